@@ -1,0 +1,168 @@
+import { z } from "zod";
+import { LIMITS } from "./limits.js";
+import { Containing, DryRunQuery, Flag, Instant, numeric, PageQuery } from "./query.js";
+import { AnyObject, bounded, Count, Id, Label, Name, Namespace, Seconds, Sha256, Time } from "./values.js";
+
+export const Volume = z
+  .strictObject({
+    name: Label.min(1),
+    driver: Label.min(1),
+    mountPath: z.string(),
+    snapshot: z.strictObject({ branch: z.string().optional(), commitId: z.string().optional() }).optional(),
+    remote: z.string().optional(),
+  })
+  .meta({ id: "Volume" });
+export type Volume = z.output<typeof Volume>;
+
+export const Tags = z.array(Label.min(1)).max(LIMITS.tags);
+export const Notes = bounded(z.string());
+export const StateVersion = z.union([Label, z.number()]);
+
+/** What a client says about a checkpoint. None of it is encrypted. */
+export const CheckpointFields = z.strictObject({
+  name: Label.nullish(),
+  notes: Notes.nullish(),
+  tags: Tags.nullish(),
+  step: z.int().nullish(),
+  traceId: Label.nullish(),
+  stateVersion: StateVersion.nullish(),
+  messageId: Label.nullish(),
+  metadata: bounded(AnyObject).nullish(),
+  vars: bounded(AnyObject).nullish(),
+  volumes: bounded(z.array(Volume).max(LIMITS.volumes)).nullish(),
+});
+export type CheckpointFields = z.output<typeof CheckpointFields>;
+
+export const DeltaOps = z
+  .array(z.union([Count, z.tuple([Count, Count])]))
+  .max(LIMITS.deltaOps)
+  .meta({ description: "[offset, length] copies from the base; a number takes that many new bytes." });
+
+/** A part or an attachment as it is described, with its content where `include` asked and the budget allowed. */
+export const Part = z
+  .object({
+    size: Count,
+    contentType: z.string(),
+    sha256: Sha256.optional(),
+    version: z.string().optional(),
+    json: z.unknown().optional(),
+    text: z.string().optional(),
+    base64: z.string().optional(),
+    /** With `include=deltas`: `base64` holds only the bytes that the same part of checkpoint `base` lacks. */
+    delta: z.object({ base: Id, ops: DeltaOps }).optional(),
+  })
+  .meta({ id: "Part" });
+export type Part = z.output<typeof Part>;
+
+export const Checkpoint = z
+  .object({
+    id: Id,
+    session: z.string(),
+    namespace: z.string(),
+    key: z.string().nullable(),
+    /** Stays as it was saved, even after the parent is deleted. */
+    parent: Id.nullable(),
+    /** Counts a session's saves from 1, in commit order. */
+    sequence: Count,
+    name: z.string().nullable(),
+    notes: z.string().nullable(),
+    tags: z.array(z.string()),
+    step: z.int().nullable(),
+    traceId: z.string().nullable(),
+    stateVersion: z.union([z.string(), z.number()]).nullable(),
+    messageId: z.string().nullable(),
+    metadata: AnyObject,
+    vars: AnyObject,
+    volumes: z.array(Volume),
+    pinned: z.boolean(),
+    ttlSeconds: Count.nullable(),
+    createdAt: Time,
+    updatedAt: Time,
+    expiresAt: Time.nullable(),
+    /** The id of the token that saved it. */
+    createdBy: z.string(),
+    restoreCount: Count,
+    /** The sum of its parts' sizes. */
+    size: Count,
+    parts: z.record(z.string(), Part),
+    /** Present with `include=attachments`. */
+    attachments: z.record(z.string(), Part).optional(),
+  })
+  .meta({ id: "Checkpoint" });
+export type Checkpoint = z.output<typeof Checkpoint>;
+
+export const INCLUDES = ["parts", "deltas", "attachments"] as const;
+export type Include = (typeof INCLUDES)[number];
+
+export const IncludeQuery = z.strictObject({
+  include: z
+    .array(z.enum(INCLUDES))
+    .default([])
+    .meta({
+      description:
+        "Inline content, up to a byte budget. `parts` gives json, text or base64. `deltas` gives base64, as a delta " +
+        "where that is smaller: against `have`, or in a list against the item before. Repeat it, or separate with commas.",
+    }),
+  have: Id.optional().meta({ description: "A checkpoint whose parts the caller holds. Ignored if it is gone." }),
+  part: z.array(Name).max(LIMITS.parts).optional().meta({ description: "Inline only these parts. Repeatable." }),
+});
+export type IncludeQuery = z.output<typeof IncludeQuery>;
+
+export const CheckpointListQuery = PageQuery.extend({
+  ...IncludeQuery.shape,
+  session: Name.optional(),
+  namespace: Namespace.optional(),
+  key: Name.optional(),
+  sequence: numeric(Count).optional().meta({ description: "Needs `session`." }),
+  idPrefix: Id.optional(),
+  agent: Label.optional(),
+  name: Label.optional(),
+  messageId: Label.optional(),
+  tag: z.array(Label).max(LIMITS.tags).default([]),
+  pinned: Flag.optional(),
+  since: Instant.optional().meta({ description: "Created at or after this time." }),
+  until: Instant.optional().meta({ description: "Created before this time." }),
+  metadata: Containing.optional(),
+});
+export type CheckpointListQuery = z.output<typeof CheckpointListQuery>;
+
+/** Ancestors come nearest first; children newest first, unless `order` says otherwise. */
+export const RelativesQuery = PageQuery.extend(IncludeQuery.shape);
+export type RelativesQuery = z.output<typeof RelativesQuery>;
+
+export const LatestQuery = IncludeQuery.extend({
+  namespace: Namespace.default(""),
+  traceId: Label.optional(),
+  stateVersion: Label.optional(),
+  maxAgeSeconds: numeric(Count.max(LIMITS.seconds)).optional(),
+});
+export type LatestQuery = z.output<typeof LatestQuery>;
+
+/** `details.reason` of a 404 from `latest`. */
+export type NoHeadReason = "no_session" | "empty" | "expired";
+
+export const CheckpointPatch = z.strictObject({
+  name: Label.nullish(),
+  notes: Notes.nullish(),
+  tags: Tags.nullish(),
+  pinned: z.boolean().optional(),
+});
+export type CheckpointPatch = z.output<typeof CheckpointPatch>;
+
+export const ExpectedHeadQuery = z.strictObject({
+  expectedHead: z
+    .string()
+    .max(64)
+    .transform((text) => (text === "null" || text === "" ? null : text))
+    .optional()
+    .meta({ description: "Act only if this is the head: an id, or `null` for none." }),
+});
+export const DeleteCheckpointQuery = DryRunQuery.extend(ExpectedHeadQuery.shape);
+export const RestoreRequest = z.strictObject({ expectedHead: Id.nullish() });
+
+export const CheckpointDeletion = z
+  .object({ id: Id, dryRun: z.boolean(), /** The namespace's head afterwards. */ head: Id.nullable() })
+  .meta({ id: "CheckpointDeletion" });
+export type CheckpointDeletion = z.output<typeof CheckpointDeletion>;
+
+export const Lifetime = z.strictObject({ pinned: z.boolean().nullish(), ttlSeconds: Seconds.nullish() });

@@ -1,0 +1,49 @@
+export const KIB = 1024;
+export const MIB = 1024 * KIB;
+
+/** Every limit that a request can meet. Past one, the answer is a 400 or 413 that names it. */
+export const LIMITS = {
+  /** A JSON or multipart body, after any gzip is undone. */
+  bodyBytes: 16 * MIB,
+  uploadBytes: 64 * MIB,
+  partBytes: 2048 * MIB,
+  parts: 256,
+  uploadsPerSave: 1024,
+  tags: 32,
+  volumes: 256,
+  /** Each of `metadata`, `vars`, `notes` and `volumes`, as JSON. */
+  fieldBytes: 64 * KIB,
+  jsonDepth: 128,
+  /** Values in a request body, not counting those inside `json` parts. */
+  jsonValues: 300_000,
+  /** Session ids, part and attachment names, keys, versions, tags and the short text fields. */
+  nameCharacters: 512,
+  /** Nested subgraphs make long namespaces. */
+  namespaceCharacters: 2048,
+  contentTypeCharacters: 255,
+  deltaOps: 8192,
+  /** The separate ranges that one part may be made of. */
+  partRanges: 50_000,
+  attachmentsPerRequest: 1024,
+  attachmentsPerCheckpoint: 10_000,
+  pageItems: 100,
+  /** Content that `include` puts into one response. */
+  inlineBytes: 4 * MIB,
+  sessionDepth: 16,
+  tokenDepth: 8,
+  /** Any lifetime or retention window: 100 years. */
+  seconds: 100 * 365 * 86_400,
+  maxCount: 1_000_000,
+} as const;
+
+/** A size as people write it in a limit: `16 MiB`. */
+export function describeBytes(bytes: number): string {
+  for (const [unit, size] of [
+    ["GiB", 1024 * MIB],
+    ["MiB", MIB],
+    ["KiB", KIB],
+  ] as const) {
+    if (bytes >= size && bytes % size === 0) return `${bytes / size} ${unit}`;
+  }
+  return `${bytes} bytes`;
+}

@@ -1,0 +1,50 @@
+import { z } from "zod";
+import { Count, Id, Name, Seconds, Time } from "./values.js";
+
+const Quota = z.object({ bytes: Count.nullable(), checkpoints: Count.nullable() });
+
+export const Owner = z
+  .object({
+    id: Id,
+    name: z.string(),
+    /** `ceilingSeconds` overrides every other window, and pins. */
+    retention: z.object({ maxAgeSeconds: Count.nullable(), ceilingSeconds: Count.nullable() }),
+    quota: Quota,
+    createdAt: Time,
+  })
+  .meta({ id: "Owner" });
+export type Owner = z.output<typeof Owner>;
+
+/** Omitted fields are kept. Null clears one. */
+export const OwnerUpdate = z.strictObject({
+  name: Name.optional(),
+  retention: z.strictObject({ maxAgeSeconds: Seconds.nullish(), ceilingSeconds: Seconds.nullish() }).nullish(),
+  quota: z.strictObject({ bytes: Count.nullish(), checkpoints: Count.nullish() }).nullish(),
+});
+export type OwnerUpdate = z.output<typeof OwnerUpdate>;
+
+export const OwnerRequest = OwnerUpdate.extend({ name: Name });
+export type OwnerRequest = z.output<typeof OwnerRequest>;
+
+export const NewOwner = z.object({ owner: Owner, token: z.string() }).meta({ id: "NewOwner" });
+export type NewOwner = z.output<typeof NewOwner>;
+
+export const OwnerDeletion = z
+  .object({ id: Id, dryRun: z.boolean(), sessions: Count, checkpoints: Count })
+  .meta({ id: "OwnerDeletion" });
+export type OwnerDeletion = z.output<typeof OwnerDeletion>;
+
+export const Usage = z
+  .object({
+    sessions: Count,
+    checkpoints: Count,
+    /** What full copies of every checkpoint and attachment would take. */
+    logicalBytes: Count,
+    /** The compressed blocks that hold them, and unused uploads. The byte quota counts these. */
+    storedBytes: Count,
+    quota: Quota,
+    /** Up to 20 sessions that lose a checkpoint within a week, soonest first. */
+    expiringSoon: z.array(z.object({ session: z.string(), at: Time })),
+  })
+  .meta({ id: "Usage" });
+export type Usage = z.output<typeof Usage>;

@@ -1,0 +1,28 @@
+import { z } from "zod";
+import { Count, Time } from "./values.js";
+
+export const SweepCounts = z.object({
+  checkpointsExpired: Count,
+  checkpointsPurged: Count,
+  sessionsRemoved: Count,
+  ownersRemoved: Count,
+  /** Uploads, tokens, idempotency records and attachments without a checkpoint. */
+  recordsExpired: Count,
+  revisionsCollected: Count,
+  revisionsFlattened: Count,
+  logsScrubbed: Count,
+  logsPacked: Count,
+  packsReencrypted: Count,
+  orphansFound: Count,
+  objectsDeleted: Count,
+  failures: Count,
+});
+export type SweepCounts = z.output<typeof SweepCounts>;
+
+export const SweepReport = SweepCounts.extend({
+  at: Time,
+  dryRun: z.boolean(),
+  /** True while work is left that another run could do now. */
+  more: z.boolean(),
+}).meta({ id: "SweepReport" });
+export type SweepReport = z.output<typeof SweepReport>;
