@@ -1,0 +1,96 @@
+import { MIB } from "../protocol/limits.js";
+import type { Usage } from "../protocol/owners.js";
+import type { Identity } from "../protocol/tokens.js";
+import { PartCache } from "./cache.js";
+import { Content } from "./content.js";
+import { localError } from "./errors.js";
+import type { Fetch } from "./exchange.js";
+import { Http, type RequestOptions } from "./http.js";
+import { Admin } from "./routes/admin.js";
+import { Checkpoints } from "./routes/checkpoints.js";
+import { Sessions } from "./routes/sessions.js";
+import { Tokens } from "./routes/tokens.js";
+import { Uploads } from "./routes/uploads.js";
+import { SessionHandle } from "./session.js";
+import type { Parts, SessionOptions } from "./session-options.js";
+import { baseUrl } from "./url.js";
+
+export interface CairnOptions extends Omit<RequestOptions, "signal"> {
+  /** The default is `CAIRN_URL`, or else the address of `cairn serve`: `http://127.0.0.1:8787`. */
+  url?: string;
+  /** The default is `CAIRN_TOKEN`. */
+  token?: string;
+  fetch?: Fetch;
+  /** The most memory that parts held as bases for deltas may take. The default is 256 MiB. */
+  cacheBytes?: number;
+}
+
+function environment(name: string): string | undefined {
+  return (globalThis as { process?: { env?: Record<string, string | undefined> } }).process?.env?.[name] || undefined;
+}
+
+/** A client of one server, with one token. */
+export class Cairn {
+  readonly url: string;
+  readonly checkpoints: Checkpoints;
+  readonly sessions: Sessions;
+  readonly uploads: Uploads;
+  readonly tokens: Tokens;
+  readonly admin: Admin;
+  /** For adapters: parts as deltas, in both directions. */
+  readonly content: Content;
+  /** For adapters: the parts that this client holds. */
+  readonly cache: PartCache;
+  /** Any route, with the client's token, timeouts and retries. */
+  readonly http: Http;
+
+  constructor(options: CairnOptions = {}) {
+    const token = (options.token ?? environment("CAIRN_TOKEN"))?.trim();
+    if (token && /[^ -~]/.test(token)) {
+      throw localError("UNAUTHORIZED", "The token has a character that a header cannot carry, such as a line break");
+    }
+    this.url = baseUrl(options.url ?? environment("CAIRN_URL") ?? "http://127.0.0.1:8787");
+    this.http = new Http({
+      url: this.url,
+      token,
+      fetch: options.fetch ?? ((url, init) => fetch(url, init)),
+      timeoutMs: options.timeoutMs ?? 60_000,
+      retries: options.retries ?? 5,
+    });
+    this.checkpoints = new Checkpoints(this.http);
+    this.sessions = new Sessions(this.http);
+    this.uploads = new Uploads(this.http);
+    this.tokens = new Tokens(this.http);
+    this.admin = new Admin(this.http);
+    this.content = new Content(this.checkpoints, this.uploads);
+    this.cache = new PartCache(options.cacheBytes ?? 256 * MIB);
+  }
+
+  /** A handle to save and load with. It sends nothing until it is used. Without an id, it is for `defaultSession`. */
+  session<Shape extends object = Parts>(id?: string, options: SessionOptions = {}): SessionHandle<Shape> {
+    return new SessionHandle(this, id, options);
+  }
+
+  /** `CAIRN_SESSION`, or else the session that the token is limited to. */
+  async defaultSession(options?: RequestOptions): Promise<string> {
+    const session = environment("CAIRN_SESSION") ?? (await this.me(options)).token.session;
+    if (session !== null) return session;
+    throw localError("BAD_REQUEST", "No session was named, and the token is not limited to one", {
+      hint: "Name a session, or set CAIRN_SESSION.",
+    });
+  }
+
+  /** The token's owner, scopes and limit. */
+  async me(options?: RequestOptions): Promise<Identity> {
+    return this.http.json({ method: "GET", path: "/v1/me" }, options);
+  }
+
+  async usage(options?: RequestOptions): Promise<Usage> {
+    return this.http.json({ method: "GET", path: "/v1/usage" }, options);
+  }
+
+  /** Resolves if the server is up. It needs no token. */
+  async health(options?: RequestOptions): Promise<Record<string, unknown>> {
+    return this.http.json({ method: "GET", path: "/health" }, options);
+  }
+}

@@ -1,0 +1,40 @@
+export type {
+  Checkpoint,
+  CheckpointDeletion,
+  CheckpointFields,
+  CheckpointPatch,
+  Include,
+  NoHeadReason,
+  Part,
+  Volume,
+} from "../protocol/checkpoints.js";
+export type { ErrorCode } from "../protocol/errors.js";
+export type { ForkRequest } from "../protocol/fork.js";
+export { LIMITS } from "../protocol/limits.js";
+export type { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate, Usage } from "../protocol/owners.js";
+export type { AttachmentInput, Attachments, AttachRequest, PartInput, SaveRequest, Upload } from "../protocol/save.js";
+export type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpdate } from "../protocol/sessions.js";
+export type { SweepReport } from "../protocol/sweep.js";
+export type { Identity, NewToken, Scope, Token, TokenRequest, TokenRevocation } from "../protocol/tokens.js";
+export type { Page } from "../protocol/values.js";
+export { bestBase, type HeldPart, type HeldParts, type PartCache } from "./cache.js";
+export { Cairn, type CairnOptions } from "./cairn.js";
+export type { ContentSaveOptions, PartContent, ResolveOptions } from "./content.js";
+export type { ReadOptions } from "./download.js";
+export {
+  CairnError,
+  type CairnErrorCode,
+  CairnHttpError,
+  CairnNetworkError,
+  CairnTimeoutError,
+  isCairnError,
+} from "./errors.js";
+export type { Fetch } from "./exchange.js";
+export type { DryRunOptions, IdempotentOptions, RequestOptions } from "./http.js";
+export type { List, PageParams } from "./list.js";
+export type { CheckpointListParams, ExpectedHeadOptions, IncludeParams } from "./routes/checkpoints.js";
+export type { DeleteSessionOptions, Guards, LatestParams, SessionListParams } from "./routes/sessions.js";
+export type { Uploaded } from "./routes/uploads.js";
+export type { SessionHandle } from "./session.js";
+export type * from "./session-options.js";
+export type { ByteSource, Progress, ProgressOptions } from "./streams.js";

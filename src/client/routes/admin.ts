@@ -1,0 +1,53 @@
+import type { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate } from "../../protocol/owners.js";
+import type { PolicyPreview } from "../../protocol/sessions.js";
+import type { SweepReport } from "../../protocol/sweep.js";
+import type { NewToken, TokenRequest } from "../../protocol/tokens.js";
+import { type DryRunOptions, type RequestOptions, Routes } from "../http.js";
+import type { List, PageParams } from "../list.js";
+import { path } from "../url.js";
+
+export class Owners extends Routes {
+  /** Returns the owner with a token of all scopes. */
+  async create(request: OwnerRequest, options?: RequestOptions): Promise<NewOwner> {
+    return this.http.json({ method: "POST", path: "/v1/admin/owners", json: request, repeatable: false }, options);
+  }
+
+  list(query: PageParams = {}, options?: RequestOptions): List<Owner> {
+    return this.http.list("/v1/admin/owners", query, options);
+  }
+
+  async get(id: string, options?: RequestOptions): Promise<Owner> {
+    return this.http.json({ method: "GET", path: path`/v1/admin/owners/${id}` }, options);
+  }
+
+  async update(id: string, update: OwnerUpdate, options?: RequestOptions): Promise<Owner> {
+    return this.http.json({ method: "PATCH", path: path`/v1/admin/owners/${id}`, json: update }, options);
+  }
+
+  /** The dry run of `update`: what its retention policy would remove. */
+  async preview(id: string, update: OwnerUpdate, options?: RequestOptions): Promise<PolicyPreview> {
+    const query = { dryRun: true };
+    return this.http.json({ method: "PATCH", path: path`/v1/admin/owners/${id}`, json: update, query }, options);
+  }
+
+  async delete(id: string, options: DryRunOptions = {}): Promise<OwnerDeletion> {
+    const query = { dryRun: options.dryRun };
+    return this.http.json({ method: "DELETE", path: path`/v1/admin/owners/${id}`, query }, options);
+  }
+
+  /** A new token for the owner, by default with all scopes. */
+  async createToken(id: string, request: Partial<TokenRequest> = {}, options?: RequestOptions): Promise<NewToken> {
+    const route = path`/v1/admin/owners/${id}/tokens`;
+    return this.http.json({ method: "POST", path: route, json: request, repeatable: false }, options);
+  }
+}
+
+/** These routes need the admin token. */
+export class Admin extends Routes {
+  readonly owners: Owners = new Owners(this.http);
+
+  /** One run of the cron job. Call it again while `more` is true. */
+  async sweep(options: DryRunOptions = {}): Promise<SweepReport> {
+    return this.http.json({ method: "POST", path: "/v1/admin/sweep", query: { dryRun: options.dryRun } }, options);
+  }
+}

@@ -1,0 +1,111 @@
+import type { Checkpoint, CheckpointDeletion, CheckpointPatch, Include } from "../../protocol/checkpoints.js";
+import type { ForkRequest } from "../../protocol/fork.js";
+import type { SaveRequest } from "../../protocol/save.js";
+import { checkHash, download, type ReadOptions } from "../download.js";
+import { type DryRunOptions, type IdempotentOptions, idempotencyHeader, type RequestOptions, Routes } from "../http.js";
+import type { List, PageParams } from "../list.js";
+import { sha256 } from "../sha256.js";
+import { collect, openStream } from "../streams.js";
+import { path } from "../url.js";
+
+export interface IncludeParams {
+  /** Content to inline, up to a byte budget. `cairn.content.resolve` turns `deltas` into bytes. */
+  include?: Include[];
+  /** A checkpoint whose parts the caller holds. */
+  have?: string;
+  /** Inline only these parts. */
+  part?: string[];
+}
+
+export interface CheckpointListParams extends PageParams, IncludeParams {
+  session?: string;
+  namespace?: string;
+  key?: string;
+  /** Needs `session`. */
+  sequence?: number;
+  idPrefix?: string;
+  agent?: string;
+  name?: string;
+  messageId?: string;
+  /** All of them must be present. */
+  tag?: string | string[];
+  pinned?: boolean;
+  since?: Date | string;
+  until?: Date | string;
+  /** What the metadata must contain. */
+  metadata?: Record<string, unknown>;
+}
+
+export interface ExpectedHeadOptions extends RequestOptions {
+  /** Act only if this is the head: an id, or null for none. */
+  expectedHead?: string | null;
+}
+
+export class Checkpoints extends Routes {
+  /** Sends `request` as it is. A session handle and `cairn.content.save` work out deltas. */
+  async save(request: SaveRequest, options: IdempotentOptions = {}): Promise<Checkpoint> {
+    const headers = idempotencyHeader(options);
+    return this.http.json({ method: "POST", path: "/v1/checkpoints", json: request, headers }, options);
+  }
+
+  async get(id: string, query: IncludeParams = {}, options?: RequestOptions): Promise<Checkpoint> {
+    return this.http.json({ method: "GET", path: path`/v1/checkpoints/${id}`, query }, options);
+  }
+
+  list(query: CheckpointListParams = {}, options?: RequestOptions): List<Checkpoint> {
+    return this.http.list("/v1/checkpoints", query, options);
+  }
+
+  /** Nearest first, without the checkpoint itself. */
+  ancestors(id: string, query: PageParams & IncludeParams = {}, options?: RequestOptions): List<Checkpoint> {
+    return this.http.list(path`/v1/checkpoints/${id}/ancestors`, query, options);
+  }
+
+  children(id: string, query: PageParams & IncludeParams = {}, options?: RequestOptions): List<Checkpoint> {
+    return this.http.list(path`/v1/checkpoints/${id}/children`, query, options);
+  }
+
+  async update(id: string, patch: CheckpointPatch, options: DryRunOptions = {}): Promise<Checkpoint> {
+    const query = { dryRun: options.dryRun };
+    return this.http.json({ method: "PATCH", path: path`/v1/checkpoints/${id}`, json: patch, query }, options);
+  }
+
+  async delete(id: string, options: DryRunOptions & ExpectedHeadOptions = {}): Promise<CheckpointDeletion> {
+    const query = { dryRun: options.dryRun, expectedHead: options.expectedHead };
+    return this.http.json({ method: "DELETE", path: path`/v1/checkpoints/${id}`, query }, options);
+  }
+
+  /** Moves the head to this checkpoint. */
+  async restore(id: string, options: ExpectedHeadOptions = {}): Promise<Checkpoint> {
+    const json = { expectedHead: options.expectedHead };
+    const route = path`/v1/checkpoints/${id}/restore`;
+    return this.http.json({ method: "POST", path: route, json, repeatable: false }, options);
+  }
+
+  /** Starts a new session from this checkpoint, and returns its first one. No bytes are copied. */
+  async fork(id: string, request: ForkRequest, options: IdempotentOptions = {}): Promise<Checkpoint> {
+    const headers = idempotencyHeader(options);
+    return this.http.json({ method: "POST", path: path`/v1/checkpoints/${id}/fork`, json: request, headers }, options);
+  }
+
+  /** A part's exact bytes, or a range of them. */
+  async readPart(id: string, name: string, options: ReadOptions = {}): Promise<Uint8Array> {
+    return this.read(path`/v1/checkpoints/${id}/parts/${name}`, name, options);
+  }
+
+  /** Like `readPart`, in bounded memory. */
+  async streamPart(id: string, name: string, options: ReadOptions = {}): Promise<ReadableStream<Uint8Array>> {
+    return openStream(download(this.http, path`/v1/checkpoints/${id}/parts/${name}`, name, options));
+  }
+
+  async readAttachment(id: string, name: string, options: ReadOptions = {}): Promise<Uint8Array> {
+    return this.read(path`/v1/checkpoints/${id}/attachments/${name}`, name, options);
+  }
+
+  private async read(route: string, name: string, options: ReadOptions): Promise<Uint8Array> {
+    // Hashing all at once is native, and several times faster than hashing the stream.
+    const bytes = await collect(download(this.http, route, name, { ...options, sha256: undefined }));
+    if (options.sha256 !== undefined) checkHash(name, options.sha256, await sha256(bytes));
+    return bytes;
+  }
+}

@@ -1,0 +1,84 @@
+import type { Checkpoint } from "../../protocol/checkpoints.js";
+import type { Attachments, AttachRequest } from "../../protocol/save.js";
+import type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpdate } from "../../protocol/sessions.js";
+import { type DryRunOptions, type RequestOptions, Routes } from "../http.js";
+import type { List, PageParams } from "../list.js";
+import { path } from "../url.js";
+import type { IncludeParams } from "./checkpoints.js";
+
+export interface SessionListParams extends PageParams {
+  status?: SessionStatus;
+  agent?: string;
+  /** What the metadata must contain. */
+  metadata?: Record<string, unknown>;
+  parentSession?: string;
+  /** The id of a session or of a checkpoint. */
+  forkedFrom?: string;
+  prefix?: string;
+  /** Text that the id or the agent contains, in any case. */
+  search?: string;
+  /** Last active at or after this time. */
+  since?: Date | string;
+  until?: Date | string;
+}
+
+/** What the head must match. */
+export interface Guards {
+  traceId?: string;
+  stateVersion?: string | number;
+  maxAgeSeconds?: number;
+}
+
+export interface LatestParams extends IncludeParams, Guards {
+  namespace?: string;
+}
+
+export interface DeleteSessionOptions extends DryRunOptions {
+  /** Also delete the sessions that were forked from it. */
+  forks?: boolean;
+}
+
+export class Sessions extends Routes {
+  list(query: SessionListParams = {}, options?: RequestOptions): List<Session> {
+    return this.http.list("/v1/sessions", query, options);
+  }
+
+  async get(session: string, options?: RequestOptions): Promise<Session> {
+    return this.http.json({ method: "GET", path: path`/v1/sessions/${session}` }, options);
+  }
+
+  /** Creates or changes a session. Omitted fields are kept. */
+  async put(session: string, update: SessionUpdate = {}, options?: RequestOptions): Promise<Session> {
+    return this.http.json({ method: "PUT", path: path`/v1/sessions/${session}`, json: update }, options);
+  }
+
+  /** The dry run of `put`: what its retention policy would remove. */
+  async preview(session: string, update: SessionUpdate, options?: RequestOptions): Promise<PolicyPreview> {
+    const query = { dryRun: true };
+    return this.http.json({ method: "PUT", path: path`/v1/sessions/${session}`, json: update, query }, options);
+  }
+
+  /** Deletes a session with its checkpoints and sub-sessions. */
+  async delete(session: string, options: DeleteSessionOptions = {}): Promise<SessionDeletion> {
+    const query = { dryRun: options.dryRun, forks: options.forks };
+    return this.http.json({ method: "DELETE", path: path`/v1/sessions/${session}`, query }, options);
+  }
+
+  /** The head. Throws `NOT_FOUND` if there is none, and a guard's own code if it does not match. */
+  async latest(session: string, query: LatestParams = {}, options?: RequestOptions): Promise<Checkpoint> {
+    return this.http.json({ method: "GET", path: path`/v1/sessions/${session}/latest`, query }, options);
+  }
+
+  /** Adds attachments to the checkpoint with this key, before or after it is saved. */
+  async attach(session: string, request: AttachRequest, options?: RequestOptions): Promise<Attachments> {
+    return this.http.json({ method: "POST", path: path`/v1/sessions/${session}/attachments`, json: request }, options);
+  }
+
+  async attachments(
+    session: string,
+    query: { namespace?: string; key: string },
+    options?: RequestOptions,
+  ): Promise<Attachments> {
+    return this.http.json({ method: "GET", path: path`/v1/sessions/${session}/attachments`, query }, options);
+  }
+}

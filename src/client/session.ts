@@ -1,0 +1,308 @@
+import type { Checkpoint, NoHeadReason, Part } from "../protocol/checkpoints.js";
+import type { SaveRequest } from "../protocol/save.js";
+import { bestBase, type PartCache } from "./cache.js";
+import type { Content, PartContent } from "./content.js";
+import { isCairnError, localError } from "./errors.js";
+import type { RequestOptions } from "./http.js";
+import { abortable } from "./retry.js";
+import type { Checkpoints, IncludeParams } from "./routes/checkpoints.js";
+import type { Sessions } from "./routes/sessions.js";
+import type {
+  FreshStart,
+  HeadOptions,
+  Loaded,
+  LoadOptions,
+  PartChanges,
+  Parts,
+  ReadPartsOptions,
+  SaveFields,
+  SaveOptions,
+  SessionOptions,
+} from "./session-options.js";
+import type { ProgressOptions } from "./streams.js";
+import { decodeValue, encodeValue } from "./values.js";
+
+interface Client {
+  checkpoints: Checkpoints;
+  sessions: Sessions;
+  content: Content;
+  cache: PartCache;
+  defaultSession(options?: RequestOptions): Promise<string>;
+}
+
+type Changes = Map<string, PartContent | null>;
+
+/** One writer's view of a session. Its calls take effect in the order in which they were made. */
+export class SessionHandle<Shape extends object = Parts> {
+  private readonly client: Client;
+  private readonly options: SessionOptions;
+  private id: string | undefined;
+  private seen: string | null | undefined;
+  private queue: Promise<unknown> = Promise.resolve();
+  /** What the last `load` asked for. A save without it would fail the same `load` after a crash. */
+  private stamp: Pick<SaveFields, "traceId" | "stateVersion"> = {};
+  /** What the next save owes to the last `load`: no parts of a rejected head, and no unmigrated ones. */
+  private owed: { root?: boolean; changes?: Changes } = {};
+  /** Saves on the head `seen` that ended without a clear answer. One of them may have moved it. */
+  private inDoubt: { request: SaveRequest; idempotencyKey: string }[] = [];
+
+  constructor(client: Client, id: string | undefined, options: SessionOptions) {
+    this.client = client;
+    this.id = id;
+    this.options = options;
+  }
+
+  /** The last head that the handle saw: an id, null for none, or undefined if it has not looked. */
+  get head(): string | null | undefined {
+    return this.seen;
+  }
+
+  /** Saves a checkpoint, sending only what changed. The values are read at once, so the caller may go on changing them. */
+  async save(parts: PartChanges<Shape> = {}, options: SaveOptions = {}): Promise<Checkpoint> {
+    const { signal, timeoutMs, retries, idempotencyKey, onProgress, contentTypes, expectedHead, ...rest } = options;
+    const fields: SaveFields = JSON.parse(JSON.stringify(rest));
+    const changes = encodeParts(parts, contentTypes);
+    const call = { signal, timeoutMs, retries, idempotencyKey, onProgress, expectedHead };
+    return this.inTurn(call, (session) => this.commit(session, fields, changes, call));
+  }
+
+  /** The head with its parts, in the types that were saved. Null if there is none, or if it does not match the guards. */
+  async load(options: LoadOptions<Shape> = {}): Promise<Loaded<Shape> | null> {
+    const { traceId, stateVersion, maxAgeSeconds, migrate } = options;
+    const guards = { traceId, maxAgeSeconds, stateVersion: migrate ? undefined : stateVersion };
+    return this.inTurn(options, async (session) => {
+      const see = (head: string | null, owed: typeof this.owed): void => {
+        this.see(head, owed);
+        this.stamp = { traceId: traceId ?? this.stamp.traceId, stateVersion: stateVersion ?? this.stamp.stateVersion };
+      };
+      const startFresh = (why: FreshStart): null => {
+        see(why.head, { root: why.head !== null });
+        options.onFresh?.(why);
+        return null;
+      };
+
+      let head: Checkpoint;
+      try {
+        const query = { ...guards, ...this.include(session, options), namespace: this.options.namespace };
+        head = await this.client.sessions.latest(session, query, options);
+      } catch (error) {
+        return startFresh(whyFresh(error));
+      }
+      const from = head.stateVersion;
+      if (!migrate || stateVersion === undefined || (from !== null && String(from) === String(stateVersion))) {
+        const loaded = await this.open(session, head, options);
+        see(head.id, {});
+        return loaded as Loaded<Shape>;
+      }
+
+      const message = `The head has stateVersion ${from}, which was not migrated to ${stateVersion}`;
+      const old = Number(from) > Number(stateVersion) ? undefined : await this.open(session, head, options);
+      const dropped = Object.keys(old?.parts ?? {}).map((name) => [name, null] as const);
+      const parts = old && (await migrate(old.parts, from));
+      if (!old || !parts) return startFresh({ reason: "version_mismatch", message, head: head.id });
+      see(head.id, { changes: new Map([...dropped, ...encodeParts(parts)]) });
+      return { checkpoint: old.checkpoint, parts };
+    });
+  }
+
+  /** Any checkpoint with its parts. The head stays where it is. */
+  async read(id: string, options: ReadPartsOptions = {}): Promise<Loaded<Shape>> {
+    return this.inTurn(options, (session) => this.fetch(session, id, options));
+  }
+
+  /** Moves the head back, or forward, to a checkpoint of this session, and loads it. */
+  async restore(id: string, options: HeadOptions & ReadPartsOptions = {}): Promise<Loaded<Shape>> {
+    return this.inTurn(options, async (session) => {
+      const { checkpoint, parts } = await this.fetch(session, id, options);
+      if (checkpoint.session !== session || checkpoint.namespace !== (this.options.namespace ?? "")) {
+        throw localError("NOT_FOUND", `The checkpoint ${id} is not in this handle's session and namespace`);
+      }
+      const restored = await this.client.checkpoints.restore(id, { ...options, expectedHead: this.expected(options) });
+      this.see(id, {});
+      return { checkpoint: restored, parts };
+    });
+  }
+
+  /** One part of the last head that the handle saw, or else of the present one, in bounded memory. Its hash is checked. */
+  async stream(name: string, options: RequestOptions & ProgressOptions = {}): Promise<ReadableStream<Uint8Array>> {
+    const { checkpoints, sessions } = this.client;
+    return this.inTurn(options, async (session) => {
+      const { id, parts } = await (this.seen
+        ? checkpoints.get(this.seen, {}, options)
+        : sessions.latest(session, { namespace: this.options.namespace }, options));
+      return checkpoints.streamPart(id, name, { ...options, sha256: parts[name]?.sha256 });
+    });
+  }
+
+  /** Deletes the session, with its checkpoints and sub-sessions, when the work is done. Forks stay. */
+  async clear(options: HeadOptions = {}): Promise<void> {
+    const { sessions, cache } = this.client;
+    return this.inTurn(options, async (session) => {
+      const expectedHead = this.expected(options);
+      try {
+        if (expectedHead !== undefined) {
+          const head = await this.presentHead(session, options);
+          if (head !== null && head !== expectedHead && !(await this.wasOurs(head, options))) {
+            throw localError("HEAD_MOVED", `The head has moved to ${head}: nothing was cleared`, { details: { head } });
+          }
+        }
+        await sessions.delete(session, options);
+      } catch (error) {
+        if (!isCairnError(error, "NOT_FOUND")) throw error;
+      }
+      cache.delete(this.scope(session));
+      this.see(null, {});
+    });
+  }
+
+  private async commit(session: string, fields: SaveFields, given: Changes, options: SaveOptions): Promise<Checkpoint> {
+    const { cache, content } = this.client;
+    const { namespace, parentSession } = this.options;
+    const onHead = fields.parent === undefined && fields.parentKey === undefined;
+    const owed = onHead && !fields.replace ? this.owed : {};
+    const changes = [...new Map([...(owed.changes ?? []), ...given])];
+    const request: SaveRequest = {
+      ...this.stamp,
+      ...(onHead && this.owed.root && { parent: null }),
+      ...fields,
+      session,
+      namespace,
+      parentSession,
+      expectedHead: this.expected(options),
+      parts: Object.fromEntries(changes.filter(([, part]) => !part).map(([name]) => [name, null])),
+    };
+    const contents = new Map(changes.filter((change): change is [string, PartContent] => change[1] !== null));
+
+    if (this.inDoubt.length > 0 && options.expectedHead === undefined) {
+      const head = await this.presentHead(session, options);
+      if (head !== null && head !== this.seen && (await this.wasOurs(head, options))) request.expectedHead = head;
+    }
+    let sent: (typeof this.inDoubt)[number] | undefined;
+    try {
+      const { checkpoint, held } = await content.save(request, contents, {
+        ...options,
+        held: cache.get(this.scope(session)),
+        onRequest: (request, idempotencyKey) => {
+          sent = { request, idempotencyKey };
+        },
+      });
+      cache.advance(this.scope(session), checkpoint, held);
+      if (fields.moveHead !== false) this.see(checkpoint.id, {});
+      return checkpoint;
+    } catch (error) {
+      const refused = isCairnError(error) && error.status >= 400 && error.status < 429;
+      if (sent && !refused && request.expectedHead !== undefined && fields.moveHead !== false) {
+        this.inDoubt = [...this.inDoubt.slice(0, MOST_IN_DOUBT - 1), sent];
+      }
+      throw error;
+    }
+  }
+
+  /**
+   * Whether `head`, which is not the one expected, was made by a save in doubt. Sending that save again is harmless:
+   * it is replayed if it landed, and refused for its `expectedHead` if not.
+   */
+  private async wasOurs(head: string, options: RequestOptions): Promise<boolean> {
+    for (const { request, idempotencyKey } of this.inDoubt) {
+      if (request.expectedHead === head) continue;
+      try {
+        if ((await this.client.checkpoints.save(request, { ...options, idempotencyKey })).id !== head) continue;
+        this.see(head, {});
+        return true;
+      } catch (error) {
+        if (!isCairnError(error) || ![400, 404, 409].includes(error.status)) throw error;
+      }
+    }
+    return false;
+  }
+
+  private async presentHead(session: string, options: RequestOptions): Promise<string | null> {
+    try {
+      return (await this.client.sessions.latest(session, { namespace: this.options.namespace }, options)).id;
+    } catch (error) {
+      return whyFresh(error).head;
+    }
+  }
+
+  private async fetch(session: string, id: string, options: ReadPartsOptions): Promise<Loaded<Shape>> {
+    const checkpoint = await this.client.checkpoints.get(id, this.include(session, options), options);
+    return (await this.open(session, checkpoint, options)) as Loaded<Shape>;
+  }
+
+  private include(session: string, { parts }: ReadPartsOptions): IncludeParams {
+    if (parts?.length === 0) return {};
+    return { include: ["deltas"], have: bestBase(this.client.cache.get(this.scope(session))), part: parts };
+  }
+
+  private async open(session: string, checkpoint: Checkpoint, options: ReadPartsOptions): Promise<Loaded> {
+    const { cache, content } = this.client;
+    const scope = this.scope(session);
+    const held = await content.resolve(checkpoint, { ...options, held: cache.get(scope), names: options.parts });
+    cache.advance(scope, checkpoint, held);
+    const values = [...held].map(([name, part]) => [name, decodeValue(part.bytes, part.contentType)]);
+    const described = Object.entries(checkpoint.parts).map(([name, part]) => [name, withoutContent(part)]);
+    return { checkpoint: { ...checkpoint, parts: Object.fromEntries(described) }, parts: Object.fromEntries(values) };
+  }
+
+  private see(head: string | null, owed: typeof this.owed): void {
+    this.seen = head;
+    this.owed = owed;
+    this.inDoubt = [];
+  }
+
+  private expected({ expectedHead }: HeadOptions): string | null | undefined {
+    const expected = expectedHead === undefined ? (this.options.expectedHead ?? this.seen) : expectedHead;
+    return expected === false ? undefined : expected;
+  }
+
+  private scope(session: string): string {
+    return JSON.stringify([session, this.options.namespace ?? ""]);
+  }
+
+  private async inTurn<Result>(options: RequestOptions, work: (session: string) => Promise<Result>): Promise<Result> {
+    const before = this.queue;
+    const result = abortable(before, options.signal).then(async () => {
+      this.id ??= await this.client.defaultSession(options);
+      return work(this.id);
+    });
+    // A call that is aborted while it waits must not let the next one overtake the one under way.
+    this.queue = Promise.allSettled([before, result]).then(() => {});
+    return result;
+  }
+}
+
+const MOST_IN_DOUBT = 4;
+
+function encodeParts(parts: object, contentTypes: Record<string, string> = {}): Changes {
+  if (typeof parts !== "object" || parts === null || Symbol.iterator in parts) {
+    throw localError("BAD_REQUEST", "The parts must be an object of values by name, such as { state, history }");
+  }
+  const types = new Map(Object.entries(contentTypes));
+  const changes: Changes = new Map();
+  for (const [name, value] of Object.entries(parts)) {
+    if (value === undefined) continue;
+    const content = value === null ? null : encodeValue(name, value);
+    changes.set(name, content && { ...content, contentType: types.get(name) ?? content.contentType });
+  }
+  return changes;
+}
+
+function withoutContent({ base64, text, json, delta, ...description }: Part): Part {
+  return description;
+}
+
+const GUARD_REASONS = new Map<string, FreshStart["reason"]>([
+  ["TRACE_MISMATCH", "trace_mismatch"],
+  ["VERSION_MISMATCH", "version_mismatch"],
+  ["STALE", "stale"],
+]);
+
+/** Why `latest` gave no head to resume from. Any other failure is thrown on. */
+function whyFresh(error: unknown): FreshStart {
+  if (!isCairnError(error)) throw error;
+  const { code, message, details } = error;
+  if (code === "NOT_FOUND" && details.reason) return { reason: details.reason as NoHeadReason, message, head: null };
+  const reason = GUARD_REASONS.get(code);
+  if (!reason) throw error;
+  return { reason, message, head: details.head as string };
+}
