@@ -1,0 +1,49 @@
+// The SDK and the adapters, with their types. They share chunks, so that there is one CairnError class.
+import { execFileSync } from "node:child_process";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { build } from "esbuild";
+
+const entryPoints = Object.fromEntries(
+  Object.entries({
+    index: "src/client/index.ts",
+    langgraph: "src/adapters/langgraph/index.ts",
+    claude: "src/adapters/claude/index.ts",
+    "openai-agents": "src/adapters/openai-agents/index.ts",
+  }).filter(([, source]) => existsSync(source)),
+);
+
+await build({
+  entryPoints,
+  outdir: "dist/sdk",
+  chunkNames: "shared-[hash]",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "neutral",
+  target: "es2022",
+  packages: "external",
+  logLevel: "warning",
+});
+
+const project = "dist/tsconfig.json";
+writeFileSync(
+  project,
+  JSON.stringify({
+    extends: "../tsconfig.json",
+    compilerOptions: {
+      noEmit: false,
+      noCheck: true,
+      declaration: true,
+      emitDeclarationOnly: true,
+      rootDir: "../src",
+      outDir: "types",
+    },
+    files: Object.values(entryPoints).map((source) => `../${source}`),
+    include: [],
+  }),
+);
+const typescript = dirname(createRequire(import.meta.url).resolve("typescript/package.json"));
+execFileSync(process.execPath, [join(typescript, "bin/tsc"), "-p", project], { stdio: ["ignore", 2, 2] });
+rmSync(project);
