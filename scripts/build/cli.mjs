@@ -1,16 +1,14 @@
-import { existsSync } from "node:fs";
 import { build } from "esbuild";
 
-if (existsSync("src/cli/main.ts"))
-  await build({
-    entryPoints: { cli: "src/cli/main.ts" },
-    outdir: "dist",
-    chunkNames: "cli/[name]-[hash]",
-    bundle: true,
-    splitting: true,
-    format: "esm",
-    platform: "node",
-    target: "node20",
-    packages: "external",
-    logLevel: "warning",
-  });
+await build({
+  entryPoints: { cli: "src/cli/main.ts" },
+  outdir: "dist",
+  chunkNames: "cli/[name]-[hash]",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  packages: "external",
+  logLevel: "warning",
+});

@@ -1,0 +1,74 @@
+import { spawn } from "node:child_process";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
+
+export const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
+
+type Env = Record<string, string | undefined>;
+export interface RunOptions {
+  cwd?: string;
+  env?: Env;
+  input?: string | Uint8Array;
+}
+export interface Ran {
+  code: number | null;
+  stdout: string;
+  stderr: string;
+  bytes: Buffer;
+}
+
+/**
+ * A machine of its own for the running test: an empty home, and no variable of the real one but PATH.
+ * It runs the built CLI, and is removed when the test ends.
+ */
+export function newMachine(variables: Env = {}) {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "cairn-cli-")));
+  const home = join(root, "home");
+  mkdirSync(home);
+  const env: Env = { PATH: process.env.PATH, HOME: home, GIT_CONFIG_NOSYSTEM: "1", ...variables };
+  onTestFinished(() => rmSync(root, { recursive: true, force: true, maxRetries: 3 }));
+
+  /** Starts any program. `child` is there for tests that kill it. */
+  function start(program: string, args: string[], options: RunOptions = {}) {
+    const child = spawn(program, args, { cwd: options.cwd ?? root, env: { ...env, ...options.env } });
+    const out: Buffer[] = [];
+    const err: Buffer[] = [];
+    child.stdout.on("data", (chunk) => out.push(chunk));
+    child.stderr.on("data", (chunk) => err.push(chunk));
+    // A program may exit without reading its input.
+    child.stdin.on("error", () => {}).end(options.input);
+    const done = new Promise<Ran>((resolve, reject) => {
+      child.on("error", reject).on("close", (code) => {
+        const bytes = Buffer.concat(out);
+        resolve({ code, bytes, stdout: bytes.toString(), stderr: Buffer.concat(err).toString() });
+      });
+    });
+    return { child, done };
+  }
+
+  const run = (args: string[], options?: RunOptions) => start(process.execPath, [CLI, ...args], options).done;
+
+  /** Runs a command that must succeed. */
+  async function ok(args: string[], options?: RunOptions) {
+    const ran = await run(args, options);
+    if (ran.code !== 0) throw new Error(`cairn ${args.join(" ")} exited with ${ran.code}:\n${ran.stderr}`);
+    return ran;
+  }
+
+  /** Runs a command that must succeed, with `--json`, and parses what it prints. */
+  const json = async (args: string[], options?: RunOptions) =>
+    JSON.parse((await ok(["--json", ...args], options)).stdout);
+
+  /** Makes a folder under the machine's root. */
+  function folder(...names: string[]) {
+    const path = join(root, ...names);
+    mkdirSync(path, { recursive: true });
+    return path;
+  }
+
+  return { root, home, env, start, run, ok, json, folder };
+}
+export type Machine = ReturnType<typeof newMachine>;
