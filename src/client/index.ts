@@ -38,3 +38,13 @@ export type { Uploaded } from "./routes/uploads.js";
 export type { SessionHandle } from "./session.js";
 export type * from "./session-options.js";
 export type { ByteSource, Progress, ProgressOptions } from "./streams.js";
+export {
+  compareWorkspaces,
+  isWorkspacePart,
+  parseWorkspaceIndex,
+  type WorkspaceChange,
+  type WorkspaceFile,
+  type WorkspaceIndex,
+  workspacePartNames,
+  workspaceVolumes,
+} from "./workspace-index.js";

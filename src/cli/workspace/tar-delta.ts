@@ -1,0 +1,74 @@
+import { sameEntry, type WorkspaceFile, type WorkspaceIndex, wholeBlocks } from "../../client/workspace-index.js";
+import { type DeltaOp, findDelta } from "../../protocol/delta.js";
+import { KIB, LIMITS, MIB } from "../../protocol/limits.js";
+import type { Range } from "./tar.js";
+
+/** A smaller file is sent whole: its pieces would make the tar slower to read, and save next to nothing. */
+const MIN_COMPARED_BYTES = 4 * KIB;
+/** Both versions are in memory while they are compared. */
+export const MAX_COMPARED_BYTES = 128 * MIB;
+
+interface Copy {
+  from: number;
+  to: number;
+  length: number;
+}
+
+/** The old and the new content of a file, or undefined if it is not worth getting the old. */
+export type Versions = (before: WorkspaceFile, after: WorkspaceFile) => Promise<[Uint8Array, Uint8Array] | undefined>;
+
+/** How to make one index's tar from another's, holding neither. `fresh` is where the new bytes lie in the new tar. */
+export async function tarDelta(
+  base: WorkspaceIndex,
+  next: WorkspaceIndex,
+  versions: Versions,
+): Promise<{ ops: DeltaOp[]; fresh: Range[] }> {
+  const byPath = new Map(base.files.map((file) => [file.path, file]));
+  let byContent: Map<string, WorkspaceFile> | undefined;
+  const copies: Copy[] = [];
+  const copy = (from: number, to: number, length: number): void => {
+    const last = copies.at(-1);
+    if (last && last.from + last.length === from && last.to + last.length === to) last.length += length;
+    else if (length > 0) copies.push({ from, to, length });
+  };
+
+  for (const file of next.files) {
+    const old = byPath.get(file.path);
+    if (old && sameEntry(old, file)) {
+      copy(old.start, file.start, file.offset - file.start + wholeBlocks(file.size));
+      continue;
+    }
+    byContent ??= new Map(base.files.filter(({ size }) => size > 0).map((file) => [file.sha256, file]));
+    const twin = byContent.get(file.sha256);
+    if (twin?.size === file.size) {
+      copy(twin.offset, file.offset, wholeBlocks(file.size));
+      continue;
+    }
+    if (!old || [old, file].some(({ size }) => size < MIN_COMPARED_BYTES || size > MAX_COMPARED_BYTES)) continue;
+    const pair = await versions(old, file);
+    let to = file.offset;
+    for (const op of pair ? findDelta(...pair).ops : []) {
+      if (typeof op !== "number") copy(old.offset + op[0], to, op[1]);
+      to += typeof op === "number" ? op : op[1];
+    }
+  }
+  const [baseEnd, nextEnd] = [base, next].map(({ files }) => endOf(files.at(-1))) as [number, number];
+  copy(baseEnd, nextEnd, next.tarSize - nextEnd);
+
+  // Each copy may have new bytes before it. Past the limit on ops, the shortest copies are sent as new bytes instead.
+  const kept = copies.sort((a, b) => b.length - a.length).slice(0, LIMITS.deltaOps / 2 - 1);
+  const ops: DeltaOp[] = [];
+  const fresh: Range[] = [];
+  let done = 0;
+  for (const { from, to, length } of [...kept.sort((a, b) => a.to - b.to), { from: 0, to: next.tarSize, length: 0 }]) {
+    if (to > done) {
+      ops.push(to - done);
+      fresh.push([done, to]);
+    }
+    if (length > 0) ops.push([from, length]);
+    done = to + length;
+  }
+  return { ops, fresh };
+}
+
+const endOf = (last: WorkspaceFile | undefined): number => (last ? last.offset + wholeBlocks(last.size) : 0);
