@@ -27,6 +27,10 @@ export interface VolumeFolder {
 export interface CaptureOptions extends ScanRules {
   /** Keep it on this machine until `releaseCapture`, however long that takes. Otherwise it lasts a day. */
   queued?: boolean;
+  /** Chooses the files, in place of the ignore rules alone. */
+  list?: (folder: string) => Promise<Listing>;
+  /** Leave out the git state. */
+  filesOnly?: boolean;
 }
 
 /** A folder as it was at one moment, kept on this machine. It is plain JSON, so a later process can send it. */
@@ -58,8 +62,8 @@ export function captureWorkspace(
     if (!inspect(folder)?.isDirectory()) throw new CliError("USAGE", `${quote(given)} is not a folder`);
     const store = new LocalStore(folder);
     const [listing, state] = await Promise.all([
-      listFolder(folder),
-      hasRepository(folder) ? readGitState(folder, store) : undefined,
+      (options.list ?? listFolder)(folder),
+      hasRepository(folder) && !options.filesOnly ? readGitState(folder, store) : undefined,
     ]);
     const rules = { ...options, maxFileSize: options.maxFileSize ?? sizeFromEnvironment() };
     const { entries, read, ...scan } = await scanFiles(folder, listing.paths.keys(), store, rules);

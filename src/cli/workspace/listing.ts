@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import type { SkippedFile } from "../../client/workspace-index.js";
 import { hasCode } from "../frame/errors.js";
 import { inspect } from "./disk.js";
-import { askGit, gitBytes } from "./git.js";
+import { askGit, git, gitBytes } from "./git.js";
 import { type IgnoreFile, isIgnored, parsePatterns } from "./ignore-rules.js";
 
 /** The paths that ignore rules leave in a folder. Some may no longer exist. */
@@ -16,12 +16,14 @@ export interface Listing {
   skipped: SkippedFile[];
   /** Set if the folder is a part of a repository, but not its top. */
   inside?: string;
+  /** If asked for: what the ignore rules cover. A whole folder ends in `/`. */
+  ignored?: string[];
 }
 
 export const hasRepository = (folder: string): boolean => inspect(join(folder, ".git")) !== undefined;
 
-export async function listFolder(folder: string): Promise<Listing> {
-  const listing: Listing = { paths: new Map(), nested: [], skipped: [] };
+export async function listFolder(folder: string, withIgnored = false): Promise<Listing> {
+  const listing: Listing = { paths: new Map(), nested: [], skipped: [], ignored: withIgnored ? [] : undefined };
   if (hasRepository(folder)) {
     await listWithGit(folder, "", listing);
     return listing;
@@ -57,6 +59,10 @@ async function listWithGit(root: string, base: string, listing: Listing): Promis
       nested.add(`${path}/`);
     else listing.paths.set(path, tracked);
   }
+  if (listing.ignored) {
+    const ignored = await git(join(root, base), ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
+    for (const path of ignored.split("\0")) if (path) listing.ignored.push(base + path);
+  }
   for (const path of nested) await listNested(root, path, [], listing);
 }
 
@@ -86,8 +92,9 @@ async function walk(root: string, base: string, above: IgnoreFile[], listing: Li
     const path = base + name.toString();
     if (name.toString() === ".git") continue;
     const isFolder = inspect(join(root, path))?.isDirectory();
-    if (isIgnored(rules, isFolder ? `${path}/` : path)) continue;
-    if (!isUtf8(name)) listing.skipped.push({ path, reason: "unsupported" });
+    const shown = isFolder ? `${path}/` : path;
+    if (isIgnored(rules, shown)) listing.ignored?.push(shown);
+    else if (!isUtf8(name)) listing.skipped.push({ path, reason: "unsupported" });
     else if (!isFolder) listing.paths.set(path, false);
     else await (hasRepository(join(root, path)) ? listNested : walk)(root, `${path}/`, rules, listing);
   }

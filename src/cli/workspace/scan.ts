@@ -95,7 +95,7 @@ function findFiles(
     let real = reachable.get(parent);
     if (real === undefined) {
       const full = `${folder}/${parent}`;
-      real = inRealFolder(parent) && !own.has(full) && inspect(full)?.isDirectory() === true;
+      real = inRealFolder(parent) && parent !== PARTIAL_NAME && !own.has(full) && inspect(full)?.isDirectory() === true;
       reachable.set(parent, real);
     }
     return real;

@@ -9,6 +9,8 @@ import {
 import { MIB } from "../../protocol/limits.js";
 import { hasCode, unless } from "../frame/errors.js";
 import { type Capture, indexOfCapture } from "./capture.js";
+import { setLink } from "./link.js";
+import { forgetUncovered } from "./uncovered.js";
 import { LocalStore } from "./store.js";
 import { openVolume, readStoredFile, type StoredVolume } from "./stored.js";
 import { type Range, readTar } from "./tar.js";
@@ -19,6 +21,8 @@ import { inVolume } from "./volume-error.js";
 const INLINE_BYTES = 2 * MIB;
 /** Old versions that are fetched, one request each, when this machine lacks them. Further files are sent whole. */
 const MOST_FETCHED_VERSIONS = 32;
+/** Marks a checkpoint that a restore saved before it changed anything. */
+export const SAFETY_TAG = "safety";
 const BUNDLE_TYPE = "application/x-git-bundle";
 
 export interface WorkspaceSaveOptions extends ContentSaveOptions {
@@ -26,13 +30,6 @@ export interface WorkspaceSaveOptions extends ContentSaveOptions {
   base?: Checkpoint | null;
   /** Other parts of the same checkpoint. They may be read twice, so give bytes or blobs, not streams. */
   contents?: ReadonlyMap<string, PartContent>;
-}
-
-/** Which session and volume a folder was last saved to or restored from. `index` keeps that version as a base. */
-export interface Link {
-  session: string;
-  volume: string;
-  index: string;
 }
 
 /**
@@ -57,12 +54,10 @@ export async function saveWithWorkspaces(
       options.contents ?? new Map(),
       options,
     );
-    for (const { folder, name, digest } of captures) {
-      new LocalStore(folder).setNote("link", {
-        session: checkpoint.session,
-        volume: name,
-        index: digest,
-      } satisfies Link);
+    for (const { folder, name, digest } of request.tags?.includes(SAFETY_TAG) ? [] : captures) {
+      const store = new LocalStore(folder);
+      setLink(store, { session: checkpoint.session, volume: name, index: digest });
+      forgetUncovered(store);
     }
     return checkpoint;
   } catch (error) {

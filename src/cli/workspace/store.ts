@@ -38,9 +38,13 @@ export class LocalStore {
 
   /** `folder` is a real path. */
   constructor(folder: string) {
-    this.root = join(stateFolder(), "workspaces", hashOf(folder).slice(0, 32));
+    this.root = rootOf(folder);
     for (const name of ["objects", "notes", "scratch"])
       mkdirSync(join(this.root, name), { recursive: true, mode: 0o700 });
+  }
+
+  static exists(folder: string): boolean {
+    return inspect(rootOf(folder)) !== undefined;
   }
 
   pathOf(sha256: string): string {
@@ -57,7 +61,18 @@ export class LocalStore {
     }
   }
 
-  writer(): { write(chunk: Uint8Array): void; finish(): StoredObject; close(): void } {
+  /** Like `put`, for bytes that arrive over time. */
+  async receive(source: (write: (chunk: Uint8Array) => void) => Promise<void>): Promise<StoredObject> {
+    const writer = this.writer();
+    try {
+      await source(writer.write);
+      return writer.finish();
+    } finally {
+      writer.close();
+    }
+  }
+
+  private writer(): { write(chunk: Uint8Array): void; finish(): StoredObject; close(): void } {
     const temporary = join(this.root, "scratch", randomUUID());
     const file = openSync(temporary, "wx", 0o600);
     const hash = createHash("sha256");
@@ -184,6 +199,8 @@ export class LocalStore {
     throw new CliError("FAILED", `Its local copy in ${this.root} is damaged or incomplete`, "Run the command again.");
   }
 }
+
+const rootOf = (folder: string): string => join(stateFolder(), "workspaces", hashOf(folder).slice(0, 32));
 
 function olderThan(path: string, age: number): boolean {
   const changed = inspect(path)?.mtimeMs;

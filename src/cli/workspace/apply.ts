@@ -1,0 +1,55 @@
+import { chmodSync, constants, copyFileSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, symlinkSync, unlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { WorkspaceFile } from "../../client/workspace-index.js";
+import { hasCode } from "../frame/errors.js";
+import { foldersAbove, inspect, PARTIAL_NAME } from "./disk.js";
+import { type FilePlan, isClear, isOnDisk, type KeptFile } from "./plan.js";
+import type { LocalStore } from "./store.js";
+
+/**
+ * Carries out a plan, and returns what it had to leave. The folder may have changed since the plan was made, so each
+ * file is read once more just before it is removed or replaced: it must still be what the safety checkpoint holds.
+ * Each file appears whole, by a rename, so a restore that is killed can simply be run again.
+ */
+export function applyPlan(folder: string, plan: FilePlan, store: LocalStore): KeptFile[] {
+  const kept: KeptFile[] = [];
+  mkdirSync(folder, { recursive: true });
+  for (const file of plan.remove) {
+    if (isOnDisk(folder, file)) {
+      unlinkSync(join(folder, file.path));
+      removeEmptied(folder, file.path);
+    } else if (!isClear(folder, file.path)) kept.push({ path: file.path, reason: "changed" });
+  }
+  for (const { file, replaces } of plan.write) {
+    if ((replaces && isOnDisk(folder, replaces)) || isClear(folder, file.path)) place(join(folder, file.path), file, store);
+    else if (!isOnDisk(folder, file)) kept.push({ path: file.path, reason: "changed" });
+  }
+  return kept;
+}
+
+function place(path: string, { target, sha256, mode }: WorkspaceFile, store: LocalStore): void {
+  if (inspect(path)?.isDirectory()) removeHollow(path);
+  mkdirSync(dirname(path), { recursive: true });
+  const partial = join(dirname(path), PARTIAL_NAME);
+  if (inspect(partial)) unlinkSync(partial);
+  if (target === undefined) {
+    copyFileSync(store.pathOf(sha256), partial, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+    chmodSync(partial, mode);
+  } else symlinkSync(target, partial);
+  renameSync(partial, path);
+}
+
+/** Removes a tree of empty folders. It cannot remove a file of the user's. */
+function removeHollow(path: string): void {
+  rmSync(join(path, PARTIAL_NAME), { force: true });
+  for (const entry of readdirSync(path, { withFileTypes: true })) if (entry.isDirectory()) removeHollow(join(path, entry.name));
+  rmdirSync(path);
+}
+
+function removeEmptied(folder: string, path: string): void {
+  try {
+    for (const above of foldersAbove(path).reverse()) rmdirSync(join(folder, above));
+  } catch (error) {
+    if (!hasCode(error, "ENOTEMPTY", "EEXIST", "EBUSY", "EACCES", "EPERM")) throw error;
+  }
+}

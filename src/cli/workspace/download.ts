@@ -1,0 +1,102 @@
+import type { Cairn } from "../../client/index.js";
+import { type WorkspaceFile, workspacePartNames } from "../../client/workspace-index.js";
+import { quote } from "../../protocol/errors.js";
+import { KIB } from "../../protocol/limits.js";
+import type { Progress } from "../frame/output.js";
+import type { LocalStore, StoredObject } from "./store.js";
+import { damaged, type StoredVolume } from "./stored.js";
+import { tarHeader } from "./tar.js";
+
+/** Files this close together come in one request. The gap widens until the requests are few. */
+const GAP_BYTES = 64 * KIB;
+const MOST_REQUESTS = 64;
+
+interface Run {
+  start: number;
+  end: number;
+  files: WorkspaceFile[];
+}
+
+/** Brings into the store those of a volume's files that it lacks, each checked against the index. */
+export async function downloadFiles(cairn: Cairn, volume: StoredVolume, files: WorkspaceFile[], store: LocalStore, progress?: Progress): Promise<void> {
+  const distinct = new Map(files.filter(({ target }) => target === undefined).map((file) => [file.sha256, file]));
+  const missing = [...distinct.values()].filter((file) => !store.has(file)).sort((a, b) => a.start - b.start);
+  const runs = runsOf(missing, GAP_BYTES);
+  const total = runs.reduce((sum, { start, end }) => sum + end - start, 0);
+  let done = 0;
+  for (const { start, end, files } of runs) {
+    const part = workspacePartNames(volume.name).tar;
+    const stream = await cairn.checkpoints.streamPart(volume.checkpoint.id, part, { offset: start, length: end - start });
+    const reader = new Reader(stream, start);
+    try {
+      for (const file of files) {
+        const header: Uint8Array[] = [];
+        await reader.readTo(file.start, () => {});
+        await reader.readTo(file.offset, (chunk) => header.push(chunk));
+        const { sha256 } = await store.receive((write) => reader.readTo(file.offset + file.size, write));
+        if (sha256 !== file.sha256 || !tarHeader(file).equals(Buffer.concat(header))) {
+          throw damaged(`Its archive does not match its index at ${quote(file.path)}`);
+        }
+        progress?.(done + file.offset + file.size - start, total);
+      }
+    } finally {
+      await reader.close();
+    }
+    done += end - start;
+  }
+}
+
+/** Brings a whole part into the store, unless it is there. */
+export async function downloadPart(cairn: Cairn, id: string, part: string, expected: { sha256?: string; size: number }, store: LocalStore, progress?: Progress): Promise<StoredObject> {
+  const { sha256, size } = expected;
+  if (sha256 && store.has({ sha256, size })) return { sha256, size };
+  const object = await store.receive(async (write) => {
+    for await (const chunk of await cairn.checkpoints.streamPart(id, part, { onProgress: ({ bytes }) => progress?.(bytes, size) })) write(chunk);
+  });
+  if (object.size !== size || object.sha256 !== (sha256 ?? object.sha256)) throw damaged(`The part ${quote(part)} does not match its hash`);
+  return object;
+}
+
+function runsOf(files: WorkspaceFile[], gap: number): Run[] {
+  const runs: Run[] = [];
+  for (const file of files) {
+    const last = runs.at(-1);
+    const end = file.offset + file.size;
+    if (last && file.start - last.end <= gap) {
+      last.end = end;
+      last.files.push(file);
+    } else runs.push({ start: file.start, end, files: [file] });
+  }
+  return runs.length > MOST_REQUESTS ? runsOf(files, 4 * gap) : runs;
+}
+
+/** Takes a stream's bytes up to one position after another. */
+class Reader {
+  private readonly source: ReadableStreamDefaultReader<Uint8Array>;
+  private position: number;
+  private rest: Uint8Array = new Uint8Array();
+
+  constructor(stream: ReadableStream<Uint8Array>, position: number) {
+    this.source = stream.getReader();
+    this.position = position;
+  }
+
+  async readTo(end: number, take: (chunk: Uint8Array) => void): Promise<void> {
+    while (this.position < end) {
+      if (this.rest.length === 0) {
+        const { value } = await this.source.read();
+        if (!value) throw damaged("Its archive ends early");
+        this.rest = value;
+      }
+      const chunk = this.rest.subarray(0, end - this.position);
+      this.rest = this.rest.subarray(chunk.length);
+      this.position += chunk.length;
+      take(chunk);
+    }
+  }
+
+  async close(): Promise<void> {
+    // A stream that failed has already thrown its error from `readTo`.
+    await this.source.cancel().catch(() => {});
+  }
+}
