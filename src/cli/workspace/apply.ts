@@ -1,4 +1,15 @@
-import { chmodSync, constants, copyFileSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, symlinkSync, unlinkSync } from "node:fs";
+import {
+  chmodSync,
+  constants,
+  copyFileSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  symlinkSync,
+  unlinkSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import type { WorkspaceFile } from "../../client/workspace-index.js";
 import { hasCode } from "../frame/errors.js";
@@ -21,7 +32,8 @@ export function applyPlan(folder: string, plan: FilePlan, store: LocalStore): Ke
     } else if (!isClear(folder, file.path)) kept.push({ path: file.path, reason: "changed" });
   }
   for (const { file, replaces } of plan.write) {
-    if ((replaces && isOnDisk(folder, replaces)) || isClear(folder, file.path)) place(join(folder, file.path), file, store);
+    if ((replaces && isOnDisk(folder, replaces)) || isClear(folder, file.path))
+      place(join(folder, file.path), file, store);
     else if (!isOnDisk(folder, file)) kept.push({ path: file.path, reason: "changed" });
   }
   return kept;
@@ -42,7 +54,8 @@ function place(path: string, { target, sha256, mode }: WorkspaceFile, store: Loc
 /** Removes a tree of empty folders. It cannot remove a file of the user's. */
 function removeHollow(path: string): void {
   rmSync(join(path, PARTIAL_NAME), { force: true });
-  for (const entry of readdirSync(path, { withFileTypes: true })) if (entry.isDirectory()) removeHollow(join(path, entry.name));
+  for (const entry of readdirSync(path, { withFileTypes: true }))
+    if (entry.isDirectory()) removeHollow(join(path, entry.name));
   rmdirSync(path);
 }
 

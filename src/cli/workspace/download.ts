@@ -18,7 +18,13 @@ interface Run {
 }
 
 /** Brings into the store those of a volume's files that it lacks, each checked against the index. */
-export async function downloadFiles(cairn: Cairn, volume: StoredVolume, files: WorkspaceFile[], store: LocalStore, progress?: Progress): Promise<void> {
+export async function downloadFiles(
+  cairn: Cairn,
+  volume: StoredVolume,
+  files: WorkspaceFile[],
+  store: LocalStore,
+  progress?: Progress,
+): Promise<void> {
   const distinct = new Map(files.filter(({ target }) => target === undefined).map((file) => [file.sha256, file]));
   const missing = [...distinct.values()].filter((file) => !store.has(file)).sort((a, b) => a.start - b.start);
   const runs = runsOf(missing, GAP_BYTES);
@@ -26,7 +32,10 @@ export async function downloadFiles(cairn: Cairn, volume: StoredVolume, files: W
   let done = 0;
   for (const { start, end, files } of runs) {
     const part = workspacePartNames(volume.name).tar;
-    const stream = await cairn.checkpoints.streamPart(volume.checkpoint.id, part, { offset: start, length: end - start });
+    const stream = await cairn.checkpoints.streamPart(volume.checkpoint.id, part, {
+      offset: start,
+      length: end - start,
+    });
     const reader = new Reader(stream, start);
     try {
       for (const file of files) {
@@ -47,13 +56,24 @@ export async function downloadFiles(cairn: Cairn, volume: StoredVolume, files: W
 }
 
 /** Brings a whole part into the store, unless it is there. */
-export async function downloadPart(cairn: Cairn, id: string, part: string, expected: { sha256?: string; size: number }, store: LocalStore, progress?: Progress): Promise<StoredObject> {
+export async function downloadPart(
+  cairn: Cairn,
+  id: string,
+  part: string,
+  expected: { sha256?: string; size: number },
+  store: LocalStore,
+  progress?: Progress,
+): Promise<StoredObject> {
   const { sha256, size } = expected;
   if (sha256 && store.has({ sha256, size })) return { sha256, size };
   const object = await store.receive(async (write) => {
-    for await (const chunk of await cairn.checkpoints.streamPart(id, part, { onProgress: ({ bytes }) => progress?.(bytes, size) })) write(chunk);
+    for await (const chunk of await cairn.checkpoints.streamPart(id, part, {
+      onProgress: ({ bytes }) => progress?.(bytes, size),
+    }))
+      write(chunk);
   });
-  if (object.size !== size || object.sha256 !== (sha256 ?? object.sha256)) throw damaged(`The part ${quote(part)} does not match its hash`);
+  if (object.size !== size || object.sha256 !== (sha256 ?? object.sha256))
+    throw damaged(`The part ${quote(part)} does not match its hash`);
   return object;
 }
 

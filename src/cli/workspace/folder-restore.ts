@@ -6,11 +6,26 @@ import { quote } from "../../protocol/errors.js";
 import { CliError } from "../frame/errors.js";
 import type { Progress } from "../frame/output.js";
 import { applyPlan } from "./apply.js";
-import { type Capture, captureWorkspace, indexOfCapture, listingOfCapture, releaseCapture, type VolumeFolder } from "./capture.js";
+import {
+  type Capture,
+  captureWorkspace,
+  indexOfCapture,
+  listingOfCapture,
+  releaseCapture,
+  type VolumeFolder,
+} from "./capture.js";
 import { inspect, PARTIAL_NAME, realFolder } from "./disk.js";
 import { askGit, GitError } from "./git.js";
 import { createRepository, obtainCommit } from "./git-fetch.js";
-import { addBranches, checkHeadCanMove, fillGaps, installRepository, type MovedBranch, moveBack, moveHead } from "./git-restore.js";
+import {
+  addBranches,
+  checkHeadCanMove,
+  fillGaps,
+  installRepository,
+  type MovedBranch,
+  moveBack,
+  moveHead,
+} from "./git-restore.js";
 import { setLink } from "./link.js";
 import { hasRepository, type Listing } from "./listing.js";
 import { type FilePlan, ignoreFilesOf, type KeptFile, planFiles } from "./plan.js";
@@ -66,10 +81,19 @@ export class FolderRestore {
   constructor(target: RestoreTarget) {
     this.target = target;
     this.folder = realFolder(target.folder);
-    if (inspect(this.folder)?.isDirectory() === false) throw new CliError("USAGE", `${quote(target.folder)} is not a folder`);
+    if (inspect(this.folder)?.isDirectory() === false)
+      throw new CliError("USAGE", `${quote(target.folder)} is not a folder`);
     this.store = new LocalStore(this.folder);
     this.scratch = this.store.scratch();
-    this.report = { name: target.name, folder: this.folder, written: [], removed: [], kept: [], skipped: [], warnings: [] };
+    this.report = {
+      name: target.name,
+      folder: this.folder,
+      written: [],
+      removed: [],
+      kept: [],
+      skipped: [],
+      warnings: [],
+    };
   }
 
   async plan(cairn: Cairn, checkpoint: Checkpoint, rules: PlanRules, progress?: Progress): Promise<void> {
@@ -86,8 +110,15 @@ export class FolderRestore {
     const isOurs = ({ path }: WorkspaceFile): boolean => only?.includes(path) ?? !rules.spare.has(`${folder}/${path}`);
     const wanted = { ...source.index, files: source.index.files.filter(isOurs) };
     await source.fetchFiles(ignoreFilesOf(wanted));
-    const plan = await planFiles(folder, before?.files.filter(isOurs) ?? [], listing?.paths ?? new Map(), wanted, store);
-    const destroys = plan.remove.length > 0 || plan.write.some(({ file, replaces }) => replaces && replaces.sha256 !== file.sha256);
+    const plan = await planFiles(
+      folder,
+      before?.files.filter(isOurs) ?? [],
+      listing?.paths ?? new Map(),
+      wanted,
+      store,
+    );
+    const destroys =
+      plan.remove.length > 0 || plan.write.some(({ file, replaces }) => replaces && replaces.sha256 !== file.sha256);
     if (!only || destroys) this.present = present;
 
     const state = only ? undefined : source.index.git;
@@ -137,7 +168,11 @@ export class FolderRestore {
     if (whole && inspect(join(folder, PARTIAL_NAME))) rmSync(join(folder, PARTIAL_NAME), { recursive: true });
     const left = applyPlan(folder, plan, store);
     const isDone = (path: string): boolean => !left.some((file) => file.path === path);
-    Object.assign(report, { written: report.written.filter(isDone), removed: report.removed.filter(isDone), kept: [...plan.kept, ...left] });
+    Object.assign(report, {
+      written: report.written.filter(isDone),
+      removed: report.removed.filter(isDone),
+      kept: [...plan.kept, ...left],
+    });
 
     if (repository) {
       if (repository.built) installRepository(repository.built, folder);
@@ -158,14 +193,21 @@ export class FolderRestore {
     const { name, parts, remote } = this.target;
     if (parts) return partsSource(cairn, checkpoint, parts, this.store, progress);
     const volume = checkpoint.volumes.find((volume) => volume.name === name);
-    if (volume && !workspaceVolumes(checkpoint).includes(name)) return commitSource(volume, remote ?? volume.remote, this.store, this.scratch);
+    if (volume && !workspaceVolumes(checkpoint).includes(name))
+      return commitSource(volume, remote ?? volume.remote, this.store, this.scratch);
     return archiveSource(cairn, checkpoint, name, this.store, progress);
   }
 
   private async capture(rules: PlanRules, only: string[] | undefined): Promise<Capture | undefined> {
     if (!inspect(this.folder) || readdirSync(this.folder).length === 0) return undefined;
-    const named = async (): Promise<Listing> => ({ paths: new Map(only?.map((path) => [path, true])), nested: [], skipped: [] });
-    const options = only ? { ...EVERYTHING, list: named, filesOnly: true } : { ...rules, list: () => listReplaceable(this.folder, this.store) };
+    const named = async (): Promise<Listing> => ({
+      paths: new Map(only?.map((path) => [path, true])),
+      nested: [],
+      skipped: [],
+    });
+    const options = only
+      ? { ...EVERYTHING, list: named, filesOnly: true }
+      : { ...rules, list: () => listReplaceable(this.folder, this.store) };
     const capture = await captureWorkspace({ name: this.target.name, folder: this.folder }, options);
     this.cleanUps.push(() => releaseCapture(capture));
     return capture;
@@ -185,9 +227,15 @@ export class FolderRestore {
     const ready = this.work?.source.repository;
     const built = ready ?? this.scratch;
     const unreachable = ready ? undefined : await createRepository(built, state);
-    const failure = await obtainCommit(built, state, this.store, state.remote && !unreachable ? [state.remote.name] : []);
+    const failure = await obtainCommit(
+      built,
+      state,
+      this.store,
+      state.remote && !unreachable ? [state.remote.name] : [],
+    );
     if (failure !== undefined) return unreachable ?? failure;
-    if (unreachable) this.report.warnings.push(`the remote is out of reach, so its branches are missing (${unreachable})`);
+    if (unreachable)
+      this.report.warnings.push(`the remote is out of reach, so its branches are missing (${unreachable})`);
     await moveHead(built, state, this.report.warnings);
     await addBranches(built, state);
     this.repository = { state, built };

@@ -6,11 +6,27 @@ import type { LocalStore } from "./store.js";
 export const KEPT_REFS = "refs/cairn/kept/";
 
 /** Runs `git fetch`. Returns why it failed, if it did. */
-export async function fetchFrom(repository: string, source: string, refspecs: string[] = []): Promise<string | undefined> {
-  const args = ["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--", source, ...refspecs];
+export async function fetchFrom(
+  repository: string,
+  source: string,
+  refspecs: string[] = [],
+): Promise<string | undefined> {
+  const args = [
+    "fetch",
+    "--quiet",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--no-prune",
+    "--",
+    source,
+    ...refspecs,
+  ];
   try {
     // The address comes from a checkpoint, so it may not name a transport that runs commands.
-    await git(repository, args, { timeoutMs: REMOTE_TIMEOUT_MS, env: { GIT_ALLOW_PROTOCOL: process.env.GIT_ALLOW_PROTOCOL ?? "file:git:http:https:ssh" } });
+    await git(repository, args, {
+      timeoutMs: REMOTE_TIMEOUT_MS,
+      env: { GIT_ALLOW_PROTOCOL: process.env.GIT_ALLOW_PROTOCOL ?? "file:git:http:https:ssh" },
+    });
     return undefined;
   } catch (error) {
     if (error instanceof GitError) return error.reason;
@@ -30,10 +46,17 @@ export async function createRepository(folder: string, { commit, remote }: GitSt
  * Gets a state's commit into a repository, from the bundle in the store and then from `sources`: remotes by name or
  * address. It moves no local branch. Returns why it could not, if so.
  */
-export async function obtainCommit(repository: string, { commit, bundle }: GitState, store: LocalStore, sources: string[]): Promise<string | undefined> {
+export async function obtainCommit(
+  repository: string,
+  { commit, bundle }: GitState,
+  store: LocalStore,
+  sources: string[],
+): Promise<string | undefined> {
   const wanted = [...(commit ? [commit] : []), ...(bundle?.branches.map(([, tip]) => tip) ?? [])];
   const hasAll = async (): Promise<boolean> =>
-    (await askGit(repository, ["rev-list", "--quiet", "--objects", "--stdin", "--not", "--all"], { input: wanted.map((id) => `${id}\n`).join("") })) !== undefined;
+    (await askGit(repository, ["rev-list", "--quiet", "--objects", "--stdin", "--not", "--all"], {
+      input: wanted.map((id) => `${id}\n`).join(""),
+    })) !== undefined;
   const obtained = async (): Promise<boolean> => {
     if (wanted.length === 0 || (await hasAll())) return true;
     if (bundle) await askGit(repository, ["bundle", "unbundle", store.pathOf(bundle.sha256)]);
@@ -46,7 +69,11 @@ export async function obtainCommit(repository: string, { commit, bundle }: GitSt
   for (const source of sources) {
     // The branch that held a commit may be gone, and most servers still give it out by its id.
     for (const ids of [[], bundled, wanted.slice(0, 1)].filter((ids, attempt) => attempt === 0 || ids.length > 0)) {
-      const failed = await fetchFrom(repository, source, ids.map((id) => `${id}:${KEPT_REFS}${id}`));
+      const failed = await fetchFrom(
+        repository,
+        source,
+        ids.map((id) => `${id}:${KEPT_REFS}${id}`),
+      );
       if (await obtained()) return undefined;
       failure ??= failed;
     }

@@ -27,7 +27,8 @@ const UNDER_WAY: [marker: string, what: string][] = [
 export async function checkHeadCanMove(folder: string, { branch }: GitState): Promise<void> {
   const gitFolder = await git(folder, ["rev-parse", "--absolute-git-dir"]);
   const [, what] = UNDER_WAY.find(([marker]) => inspect(join(gitFolder, marker))) ?? [];
-  if (what) throw new CliError("CONFLICT", `Git is in the middle of ${what}`, "Finish or abort it, then restore again.");
+  if (what)
+    throw new CliError("CONFLICT", `Git is in the middle of ${what}`, "Finish or abort it, then restore again.");
   const lock = ["index.lock", "HEAD.lock"].map((name) => join(gitFolder, name)).find(inspect);
   if (lock) throw new CliError("CONFLICT", `Git has locked ${lock}`, "If no git command is running, remove that file.");
   if (branch !== undefined) await git(folder, ["check-ref-format", `refs/heads/${branch}`]);
@@ -40,7 +41,9 @@ export async function moveHead(folder: string, state: GitState, warnings: string
   let { branch } = state;
   if (now.branch === branch && now.commit === commit) return undefined;
   if (branch !== undefined && branch !== now.branch && (await isCheckedOut(folder, branch))) {
-    warnings.push(`the branch ${branch} is checked out in another worktree, so HEAD is ${commit ? "detached" : "left"}`);
+    warnings.push(
+      `the branch ${branch} is checked out in another worktree, so HEAD is ${commit ? "detached" : "left"}`,
+    );
     if (!commit) return undefined;
     branch = undefined;
   }
@@ -48,7 +51,8 @@ export async function moveHead(folder: string, state: GitState, warnings: string
   const ref = `refs/heads/${branch}`;
   const tip = branch === undefined ? undefined : await findCommit(folder, ref);
   for (const old of new Set([tip, now.branch === undefined ? now.commit : undefined])) {
-    if (!old || (commit && (await askGit(folder, ["merge-base", "--is-ancestor", old, commit])) !== undefined)) continue;
+    if (!old || (commit && (await askGit(folder, ["merge-base", "--is-ancestor", old, commit])) !== undefined))
+      continue;
     await git(folder, ["update-ref", KEPT_REFS + old, old]);
   }
   // The index goes first: if this is killed in between, HEAD still differs, and the next run does it all again.
@@ -63,7 +67,9 @@ export async function moveHead(folder: string, state: GitState, warnings: string
     await git(folder, ["symbolic-ref", "-m", "cairn restore", "HEAD", ref]);
     if (tip === undefined) await track(folder, branch, state);
   }
-  return branch !== undefined && branch !== now.branch && tip && commit && tip !== commit ? { name: branch, from: tip, to: commit } : undefined;
+  return branch !== undefined && branch !== now.branch && tip && commit && tip !== commit
+    ? { name: branch, from: tip, to: commit }
+    : undefined;
 }
 
 /** Puts back a branch that a restore moved, unless it has been used since. */
@@ -81,7 +87,14 @@ async function keepStaged(folder: string, head: string | undefined, warnings: st
   if ((await askGit(folder, ["diff", "--cached", "--quiet", "--no-ext-diff"])) !== undefined) return;
   const tree = await askGit(folder, ["write-tree"]);
   if (!tree) return;
-  const args = ["commit-tree", "--no-gpg-sign", "-m", "Staged before cairn restore", ...(head ? ["-p", head] : []), tree];
+  const args = [
+    "commit-tree",
+    "--no-gpg-sign",
+    "-m",
+    "Staged before cairn restore",
+    ...(head ? ["-p", head] : []),
+    tree,
+  ];
   const commit = await git(folder, args, { env: CAIRN_IDENTITY });
   await git(folder, ["update-ref", KEPT_REFS + commit, commit]);
   warnings.push(`what was staged is kept as the commit ${KEPT_REFS}${commit}`);
@@ -124,6 +137,7 @@ export async function fillGaps(folder: string, { skipped }: WorkspaceIndex): Pro
     if (isSubmodule) mkdirSync(join(folder, path), { recursive: true });
     else missing.push(`${path}\0`);
   }
-  if (missing.length > 0) await askGit(folder, ["checkout-index", "--quiet", "-z", "--stdin"], { input: missing.join("") });
+  if (missing.length > 0)
+    await askGit(folder, ["checkout-index", "--quiet", "-z", "--stdin"], { input: missing.join("") });
   await askGit(folder, ["update-index", "-q", "--refresh"]);
 }

@@ -60,7 +60,14 @@ async function listWithGit(root: string, base: string, listing: Listing): Promis
     else listing.paths.set(path, tracked);
   }
   if (listing.ignored) {
-    const ignored = await git(join(root, base), ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
+    const ignored = await git(join(root, base), [
+      "ls-files",
+      "-z",
+      "--others",
+      "--ignored",
+      "--exclude-standard",
+      "--directory",
+    ]);
     for (const path of ignored.split("\0")) if (path) listing.ignored.push(base + path);
   }
   for (const path of nested) await listNested(root, path, [], listing);

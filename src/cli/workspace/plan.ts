@@ -1,6 +1,11 @@
 import { readdirSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
-import { compareWorkspaces, type WorkspaceEntry, type WorkspaceFile, type WorkspaceIndex } from "../../client/workspace-index.js";
+import {
+  compareWorkspaces,
+  type WorkspaceEntry,
+  type WorkspaceFile,
+  type WorkspaceIndex,
+} from "../../client/workspace-index.js";
 import { hasCode } from "../frame/errors.js";
 import { foldersAbove, hashOfFile, inspect, PARTIAL_NAME } from "./disk.js";
 import { isIgnored, parsePatterns } from "./ignore-rules.js";
@@ -24,7 +29,13 @@ export interface FilePlan {
 }
 
 /** `tracked` is of the present files. The store must have the target's `.gitignore` files. */
-export async function planFiles(folder: string, present: WorkspaceFile[], tracked: Map<string, boolean>, target: WorkspaceIndex, store: LocalStore): Promise<FilePlan> {
+export async function planFiles(
+  folder: string,
+  present: WorkspaceFile[],
+  tracked: Map<string, boolean>,
+  target: WorkspaceIndex,
+  store: LocalStore,
+): Promise<FilePlan> {
   const plan: FilePlan = { remove: [], write: [], kept: [] };
   const changes = compareWorkspaces(present, target.files);
   const removed = changes.flatMap(({ before, after }) => (before && !after ? [before] : []));
@@ -45,15 +56,24 @@ export async function planFiles(folder: string, present: WorkspaceFile[], tracke
 }
 
 /** Whether a checkpoint lacks a path because it would not have taken it, and not because there was no such file. */
-async function leftOutOf(target: WorkspaceIndex, tracked: Map<string, boolean>, store: LocalStore): Promise<(path: string) => boolean> {
+async function leftOutOf(
+  target: WorkspaceIndex,
+  tracked: Map<string, boolean>,
+  store: LocalStore,
+): Promise<(path: string) => boolean> {
   const skipped = new Set(target.skipped.map(({ path }) => path));
   const rules = await Promise.all(
     ignoreFilesOf(target)
       .sort((a, b) => a.path.length - b.path.length)
-      .map(async ({ path, sha256 }) => ({ base: path.slice(0, -".gitignore".length), patterns: await parsePatterns(store.read(sha256).toString()) })),
+      .map(async ({ path, sha256 }) => ({
+        base: path.slice(0, -".gitignore".length),
+        patterns: await parsePatterns(store.read(sha256).toString()),
+      })),
   );
   return (path) =>
-    skipped.has(path) || foldersAbove(path).some((above) => skipped.has(`${above}/`)) || (!tracked.get(path) && isIgnored(rules, path));
+    skipped.has(path) ||
+    foldersAbove(path).some((above) => skipped.has(`${above}/`)) ||
+    (!tracked.get(path) && isIgnored(rules, path));
 }
 
 export function ignoreFilesOf({ files }: WorkspaceIndex): WorkspaceFile[] {
@@ -70,7 +90,9 @@ export function isClear(folder: string, path: string, going: ReadonlySet<string>
     const stats = inspect(join(folder, path));
     if (!stats?.isDirectory()) return !stats || going.has(path) || path.endsWith(`/${PARTIAL_NAME}`);
     // A name that is not UTF-8 cannot be looked up again, and must not pass for absent.
-    return readdirSync(join(folder, path)).every((name) => !name.includes("\ufffd") && name !== ".git" && empties(`${path}/${name}`));
+    return readdirSync(join(folder, path)).every(
+      (name) => !name.includes("\ufffd") && name !== ".git" && empties(`${path}/${name}`),
+    );
   };
   return empties(path);
 }

@@ -34,16 +34,36 @@ export function pushSnapshot(capture: Capture, session: string): Promise<void> {
       await run(["read-tree", state.commit ?? "--empty"]);
       const committed = (await run(["ls-files", "-z"])).split("\0").filter(Boolean);
       const update = ["update-index", "--no-split-index", "-z"];
-      await run([...update, "--force-remove", "--stdin"], committed.filter((path) => !nested.includes(`${path}/`) && (inspect(join(folder, path))?.isDirectory() ?? true)));
-      await run([...update, "--add", "--replace", "--stdin"], files.map(({ path }) => path).filter((path) => !nested.some((base) => path.startsWith(base))));
+      await run(
+        [...update, "--force-remove", "--stdin"],
+        committed.filter(
+          (path) => !nested.includes(`${path}/`) && (inspect(join(folder, path))?.isDirectory() ?? true),
+        ),
+      );
+      await run(
+        [...update, "--add", "--replace", "--stdin"],
+        files.map(({ path }) => path).filter((path) => !nested.some((base) => path.startsWith(base))),
+      );
       const tree = await run(["write-tree"]);
       const isClean = state.commit && tree === (await run(["rev-parse", `${state.commit}^{tree}`]));
       const parent = state.commit ? ["-p", state.commit] : [];
-      const commitId = (isClean && state.commit) || (await run(["commit-tree", "--no-gpg-sign", "-m", "Cairn snapshot", ...parent, tree]));
+      const commitId =
+        (isClean && state.commit) ||
+        (await run(["commit-tree", "--no-gpg-sign", "-m", "Cairn snapshot", ...parent, tree]));
 
       const branch = `cairn/${session.replace(/[^\w-]+/g, "-").slice(0, 60)}/${commitId.slice(0, 12)}`;
       const url = await git(folder, ["remote", "get-url", "--push", "--", state.remote.name]);
-      await run(["push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", "--", url, `${commitId}:refs/heads/${branch}`]);
+      await run([
+        "push",
+        "--quiet",
+        "--no-verify",
+        "--no-follow-tags",
+        "--no-signed",
+        "--recurse-submodules=no",
+        "--",
+        url,
+        `${commitId}:refs/heads/${branch}`,
+      ]);
       capture.volume.snapshot = { branch, commitId };
     } finally {
       rmSync(scratch, { recursive: true, force: true });

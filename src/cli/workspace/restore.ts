@@ -32,7 +32,12 @@ export interface Restored {
  * Nothing changes until every folder's content is downloaded and verified, and the server has acknowledged a safety
  * checkpoint of what the folders hold now. After that, only what that checkpoint holds is replaced or removed.
  */
-export async function restoreWorkspaces(cairn: Cairn, checkpoint: Checkpoint, targets: RestoreTarget[], options: RestoreOptions = {}): Promise<Restored> {
+export async function restoreWorkspaces(
+  cairn: Cairn,
+  checkpoint: Checkpoint,
+  targets: RestoreTarget[],
+  options: RestoreOptions = {},
+): Promise<Restored> {
   checkApart(targets);
   const restores: FolderRestore[] = [];
   const each = async (step: (restore: FolderRestore) => Promise<void>): Promise<void> => {
@@ -40,9 +45,19 @@ export async function restoreWorkspaces(cairn: Cairn, checkpoint: Checkpoint, ta
   };
   try {
     for (const target of targets) restores.push(await inVolume(target.name, async () => new FolderRestore(target)));
-    const written = targets.filter(({ parts, only }) => parts ?? only).flatMap(({ folder, parts, only }) =>
-      [...(parts?.values() ?? only ?? [])].map((path) => `${realFolder(folder)}/${path}`));
-    await each((restore) => restore.plan(cairn, checkpoint, { ...options, spare: new Set(written) }, options.progress?.(`Downloading ${restore.report.name}`)));
+    const written = targets
+      .filter(({ parts, only }) => parts ?? only)
+      .flatMap(({ folder, parts, only }) =>
+        [...(parts?.values() ?? only ?? [])].map((path) => `${realFolder(folder)}/${path}`),
+      );
+    await each((restore) =>
+      restore.plan(
+        cairn,
+        checkpoint,
+        { ...options, spare: new Set(written) },
+        options.progress?.(`Downloading ${restore.report.name}`),
+      ),
+    );
     const volumes = restores.map(({ report }) => report);
     if (options.dryRun) return { volumes };
 
@@ -50,7 +65,10 @@ export async function restoreWorkspaces(cairn: Cairn, checkpoint: Checkpoint, ta
     const captures = restores.flatMap(({ present }) => present ?? []);
     const safety = captures.length > 0 ? await saveSafety(cairn, checkpoint, captures, options) : undefined;
     await each((restore) => restore.fetchCommit());
-    await options.beforeChange?.(safety, captures.map(({ name }) => name));
+    await options.beforeChange?.(
+      safety,
+      captures.map(({ name }) => name),
+    );
     await each((restore) => restore.apply(checkpoint.session));
     return { safety, volumes };
   } finally {
@@ -60,7 +78,9 @@ export async function restoreWorkspaces(cairn: Cairn, checkpoint: Checkpoint, ta
 
 /** The restore of an outer folder would remove the files of an inner one. */
 function checkApart(targets: RestoreTarget[]): void {
-  const whole = targets.filter(({ parts, only }) => !parts && !only).map(({ name, folder }) => ({ name, path: realFolder(folder) + sep }));
+  const whole = targets
+    .filter(({ parts, only }) => !parts && !only)
+    .map(({ name, folder }) => ({ name, path: realFolder(folder) + sep }));
   for (const one of whole) {
     const other = whole.find((other) => other !== one && other.path.startsWith(one.path));
     if (other) {
@@ -71,7 +91,12 @@ function checkApart(targets: RestoreTarget[]): void {
 }
 
 /** It hangs off the head, whose other parts it keeps, and leaves the head where it is. */
-async function saveSafety(cairn: Cairn, target: Checkpoint, captures: Capture[], options: RestoreOptions): Promise<Checkpoint> {
+async function saveSafety(
+  cairn: Cairn,
+  target: Checkpoint,
+  captures: Capture[],
+  options: RestoreOptions,
+): Promise<Checkpoint> {
   const session = options.session ?? target.session;
   const progress = options.progress?.("Saving a safety checkpoint");
   try {
@@ -85,7 +110,10 @@ async function saveSafety(cairn: Cairn, target: Checkpoint, captures: Capture[],
       volumes: head?.volumes,
       metadata: { restored: target.id },
     };
-    return await saveWithWorkspaces(cairn, request, captures, { base: head ?? target, onProgress: ({ bytes, total }) => progress?.(bytes, total) });
+    return await saveWithWorkspaces(cairn, request, captures, {
+      base: head ?? target,
+      onProgress: ({ bytes, total }) => progress?.(bytes, total),
+    });
   } catch (error) {
     const { code, message } = failureOf(error);
     const hint = "Nothing was changed. An empty folder needs no safety checkpoint.";

@@ -10,11 +10,11 @@ import { MIB } from "../../protocol/limits.js";
 import { hasCode, unless } from "../frame/errors.js";
 import { type Capture, indexOfCapture } from "./capture.js";
 import { setLink } from "./link.js";
-import { forgetUncovered } from "./uncovered.js";
 import { LocalStore } from "./store.js";
 import { openVolume, readStoredFile, type StoredVolume } from "./stored.js";
 import { type Range, readTar } from "./tar.js";
 import { MAX_COMPARED_BYTES, tarDelta, type Versions } from "./tar-delta.js";
+import { forgetUncovered } from "./uncovered.js";
 import { inVolume } from "./volume-error.js";
 
 /** New bytes of all volumes that travel in the save's own body. The rest go as uploads. */

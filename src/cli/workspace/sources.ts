@@ -33,28 +33,45 @@ export interface Source {
 }
 
 /** The volume's archive in the checkpoint. */
-export async function archiveSource(cairn: Cairn, checkpoint: Checkpoint, name: string, store: LocalStore, progress?: Progress): Promise<Source> {
+export async function archiveSource(
+  cairn: Cairn,
+  checkpoint: Checkpoint,
+  name: string,
+  store: LocalStore,
+  progress?: Progress,
+): Promise<Source> {
   const volume = await openVolume(cairn, checkpoint, name, store);
   const bundle = volume.index.git?.bundle;
   return {
     ...volume,
     fetchFiles: (files) => downloadFiles(cairn, volume, files, store, progress),
-    fetchBundle: bundle && (() => downloadPart(cairn, checkpoint.id, workspacePartNames(name).bundle, bundle, store, progress)),
+    fetchBundle:
+      bundle && (() => downloadPart(cairn, checkpoint.id, workspacePartNames(name).bundle, bundle, store, progress)),
   };
 }
 
 /** A commit on a remote, for a checkpoint that only names one, as those of the vm0 webhook do. */
-export async function commitSource({ snapshot }: Volume, url: string | undefined, store: LocalStore, scratch: string): Promise<Source> {
+export async function commitSource(
+  { snapshot }: Volume,
+  url: string | undefined,
+  store: LocalStore,
+  scratch: string,
+): Promise<Source> {
   const branch = snapshot?.branch || undefined;
   const wanted = snapshot?.commitId || (branch && `refs/remotes/origin/${branch}`);
   if (!wanted) throw new CliError("NOT_FOUND", "The checkpoint has neither its files nor a commit");
-  if (!url) throw new CliError("USAGE", "The checkpoint names a commit but no remote", "Give it with --remote NAME=URL.");
+  if (!url)
+    throw new CliError("USAGE", "The checkpoint names a commit but no remote", "Give it with --remote NAME=URL.");
   const remote = { name: "origin", url };
   const [repository, files] = [join(scratch, "repository"), join(scratch, "files")];
   for (const folder of [repository, files]) mkdirSync(folder);
 
   const failure = await createRepository(repository, { remote, commit: snapshot?.commitId });
-  if (failure) throw new CliError("UNAVAILABLE", `Its files are only on ${withoutCredentials(url)}, which is out of reach: ${failure}`);
+  if (failure)
+    throw new CliError(
+      "UNAVAILABLE",
+      `Its files are only on ${withoutCredentials(url)}, which is out of reach: ${failure}`,
+    );
   if (/^[0-9a-f]{40,64}$/.test(wanted) && !(await findCommit(repository, wanted))) {
     await fetchFrom(repository, remote.name, [`${wanted}:${KEPT_REFS}${wanted}`]);
   }
@@ -66,23 +83,38 @@ export async function commitSource({ snapshot }: Volume, url: string | undefined
   const paths = (await git(repository, ["ls-files", "-z"], { env })).split("\0").filter(Boolean);
   const { entries, skipped } = await scanFiles(files, paths, store, EVERYTHING);
   const upstream = branch && (await findCommit(repository, `refs/remotes/origin/${branch}`)) && branch;
-  return { ...localSource(layOutWorkspace({ git: { branch, commit, remote, upstream }, skipped }, entries)), repository };
+  return {
+    ...localSource(layOutWorkspace({ git: { branch, commit, remote, upstream }, skipped }, entries)),
+    repository,
+  };
 }
 
 /** Rules that leave no file out. */
 export const EVERYTHING = { maxFileSize: Number.POSITIVE_INFINITY, allowSecrets: ["*"] };
 
 /** Parts of the checkpoint, each as a file that only its user can read. `paths` is by part name. */
-export async function partsSource(cairn: Cairn, checkpoint: Checkpoint, paths: ReadonlyMap<string, string>, store: LocalStore, progress?: Progress): Promise<Source> {
+export async function partsSource(
+  cairn: Cairn,
+  checkpoint: Checkpoint,
+  paths: ReadonlyMap<string, string>,
+  store: LocalStore,
+  progress?: Progress,
+): Promise<Source> {
   const entries: WorkspaceEntry[] = [];
   for (const [name, part] of Object.entries(checkpoint.parts)) {
     const path = paths.get(name);
     if (path === undefined) continue;
     const fault = workspacePathFault(path);
-    if (fault) throw new CliError("USAGE", `The part ${quote(name)} cannot be written to ${quote(path)}, which ${fault}`);
+    if (fault)
+      throw new CliError("USAGE", `The part ${quote(name)} cannot be written to ${quote(path)}, which ${fault}`);
     entries.push({ path, mode: 0o600, ...(await downloadPart(cairn, checkpoint.id, name, part, store, progress)) });
   }
-  return localSource(layOutWorkspace({ skipped: [] }, entries.sort((a, b) => (a.path < b.path ? -1 : 1))));
+  return localSource(
+    layOutWorkspace(
+      { skipped: [] },
+      entries.sort((a, b) => (a.path < b.path ? -1 : 1)),
+    ),
+  );
 }
 
 /** A path for each part: its name, or where that cannot be one, a file name made from it. */
@@ -92,7 +124,8 @@ export function pathsOfParts(names: string[]): Map<string, string> {
     !name.includes("\\") &&
     name.split("/").every((segment) => Buffer.byteLength(segment) <= 255) &&
     !foldersAbove(name).some((above) => names.includes(above));
-  const standIn = (name: string): string => `${name.replace(/[^\w-]+/g, "_").slice(0, 100)}-${hashOf(name).slice(0, 8)}`;
+  const standIn = (name: string): string =>
+    `${name.replace(/[^\w-]+/g, "_").slice(0, 100)}-${hashOf(name).slice(0, 8)}`;
   return new Map(names.map((name) => [name, fits(name) ? name : standIn(name)]));
 }
 

@@ -1,0 +1,79 @@
+import type { Cairn, Checkpoint } from "../../client/index.js";
+import { hasCode, unless } from "../frame/errors.js";
+import { realFolder } from "./disk.js";
+import type { RestoreTarget } from "./folder-restore.js";
+import { type Direction, foldersOf, readJournal, type Step, writeJournal } from "./journal.js";
+import { type Restored, type RestoreOptions, restoreWorkspaces } from "./restore.js";
+
+export interface TravelOptions extends Omit<RestoreOptions, "beforeChange" | "session"> {
+  /** Where the head goes. Without it, the head stays. */
+  head?: string;
+  /** Set when this takes back a step of the journal, given by its time. */
+  reverts?: { direction: Direction; at: number };
+}
+
+export interface Travelled extends Restored {
+  /** The session's new head, if it was moved. */
+  head?: Checkpoint;
+  warnings: string[];
+}
+
+/** A whole restore: the folders, then the head, recorded so that `undo` can take it back. */
+export async function travel(
+  cairn: Cairn,
+  checkpoint: Checkpoint,
+  targets: RestoreTarget[],
+  options: TravelOptions = {},
+): Promise<Travelled> {
+  if (options.dryRun) return { ...(await restoreWorkspaces(cairn, checkpoint, targets, options)), warnings: [] };
+  const { session, namespace } = checkpoint;
+  const { reverts } = options;
+  const journal = await readJournal(cairn.url, session);
+  const steps = journal[reverts?.direction === "undo" ? "redo" : "undo"];
+  const folders = targets.map(({ folder }) => realFolder(folder));
+  const before = options.head ? await unless(cairn.sessions.latest(session, { namespace }), "NOT_FOUND") : undefined;
+
+  // After a restore that was killed, the folders hold a mixture. `undo` must lead to how they were before that one.
+  let step = steps.findLast((step) => foldersOf(step).some((folder) => folders.includes(folder)));
+  if (step?.finished || step?.restored !== checkpoint.id) step = undefined;
+  const beforeChange: RestoreOptions["beforeChange"] = async (safety, saved) => {
+    if (step) return;
+    const back = targets
+      .filter(({ name }) => saved.includes(name))
+      .map(({ name, folder, parts, only }) => ({
+        name,
+        folder: realFolder(folder),
+        only: parts ? [...parts.values()] : only,
+      }));
+    const filled = folders.filter((folder) => !back.some((target) => target.folder === folder));
+    step = {
+      at: Date.now(),
+      restored: checkpoint.id,
+      safety: safety?.id,
+      targets: back,
+      filled,
+      head: before?.id,
+      finished: false,
+    } satisfies Step;
+    steps.push(step);
+    if (!reverts) journal.redo = [];
+    await writeJournal(cairn.url, journal);
+  };
+  const restored = await restoreWorkspaces(cairn, checkpoint, targets, { ...options, beforeChange });
+  for (const target of step?.targets ?? [])
+    target.moveBack ??= restored.volumes.find(({ name }) => name === target.name)?.moved;
+
+  const warnings: string[] = [];
+  let head: Checkpoint | undefined;
+  try {
+    head = options.head ? await cairn.checkpoints.restore(options.head) : undefined;
+  } catch (error) {
+    // A token that may only read can still fill an empty folder, and the head that `undo` wants may have expired.
+    if (targets.length === 0 || !hasCode(error, "FORBIDDEN", "NOT_FOUND")) throw error;
+    warnings.push(`the head was not moved: ${(error as Error).message}`);
+  }
+  if (step) step.finished = true;
+  if (reverts) journal[reverts.direction] = journal[reverts.direction].filter(({ at }) => at !== reverts.at);
+  await writeJournal(cairn.url, journal);
+  return { ...restored, head, warnings };
+}
