@@ -1,0 +1,68 @@
+import { ApiError } from "../../protocol/errors.js";
+import { Database } from "./database.js";
+import { randomText } from "./ids.js";
+import type { Lease, MemoryBudget } from "./memory.js";
+import type { Platform } from "./platform.js";
+import { type Env, readSettings, type Settings } from "./settings.js";
+
+/** What one request or one sweep works with. */
+export interface Context extends Platform {
+  readonly id: string;
+  readonly env: Env;
+  readonly db: Database;
+  /** Throws if a setting is wrong. */
+  readonly settings: Settings;
+  /** R2 calls made and block bytes encoded or decoded so far, for the sweep's budget and the log. */
+  readonly spent: { objectCalls: number; blockBytes: number };
+  /** Reserves memory for a large buffer, or answers 503. */
+  lease(bytes: number): Promise<Lease>;
+  /** Runs work after the response. It may never finish, so the sweep must be able to do it too. */
+  defer(name: string, work: () => Promise<unknown>): void;
+}
+
+export function createContext(
+  platform: Platform,
+  memory: MemoryBudget,
+  env: Env,
+  execution: Pick<ExecutionContext, "waitUntil">,
+): Context {
+  let settings: Settings | undefined;
+  const context: Context = {
+    ...platform,
+    id: `req_${randomText(platform, 16)}`,
+    env,
+    db: new Database(env.DB, platform),
+    get settings(): Settings {
+      settings ??= readSettings(env);
+      return settings;
+    },
+    spent: { objectCalls: 0, blockBytes: 0 },
+    lease: (bytes) => memory.lease(context, bytes),
+    defer: (name, work) => execution.waitUntil(work().catch((error) => logFailure(context, name, error))),
+  };
+  return context;
+}
+
+/** Holds a lease for as long as the work runs. */
+export async function withMemory<Result>(
+  context: Context,
+  bytes: number,
+  work: (lease: Lease) => Promise<Result>,
+): Promise<Result> {
+  const lease = await context.lease(bytes);
+  try {
+    return await work(lease);
+  } finally {
+    lease.release();
+  }
+}
+
+export function describeFailure(error: unknown): string {
+  if (error instanceof ApiError)
+    return error.cause ? `${error.message}: ${describeFailure(error.cause)}` : error.message;
+  return error instanceof Error ? (error.stack ?? error.message) : String(error);
+}
+
+export function logFailure(context: Context, job: string, error: unknown): void {
+  context.log({ event: "failure", requestId: context.id, job, cause: describeFailure(error) });
+}

@@ -1,0 +1,97 @@
+import { ApiError } from "../../protocol/errors.js";
+import { backOff, type Platform } from "./platform.js";
+import { compile, type Sql } from "./sql.js";
+
+export type Queries = Record<string, Sql | undefined>;
+/** The rows of each query, by its name. A query that was left out has none. */
+export type Rows<Named extends Queries> = { [Name in keyof Named]-?: NonNullable<Named[Name]>["row"][] };
+
+/** A batch was rolled back because something that it relied on had changed. */
+export class GuardFailed extends ApiError {
+  constructor(cause?: unknown) {
+    super("UNAVAILABLE", "Another request changed the same data at the same moment", { hint: "Try again." }, cause);
+  }
+}
+
+/** D1 failed in passing. If the call was a write, it may or may not have been committed. */
+export class DatabaseFault extends ApiError {
+  constructor(cause: unknown) {
+    super("UNAVAILABLE", "The database did not answer", { hint: "Try again." }, cause);
+  }
+}
+
+const BROKEN_CONSTRAINT = /(CHECK|UNIQUE|FOREIGN KEY) constraint failed/;
+const OVERLOADED = /overloaded|exceeded (timeout|its)/;
+const FULL = /free tier daily|maximum DB size|SQLITE_FULL/;
+/** A mistake in a statement. D1's list of passing faults is open, so everything else counts as one. */
+const MISTAKE = /SQLITE_(ERROR|TOOBIG|MISMATCH|CONSTRAINT|RANGE|AUTH)|D1_TYPE_ERROR|Wrong number of parameter/;
+
+/** D1, in batches. A batch is one call, one transaction and one consistent view. */
+export class Database {
+  /** Calls made so far, for budgets and the log. */
+  calls = 0;
+  private readonly d1: D1Database;
+  private readonly platform: Platform;
+
+  constructor(d1: D1Database, platform: Platform) {
+    this.d1 = d1;
+    this.platform = platform;
+  }
+
+  /** Runs queries, and tries again after a passing fault. */
+  read<Named extends Queries>(queries: Named): Promise<Rows<Named>> {
+    return this.writeRepeatable([], queries);
+  }
+
+  async all<Row>(query: Sql<Row>): Promise<Row[]> {
+    return (await this.read({ query })).query;
+  }
+
+  async first<Row>(query: Sql<Row>): Promise<Row | undefined> {
+    return (await this.all(query))[0];
+  }
+
+  /** Runs the statements and then the queries, all or nothing, once. */
+  async write<Named extends Queries>(
+    statements: (Sql | false | undefined)[],
+    queries = {} as Named,
+  ): Promise<Rows<Named>> {
+    const named = Object.entries(queries).filter(([, query]) => query);
+    const batch = [...statements, ...named.map(([, query]) => query)].filter((statement) => !!statement);
+    const results = batch.length > 0 ? (await this.send(batch)).slice(batch.length - named.length) : [];
+    return Object.fromEntries([
+      ...Object.keys(queries).map((name) => [name, []]),
+      ...named.map(([name], index) => [name, results[index]?.results]),
+    ]);
+  }
+
+  /** Like `write`, for a batch that does no harm if it is committed twice. */
+  async writeRepeatable<Named extends Queries>(
+    statements: (Sql | false | undefined)[],
+    queries = {} as Named,
+  ): Promise<Rows<Named>> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.write(statements, queries);
+      } catch (error) {
+        if (!(error instanceof DatabaseFault) || attempt === 3) throw error;
+        await backOff(this.platform, attempt, 20);
+      }
+    }
+  }
+
+  private async send(batch: Sql[]): Promise<D1Result[]> {
+    const prepared = batch.map(compile).map(({ text, params }) => this.d1.prepare(text).bind(...params));
+    this.calls++;
+    try {
+      return await this.d1.batch(prepared);
+    } catch (error) {
+      const message = String(error);
+      if (BROKEN_CONSTRAINT.test(message)) throw new GuardFailed(error);
+      if (OVERLOADED.test(message)) throw new ApiError("UNAVAILABLE", "The database is overloaded", {}, error);
+      if (FULL.test(message))
+        throw new ApiError("UNAVAILABLE", "The database has reached a limit of its plan", {}, error);
+      throw MISTAKE.test(message) ? error : new DatabaseFault(error);
+    }
+  }
+}

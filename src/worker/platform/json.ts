@@ -1,0 +1,66 @@
+import { isJsonObject } from "../../protocol/values.js";
+
+declare global {
+  interface JSON {
+    rawJSON(text: string): unknown;
+  }
+}
+
+/** Matches every number that might not survive a trip through a double, and little else. */
+const MAY_LOSE_DIGITS = /(?:^|[:,[])\s*(?:-?\d+[.eE]|-?\d{16}|-0)/;
+
+/** `JSON.parse`, but a number that would be written differently becomes an object that `JSON.stringify` writes as it came. */
+export function parseExact(text: string): unknown {
+  if (!MAY_LOSE_DIGITS.test(text)) return JSON.parse(text);
+  return JSON.parse(text, (_key, value: unknown, context?: { source?: string }) =>
+    typeof value === "number" && context?.source && String(value) !== context.source
+      ? JSON.rawJSON(context.source)
+      : value,
+  );
+}
+
+/** JSON that has been checked, to be written into a response as it is. */
+export class JsonText {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
+/** `JSON.stringify` that knows `JsonText`. With `sorted`, equal values give equal text. */
+export function stringify(value: unknown, sorted = false): string {
+  if (value instanceof JsonText) return value.text;
+  if (Array.isArray(value)) return `[${value.map((item) => stringify(item, sorted)).join(",")}]`;
+  if (!isJsonObject(value)) return JSON.stringify(value) ?? "null";
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  if (sorted) keys.sort();
+  return `{${keys.map((key) => `${JSON.stringify(key)}:${stringify(value[key], sorted)}`).join(",")}}`;
+}
+
+/** As in PostgreSQL's `@>`: an object has the wanted keys, an array has the wanted items, anything else is equal. */
+export function contains(value: unknown, wanted: unknown): boolean {
+  if (Array.isArray(wanted)) {
+    return Array.isArray(value) && wanted.every((item) => value.some((candidate) => contains(candidate, item)));
+  }
+  if (isJsonObject(wanted)) {
+    return (
+      isJsonObject(value) &&
+      Object.entries(wanted).every(([key, item]) => Object.hasOwn(value, key) && contains(value[key], item))
+    );
+  }
+  if (typeof value === "string" || typeof wanted === "string") return value === wanted;
+  const [have, want] = [JSON.stringify(value), JSON.stringify(wanted)];
+  // 1.0 is 1, but two long integers that share a double are not the same.
+  return have === want || (Number(have) === Number(want) && Math.abs(Number(have)) <= Number.MAX_SAFE_INTEGER);
+}
+
+/** Text that the JSON of every value containing `wanted` has. SQL can rule out most rows by it. */
+export function needlesOf(wanted: unknown): string[] {
+  if (Array.isArray(wanted)) return wanted.flatMap(needlesOf);
+  if (!isJsonObject(wanted)) return typeof wanted === "string" ? [JSON.stringify(wanted)] : [];
+  return Object.entries(wanted).flatMap(([key, item]) => {
+    const exact = typeof item === "string" || typeof item === "boolean";
+    return exact ? [`${JSON.stringify(key)}:${JSON.stringify(item)}`] : [`${JSON.stringify(key)}:`, ...needlesOf(item)];
+  });
+}

@@ -1,0 +1,89 @@
+import { ApiError } from "../../protocol/errors.js";
+import { MIB } from "../../protocol/limits.js";
+import type { PageQuery } from "../../protocol/query.js";
+import type { Page } from "../../protocol/values.js";
+import type { Context } from "./context.js";
+import { and, each, type Sql, sql } from "./sql.js";
+
+/** A page looks at no more rows than this, however few of them match. */
+const SCAN_ROWS = 1000;
+const PAGE_BYTES = 4 * MIB;
+
+/** Where a list is: `kind` keeps a cursor from being used on a list that counts differently. */
+export function encodeCursor(kind: string, order: string, position: number): string {
+  return Buffer.from(`${kind}:${order}:${position}`).toString("base64url");
+}
+
+export function decodeCursor(kind: string, { cursor, order }: PageQuery): number | undefined {
+  if (!cursor) return undefined;
+  const position = Number(Buffer.from(cursor, "base64url").toString().split(":")[2]);
+  if (Number.isSafeInteger(position) && encodeCursor(kind, order, position) === cursor) return position;
+  throw new ApiError("BAD_REQUEST", 'The parameter "cursor" is not a nextCursor of this list in this order');
+}
+
+export interface Listing<Row> {
+  kind: string;
+  /** The table and condition that one index serves, in the order of `position`. */
+  table: Sql;
+  range: Sql;
+  position: Sql;
+  /** What is selected, what else it needs, and which rows count. */
+  columns: Sql;
+  joins?: Sql;
+  filter?: Sql;
+  /** A row's size in bytes, as an expression over the selected columns. */
+  size?: Sql;
+  /** True of a row past which nothing can match. */
+  ends?: Sql;
+  /** The part of the filter that SQL cannot decide. */
+  accept?(row: Row): boolean;
+}
+
+export interface RowPage<Row> extends Page<Row> {
+  /** The cursor that continues after an item, for a caller that ends the page early. */
+  cursorAfter(row: Row): string;
+}
+
+/** One page of a list, from a bounded scan in one call. */
+export async function scanPage<Row>(context: Context, query: PageQuery, listing: Listing<Row>): Promise<RowPage<Row>> {
+  const { kind, table, position, columns, joins = sql``, filter, size = sql`0`, ends = sql`0` } = listing;
+  const ascending = query.order === "asc";
+  const direction = ascending ? sql`ASC` : sql`DESC`;
+  const after = decodeCursor(kind, query);
+  const range = and(
+    listing.range,
+    after !== undefined && (ascending ? sql`${position} > ${after}` : sql`${position} < ${after}`),
+  );
+  const last = sql`FROM ${table} WHERE ${range} ORDER BY ${position} ${direction} LIMIT 1 OFFSET ${SCAN_ROWS - 1}`;
+  const withinScan = ascending
+    ? sql`${position} <= coalesce((SELECT ${position} ${last}), ${Number.MAX_SAFE_INTEGER})`
+    : sql`${position} >= coalesce((SELECT ${position} ${last}), 0)`;
+  type Listed = Row & { page_position: number; page_rows: number };
+  const { rows, edge } = await context.db.read({
+    rows: sql<Listed>`SELECT * FROM (
+        SELECT *, count(*) OVER () AS page_rows, sum(${size}) OVER (ORDER BY page_position ${direction}) - (${size}) AS page_bytes FROM (
+          SELECT ${columns}, ${position} AS page_position FROM ${table} ${joins}
+          WHERE ${and(range, withinScan, filter)} ORDER BY ${position} ${direction} LIMIT ${query.limit + 1})
+      ) WHERE page_bytes < ${PAGE_BYTES} ORDER BY page_position ${direction} LIMIT ${query.limit}`,
+    edge: sql<{ position: number; ends: number }>`SELECT ${position} AS position, ${ends} AS ends ${last}`,
+  });
+  const cursorAfter = (row: Row): string => encodeCursor(kind, query.order, (row as Listed).page_position);
+  const final = rows.at(-1);
+  const scanned = edge[0] && !edge[0].ends ? encodeCursor(kind, query.order, edge[0].position) : null;
+  return {
+    items: listing.accept ? rows.filter(listing.accept) : rows,
+    nextCursor: final && final.page_rows > rows.length ? cursorAfter(final) : scanned,
+    cursorAfter,
+  };
+}
+
+export function mapPage<Row, Item>({ items, nextCursor }: Page<Row>, present: (row: Row) => Item): Page<Item> {
+  return { items: items.map(present), nextCursor };
+}
+
+/** Text that has every needle in it. Unlike LIKE, it takes no pattern and any length. */
+export function hasAll(text: Sql, needles: string[]): Sql | undefined {
+  return needles.length > 0
+    ? sql`NOT EXISTS (SELECT 1 FROM ${each(needles)} n WHERE instr(${text}, n.value) = 0)`
+    : undefined;
+}

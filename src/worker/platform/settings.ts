@@ -1,0 +1,79 @@
+import { ApiError } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
+
+export interface Env {
+  DB: D1Database;
+  BUCKET: R2Bucket;
+  ASSETS?: Fetcher;
+  CAIRN_ADMIN_TOKEN?: string;
+  CAIRN_RETENTION_DAYS?: string | number;
+  CAIRN_GC_GRACE_SECONDS?: string | number;
+  CAIRN_ENCRYPTION_KEYS?: string;
+  CAIRN_SWEEP_QUERIES?: string | number;
+}
+
+export interface Settings {
+  adminToken: string | undefined;
+  retentionSeconds: number;
+  graceSeconds: number;
+  /** By id. */
+  keys: Map<string, Uint8Array>;
+  /** The id of the key that new blocks are encrypted with, or "" for none. */
+  writeKey: string;
+  sweepQueries: number;
+}
+
+/** D1's Time Travel reaches back 30 days, and a database rewound that far must still find its packs. */
+const DEFAULT_GRACE_SECONDS = 31 * 86_400;
+
+/** A wrong setting stops the service, rather than let it expire or expose data by a default. */
+export function readSettings(env: Env): Settings {
+  const keys = readKeys(env.CAIRN_ENCRYPTION_KEYS ?? "");
+  const days = readNumber("CAIRN_RETENTION_DAYS", env.CAIRN_RETENTION_DAYS, 30, 0.00001, LIMITS.seconds / 86_400);
+  return {
+    adminToken: env.CAIRN_ADMIN_TOKEN?.trim() || undefined,
+    retentionSeconds: Math.round(days * 86_400),
+    graceSeconds: readNumber(
+      "CAIRN_GC_GRACE_SECONDS",
+      env.CAIRN_GC_GRACE_SECONDS,
+      DEFAULT_GRACE_SECONDS,
+      0,
+      LIMITS.seconds,
+    ),
+    keys,
+    writeKey: keys.keys().next().value ?? "",
+    sweepQueries: readNumber("CAIRN_SWEEP_QUERIES", env.CAIRN_SWEEP_QUERIES, 1000, 50, 10_000),
+  };
+}
+
+function wrong(message: string): ApiError {
+  return new ApiError("UNAVAILABLE", `The server is set up wrongly: ${message}`, { details: { reason: "settings" } });
+}
+
+function readNumber(
+  name: string,
+  text: string | number | undefined,
+  fallback: number,
+  least: number,
+  most: number,
+): number {
+  if (String(text ?? "").trim() === "") return fallback;
+  const value = Number(text);
+  if (value >= least && value <= most) return value;
+  throw wrong(`${name} must be a number from ${least} to ${most}`);
+}
+
+function readKeys(text: string): Map<string, Uint8Array> {
+  const keys = new Map<string, Uint8Array>();
+  for (const entry of text.split(",").filter((item) => item.trim() !== "")) {
+    const [, id, base64] = /^\s*([\w.-]{1,32}):([\w+/-]{43}=?)\s*$/.exec(entry) ?? [];
+    if (!id || !base64) {
+      throw wrong(
+        `entry ${keys.size + 1} of CAIRN_ENCRYPTION_KEYS must be ID:BASE64, with an id of up to 32 letters and digits and a key of 32 bytes`,
+      );
+    }
+    if (keys.has(id)) throw wrong(`CAIRN_ENCRYPTION_KEYS has the id ${id} twice`);
+    keys.set(id, Buffer.from(base64, "base64"));
+  }
+  return keys;
+}

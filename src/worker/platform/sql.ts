@@ -1,0 +1,67 @@
+type Param = string | number | null;
+
+/** A statement or a fragment of one. `Row` is what it selects. */
+export class Sql<Row = unknown> {
+  declare readonly row: Row;
+  readonly strings: readonly string[];
+  readonly values: readonly (Sql | Param | boolean)[];
+
+  constructor(strings: readonly string[], values: readonly (Sql | Param | boolean)[]) {
+    this.strings = strings;
+    this.values = values;
+  }
+}
+
+/** Values become bound parameters and fragments are spliced in, so no user's text ever becomes SQL. */
+export function sql<Row = unknown>(strings: TemplateStringsArray, ...values: (Sql | Param | boolean)[]): Sql<Row> {
+  return new Sql(strings, values);
+}
+
+export function join(fragments: Sql[], separator: ", " | " AND " | " OR "): Sql {
+  return new Sql(["", ...fragments.map((_, index) => (index + 1 < fragments.length ? separator : ""))], fragments);
+}
+
+/** The conjunction of the conditions that are given. */
+export function and(...conditions: (Sql | false | undefined)[]): Sql {
+  const given = conditions.filter((condition) => condition instanceof Sql).map((condition) => sql`(${condition})`);
+  return given.length > 0 ? join(given, " AND ") : sql`1`;
+}
+
+/** A list as a table with the column `value`. It takes one parameter, of the 100 that D1 allows. */
+export function each(items: readonly unknown[]): Sql {
+  return sql`json_each(${JSON.stringify(items)})`;
+}
+
+/** Like `each`, in as many pieces as keep each parameter under D1's limit of 2,000,000 bytes. */
+export function eachInPieces(items: readonly unknown[]): Sql[] {
+  const pieces: string[][] = [];
+  let size = Number.POSITIVE_INFINITY;
+  for (const item of items) {
+    const text = JSON.stringify(item);
+    size += Buffer.byteLength(text) + 1;
+    if (size > 1_500_000) {
+      pieces.push([]);
+      size = Buffer.byteLength(text);
+    }
+    pieces.at(-1)?.push(text);
+  }
+  return pieces.map((piece) => sql`json_each(${`[${piece.join(",")}]`})`);
+}
+
+/** Aborts its batch, with `GuardFailed`, unless the condition is true. */
+export function guard(condition: Sql): Sql {
+  return sql`INSERT INTO guards SELECT 0 WHERE (${condition}) IS NOT TRUE`;
+}
+
+/** Equal values share a parameter. */
+export function compile(statement: Sql): { text: string; params: Param[] } {
+  const numbers = new Map<Param, number>();
+  const render = ({ strings, values }: Sql): string =>
+    values.reduce<string>((text, value, index) => {
+      if (value instanceof Sql) return text + render(value) + strings[index + 1];
+      const param = typeof value === "boolean" ? Number(value) : value;
+      if (!numbers.has(param)) numbers.set(param, numbers.size + 1);
+      return `${text}?${numbers.get(param)}${strings[index + 1]}`;
+    }, strings[0] ?? "");
+  return { text: render(statement), params: [...numbers.keys()] };
+}

@@ -1,0 +1,40 @@
+import type { Context } from "../platform/context.js";
+import { each, guard, type Sql, sql } from "../platform/sql.js";
+
+/** A log as a job that rewrites it saw it. */
+export interface LogState {
+  id: number;
+  owner: number;
+  epoch: number;
+  length: number;
+}
+
+export function logState(log: number): Sql<LogState> {
+  return sql`SELECT id, owner, epoch, length FROM logs WHERE id = ${log}`;
+}
+
+/**
+ * Opens every batch that rewrites recipes or blocks. It aborts if another such batch has come since the
+ * logs were read. Saves only add to a log, so they neither check nor raise the epoch.
+ */
+export function claim(logs: readonly Pick<LogState, "id" | "epoch">[]): Sql[] {
+  const seen = each(logs.map(({ id, epoch }) => [id, epoch]));
+  return [
+    guard(
+      sql`(SELECT count(*) FROM ${seen} s JOIN logs l ON l.id = s.value ->> 0 AND l.epoch = s.value ->> 1) = ${logs.length}`,
+    ),
+    sql`UPDATE logs SET epoch = epoch + 1 WHERE id IN (SELECT value ->> 0 FROM ${seen})`,
+  ];
+}
+
+/** No later save builds on a damaged log, and taking its label away makes the next one start a new log. */
+export function markDamaged(context: Context, logs: number[]): Promise<unknown> {
+  return context.db.writeRepeatable([
+    sql`UPDATE logs SET damaged = 1, label = NULL WHERE id IN (SELECT value FROM ${each(logs)})`,
+  ]);
+}
+
+/** Starts the grace period of the packs that the condition selects. Their blocks must be gone. */
+export function retirePacks(context: Context, condition: Sql): Sql {
+  return sql`UPDATE packs SET state = 'garbage', log = NULL, since = ${context.now()} WHERE ${condition}`;
+}

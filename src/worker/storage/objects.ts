@@ -1,0 +1,57 @@
+import { ApiError } from "../../protocol/errors.js";
+import type { Context } from "../platform/context.js";
+import { sha256 } from "../platform/ids.js";
+import { backOff, SECOND } from "../platform/platform.js";
+import type { Range } from "./recipes.js";
+
+/** R2's most keys in one delete or one page of a list. */
+export const OBJECTS_PER_CALL = 1000;
+const BAD_RANGE = /\(10039\)/;
+
+/** Every R2 call is safe to repeat: objects never change, and keys are never reused. */
+async function call<Result>(
+  context: Context,
+  pause: number,
+  work: (bucket: R2Bucket) => Promise<Result>,
+): Promise<Result> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      context.spent.objectCalls++;
+      return await work(context.env.BUCKET);
+    } catch (error) {
+      if (attempt === 3)
+        throw new ApiError("UNAVAILABLE", "The object store did not answer", { hint: "Try again." }, error);
+      await context.sleep(pause);
+      await backOff(context, attempt, 20);
+    }
+  }
+}
+
+export async function putObject(context: Context, key: string, bytes: Uint8Array): Promise<void> {
+  const options = { sha256: sha256(bytes) };
+  // R2 takes one write a second to a key.
+  await call(context, SECOND, (bucket) => bucket.put(key, bytes, options));
+}
+
+/** Undefined if there is no such object. Shorter than asked if the object has been cut. */
+export function getObject(context: Context, key: string, { start, length }: Range): Promise<Uint8Array | undefined> {
+  return call(context, 0, async (bucket) => {
+    try {
+      const object = await bucket.get(key, { range: { offset: start, length } });
+      return object ? new Uint8Array(await object.arrayBuffer()) : undefined;
+    } catch (error) {
+      if (BAD_RANGE.test(String(error))) return new Uint8Array();
+      throw error;
+    }
+  });
+}
+
+export function deleteObjects(context: Context, keys: string[]): Promise<void> {
+  return call(context, 0, (bucket) => bucket.delete(keys));
+}
+
+export function listObjects(context: Context, prefix: string, startAfter: string | undefined): Promise<R2Objects> {
+  return call(context, 0, (bucket) =>
+    bucket.list({ prefix, limit: OBJECTS_PER_CALL, ...(startAfter && { startAfter }) }),
+  );
+}

@@ -1,0 +1,165 @@
+import type { DeltaOp } from "../../protocol/delta.js";
+
+export interface Range {
+  start: number;
+  length: number;
+}
+
+/** A range of the log, or of the base revision's content. */
+export interface Piece extends Range {
+  fromBase: boolean;
+}
+
+/** What a revision is made of, in order. A flat recipe has nothing from a base. */
+export type Recipe = Piece[];
+
+export const endOf = (range: Range): number => range.start + range.length;
+export const lengthOf = (ranges: readonly { length: number }[]): number =>
+  ranges.reduce((sum, { length }) => sum + length, 0);
+
+/** Appends a piece, joined to the last one if it continues it. */
+export function push(recipe: Recipe, fromBase: boolean, start: number, length: number): void {
+  const last = recipe.at(-1);
+  if (last?.fromBase === fromBase && endOf(last) === start) last.length += length;
+  else if (length > 0) recipe.push({ fromBase, start, length });
+}
+
+export function logRecipe(start: number, length: number): Recipe {
+  return length > 0 ? [{ fromBase: false, start, length }] : [];
+}
+
+/** The form of the `recipe` column. */
+export function encodeRecipe(recipe: Recipe): string {
+  return JSON.stringify(recipe.flatMap(({ fromBase, start, length }) => [fromBase ? -1 - start : start, length]));
+}
+
+export function decodeRecipe(row: { recipe: string; origin: number }): Recipe {
+  const numbers = JSON.parse(row.recipe) as number[];
+  const recipe: Recipe = [];
+  for (let index = 0; index < numbers.length; index += 2) {
+    const start = numbers[index] as number;
+    push(recipe, start < 0, start < 0 ? -1 - start : row.origin + start, numbers[index + 1] as number);
+  }
+  return recipe;
+}
+
+/** The index of the last item that starts at or before `offset`, or -1. */
+export function lastAtOrBefore(count: number, startOf: (index: number) => number, offset: number): number {
+  let low = -1;
+  for (let high = count - 1; low < high; ) {
+    const middle = (low + high + 1) >> 1;
+    if (startOf(middle) <= offset) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
+/** Finds the pieces that make up any stretch of a recipe's content. */
+export class Ruler {
+  private readonly recipe: Recipe;
+  private readonly offsets: number[] = [];
+
+  constructor(recipe: Recipe) {
+    this.recipe = recipe;
+    let offset = 0;
+    for (const piece of recipe) {
+      this.offsets.push(offset);
+      offset += piece.length;
+    }
+  }
+
+  /** Appends the pieces of content bytes `offset` to `offset + length` to `into`. */
+  slice(offset: number, length: number, into: Recipe = []): Recipe {
+    let index = this.indexAt(offset);
+    for (let at = offset; at < offset + length; index++) {
+      const piece = this.recipe[index];
+      if (!piece) throw new RangeError("A recipe reaches past the end of its base");
+      const skip = at - (this.offsets[index] as number);
+      const taken = Math.max(0, Math.min(piece.length - skip, offset + length - at));
+      push(into, piece.fromBase, piece.start + skip, taken);
+      at += taken;
+    }
+    return into;
+  }
+
+  /** How many pieces `slice` would touch, without making them. */
+  count(offset: number, length: number): number {
+    return length > 0 ? this.indexAt(offset + length - 1) - this.indexAt(offset) + 1 : 0;
+  }
+
+  private indexAt(offset: number): number {
+    return lastAtOrBefore(this.offsets.length, (index) => this.offsets[index] as number, offset);
+  }
+}
+
+/**
+ * Turns a chain, oldest first, into one recipe against the first one's base. Halving keeps a deep
+ * chain quick, where applying one after another would be quadratic.
+ */
+export function compose(chain: Recipe[]): Recipe {
+  if (chain.length <= 1) return chain[0] ?? [];
+  const middle = chain.length >> 1;
+  const base = new Ruler(compose(chain.slice(0, middle)));
+  const composed: Recipe = [];
+  for (const { fromBase, start, length } of compose(chain.slice(middle))) {
+    if (fromBase) base.slice(start, length, composed);
+    else push(composed, false, start, length);
+  }
+  return composed;
+}
+
+/** A delta as a recipe. `fresh` says where its new bytes lie. */
+export function recipeOfDelta(ops: DeltaOp[], fresh: Recipe): Recipe {
+  const ruler = new Ruler(fresh);
+  const recipe: Recipe = [];
+  let taken = 0;
+  for (const op of ops) {
+    if (typeof op === "number") {
+      ruler.slice(taken, op, recipe);
+      taken += op;
+    } else push(recipe, true, op[0], op[1]);
+  }
+  return recipe;
+}
+
+/**
+ * What two flat recipes of one log share, found without reading a byte: `target` again, with each
+ * stretch that `held` also has turned into a piece from that base.
+ */
+export function relate(held: Recipe, target: Recipe): Recipe {
+  let offset = 0;
+  const placed = held.map(({ start, length }) => {
+    offset += length;
+    return { start, length, offset: offset - length };
+  });
+  // Where `held` repeats log bytes, one copy is enough. Ends then rise with starts.
+  const known: typeof placed = [];
+  for (const range of placed.sort((a, b) => a.start - b.start || b.length - a.length)) {
+    const last = known.at(-1);
+    if (!last || endOf(range) > endOf(last)) known.push(range);
+  }
+  const related: Recipe = [];
+  for (const piece of target) {
+    for (let at = piece.start; at < endOf(piece); ) {
+      const index = lastAtOrBefore(known.length, (i) => (known[i] as Range).start, at);
+      const range = known[index];
+      const shared = range !== undefined && at < endOf(range);
+      const until = Math.min(endOf(piece), shared ? endOf(range) : (known[index + 1]?.start ?? Infinity));
+      push(related, shared, shared ? range.offset + at - range.start : at, until - at);
+      at = until;
+    }
+  }
+  return related;
+}
+
+/** The most times that a recipe copies any one byte of its base. */
+export function multiplicity(recipe: Recipe): number {
+  const edges = recipe.flatMap((piece) => (piece.fromBase ? [2 * piece.start + 1, 2 * endOf(piece)] : []));
+  let depth = 0;
+  let most = 0;
+  for (const edge of edges.sort((a, b) => a - b)) {
+    depth += edge % 2 === 1 ? 1 : -1;
+    most = Math.max(most, depth);
+  }
+  return most;
+}

@@ -1,0 +1,20 @@
+import type { Context } from "../platform/context.js";
+import { each, type Sql, sql } from "../platform/sql.js";
+import { logState } from "./logs.js";
+import { blocksOfPacks, repack } from "./repack.js";
+
+/** Packs in clear text or under an older key that is still set. One whose key is missing is left alone. */
+export function stalePacks(context: Context): Sql {
+  const { keys, writeKey } = context.settings;
+  const readable = ["", ...keys.keys()].filter((id) => id !== writeKey);
+  return sql`log IS NOT NULL AND key_id IN (SELECT value FROM ${each(readable)})`;
+}
+
+/** Writes a pack again under the present key. Tails need no such step, since packing does the same. */
+export async function reencrypt(context: Context, pack: { id: number; log: number }): Promise<void> {
+  const {
+    logs: [log],
+    blocks,
+  } = await context.db.read({ logs: logState(pack.log), blocks: blocksOfPacks([pack.id]) });
+  if (log && blocks[0]?.log === log.id) await repack(context, log, blocks);
+}
