@@ -1,0 +1,60 @@
+import { ApiError, quote } from "../../protocol/errors.js";
+import type { Scope } from "../../protocol/tokens.js";
+import { sql } from "../platform/sql.js";
+
+export interface TokenRow {
+  id: string;
+  name: string;
+  scopes: string;
+  limits: string;
+  parent: string | null;
+  depth: number;
+  created_at: number;
+  expires_at: number | null;
+}
+
+export const TOKEN_COLUMNS = sql`t.id, t.name, t.scopes, t.limits, t.parent, t.depth, t.created_at, t.expires_at`;
+
+/** An owner's usage and quota, as of the request's last look at its token. */
+export interface Account {
+  owner_name: string;
+  checkpoints: number;
+  stored_bytes: number;
+  quota_bytes: number | null;
+  quota_checkpoints: number | null;
+}
+
+/** What a checked token may do. */
+export interface Access {
+  owner: number;
+  scopes: Scope[];
+  /** A session must be, or lie under, each of these. Empty for a token without a limit. */
+  limits: string[];
+  token: TokenRow;
+  account: Account;
+}
+
+export function requireScope(access: Access, scope: Scope, action = "This"): void {
+  if (access.scopes.includes(scope)) return;
+  throw new ApiError("FORBIDDEN", `${action} needs a token with the scope "${scope}"`);
+}
+
+/** `lineage` is a session's name and those of the sessions above it, as a list or as the JSON of one. */
+export function covers({ limits }: Pick<Access, "limits">, lineage: string | string[]): boolean {
+  if (limits.length === 0) return true;
+  const names: string[] = typeof lineage === "string" ? JSON.parse(lineage) : lineage;
+  return limits.every((limit) => names.includes(limit));
+}
+
+/** The answer is the same whether or not the session exists. */
+export function requireCovered(access: Access, name: string, lineage: string | string[] | undefined): void {
+  if (covers(access, lineage ?? [name])) return;
+  throw new ApiError("FORBIDDEN", `The session ${quote(name)} is outside this token's limit`, {
+    hint: `The token is limited to ${quote(access.limits.at(-1) ?? "")} and its sub-sessions. Give parentSession to make one.`,
+  });
+}
+
+export function requireUnlimited(access: Access): void {
+  if (access.limits.length === 0) return;
+  throw new ApiError("FORBIDDEN", "This concerns all of an owner's sessions, and the token is limited to one");
+}

@@ -1,0 +1,125 @@
+import { ApiError, quote } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
+import type { PageQuery } from "../../protocol/query.js";
+import { type NewToken, SCOPES, type Token, type TokenRequest, type TokenRevocation } from "../../protocol/tokens.js";
+import type { Page } from "../../protocol/values.js";
+import type { Context } from "../platform/context.js";
+import { GuardFailed } from "../platform/database.js";
+import { randomText } from "../platform/ids.js";
+import { mapPage, scanPage } from "../platform/pages.js";
+import { isoTime, SECOND } from "../platform/platform.js";
+import { and, type Sql, sql } from "../platform/sql.js";
+import { findSession } from "../sessions/find.js";
+import { type Access, requireCovered, requireScope, TOKEN_COLUMNS, type TokenRow } from "./access.js";
+import { newTokenText } from "./credentials.js";
+
+export function presentToken(row: TokenRow): Token {
+  return {
+    id: row.id,
+    name: JSON.parse(row.name),
+    scopes: JSON.parse(row.scopes),
+    session: (JSON.parse(row.limits) as string[]).at(-1) ?? null,
+    createdBy: row.parent,
+    createdAt: isoTime(row.created_at),
+    expiresAt: isoTime(row.expires_at),
+  };
+}
+
+/** A new token, and the statements that store it. It inherits the limits and the expiry of its `maker`. */
+export function draftToken(
+  context: Context,
+  owner: number,
+  request: TokenRequest,
+  maker?: Access,
+): { token: NewToken; statements: Sql[] } {
+  const now = context.now();
+  const { text, hash } = newTokenText(context, owner);
+  const inherited = maker?.limits ?? [];
+  const row: TokenRow = {
+    id: `tok_${randomText(context, 12)}`,
+    name: JSON.stringify(request.name ?? null),
+    scopes: JSON.stringify(SCOPES.filter((scope) => request.scopes.includes(scope))),
+    limits: JSON.stringify(
+      request.session && request.session !== inherited.at(-1) ? [...inherited, request.session] : inherited,
+    ),
+    parent: maker?.token.id ?? null,
+    depth: (maker?.token.depth ?? 0) + 1,
+    created_at: now,
+    expires_at: request.ttlSeconds ? now + request.ttlSeconds * SECOND : (maker?.token.expires_at ?? null),
+  };
+  const statements = [
+    sql`UPDATE owners SET position = position + 1 WHERE id = ${owner}`,
+    sql`INSERT OR IGNORE INTO tokens (id, owner, position, hash, name, scopes, limits, parent, depth, created_at, expires_at)
+      SELECT ${row.id}, id, position, ${hash}, ${row.name}, ${row.scopes}, ${row.limits}, ${row.parent}, ${row.depth}, ${now}, ${row.expires_at}
+      FROM owners WHERE id = ${owner}`,
+  ];
+  return { token: { ...presentToken(row), token: text }, statements };
+}
+
+/** A token never makes one that can do more, or lives longer, than itself. */
+export async function createToken(context: Context, access: Access, request: TokenRequest): Promise<NewToken> {
+  for (const scope of request.scopes) requireScope(access, scope, `Granting "${scope}"`);
+  const { expires_at, depth } = access.token;
+  if (depth >= LIMITS.tokenDepth) {
+    throw new ApiError("BAD_REQUEST", `Tokens made by tokens have a limit of ${LIMITS.tokenDepth} generations`);
+  }
+  if (request.session && access.limits.length > 0) {
+    requireCovered(access, request.session, (await findSession(context, access.owner, request.session))?.lineage);
+  }
+  const { token, statements } = draftToken(context, access.owner, request, access);
+  if (expires_at !== null && Date.parse(token.expiresAt ?? "") > expires_at) {
+    throw new ApiError("FORBIDDEN", `ttlSeconds would outlast this token, which expires at ${isoTime(expires_at)}`, {
+      hint: "Leave ttlSeconds out to give it the same expiry.",
+    });
+  }
+  await context.db.writeRepeatable(statements).catch((error) => {
+    throw error instanceof GuardFailed ? new ApiError("UNAUTHORIZED", "The token has just been revoked") : error;
+  });
+  return token;
+}
+
+/** The ids of a token and of all that descend from it. */
+export function tokenFamily(id: string): Sql {
+  return sql`WITH RECURSIVE family (id) AS (SELECT ${id} UNION SELECT k.id FROM family f JOIN tokens k ON k.parent = f.id)
+    SELECT id FROM family`;
+}
+
+/** The live tokens `t` that a caller may see and revoke. One that is limited to a session has only its own family. */
+function managed(context: Context, access: Access): Sql {
+  return and(
+    sql`t.owner = ${access.owner} AND (t.expires_at IS NULL OR t.expires_at > ${context.now()})`,
+    access.limits.length > 0 && sql`t.id IN (${tokenFamily(access.token.id)})`,
+  );
+}
+
+export async function listTokens(context: Context, access: Access, query: PageQuery): Promise<Page<Token>> {
+  const page = await scanPage<TokenRow>(context, query, {
+    kind: "tokens",
+    table: sql`tokens t INDEXED BY tokens_by_owner`,
+    range: sql`t.owner = ${access.owner}`,
+    position: sql`t.position`,
+    columns: TOKEN_COLUMNS,
+    filter: managed(context, access),
+  });
+  return mapPage(page, presentToken);
+}
+
+/** The tokens and shares that it made go with it, by their foreign keys. */
+export async function revokeToken(
+  context: Context,
+  access: Access,
+  id: string,
+  dryRun: boolean,
+): Promise<TokenRevocation> {
+  const found = await context.db.first(sql<{ tokens: number }>`
+    SELECT (SELECT count(*) FROM (${tokenFamily(id)})) AS tokens FROM tokens t WHERE t.id = ${id} AND ${managed(context, access)}`);
+  if (!found)
+    throw new ApiError(
+      "NOT_FOUND",
+      id.startsWith("tok_")
+        ? `There is no token ${quote(id)}`
+        : "There is no such token: give its id, which starts with tok_",
+    );
+  if (!dryRun) await context.db.writeRepeatable([sql`DELETE FROM tokens WHERE id = ${id} AND owner = ${access.owner}`]);
+  return { id, dryRun, tokens: found.tokens };
+}

@@ -1,0 +1,134 @@
+import type { Checkpoint, CheckpointDeletion, CheckpointPatch } from "../../protocol/checkpoints.js";
+import { type Access, requireScope } from "../auth/access.js";
+import { untilSettled } from "../platform/attempts.js";
+import type { Context } from "../platform/context.js";
+import { guard, type Sql, sql } from "../platform/sql.js";
+import { expiresAt, isLive, reschedule, WITH_POLICY } from "../retention/policy.js";
+import { removeCheckpoints } from "./remove.js";
+import {
+  type CheckpointRow,
+  decodeFields,
+  encodeFields,
+  findCheckpoint,
+  headId,
+  liveFrom,
+  presentCheckpoint,
+  requireHead,
+  writtenCheckpoint,
+} from "./rows.js";
+
+/* What can be done to a saved checkpoint: its labels and its pin changed, the head moved to it, or itself deleted. */
+
+/** The checkpoint is still live at commit, and the condition holds of it. */
+function stillLive(context: Context, access: Access, id: string, condition: Sql = sql`1`): Sql {
+  return guard(sql`(SELECT ${condition} ${liveFrom(context.now(), access.owner, sql`c.id = ${id}`)})`);
+}
+
+function headOf(context: Context, access: Access, row: CheckpointRow): Sql {
+  return headId(context.now(), access.owner, sql`${row.session}`, row.namespace);
+}
+
+function setHead({ session, namespace }: CheckpointRow, sequence: Sql): Sql {
+  return sql`INSERT OR REPLACE INTO heads (session, namespace, sequence)
+    SELECT ${session}, ${namespace}, sequence FROM (SELECT ${sequence} AS sequence) WHERE sequence IS NOT NULL`;
+}
+
+export function patchCheckpoint(
+  context: Context,
+  access: Access,
+  id: string,
+  patch: CheckpointPatch,
+  dryRun: boolean,
+): Promise<Checkpoint> {
+  return untilSettled(context, async () => {
+    const row = await findCheckpoint(context, access, id);
+    const { pinned = row.pinned === 1, ...labels } = patch;
+    const unpins = row.pinned === 1 && !pinned;
+    if (unpins) requireScope(access, "delete", "Unpinning");
+    const now = context.now();
+    const fields = encodeFields({ ...decodeFields(row), ...labels });
+    if (dryRun) {
+      const expiry = await context.db.first(
+        sql<{
+          at: number;
+        }>`SELECT ${expiresAt(sql`${pinned}`)} AS at ${liveFrom(now, access.owner, sql`c.id = ${id}`)}`,
+      );
+      return presentCheckpoint({ ...row, fields, pinned: Number(pinned), expires_at: expiry?.at ?? row.expires_at });
+    }
+    const { saved } = await context.db.write(
+      [
+        stillLive(context, access, id, sql`c.fields = ${row.fields} AND c.pinned = ${row.pinned}`),
+        sql`UPDATE checkpoints SET fields = ${fields}, pinned = ${pinned}, updated_at = ${now} WHERE id = ${id}`,
+        unpins && reschedule(now, sql`SELECT ${row.session}`),
+      ],
+      { saved: writtenCheckpoint(id) },
+    );
+    return presentCheckpoint(saved[0] as CheckpointRow);
+  });
+}
+
+export function restoreCheckpoint(
+  context: Context,
+  access: Access,
+  id: string,
+  expectedHead: string | null | undefined,
+): Promise<Checkpoint> {
+  return untilSettled(context, async () => {
+    const row = await findCheckpoint(context, access, id);
+    const head = headOf(context, access, row);
+    if (expectedHead !== undefined)
+      requireHead((await context.db.first(sql<{ id: string | null }>`SELECT ${head} AS id`))?.id ?? null, expectedHead);
+    const now = context.now();
+    const { saved } = await context.db.write(
+      [
+        stillLive(context, access, id),
+        expectedHead !== undefined && guard(sql`${head} IS ${expectedHead}`),
+        setHead(row, sql`${row.sequence}`),
+        sql`UPDATE checkpoints SET restore_count = restore_count + 1, updated_at = ${now} WHERE id = ${id}`,
+        sql`UPDATE sessions SET active_at = ${now} WHERE id = ${row.session}`,
+        // The old head is no longer spared by maxCount.
+        reschedule(now, sql`SELECT ${row.session}`),
+      ],
+      { saved: writtenCheckpoint(id) },
+    );
+    return presentCheckpoint(saved[0] as CheckpointRow);
+  });
+}
+
+export function deleteCheckpoint(
+  context: Context,
+  access: Access,
+  id: string,
+  { dryRun, expectedHead }: { dryRun: boolean; expectedHead?: string | null },
+): Promise<CheckpointDeletion> {
+  return untilSettled(context, async () => {
+    const row = await findCheckpoint(context, access, id);
+    const now = context.now();
+    const head = headOf(context, access, row);
+    const others = (
+      column: Sql,
+      condition: Sql,
+    ): Sql => sql`(SELECT ${column} FROM checkpoints c INDEXED BY checkpoints_by_session ${WITH_POLICY}
+      WHERE c.session = ${row.session} AND ${condition} AND c.namespace = ${row.namespace} AND ${isLive(now)} ORDER BY c.sequence DESC LIMIT 1)`;
+    const heir = (column: Sql): Sql =>
+      sql`coalesce(${others(column, sql`c.sequence = ${row.parent_sequence}`)}, ${others(column, sql`c.sequence <> ${row.sequence}`)})`;
+    const heads = await context.db.first(sql<{ before: string | null; after: string | null }>`
+      SELECT before, iif(before = ${id}, ${heir(sql`c.id`)}, before) AS after FROM (SELECT ${head} AS before)`);
+    requireHead(heads?.before ?? null, expectedHead);
+    if (dryRun) return { id, dryRun, head: heads?.after ?? null };
+
+    const wasHead = heads?.before === id;
+    const { after } = await context.db.write(
+      [
+        stillLive(context, access, id),
+        guard(expectedHead === undefined ? sql`(${head} IS ${id}) = ${wasHead}` : sql`${head} IS ${expectedHead}`),
+        wasHead && sql`DELETE FROM heads WHERE session = ${row.session} AND namespace = ${row.namespace}`,
+        wasHead && setHead(row, heir(sql`c.sequence`)),
+        ...removeCheckpoints(context, [[row.session, row.sequence]]),
+        reschedule(now, sql`SELECT ${row.session}`),
+      ],
+      { after: sql<{ id: string | null }>`SELECT ${head} AS id` },
+    );
+    return { id, dryRun, head: after[0]?.id ?? null };
+  });
+}

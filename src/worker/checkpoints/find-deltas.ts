@@ -1,0 +1,122 @@
+import { createHash } from "node:crypto";
+import { concatBytes, type Delta, findDelta } from "../../protocol/delta.js";
+import { ApiError } from "../../protocol/errors.js";
+import { LIMITS, MIB } from "../../protocol/limits.js";
+import { type Context, withMemory } from "../platform/context.js";
+import { GuardFailed } from "../platform/database.js";
+import { sha256 } from "../platform/ids.js";
+import { Damage } from "../storage/blocks.js";
+import { readAll, readSlices, type Slice, whole } from "../storage/read.js";
+import type { Held } from "./holds.js";
+import type { UploadRow } from "./uploads.js";
+
+/* For a client that sends a part whole, the Worker finds what changed. */
+
+/** Smaller parts are stored whole: a recipe would cost about as much. */
+const MIN_DELTA_BYTES = 256;
+/** In one save: the bases that are read into memory, and the uploads that are. */
+const BASE_BYTES = 20 * MIB;
+const UPLOAD_BYTES = LIMITS.bodyBytes;
+/** In one save: what is streamed through a hash. A larger part keeps only a hash that its client claims. */
+const HASHED_BYTES = 768 * MIB;
+
+/** A whole part, what it might share with its base, and what has been found out about that. */
+export interface Comparison {
+  base: Held | undefined;
+  /** Its bytes, or until they have been read into memory, its uploads. */
+  content: Uint8Array | UploadRow[];
+  size: number;
+  /** As the Worker computed it. */
+  sha256?: string;
+  /** The part is the whole base and then the rest. */
+  grew?: boolean;
+  delta?: Delta;
+}
+
+export async function compareWithBases(context: Context, owner: number, parts: Comparison[]): Promise<void> {
+  const budget = { bases: BASE_BYTES, uploads: UPLOAD_BYTES, hashed: HASHED_BYTES, ranges: 2 * LIMITS.partRanges };
+  const searched: Comparison[] = [];
+  for (const part of parts) {
+    if (Array.isArray(part.content) && part.base && part.size <= budget.uploads) {
+      budget.uploads -= part.size;
+      const slices = part.content.map(whole);
+      part.content = await withMemory(context, 2 * part.size, async () =>
+        concatBytes(await readAll(context, owner, slices)),
+      );
+    }
+    const { base, content } = part;
+    if (Array.isArray(content)) {
+      budget.hashed -= await hashUploads(context, owner, part, content, budget.hashed);
+      continue;
+    }
+    part.sha256 = sha256(content);
+    if (!base) continue;
+    // Only a hash that the Worker computed may decide what is stored.
+    if (base.hashed && base.size === part.size) part.grew = base.sha256 === part.sha256;
+    if (part.grew || Math.min(base.size, part.size) < MIN_DELTA_BYTES) continue;
+    if (base.hashed && base.size < part.size) part.grew = base.sha256 === sha256(content.subarray(0, base.size));
+    if (part.grew || base.size > budget.bases || base.ranges > budget.ranges) continue;
+    budget.bases -= base.size;
+    budget.ranges -= base.ranges;
+    searched.push(part);
+  }
+
+  const slices = searched.map((part) => whole(part.base as Held));
+  await withMemory(context, BASE_BYTES - budget.bases, async () => {
+    const bases = await unlessUnreadable(readAll(context, owner, slices));
+    for (const [index, base] of (bases ?? []).entries()) {
+      const part = searched[index] as Comparison;
+      part.delta = findDelta(base, part.content as Uint8Array);
+    }
+  });
+}
+
+/** Hashes uploads as one part, and sees whether they begin with the base. Returns how many bytes that read. */
+async function hashUploads(
+  context: Context,
+  owner: number,
+  part: Comparison,
+  uploads: UploadRow[],
+  budget: number,
+): Promise<number> {
+  const base = part.base && part.base.size <= part.size ? part.base : undefined;
+  if (uploads.length === 1) part.sha256 = uploads[0]?.sha256;
+  const cost = part.size + (base && !base.hashed ? base.size : 0);
+  if ((part.sha256 && !base) || cost > budget) return 0;
+  const { all, start } = await hashSlices(context, owner, uploads.map(whole), base?.size ?? 0);
+  part.sha256 = all;
+  if (base)
+    part.grew =
+      start ===
+      (base.hashed ? base.sha256 : (await unlessUnreadable(hashSlices(context, owner, [whole(base)], 0)))?.all);
+  return cost;
+}
+
+async function hashSlices(
+  context: Context,
+  owner: number,
+  slices: Slice[],
+  startLength: number,
+): Promise<{ all: string; start: string }> {
+  const all = createHash("sha256");
+  const start = createHash("sha256");
+  let done = 0;
+  for await (const chunk of readSlices(context, owner, slices)) {
+    all.update(chunk);
+    if (done < startLength) start.update(chunk.subarray(0, startLength - done));
+    done += chunk.length;
+  }
+  return { all: all.digest("hex"), start: start.digest("hex") };
+}
+
+/** A base that cannot be read is no reason to refuse a save that brought all its bytes. */
+async function unlessUnreadable<Result>(reading: Promise<Result>): Promise<Result | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    // The log has just been marked, so the save must look again for where to write.
+    if (error instanceof Damage) throw new GuardFailed(error);
+    if (error instanceof ApiError) return undefined;
+    throw error;
+  }
+}

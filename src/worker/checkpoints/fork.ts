@@ -1,0 +1,82 @@
+import { concatBytes } from "../../protocol/delta.js";
+import { ApiError, quote } from "../../protocol/errors.js";
+import type { ForkRequest } from "../../protocol/fork.js";
+import { describeBytes, LIMITS } from "../../protocol/limits.js";
+import type { PartInput } from "../../protocol/save.js";
+import { isJsonObject, type JsonObject } from "../../protocol/values.js";
+import type { Gate } from "../auth/gate.js";
+import { type Context, withMemory } from "../platform/context.js";
+import { parseExact } from "../platform/json.js";
+import { scanJson } from "../platform/json-scan.js";
+import { readAll, whole } from "../storage/read.js";
+import { type Held, parseHeld } from "./holds.js";
+import { decodeFields, findCheckpoint } from "./rows.js";
+import { type Saved, saveCheckpoint } from "./save.js";
+import { WEBHOOK_KEY } from "./webhook.js";
+
+/** Starts a new session whose first checkpoint shares the source's revisions. Only a patched part is read. */
+export async function forkCheckpoint(
+  context: Context,
+  gate: Gate,
+  id: string,
+  { patch = {}, ...request }: ForkRequest,
+  contents: Map<string, Uint8Array>,
+  idempotencyKey?: string,
+): Promise<Saved> {
+  const access = await gate.access();
+  const source = await findCheckpoint(context, access, id);
+  const held = parseHeld(source.parts);
+  const parts = new Map<string, PartInput | null>(Object.entries(request.parts ?? {}));
+  const patched = Object.keys(patch).map((name): Held => {
+    const part = held.get(name);
+    if (parts.has(name)) throw new ApiError("BAD_REQUEST", `The part ${quote(name)} is in both parts and patch`);
+    if (!part)
+      throw new ApiError("BAD_REQUEST", `The field "patch" names ${quote(name)}, but the checkpoint has no such part`);
+    return part;
+  });
+  const size = patched.reduce((sum, part) => sum + part.size, 0);
+  if (size > LIMITS.bodyBytes) {
+    throw new ApiError(
+      "TOO_LARGE",
+      `The parts to patch are larger than the limit of ${describeBytes(LIMITS.bodyBytes)}`,
+      { hint: "Send them in parts, as deltas." },
+    );
+  }
+
+  return withMemory(context, 2 * size, async () => {
+    const all = new Map(contents);
+    for (const [index, bytes] of (await readAll(context, access.owner, patched.map(whole))).entries()) {
+      const { name, contentType } = patched[index] as Held;
+      all.set(name, concatBytes(mergePatch(bytes, patch[name], `The part ${quote(name)}`)));
+      parts.set(name, { base64: "", contentType });
+    }
+    const save = {
+      ...decodeFields(source),
+      vars: parseExact(source.vars) as JsonObject,
+      ...request,
+      namespace: source.namespace,
+      // The new run is yet to have its own webhook checkpoint.
+      key: source.key === WEBHOOK_KEY ? null : source.key,
+      parts: Object.fromEntries(parts),
+    };
+    return saveCheckpoint(context, gate, { request: save, contents: all, forkOf: source }, idempotencyKey);
+  });
+}
+
+/** RFC 7396, on text: what the patch does not touch keeps its bytes, so digits survive and the delta stays small. */
+function mergePatch(target: Uint8Array | undefined, patch: unknown, what: string): Uint8Array[] {
+  const found = target ? scanJson(target, what, (path) => path.length === 1) : [];
+  if (!isJsonObject(patch)) return [Buffer.from(JSON.stringify(patch))];
+  const members = new Map(
+    found.map(({ path, start, end }) => [path[0] as string, [(target as Uint8Array).subarray(start, end)]]),
+  );
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) members.delete(key);
+    else members.set(key, mergePatch(isJsonObject(value) ? members.get(key)?.[0] : undefined, value, what));
+  }
+  const pieces = [...members].flatMap(([key, value], index) => [
+    Buffer.from(`${index > 0 ? "," : ""}${JSON.stringify(key)}:`),
+    ...value,
+  ]);
+  return [Buffer.from("{"), ...pieces, Buffer.from("}")];
+}

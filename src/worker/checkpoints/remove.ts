@@ -1,0 +1,50 @@
+import type { Context } from "../platform/context.js";
+import { each, type Sql, sql } from "../platform/sql.js";
+import { forgetUnusedVars } from "../sessions/vars.js";
+import { ATTACHMENTS_OF, discount, PART_BYTES, removeAttachments, removeParts } from "./holds.js";
+
+export const REMOVALS_AT_ONCE = 500;
+const ROWS_AT_ONCE = 2000;
+
+export interface Doomed {
+  session: number;
+  sequence: number;
+  max_count: number | null;
+  checkpoints: number;
+}
+
+/** As many of a query's `(session, sequence)` as one batch should remove, counting their parts and attachments. */
+export function removalBatch(candidates: Sql): Sql<Doomed> {
+  return sql`SELECT session, sequence, max_count, checkpoints FROM (
+      SELECT *, sum(weight) OVER (ORDER BY session, sequence) - weight AS before FROM (
+        SELECT c.session, c.sequence, s.max_count, s.checkpoints,
+          1 + (SELECT count(*) FROM parts p WHERE p.session = c.session AND p.sequence = c.sequence)
+            + (SELECT count(*) FROM attachments p WHERE ${ATTACHMENTS_OF}) AS weight
+        FROM (SELECT DISTINCT * FROM (${candidates})) d
+        CROSS JOIN checkpoints c ON c.session = d.session AND c.sequence = d.sequence CROSS JOIN sessions s ON s.id = c.session)
+    ) WHERE before < ${ROWS_AT_ONCE}`;
+}
+
+/**
+ * The one way in which checkpoints go, whether deleted, expired or purged. All is worked out from the rows that
+ * the batch finds, so running it twice does no harm. Heads are left as they are.
+ */
+export function removeCheckpoints(context: Context, doomed: readonly [session: number, sequence: number][]): Sql[] {
+  if (doomed.length === 0) return [];
+  const list = sql`SELECT value ->> 0 AS session, value ->> 1 AS sequence FROM ${each(doomed)}`;
+  const rows = sql`FROM (${list}) d CROSS JOIN checkpoints c ON c.session = d.session AND c.sequence = d.sequence`;
+  return [
+    ...removeAttachments(sql`SELECT p.rowid ${rows} CROSS JOIN attachments p ON ${ATTACHMENTS_OF}`),
+    ...discount(
+      sql`SELECT c.session, count(*) AS count, sum(${PART_BYTES}) AS bytes ${rows} GROUP BY c.session`,
+      sql`iif(state = 'live', ${context.now()}, removed_at)`,
+    ),
+    ...removeParts(list),
+    sql`DELETE FROM checkpoints WHERE (session, sequence) IN (${list})`,
+    forgetUnusedVars(list),
+    // A framework makes a namespace for each subgraph run. Its head need not be kept once nothing is older.
+    sql`DELETE FROM heads WHERE (session, namespace) IN (
+      SELECT h.session, h.namespace FROM (SELECT DISTINCT session FROM (${list})) d CROSS JOIN heads h ON h.session = d.session AND h.namespace > ''
+      WHERE NOT EXISTS (SELECT 1 FROM checkpoints c WHERE c.session = h.session AND c.sequence <= h.sequence))`,
+  ];
+}

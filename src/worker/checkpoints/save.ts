@@ -1,0 +1,149 @@
+import { ApiError, quote } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
+import type { SaveRequest } from "../../protocol/save.js";
+import { type Access, covers } from "../auth/access.js";
+import type { Gate } from "../auth/gate.js";
+import { requireQuota } from "../owners/quota.js";
+import { untilSettled } from "../platform/attempts.js";
+import type { Context } from "../platform/context.js";
+import { randomText, sha256 } from "../platform/ids.js";
+import { sql } from "../platform/sql.js";
+import { type OpenSession, openSession } from "../sessions/open.js";
+import { withPacks } from "../storage/packs.js";
+import { deferUpkeep, upkeepQuery } from "../storage/upkeep.js";
+import { prepareWrite } from "../storage/write.js";
+import { parseHeld } from "./holds.js";
+import { type IdempotencyRecord, idempotencyOf, requireSameContent } from "./idempotency.js";
+import { planParts } from "./plan-parts.js";
+import { removeCheckpoints } from "./remove.js";
+import { type CheckpointRow, liveCheckpoints, requireHead, writtenCheckpoint } from "./rows.js";
+import { parentRevision, saveBatch } from "./save-batch.js";
+import { type Lookup, lookUp, type Save } from "./save-lookup.js";
+
+export interface Saved {
+  row: CheckpointRow;
+  /** True if an earlier request with the same Idempotency-Key made it. */
+  replayed: boolean;
+}
+
+/** 100 random bits. */
+const ID_CHARACTERS = 20;
+
+/** Saves a checkpoint: one call to look, R2 only for large new bytes, and one batch to write. */
+export function saveCheckpoint(
+  context: Context,
+  gate: Gate,
+  input: Omit<Save, "id" | "idempotency">,
+  idempotencyKey?: string,
+): Promise<Saved> {
+  const { request, contents, forkOf } = input;
+  requireWithinLimits(request);
+  const idempotency = idempotencyOf(idempotencyKey, () => [
+    request,
+    Object.fromEntries([...contents].map(([name, bytes]) => [name, sha256(bytes)])),
+    forkOf?.id,
+  ]);
+  const save: Save = { ...input, id: randomText(context, ID_CHARACTERS), idempotency };
+
+  return untilSettled(
+    context,
+    async (attempt) => {
+      const { access, rows } = await lookUp(context, gate, save, attempt);
+      if (rows.own[0]) return { row: rows.own[0], replayed: false };
+      if (save.missingSession && !(rows.session[0] && covers(access, rows.session[0].lineage)))
+        throw save.missingSession();
+      const session = openSession(context, access, request, rows);
+      if (rows.record[0]) return replay(context, access, save, session, rows.record[0]);
+      requireConditions(save, session, rows);
+      requireQuota(access, { checkpoints: 1, storedBytes: 0 });
+
+      const plan = await planParts(context, access, save, session, rows);
+      return withPacks(context, access.owner, async (packs) => {
+        const write = await prepareWrite(context, access.owner, packs, plan.writes, parentRevision(save));
+        const { saved, logs } = await context.db.write(
+          [
+            // An expired checkpoint that the sweep has yet to remove does not keep its key from being used.
+            ...removeCheckpoints(
+              context,
+              rows.keyed.map((holder) => [holder.session, holder.sequence]),
+            ),
+            ...saveBatch(context, access, save, session, rows, plan, write),
+          ],
+          { saved: writtenCheckpoint(save.id), logs: upkeepQuery(plan.writes) },
+        );
+        deferUpkeep(context, access.owner, plan.writes, logs);
+        return { row: saved[0] as CheckpointRow, replayed: false };
+      });
+    },
+    { throughFaults: true },
+  );
+}
+
+function requireWithinLimits({ parts = {} }: SaveRequest): void {
+  const uploads = Object.values(parts).map((part) => part?.uploads ?? []);
+  if (uploads.flat().length > LIMITS.uploadsPerSave) {
+    throw new ApiError("BAD_REQUEST", `The save names more than the limit of ${LIMITS.uploadsPerSave} uploads`);
+  }
+  const distinct = uploads.flatMap((ids) => [...new Set(ids)]);
+  if (new Set(distinct).size < distinct.length)
+    throw new ApiError("BAD_REQUEST", "Two parts name the same upload, but an upload serves one part");
+}
+
+async function replay(
+  context: Context,
+  access: Access,
+  save: Save,
+  session: OpenSession,
+  record: IdempotencyRecord,
+): Promise<Saved> {
+  if (save.idempotency) requireSameContent(record, save.idempotency);
+  const row = await context.db.first(
+    liveCheckpoints(context, access.owner, sql`c.session = ${session.id} AND c.sequence = ${record.sequence}`),
+  );
+  if (row) return { row, replayed: true };
+  throw new ApiError(
+    "NOT_FOUND",
+    "The checkpoint that this Idempotency-Key made has since been deleted, or has expired",
+    { details: { reason: "replay" } },
+  );
+}
+
+function requireConditions({ request, forkOf }: Save, session: OpenSession, rows: Lookup): void {
+  const { namespace = "", parts = {} } = request;
+  if (forkOf && session.found) {
+    throw new ApiError("CONFLICT", `The session ${quote(request.session)} already exists, and a fork makes a new one`);
+  }
+  requireHead(rows.head[0]?.id ?? null, request.expectedHead);
+  const [parent] = rows.parent;
+  const wanted = forkOf?.id ?? request.parent ?? request.parentKey;
+  if (wanted !== undefined && !parent) {
+    const where = forkOf ? "" : ` in the session ${quote(request.session)} to be the parent`;
+    throw new ApiError("NOT_FOUND", `There is no live checkpoint ${quote(wanted)}${where}`, {
+      details: { reason: "parent" },
+    });
+  }
+  if (parent && parent.namespace !== namespace) {
+    throw new ApiError(
+      "BAD_REQUEST",
+      `The parent is in the namespace ${quote(parent.namespace)}, so the field "namespace" must say that too`,
+    );
+  }
+  const [holder] = rows.keyed;
+  if (holder?.live) {
+    throw new ApiError(
+      "CONFLICT",
+      `The key ${quote(request.key ?? "")} already names a checkpoint in this session and namespace`,
+      { details: { id: holder.id } },
+    );
+  }
+  const kept = request.replace
+    ? []
+    : [...parseHeld(parent?.parts ?? "[]").keys()].filter((name) => !Object.hasOwn(parts, name));
+  const count = kept.length + Object.values(parts).filter((part) => part !== null).length;
+  if (count > LIMITS.parts) {
+    throw new ApiError(
+      "BAD_REQUEST",
+      `The checkpoint would have ${count} parts, with those kept from its parent: the limit is ${LIMITS.parts}`,
+    );
+  }
+}

@@ -1,0 +1,78 @@
+import { ApiError, quote } from "../../protocol/errors.js";
+import type { Upload } from "../../protocol/save.js";
+import { type Access, covers } from "../auth/access.js";
+import type { Gate } from "../auth/gate.js";
+import { charge, requireQuota } from "../owners/quota.js";
+import { untilSettled } from "../platform/attempts.js";
+import { type Context, withMemory } from "../platform/context.js";
+import { randomText } from "../platform/ids.js";
+import { DAY, isoTime } from "../platform/platform.js";
+import { each, type Sql, sql } from "../platform/sql.js";
+import { ingest, ONLY_REVISION } from "../storage/ingest.js";
+import { PACK_WRITER_BYTES, withPacks } from "../storage/packs.js";
+import { type Ref, release } from "../storage/revisions.js";
+
+export interface UploadRow extends Ref {
+  id: string;
+  limits: string;
+  size: number;
+  sha256: string;
+}
+
+/** Streams bytes to R2, where they wait a day for the save that names them. */
+export async function createUpload(context: Context, gate: Gate, chunks: AsyncIterable<Uint8Array>): Promise<Upload> {
+  const access = await gate.access();
+  const { owner } = access;
+  requireQuota(access, { checkpoints: 0, storedBytes: 1 });
+  const id = `up_${randomText(context, 20)}`;
+  return withMemory(context, PACK_WRITER_BYTES, (lease) =>
+    withPacks(context, owner, async (packs) => {
+      async function* arriving(): AsyncGenerator<Uint8Array> {
+        for await (const chunk of chunks) {
+          lease.renew();
+          yield chunk;
+        }
+      }
+      const { log, size, sha256, statements } = await ingest(context, owner, packs, arriving());
+      const expiresAt = context.now() + DAY;
+      await untilSettled(
+        context,
+        async (attempt) => {
+          const again = attempt > 1 ? await gate.read({ upload: uploadsById(context, owner, [id]) }) : undefined;
+          if (again?.rows.upload.length) return;
+          await context.db.write([
+            ...statements,
+            sql`INSERT INTO uploads (id, owner, limits, log, expires_at) VALUES (${id}, ${owner}, ${access.token.limits}, ${log}, ${expiresAt})`,
+            ...charge(again?.access ?? access, { checkpoints: 0, storedBytes: packs.size }),
+          ]);
+        },
+        { throughFaults: true },
+      );
+      return { id, size, sha256, expiresAt: isoTime(expiresAt) };
+    }),
+  );
+}
+
+export function uploadsById(context: Context, owner: number, ids: readonly string[]): Sql<UploadRow> {
+  return sql`SELECT u.id, u.limits, u.log, r.number AS revision, r.size, lower(hex(r.sha256)) AS sha256
+    FROM uploads u CROSS JOIN revisions r ON r.log = u.log AND r.number = ${ONLY_REVISION}
+    WHERE u.id IN (SELECT value FROM ${each(ids)}) AND +u.owner = ${owner} AND u.expires_at > ${context.now()}`;
+}
+
+/** A token that is limited to a session sees only uploads sent under the same limit, or a narrower one. */
+export function visibleUpload(access: Access, id: string, rows: readonly UploadRow[]): UploadRow {
+  const row = rows.find((upload) => upload.id === id);
+  if (row && covers(access, row.limits)) return row;
+  throw new ApiError("NOT_FOUND", `There is no upload ${quote(id)}`, {
+    hint: "An upload serves one save, and expires after a day. Send it again.",
+    details: { reason: "upload" },
+  });
+}
+
+/** Deletes the uploads that a query for ids gives, and leaves their bytes to the sweep. */
+export function discardUploads(ids: Sql): Sql[] {
+  return [
+    release(sql`SELECT log, ${ONLY_REVISION} FROM uploads WHERE id IN (${ids})`),
+    sql`DELETE FROM uploads WHERE id IN (${ids})`,
+  ];
+}

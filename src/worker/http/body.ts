@@ -1,0 +1,139 @@
+import { createGunzip } from "node:zlib";
+import { concatBytes } from "../../protocol/delta.js";
+import { ApiError, quote } from "../../protocol/errors.js";
+import { describeBytes, KIB, LIMITS, MIB } from "../../protocol/limits.js";
+import type { Context } from "../platform/context.js";
+import type { Lease } from "../platform/memory.js";
+
+/** A body up to this size is read before its token is checked, and outside the memory budget. */
+export const SMALL_BODY_BYTES = 256 * KIB;
+/** Gzip is fed in pieces this small, so that no one piece can inflate past 4 MiB. */
+const GZIP_PIECE = 4 * KIB;
+const DRAIN_BYTES = 100 * MIB;
+const USE_UPLOADS =
+  "Send large content to POST /v1/uploads, in pieces of up to 64 MiB, and name the ids in a part's uploads in POST /v1/checkpoints.";
+
+/** A request's body, read once, within a limit, with any gzip undone. */
+export class RequestBody {
+  private readonly request: Request;
+  private readonly reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+  private lease: Lease | undefined;
+
+  constructor(request: Request) {
+    this.request = request;
+    this.reader = request.body?.getReader();
+  }
+
+  /** The body's size, if the headers give it. */
+  get size(): number | undefined {
+    const length = this.request.headers.get("content-length");
+    return length === null || this.isGzip() ? undefined : Number(length);
+  }
+
+  async *chunks(limit: number, what = "The request body"): AsyncGenerator<Uint8Array, void> {
+    if ((this.size ?? 0) > limit) throw tooLarge(what, limit);
+    let size = 0;
+    for await (const chunk of this.isGzip() ? gunzip(this.raw()) : this.raw()) {
+      size += chunk.length;
+      if (size > limit) throw tooLarge(what, limit);
+      yield chunk;
+    }
+  }
+
+  /**
+   * The whole body. Before it takes more than a small one's memory, it awaits `admit`, and leases enough for the
+   * body and for `workingBytes` besides, until `close`.
+   */
+  async bytes(context: Context, admit: () => Promise<unknown>, workingBytes: number): Promise<Uint8Array> {
+    const small: Uint8Array[] = [];
+    let large: Uint8Array | undefined;
+    let size = 0;
+    for await (const chunk of this.chunks(LIMITS.bodyBytes)) {
+      if (!large && (this.size ?? size + chunk.length) > SMALL_BODY_BYTES) {
+        await admit();
+        const room = this.size ?? LIMITS.bodyBytes;
+        this.lease = await context.lease(room + Math.min(2 * room, workingBytes));
+        large = new Uint8Array(room);
+        large.set(concatBytes(small));
+      }
+      if (large) large.set(chunk, size);
+      else small.push(chunk);
+      this.lease?.renew();
+      size += chunk.length;
+    }
+    return large?.subarray(0, size) ?? concatBytes(small);
+  }
+
+  /** Frees the memory, and reads what is left: a client that is still sending would otherwise miss the answer. */
+  async close(): Promise<void> {
+    this.lease?.release();
+    let size = 0;
+    try {
+      for await (const chunk of this.raw()) {
+        size += chunk.length;
+        if (size > DRAIN_BYTES) return;
+      }
+    } catch {
+      // The client has gone, and needs no answer.
+    }
+  }
+
+  private isGzip(): boolean {
+    const encoding = this.request.headers.get("content-encoding")?.trim().toLowerCase() || "identity";
+    if (!["identity", "gzip", "x-gzip"].includes(encoding)) {
+      throw new ApiError("BAD_REQUEST", `Content-Encoding ${quote(encoding)} is not supported: use gzip or none`);
+    }
+    return encoding !== "identity";
+  }
+
+  private async *raw(): AsyncGenerator<Uint8Array, void> {
+    while (this.reader) {
+      const { done, value } = await this.reader.read().catch((error) => {
+        throw new ApiError("BAD_REQUEST", "The request body was cut off", {}, error);
+      });
+      if (done) return;
+      yield value;
+    }
+  }
+}
+
+function tooLarge(what: string, limit: number): ApiError {
+  return new ApiError(
+    "TOO_LARGE",
+    `${what} is larger than the limit of ${describeBytes(limit)}: use uploads (POST /v1/uploads) of up to ${describeBytes(LIMITS.uploadBytes)} each`,
+    {
+      hint: USE_UPLOADS,
+      details: { limit },
+    },
+  );
+}
+
+async function* gunzip(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
+  const stream = createGunzip({ chunkSize: 64 * KIB });
+  const out: Uint8Array[] = [];
+  stream.on("data", (chunk: Uint8Array) => out.push(chunk));
+  const ended = new Promise<void>((resolve, reject) => {
+    stream.on("end", resolve);
+    stream.on("error", (error) =>
+      reject(new ApiError("BAD_REQUEST", `The request body is not valid gzip: ${error.message}`)),
+    );
+  });
+  ended.catch(() => undefined);
+  try {
+    for await (const chunk of chunks) {
+      for (let at = 0; at < chunk.length; at += GZIP_PIECE) {
+        await new Promise((resolve, reject) => {
+          stream
+            .once("error", reject)
+            .write(chunk.subarray(at, at + GZIP_PIECE), () => resolve(stream.off("error", reject)));
+        }).catch(() => ended);
+        yield* out.splice(0);
+      }
+    }
+    stream.end();
+    await ended;
+    yield* out;
+  } finally {
+    stream.destroy();
+  }
+}

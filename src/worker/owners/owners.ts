@@ -1,0 +1,153 @@
+import { ApiError, quote } from "../../protocol/errors.js";
+import type { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate } from "../../protocol/owners.js";
+import type { PageQuery } from "../../protocol/query.js";
+import type { PolicyPreview } from "../../protocol/sessions.js";
+import { type NewToken, SCOPES, type TokenRequest } from "../../protocol/tokens.js";
+import type { Page } from "../../protocol/values.js";
+import { draftToken } from "../auth/tokens.js";
+import { untilSettled } from "../platform/attempts.js";
+import type { Context } from "../platform/context.js";
+import { randomId } from "../platform/ids.js";
+import { mapPage, scanPage } from "../platform/pages.js";
+import { isoTime } from "../platform/platform.js";
+import { guard, type Sql, sql } from "../platform/sql.js";
+import { previewPolicy, settleExpiry } from "../retention/expire.js";
+import { policyWith } from "../retention/policy.js";
+
+interface OwnerSettings {
+  name: string;
+  retention_seconds: number | null;
+  ceiling_seconds: number | null;
+  quota_bytes: number | null;
+  quota_checkpoints: number | null;
+}
+
+interface OwnerRow extends OwnerSettings {
+  id: number;
+  sessions: number;
+  checkpoints: number;
+  created_at: number;
+  deployment_seconds: number;
+}
+
+const COLUMNS = sql`o.*, (SELECT retention_seconds FROM store) AS deployment_seconds`;
+
+export const publicOwnerId = (id: number): string => `own_${id.toString(36)}`;
+
+function presentOwner(row: OwnerSettings & { id: number; created_at: number }): Owner {
+  return {
+    id: publicOwnerId(row.id),
+    name: row.name,
+    retention: { maxAgeSeconds: row.retention_seconds, ceilingSeconds: row.ceiling_seconds },
+    quota: { bytes: row.quota_bytes, checkpoints: row.quota_checkpoints },
+    createdAt: isoTime(row.created_at),
+  };
+}
+
+function applied(old: OwnerSettings, { name = old.name, retention, quota }: OwnerUpdate): OwnerSettings {
+  const { maxAgeSeconds = old.retention_seconds, ceilingSeconds = old.ceiling_seconds } =
+    retention === null ? { maxAgeSeconds: null, ceilingSeconds: null } : (retention ?? {});
+  const { bytes = old.quota_bytes, checkpoints = old.quota_checkpoints } =
+    quota === null ? { bytes: null, checkpoints: null } : (quota ?? {});
+  return {
+    name,
+    retention_seconds: maxAgeSeconds,
+    ceiling_seconds: ceilingSeconds,
+    quota_bytes: bytes,
+    quota_checkpoints: checkpoints,
+  };
+}
+
+function asRow(settings: OwnerSettings): Sql {
+  return sql`${settings.name}, ${settings.retention_seconds}, ${settings.ceiling_seconds}, ${settings.quota_bytes}, ${settings.quota_checkpoints}`;
+}
+const SETTINGS = sql`name, retention_seconds, ceiling_seconds, quota_bytes, quota_checkpoints`;
+
+async function findOwner(context: Context, publicId: string): Promise<OwnerRow> {
+  const id = /^own_[0-9a-z]{1,10}$/.test(publicId) ? Number.parseInt(publicId.slice(4), 36) : 0;
+  const row = await context.db.first(
+    sql<OwnerRow>`SELECT ${COLUMNS} FROM owners o WHERE o.id = ${id} AND o.deleted_at IS NULL`,
+  );
+  if (row) return row;
+  throw new ApiError("NOT_FOUND", `There is no owner ${quote(publicId)}`, {
+    hint: "GET /v1/admin/owners lists their ids.",
+  });
+}
+
+export async function createOwner(context: Context, request: OwnerRequest): Promise<NewOwner> {
+  const id = randomId(context);
+  const now = context.now();
+  const none = { retention_seconds: null, ceiling_seconds: null, quota_bytes: null, quota_checkpoints: null };
+  const settings = applied({ name: request.name, ...none }, request);
+  const { token, statements } = draftToken(context, id, { name: "first", scopes: [...SCOPES] });
+  await context.db.write([
+    sql`INSERT INTO owners (id, number, created_at, ${SETTINGS})
+      VALUES (${id}, (SELECT coalesce(max(number), 0) + 1 FROM owners), ${now}, ${asRow(settings)})`,
+    ...statements,
+  ]);
+  return { owner: presentOwner({ ...settings, id, created_at: now }), token: token.token };
+}
+
+export async function getOwner(context: Context, id: string): Promise<Owner> {
+  return presentOwner(await findOwner(context, id));
+}
+
+export async function listOwners(context: Context, query: PageQuery): Promise<Page<Owner>> {
+  const listing = { kind: "owners", table: sql`owners o`, range: sql`1`, position: sql`o.number`, columns: COLUMNS };
+  return mapPage(
+    await scanPage<OwnerRow>(context, query, { ...listing, filter: sql`o.deleted_at IS NULL` }),
+    presentOwner,
+  );
+}
+
+export function updateOwner(
+  context: Context,
+  publicId: string,
+  update: OwnerUpdate,
+  dryRun: boolean,
+): Promise<Owner | PolicyPreview> {
+  return untilSettled(
+    context,
+    async () => {
+      const old = await findOwner(context, publicId);
+      const next = applied(old, update);
+      if (dryRun) {
+        const policy = policyWith({ owner: sql`${next.retention_seconds}`, ceiling: sql`${next.ceiling_seconds}` });
+        return previewPolicy(context, sql`SELECT id FROM sessions WHERE owner = ${old.id}`, policy);
+      }
+      const growths = [
+        (next.retention_seconds ?? old.deployment_seconds) - (old.retention_seconds ?? old.deployment_seconds),
+        (next.ceiling_seconds ?? Number.MAX_VALUE) - (old.ceiling_seconds ?? Number.MAX_VALUE),
+      ];
+      if (growths.some((growth) => growth > 0)) await settleExpiry(context, { owner: old.id });
+      await context.db.write([
+        guard(sql`(SELECT (${SETTINGS}) IS (${asRow(old)}) FROM owners WHERE id = ${old.id})`),
+        sql`UPDATE owners SET (${SETTINGS}) = (${asRow(next)}) WHERE id = ${old.id}`,
+        growths.some((growth) => growth < 0) && sql`UPDATE owners SET review_after = 0 WHERE id = ${old.id}`,
+      ]);
+      return presentOwner({ ...old, ...next });
+    },
+    { throughFaults: true },
+  );
+}
+
+export async function issueOwnerToken(
+  context: Context,
+  publicId: string,
+  request: Partial<TokenRequest>,
+): Promise<NewToken> {
+  const { id } = await findOwner(context, publicId);
+  const { token, statements } = draftToken(context, id, { ...request, scopes: request.scopes ?? [...SCOPES] });
+  await context.db.writeRepeatable(statements);
+  return token;
+}
+
+/** One row: every token stops working at once, and the sweep removes the rest. */
+export async function deleteOwner(context: Context, publicId: string, dryRun: boolean): Promise<OwnerDeletion> {
+  const { id, sessions, checkpoints } = await findOwner(context, publicId);
+  if (!dryRun)
+    await context.db.writeRepeatable([
+      sql`UPDATE owners SET deleted_at = coalesce(deleted_at, ${context.now()}) WHERE id = ${id}`,
+    ]);
+  return { id: publicId, dryRun, sessions, checkpoints };
+}

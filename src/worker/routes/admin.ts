@@ -1,0 +1,83 @@
+import { z } from "zod";
+import { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate } from "../../protocol/owners.js";
+import { DryRunQuery, PageQuery } from "../../protocol/query.js";
+import { PolicyPreview } from "../../protocol/sessions.js";
+import { SweepReport } from "../../protocol/sweep.js";
+import { NewToken, TokenRequest } from "../../protocol/tokens.js";
+import { pageOf } from "../../protocol/values.js";
+import { type Route, route } from "../http/route.js";
+import { createOwner, deleteOwner, getOwner, issueOwnerToken, listOwners, updateOwner } from "../owners/owners.js";
+import { previewSweep, sweep } from "../retention/sweep.js";
+import { IdParams } from "./params.js";
+
+const admin = { tag: "Admin", auth: "admin" } as const;
+const owner = { ...admin, path: "/v1/admin/owners/{id}", params: IdParams };
+
+export const adminRoutes: Route[] = [
+  route({
+    ...admin,
+    method: "post",
+    path: "/v1/admin/owners",
+    summary: "Make an owner, and its first token",
+    body: { schema: OwnerRequest },
+    responses: { 201: { description: "The owner, and a token with all scopes", schema: NewOwner } },
+    handle: ({ context, body }) => createOwner(context, body),
+  }),
+  route({
+    ...admin,
+    method: "get",
+    path: "/v1/admin/owners",
+    summary: "List owners",
+    query: PageQuery,
+    responses: { 200: { description: "A page of owners", schema: pageOf(Owner) } },
+    handle: ({ context, query }) => listOwners(context, query),
+  }),
+  route({
+    ...owner,
+    method: "get",
+    summary: "Get an owner",
+    responses: { 200: { description: "The owner", schema: Owner } },
+    handle: ({ context, params }) => getOwner(context, params.id),
+  }),
+  route({
+    ...owner,
+    method: "patch",
+    summary: "Change an owner's name, retention or quota",
+    query: DryRunQuery,
+    body: { schema: OwnerUpdate },
+    responses: {
+      200: {
+        description: "The owner, or in a dry run what its retention would remove",
+        schema: z.union([Owner, PolicyPreview]),
+      },
+    },
+    handle: ({ context, params, body, query }) => updateOwner(context, params.id, body, query.dryRun),
+  }),
+  route({
+    ...owner,
+    method: "delete",
+    summary: "Delete an owner and all that it has",
+    query: DryRunQuery,
+    responses: { 200: { description: "What was deleted", schema: OwnerDeletion } },
+    handle: ({ context, params, query }) => deleteOwner(context, params.id, query.dryRun),
+  }),
+  route({
+    ...owner,
+    method: "post",
+    path: `${owner.path}/tokens`,
+    summary: "Make a token for an owner, by default with all scopes",
+    body: { schema: TokenRequest.partial(), optional: true },
+    responses: { 201: { description: "The token", schema: NewToken } },
+    handle: ({ context, params, body }) => issueOwnerToken(context, params.id, body),
+  }),
+  route({
+    ...admin,
+    method: "post",
+    path: "/v1/admin/sweep",
+    summary: "Run the sweep once",
+    description: "Unlike the cron, it does not wait for logs to go idle.",
+    query: DryRunQuery,
+    responses: { 200: { description: "What it did", schema: SweepReport } },
+    handle: ({ context, query }) => (query.dryRun ? previewSweep(context) : sweep(context, { eager: true })),
+  }),
+];

@@ -1,0 +1,130 @@
+import { z } from "zod";
+import {
+  Checkpoint,
+  CheckpointDeletion,
+  CheckpointListQuery,
+  CheckpointPatch,
+  DeleteCheckpointQuery,
+  ExpectedHeadQuery,
+  IncludeQuery,
+  RelativesQuery,
+  RestoreRequest,
+} from "../../protocol/checkpoints.js";
+import { DryRunQuery } from "../../protocol/query.js";
+import { Name, pageOf } from "../../protocol/values.js";
+import { deleteCheckpoint, patchCheckpoint, restoreCheckpoint } from "../checkpoints/change.js";
+import { listAncestors, listCheckpoints, listChildren } from "../checkpoints/list.js";
+import { getCheckpoint, openContent } from "../checkpoints/read.js";
+import { DOWNLOAD_RESPONSES, download } from "../http/download.js";
+import { type Route, route } from "../http/route.js";
+import { IdParams } from "./params.js";
+
+const tag = "Checkpoints";
+const path = "/v1/checkpoints/{id}";
+const one = { 200: { description: "The checkpoint", schema: Checkpoint } };
+const many = { 200: { description: "A page of checkpoints", schema: pageOf(Checkpoint) } };
+
+function contentRoute(kind: "part" | "attachment"): Route {
+  return route({
+    method: "get",
+    path: `${path}/${kind}s/{name+}`,
+    tag,
+    summary: `Read the bytes of ${kind === "part" ? "a part" : "an attachment"}`,
+    auth: ["read"],
+    sharesLookup: true,
+    params: IdParams.extend({ name: Name }),
+    headers: z.object({ Range: z.string().optional(), "If-None-Match": z.string().optional() }),
+    responses: DOWNLOAD_RESPONSES,
+    errors: ["DATA_CORRUPT"],
+    handle: async ({ context, gate, request, params }) =>
+      download(context, request, await openContent(context, gate, params.id, kind, params.name)),
+  });
+}
+
+function relativesRoute(name: string, summary: string, list: typeof listAncestors): Route {
+  return route({
+    method: "get",
+    path: `${path}/${name}`,
+    tag,
+    summary,
+    auth: ["read"],
+    params: IdParams,
+    query: RelativesQuery,
+    responses: many,
+    errors: ["DATA_CORRUPT"],
+    handle: ({ context, access, params, query }) => list(context, access, params.id, query),
+  });
+}
+
+export const checkpointRoutes: Route[] = [
+  route({
+    method: "get",
+    path: "/v1/checkpoints",
+    tag,
+    summary: "List checkpoints, in commit order",
+    auth: ["read"],
+    query: CheckpointListQuery,
+    responses: many,
+    errors: ["DATA_CORRUPT"],
+    handle: ({ context, access, query }) => listCheckpoints(context, access, query),
+  }),
+  route({
+    method: "get",
+    path,
+    tag,
+    summary: "Get a checkpoint",
+    auth: ["read"],
+    params: IdParams,
+    query: IncludeQuery,
+    responses: one,
+    errors: ["DATA_CORRUPT"],
+    handle: ({ context, access, params, query }) => getCheckpoint(context, access, params.id, query),
+  }),
+  route({
+    method: "patch",
+    path,
+    tag,
+    summary: "Change a checkpoint's name, notes, tags or pin",
+    description: "Unpinning also needs the scope delete.",
+    auth: ["write"],
+    params: IdParams,
+    query: DryRunQuery,
+    body: { schema: CheckpointPatch },
+    responses: one,
+    handle: ({ context, access, params, body, query }) =>
+      patchCheckpoint(context, access, params.id, body, query.dryRun),
+  }),
+  route({
+    method: "delete",
+    path,
+    tag,
+    summary: "Delete a checkpoint",
+    description: "Deleting the head moves it to its parent, else to the newest checkpoint.",
+    auth: ["delete"],
+    params: IdParams,
+    query: DeleteCheckpointQuery,
+    body: { schema: RestoreRequest, optional: true },
+    responses: { 200: { description: "What was deleted", schema: CheckpointDeletion } },
+    errors: ["HEAD_MOVED"],
+    handle: ({ context, access, params, query, body }) =>
+      deleteCheckpoint(context, access, params.id, { ...query, ...body }),
+  }),
+  route({
+    method: "post",
+    path: `${path}/restore`,
+    tag,
+    summary: "Move the head to a checkpoint",
+    auth: ["write"],
+    params: IdParams,
+    query: ExpectedHeadQuery,
+    body: { schema: RestoreRequest, optional: true },
+    responses: one,
+    errors: ["HEAD_MOVED"],
+    handle: ({ context, access, params, query, body }) =>
+      restoreCheckpoint(context, access, params.id, { ...query, ...body }.expectedHead),
+  }),
+  contentRoute("part"),
+  contentRoute("attachment"),
+  relativesRoute("ancestors", "List a checkpoint's ancestors, nearest first", listAncestors),
+  relativesRoute("children", "List a checkpoint's children", listChildren),
+];

@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { Checkpoint } from "../../protocol/checkpoints.js";
+import { ApiError, type ErrorCode } from "../../protocol/errors.js";
+import { ForkRequest } from "../../protocol/fork.js";
+import { LIMITS } from "../../protocol/limits.js";
+import { SaveRequest, Upload } from "../../protocol/save.js";
+import { forkCheckpoint } from "../checkpoints/fork.js";
+import { presentCheckpoint } from "../checkpoints/rows.js";
+import { type Saved, saveCheckpoint } from "../checkpoints/save.js";
+import { createUpload } from "../checkpoints/uploads.js";
+import { Bytes } from "../http/download.js";
+import { contentUnder } from "../http/json-body.js";
+import { json } from "../http/responses.js";
+import { IdempotencyHeaders, idempotencyKeyOf, type Route, route } from "../http/route.js";
+import { IdParams } from "./params.js";
+
+const SAVE_ERRORS: ErrorCode[] = [
+  "NOT_FOUND",
+  "QUOTA_EXCEEDED",
+  "CONFLICT",
+  "OFFSET_MISMATCH",
+  "BASE_GONE",
+  "IDEMPOTENCY_MISMATCH",
+];
+
+const SaveForm = z
+  .object({
+    session: z.string().optional(),
+    checkpoint: z.string().optional().meta({ description: "The JSON form of a save." }),
+  })
+  .catchall(Bytes)
+  .meta({
+    description: "Each file is a part, named by its field. Text fields are the simple fields of the JSON form.",
+  });
+
+function created({ row, replayed }: Saved): Response {
+  return json(presentCheckpoint(row), 201, {
+    location: `/v1/checkpoints/${row.id}`,
+    ...(replayed && { "idempotent-replayed": "true" }),
+  });
+}
+
+export const saveRoutes: Route[] = [
+  route({
+    method: "post",
+    path: "/v1/checkpoints",
+    tag: "Checkpoints",
+    summary: "Save a checkpoint",
+    description: "Creates the session if it is new. Parts that are not named are kept from the parent.",
+    auth: ["write"],
+    sharesLookup: true,
+    headers: IdempotencyHeaders,
+    body: { schema: SaveRequest, contentAt: contentUnder("parts"), form: SaveForm },
+    responses: { 201: { description: "The checkpoint, now durable", schema: Checkpoint } },
+    errors: [...SAVE_ERRORS, "HEAD_MOVED"],
+    handle: async ({ context, gate, request, body, contents }) =>
+      created(await saveCheckpoint(context, gate, { request: body, contents }, idempotencyKeyOf(request))),
+  }),
+  route({
+    method: "post",
+    path: "/v1/checkpoints/{id}/fork",
+    tag: "Checkpoints",
+    summary: "Start a new session from a checkpoint",
+    description: "Copies no bytes, and outlives its source.",
+    auth: ["read", "write"],
+    params: IdParams,
+    headers: IdempotencyHeaders,
+    body: { schema: ForkRequest, contentAt: contentUnder("parts") },
+    responses: { 201: { description: "The first checkpoint of the new session", schema: Checkpoint } },
+    errors: [...SAVE_ERRORS, "DATA_CORRUPT"],
+    handle: async ({ context, gate, request, params, body, contents }) =>
+      created(await forkCheckpoint(context, gate, params.id, body, contents, idempotencyKeyOf(request))),
+  }),
+  route({
+    method: "post",
+    path: "/v1/uploads",
+    tag: "Checkpoints",
+    summary: "Upload a piece of a large part",
+    description: "The body is streamed. An upload serves one save, and expires after a day.",
+    auth: ["write"],
+    body: "stream",
+    responses: { 201: { description: "The upload", schema: Upload } },
+    errors: ["QUOTA_EXCEEDED"],
+    async handle({ context, gate, request, stream }) {
+      if (/^\s*multipart\/form-data/i.test(request.headers.get("content-type") ?? "")) {
+        throw new ApiError("BAD_REQUEST", "An upload is the raw body, not a multipart form", {
+          hint: "With curl, use --data-binary @FILE.",
+        });
+      }
+      return createUpload(context, gate, stream.chunks(LIMITS.uploadBytes, "The upload"));
+    },
+  }),
+];

@@ -1,0 +1,119 @@
+import type { Session, SessionListQuery, SessionStatus } from "../../protocol/sessions.js";
+import type { JsonObject, Page } from "../../protocol/values.js";
+import { type Access, covers, requireCovered } from "../auth/access.js";
+import type { Context } from "../platform/context.js";
+import { contains, needlesOf, parseExact } from "../platform/json.js";
+import { hasAll, mapPage, scanPage } from "../platform/pages.js";
+import { isoTime } from "../platform/platform.js";
+import { and, type Sql, sql } from "../platform/sql.js";
+import { EXPIRES_AT, NEVER } from "../retention/policy.js";
+import { findSession, LINEAGE, sessionId, sessionTree, visibleSession } from "./find.js";
+
+export interface SessionRow {
+  name: string;
+  lineage: string;
+  agent: string;
+  status: SessionStatus;
+  vars: string;
+  metadata: string;
+  fork_session: string | null;
+  fork_checkpoint: string | null;
+  retention_seconds: number | null;
+  max_count: number | null;
+  checkpoints: number;
+  logical_bytes: number;
+  created_at: number;
+  active_at: number;
+  /** JSON of the live head's id, size and expiry. */
+  head: string | null;
+}
+
+const METADATA = sql`coalesce((SELECT metadata FROM session_metadata WHERE session = s.id), '{}')`;
+const WITH_OWNER = sql`CROSS JOIN owners o ON o.id = s.owner`;
+
+function columns(now: number): Sql {
+  return sql`s.name, ${LINEAGE} AS lineage, s.agent, s.status, s.fork_session, s.fork_checkpoint, s.retention_seconds, s.max_count,
+    s.checkpoints, s.logical_bytes, s.created_at, s.active_at, ${METADATA} AS metadata,
+    coalesce((SELECT vars FROM session_vars WHERE session = s.id ORDER BY since DESC LIMIT 1), '{}') AS vars,
+    (SELECT json_array(c.id, ${EXPIRES_AT}, (
+        SELECT total(r.size) FROM parts p CROSS JOIN revisions r ON r.log = p.log AND r.number = p.revision
+        WHERE p.session = c.session AND p.sequence = c.sequence))
+      FROM heads h CROSS JOIN checkpoints c ON c.session = h.session AND c.sequence = h.sequence
+      WHERE h.session = s.id AND h.namespace = '' AND ${EXPIRES_AT} > ${now}) AS head`;
+}
+
+export function sessionRow(context: Context, id: Sql): Sql<SessionRow> {
+  return sql`SELECT ${columns(context.now())} FROM sessions s ${WITH_OWNER} WHERE s.id = ${id}`;
+}
+
+export function presentSession(row: SessionRow): Session {
+  const [head, expiresAt, size] = JSON.parse(row.head ?? `[null, ${NEVER}, 0]`) as [string | null, number, number];
+  const { fork_session, fork_checkpoint } = row;
+  return {
+    id: row.name,
+    agent: JSON.parse(row.agent),
+    status: row.status,
+    vars: parseExact(row.vars) as JsonObject,
+    metadata: parseExact(row.metadata) as JsonObject,
+    parentSession: (JSON.parse(row.lineage) as string[])[1] ?? null,
+    forkedFrom:
+      fork_session !== null && fork_checkpoint !== null ? { session: fork_session, checkpoint: fork_checkpoint } : null,
+    retention: { maxAgeSeconds: row.retention_seconds, maxCount: row.max_count },
+    head,
+    checkpointCount: row.checkpoints,
+    logicalBytes: row.logical_bytes,
+    size,
+    createdAt: isoTime(row.created_at),
+    lastActivityAt: isoTime(row.active_at),
+    expiresAt: expiresAt < NEVER ? isoTime(expiresAt) : null,
+  };
+}
+
+export async function getSession(context: Context, access: Access, name: string): Promise<Session> {
+  return presentSession(
+    visibleSession(access, name, await context.db.first(sessionRow(context, sessionId(access.owner, name)))),
+  );
+}
+
+/** Newest first means by creation, so that a save cannot move a session from one page to another. */
+export async function listSessions(context: Context, access: Access, query: SessionListQuery): Promise<Page<Session>> {
+  const { owner } = access;
+  const { parentSession, metadata, prefix, forkedFrom } = query;
+  const limit = access.limits.at(-1);
+  if (limit !== undefined && parentSession !== undefined) {
+    requireCovered(access, parentSession, (await findSession(context, owner, parentSession))?.lineage);
+  }
+  const search = query.search?.toLowerCase();
+  const page = await scanPage<SessionRow>(context, query, {
+    kind: "sessions",
+    table: sql`sessions s`,
+    range:
+      parentSession !== undefined
+        ? sql`s.parent = ${sessionId(owner, parentSession)}`
+        : limit !== undefined
+          ? sql`s.id IN (${sessionTree(sessionId(owner, limit))})`
+          : sql`s.owner = ${owner}`,
+    position: sql`s.position`,
+    columns: columns(context.now()),
+    joins: WITH_OWNER,
+    filter: and(
+      sql`+s.state = 'live' AND +s.owner = ${owner}`,
+      query.status !== undefined && sql`s.status = ${query.status}`,
+      query.agent !== undefined && sql`s.agent = ${JSON.stringify(query.agent)}`,
+      forkedFrom !== undefined && sql`${forkedFrom} IN (s.fork_session, s.fork_checkpoint)`,
+      prefix !== undefined && sql`substr(s.name, 1, length(${prefix})) = ${prefix}`,
+      query.since !== undefined && sql`s.active_at >= ${query.since}`,
+      query.until !== undefined && sql`s.active_at < ${query.until}`,
+      metadata && hasAll(METADATA, needlesOf(metadata)),
+      // SQLite folds the case of ASCII only.
+      search !== undefined && /^[\w ./:-]*$/.test(search) && sql`instr(lower(s.name || s.agent), ${search})`,
+    ),
+    size: sql`length(metadata) + length(vars)`,
+    accept: (row) =>
+      covers(access, row.lineage) &&
+      (!metadata || contains(parseExact(row.metadata), metadata)) &&
+      (search === undefined ||
+        [row.name, JSON.parse(row.agent) ?? ""].some((text: string) => text.toLowerCase().includes(search))),
+  });
+  return mapPage(page, presentSession);
+}

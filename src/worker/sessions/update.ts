@@ -1,0 +1,108 @@
+import { ApiError, quote } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
+import type { PolicyPreview, Session, SessionUpdate } from "../../protocol/sessions.js";
+import { type Access, requireScope } from "../auth/access.js";
+import { untilSettled } from "../platform/attempts.js";
+import type { Context } from "../platform/context.js";
+import { guard, join, type Sql, sql } from "../platform/sql.js";
+import { previewPolicy, settleExpiry } from "../retention/expire.js";
+import { policyWith, reschedule } from "../retention/policy.js";
+import type { SessionRef } from "./find.js";
+import { openSession, parentFor, sessionQueries, standsAsSeen } from "./open.js";
+import { presentSession, type SessionRow, sessionRow } from "./read.js";
+import { setVars } from "./vars.js";
+
+/** Creates a session or changes it. */
+export function putSession(
+  context: Context,
+  access: Access,
+  name: string,
+  update: SessionUpdate,
+  dryRun: boolean,
+): Promise<Session | PolicyPreview> {
+  return untilSettled(
+    context,
+    async () => {
+      const names = { session: name, parentSession: update.parentSession };
+      const rows = await context.db.read(sessionQueries(access.owner, names));
+      const { id, found, statements } = openSession(context, access, names, rows);
+      const moves =
+        found && update.parentSession !== undefined
+          ? await move(context, access, name, found, update.parentSession, rows.parentSession[0])
+          : [];
+
+      const given = update.retention === null ? { maxAgeSeconds: null, maxCount: null } : update.retention;
+      const { maxAgeSeconds = found?.retention_seconds ?? null, maxCount = found?.max_count ?? null } = given ?? {};
+      const growth = found ? (maxAgeSeconds ?? found.inherited_seconds) - found.window_seconds : 0;
+      if (growth < 0 || (found && (maxCount ?? Infinity) < (found.max_count ?? Infinity))) {
+        requireScope(access, "delete", "Shortening a session's retention");
+      }
+      if (dryRun)
+        return previewPolicy(
+          context,
+          sql`SELECT ${id} AS id`,
+          policyWith({ session: sql`${maxAgeSeconds}`, maxCount: sql`${maxCount}` }),
+        );
+      if (growth > 0) await settleExpiry(context, { owner: access.owner, session: id });
+
+      const now = context.now();
+      const changes = [
+        sql`active_at = ${now}`,
+        update.agent !== undefined && sql`agent = ${JSON.stringify(update.agent)}`,
+        update.status !== undefined && sql`status = ${update.status}`,
+        given !== undefined && sql`retention_seconds = ${maxAgeSeconds}, max_count = ${maxCount}`,
+      ].filter((change) => change !== false);
+      const { session } = await context.db.write(
+        [
+          ...statements,
+          ...moves,
+          // The scope was judged against the policy as it was.
+          given &&
+            found &&
+            guard(
+              sql`(SELECT retention_seconds IS ${found.retention_seconds} AND max_count IS ${found.max_count} FROM sessions WHERE id = ${id})`,
+            ),
+          sql`UPDATE sessions SET ${join(changes, ", ")} WHERE id = ${id}`,
+          update.metadata !== undefined &&
+            sql`INSERT OR REPLACE INTO session_metadata (session, metadata) VALUES (${id}, ${JSON.stringify(update.metadata ?? {})})`,
+          ...(update.vars === undefined ? [] : setVars(id, JSON.stringify(update.vars ?? {}))),
+          given && reschedule(now, sql`SELECT ${id}`),
+        ],
+        { session: sessionRow(context, sql`${id}`) },
+      );
+      return presentSession(session[0] as SessionRow);
+    },
+    { throughFaults: true },
+  );
+}
+
+/** The statements that put an existing session under another, or under none. */
+async function move(
+  context: Context,
+  access: Access,
+  name: string,
+  session: SessionRef,
+  parentName: string | null,
+  parentRow: SessionRef | undefined,
+): Promise<Sql[]> {
+  if (parentName === null ? session.parent === null : parentRow !== undefined && parentRow.id === session.parent)
+    return [];
+  if (access.limits.length > 0 && parentName === null) {
+    throw new ApiError("FORBIDDEN", "A token that is limited to a session cannot take a session out of its parent");
+  }
+  const height = sql`(WITH RECURSIVE down (id, level) AS (
+      SELECT ${session.id}, 1
+      UNION ALL SELECT k.id, level + 1 FROM down JOIN sessions k ON k.parent = down.id AND k.state = 'live' WHERE level <= ${LIMITS.sessionDepth}
+    ) SELECT max(level) FROM down)`;
+  const levels = (await context.db.first(sql<{ levels: number }>`SELECT ${height} AS levels`))?.levels ?? 1;
+  const parent = parentName === null ? undefined : parentFor(access, parentName, parentRow, levels);
+  if (parent && (JSON.parse(parent.lineage) as string[]).includes(name)) {
+    throw new ApiError("BAD_REQUEST", `The field "parentSession" would put ${quote(name)} under itself`);
+  }
+  return [
+    ...(parent ? [guard(sql`${standsAsSeen(parent)} AND ${height} <= ${levels}`)] : []),
+    sql`UPDATE sessions SET parent = ${parent?.id ?? null} WHERE id = ${session.id}`,
+    // The old parent may now be empty.
+    reschedule(context.now(), sql`SELECT ${session.parent}`),
+  ];
+}

@@ -1,0 +1,28 @@
+import { type Sql, sql } from "../platform/sql.js";
+
+/* A session's vars are stored once for each stretch of sequences that they held for, not with every checkpoint. */
+
+/** The vars of checkpoint `c`: its own, else its session's when it was saved. */
+export const CHECKPOINT_VARS = sql`coalesce(c.vars,
+  (SELECT vars FROM session_vars WHERE session = c.session AND since <= c.sequence ORDER BY since DESC LIMIT 1), '{}')`;
+
+/** Sets the vars of the session's later checkpoints. */
+export function setVars(session: number, vars: string): Sql[] {
+  return [
+    sql`INSERT OR REPLACE INTO session_vars (session, since, vars) SELECT id, last_sequence + 1, ${vars} FROM sessions
+      WHERE id = ${session} AND ${vars} <> coalesce((SELECT vars FROM session_vars WHERE session = ${session} ORDER BY since DESC LIMIT 1), '{}')`,
+    forgetUnusedVars(sql`SELECT session, max(since) - 1 FROM session_vars WHERE session = ${session}`),
+  ];
+}
+
+/** Deletes the past vars that held at each `(session, sequence)` of a query, if no checkpoint reads them any more. */
+export function forgetUnusedVars(places: Sql): Sql {
+  const until = sql`(SELECT min(since) FROM session_vars n WHERE n.session = session_vars.session AND n.since > session_vars.since)`;
+  return sql`DELETE FROM session_vars
+    WHERE (session, since) IN (
+      WITH place (session, sequence) AS (${places})
+      SELECT session, (SELECT max(since) FROM session_vars v WHERE v.session = place.session AND v.since <= place.sequence) FROM place)
+    AND ${until} IS NOT NULL
+    AND NOT EXISTS (SELECT 1 FROM checkpoints c
+      WHERE c.session = session_vars.session AND c.sequence >= session_vars.since AND c.sequence < ${until} AND c.vars IS NULL)`;
+}
