@@ -1,0 +1,94 @@
+import { readFile } from "node:fs/promises";
+import { extname, join } from "node:path";
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
+import { Miniflare, Response } from "miniflare";
+import { migrate } from "./migrate.js";
+
+export interface RuntimeOptions {
+  /** The package's folder, which has `migrations` and `dist`. */
+  root: string;
+  /** The bundled Worker. */
+  script: string;
+  host: string;
+  port: number;
+  data: string;
+  settings: Record<string, string>;
+  /** Takes each line that the Worker logs. */
+  log(line: string): void;
+  inspectorPort?: number;
+}
+
+export interface Runtime {
+  url: string;
+  miniflare: Miniflare;
+  /** Fires the cron trigger once. */
+  cron(): Promise<void>;
+}
+
+/** As in wrangler.toml. */
+export const COMPATIBILITY = { compatibilityDate: "2026-04-26", compatibilityFlags: ["nodejs_compat"] };
+
+const ASSET_TYPES: Record<string, string> = {
+  ".html": "text/html; charset=utf-8",
+  ".js": "text/javascript; charset=utf-8",
+  ".css": "text/css; charset=utf-8",
+  ".svg": "image/svg+xml",
+  ".png": "image/png",
+};
+
+/** Stands in for Cloudflare's static assets, without the hop that miniflare's own would add to every request. */
+async function serveAsset(folder: string, url: string): Promise<Response> {
+  const { pathname } = new URL(url);
+  const bytes = /^(\/[\w-][\w.-]*)+$/.test(pathname) && (await readFile(join(folder, pathname)).catch(() => undefined));
+  if (!bytes) return new Response(null, { status: 404 });
+  return new Response(bytes, {
+    headers: { "content-type": ASSET_TYPES[extname(pathname)] ?? "application/octet-stream" },
+  });
+}
+
+/** Runs the real Worker on workerd, with D1 and R2 kept under the data folder, and migrated. */
+export async function startRuntime({
+  root,
+  script,
+  host,
+  port,
+  data,
+  settings,
+  log,
+  inspectorPort,
+}: RuntimeOptions): Promise<Runtime> {
+  const miniflare = new Miniflare({
+    ...COMPATIBILITY,
+    modules: [{ type: "ESModule", path: "worker.js", contents: await readFile(script, "utf8") }],
+    host,
+    port,
+    inspectorPort,
+    // Otherwise miniflare asks Cloudflare where this machine is.
+    cf: false,
+    bindings: settings,
+    d1Databases: { DB: "cairn" },
+    r2Buckets: { BUCKET: "cairn" },
+    d1Persist: join(data, "d1"),
+    r2Persist: join(data, "r2"),
+    serviceBindings: { ASSETS: (request: { url: string }) => serveAsset(join(root, "dist", "web"), request.url) },
+    handleRuntimeStdio: (...streams: Readable[]) => {
+      for (const input of streams) createInterface({ input }).on("line", log);
+    },
+  });
+  try {
+    const { origin } = await miniflare.ready;
+    await migrate(await miniflare.getD1Database("DB"), join(root, "migrations"));
+    const cron = async (): Promise<void> => {
+      const worker = (await miniflare.getWorker()) as unknown as {
+        scheduled(options: object): Promise<{ outcome: string }>;
+      };
+      const { outcome } = await worker.scheduled({ cron: "* * * * *" });
+      if (outcome !== "ok") throw new Error(`The sweep ended with the outcome "${outcome}"`);
+    };
+    return { url: origin, miniflare, cron };
+  } catch (error) {
+    await miniflare.dispose().catch(() => undefined);
+    throw error;
+  }
+}

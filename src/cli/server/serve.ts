@@ -1,0 +1,124 @@
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { Cairn } from "../../client/index.js";
+import { CliError, hasCode } from "../frame/errors.js";
+import { adminTokenPath, keptAdminToken, takeDataFolder } from "./data-folder.js";
+import type { Runtime, RuntimeOptions } from "./runtime.js";
+
+export interface ServeOptions {
+  port: number;
+  host: string;
+  data: string;
+  json: boolean;
+}
+
+interface Started {
+  url: string;
+  data: string;
+  /** Only at the first start: it is kept as a hash. */
+  token?: string;
+  /** Signs in to the timeline page, for a day. */
+  timeline?: string;
+}
+
+const SETTINGS = ["CAIRN_RETENTION_DAYS", "CAIRN_GC_GRACE_SECONDS", "CAIRN_ENCRYPTION_KEYS", "CAIRN_SWEEP_QUERIES"];
+/** A local database has no Time Travel to wait for, so the grace period only has to outlast a read. */
+const LOCAL_GRACE_SECONDS = "3600";
+const CRON_MILLISECONDS = 60_000;
+const FIRST_OWNER = "local";
+
+/** Runs the Worker until the process is told to stop. The Worker's log goes to standard error. */
+export async function serve({ port, host, json, ...options }: ServeOptions): Promise<void> {
+  const data = resolve(options.data);
+  await takeDataFolder(data);
+  const given = SETTINGS.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []));
+  const adminToken = process.env.CAIRN_ADMIN_TOKEN?.trim() || (await keptAdminToken(data));
+  const settings = {
+    CAIRN_GC_GRACE_SECONDS: LOCAL_GRACE_SECONDS,
+    ...Object.fromEntries(given),
+    CAIRN_ADMIN_TOKEN: adminToken,
+  };
+  const root = packageRoot();
+  // The start's own requests would bury what it prints.
+  let quiet = true;
+  const log = (line: string): void =>
+    void (quiet && line.startsWith('{"event"') ? undefined : process.stderr.write(`${line}\n`));
+  const runtime = await start({ root, script: join(root, "dist", "worker.js"), host, port, data, settings, log });
+  try {
+    await requireHealthy(runtime.url);
+    const started = { url: runtime.url, data, ...(await signIn(runtime.url, adminToken)) };
+    process.stdout.write(`${json ? JSON.stringify(started) : describe(started, !process.env.CAIRN_ADMIN_TOKEN)}\n`);
+    setTimeout(() => {
+      quiet = false;
+    }, 0);
+    for (;;) {
+      await new Promise((done) => setTimeout(done, CRON_MILLISECONDS));
+      await runtime
+        .cron()
+        .catch((error: Error) => log(JSON.stringify({ event: "failure", job: "cron", cause: error.message })));
+    }
+  } finally {
+    await runtime.miniflare.dispose();
+  }
+}
+
+function packageRoot(): string {
+  let folder = dirname(fileURLToPath(import.meta.url));
+  while (!existsSync(join(folder, "migrations")) && dirname(folder) !== folder) folder = dirname(folder);
+  return folder;
+}
+
+async function start(options: RuntimeOptions): Promise<Runtime> {
+  try {
+    return await (await import("./runtime.js")).startRuntime(options);
+  } catch (error) {
+    if (hasCode(error, "ERR_MODULE_NOT_FOUND")) {
+      const hint = "Install the package again without --omit=optional.";
+      throw new CliError("FAILED", "The local server needs miniflare, which is not installed", hint, error);
+    }
+    if (!hasCode(error, "ERR_ADDRESS_IN_USE") && !/address already in use/i.test(String(error))) throw error;
+    throw new CliError("FAILED", `Port ${options.port} of ${options.host} is in use`, "Give another --port.", error);
+  }
+}
+
+async function requireHealthy(url: string): Promise<void> {
+  const response = await fetch(`${url}/health`);
+  const body = (await response.json()) as { error?: { message: string } };
+  if (body.error) throw new CliError("USAGE", body.error.message);
+}
+
+/** Makes the first owner if there is none. */
+async function signIn(url: string, adminToken: string): Promise<Pick<Started, "token" | "timeline">> {
+  const { owners } = new Cairn({ url, token: adminToken }).admin;
+  for await (const owner of owners.list({ order: "asc", limit: 1 })) {
+    if (owner.name !== FIRST_OWNER) return {};
+    const { token } = await owners.createToken(owner.id, { name: "timeline link", ttlSeconds: 86_400 });
+    return { timeline: `${url}/#token=${token}` };
+  }
+  const { token } = await owners.create({ name: FIRST_OWNER });
+  return { token, timeline: `${url}/#token=${token}` };
+}
+
+function describe({ url, data, token, timeline }: Started, keepsAdminToken: boolean): string {
+  const save = `'{"session":"hello","parts":{"state":{"json":{"step":1}}}}'`;
+  const first = [
+    "This is your token. It is shown only now, and works after a restart too:",
+    "",
+    `  export CAIRN_URL=${url} CAIRN_TOKEN=${token}`,
+    "",
+    "Save a checkpoint:",
+    "",
+    `  curl -H "Authorization: Bearer ${token}" -d ${save} ${url}/v1/checkpoints`,
+  ];
+  return [
+    `Cairn is running at ${url}, with its data in ${data}`,
+    "",
+    ...(token ? first : ["Your token still works. If it is lost, the link below has one that lasts a day."]),
+    "",
+    `Timeline:    ${timeline ?? url}`,
+    `API:         ${url}/docs`,
+    ...(keepsAdminToken ? [`Admin token: ${adminTokenPath(data)}`] : []),
+    "",
+  ].join("\n");
+}
