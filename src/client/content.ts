@@ -27,8 +27,8 @@ export interface PartContent {
 export interface ContentSaveOptions extends IdempotentOptions, ProgressOptions {
   /** The bases for deltas. */
   held?: HeldParts;
-  /** Called with each request before it is sent. Sent again with the same key, that request is replayed. */
-  onRequest?: (request: SaveRequest, idempotencyKey: string) => void;
+  /** Sends the finished request, in place of `cairn.checkpoints.save`. */
+  send?: (request: SaveRequest, idempotencyKey: string) => Promise<Checkpoint>;
 }
 
 export interface ResolveOptions extends RequestOptions, ProgressOptions {
@@ -71,9 +71,9 @@ export class Content {
     }
     for (;;) {
       const full = { ...request, parts: { ...request.parts, ...Object.fromEntries(inputs) } };
-      options.onRequest?.(full, idempotencyKey);
       try {
-        const checkpoint = await this.checkpoints.save(full, { ...options, idempotencyKey });
+        const checkpoint = await (options.send?.(full, idempotencyKey) ??
+          this.checkpoints.save(full, { ...options, idempotencyKey }));
         const held = new Map<string, HeldPart>();
         for (const [name, { source: bytes, contentType }] of contents) {
           const sha256 = inputs.get(name)?.sha256;

@@ -3,6 +3,7 @@ import type { SaveRequest } from "../protocol/save.js";
 import { bestBase, type PartCache } from "./cache.js";
 import type { Content, PartContent } from "./content.js";
 import { isCairnError, localError } from "./errors.js";
+import { Fence } from "./fence.js";
 import type { RequestOptions } from "./http.js";
 import { abortable } from "./retry.js";
 import type { Checkpoints, IncludeParams } from "./routes/checkpoints.js";
@@ -36,25 +37,24 @@ type Changes = Map<string, PartContent | null>;
 export class SessionHandle<Shape extends object = Parts> {
   private readonly client: Client;
   private readonly options: SessionOptions;
+  private readonly fence: Fence;
   private id: string | undefined;
-  private seen: string | null | undefined;
   private queue: Promise<unknown> = Promise.resolve();
   /** What the last `load` asked for. A save without it would fail the same `load` after a crash. */
   private stamp: Pick<SaveFields, "traceId" | "stateVersion"> = {};
   /** What the next save owes to the last `load`: no parts of a rejected head, and no unmigrated ones. */
   private owed: { root?: boolean; changes?: Changes } = {};
-  /** Saves on the head `seen` that ended without a clear answer. One of them may have moved it. */
-  private inDoubt: { request: SaveRequest; idempotencyKey: string }[] = [];
 
   constructor(client: Client, id: string | undefined, options: SessionOptions) {
     this.client = client;
     this.id = id;
     this.options = options;
+    this.fence = new Fence(client.checkpoints);
   }
 
   /** The last head that the handle saw: an id, null for none, or undefined if it has not looked. */
   get head(): string | null | undefined {
-    return this.seen;
+    return this.fence.head;
   }
 
   /** Saves a checkpoint, sending only what changed. The values are read at once, so the caller may go on changing them. */
@@ -127,8 +127,8 @@ export class SessionHandle<Shape extends object = Parts> {
   async stream(name: string, options: RequestOptions & ProgressOptions = {}): Promise<ReadableStream<Uint8Array>> {
     const { checkpoints, sessions } = this.client;
     return this.inTurn(options, async (session) => {
-      const { id, parts } = await (this.seen
-        ? checkpoints.get(this.seen, {}, options)
+      const { id, parts } = await (this.fence.head
+        ? checkpoints.get(this.fence.head, {}, options)
         : sessions.latest(session, { namespace: this.options.namespace }, options));
       return checkpoints.streamPart(id, name, { ...options, sha256: parts[name]?.sha256 });
     });
@@ -142,7 +142,7 @@ export class SessionHandle<Shape extends object = Parts> {
       try {
         if (expectedHead !== undefined) {
           const head = await this.presentHead(session, options);
-          if (head !== null && head !== expectedHead && !(await this.wasOurs(head, options))) {
+          if (head !== null && head !== expectedHead && !(await this.fence.adopt(head, options))) {
             throw localError("HEAD_MOVED", `The head has moved to ${head}: nothing was cleared`, { details: { head } });
           }
         }
@@ -173,47 +173,15 @@ export class SessionHandle<Shape extends object = Parts> {
     };
     const contents = new Map(changes.filter((change): change is [string, PartContent] => change[1] !== null));
 
-    if (this.inDoubt.length > 0 && options.expectedHead === undefined) {
-      const head = await this.presentHead(session, options);
-      if (head !== null && head !== this.seen && (await this.wasOurs(head, options))) request.expectedHead = head;
-    }
-    let sent: (typeof this.inDoubt)[number] | undefined;
-    try {
-      const { checkpoint, held } = await content.save(request, contents, {
-        ...options,
-        held: cache.get(this.scope(session)),
-        onRequest: (request, idempotencyKey) => {
-          sent = { request, idempotencyKey };
-        },
-      });
-      cache.advance(this.scope(session), checkpoint, held);
-      if (fields.moveHead !== false) this.see(checkpoint.id, {});
-      return checkpoint;
-    } catch (error) {
-      const refused = isCairnError(error) && error.status >= 400 && error.status < 429;
-      if (sent && !refused && request.expectedHead !== undefined && fields.moveHead !== false) {
-        this.inDoubt = [...this.inDoubt.slice(0, MOST_IN_DOUBT - 1), sent];
-      }
-      throw error;
-    }
-  }
-
-  /**
-   * Whether `head`, which is not the one expected, was made by a save in doubt. Sending that save again is harmless:
-   * it is replayed if it landed, and refused for its `expectedHead` if not.
-   */
-  private async wasOurs(head: string, options: RequestOptions): Promise<boolean> {
-    for (const { request, idempotencyKey } of this.inDoubt) {
-      if (request.expectedHead === head) continue;
-      try {
-        if ((await this.client.checkpoints.save(request, { ...options, idempotencyKey })).id !== head) continue;
-        this.see(head, {});
-        return true;
-      } catch (error) {
-        if (!isCairnError(error) || ![400, 404, 409].includes(error.status)) throw error;
-      }
-    }
-    return false;
+    const fenced = options.expectedHead === undefined && this.options.expectedHead === undefined;
+    const { checkpoint, held } = await content.save(request, contents, {
+      ...options,
+      held: cache.get(this.scope(session)),
+      send: fenced ? (request, idempotencyKey) => this.fence.save(request, idempotencyKey, options) : undefined,
+    });
+    cache.advance(this.scope(session), checkpoint, held);
+    if (fields.moveHead !== false) this.see(checkpoint.id, {});
+    return checkpoint;
   }
 
   private async presentHead(session: string, options: RequestOptions): Promise<string | null> {
@@ -245,13 +213,12 @@ export class SessionHandle<Shape extends object = Parts> {
   }
 
   private see(head: string | null, owed: typeof this.owed): void {
-    this.seen = head;
+    this.fence.see(head);
     this.owed = owed;
-    this.inDoubt = [];
   }
 
   private expected({ expectedHead }: HeadOptions): string | null | undefined {
-    const expected = expectedHead === undefined ? (this.options.expectedHead ?? this.seen) : expectedHead;
+    const expected = expectedHead === undefined ? (this.options.expectedHead ?? this.fence.head) : expectedHead;
     return expected === false ? undefined : expected;
   }
 
@@ -270,8 +237,6 @@ export class SessionHandle<Shape extends object = Parts> {
     return result;
   }
 }
-
-const MOST_IN_DOUBT = 4;
 
 function encodeParts(parts: object, contentTypes: Record<string, string> = {}): Changes {
   if (typeof parts !== "object" || parts === null || Symbol.iterator in parts) {

@@ -1,0 +1,86 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { fromBase64, toBase64 } from "../../src/client/bytes.js";
+import { PartCache } from "../../src/client/cache.js";
+import { inlineContent } from "../../src/client/content.js";
+import { Sha256 } from "../../src/client/sha256.js";
+import { piecesOf } from "../../src/client/streams.js";
+import { baseUrl } from "../../src/client/url.js";
+import { hashOf } from "./support.js";
+
+const seeded = { seed: 4, numRuns: 300 };
+const chunks = fc.array(fc.uint8Array({ maxLength: 200, size: "max" }), { maxLength: 6 });
+
+test("base64 agrees with Node's in both directions", () => {
+  const agrees = fc.property(fc.uint8Array({ maxLength: 50, size: "max" }), (bytes) => {
+    expect(toBase64(bytes)).toBe(Buffer.from(bytes).toString("base64"));
+    expect(fromBase64(toBase64(bytes))).toEqual(bytes);
+  });
+  fc.assert(agrees, seeded);
+});
+
+test("the hash of a stream is Node's SHA-256, wherever the stream is cut", () => {
+  const agrees = fc.property(chunks, (pieces) => {
+    const hash = pieces.reduce((state, piece) => state.update(piece), new Sha256());
+    expect(hash.hex()).toBe(hashOf(Buffer.concat(pieces)));
+  });
+  fc.assert(agrees, seeded);
+  for (let size = 0; size < 130; size++) {
+    expect(new Sha256().update(new Uint8Array(size)).hex()).toBe(hashOf(new Uint8Array(size)));
+  }
+});
+
+test("a stream is cut into full pieces, even if its producer reuses one buffer", async () => {
+  const holds = fc.asyncProperty(chunks, fc.integer({ min: 1, max: 300 }), async (given, size) => {
+    async function* produce() {
+      const buffer = Buffer.alloc(200);
+      for (const chunk of given) {
+        buffer.set(chunk);
+        yield buffer.subarray(0, chunk.length);
+      }
+    }
+    const pieces = [];
+    for await (const piece of piecesOf(produce(), size)) pieces.push(piece);
+    const whole = Buffer.concat(given);
+    expect(hashOf(Buffer.concat(pieces))).toBe(hashOf(whole));
+    expect(pieces.length).toBe(Math.max(1, Math.ceil(whole.length / size)));
+  });
+  await fc.assert(holds, seeded);
+});
+
+test("new bytes travel as text only where that is exact and short", () => {
+  expect(inlineContent(Buffer.from("\ufeffé😀\r\n"))).toEqual({ text: "\ufeffé😀\r\n" });
+  expect(inlineContent(Buffer.from("é").subarray(1))).toEqual({ base64: "qQ==" });
+  expect(inlineContent(new Uint8Array(3))).toEqual({ base64: "AAAA" });
+});
+
+const held = (size) =>
+  new Map([["part", { checkpoint: "c", bytes: new Uint8Array(size), sha256: "", contentType: "" }]]);
+
+test("the cache drops the scope used longest ago, and never takes a part larger than itself", () => {
+  const cache = new PartCache(25_000);
+  cache.set("a", held(10_000));
+  cache.set("b", held(10_000));
+  cache.get("a");
+  cache.set("c", held(10_000));
+  cache.set("d", held(30_000));
+  expect(["a", "b", "c", "d"].map((scope) => cache.get(scope).size)).toEqual([1, 0, 1, 0]);
+  expect(cache.bytes).toBeLessThanOrEqual(25_000);
+});
+
+test("the cache is bounded even if every part is empty", () => {
+  const cache = new PartCache(10_000);
+  for (let i = 0; i < 100; i++) cache.set(`${i}`, held(0));
+  expect([cache.get("0").size, cache.get("99").size]).toEqual([0, 1]);
+});
+
+test.each([
+  ["http://localhost:8787/", "http://localhost:8787"],
+  [" localhost:8787\n", "http://localhost:8787"],
+  ["cairn.example", "https://cairn.example"],
+  ["https://example.test/cairn//", "https://example.test/cairn"],
+])("the url %j is understood", (given, url) => expect(baseUrl(given)).toBe(url));
+
+test.each(["", "/v1", "ftp://example.test", "not a url"])("the url %j is refused", (given) => {
+  expect(() => baseUrl(given)).toThrow("is not an http or https address");
+});
