@@ -1,0 +1,39 @@
+import { z } from "zod";
+import { SweepReport } from "./sweep.js";
+import { Count, Time } from "./values.js";
+
+export const KeyStatus = z.object({
+  /** Null stands for data in clear text. */
+  id: z.string().nullable(),
+  /** `writing`: new data goes under it. `reading`: set, but not first. `missing`: data has it, the settings do not. */
+  state: z.enum(["writing", "reading", "missing"]),
+  /** Live data under it, in R2 and in D1. */
+  packs: Count,
+  tails: Count,
+  /** Packs that are unfinished or in their grace period. A rewound database would need them. */
+  waitingPacks: Count,
+  /** True once nothing needs the key, so that it can be taken out of `CAIRN_ENCRYPTION_KEYS`. */
+  retirable: z.boolean(),
+  /** When that will be, if only the grace period is left to wait for. */
+  retirableAt: Time.nullable(),
+});
+export type KeyStatus = z.output<typeof KeyStatus>;
+
+/** The answer to `GET /v1/admin/status` (the admin token), which takes no parameters. */
+export const Status = z
+  .object({
+    lastSweep: SweepReport.nullable(),
+    /** The work that has waited longest for the sweep. Null when it has caught up. */
+    oldestOverdue: z.object({ kind: z.string(), since: Time }).nullable(),
+    /** Deleted and hidden, but not yet purged. All are 0 when the sweep has finished. */
+    pendingDeletions: z.object({ owners: Count, sessions: Count, revisions: Count, logs: Count }),
+    /** Objects in R2 that nothing uses, and when the grace period of the last one ends. */
+    garbage: z.object({ objects: Count, bytes: Count, goneAt: Time.nullable() }),
+    /** Logs in which damage was found, and their owners (up to 100), who can run `POST /v1/verify`. */
+    damage: z.object({ logs: Count, owners: z.array(z.string()) }),
+    keys: z.array(KeyStatus),
+    databaseBytes: Count,
+    graceSeconds: Count,
+  })
+  .meta({ id: "Status" });
+export type Status = z.output<typeof Status>;
