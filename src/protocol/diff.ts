@@ -1,0 +1,123 @@
+import { z } from "zod";
+import { KIB, LIMITS, MIB } from "./limits.js";
+import { numeric } from "./query.js";
+import { Count, Id, Name, Sha256 } from "./values.js";
+
+/**
+ * `GET /v1/checkpoints/{id}/diff/{other}` (read) takes DiffQuery and answers Diff: what it takes to get from `id`
+ * (before) to `other` (after). The two may be of any sessions that the token can see.
+ */
+
+export const DIFF_LIMITS = {
+  /** Changes or entries listed for one part, or for the fields, vars or volumes. */
+  changes: 1000,
+  /** One value or entry, as it is shown. */
+  excerptCharacters: 2000,
+  /** All that one answer shows. */
+  outputCharacters: MIB,
+  /** Read from each side of one part, from where the two first differ. */
+  windowBytes: 4 * MIB,
+  /** Read for one answer. */
+  readBytes: 64 * MIB,
+  /** Up to this, the start that two texts share is read, so that a patch's line numbers are the text's own. */
+  numberedBytes: 256 * KIB,
+} as const;
+
+export const DiffQuery = z.strictObject({
+  part: z.array(Name).max(LIMITS.parts).optional().meta({ description: "Give detail for only these. Repeatable." }),
+  limit: numeric(z.int().min(0).max(DIFF_LIMITS.changes))
+    .default(200)
+    .meta({ description: "The most changes to list for each part. With 0, parts are only named." }),
+});
+export type DiffQuery = z.output<typeof DiffQuery>;
+
+export const ChangeKind = z.enum(["added", "removed", "changed"]);
+export type ChangeKind = z.output<typeof ChangeKind>;
+
+export const ValueChange = z
+  .object({
+    change: ChangeKind,
+    /** Keys and array indexes. An index counts in the later array, except that of a removed item. */
+    path: z.array(z.union([z.string(), Count])),
+    /** JSON text, so that every number keeps its digits. Absent if added. */
+    before: z.string().optional(),
+    /** Absent if removed. */
+    after: z.string().optional(),
+    /** `before` or `after` is only an excerpt, with `…` where something is left out. */
+    shortened: z.literal(true).optional(),
+  })
+  .meta({ id: "ValueChange" });
+export type ValueChange = z.output<typeof ValueChange>;
+
+/** One line of a JSONL part. It has no number, because the lines before it are not read. */
+export const Entry = z
+  .object({
+    /** With `size`, the line's range of bytes in the part, without its line end. */
+    offset: Count,
+    size: Count,
+    text: z.string(),
+    shortened: z.literal(true).optional(),
+    /** The line is not JSON in UTF-8: cut in half, say. */
+    invalid: z.literal(true).optional(),
+  })
+  .meta({ id: "Entry" });
+export type Entry = z.output<typeof Entry>;
+
+export const EntryChange = z
+  .object({
+    change: ChangeKind,
+    before: Entry.optional(),
+    after: Entry.optional(),
+    /** What changed inside the entry, if both sides are JSON. */
+    changes: z.array(ValueChange).optional(),
+  })
+  .meta({ id: "EntryChange" });
+export type EntryChange = z.output<typeof EntryChange>;
+
+const PartSide = z.object({ size: Count, contentType: z.string(), sha256: Sha256.optional() });
+
+export const PartDiff = z
+  .object({
+    name: z.string(),
+    /** `unknown`: the same size, and too large to compare within the limits. */
+    change: z.enum([...ChangeKind.options, "unknown"]),
+    before: PartSide.optional(),
+    after: PartSide.optional(),
+    /** Says which of the details below there are; `binary` has none. Absent if the content was not looked at. */
+    format: z.enum(["json", "jsonl", "text", "binary"]).optional(),
+    /** json. Empty if only spacing or the order of keys differs. */
+    changes: z.array(ValueChange).optional(),
+    /** jsonl. */
+    entries: z.array(EntryChange).optional(),
+    /** jsonl: all the entries found, listed or not. */
+    counts: z.object({ added: Count, removed: Count, changed: Count }).optional(),
+    /** text: the hunks of a unified diff, each starting `@@`, without file headers. */
+    patch: z.string().optional(),
+    /** text: the byte at which the patch's line 1 starts. Above 0 if a long shared start was not read. */
+    patchOffset: Count.optional(),
+    /** Present if the detail is incomplete: a sentence that says why. */
+    cut: z.string().optional(),
+  })
+  .meta({ id: "PartDiff" });
+export type PartDiff = z.output<typeof PartDiff>;
+
+export const Diff = z
+  .object({
+    before: z.object({ id: Id, session: z.string(), sequence: Count }),
+    after: z.object({ id: Id, session: z.string(), sequence: Count }),
+    /** Parts, vars and volumes are equal. Fields may still differ. */
+    identical: z.boolean(),
+    /** Paths start at name, notes, tags, step, traceId, stateVersion, messageId or metadata. */
+    fields: z.array(ValueChange),
+    vars: z.array(ValueChange),
+    /** Paths start at the volume's name. */
+    volumes: z.array(ValueChange),
+    /** The parts that differ, by name. */
+    parts: z.array(PartDiff),
+    /** The names of the equal parts. */
+    unchanged: z.array(z.string()),
+    /** A list of changes is incomplete, here or in a part. */
+    truncated: z.boolean(),
+  })
+  .meta({ id: "Diff" });
+export type Diff = z.output<typeof Diff>;
