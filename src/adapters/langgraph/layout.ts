@@ -1,0 +1,91 @@
+import {
+  type Checkpoint,
+  type CheckpointMetadata,
+  isDeltaSnapshot,
+  type SerializerProtocol,
+} from "@langchain/langgraph-checkpoint";
+import { type HeldPart, type HeldParts, LIMITS, type PartContent } from "../../client/index.js";
+import { JSON_LINES } from "../shared/client.js";
+import { fromName, toName } from "./names.js";
+import type { Serialised } from "./records.js";
+
+/**
+ * A LangGraph checkpoint as parts. Each channel of the state is a part of its name, which holds its value or, for a
+ * delta channel between snapshots, its history. All the rest is the header, which unlike `metadata` is encrypted.
+ */
+export const HEADER = "__checkpoint__";
+export const HISTORY_TYPE = JSON_LINES;
+/** In the `metadata` of every checkpoint that the saver made. */
+export const MARK = { saver: "langgraph" } as const;
+/** A `source` that is one of these is copied there too, so that the server can filter by it. */
+export const SOURCES: readonly unknown[] = ["input", "loop", "update", "fork"];
+
+export interface Header {
+  /** Its `channel_values` are those without a part. Its id is the checkpoint's key. */
+  checkpoint: Omit<Checkpoint, "id">;
+  metadata: CheckpointMetadata;
+  /** The parent's key, which outlives the parent. */
+  parent?: string;
+}
+
+/** The graph's own signals are small and short-lived: a part for each would cost more than it holds. */
+const SIGNAL = /^(?:branch:|join:|start:|__(?:start__|pregel_tasks|checkpoint__)$)/;
+const OTHER_TYPE = "application/x-langgraph; type=";
+const CONTENT_TYPES = new Map([
+  ["json", "application/json"],
+  ["bytes", "application/octet-stream"],
+]);
+
+/** The delta channels whose values a checkpoint leaves to be replayed. */
+export function replayedChannels(checkpoint: Checkpoint, metadata: CheckpointMetadata | undefined): string[] {
+  const channels = Object.keys(metadata?.counters_since_delta_snapshot ?? {});
+  return channels.filter((channel) => !Object.hasOwn(checkpoint.channel_values ?? {}, channel));
+}
+
+/** The channels that get a part, when `taken` parts are spoken for. Any beyond the limit stay in the header. */
+export function channelsWithParts(values: ReadonlyMap<string, unknown>, taken: number): Set<string> {
+  const fits = (channel: string): boolean => !SIGNAL.test(channel) && toName(channel).length <= LIMITS.nameCharacters;
+  const isSnapshot = (channel: string): number => Number(isDeltaSnapshot(values.get(channel)));
+  const channels = [...values.keys()].filter(fits).sort((a, b) => isSnapshot(b) - isSnapshot(a));
+  return new Set(channels.slice(0, Math.max(0, LIMITS.parts - taken)));
+}
+
+export function contentOf({ type, bytes }: Serialised): PartContent {
+  return { source: bytes, contentType: CONTENT_TYPES.get(type) ?? OTHER_TYPE + encodeURIComponent(type) };
+}
+
+/** Undefined for a part that is no channel's value: a history, or something that another tool added. */
+export function serialisedOf({ contentType, bytes }: HeldPart): Serialised | undefined {
+  if (contentType.startsWith(OTHER_TYPE)) {
+    return { type: decodeURIComponent(contentType.slice(OTHER_TYPE.length)), bytes };
+  }
+  const type = [...CONTENT_TYPES].find(([, known]) => known === contentType)?.[0];
+  return type === undefined ? undefined : { type, bytes };
+}
+
+/** A serialiser passes raw bytes through as they are, so those are copied: the saver holds on to its own. */
+export async function serialise(serde: SerializerProtocol, value: unknown): Promise<Serialised> {
+  const [type, bytes] = await serde.dumpsTyped(value instanceof Uint8Array ? new Uint8Array(value) : value);
+  return { type, bytes: typeof bytes === "string" ? new TextEncoder().encode(bytes) : bytes };
+}
+
+export async function deserialise(serde: SerializerProtocol, { type, bytes }: Serialised): Promise<unknown> {
+  return serde.loadsTyped(type, type === "json" ? bytes : new Uint8Array(bytes));
+}
+
+export async function readHeader(serde: SerializerProtocol, parts: HeldParts): Promise<Header> {
+  const part = parts.get(HEADER);
+  const serialised = part && serialisedOf(part);
+  if (!serialised) throw new Error(`The checkpoint has no part ${HEADER}, so LangGraph did not save it`);
+  return (await deserialise(serde, serialised)) as Header;
+}
+
+/** The values of the channels that have parts. */
+export async function readChannels(serde: SerializerProtocol, parts: HeldParts): Promise<Record<string, unknown>> {
+  const values: [string, unknown][] = [];
+  for (const [name, part] of parts) {
+    const serialised = name === HEADER ? undefined : serialisedOf(part);
+    if (serialised) values.push([fromName(name), await deserialise(serde, serialised)]);
+  }
+  return Object.fromEntries(values);
+}

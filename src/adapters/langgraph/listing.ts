@@ -1,0 +1,65 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { CheckpointListOptions } from "@langchain/langgraph-checkpoint";
+import { type CheckpointListParams, LIMITS } from "../../client/index.js";
+import { sameValue } from "../shared/values.js";
+import { MARK, SOURCES } from "./layout.js";
+import { fromName, keyOf, namespaceOf, sessionOf } from "./names.js";
+import { type Opened, openAll, type Store, unlessGone } from "./reader.js";
+
+/** The checkpoints that `list` is asked for, last committed first. A missing thread or namespace means all. */
+export async function* listCheckpoints(
+  store: Store,
+  config: RunnableConfig,
+  { limit = Number.POSITIVE_INFINITY, before, filter = {} }: CheckpointListOptions,
+): AsyncGenerator<Opened, void> {
+  if (limit <= 0) return;
+  const { thread_id, checkpoint_ns } = config.configurable ?? {};
+  const session = isGiven(thread_id) ? sessionOf(thread_id) : undefined;
+  const namespace = isGiven(checkpoint_ns) ? namespaceOf(checkpoint_ns) : undefined;
+  const beforeKey = keyOf(before);
+  const beforeSequence = await sequenceOf(store, session, namespace, beforeKey);
+  // An id from another thread or namespace has no place in this commit order, but ids are ordered by time.
+  const beforeId = beforeSequence === undefined && beforeKey !== undefined ? fromName(beforeKey) : undefined;
+
+  const wanted = Object.entries(filter).filter(([, value]) => value !== undefined);
+  const source = SOURCES.includes(filter.source) ? filter.source : undefined;
+  const serverDecides = beforeId === undefined && wanted.length === (source ? 1 : 0);
+  const query: CheckpointListParams = {
+    session,
+    namespace,
+    key: keyOf(config),
+    metadata: { ...MARK, source },
+    limit: Math.min(LIMITS.pageItems, serverDecides ? Math.ceil(limit) : Number.POSITIVE_INFINITY),
+  };
+  const items = openAll(store, (content) => store.cairn.checkpoints.list({ ...query, ...content }));
+  for (let left = limit; left > 0; ) {
+    const next = await (session !== undefined && left === limit
+      ? unlessGone(store, session, items.next())
+      : items.next());
+    if (!next || next.done) return;
+    const { known, header } = next.value;
+    if (beforeSequence !== undefined && known.sequence >= beforeSequence) continue;
+    if (beforeId !== undefined && fromName(known.key) >= beforeId) continue;
+    const metadata = new Map(Object.entries(header.metadata ?? {}));
+    if (!wanted.every(([name, value]) => sameValue(metadata.get(name), value))) continue;
+    left--;
+    yield next.value;
+  }
+}
+
+async function sequenceOf(
+  store: Store,
+  session?: string,
+  namespace?: string,
+  key?: string,
+): Promise<number | undefined> {
+  if (session === undefined || key === undefined) return undefined;
+  const held = store.memory.get({ session, namespace: namespace ?? "", key });
+  if (held) return held.sequence;
+  const lookup = store.cairn.checkpoints.list({ session, namespace, key, limit: 1 }).first();
+  return (await unlessGone(store, session, lookup))?.sequence;
+}
+
+function isGiven(value: unknown): boolean {
+  return value !== undefined && value !== null;
+}

@@ -1,0 +1,94 @@
+import { compareWritesSortKeys, WRITES_IDX_MAP } from "@langchain/langgraph-checkpoint";
+import { concatBytes } from "../../protocol/delta.js";
+import { toName } from "./names.js";
+
+/** A value as the graph's serialiser wrote it. */
+export interface Serialised {
+  type: string;
+  bytes: Uint8Array;
+}
+
+export interface Write extends Serialised {
+  task: string;
+  path: string;
+  /** Its place among its task's writes. Negative for an error, a schedule, an interrupt or a resume. */
+  index: number;
+  channel: string;
+}
+
+/** A delta channel's history is its seed, if it has one, and then its writes. */
+export type ChannelRecord = Serialised | Write;
+
+export interface WriteAttachment {
+  name: string;
+  bytes: Uint8Array;
+  keep: "first" | "last";
+}
+
+/** A task's writes from this index on share one attachment, so that any fan-out is stored in one atomic request. */
+const SHARED_FROM = 64;
+const NEWLINE = Uint8Array.of(10);
+
+export function isWrite(record: ChannelRecord): record is Write {
+  return "task" in record;
+}
+
+export function indexOfWrite(channel: string, position: number): number {
+  return Object.hasOwn(WRITES_IDX_MAP, channel) ? (WRITES_IDX_MAP[channel] as number) : position;
+}
+
+/**
+ * Each record is a line of JSON that describes it, then its bytes untouched and a newline.
+ * With the default serialiser that is JSONL, and a value shares its bytes with the same value in a snapshot.
+ */
+export function encodeRecords(records: readonly ChannelRecord[]): Uint8Array {
+  const encoder = new TextEncoder();
+  return concatBytes(
+    records.flatMap(({ bytes, ...fields }) => [
+      encoder.encode(`${JSON.stringify({ ...fields, size: bytes.length })}\n`),
+      bytes,
+      NEWLINE,
+    ]),
+  );
+}
+
+export function decodeRecords(content: Uint8Array): ChannelRecord[] {
+  const decoder = new TextDecoder();
+  const records: ChannelRecord[] = [];
+  for (let at = 0; at < content.length; ) {
+    const start = content.indexOf(10, at) + 1;
+    const { size, ...fields } = start > 0 ? JSON.parse(decoder.decode(content.subarray(at, start))) : { size: -1 };
+    if (!(size >= 0) || content[start + size] !== 10) {
+      throw new Error(`The stored writes of a LangGraph checkpoint are malformed at byte ${at}`);
+    }
+    records.push({ ...fields, bytes: content.subarray(start, start + size) });
+    at = start + size + 1;
+  }
+  return records;
+}
+
+/** The attachments that hold one task's writes. */
+export function attachmentsOf(writes: readonly Write[]): WriteAttachment[] {
+  const groups = new Map<number, Write[]>();
+  for (const write of writes) {
+    const slot = Math.min(write.index, SHARED_FROM);
+    const shared = slot === SHARED_FROM && groups.get(slot);
+    if (shared) shared.push(write);
+    else groups.set(slot, [write]);
+  }
+  return [...groups].map(([slot, group]) => ({
+    name: toName(`${slot}:${group[0]?.task}`),
+    bytes: encodeRecords(group),
+    keep: slot < 0 ? "last" : "first",
+  }));
+}
+
+/** Whether an attachment is one of `attachmentsOf`, and not something else that was added to the checkpoint. */
+export function holdsWrites(attachmentName: string): boolean {
+  return /^"?-?\d+:/.test(attachmentName);
+}
+
+/** In the order in which a running graph applies them. */
+export function sortWrites(writes: Iterable<Write>): Write[] {
+  return [...writes].sort((a, b) => compareWritesSortKeys([a.path, a.task, a.index], [b.path, b.task, b.index]));
+}

@@ -1,0 +1,188 @@
+import type { ChannelVersions, Checkpoint, CheckpointMetadata, PendingWrite } from "@langchain/langgraph-checkpoint";
+import { inlineContent } from "../../client/content.js";
+import { CairnError, type HeldPart, isCairnError, type PartContent, type SaveRequest } from "../../client/index.js";
+import { type Histories, historiesAfter, historiesAt } from "./history.js";
+import {
+  channelsWithParts,
+  contentOf,
+  HEADER,
+  type Header,
+  HISTORY_TYPE,
+  MARK,
+  replayedChannels,
+  SOURCES,
+  serialise,
+  serialisedOf,
+} from "./layout.js";
+import type { Known } from "./memory.js";
+import { type Address, toName } from "./names.js";
+import { read, type Store } from "./reader.js";
+import { attachmentsOf, indexOfWrite, type Write } from "./records.js";
+
+/** One call of `put`. */
+export interface Put {
+  address: Address;
+  parentKey: string | undefined;
+  checkpoint: Checkpoint;
+  metadata: CheckpointMetadata;
+  newVersions: ChannelVersions;
+  /** Fail if the thread has moved on from the parent. */
+  exclusive: boolean;
+}
+
+/** Parts by name. One that is not `PartContent` is the parent's, unchanged. */
+type Draft = Map<string, PartContent | HeldPart>;
+
+export async function saveCheckpoint(store: Store, put: Put): Promise<void> {
+  const { cairn, memory } = store;
+  const { address, parentKey, checkpoint, metadata } = put;
+  const replayed = replayedChannels(checkpoint, metadata);
+  const original = originalOf(store, put);
+  let parent = parentKey === undefined ? undefined : memory.get({ ...address, key: parentKey });
+  let writes = parent && memory.writes(parent);
+  const versions = { ...checkpoint.channel_versions };
+  const draft = await draftValues(store, put, parent, replayed.length);
+
+  const guarded = put.exclusive && address.namespace === "" && metadata?.source !== "fork";
+  if (parentKey !== undefined && ((guarded && !parent) || (replayed.length > 0 && !writes && !original))) {
+    const stored = await read(store, address, parentKey);
+    if (!stored) throw parentGone(put);
+    parent ??= stored.known;
+    writes = stored.writes;
+  }
+  let histories: Histories = new Map(replayed.map((channel) => [channel, new Uint8Array()]));
+  if (original) histories = await historiesAt(store, original, replayed);
+  else if (parent) histories = await historiesAfter(store, parent, writes ?? [], replayed);
+  for (const [channel, source] of histories) {
+    const before = parent?.parts.get(toName(channel));
+    draft.set(toName(channel), before?.bytes === source ? before : { source, contentType: HISTORY_TYPE });
+  }
+
+  const contents = new Map([...draft].filter((entry): entry is [string, PartContent] => "source" in entry[1]));
+  const dropped = [...(parent?.parts.keys() ?? [])].filter((name) => !draft.has(name));
+  const request: SaveRequest = {
+    ...address,
+    parentSession: store.parentSession,
+    ...(parentKey === undefined ? { parent: null } : { parentKey }),
+    expectedHead: guarded && !parent?.addressed ? (parent?.id ?? null) : undefined,
+    step: Number.isSafeInteger(metadata?.step) ? metadata.step : undefined,
+    metadata: { ...MARK, source: SOURCES.includes(metadata?.source) ? metadata.source : undefined },
+    ...(contents.size === draft.size
+      ? { replace: true }
+      : { parts: Object.fromEntries(dropped.map((name) => [name, null])) }),
+  };
+  const held = (original ?? parent ?? memory.last(address))?.parts;
+  try {
+    const saved = await cairn.content.save(request, contents, { held });
+    const { id, sequence } = saved.checkpoint;
+    const parts = new Map(
+      [...draft].map(([name, part]) => [name, saved.held.get(name) ?? { ...(part as HeldPart), checkpoint: id }]),
+    );
+    if (parent) memory.drop(parent);
+    memory.remember({ ...address, id, sequence, parentKey, versions, parts });
+  } catch (error) {
+    if (isCairnError(error, "CONFLICT", "HEAD_MOVED") && (await isSaved(store, address, draft))) return;
+    if (!isCairnError(error, "NOT_FOUND") || error.details.reason !== "parent" || parentKey === undefined) throw error;
+    if (!original) throw parentGone(put, error);
+    // A copy's parent is its original's, which need not exist any more. The original vouches for the thread.
+    const whole = new Map([...draft].map(([name, part]) => [name, asContent(part)]));
+    await cairn.content.save(
+      { ...request, parentKey: undefined, parent: original.id, parts: {}, replace: true },
+      whole,
+      { held },
+    );
+  }
+}
+
+export async function saveWrites(
+  { cairn, memory, saver, parentSession }: Store,
+  address: Address,
+  pending: readonly PendingWrite[],
+  { task, path }: Pick<Write, "task" | "path">,
+): Promise<void> {
+  if (pending.length === 0) return;
+  const writes = await Promise.all(
+    pending.map(async ([channel, value], position): Promise<Write> => {
+      const { type, bytes } = await serialise(saver.serde, value);
+      return { task, path, index: indexOfWrite(channel, position), channel, type, bytes };
+    }),
+  );
+  const attachments = attachmentsOf(writes).map(({ name, bytes, keep }) => [
+    name,
+    { ...inlineContent(bytes), contentType: HISTORY_TYPE, keep },
+  ]);
+  const { session, namespace, key } = address;
+  await cairn.sessions.attach(session, { namespace, key, parentSession, attachments: Object.fromEntries(attachments) });
+  memory.addWrites(address, writes);
+}
+
+/** Everything is handed to the serialiser before the first `await`, since the running graph may change it. */
+async function draftValues({ saver }: Store, put: Put, parent: Known | undefined, histories: number): Promise<Draft> {
+  const { id, channel_values, ...checkpoint } = put.checkpoint;
+  const versions = new Map(Object.entries(checkpoint.channel_versions ?? {}));
+  const isNew = (channel: string): boolean => Object.hasOwn(put.newVersions ?? versionsOf(put), channel);
+  // A version that is not new has its value from an earlier checkpoint. A thread's first has none, unless it is a copy.
+  const inherits = put.parentKey !== undefined || put.metadata?.source === "fork";
+  const values = new Map(
+    Object.entries(channel_values ?? {}).filter(([channel]) => inherits || isNew(channel) || !versions.has(channel)),
+  );
+  const withParts = channelsWithParts(values, 1 + histories);
+  const inline = Object.fromEntries([...values].filter(([channel]) => !withParts.has(channel)));
+  const header: Header = {
+    checkpoint: { ...checkpoint, channel_values: inline },
+    metadata: put.metadata,
+    ...(put.parentKey !== undefined && { parent: put.parentKey }),
+  };
+
+  const draftOf = async (channel: string): Promise<[string, PartContent | HeldPart]> => {
+    const name = toName(channel);
+    const before = parent?.parts.get(name);
+    const same = !isNew(channel) && versions.has(channel) && versions.get(channel) === parent?.versions[channel];
+    if (same && before && serialisedOf(before)) return [name, before];
+    return [name, contentOf(await serialise(saver.serde, values.get(channel)))];
+  };
+  const [serialised, ...channels] = await Promise.all([serialise(saver.serde, header), ...[...withParts].map(draftOf)]);
+  return new Map([[HEADER, contentOf(serialised)], ...channels]);
+}
+
+/** The checkpoint that a `__copy__` is made of: not its parent, but a sibling with the same versions. */
+function originalOf({ memory }: Store, put: Put): Known | undefined {
+  const { address, parentKey, metadata } = put;
+  if (metadata?.source !== "fork") return undefined;
+  const versions = JSON.stringify(versionsOf(put));
+  const isOriginal = (known: Known): boolean =>
+    known.session === address.session &&
+    known.namespace === address.namespace &&
+    known.parentKey === parentKey &&
+    JSON.stringify(known.versions) === versions;
+  const last = memory.last(address);
+  return last && isOriginal(last) ? last : memory.find(isOriginal);
+}
+
+function versionsOf({ checkpoint }: Put): ChannelVersions {
+  return checkpoint.channel_versions ?? {};
+}
+
+/** Whether the same `put` has been made before. */
+async function isSaved(store: Store, address: Address, draft: Draft): Promise<boolean> {
+  const parts = (await read(store, address, address.key))?.known.parts;
+  return [...draft].every(([name, part]) => {
+    const stored = parts?.get(name)?.bytes;
+    const bytes = asContent(part).source as Uint8Array;
+    return stored?.length === bytes.length && stored.every((byte, at) => byte === bytes[at]);
+  });
+}
+
+function asContent(part: PartContent | HeldPart): PartContent {
+  return "source" in part ? part : { source: part.bytes, contentType: part.contentType };
+}
+
+function parentGone({ address, parentKey }: Put, cause?: unknown): CairnError {
+  const message = `The checkpoint ${parentKey} of the thread ${JSON.stringify(address.session)} is gone, so its child was not saved`;
+  return new CairnError("NOT_FOUND", message, {
+    status: 404,
+    hint: "It was deleted or has expired. Invoke the graph again, without a checkpoint_id.",
+    details: { reason: "parent" },
+    cause,
+  });
+}

@@ -1,0 +1,30 @@
+import { Cairn, type CairnOptions, isCairnError } from "../../client/index.js";
+
+export const JSON_LINES = "application/x-ndjson";
+
+/** The frameworks give up after a failed write, so an adapter waits out more than the SDK does: up to about 45 s. */
+const RETRIES = 9;
+
+export function connect(options: CairnOptions): Cairn {
+  return new Cairn({ ...options, retries: options.retries ?? RETRIES });
+}
+
+/**
+ * The result of a request about one session, or undefined if there is nothing there.
+ * A limited token is refused any name that is not yet below its session, so there `FORBIDDEN` may only mean "not yet".
+ */
+export async function unlessMissing<Result>(
+  request: Promise<Result>,
+  where: { cairn: Cairn; session: string; limited: boolean },
+): Promise<Result | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (isCairnError(error, "NOT_FOUND")) return undefined;
+    if (!where.limited || !isCairnError(error, "FORBIDDEN")) throw error;
+    for await (const { id } of where.cairn.sessions.list({ prefix: where.session })) {
+      if (id === where.session) throw error;
+    }
+    return undefined;
+  }
+}

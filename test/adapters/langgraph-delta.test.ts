@@ -1,0 +1,129 @@
+import {
+  Annotation,
+  Command,
+  DeltaChannel,
+  interrupt,
+  MemorySaver,
+  Overwrite,
+  START,
+  StateGraph,
+} from "@langchain/langgraph";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { CairnSaver } from "../../src/adapters/langgraph/index.js";
+import { chat, conversation, put, say, texts, thread } from "./graphs.js";
+import { all, tap, useOwners } from "./helpers.js";
+
+const { connect } = useOwners();
+const TEN = [..."0123456789"];
+
+async function tenTurns(snapshotFrequency, options = {}, durability = "async") {
+  const owner = await connect();
+  const saver = new CairnSaver({ ...owner, ...options });
+  for (const text of TEN) await say(chat(saver, { snapshotFrequency }), text, { ...thread(), durability });
+  return { cairn: saver.cairn, owner, graph: () => chat(new CairnSaver(owner), { snapshotFrequency }) };
+}
+
+async function keepOnlyHead(cairn) {
+  const [, ...older] = await cairn.checkpoints.list({ session: "t" }).toArray();
+  for (const { id } of older) await cairn.checkpoints.delete(id);
+}
+
+test.each([
+  ["before its first snapshot", 100, {}, "async"],
+  ["between snapshots", 7, {}, "async"],
+  ["that saves only at exit", 7, {}, "exit"],
+  ["whose saver remembers nothing", 7, { cacheBytes: 0 }, "async"],
+  ["whose saver keeps forgetting", 7, { cacheBytes: 6000 }, "async"],
+])("a DeltaChannel %s loses no message when all its ancestors are deleted", async (_, ...how) => {
+  const { cairn, graph } = await tenTurns(...how);
+  await keepOnlyHead(cairn);
+  expect(await texts(graph())).toEqual(conversation(...TEN));
+  await say(graph(), "next");
+  expect(await texts(graph())).toEqual(conversation(...TEN, "next"));
+});
+
+test("a DeltaChannel loses no message in a fork that outlives its source, nor in a __copy__ there", async () => {
+  const { cairn, graph } = await tenTurns(7);
+  await cairn.checkpoints.fork((await cairn.sessions.latest("t")).id, { session: "f" });
+  await cairn.sessions.delete("t");
+  await graph().updateState(thread("f"), undefined, "__copy__");
+  expect(await texts(graph(), thread("f"))).toEqual(conversation(...TEN));
+  await say(graph(), "next", thread("f"));
+  expect(await texts(graph(), thread("f"))).toEqual(conversation(...TEN, "next"));
+});
+
+test("a thread can change to a DeltaChannel and back", async () => {
+  const { cairn, owner } = await tenTurns(undefined);
+  await say(chat(new CairnSaver(owner), { snapshotFrequency: 100 }), "delta");
+  await keepOnlyHead(cairn);
+  await say(chat(new CairnSaver(owner)), "plain");
+  expect(await texts(chat(new CairnSaver(owner)))).toEqual(conversation(...TEN, "delta", "plain"));
+});
+
+test("getDeltaChannelHistory is one request in a new process", async () => {
+  const { owner } = await tenTurns(100);
+  const wire = tap();
+  const saver = new CairnSaver({ ...owner, fetch: wire.fetch });
+  const { messages } = await saver.getDeltaChannelHistory({ config: thread(), channels: ["messages"] });
+  expect(messages.writes).toHaveLength(20);
+  expect(wire.requests).toHaveLength(1);
+});
+
+test("a channel that no checkpoint marked is found in one page of ancestors", async () => {
+  const wire = tap();
+  const saver = new CairnSaver({ ...(await connect()), fetch: wire.fetch });
+  let config = await put(saver, thread(), { list: ["seed"] });
+  for (const text of TEN) {
+    await saver.putWrites(config, [["list", text]], "task");
+    config = await put(saver, config);
+  }
+  wire.reset();
+  const { list } = await saver.getDeltaChannelHistory({ config, channels: ["list"] });
+  expect(list).toEqual({ seed: ["seed"], writes: TEN.map((text) => ["task", "list", text]) });
+  expect(wire.requests).toHaveLength(1);
+});
+
+test("random runs, edits, copies and time travel give the same history as LangGraph's MemorySaver", async () => {
+  const list = (snapshotFrequency) => () =>
+    new DeltaChannel((state, writes) => state.concat(...writes), { snapshotFrequency });
+  const builder = new StateGraph(Annotation.Root({ often: list(3), seldom: list(100), plain: Annotation() }))
+    .addNode("a", ({ plain }) => ({ often: [`a${plain}`], seldom: [`a${plain}`] }))
+    .addNode("b", ({ plain }) => ({ seldom: [plain % 3 === 0 ? interrupt("?") : `b${plain}`] }))
+    .addEdge(START, "a")
+    .addEdge(START, "b");
+  const actions = {
+    run: (graph, config, n) => graph.invoke({ plain: n, seldom: [n] }, config),
+    resume: (graph, config, n) => graph.invoke(new Command({ resume: `r${n}` }), config),
+    replay: (graph, config) => graph.invoke(null, config),
+    edit: (graph, config, n) => graph.updateState(config, { often: [`e${n}`], seldom: [`e${n}`] }, "a"),
+    overwrite: (graph, config, n) => graph.updateState(config, { seldom: new Overwrite([n]) }, "a"),
+    copy: (graph, config) => graph.updateState(config, undefined, "__copy__"),
+  };
+  const step = fc.record({
+    action: fc.constantFrom("run", ...Object.keys(actions)),
+    back: fc.option(fc.nat(5), { freq: 2 }),
+    durability: fc.constantFrom("async", "exit"),
+    restart: fc.boolean(),
+  });
+  const play = async (steps, saver) => {
+    let graph = builder.compile({ checkpointer: saver() });
+    await actions.run(graph, thread(), 1);
+    const seen = [];
+    for (const [index, { action, back, durability, restart }] of steps.entries()) {
+      if (restart) graph = builder.compile({ checkpointer: saver() });
+      const from =
+        back === null ? thread() : (await all(graph.getStateHistory(thread(), { limit: back + 1 }))).at(-1).config;
+      await actions[action](graph, { ...from, durability }, index + 2);
+      const { values, next } = await builder.compile({ checkpointer: saver() }).getState(thread());
+      seen.push({ values, next });
+    }
+    return seen;
+  };
+  const same = fc.asyncProperty(fc.array(step, { minLength: 8, maxLength: 8 }), async (steps) => {
+    const owner = await connect();
+    const memory = new MemorySaver();
+    expect(await play(steps, () => new CairnSaver(owner))).toEqual(await play(steps, () => memory));
+  });
+  await fc.assert(same, { seed: 1, numRuns: Number(process.env.RUNS ?? 4), endOnFailure: true });
+});
