@@ -1,0 +1,121 @@
+import type { SessionKey, SessionStore, SessionStoreEntry, SessionSummaryEntry } from "@anthropic-ai/claude-agent-sdk";
+import { type Cairn, type CairnOptions, isCairnError } from "../../client/index.js";
+import { connect, unlessMissing } from "../shared/client.js";
+import { Turns } from "../shared/turns.js";
+import { mainName, projectPrefix, transcriptName, unescapeSegment } from "./names.js";
+import { type Transcript, Transcripts } from "./transcripts.js";
+
+export interface CairnSessionStoreOptions extends CairnOptions {
+  /**
+   * Keeps all transcripts as sub-sessions of this session, so that a token limited to it is enough.
+   * The default is `CAIRN_SESSION`, or else the session that the token is limited to, or else none.
+   */
+  session?: string;
+}
+
+const CACHE_BYTES = 64 * 1024 * 1024;
+const PARALLEL_SUMMARIES = 8;
+
+/** A `SessionStore` for the Claude Agent SDK. Each transcript is a session, and each append a checkpoint. */
+export class CairnSessionStore implements SessionStore {
+  /** The store's client, to fork, export or pin transcripts with. */
+  readonly cairn: Cairn;
+  private readonly transcripts: Transcripts;
+  private readonly turns = new Turns();
+  private root: Promise<string | undefined> | undefined;
+
+  constructor(options: CairnSessionStoreOptions = {}) {
+    this.cairn = connect(options);
+    this.transcripts = new Transcripts(this.cairn, options.cacheBytes ?? CACHE_BYTES);
+    if (options.session !== undefined) this.root = Promise.resolve(options.session);
+  }
+
+  async append(key: SessionKey, entries: SessionStoreEntry[]): Promise<void> {
+    if (entries.length === 0) return;
+    // The batch may have to wait for its turn, and its caller need not.
+    const batch: SessionStoreEntry[] = JSON.parse(JSON.stringify(entries));
+    await this.inTurn(key, (transcript) => this.transcripts.append(transcript, batch));
+  }
+
+  async load(key: SessionKey): Promise<SessionStoreEntry[] | null> {
+    return this.inTurn(key, (transcript) => this.transcripts.load(transcript));
+  }
+
+  async listSessions(projectKey: string): Promise<{ sessionId: string; mtime: number }[]> {
+    const root = await this.findRoot();
+    const found = await this.below(projectPrefix(root, projectKey), root, root);
+    return found
+      .filter(({ rest }) => !rest.includes("/"))
+      .map(({ rest, mtime }) => ({ sessionId: unescapeSegment(rest), mtime }));
+  }
+
+  async listSessionSummaries(projectKey: string): Promise<SessionSummaryEntry[]> {
+    const waiting = (await this.listSessions(projectKey)).values();
+    const summaries: SessionSummaryEntry[] = [];
+    const work = async (): Promise<void> => {
+      for (const { sessionId, mtime } of waiting) {
+        const data = await this.inTurn({ projectKey, sessionId }, (transcript) => this.transcripts.summary(transcript));
+        if (data) summaries.push({ sessionId, mtime, data });
+      }
+    };
+    await Promise.all(Array.from({ length: PARALLEL_SUMMARIES }, work));
+    return summaries;
+  }
+
+  /** A main transcript takes its subkeys with it. */
+  async delete(key: SessionKey): Promise<void> {
+    const { cairn } = this;
+    await this.inTurn(key, ({ session, limited }) =>
+      unlessMissing(cairn.sessions.delete(session), { cairn, session, limited }),
+    );
+  }
+
+  async listSubkeys(key: { projectKey: string; sessionId: string }): Promise<string[]> {
+    const root = await this.findRoot();
+    const main = mainName(root, key);
+    return (await this.below(`${main}/`, main, root)).map(({ rest }) => unescapeSegment(rest));
+  }
+
+  /** The name of the session that holds a transcript, for the SDK and the CLI. */
+  async sessionOf(key: SessionKey): Promise<string> {
+    return transcriptName(await this.findRoot(), key);
+  }
+
+  /** The transcripts whose names start with `prefix`. A session that only has sub-sessions is not one. */
+  private async below(
+    prefix: string,
+    parentSession: string | undefined,
+    root: string | undefined,
+  ): Promise<{ rest: string; mtime: number }[]> {
+    const { cairn } = this;
+    const request = cairn.sessions.list({ prefix, parentSession, limit: 100 }).toArray();
+    const sessions = await (parentSession === undefined
+      ? request
+      : unlessMissing(request, { cairn, session: parentSession, limited: root !== undefined }));
+    return (sessions ?? [])
+      .filter(({ head }) => head !== null)
+      .map(({ id, lastActivityAt }) => ({ rest: id.slice(prefix.length), mtime: Date.parse(lastActivityAt) }));
+  }
+
+  /** A transcript and its subkeys share their turns, so that a delete cannot overtake a subagent's append. */
+  private async inTurn<Result>(key: SessionKey, work: (transcript: Transcript) => Promise<Result>): Promise<Result> {
+    const { projectKey, sessionId, subpath } = key;
+    const fixed = { projectKey, sessionId, subpath };
+    return this.turns.take(mainName(undefined, fixed), async () => {
+      const root = await this.findRoot();
+      const ancestors = [root, subpath === undefined ? undefined : mainName(root, fixed)].filter(
+        (name) => name !== undefined,
+      );
+      return work({ key: fixed, session: transcriptName(root, fixed), ancestors, limited: root !== undefined });
+    });
+  }
+
+  private findRoot(): Promise<string | undefined> {
+    this.root ??= this.cairn.defaultSession().catch((error: unknown) => {
+      if (isCairnError(error, "BAD_REQUEST") && error.requestId === undefined) return undefined;
+      this.root = undefined;
+      throw error;
+    });
+    return this.root;
+  }
+}

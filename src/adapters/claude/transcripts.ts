@@ -1,0 +1,178 @@
+import { foldSessionSummary, type SessionKey, type SessionStoreEntry } from "@anthropic-ai/claude-agent-sdk";
+import { fromBase64 } from "../../client/bytes.js";
+import { type Cairn, type Checkpoint, isCairnError, type PartInput, type SaveRequest } from "../../client/index.js";
+import { concatBytes } from "../../protocol/delta.js";
+import { JSON_LINES, unlessMissing } from "../shared/client.js";
+import { encodeLines, endsLine, parseLine, splitLines } from "../shared/lines.js";
+import { Recent } from "../shared/recent.js";
+import { untilUncontested } from "../shared/turns.js";
+
+const HISTORY = "history";
+/** A part, and not metadata, because it quotes prompts. */
+const SUMMARY = "summary";
+/** Roughly what a remembered uuid takes, and what a transcript takes besides. */
+const UUID_BYTES = 100;
+const OVERHEAD_BYTES = 4096;
+
+/** One transcript, and the sessions that it lies under, outermost first. */
+export interface Transcript {
+  key: SessionKey;
+  session: string;
+  ancestors: string[];
+  /** Whether the token may be one that is limited to the first of them. */
+  limited: boolean;
+}
+
+type Summary = Record<string, unknown>;
+
+/** What an append needs to know about a head. It does not need the entries themselves. */
+interface End {
+  head: string | null;
+  size: number;
+  endsLine: boolean;
+  uuids: Set<string>;
+  summary: Summary | undefined;
+}
+
+/** Reads and extends transcripts. Calls for one transcript must not overlap. */
+export class Transcripts {
+  private readonly cairn: Cairn;
+  private readonly ends: Recent<End>;
+
+  constructor(cairn: Cairn, cacheBytes: number) {
+    this.cairn = cairn;
+    this.ends = new Recent(cacheBytes);
+  }
+
+  async load(transcript: Transcript): Promise<SessionStoreEntry[] | null> {
+    const { end, entries } = await this.read(transcript, undefined);
+    return end.head === null ? null : entries;
+  }
+
+  /** Adds the entries whose uuid is new. The save is conditional on the head, so no other process can add them too. */
+  async append(transcript: Transcript, batch: readonly SessionStoreEntry[]): Promise<void> {
+    let end = this.ends.get(transcript.session) ?? emptyEnd();
+    await untilUncontested(async (lostRace) => {
+      // With nothing to save there is no condition to fail, and the transcript may have been deleted or restored.
+      if (lostRace || unseen(batch, end).length === 0) ({ end } = await this.read(transcript, end));
+      const entries = unseen(batch, end);
+      if (entries.length === 0) return;
+
+      const lines = encodeLines(entries);
+      const source = end.endsLine ? lines : concatBytes([Uint8Array.of(10), lines]);
+      const { sha256, ...content } = await this.cairn.content.encode(HISTORY, { source, contentType: JSON_LINES });
+      const parts: Record<string, PartInput> = { [HISTORY]: { ...content, append: true, offset: end.size } };
+      const summary = summarise(transcript.key, end.summary, entries);
+      if (JSON.stringify(summary) !== JSON.stringify(end.summary)) parts[SUMMARY] = { json: summary };
+      const { session, ancestors } = transcript;
+      const request = { session, parentSession: ancestors.at(-1), expectedHead: end.head, parts };
+      const saved = await this.save(end.head === null ? { ...request, parent: null } : request, ancestors);
+      this.advance(transcript, end, saved, source, entries);
+    });
+  }
+
+  /** Undefined if the transcript has gone. */
+  async summary(transcript: Transcript): Promise<Summary | undefined> {
+    const head = await this.head(transcript, { part: [SUMMARY] });
+    if (!head) return undefined;
+    const stored = (await this.cairn.content.resolve(head, { names: [SUMMARY] })).get(SUMMARY);
+    return stored ? (parseLine(stored.bytes) as Summary) : (await this.read(transcript, undefined)).end.summary;
+  }
+
+  /** The entries that were added after `known`, or all of them if the transcript did anything but grow. */
+  private async read(
+    transcript: Transcript,
+    known: End | undefined,
+  ): Promise<{ end: End; entries: SessionStoreEntry[] }> {
+    const head = await this.head(transcript, { part: [HISTORY], have: known?.head ?? undefined });
+    if (!head) {
+      this.ends.delete(transcript.session);
+      return { end: emptyEnd(), entries: [] };
+    }
+    if (head.id === known?.head) return { end: known, entries: [] };
+    const added = known?.endsLine ? growthOf(head, known) : undefined;
+    const end = added && known ? known : emptyEnd();
+    const bytes = added ?? (await this.cairn.content.resolve(head, { names: [HISTORY] })).get(HISTORY)?.bytes;
+    const entries = splitLines(bytes ?? new Uint8Array()).flatMap(parseEntry);
+    this.advance(transcript, end, head, bytes ?? new Uint8Array(), entries);
+    return { end, entries };
+  }
+
+  private head(
+    { session, limited }: Transcript,
+    query: { part: string[]; have?: string },
+  ): Promise<Checkpoint | undefined> {
+    const { cairn } = this;
+    return unlessMissing(cairn.sessions.latest(session, { ...query, include: ["deltas"] }), {
+      cairn,
+      session,
+      limited,
+    });
+  }
+
+  private async save(request: SaveRequest, ancestors: readonly string[]): Promise<Checkpoint> {
+    try {
+      return await this.cairn.checkpoints.save(request);
+    } catch (error) {
+      if (ancestors.length === 0 || !isCairnError(error, "NOT_FOUND", "FORBIDDEN")) throw error;
+    }
+    // A subagent may write before its main transcript exists.
+    for (const [depth, session] of ancestors.entries()) {
+      await this.cairn.sessions.put(session, { parentSession: ancestors[depth - 1] });
+    }
+    return this.cairn.checkpoints.save(request);
+  }
+
+  private advance(
+    transcript: Transcript,
+    end: End,
+    head: Checkpoint,
+    added: Uint8Array,
+    entries: SessionStoreEntry[],
+  ): void {
+    end.head = head.id;
+    end.size += added.length;
+    end.endsLine = endsLine(added);
+    end.summary = summarise(transcript.key, end.summary, entries);
+    for (const { uuid } of entries) if (uuid) end.uuids.add(uuid);
+    this.ends.set(transcript.session, end, OVERHEAD_BYTES + UUID_BYTES * end.uuids.size);
+  }
+}
+
+function emptyEnd(): End {
+  return { head: null, size: 0, endsLine: true, uuids: new Set(), summary: undefined };
+}
+
+function unseen(batch: readonly SessionStoreEntry[], end: End): SessionStoreEntry[] {
+  const inBatch = new Set<string>();
+  return batch.filter(({ uuid }) => !uuid || (!end.uuids.has(uuid) && !inBatch.has(uuid) && inBatch.add(uuid)));
+}
+
+function summarise(key: SessionKey, data: Summary | undefined, entries: SessionStoreEntry[]): Summary | undefined {
+  if (key.subpath !== undefined) return undefined;
+  return foldSessionSummary(data && { sessionId: key.sessionId, mtime: 0, data }, key, entries).data;
+}
+
+/** The bytes after `known`, if the answer is a delta that says: all of that, and then these. */
+function growthOf(head: Checkpoint, known: End): Uint8Array | undefined {
+  const { delta, base64, size } = head.parts[HISTORY] ?? {};
+  if (delta?.base !== known.head || base64 === undefined) return undefined;
+  let copied = 0;
+  for (const op of delta.ops) {
+    if (typeof op === "number" ? copied !== known.size : op[0] !== copied) return undefined;
+    if (typeof op !== "number") copied += op[1];
+  }
+  const added = fromBase64(base64);
+  return copied === known.size && copied + added.length === size ? added : undefined;
+}
+
+/** A transcript that was saved from Claude Code's own file may have broken lines. Claude Code skips them too. */
+function parseEntry(line: Uint8Array): SessionStoreEntry[] {
+  try {
+    const entry = parseLine(line);
+    return typeof entry === "object" && entry !== null ? [entry as SessionStoreEntry] : [];
+  } catch (error) {
+    if (error instanceof SyntaxError) return [];
+    throw error;
+  }
+}
