@@ -1,6 +1,6 @@
 import type { Checkpoint, NoHeadReason, Part } from "../protocol/checkpoints.js";
 import type { SaveRequest } from "../protocol/save.js";
-import { bestBase, type PartCache } from "./cache.js";
+import { bestBase, type HeldParts, type PartCache } from "./cache.js";
 import type { Content, PartContent } from "./content.js";
 import { isCairnError, localError } from "./errors.js";
 import { Fence } from "./fence.js";
@@ -61,7 +61,8 @@ export class SessionHandle<Shape extends object = Parts> {
   async save(parts: PartChanges<Shape> = {}, options: SaveOptions = {}): Promise<Checkpoint> {
     const { signal, timeoutMs, retries, idempotencyKey, onProgress, contentTypes, expectedHead, ...rest } = options;
     const fields: SaveFields = JSON.parse(JSON.stringify(rest));
-    const changes = encodeParts(parts, contentTypes);
+    const held = this.id === undefined ? undefined : this.client.cache.get(this.scope(this.id));
+    const changes = encodeParts(parts, contentTypes, held);
     const call = { signal, timeoutMs, retries, idempotencyKey, onProgress, expectedHead };
     return this.inTurn(call, (session) => this.commit(session, fields, changes, call));
   }
@@ -238,7 +239,7 @@ export class SessionHandle<Shape extends object = Parts> {
   }
 }
 
-function encodeParts(parts: object, contentTypes: Record<string, string> = {}): Changes {
+function encodeParts(parts: object, contentTypes: Record<string, string> = {}, held?: HeldParts): Changes {
   if (typeof parts !== "object" || parts === null || Symbol.iterator in parts) {
     throw localError("BAD_REQUEST", "The parts must be an object of values by name, such as { state, history }");
   }
@@ -246,7 +247,7 @@ function encodeParts(parts: object, contentTypes: Record<string, string> = {}): 
   const changes: Changes = new Map();
   for (const [name, value] of Object.entries(parts)) {
     if (value === undefined) continue;
-    const content = value === null ? null : encodeValue(name, value);
+    const content = value === null ? null : encodeValue(name, value, held?.get(name)?.bytes);
     changes.set(name, content && { ...content, contentType: types.get(name) ?? content.contentType });
   }
   return changes;

@@ -2,13 +2,14 @@
 import { utf8Bytes, utf8Text } from "./bytes.js";
 import type { PartContent } from "./content.js";
 import { localError } from "./errors.js";
+import { jsonBytes } from "./json.js";
 
 const JSON_TYPE = "application/json";
 const TEXT_TYPE = "text/plain; charset=utf-8";
 const BYTES_TYPE = "application/octet-stream";
 
 /** A value as bytes that later changes to it cannot reach. The content type records which kind of value it was. */
-export function encodeValue(name: string, value: unknown): PartContent {
+export function encodeValue(name: string, value: unknown, previous?: Uint8Array): PartContent {
   // Half a surrogate pair has no UTF-8 form, but JSON can escape it.
   if (typeof value === "string" && value.isWellFormed()) return { source: utf8Bytes(value), contentType: TEXT_TYPE };
   if (ArrayBuffer.isView(value)) {
@@ -25,14 +26,14 @@ export function encodeValue(name: string, value: unknown): PartContent {
   if (value instanceof Map || value instanceof Set || value instanceof Promise) {
     throw refuse(`it is a ${value.constructor.name}, which would be saved as {}`);
   }
-  let json: string | undefined;
+  let json: Uint8Array | undefined;
   try {
-    json = JSON.stringify(value);
+    json = jsonBytes(value, previous);
   } catch (cause) {
     throw refuse(cause instanceof Error ? cause.message : String(cause), cause);
   }
   if (json === undefined) throw refuse(`it is a ${typeof value}`);
-  return { source: utf8Bytes(json), contentType: JSON_TYPE };
+  return { source: json, contentType: JSON_TYPE };
 }
 
 /** JSON as its value, text as a string, and anything else, or whatever is not what its type says, as a copy of the bytes. */
