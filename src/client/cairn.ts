@@ -1,6 +1,8 @@
 import { MIB } from "../protocol/limits.js";
 import type { Usage } from "../protocol/owners.js";
 import type { Identity } from "../protocol/tokens.js";
+import type { Import } from "../protocol/transfer.js";
+import type { VerifyReport, VerifyRequest } from "../protocol/verify.js";
 import { PartCache } from "./cache.js";
 import { Content } from "./content.js";
 import { localError } from "./errors.js";
@@ -9,10 +11,13 @@ import { Http, type RequestOptions } from "./http.js";
 import { Admin } from "./routes/admin.js";
 import { Checkpoints } from "./routes/checkpoints.js";
 import { Sessions } from "./routes/sessions.js";
+import { Shared, Shares } from "./routes/shares.js";
 import { Tokens } from "./routes/tokens.js";
+import { type ImportOptions, importArchive } from "./routes/transfer.js";
 import { Uploads } from "./routes/uploads.js";
 import { SessionHandle } from "./session.js";
 import type { Parts, SessionOptions } from "./session-options.js";
+import type { ByteSource } from "./streams.js";
 import { baseUrl } from "./url.js";
 
 export interface CairnOptions extends Omit<RequestOptions, "signal"> {
@@ -36,6 +41,8 @@ export class Cairn {
   readonly sessions: Sessions;
   readonly uploads: Uploads;
   readonly tokens: Tokens;
+  readonly shares: Shares;
+  readonly shared: Shared;
   readonly admin: Admin;
   /** For adapters: parts as deltas, in both directions. */
   readonly content: Content;
@@ -61,6 +68,8 @@ export class Cairn {
     this.sessions = new Sessions(this.http);
     this.uploads = new Uploads(this.http);
     this.tokens = new Tokens(this.http);
+    this.shares = new Shares(this.http);
+    this.shared = new Shared(this.http);
     this.admin = new Admin(this.http);
     this.content = new Content(this.checkpoints, this.uploads);
     this.cache = new PartCache(options.cacheBytes ?? 256 * MIB);
@@ -87,6 +96,22 @@ export class Cairn {
 
   async usage(options?: RequestOptions): Promise<Usage> {
     return this.http.json({ method: "GET", path: "/v1/usage" }, options);
+  }
+
+  /** Imports an archive of any size. The same archive again changes nothing, and gives the status `duplicate`. */
+  async import(archive: ByteSource, options: ImportOptions = {}): Promise<Import> {
+    return importArchive(this, archive, options);
+  }
+
+  /** Checks the owner's data, a report at a time. It is sound if no report has a problem. */
+  async *verify(request: VerifyRequest = {}, options?: RequestOptions): AsyncGenerator<VerifyReport, void> {
+    let { cursor } = request;
+    do {
+      const json = { ...request, cursor };
+      const report = await this.http.json<VerifyReport>({ method: "POST", path: "/v1/verify", json }, options);
+      yield report;
+      cursor = report.nextCursor;
+    } while (cursor !== null);
   }
 
   /** Resolves if the server is up. It needs no token. */

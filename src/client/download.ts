@@ -1,7 +1,7 @@
 import { CairnHttpError, CairnNetworkError, localError } from "./errors.js";
 import type { Http, RequestOptions } from "./http.js";
-import { Sha256 } from "./sha256.js";
-import type { ProgressOptions } from "./streams.js";
+import { Sha256, sha256 } from "./sha256.js";
+import { collect, type ProgressOptions } from "./streams.js";
 
 export interface ReadOptions extends RequestOptions, ProgressOptions {
   /** The first byte. The default is 0. */
@@ -61,4 +61,11 @@ export async function* download(
     }
   }
   if (hash) checkHash(part, options.sha256, hash.hex());
+}
+
+export async function downloadBytes(http: Http, path: string, part: string, options: ReadOptions): Promise<Uint8Array> {
+  // Hashing all at once is native, and several times faster than hashing the stream.
+  const bytes = await collect(download(http, path, part, { ...options, sha256: undefined }));
+  if (options.sha256 !== undefined) checkHash(part, options.sha256, await sha256(bytes));
+  return bytes;
 }

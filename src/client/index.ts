@@ -8,15 +8,20 @@ export type {
   Part,
   Volume,
 } from "../protocol/checkpoints.js";
+export type { ChangeKind, Diff, Entry, EntryChange, PartDiff, ValueChange } from "../protocol/diff.js";
 export type { ErrorCode } from "../protocol/errors.js";
 export type { ForkRequest } from "../protocol/fork.js";
 export { LIMITS } from "../protocol/limits.js";
 export type { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate, Usage } from "../protocol/owners.js";
 export type { AttachmentInput, Attachments, AttachRequest, PartInput, SaveRequest, Upload } from "../protocol/save.js";
 export type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpdate } from "../protocol/sessions.js";
+export type { NewShare, Share, SharedCheckpoint, ShareRequest, ShareRevocation } from "../protocol/shares.js";
+export type { KeyStatus, Status } from "../protocol/status.js";
 export type { SweepReport } from "../protocol/sweep.js";
 export type { Identity, NewToken, Scope, Token, TokenRequest, TokenRevocation } from "../protocol/tokens.js";
+export type { ArchiveFault, Import } from "../protocol/transfer.js";
 export type { Page } from "../protocol/values.js";
+export type { VerifyProblem, VerifyReport, VerifyRequest } from "../protocol/verify.js";
 export { bestBase, type HeldPart, type HeldParts, type PartCache } from "./cache.js";
 export { Cairn, type CairnOptions } from "./cairn.js";
 export type { ContentSaveOptions, PartContent, ResolveOptions } from "./content.js";
@@ -32,8 +37,9 @@ export {
 export type { Fetch } from "./exchange.js";
 export type { DryRunOptions, IdempotentOptions, RequestOptions } from "./http.js";
 export type { List, PageParams } from "./list.js";
-export type { CheckpointListParams, ExpectedHeadOptions, IncludeParams } from "./routes/checkpoints.js";
+export type { CheckpointListParams, DiffParams, ExpectedHeadOptions, IncludeParams } from "./routes/checkpoints.js";
 export type { DeleteSessionOptions, Guards, LatestParams, SessionListParams } from "./routes/sessions.js";
+export type { ExportOptions, ImportOptions } from "./routes/transfer.js";
 export type { Uploaded } from "./routes/uploads.js";
 export type { SessionHandle } from "./session.js";
 export type * from "./session-options.js";

@@ -1,5 +1,6 @@
 import type { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate } from "../../protocol/owners.js";
 import type { PolicyPreview } from "../../protocol/sessions.js";
+import type { Status } from "../../protocol/status.js";
 import type { SweepReport } from "../../protocol/sweep.js";
 import type { NewToken, TokenRequest } from "../../protocol/tokens.js";
 import { type DryRunOptions, type RequestOptions, Routes } from "../http.js";
@@ -49,5 +50,9 @@ export class Admin extends Routes {
   /** One run of the cron job. Call it again while `more` is true. */
   async sweep(options: DryRunOptions = {}): Promise<SweepReport> {
     return this.http.json({ method: "POST", path: "/v1/admin/sweep", query: { dryRun: options.dryRun } }, options);
+  }
+
+  async status(options?: RequestOptions): Promise<Status> {
+    return this.http.json({ method: "GET", path: "/v1/admin/status" }, options);
   }
 }

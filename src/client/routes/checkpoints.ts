@@ -1,12 +1,13 @@
 import type { Checkpoint, CheckpointDeletion, CheckpointPatch, Include } from "../../protocol/checkpoints.js";
+import type { Diff } from "../../protocol/diff.js";
 import type { ForkRequest } from "../../protocol/fork.js";
 import type { SaveRequest } from "../../protocol/save.js";
-import { checkHash, download, type ReadOptions } from "../download.js";
+import { download, downloadBytes, type ReadOptions } from "../download.js";
 import { type DryRunOptions, type IdempotentOptions, idempotencyHeader, type RequestOptions, Routes } from "../http.js";
 import type { List, PageParams } from "../list.js";
-import { sha256 } from "../sha256.js";
-import { collect, openStream } from "../streams.js";
+import { openStream } from "../streams.js";
 import { path } from "../url.js";
+import { type ExportOptions, exportArchive } from "./transfer.js";
 
 export interface IncludeParams {
   /** Content to inline, up to a byte budget. `cairn.content.resolve` turns `deltas` into bytes. */
@@ -34,6 +35,13 @@ export interface CheckpointListParams extends PageParams, IncludeParams {
   until?: Date | string;
   /** What the metadata must contain. */
   metadata?: Record<string, unknown>;
+}
+
+export interface DiffParams {
+  /** Give detail for only these parts. */
+  part?: string[];
+  /** The most changes to list for each part. With 0, parts are only named. */
+  limit?: number;
 }
 
 export interface ExpectedHeadOptions extends RequestOptions {
@@ -88,9 +96,19 @@ export class Checkpoints extends Routes {
     return this.http.json({ method: "POST", path: path`/v1/checkpoints/${id}/fork`, json: request, headers }, options);
   }
 
+  /** What it takes to get from one checkpoint to another, of any session. */
+  async diff(before: string, after: string, query: DiffParams = {}, options?: RequestOptions): Promise<Diff> {
+    return this.http.json({ method: "GET", path: path`/v1/checkpoints/${before}/diff/${after}`, query }, options);
+  }
+
+  /** An archive of this checkpoint, for `cairn.import`. */
+  async export(id: string, options: ExportOptions = {}): Promise<ReadableStream<Uint8Array>> {
+    return exportArchive(this.http, path`/v1/checkpoints/${id}/export`, options);
+  }
+
   /** A part's exact bytes, or a range of them. */
   async readPart(id: string, name: string, options: ReadOptions = {}): Promise<Uint8Array> {
-    return this.read(path`/v1/checkpoints/${id}/parts/${name}`, name, options);
+    return downloadBytes(this.http, path`/v1/checkpoints/${id}/parts/${name}`, name, options);
   }
 
   /** Like `readPart`, in bounded memory. */
@@ -99,13 +117,6 @@ export class Checkpoints extends Routes {
   }
 
   async readAttachment(id: string, name: string, options: ReadOptions = {}): Promise<Uint8Array> {
-    return this.read(path`/v1/checkpoints/${id}/attachments/${name}`, name, options);
-  }
-
-  private async read(route: string, name: string, options: ReadOptions): Promise<Uint8Array> {
-    // Hashing all at once is native, and several times faster than hashing the stream.
-    const bytes = await collect(download(this.http, route, name, { ...options, sha256: undefined }));
-    if (options.sha256 !== undefined) checkHash(name, options.sha256, await sha256(bytes));
-    return bytes;
+    return downloadBytes(this.http, path`/v1/checkpoints/${id}/attachments/${name}`, name, options);
   }
 }

@@ -5,6 +5,7 @@ import { type DryRunOptions, type RequestOptions, Routes } from "../http.js";
 import type { List, PageParams } from "../list.js";
 import { path } from "../url.js";
 import type { IncludeParams } from "./checkpoints.js";
+import { type ExportOptions, exportArchive } from "./transfer.js";
 
 export interface SessionListParams extends PageParams {
   status?: SessionStatus;
@@ -67,6 +68,11 @@ export class Sessions extends Routes {
   /** The head. Throws `NOT_FOUND` if there is none, and a guard's own code if it does not match. */
   async latest(session: string, query: LatestParams = {}, options?: RequestOptions): Promise<Checkpoint> {
     return this.http.json({ method: "GET", path: path`/v1/sessions/${session}/latest`, query }, options);
+  }
+
+  /** An archive of the session and its sub-sessions, for `cairn.import`. */
+  async export(session: string, options: ExportOptions = {}): Promise<ReadableStream<Uint8Array>> {
+    return exportArchive(this.http, path`/v1/sessions/${session}/export`, options);
   }
 
   /** Adds attachments to the checkpoint with this key, before or after it is saved. */

@@ -1,0 +1,37 @@
+import type { NewShare, Share, SharedCheckpoint, ShareRequest, ShareRevocation } from "../../protocol/shares.js";
+import { download, downloadBytes, type ReadOptions } from "../download.js";
+import { type DryRunOptions, type RequestOptions, Routes } from "../http.js";
+import type { List, PageParams } from "../list.js";
+import { openStream } from "../streams.js";
+import { path } from "../url.js";
+
+export class Shares extends Routes {
+  /** Gives read access to one checkpoint. The answer is the only place where the secret is shown. */
+  async create(request: ShareRequest, options?: RequestOptions): Promise<NewShare> {
+    return this.http.json({ method: "POST", path: "/v1/shares", json: request, repeatable: false }, options);
+  }
+
+  list(query: PageParams & { checkpoint?: string } = {}, options?: RequestOptions): List<Share> {
+    return this.http.list("/v1/shares", query, options);
+  }
+
+  async revoke(id: string, options: DryRunOptions = {}): Promise<ShareRevocation> {
+    const query = { dryRun: options.dryRun };
+    return this.http.json({ method: "DELETE", path: path`/v1/shares/${id}`, query }, options);
+  }
+}
+
+/** What a client sees whose token is a share's secret. */
+export class Shared extends Routes {
+  async get(options?: RequestOptions): Promise<SharedCheckpoint> {
+    return this.http.json({ method: "GET", path: "/v1/shared" }, options);
+  }
+
+  async readPart(name: string, options: ReadOptions = {}): Promise<Uint8Array> {
+    return downloadBytes(this.http, path`/v1/shared/parts/${name}`, name, options);
+  }
+
+  async streamPart(name: string, options: ReadOptions = {}): Promise<ReadableStream<Uint8Array>> {
+    return openStream(download(this.http, path`/v1/shared/parts/${name}`, name, options));
+  }
+}
