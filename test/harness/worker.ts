@@ -13,7 +13,7 @@ const worker = createWorker({
   now,
   // A wait moves the clock in full, but takes little real time unless it is for another request.
   async sleep(milliseconds) {
-    state.offset += Math.max(0, milliseconds - 50);
+    state.offset += Math.max(0, Math.ceil(milliseconds) - 50);
     await sleep(Math.min(milliseconds, 50));
   },
   log: (line) => state.lines.push(line),
