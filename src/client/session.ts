@@ -97,7 +97,7 @@ export class SessionHandle<Shape extends object = Parts> {
       }
 
       const message = `The head has stateVersion ${from}, which was not migrated to ${stateVersion}`;
-      const old = Number(from) > Number(stateVersion) ? undefined : await this.open(session, head, options);
+      const old = isNewer(from, stateVersion) ? undefined : await this.open(session, head, options);
       const dropped = Object.keys(old?.parts ?? {}).map((name) => [name, null] as const);
       const parts = old && (await migrate(old.parts, from));
       if (!old || !parts) return startFresh({ reason: "version_mismatch", message, head: head.id });
@@ -251,6 +251,13 @@ function encodeParts(parts: object, contentTypes: Record<string, string> = {}, h
     changes.set(name, content && { ...content, contentType: types.get(name) ?? content.contentType });
   }
   return changes;
+}
+
+/** Numbers have an order, and so have texts like `v1.10`. Other versions have none. */
+function isNewer(version: Checkpoint["stateVersion"], than: string | number): boolean {
+  if (typeof version === "number" && typeof than === "number") return version > than;
+  const [a, b] = [version, than].map((text) => /^v?(\d+(?:\.\d+)*)$/.exec(String(text))?.[1]);
+  return a !== undefined && b !== undefined && a.localeCompare(b, "en", { numeric: true }) > 0;
 }
 
 function withoutContent({ base64, text, json, delta, ...description }: Part): Part {

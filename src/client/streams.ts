@@ -1,4 +1,5 @@
 import { concatBytes } from "../protocol/delta.js";
+import { abortable } from "./retry.js";
 
 /** Bytes that need not fit in memory. A Node stream is an async iterable. */
 export type ByteSource = Uint8Array | Blob | ReadableStream<Uint8Array> | AsyncIterable<Uint8Array>;
@@ -54,6 +55,16 @@ export async function* piecesOf(source: ByteSource, size: number): AsyncGenerato
     }
   }
   yield concatBytes(waiting);
+}
+
+/** Iterates until `signal` aborts, even if `items` is stuck waiting. */
+export function untilAborted<Item>(items: AsyncGenerator<Item, void>, signal?: AbortSignal): AsyncIterable<Item> {
+  const next = (): Promise<IteratorResult<Item>> =>
+    abortable(items.next(), signal).catch((error) => {
+      items.return().catch(() => {});
+      throw error;
+    });
+  return { [Symbol.asyncIterator]: () => ({ next, return: () => items.return() }) };
 }
 
 export async function collect(source: ByteSource): Promise<Uint8Array> {

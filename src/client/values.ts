@@ -18,6 +18,8 @@ export function encodeValue(name: string, value: unknown, previous?: Uint8Array)
   }
   if (value instanceof ArrayBuffer) return encodeValue(name, new Uint8Array(value));
   if (value instanceof Blob || value instanceof ReadableStream || Symbol.asyncIterator in Object(value)) {
+    // A Node stream that fails while it waits for its turn would end the process. Reading it throws the error later.
+    (value as { on?(event: string, listener: () => void): void }).on?.("error", () => {});
     return { source: value as PartContent["source"], contentType: BYTES_TYPE };
   }
 

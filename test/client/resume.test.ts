@@ -65,13 +65,16 @@ test("migrate runs once, and the next save stores all that it returned", async (
   expect(migrate.mock.calls).toEqual([[{ state: { n: 1 }, log: "a b" }, 1]]);
 });
 
-test("migrate may decline, and is never given a newer version", async () => {
+test.each([
+  [4, 5, 6],
+  ["v1.2", "v1.9", "v1.10"],
+])("migrate may decline, and code at %s is never given a state at %s", async (older, stateVersion, newer) => {
   const session = (await clientsOf(server))().session("run");
-  await session.save({ state: 1 }, { stateVersion: 5 });
+  await session.save({ state: 1 }, { stateVersion });
   const migrate = vi.fn(() => null);
-  expect((await whyFresh(session, { stateVersion: 4, migrate })).reason).toBe("version_mismatch");
+  expect((await whyFresh(session, { stateVersion: older, migrate })).reason).toBe("version_mismatch");
   expect(migrate).not.toHaveBeenCalled();
-  expect((await whyFresh(session, { stateVersion: 6, migrate })).reason).toBe("version_mismatch");
+  expect((await whyFresh(session, { stateVersion: newer, migrate })).reason).toBe("version_mismatch");
   expect(migrate).toHaveBeenCalledOnce();
 });
 

@@ -182,6 +182,16 @@ describe("large parts", () => {
     expect(ranges.at(-1)).toMatch(/^bytes=[1-9]\d*-$/);
   });
 
+  test("a source that fails or hangs saves nothing, and holds up no later save", async () => {
+    const session = (await clientsOf(server))().session("run");
+    const first = session.save({ n: 1 });
+    const file = new Readable().destroy(new Error("The disk is gone"));
+    await expect(session.save({ file })).rejects.toThrow("The disk is gone");
+    const hanging = session.save({ file: new ReadableStream() }, { signal: AbortSignal.timeout(20) });
+    await expect(hanging).rejects.toMatchObject({ name: "TimeoutError" });
+    expect((await session.save({ n: 2 })).parent).toBe((await first).id);
+  });
+
   test("a range gives just those bytes", async () => {
     const cairn = (await clientsOf(server))();
     const { id } = await cairn.session("run").save({ text: "0123456789" });

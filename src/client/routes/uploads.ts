@@ -3,7 +3,7 @@ import type { Upload } from "../../protocol/save.js";
 import { CairnNetworkError, localError } from "../errors.js";
 import { type RequestOptions, Routes } from "../http.js";
 import { Sha256, sha256 } from "../sha256.js";
-import { type ByteSource, type ProgressOptions, piecesOf, sizeOf } from "../streams.js";
+import { type ByteSource, type ProgressOptions, piecesOf, sizeOf, untilAborted } from "../streams.js";
 
 /** What a failed attempt costs, and what a stream holds in memory. */
 const PIECE_BYTES = 8 * MIB;
@@ -34,7 +34,7 @@ export class Uploads extends Routes {
     const hash = source instanceof Uint8Array ? sha256(source) : new Sha256();
     const uploads: string[] = [];
     let size = 0;
-    for await (const piece of piecesOf(source, PIECE_BYTES)) {
+    for await (const piece of untilAborted(piecesOf(source, PIECE_BYTES), options.signal)) {
       if (uploads.length === LIMITS.uploadsPerSave) {
         throw localError("TOO_LARGE", `The content is over the limit of ${describeBytes(size)} for one request`);
       }
