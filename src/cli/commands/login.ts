@@ -6,7 +6,7 @@ import { action, type Definition, examples } from "../frame/command.js";
 import { configPath, readConfig, serverUrl, writeConfig } from "../frame/config.js";
 import { type Context, newClient } from "../frame/context.js";
 import { CliError } from "../frame/errors.js";
-import { formatTime, table } from "../frame/text.js";
+import { formatExpiry, table } from "../frame/text.js";
 
 export const login: Definition = (command) => {
   command
@@ -73,6 +73,6 @@ function describe(url: string, { owner, token }: Identity): string[] {
     ["owner", owner.name],
     ["scopes", token.scopes.join(", ")],
     ["session", token.session ?? "any"],
-    ["expires", token.expiresAt ? formatTime(token.expiresAt) : "never"],
+    ["expires", formatExpiry(token.expiresAt)],
   ]);
 }

@@ -8,6 +8,7 @@ export interface GlobalOptions {
   json?: boolean;
   url?: string;
   session?: string;
+  data?: string;
 }
 
 /** A person is waiting, so a server that is down is reported within a few seconds. */

@@ -61,3 +61,11 @@ export function repeatablePair(text: string, earlier: [string, string][] = []): 
   if (earlier.some(([other]) => other === name)) throw new InvalidArgumentError(`"${name}" is given twice.`);
   return [...earlier, [name, text.slice(at + 1)]];
 }
+
+/** Lets a setting be cleared with `none`. It stays that word until `orNull`, because commander turns null into "". */
+export function clearable(parse: (text: string) => number): (text: string) => number | "none" {
+  return (text) => (text === "none" ? text : parse(text));
+}
+
+export const orNull = (value: number | "none" | undefined): number | null | undefined =>
+  value === "none" ? null : value;

@@ -50,6 +50,15 @@ export function formatTime(time: string): string {
   return `${time.slice(0, 10)} ${time.slice(11, 19)}Z`;
 }
 
+export const formatExpiry = (time: string | null): string => (time === null ? "never" : formatTime(time));
+
+/** In the largest unit that divides it: `30d`, `90m`. */
+export function formatDuration(seconds: number): string {
+  const units = Object.entries({ d: 86_400, h: 3600, m: 60 });
+  const [unit, size] = units.find(([, size]) => seconds % size === 0) ?? ["s", 1];
+  return `${seconds / size}${unit}`;
+}
+
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }

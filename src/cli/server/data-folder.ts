@@ -2,8 +2,9 @@ import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { CliError, hasCode, unless } from "../frame/errors.js";
+import { CliError, unless } from "../frame/errors.js";
 import { replaceFile } from "../frame/files.js";
+import { isRunning } from "../frame/lock.js";
 
 /** Takes the data folder for this process: two runtimes on the same files would damage them. */
 export async function takeDataFolder(data: string): Promise<void> {
@@ -21,15 +22,6 @@ export async function takeDataFolder(data: string): Promise<void> {
   process.once("exit", () => rmSync(lock, { force: true }));
   // The folder is often inside a repository, and holds a token.
   await unless(writeFile(join(data, ".gitignore"), "*\n", { flag: "wx" }), "EEXIST");
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    process.kill(pid, 0);
-    return true;
-  } catch (error) {
-    return hasCode(error, "EPERM");
-  }
 }
 
 export const adminTokenPath = (data: string): string => join(data, "admin-token");

@@ -1,0 +1,105 @@
+import type { Command } from "commander";
+import type { Cairn, Owner, OwnerUpdate } from "../../client/index.js";
+import { action, examples } from "../frame/command.js";
+import type { Context } from "../frame/context.js";
+import { fieldLines, limitOption, PAGE, printItems, take } from "../frame/listing.js";
+import { clearable, dryRunOption, orNull, parseCount, parseDuration, parseSize } from "../frame/options.js";
+import { formatBytes, formatDuration, formatTime } from "../frame/text.js";
+import { describeDeletion, describePreview } from "./sessions.js";
+import { printNewToken, type TokenOptions, tokenOptions, tokenRequest } from "./tokens.js";
+
+type Policy = Partial<Record<"maxAge" | "ceiling" | "quotaBytes" | "quotaCheckpoints", number | "none">>;
+
+function addPolicyOptions(command: Command): Command {
+  return command
+    .option("--max-age <duration>", "keep checkpoints this long by default; `none` clears it", clearable(parseDuration))
+    .option("--ceiling <duration>", "keep nothing longer, pinned or not; `none` clears it", clearable(parseDuration))
+    .option("--quota-bytes <size>", "the most stored bytes; `none` clears it", clearable(parseSize))
+    .option("--quota-checkpoints <count>", "the most checkpoints; `none` clears it", clearable(parseCount));
+}
+
+const updateOf = ({ maxAge, ceiling, quotaBytes, quotaCheckpoints }: Policy): OwnerUpdate => ({
+  retention: { maxAgeSeconds: orNull(maxAge), ceilingSeconds: orNull(ceiling) },
+  quota: { bytes: orNull(quotaBytes), checkpoints: orNull(quotaCheckpoints) },
+});
+
+export function defineOwners(command: Command, adminOf: (context: Context) => Promise<Cairn["admin"]>): void {
+  command.description("List, create, change and delete owners");
+  const subcommand = (usage: string, description: string, example: string): Command =>
+    examples(command.command(usage, { isDefault: usage === "list" }), [`cairn admin owners ${example}`]).description(
+      description,
+    );
+
+  subcommand("list", "List owners", "list --json")
+    .addOption(limitOption())
+    .action(
+      action(async (context, { limit }: { limit: number }) => {
+        printItems(context.out, await take(context.out, (await adminOf(context)).owners.list(PAGE), limit), {
+          ID: (owner) => owner.id,
+          NAME: (owner) => owner.name,
+          CREATED: (owner) => formatTime(owner.createdAt),
+        });
+      }),
+    );
+
+  subcommand("show <id>", "Show an owner's retention and quota", "show ID").action(
+    action(async (context, _options, id: string) => {
+      const owner = await (await adminOf(context)).owners.get(id);
+      context.out.result(owner, () => describe(owner));
+    }),
+  );
+
+  addPolicyOptions(
+    subcommand("create <name>", "Make an owner, and print its first token", "create acme --max-age 90d"),
+  ).action(
+    action(async (context, policy: Policy, name: string) => {
+      const created = await (await adminOf(context)).owners.create({ ...updateOf(policy), name });
+      if (!context.out.json) context.out.note(`Made owner ${created.owner.id}. Its token is shown only this once.`);
+      context.out.result(created, () => [created.token]);
+    }),
+  );
+
+  addPolicyOptions(subcommand("set <id>", "Change an owner. What is not given is kept.", "set ID --quota-bytes 10GB"))
+    .option("--name <name>", "rename it")
+    .addOption(dryRunOption())
+    .action(
+      action(async (context, options: Policy & { name?: string; dryRun?: boolean }, id: string) => {
+        const { owners } = await adminOf(context);
+        const update = { ...updateOf(options), name: options.name };
+        if (options.dryRun) {
+          const preview = await owners.preview(id, update);
+          return context.out.result(preview, () => describePreview(preview));
+        }
+        const owner = await owners.update(id, update);
+        context.out.result(owner, () => describe(owner));
+      }),
+    );
+
+  tokenOptions(subcommand("token <id>", "Make a token for an owner", "token ID --ttl 1d")).action(
+    action(async (context, options: TokenOptions, id: string) => {
+      printNewToken(context.out, await (await adminOf(context)).owners.createToken(id, tokenRequest(options)));
+    }),
+  );
+
+  subcommand("delete <id>", "Delete an owner and all its data, for good", "delete ID --dry-run")
+    .addOption(dryRunOption())
+    .action(
+      action(async (context, options: { dryRun?: boolean }, id: string) => {
+        const deletion = await (await adminOf(context)).owners.delete(id, options);
+        context.out.result(deletion, () => [describeDeletion(deletion)]);
+      }),
+    );
+  examples(command, ["cairn admin owners", "cairn admin owners create acme"]);
+}
+
+function describe({ id, name, createdAt, retention, quota }: Owner): string[] {
+  return fieldLines({
+    id,
+    name,
+    created: formatTime(createdAt),
+    "max age": retention.maxAgeSeconds && formatDuration(retention.maxAgeSeconds),
+    ceiling: retention.ceilingSeconds && formatDuration(retention.ceilingSeconds),
+    "quota of bytes": quota.bytes !== null && formatBytes(quota.bytes),
+    "quota of checkpoints": quota.checkpoints,
+  });
+}

@@ -1,0 +1,144 @@
+import { type Command, Option } from "commander";
+import type { PolicyPreview, Session, SessionListParams, SessionUpdate } from "../../client/index.js";
+import { action, type Definition, examples } from "../frame/command.js";
+import { fieldLines, limitOption, objectText, PAGE, printItems, take } from "../frame/listing.js";
+import { clearable, dryRunOption, orNull, parseCount, parseDuration, parseJsonObject } from "../frame/options.js";
+import { formatBytes, formatDuration, formatExpiry, formatTime, plural } from "../frame/text.js";
+
+const statusOption = (description: string): Option =>
+  new Option("--status <status>", description).choices(["running", "completed", "failed"]);
+
+export const sessions: Definition = (command) => {
+  defineList(command.command("list", { isDefault: true }));
+  defineShow(command.command("show"));
+  defineSet(command.command("set"));
+  defineDelete(command.command("delete"));
+  examples(command, ["cairn sessions --status running", "cairn sessions show run-42"]);
+};
+
+function defineList(command: Command): void {
+  command
+    .description("List sessions")
+    .addOption(statusOption("only those in this state"))
+    .option("--agent <agent>", "only this agent's")
+    .option("--search <text>", "only those whose id or agent contains this")
+    .option("--prefix <text>", "only those whose id starts with this")
+    .option("--parent-session <session>", "only its sub-sessions")
+    .option("--forked-from <id>", "only the forks of this session or checkpoint")
+    .option("--since <time>", "last active at or after this ISO 8601 date or time")
+    .option("--until <time>", "last active before this ISO 8601 date or time")
+    .option("--metadata <json>", "only those whose metadata contains this object", parseJsonObject)
+    .addOption(limitOption())
+    .action(
+      action(async (context, { limit, ...filters }: SessionListParams & { limit: number }) => {
+        const list = (await context.client()).sessions.list({ ...filters, ...PAGE });
+        printItems(context.out, await take(context.out, list, limit), {
+          SESSION: (session) => session.id,
+          AGENT: (session) => session.agent ?? "-",
+          STATUS: (session) => session.status,
+          CHECKPOINTS: (session) => String(session.checkpointCount),
+          SIZE: (session) => formatBytes(session.size),
+          "LAST ACTIVE": (session) => formatTime(session.lastActivityAt),
+        });
+      }),
+    );
+  examples(command, ["cairn sessions list --agent claude-code --since 2026-12-01"]);
+}
+
+function defineShow(command: Command): void {
+  command
+    .description("Show a session")
+    .argument("[session]", "the session (default: CAIRN_SESSION, else the token's)")
+    .action(
+      action(async (context, _options, id: string | undefined) => {
+        const session = await (await context.client()).sessions.get(id ?? (await context.session()));
+        context.out.result(session, () => describe(session));
+      }),
+    );
+  examples(command, ["cairn sessions show run-42 --json"]);
+}
+
+interface SetOptions extends Pick<SessionUpdate, "agent" | "status" | "vars" | "metadata" | "parentSession"> {
+  maxAge?: number | "none";
+  maxCount?: number | "none";
+  dryRun?: boolean;
+}
+
+function defineSet(command: Command): void {
+  command
+    .description("Create or change a session. What is not given is kept.")
+    .argument("<session>")
+    .option("--agent <agent>", "the agent's name")
+    .addOption(statusOption("its state"))
+    .option("--vars <json>", "the vars that its checkpoints start with", parseJsonObject)
+    .option("--metadata <json>", "its metadata", parseJsonObject)
+    .option("--parent-session <session>", "the session that it belongs to")
+    .option(
+      "--max-age <duration>",
+      "keep checkpoints this long, such as 7d; `none` clears it",
+      clearable(parseDuration),
+    )
+    .option("--max-count <count>", "keep only the newest; `none` clears it", clearable(parseCount))
+    .addOption(dryRunOption())
+    .action(
+      action(async (context, { maxAge, maxCount, dryRun, ...fields }: SetOptions, id: string) => {
+        const { sessions } = await context.client();
+        const update = { ...fields, retention: { maxAgeSeconds: orNull(maxAge), maxCount: orNull(maxCount) } };
+        if (dryRun) {
+          const preview = await sessions.preview(id, update);
+          return context.out.result(preview, () => describePreview(preview));
+        }
+        const session = await sessions.put(id, update);
+        context.out.result(session, () => describe(session));
+      }),
+    );
+  examples(command, [
+    "cairn sessions set run-42 --status completed",
+    "cairn sessions set run-42 --max-age 7d --dry-run",
+  ]);
+}
+
+function defineDelete(command: Command): void {
+  command
+    .description("Delete a session for good, with its checkpoints and sub-sessions")
+    .argument("<session>")
+    .option("--forks", "also delete the sessions that were forked from it")
+    .addOption(dryRunOption())
+    .action(
+      action(async (context, options: { forks?: boolean; dryRun?: boolean }, id: string) => {
+        const deletion = await (await context.client()).sessions.delete(id, options);
+        context.out.result(deletion, () => [describeDeletion(deletion)]);
+      }),
+    );
+  examples(command, ["cairn sessions delete run-42 --dry-run"]);
+}
+
+export function describeDeletion(deletion: { dryRun: boolean; sessions: number; checkpoints: number }): string {
+  const { dryRun, sessions, checkpoints } = deletion;
+  return `${dryRun ? "Would delete" : "Deleted"} ${plural(sessions, "session")} and ${plural(checkpoints, "checkpoint")}.`;
+}
+
+export function describePreview({ checkpoints, more }: PolicyPreview): string[] {
+  return [`This would remove ${more ? "more than " : ""}${plural(checkpoints, "checkpoint")}.`];
+}
+
+function describe(session: Session): string[] {
+  const { forkedFrom, retention } = session;
+  return fieldLines({
+    session: session.id,
+    agent: session.agent,
+    status: session.status,
+    head: session.head,
+    checkpoints: session.checkpointCount,
+    size: formatBytes(session.size),
+    "parent session": session.parentSession,
+    "forked from": forkedFrom && `${forkedFrom.checkpoint} of ${forkedFrom.session}`,
+    created: formatTime(session.createdAt),
+    "last active": formatTime(session.lastActivityAt),
+    "head expires": session.head && formatExpiry(session.expiresAt),
+    "max age": retention.maxAgeSeconds && formatDuration(retention.maxAgeSeconds),
+    "max count": retention.maxCount,
+    metadata: objectText(session.metadata),
+    vars: objectText(session.vars),
+  });
+}
