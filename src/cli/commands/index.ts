@@ -12,9 +12,29 @@ export const COMMANDS: Entry[] = [
   ["undo", "Take back the last restore", async () => (await import("./undo.js")).undo],
   ["redo", "Take back the last undo", async () => (await import("./undo.js")).redo],
 
+  // Claude Code
+  ["init", "Add hooks that checkpoint Claude Code", async () => (await import("./init.js")).init],
+  ["resume", "Bring back a Claude Code conversation and its files", async () => (await import("./resume.js")).resume],
+  ["flush", "Send the checkpoints that hooks have queued", async () => (await import("./flush.js")).flush],
+  ["checkpoint", "What /checkpoint runs inside Claude Code", async () => (await import("./checkpoint.js")).checkpoint],
+  ["hook", "What the hooks run", async () => (await import("./hook.js")).hook],
+
   // Checkpoints
+  ["list", "List checkpoints", async () => (await import("./list.js")).list],
+  ["show", "Show a checkpoint's fields, parts and volumes", async () => (await import("./show.js")).show],
+  ["cat", "Print a part, or a file of a workspace", async () => (await import("./cat.js")).cat],
+  ["log", "Draw a session's tree of checkpoints", async () => (await import("./log.js")).log],
+  ["fork", "Start a new session from a checkpoint", async () => (await import("./fork.js")).fork],
+  ["pin", "Keep a checkpoint from expiring", async () => (await import("./marks.js")).pin],
+  ["tag", "Tag, rename or annotate a checkpoint", async () => (await import("./marks.js")).tag],
+  ["delete", "Delete checkpoints", async () => (await import("./delete.js")).remove],
 
   // Access and operations
   ["login", "Check a token and keep it for later commands", async () => (await import("./login.js")).login],
   ["logout", "Forget the saved token", async () => (await import("./login.js")).logout],
+  ["sessions", "List, show, change and delete sessions", async () => (await import("./sessions.js")).sessions],
+  ["tokens", "List, make and revoke tokens", async () => (await import("./tokens.js")).tokens],
+  ["usage", "Show what is stored, and the quota", async () => (await import("./usage.js")).usage],
+  ["admin", "Manage owners and the sweep", async () => (await import("./admin.js")).admin],
+  ["serve", "Run a server on this machine", async () => (await import("./serve.js")).serve],
 ];

@@ -1,6 +1,7 @@
 import type { Checkpoint, SaveRequest } from "../../client/index.js";
 import { workspacePartNames } from "../../client/workspace-index.js";
 import { quote } from "../../protocol/errors.js";
+import { followHead } from "../agents/queue/position.js";
 import { action, type Definition, examples } from "../frame/command.js";
 import type { Context } from "../frame/context.js";
 import { CliError, failureOf, unless } from "../frame/errors.js";
@@ -104,6 +105,7 @@ async function run(context: Context, flags: Flags): Promise<void> {
         onProgress: ({ bytes, total }) => progress(bytes, total),
       },
     );
+    await followHead(cairn.url, checkpoint);
     out.result({ ...checkpoint, workspaces }, () => [`Saved ${describeCheckpoint(checkpoint)}`, ...described()]);
     if (failures.length > 0) {
       const message = failures.map((failure) => failureOf(failure).message).join("\n");

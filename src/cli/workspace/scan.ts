@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { readlinkSync, type Stats } from "node:fs";
 import { type SkippedFile, type WorkspaceEntry, workspacePathFault } from "../../client/workspace-index.js";
 import { describeBytes, LIMITS, MIB } from "../../protocol/limits.js";
+import { claudeConfigFolder } from "../agents/claude/paths.js";
 import { CliError, hasCode } from "../frame/errors.js";
 import { cacheFolder, configFolder, stateFolder } from "../frame/files.js";
 import { hashOf, inspect, PARTIAL_NAME, readChunks, realFolder } from "./disk.js";
@@ -87,7 +88,8 @@ function findFiles(
   maxFileSize: number,
   skipped: SkippedFile[],
 ): [string, Stats][] {
-  const own = new Set([configFolder(), stateFolder(), cacheFolder()].map(realFolder));
+  // Claude Code keeps its login, and every other project's transcripts, in its own folder.
+  const own = new Set([configFolder(), stateFolder(), cacheFolder(), claudeConfigFolder()].map(realFolder));
   const reachable = new Map([["", true]]);
   // Git's index may name a file under what has since become a symlink, which could lead anywhere.
   const inRealFolder = (path: string): boolean => {

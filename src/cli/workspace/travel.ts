@@ -1,4 +1,5 @@
 import type { Cairn, Checkpoint } from "../../client/index.js";
+import { followHead } from "../agents/queue/position.js";
 import { hasCode, unless } from "../frame/errors.js";
 import { realFolder } from "./disk.js";
 import type { RestoreTarget } from "./folder-restore.js";
@@ -67,6 +68,7 @@ export async function travel(
   let head: Checkpoint | undefined;
   try {
     head = options.head ? await cairn.checkpoints.restore(options.head) : undefined;
+    if (head) await followHead(cairn.url, head);
   } catch (error) {
     // A token that may only read can still fill an empty folder, and the head that `undo` wants may have expired.
     if (targets.length === 0 || !hasCode(error, "FORBIDDEN", "NOT_FOUND")) throw error;

@@ -1,0 +1,69 @@
+import { homedir } from "node:os";
+import { basename, dirname, resolve } from "node:path";
+import type { SessionStatus } from "../../../client/index.js";
+import { DEFAULT_VOLUME, type VolumeFolder } from "../../workspace/capture.js";
+import { realFolder } from "../../workspace/disk.js";
+import { hasRepository } from "../../workspace/listing.js";
+import type { RuleOptions } from "../../workspace/options.js";
+import type { Copy } from "../queue/copies.js";
+import type { TurnStart } from "./turn.js";
+
+export const AGENT = "claude-code";
+
+/** The parts of a Claude Code checkpoint, apart from its volumes. */
+export const PARTS = { history: "history", companions: "history-files.tar", turn: "turn" } as const;
+
+/** The flags of `cairn hook claude`. */
+export interface HookOptions extends RuleOptions {
+  redact?: boolean;
+  /** `[NAME=]DIR`, relative to the project. False saves no files. */
+  workspace?: string[] | false;
+}
+
+/** What this machine knows of one Claude Code conversation. */
+export interface Conversation {
+  id: string;
+  transcript: string;
+  /** The real path of the folder that Claude Code was started in. */
+  project: string;
+  options: HookOptions;
+  activeAt: number;
+  /** The session that it was resumed from. It takes the place of Claude's own id. */
+  resumedSession?: string;
+  /** The status that was last queued. */
+  status?: SessionStatus;
+  last?: Captured;
+}
+
+/** What the last checkpoint held, to tell what has changed since. */
+export interface Captured {
+  /** Changes with the session that checkpoints go to. */
+  destination: string;
+  history?: Copy;
+  companions?: { signature: string; copy: Copy };
+  /** By volume name. */
+  digests: Record<string, string>;
+  turn?: TurnStart;
+  /** The files changed in that turn so far. */
+  changed: string[];
+}
+
+export function volumesOf({ project, options }: Conversation): VolumeFolder[] {
+  if (options.workspace === false) return [];
+  if (!options.workspace) return [{ name: DEFAULT_VOLUME, folder: repositoryAround(project) ?? project }];
+  const lone = options.workspace.length === 1;
+  return options.workspace.map((text) => {
+    const [, name, path = text] = /^([^/=]+)=(.+)$/s.exec(text) ?? [];
+    const folder = realFolder(resolve(project, path));
+    return { name: name ?? (lone ? DEFAULT_VOLUME : basename(folder)), folder };
+  });
+}
+
+/** A repository at the home folder or above it holds dotfiles, not the project. */
+function repositoryAround(project: string): string | undefined {
+  const home = realFolder(homedir());
+  for (let folder = project; folder !== home && folder !== dirname(folder); folder = dirname(folder)) {
+    if (hasRepository(folder)) return folder;
+  }
+  return undefined;
+}

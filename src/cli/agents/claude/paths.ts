@@ -1,0 +1,30 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+
+const LONGEST_PROJECT_NAME = 200;
+
+/** Claude's ids become file names, and words of a command line. */
+export const isConversationId = (id: unknown): id is string => typeof id === "string" && /^\w[\w.-]{0,199}$/.test(id);
+
+export function claudeConfigFolder(): string {
+  return resolve(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"));
+}
+
+/** What Claude Code calls the folder for the transcripts of a working directory, given by its real path. */
+export function projectName(directory: string): string {
+  const path = process.platform === "darwin" ? directory.normalize("NFC") : directory;
+  const name = path.replace(/[^A-Za-z0-9]/g, "-");
+  if (name.length <= LONGEST_PROJECT_NAME) return name;
+  let hash = 0;
+  for (let at = 0; at < path.length; at++) hash = (Math.imul(hash, 31) + path.charCodeAt(at)) | 0;
+  return `${name.slice(0, LONGEST_PROJECT_NAME)}-${Math.abs(hash).toString(36)}`;
+}
+
+/** Where `claude --resume ID`, run in `directory`, looks. */
+export function transcriptPath(directory: string, id: string): string {
+  const fixed = process.env.CLAUDE_CONFIG_DIR && process.env.CLAUDE_CODE_PROJECT_DIR_NAME;
+  return join(claudeConfigFolder(), "projects", fixed || projectName(directory), `${id}.jsonl`);
+}
+
+/** The folder beside a transcript that holds its subagents and tool results. */
+export const companionFolder = (transcript: string): string => transcript.replace(/(\.jsonl)?$/, "");

@@ -1,0 +1,83 @@
+import { createHash, type Hash, randomUUID } from "node:crypto";
+import { closeSync, fdatasyncSync, mkdirSync, openSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { CliError } from "../../frame/errors.js";
+import { inspect, readChunks } from "../../workspace/disk.js";
+
+/** One version of a part on this machine: the first `size` bytes of a file that is only ever added to. */
+export interface Copy {
+  file: string;
+  size: number;
+  sha256: string;
+}
+
+/** Keeps versions of parts until they are sent. A version that only grew shares the file of the one before. */
+export class Copies {
+  private readonly folder: string;
+
+  constructor(folder: string) {
+    this.folder = folder;
+  }
+
+  /** Copies what `read` gives, in bounded memory. It is called again if that does not start with `previous`. */
+  take(read: () => Iterable<Uint8Array>, previous?: Copy): Copy {
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    const extendable = previous && inspect(join(this.folder, previous.file))?.size === previous.size;
+    const grown = extendable ? this.extend(previous, read()) : undefined;
+    return (
+      grown ?? (this.extend({ file: randomUUID(), size: 0, sha256: digest(createHash("sha256")) }, read()) as Copy)
+    );
+  }
+
+  /** The copy's bytes from `start`. Damage shows at the end. */
+  *read({ file, size, sha256 }: Copy, start = 0): Generator<Buffer, void> {
+    const path = join(this.folder, file);
+    const hash = createHash("sha256");
+    let at = 0;
+    for (const whole of inspect(path) ? readChunks(path, size) : []) {
+      const chunk = whole.subarray(0, size - at);
+      hash.update(chunk);
+      if (at + chunk.length > start) yield chunk.subarray(Math.max(0, start - at));
+      at += chunk.length;
+      if (at === size) break;
+    }
+    if (hash.digest("hex") === sha256) return;
+    // The next version must not be built on it.
+    rmSync(path, { force: true });
+    const hint = "`cairn flush --discard` drops what is queued. The next checkpoint is taken afresh.";
+    throw new CliError("DATA_CORRUPT", `The queued copy ${path} is damaged`, hint);
+  }
+
+  has({ file, size }: Copy): boolean {
+    return (inspect(join(this.folder, file))?.size ?? -1) >= size;
+  }
+
+  keepOnly(copies: Copy[]): void {
+    for (const file of inspect(this.folder) ? readdirSync(this.folder) : []) {
+      if (!copies.some((copy) => copy.file === file)) rmSync(join(this.folder, file), { force: true });
+    }
+  }
+
+  private extend(previous: Copy, chunks: Iterable<Uint8Array>): Copy | undefined {
+    const output = openSync(join(this.folder, previous.file), "a", 0o600);
+    try {
+      const hash = createHash("sha256");
+      let size = 0;
+      for (const chunk of chunks) {
+        const known = Math.min(chunk.length, Math.max(0, previous.size - size));
+        hash.update(chunk.subarray(0, known));
+        if (known > 0 && size + known === previous.size && digest(hash) !== previous.sha256) return undefined;
+        hash.update(chunk.subarray(known));
+        writeFileSync(output, chunk.subarray(known));
+        size += chunk.length;
+      }
+      if (size < previous.size) return undefined;
+      if (size > previous.size) fdatasyncSync(output);
+      return { file: previous.file, size, sha256: digest(hash) };
+    } finally {
+      closeSync(output);
+    }
+  }
+}
+
+const digest = (hash: Hash): string => hash.copy().digest("hex");

@@ -1,0 +1,126 @@
+import { type Cairn, type Checkpoint, isCairnError } from "../../../client/index.js";
+import { hasCode, unless } from "../../frame/errors.js";
+import { saveWithWorkspaces } from "../../workspace/send.js";
+import { encodeParts } from "./encode.js";
+import { newPosition, type Position, readPosition, writePosition } from "./position.js";
+import type { Entry, Queue, Sent, Snapshot } from "./queue.js";
+
+/** How often a save is planned again because the head moved, or its parent or base went, meanwhile. */
+const MOST_PLANS = 5;
+
+export interface Delivery {
+  checkpoint: Checkpoint;
+  /** Saved to a side branch, because another sandbox has the head. */
+  aside: boolean;
+}
+
+export interface Route {
+  cairn: Cairn;
+  queue: Queue;
+  session: string;
+}
+
+interface Plan {
+  parent: Checkpoint | undefined;
+  /** The head that the save takes over from. Undefined leaves the head alone. */
+  expectedHead: string | null | undefined;
+}
+
+/** Sends one entry. The caller holds the session's lock. Doing it again, after any failure, saves nothing twice. */
+export async function deliver(route: Route, entry: Entry, waited: boolean): Promise<Delivery | undefined> {
+  const { queue, session } = route;
+  let position = (await readPosition(queue, session)) ?? newPosition();
+  let delivery: Delivery | undefined;
+  if (entry.snapshot) {
+    delivery = await save(route, entry, entry.snapshot, position, waited);
+    const { checkpoint, aside } = delivery;
+    position = { sandbox: String(checkpoint.metadata.sandbox), base: checkpoint, aside };
+    const parts = Object.entries(entry.snapshot.parts).flatMap(([name, part]) => (part ? [[name, part.copy]] : []));
+    const sent: Sent = { checkpoint: checkpoint.id, parts: Object.fromEntries(parts) };
+    await Promise.all([
+      writePosition(queue, session, position),
+      queue.conversation(entry.conversation).write("sent", sent),
+    ]);
+  }
+  if (entry.status) await setStatus(route, entry, position, waited);
+  queue.remove(entry);
+  return delivery;
+}
+
+async function save(
+  route: Route,
+  entry: Entry,
+  snapshot: Snapshot,
+  position: Position,
+  waited: boolean,
+): Promise<Delivery> {
+  const { cairn, queue, session } = route;
+  const folder = queue.conversation(entry.conversation);
+  let sent = await folder.read<Sent>("sent");
+  // Nearly always the head is still this machine's last save, and one request is enough.
+  let plan: Plan | undefined =
+    position.base && !position.aside && !waited ? { parent: position.base, expectedHead: position.base.id } : undefined;
+
+  for (let plans = 1; ; plans++) {
+    if (!plan) {
+      const [head, earlier] = await Promise.all([
+        unless(cairn.sessions.latest(session), "NOT_FOUND"),
+        unless(cairn.checkpoints.list({ session, namespace: "", key: entry.id }).first(), "NOT_FOUND"),
+      ]);
+      if (earlier) return { checkpoint: earlier, aside: earlier.id !== head?.id };
+      const base = position.base && (await unless(cairn.checkpoints.get(position.base.id), "NOT_FOUND"));
+      plan =
+        head && isReplaced(head, position, base !== undefined, waited ? entry : undefined)
+          ? { parent: base, expectedHead: undefined }
+          : { parent: head ?? base, expectedHead: head?.id ?? null };
+    }
+    const { parent, expectedHead } = plan;
+    try {
+      const dropped = Object.keys(snapshot.parts).filter((name) => snapshot.parts[name] === null);
+      const request = {
+        ...snapshot.fields,
+        metadata: { ...snapshot.fields.metadata, sandbox: position.sandbox },
+        // Volumes that were saved by hand are kept, with their parts.
+        volumes: parent?.volumes.filter(({ name }) => !dropped.includes(`${name}.tar`)),
+        parts: await encodeParts(cairn, folder.copies, snapshot.parts, sent),
+        session,
+        key: entry.id,
+        parent: parent?.id ?? null,
+        expectedHead,
+        moveHead: expectedHead !== undefined,
+      };
+      const checkpoint = await saveWithWorkspaces(cairn, request, snapshot.captures, { base: parent });
+      return { checkpoint, aside: !request.moveHead };
+    } catch (error) {
+      const outdated = isCairnError(error, "HEAD_MOVED", "CONFLICT", "NOT_FOUND", "BASE_GONE");
+      if (!outdated || plans === MOST_PLANS) throw error;
+      if (hasCode(error, "BASE_GONE")) sent = undefined;
+      plan = undefined;
+    }
+  }
+}
+
+/** Whether someone else has taken the head from this machine. */
+function isReplaced(head: Checkpoint, position: Position, baseLives: boolean, waiting: Entry | undefined): boolean {
+  // A new sandbox takes over, unless the head was saved while its own first checkpoint waited in the queue.
+  if (!position.base) return waiting !== undefined && head.createdAt > waiting.queuedAt && !isOwn(head, position);
+  // Only moving the head to this machine's own branch gives it back.
+  if (position.aside) return !(head.id === position.base.id && isOwn(head, position));
+  // Deleting the head moves it back, which replaces nobody.
+  if (!baseLives) return !(isOwn(head, position) || head.id === position.base.parent);
+  return head.id !== position.base.id;
+}
+
+const isOwn = (head: Checkpoint, position: Position): boolean => head.metadata.sandbox === position.sandbox;
+
+/** The status belongs to whoever has the head. */
+async function setStatus({ cairn, session }: Route, entry: Entry, position: Position, waited: boolean): Promise<void> {
+  const present = await unless(cairn.sessions.get(session), "NOT_FOUND");
+  if (present?.head && (position.aside || present.head !== position.base?.id)) {
+    const head = await cairn.checkpoints.get(present.head);
+    const base = position.base && (await unless(cairn.checkpoints.get(position.base.id), "NOT_FOUND"));
+    if (isReplaced(head, position, base !== undefined, waited ? entry : undefined)) return;
+  }
+  if (present?.status === entry.status && present?.agent) return;
+  await cairn.sessions.put(session, { status: entry.status, agent: present?.agent ?? entry.agent });
+}
