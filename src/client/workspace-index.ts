@@ -2,7 +2,7 @@ import type { Checkpoint } from "../protocol/checkpoints.js";
 import { quote } from "../protocol/errors.js";
 
 /**
- * How a workspace is stored. A volume is a sorted tar with fixed timestamps, an index of its files, and a git bundle
+ * How a workspace is stored. A volume is a sorted tar with fixed timestamps, an index of its files, and git packs
  * if it has commits that its remote lacks. The index is JSON lines: a header, then one line a file, in the tar's order.
  * It holds no offsets, which an edit would change on every later line: they follow from the names and sizes.
  */
@@ -46,8 +46,25 @@ export interface GitState {
   remote?: { name: string; url: string };
   /** The remote's branch that `branch` tracks. */
   upstream?: string;
-  /** Describes the bundle part. `requires` are the commits that it builds on. */
-  bundle?: { sha256: string; size: number; requires: string[]; branches: [name: string, commit: string][] };
+  unpushed?: Unpushed;
+}
+
+/** The commits that the remote lacks. */
+export interface Unpushed {
+  /** The local branches that have some. */
+  branches: [name: string, commit: string][];
+  /** They lie one after another in the packs part. Each may build on those before it. */
+  packs: CommitPack[];
+}
+
+/** A thin git pack. */
+export interface CommitPack {
+  sha256: string;
+  size: number;
+  /** Its newest commits. */
+  tips: string[];
+  /** The remote's commits that it builds on. */
+  requires: string[];
 }
 
 export interface WorkspaceHeader {
@@ -69,8 +86,8 @@ export interface WorkspaceChange {
 }
 
 /** The names of the parts that hold a volume. */
-export function workspacePartNames(volume: string): { tar: string; index: string; bundle: string } {
-  return { tar: `${volume}.tar`, index: `${volume}${INDEX_SUFFIX}`, bundle: `${volume}.bundle` };
+export function workspacePartNames(volume: string): { tar: string; index: string; packs: string } {
+  return { tar: `${volume}.tar`, index: `${volume}${INDEX_SUFFIX}`, packs: `${volume}.packs` };
 }
 
 /** The volumes whose files a checkpoint holds. */
@@ -214,19 +231,22 @@ function isHeader(header: Fields): header is Fields & WorkspaceHeader {
 }
 
 function isGitState(value: unknown): boolean {
-  const { branch, commit, remote, upstream, bundle } = fieldsOf(value);
+  const { branch, commit, remote, upstream, unpushed } = fieldsOf(value);
   return (
     (branch !== undefined || commit !== undefined) &&
     absentOr(branch, isWord) &&
     absentOr(commit, isCommit) &&
     absentOr(upstream, isWord) &&
     absentOr(remote, () => isWord(fieldsOf(remote).name) && isWord(fieldsOf(remote).url)) &&
-    absentOr(bundle, isBundle)
+    absentOr(unpushed, isUnpushed)
   );
 }
 
-function isBundle(value: unknown): boolean {
-  const { sha256, size, requires, branches } = fieldsOf(value);
+function isUnpushed(value: unknown): boolean {
   const isBranch = (pair: unknown): boolean => Array.isArray(pair) && isWord(pair[0]) && isCommit(pair[1]);
-  return isHash(sha256) && isCount(size) && isListOf(requires, isCommit) && isListOf(branches, isBranch);
+  const isPack = (pack: unknown): boolean => {
+    const { sha256, size, tips, requires } = fieldsOf(pack);
+    return isHash(sha256) && isCount(size) && isListOf(tips, isCommit) && isListOf(requires, isCommit);
+  };
+  return isListOf(fieldsOf(value).branches, isBranch) && isListOf(fieldsOf(value).packs, isPack);
 }

@@ -51,7 +51,7 @@ test("with the remote out of reach the files come back with a warning, and the r
   const fresh = folder("fresh");
   expect((await ok(["restore", id, "-w", fresh])).stderr).toContain("only the files were restored");
   expect(tree(fresh, { withGit: true })).toEqual(tree(work));
-  await ok(["restore", id, "-w", fresh, "--remote", `workspace=${remote}.away`]);
+  await ok(["restore", id, "-w", fresh, "--remote", "workspace=remote.git.away"]);
   expect(gitState(fresh)).toEqual(gitState(work));
 });
 
@@ -270,6 +270,30 @@ test("files only and conversation only each leave the other, and undo brings bac
   expect(await state()).toEqual(["2", "mine", second.id]);
   await restore(first.id, work, "--out", out, "--files-only");
   expect(await state()).toEqual(["1", "mine", second.id]);
+});
+
+test("a read-only token fills an empty folder, --out included, and is refused over one that has files", async () => {
+  const { folder, save, run, cairn } = await start();
+  const work = write(folder("work"), { a: "1" });
+  const { id } = await save(work, "--part", `history=${work}/a`);
+  const env = { CAIRN_TOKEN: (await cairn.tokens.create({ scopes: ["read"] })).token };
+  const args = ["restore", id, "-w", "fresh", "--out", "fresh/parts"];
+  expect(await run(args, { env })).toMatchObject({ code: 0, stderr: expect.stringContaining("head was not moved") });
+  write(folder("fresh"), { a: "2" });
+  expect([(await run(args, { env })).code, read(folder("fresh"), "a")]).toEqual([4, "2"]);
+  await run(args);
+  expect([read(folder("fresh"), "a"), read(folder("fresh"), "parts/history")]).toEqual(["1", "1"]);
+});
+
+test("a branch that another worktree has checked out is not moved", async () => {
+  const { folder, save, restore } = await start();
+  const work = repository(folder("work"));
+  const { id, volumes } = await save(work);
+  const tip = commit(work, { "b.txt": "2" });
+  const linked = folder("linked");
+  git(work, "worktree", "add", "-q", linked, "-b", "side");
+  expect((await restore(id, linked)).workspaces[0].git).toEqual({ commit: volumes[0].snapshot.commitId });
+  expect([git(linked, "status", "-sb"), git(work, "rev-parse", "main")]).toEqual(["## HEAD (no branch)", tip]);
 });
 
 test("an archive that leads out of its folder, or differs from its index, is refused before anything is written", async () => {

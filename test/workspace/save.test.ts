@@ -52,6 +52,25 @@ test("in 5,000 files and 50 MB, a one-line edit uploads under 20 KB, from a new 
   expect(wire.down).toBeLessThan(2e6);
 });
 
+test("a new commit uploads only itself, on a new machine too, and an amended one leaves the checkpoint", async () => {
+  const { folder, save, restore, wire, another } = await start();
+  const work = repository(folder("work"), { "long.txt": prose(1, 300_000) });
+  await save(work);
+  const dropped = commit(work, { "oops.txt": "1" });
+  await save(work);
+
+  const elsewhere = another();
+  const copy = elsewhere.folder("copy");
+  await elsewhere.ok(["restore", "latest", "-w", copy]);
+  git(write(copy, { "oops.txt": "2" }), "commit", "-qa", "--amend", "--no-edit");
+  wire.up = 0;
+  const { id } = await elsewhere.json(["save", "-w", copy]);
+  expect(wire.up).toBeLessThan(5000);
+  await restore(id, folder("fresh"));
+  expect(git(folder("fresh"), "log", "-p")).toBe(git(copy, "log", "-p"));
+  expect(() => git(folder("fresh"), "cat-file", "-e", dropped)).toThrow();
+});
+
 test("odd names, symlinks, modes and a file that became a folder come back exactly", async () => {
   const { folder, save, restore } = await start();
   const work = repository(folder("work"), { thing: "a file", "was/folder": "x", "moved/inner": "y" });

@@ -76,7 +76,7 @@ export function captureWorkspace(
 
     const warnings = state?.warnings ?? [];
     if (listing.inside) warnings.push(`it lies inside the repository ${listing.inside}, whose git state is not saved`);
-    if (git?.bundle && skipped.some(({ path, reason }) => reason === "secret" && listing.paths.get(path))) {
+    if (git?.unpushed && skipped.some(({ path, reason }) => reason === "secret" && listing.paths.get(path))) {
       warnings.push("git tracks a file that was left out as a secret: any unpushed commit of it is saved all the same");
     }
     const volume: Volume = git

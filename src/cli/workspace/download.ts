@@ -55,19 +55,35 @@ export async function downloadFiles(
   }
 }
 
-/** Brings a whole part into the store, unless it is there. */
+/** Brings into the store those of a volume's git packs that it lacks. */
+export async function downloadPacks(
+  cairn: Cairn,
+  { checkpoint, name, index }: StoredVolume,
+  store: LocalStore,
+  progress?: Progress,
+): Promise<void> {
+  let offset = 0;
+  for (const { sha256, size } of index.git?.unpushed?.packs ?? []) {
+    await downloadPart(cairn, checkpoint.id, workspacePartNames(name).packs, { sha256, size, offset }, store, progress);
+    offset += size;
+  }
+}
+
+/** Brings a part, or its `size` bytes from `offset`, into the store, unless they are there. */
 export async function downloadPart(
   cairn: Cairn,
   id: string,
   part: string,
-  expected: { sha256?: string; size: number },
+  expected: { sha256?: string; size: number; offset?: number },
   store: LocalStore,
   progress?: Progress,
 ): Promise<StoredObject> {
-  const { sha256, size } = expected;
+  const { sha256, size, offset } = expected;
   if (sha256 && store.has({ sha256, size })) return { sha256, size };
   const object = await store.receive(async (write) => {
     for await (const chunk of await cairn.checkpoints.streamPart(id, part, {
+      offset,
+      length: offset === undefined ? undefined : size,
       onProgress: ({ bytes }) => progress?.(bytes, size),
     }))
       write(chunk);

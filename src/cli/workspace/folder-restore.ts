@@ -15,7 +15,7 @@ import {
   type VolumeFolder,
 } from "./capture.js";
 import { inspect, PARTIAL_NAME, realFolder } from "./disk.js";
-import { askGit, GitError } from "./git.js";
+import { absoluteRemote, askGit, GitError } from "./git.js";
 import { createRepository, obtainCommit } from "./git-fetch.js";
 import {
   addBranches,
@@ -26,6 +26,7 @@ import {
   moveBack,
   moveHead,
 } from "./git-restore.js";
+import { readHead } from "./git-state.js";
 import { setLink } from "./link.js";
 import { hasRepository, type Listing } from "./listing.js";
 import { type FilePlan, ignoreFilesOf, type KeptFile, planFiles } from "./plan.js";
@@ -33,6 +34,7 @@ import type { ScanRules } from "./scan.js";
 import { archiveSource, commitSource, EVERYTHING, partsSource, type Source } from "./sources.js";
 import { LocalStore } from "./store.js";
 import { listReplaceable, rememberUncovered } from "./uncovered.js";
+import { rememberPacks } from "./unpushed.js";
 
 /** A folder to restore a volume into. */
 export interface RestoreTarget extends VolumeFolder {
@@ -79,7 +81,7 @@ export class FolderRestore {
   private repository: { state: GitState; built?: string } | undefined;
 
   constructor(target: RestoreTarget) {
-    this.target = target;
+    this.target = { ...target, remote: target.remote && absoluteRemote(target.remote, ".") };
     this.folder = realFolder(target.folder);
     if (inspect(this.folder)?.isDirectory() === false)
       throw new CliError("USAGE", `${quote(target.folder)} is not a folder`);
@@ -137,7 +139,7 @@ export class FolderRestore {
 
   async download(): Promise<void> {
     await this.work?.source.fetchFiles(this.work.plan.write.map(({ file }) => file));
-    await this.work?.source.fetchBundle?.();
+    await this.work?.source.fetchPacks?.();
   }
 
   /** Gets the commit. If it cannot be had, the files are still restored. */
@@ -177,7 +179,9 @@ export class FolderRestore {
     if (repository) {
       if (repository.built) installRepository(repository.built, folder);
       else report.moved = await moveHead(folder, repository.state, report.warnings);
+      report.git = await readHead(folder);
       if (target.moveBack) await moveBack(folder, target.moveBack);
+      if (repository.state.unpushed) rememberPacks(store, repository.state.unpushed);
       await fillGaps(folder, source.index);
     }
     if (whole) setLink(store, { session, volume: target.name, index: digest });

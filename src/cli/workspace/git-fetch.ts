@@ -1,5 +1,5 @@
 import type { GitState } from "../../client/workspace-index.js";
-import { askGit, findCommit, GitError, git, REMOTE_TIMEOUT_MS } from "./git.js";
+import { askGit, GitError, git, REMOTE_TIMEOUT_MS } from "./git.js";
 import type { LocalStore } from "./store.js";
 
 /** Commits under these refs are safe from git's own collection, and belong to no branch of the user's. */
@@ -43,32 +43,36 @@ export async function createRepository(folder: string, { commit, remote }: GitSt
 }
 
 /**
- * Gets a state's commit into a repository, from the bundle in the store and then from `sources`: remotes by name or
+ * Gets a state's commit into a repository, from the packs in the store and then from `sources`: remotes by name or
  * address. It moves no local branch. Returns why it could not, if so.
  */
 export async function obtainCommit(
   repository: string,
-  { commit, bundle }: GitState,
+  { commit, unpushed }: GitState,
   store: LocalStore,
   sources: string[],
 ): Promise<string | undefined> {
-  const wanted = [...(commit ? [commit] : []), ...(bundle?.branches.map(([, tip]) => tip) ?? [])];
-  const hasAll = async (): Promise<boolean> =>
-    (await askGit(repository, ["rev-list", "--quiet", "--objects", "--stdin", "--not", "--all"], {
-      input: wanted.map((id) => `${id}\n`).join(""),
-    })) !== undefined;
+  const own = commit ? [commit] : [];
+  const packs = unpushed?.packs ?? [];
+  const required = [...new Set(packs.flatMap(({ requires }) => requires))];
+  const has = async (ids: string[]): Promise<boolean> => {
+    const args = ["rev-list", "--quiet", "--objects", "--stdin", "--not", "--all"];
+    return ids.length === 0 || (await askGit(repository, args, { input: `${ids.join("\n")}\n` })) !== undefined;
+  };
   const obtained = async (): Promise<boolean> => {
-    if (wanted.length === 0 || (await hasAll())) return true;
-    if (bundle) await askGit(repository, ["bundle", "unbundle", store.pathOf(bundle.sha256)]);
-    return !commit || (await findCommit(repository, commit)) !== undefined;
+    for (const { sha256, tips, requires } of packs) {
+      if (await has(tips)) continue;
+      if (!(await has(requires))) break;
+      await askGit(repository, ["index-pack", "--stdin", "--fix-thin"], { inputFile: store.pathOf(sha256) });
+    }
+    return has(own);
   };
   if (await obtained()) return undefined;
 
   let failure: string | undefined;
-  const bundled = bundle?.requires ?? [];
   for (const source of sources) {
     // The branch that held a commit may be gone, and most servers still give it out by its id.
-    for (const ids of [[], bundled, wanted.slice(0, 1)].filter((ids, attempt) => attempt === 0 || ids.length > 0)) {
+    for (const ids of [[], required, own].filter((ids, attempt) => attempt === 0 || ids.length > 0)) {
       const failed = await fetchFrom(
         repository,
         source,

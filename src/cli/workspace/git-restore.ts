@@ -107,8 +107,8 @@ async function track(folder: string, branch: string, { remote, upstream }: GitSt
 }
 
 /** Makes the other branches that had unpushed commits, where the repository has none of that name. */
-export async function addBranches(folder: string, { bundle, branch }: GitState): Promise<void> {
-  for (const [name, commit] of bundle?.branches ?? []) {
+export async function addBranches(folder: string, { unpushed, branch }: GitState): Promise<void> {
+  for (const [name, commit] of unpushed?.branches ?? []) {
     if (name !== branch) await askGit(folder, ["update-ref", "-m", "cairn restore", `refs/heads/${name}`, commit, ""]);
   }
 }

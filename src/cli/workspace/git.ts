@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
+import { resolve } from "node:path";
 import { CliError } from "../frame/errors.js";
 
 /** A hook or `git rebase --exec` passes these on. They would point git at another repository or index. */
@@ -22,6 +23,8 @@ export interface GitOptions {
   env?: Record<string, string>;
   input?: string;
   timeoutMs?: number;
+  /** Read in place of `input`. */
+  inputFile?: string;
   /** Takes the output, in place of memory. */
   outputFile?: string;
 }
@@ -40,13 +43,14 @@ export class GitError extends CliError {
 export function gitBytes(folder: string, args: string[], options: GitOptions = {}): Promise<Buffer> {
   const inherited = Object.entries(process.env).filter(([name]) => !INHERITED.test(name));
   const env = { ...Object.fromEntries(inherited), GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0", LC_ALL: "C" };
-  const file = options.outputFile === undefined ? undefined : openSync(options.outputFile, "w", 0o600);
+  const input = options.inputFile === undefined ? "pipe" : openSync(options.inputFile, "r");
+  const file = options.outputFile === undefined ? "pipe" : openSync(options.outputFile, "w", 0o600);
   const child = spawn("git", [...SETTINGS.flatMap((setting) => ["-c", setting]), ...args], {
     cwd: folder,
     env: { ...env, ...options.env },
-    stdio: ["pipe", file ?? "pipe", "pipe"],
+    stdio: [input, file, "pipe"],
   });
-  if (file !== undefined) closeSync(file);
+  for (const opened of [input, file]) if (typeof opened === "number") closeSync(opened);
   const [output, errors]: [Buffer[], Buffer[]] = [[], []];
   child.stdout?.on("data", (chunk: Buffer) => output.push(chunk));
   child.stderr?.on("data", (chunk: Buffer) => errors.push(chunk));
@@ -99,6 +103,11 @@ export function findCommit(folder: string, name: string, options?: GitOptions): 
 /** The top of the working tree that a folder is in. */
 export function repositoryRoot(folder: string): Promise<string | undefined> {
   return askGit(folder, ["rev-parse", "--show-toplevel"]);
+}
+
+/** An address that means the same from any folder. Git takes one with no colon before its first slash for a path. */
+export function absoluteRemote(url: string, from: string): string {
+  return /^[^/]+:/.test(url) ? url : resolve(from, url);
 }
 
 /** A remote's URL without its password. Over HTTP a user name alone is often a token, and so is a query. */

@@ -1,5 +1,6 @@
 import { sep } from "node:path";
 import type { Cairn, Checkpoint } from "../../client/index.js";
+import { workspaceVolumes } from "../../client/workspace-index.js";
 import { quote } from "../../protocol/errors.js";
 import { CliError, failureOf, unless } from "../frame/errors.js";
 import type { Progress } from "../frame/output.js";
@@ -69,7 +70,11 @@ export async function restoreWorkspaces(
       safety,
       captures.map(({ name }) => name),
     );
-    await each((restore) => restore.apply(checkpoint.session));
+    await each((restore) => restore.apply(checkpoint.session)).catch((error) => {
+      const { code, message } = failureOf(error);
+      const saved = safety ? ` What was there before is in the checkpoint ${safety.id}.` : "";
+      throw new CliError(code, message, `The restore stopped midway: mend that, and run it again.${saved}`, error);
+    });
     return { safety, volumes };
   } finally {
     for (const restore of restores) restore.close();
@@ -111,7 +116,7 @@ async function saveSafety(
       metadata: { restored: target.id },
     };
     return await saveWithWorkspaces(cairn, request, captures, {
-      base: head ?? target,
+      base: head && workspaceVolumes(head).length > 0 ? head : target,
       onProgress: ({ bytes, total }) => progress?.(bytes, total),
     });
   } catch (error) {

@@ -13,7 +13,7 @@ import { setLink } from "./link.js";
 import { LocalStore } from "./store.js";
 import { openVolume, readStoredFile, type StoredVolume } from "./stored.js";
 import { type Range, readTar } from "./tar.js";
-import { MAX_COMPARED_BYTES, tarDelta, type Versions } from "./tar-delta.js";
+import { tarDelta, type Versions } from "./tar-delta.js";
 import { forgetUncovered } from "./uncovered.js";
 import { inVolume } from "./volume-error.js";
 
@@ -23,7 +23,6 @@ const INLINE_BYTES = 2 * MIB;
 const MOST_FETCHED_VERSIONS = 32;
 /** Marks a checkpoint that a restore saved before it changed anything. */
 export const SAFETY_TAG = "safety";
-const BUNDLE_TYPE = "application/x-git-bundle";
 
 export interface WorkspaceSaveOptions extends ContentSaveOptions {
   /** The checkpoint that deltas are made against: usually the parent. Without one, everything is sent. */
@@ -92,7 +91,7 @@ async function encodeCapture(sender: Sender, capture: Capture): Promise<Record<s
   return {
     [names.index]: await cairn.content.encode(names.index, content, held, options, budget),
     [names.tar]: await encodeTar(sender, names.tar, index, store, base),
-    [names.bundle]: await encodeBundle(sender, names.bundle, index, store, base),
+    [names.packs]: await encodePacks(sender, names.packs, index, store, base),
   };
 }
 
@@ -103,7 +102,7 @@ async function encodeTar(
   store: LocalStore,
   base?: StoredVolume,
 ): Promise<PartInput> {
-  const { cairn, options, budget } = sender;
+  const { cairn } = sender;
   let fresh: Range[] = [[0, index.tarSize]];
   let delta: PartInput["delta"];
   if (base) {
@@ -120,55 +119,48 @@ async function encodeTar(
     delta = { base: base.checkpoint.id, ops: found.ops };
   }
 
-  const described = { delta, contentType: "application/x-tar" };
   const total = fresh.reduce((sum, [start, end]) => sum + end - start, 0);
-  if (total <= budget.bytes) {
-    budget.bytes -= total;
-    return { ...inlineContent(Buffer.concat([...readTar(index, store, fresh)])), ...described };
-  }
-  const onProgress: ContentSaveOptions["onProgress"] = ({ bytes }) => options.onProgress?.({ part, bytes, total });
-  const { uploads } = await cairn.uploads.send(streamed(readTar(index, store, fresh)), { ...options, onProgress });
-  return { uploads, ...described };
+  return {
+    ...(await carry(sender, part, readTar(index, store, fresh), total)),
+    delta,
+    contentType: "application/x-tar",
+  };
 }
 
-async function encodeBundle(
+async function encodePacks(
   sender: Sender,
   part: string,
   index: WorkspaceIndex,
   store: LocalStore,
   base?: StoredVolume,
 ): Promise<PartInput | null> {
-  const { cairn, options, budget } = sender;
-  const bundle = index.git?.bundle;
-  if (!bundle) return null;
-  const old = base?.index.git?.bundle;
-  if (base && old?.sha256 === bundle.sha256) {
-    return { text: "", delta: { base: base.checkpoint.id, ops: [[0, old.size]] }, sha256: old.sha256 };
+  const packs = index.git?.unpushed?.packs;
+  if (!packs) return null;
+  const old = base?.index.git?.unpushed?.packs ?? [];
+  const differs = packs.findIndex(({ sha256 }, at) => sha256 !== old[at]?.sha256);
+  const fresh = differs < 0 ? [] : packs.slice(differs);
+  const [whole = 0, total = 0] = [packs, fresh].map((some) => some.reduce((sum, { size }) => sum + size, 0));
+  const delta: PartInput["delta"] =
+    base && total < whole ? { base: base.checkpoint.id, ops: [[0, whole - total], total] } : undefined;
+  const chunks = function* (): Generator<Uint8Array> {
+    for (const pack of fresh) yield* store.chunks(pack);
+  };
+  return { ...(await carry(sender, part, chunks(), total)), delta, contentType: "application/octet-stream" };
+}
+
+/** A part's new bytes: in the save's own body while that has room, else as uploads. */
+async function carry(
+  { cairn, options, budget }: Sender,
+  part: string,
+  chunks: Iterable<Uint8Array>,
+  total: number,
+): Promise<PartInput> {
+  if (total <= budget.bytes) {
+    budget.bytes -= total;
+    return inlineContent(Buffer.concat([...chunks]));
   }
-  if (bundle.size > MAX_COMPARED_BYTES) {
-    return cairn.content.encode(
-      part,
-      { source: streamed(store.chunks(bundle)), contentType: BUNDLE_TYPE },
-      undefined,
-      options,
-    );
-  }
-  let held: Parameters<Cairn["content"]["encode"]>[2];
-  if (base && old && old.size <= MAX_COMPARED_BYTES) {
-    const { sha256 } = old;
-    const { id } = base.checkpoint;
-    const bytes =
-      store.find(sha256) ??
-      (await unless(cairn.checkpoints.readPart(id, part, { sha256 }), "NOT_FOUND", "DATA_CORRUPT"));
-    held = bytes && { checkpoint: id, bytes, sha256, contentType: BUNDLE_TYPE };
-  }
-  return cairn.content.encode(
-    part,
-    { source: store.read(bundle.sha256), contentType: BUNDLE_TYPE },
-    held,
-    options,
-    budget,
-  );
+  const onProgress: ContentSaveOptions["onProgress"] = ({ bytes }) => options.onProgress?.({ part, bytes, total });
+  return { uploads: (await cairn.uploads.send(streamed(chunks), { ...options, onProgress })).uploads };
 }
 
 async function* streamed(chunks: Iterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {

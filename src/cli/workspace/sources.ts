@@ -7,14 +7,13 @@ import {
   type WorkspaceEntry,
   type WorkspaceFile,
   type WorkspaceIndex,
-  workspacePartNames,
   workspacePathFault,
 } from "../../client/workspace-index.js";
 import { quote } from "../../protocol/errors.js";
 import { CliError } from "../frame/errors.js";
 import type { Progress } from "../frame/output.js";
 import { foldersAbove, hashOf } from "./disk.js";
-import { downloadFiles, downloadPart } from "./download.js";
+import { downloadFiles, downloadPacks, downloadPart } from "./download.js";
 import { findCommit, git, withoutCredentials } from "./git.js";
 import { createRepository, fetchFrom, KEPT_REFS } from "./git-fetch.js";
 import { scanFiles } from "./scan.js";
@@ -27,7 +26,7 @@ export interface Source {
   indexBytes: Uint8Array;
   /** Brings these files into the store, verified. */
   fetchFiles(files: WorkspaceFile[]): Promise<void>;
-  fetchBundle?(): Promise<unknown>;
+  fetchPacks?(): Promise<unknown>;
   /** A repository that already has the commit, in the scratch folder. */
   repository?: string;
 }
@@ -41,12 +40,10 @@ export async function archiveSource(
   progress?: Progress,
 ): Promise<Source> {
   const volume = await openVolume(cairn, checkpoint, name, store);
-  const bundle = volume.index.git?.bundle;
   return {
     ...volume,
     fetchFiles: (files) => downloadFiles(cairn, volume, files, store, progress),
-    fetchBundle:
-      bundle && (() => downloadPart(cairn, checkpoint.id, workspacePartNames(name).bundle, bundle, store, progress)),
+    fetchPacks: () => downloadPacks(cairn, volume, store, progress),
   };
 }
 

@@ -195,7 +195,7 @@ export class LocalStore {
 
   private lost(): never {
     // Without these, the next capture reads everything afresh.
-    for (const name of ["scan", "bundle"]) this.dropNote(name);
+    for (const name of ["scan", "unpushed"]) this.dropNote(name);
     throw new CliError("FAILED", `Its local copy in ${this.root} is damaged or incomplete`, "Run the command again.");
   }
 }
