@@ -1,6 +1,7 @@
 import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { Cairn } from "../../src/client/index.js";
 import { newMachine } from "../cli/harness.js";
@@ -34,6 +35,8 @@ async function relay(target: string) {
 export function useWorkspaces() {
   const server = useServer();
   return async () => {
+    // Removing the last test's files blocks the event loop, which must notice the connections that closed meanwhile.
+    await sleep(10);
     const { token } = await server.newOwner();
     const wire = await relay(server.url);
     const another = () => newMachine({ CAIRN_URL: wire.url, CAIRN_TOKEN: token, CAIRN_SESSION: "run" });

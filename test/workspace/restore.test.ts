@@ -1,10 +1,9 @@
-import { existsSync, readdirSync, renameSync, rmSync, symlinkSync, watch } from "node:fs";
+import { existsSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { hashOf } from "../../src/cli/workspace/disk.js";
 import { tarHeader } from "../../src/cli/workspace/tar.js";
 import { formatWorkspaceIndex, layOutWorkspace, WORKSPACE_INDEX_TYPE } from "../../src/client/workspace-index.js";
-import { CLI } from "../cli/harness.js";
 import { commit, git, prose, read, repository, tree, write } from "./files.js";
 import { useWorkspaces } from "./fixture.js";
 
@@ -235,21 +234,23 @@ test("a version that was only staged stays in git, and a merge under way stops t
 });
 
 test("a restore that is killed midway can be run again, and undo leads to the state before the first", async () => {
-  const { folder, save, restore, start: spawn, ok } = await start();
-  const version = (text: string) => Object.fromEntries(Array.from({ length: 1000 }, (_, n) => [`f${1000 + n}`, text]));
-  const work = write(folder("work"), version("old"));
-  const then = tree(work);
+  const { folder, save, restore, run, ok } = await start();
+  const work = repository(folder("work"), { a: "old", "sub/b": "old", z: "old" });
+  const then = [tree(work), gitState(work)];
   const { id } = await save(work);
-  const now = tree(write(work, version("new")));
+  commit(work, { a: "new", "sub/b": "new" });
+  const now = [tree(write(work, { z: "new", untracked: "only here" })), gitState(work)];
 
-  const { child, done } = spawn(process.execPath, [CLI, "restore", id, "-w", work]);
-  const watcher = watch(work, (_, name) => name === "f1000" && child.kill("SIGKILL"));
-  expect((await done.finally(() => watcher.close())).code).toBe(null);
-  expect([read(work, "f1000"), read(work, "f1999")]).toEqual(["old", "new"]);
+  const env = {
+    NODE_OPTIONS: `--import=${new URL("kill-at-rename.mjs", import.meta.url)}`,
+    KILL_AT: join(work, "sub/b"),
+  };
+  expect((await run(["restore", id, "-w", work], { env })).code).toBe(null);
+  expect([read(work, "a"), read(work, "sub/b")]).toEqual(["old", "new"]);
   await restore(id, work);
-  expect(tree(work)).toEqual(then);
+  expect([tree(work), gitState(work)]).toEqual(then);
   await ok(["undo"]);
-  expect(tree(work)).toEqual(now);
+  expect([tree(work), gitState(work)]).toEqual(now);
 });
 
 test("files only and conversation only each leave the other, and undo brings back what --out replaced", async () => {

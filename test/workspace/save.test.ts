@@ -17,6 +17,7 @@ import { diffWorkspaces } from "../../src/cli/workspace/diff.js";
 import { saveWithWorkspaces } from "../../src/cli/workspace/send.js";
 import { streamWorkspaceFile } from "../../src/cli/workspace/stored.js";
 import { Cairn } from "../../src/client/index.js";
+import { CLI } from "../cli/harness.js";
 import { commit, git, prose, read, repository, tree, write } from "./files.js";
 import { useWorkspaces } from "./fixture.js";
 
@@ -241,6 +242,18 @@ test("a folder inside a repository follows its ignore rules, unless they ignore 
   write(outer, { "app/a.txt": "", "app/a.log": "", "scratch/b.txt": "" });
   const { workspaces } = await json(["save", "-w", "outer/app", "-w", "outer/scratch", "--dry-run"]);
   expect(workspaces.map(({ files }) => files)).toEqual([1, 1]);
+});
+
+test("a save that is killed changes no repository, and the next one works", async () => {
+  const { folder, save, start: spawn, wire } = await start();
+  const work = repository(folder("work"));
+  repository(folder("work/nested"));
+  const before = tree(work, { withGit: true });
+  const { child, done } = spawn(process.execPath, [CLI, "save", "-w", work]);
+  wire.before = (route) => (route.startsWith("POST") && child.kill("SIGKILL") ? 503 : undefined);
+  expect([(await done).code, tree(work, { withGit: true })]).toEqual([null, before]);
+  wire.before = undefined;
+  expect(await save(work)).toMatchObject({ sequence: 1, workspaces: [{ files: 2 }] });
 });
 
 test("an edit that keeps a file's size and time is saved", async () => {

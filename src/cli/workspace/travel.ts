@@ -64,6 +64,9 @@ export async function travel(
   for (const target of step?.targets ?? [])
     target.moveBack ??= restored.volumes.find(({ name }) => name === target.name)?.moved;
 
+  // This also lets the client notice a connection that closed while files were written: the next call is not retried.
+  await writeJournal(cairn.url, journal);
+
   const warnings: string[] = [];
   let head: Checkpoint | undefined;
   try {
