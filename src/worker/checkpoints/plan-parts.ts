@@ -6,7 +6,7 @@ import { type Access, covers } from "../auth/access.js";
 import type { Context } from "../platform/context.js";
 import type { OpenSession } from "../sessions/open.js";
 import { countRanges, makeRoomToAppend } from "../storage/flatten.js";
-import { lengthOf, logRecipe, type Recipe, Ruler, recipeOfDelta } from "../storage/recipes.js";
+import { lengthOf, logRecipe, type Recipe, Ruler, recipeOfDelta, sizeOf } from "../storage/recipes.js";
 import type { Ref } from "../storage/revisions.js";
 import { type LogWrite, type RevisionDraft, targetFor } from "../storage/write.js";
 import { type Comparison, compareWithBases } from "./find-deltas.js";
@@ -81,7 +81,7 @@ class Planner {
       else if (input.append && this.appendsToPart(name, input)) await this.addAppend(name, input, content);
       else {
         const base = this.inherited.get(name);
-        const size = Array.isArray(content) ? content.reduce((sum, upload) => sum + upload.size, 0) : content.length;
+        const size = Array.isArray(content) ? sizeOf(content) : content.length;
         requireSize(name, size);
         wholes.push([name, input, { base: base?.damaged ? undefined : base, content, size }]);
       }

@@ -2,7 +2,7 @@ import type { Context } from "../platform/context.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { logState } from "./logs.js";
 import { PACK_BYTES, PACK_LENGTH } from "./packs.js";
-import { lengthOf } from "./recipes.js";
+import { lengthOf, sizeOf } from "./recipes.js";
 import { blocksOfPacks, type OldBlock, oldestTails, repack } from "./repack.js";
 
 /** A log may have this many half-empty packs. Each is a GET, but merging them leaves garbage for the grace period. */
@@ -17,25 +17,29 @@ interface PackSize {
   length: number;
 }
 
+/** In the order of their addresses. */
 function smallPacks(log: number): Sql<PackSize> {
-  return sql`SELECT id, size, length FROM packs
-    WHERE log = ${log} AND size < ${PACK_BYTES / 2} AND length < ${PACK_LENGTH / 2} ORDER BY size LIMIT ${PACKS_AT_ONCE}`;
+  return sql`SELECT id, size, length FROM (
+      SELECT id, size, length FROM packs
+      WHERE log = ${log} AND size < ${PACK_BYTES / 2} AND length < ${PACK_LENGTH / 2} ORDER BY size LIMIT ${PACKS_AT_ONCE}
+    ) p ORDER BY (SELECT min(start) FROM blocks WHERE pack = p.id)`;
 }
 
 /**
- * Chooses the smallest packs, and goes on while the next is not much larger than those together.
- * Sizes then grow by a factor, so a byte is rewritten only a few times in its life.
+ * Chooses neighbours, whose blocks can then be joined: the smallest pair, and more while the next is not much
+ * larger than those together. Sizes then grow by a factor, so a byte is rewritten only a few times in its life.
  */
-export function chooseMerge<Pack extends PackSize>(packs: Pack[]): Pack[] {
+function chooseMerge(packs: PackSize[]): PackSize[] {
   if (packs.length <= MAX_SMALL_PACKS) return [];
-  const chosen: Pack[] = [];
-  let size = 0;
-  for (const pack of [...packs].sort((a, b) => a.size - b.size)) {
-    const enough = packs.length - chosen.length < FEW_PACKS || pack.size > 2 * size;
-    const overflows = size + pack.size > PACK_BYTES || lengthOf(chosen) + pack.length > PACK_LENGTH;
-    if (chosen.length >= 2 && (enough || overflows)) break;
-    chosen.push(pack);
-    size += pack.size;
+  const sizeAt = (index: number): number => packs[index]?.size ?? Infinity;
+  const pairs = packs.map((_, index) => sizeAt(index) + sizeAt(index + 1));
+  let first = pairs.indexOf(Math.min(...pairs));
+  let chosen = packs.slice(first, first + 2);
+  while (packs.length - chosen.length >= FEW_PACKS) {
+    const start = sizeAt(first - 1) < sizeAt(first + chosen.length) ? first - 1 : first;
+    const wider = packs.slice(start, start + chosen.length + 1);
+    if (sizeOf(wider) > Math.min(3 * sizeOf(chosen), PACK_BYTES) || lengthOf(wider) > PACK_LENGTH) break;
+    [first, chosen] = [start, wider];
   }
   return chosen;
 }
@@ -64,7 +68,7 @@ export async function packLog(context: Context, logId: number): Promise<boolean>
     packs: smallPacks(logId),
   });
   if (!log) return true;
-  const asPack = { id: null, size: tails.reduce((size, tail) => size + tail.size, 0), length: lengthOf(tails) };
+  const asPack = { id: null, size: sizeOf(tails), length: lengthOf(tails) };
   const candidates = tails.length > 0 ? [...packs, asPack] : packs;
   const merged = chooseMerge(candidates);
   const mergedIds = merged.flatMap((pack) => pack.id ?? []);

@@ -16,6 +16,7 @@ export type Recipe = Piece[];
 export const endOf = (range: Range): number => range.start + range.length;
 export const lengthOf = (ranges: readonly { length: number }[]): number =>
   ranges.reduce((sum, { length }) => sum + length, 0);
+export const sizeOf = (items: readonly { size: number }[]): number => items.reduce((sum, { size }) => sum + size, 0);
 
 /** Appends a piece, joined to the last one if it continues it. */
 export function push(recipe: Recipe, fromBase: boolean, start: number, length: number): void {

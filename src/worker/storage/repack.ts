@@ -8,7 +8,7 @@ import { getObject } from "./objects.js";
 import { type PackWriter, withPacks } from "./packs.js";
 import { intersect } from "./ranges.js";
 import type { StoredBlock } from "./read-plan.js";
-import { endOf, lengthOf, type Range } from "./recipes.js";
+import { endOf, lengthOf, type Range, sizeOf } from "./recipes.js";
 
 export interface OldBlock extends StoredBlock {
   live: number;
@@ -41,13 +41,13 @@ export async function repack(
 ): Promise<void> {
   const tails = old.filter((block) => block.pack === null);
   const oldPacks = each([...new Set(old.flatMap((block) => block.pack ?? []))]);
-  const oldSize = old.reduce((size, block) => size + block.size, 0);
+  const oldSize = sizeOf(old);
   const members = old
     .map((block) => ({ block, keep: live && intersect(live, block) }))
     .sort((a, b) => a.block.start - b.block.start);
   const needed = members.filter(isNeeded).map(({ block }) => block);
 
-  await withMemory(context, 3 * needed.reduce((size, block) => size + block.size, 0), () =>
+  await withMemory(context, 3 * sizeOf(needed), () =>
     withPacks(context, log.owner, async (packs) => {
       await reportingDamage(context, log, async () => {
         const storedOf = await fetchStored(context, needed);

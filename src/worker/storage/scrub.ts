@@ -4,7 +4,7 @@ import { each, sql } from "../platform/sql.js";
 import { claim, type LogState, logState, retirePacks } from "./logs.js";
 import { PACK_BYTES, PACK_LENGTH } from "./packs.js";
 import { intersect, logRanges, union } from "./ranges.js";
-import { decodeRecipe, lengthOf, type Range } from "./recipes.js";
+import { decodeRecipe, lengthOf, type Range, sizeOf } from "./recipes.js";
 import { blocksOfPacks, type OldBlock, oldestTails, repack, TAILS_AT_ONCE } from "./repack.js";
 
 const REVISIONS_AT_ONCE = 10_000;
@@ -106,7 +106,7 @@ function inGroups(packs: OldBlock[][]): OldBlock[][] {
   const groups: OldBlock[][] = [];
   for (const pack of packs) {
     const joined = [...(groups.at(-1) ?? []), ...pack];
-    const fits = joined.reduce((size, block) => size + block.size, 0) <= PACK_BYTES && lengthOf(joined) <= PACK_LENGTH;
+    const fits = sizeOf(joined) <= PACK_BYTES && lengthOf(joined) <= PACK_LENGTH;
     if (fits) groups.pop();
     groups.push(fits ? joined : pack);
   }

@@ -6,7 +6,7 @@ import { MINUTE } from "../platform/platform.js";
 import { each, eachInPieces, guard, type Sql, sql } from "../platform/sql.js";
 import { encodeBlock } from "./blocks.js";
 import type { PackWriter } from "./packs.js";
-import { encodeRecipe, lengthOf, multiplicity, type Recipe } from "./recipes.js";
+import { encodeRecipe, lengthOf, multiplicity, type Recipe, sizeOf } from "./recipes.js";
 import { MIN_ALLOWANCE, ROW_WEIGHT } from "./revisions.js";
 
 /** More new bytes than this in one log go to R2 before the batch. */
@@ -90,7 +90,7 @@ export async function prepareWrite(
   let storedBytes = 0;
   for (const { log, fresh, revisions } of writes) {
     if (!Array.isArray(fresh)) {
-      growth.push([log.id, fresh.uploads.reduce((sum, upload) => sum + upload.size, 0), revisions.length, 0]);
+      growth.push([log.id, sizeOf(fresh.uploads), revisions.length, 0]);
       continue;
     }
     const length = lengthOf(fresh);
