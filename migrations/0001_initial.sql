@@ -141,6 +141,23 @@ CREATE UNIQUE INDEX checkpoints_by_key ON checkpoints (session, key, namespace) 
 CREATE INDEX checkpoints_branching ON checkpoints (session, parent_sequence, sequence)
   WHERE parent_sequence <> sequence - 1;
 
+-- A share goes with its checkpoint, and with the token that made it, and so with its owner.
+CREATE TABLE shares (
+  id TEXT PRIMARY KEY,
+  owner INTEGER NOT NULL,
+  position INTEGER NOT NULL,
+  hash TEXT NOT NULL UNIQUE,
+  name TEXT NOT NULL, -- JSON
+  checkpoint TEXT NOT NULL REFERENCES checkpoints (id) ON DELETE CASCADE,
+  token TEXT NOT NULL REFERENCES tokens ON DELETE CASCADE,
+  created_at INTEGER NOT NULL,
+  expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX shares_by_owner ON shares (owner, position);
+CREATE INDEX shares_by_checkpoint ON shares (checkpoint, position);
+CREATE INDEX shares_by_token ON shares (token);
+CREATE INDEX shares_expiring ON shares (expires_at);
+
 CREATE TABLE parts (
   session INTEGER NOT NULL,
   sequence INTEGER NOT NULL,

@@ -9,16 +9,19 @@ import { Count, Id, Name, Sha256 } from "./values.js";
  */
 
 export const DIFF_LIMITS = {
-  /** Changes or entries listed for one part, or for the fields, vars or volumes. */
+  /** Changes, entries or lines listed for one part, or for the fields, vars or volumes. */
   changes: 1000,
   /** One value or entry, as it is shown. */
   excerptCharacters: 2000,
   /** All that one answer shows. */
   outputCharacters: MIB,
-  /** Read from each side of one part, from where the two first differ. */
-  windowBytes: 4 * MIB,
-  /** Read for one answer. */
-  readBytes: 64 * MIB,
+  /** On each side: a JSON part, or one stretch of lines that differ. */
+  windowBytes: 16 * MIB,
+  /** On each side: the lines of such a stretch, or the members of one array or object. */
+  items: 50_000,
+  /** For one answer. */
+  readBytes: 256 * MIB,
+  queries: 400,
   /** Up to this, the start that two texts share is read, so that a patch's line numbers are the text's own. */
   numberedBytes: 256 * KIB,
 } as const;
@@ -27,7 +30,7 @@ export const DiffQuery = z.strictObject({
   part: z.array(Name).max(LIMITS.parts).optional().meta({ description: "Give detail for only these. Repeatable." }),
   limit: numeric(z.int().min(0).max(DIFF_LIMITS.changes))
     .default(200)
-    .meta({ description: "The most changes to list for each part. With 0, parts are only named." }),
+    .meta({ description: "The most changes, entries or lines to list for each part. With 0, parts are only named." }),
 });
 export type DiffQuery = z.output<typeof DiffQuery>;
 

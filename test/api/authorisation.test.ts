@@ -28,6 +28,7 @@ const own = (needs, path, body = undefined, status = 200) => ({
   stranger: status,
 });
 const admin = (request) => ({ needs: "admin", request, limited: 403, stranger: 403 });
+const shared = (path) => ({ needs: "share", request: () => [path], limited: 401, stranger: 401 });
 const open = { needs: "none" };
 
 const TABLE = {
@@ -48,6 +49,15 @@ const TABLE = {
   "GET /v1/checkpoints/{id}/attachments/{name}": byId(["read"], "/attachments/note"),
   "GET /v1/checkpoints/{id}/ancestors": byId(["read"], "/ancestors"),
   "GET /v1/checkpoints/{id}/children": byId(["read"], "/children"),
+  "GET /v1/checkpoints/{id}/diff/{other}": {
+    ...byId(["read"]),
+    request: (v) => [`/v1/checkpoints/${v.checkpoint}/diff/${v.checkpoint}`],
+  },
+  "POST /v1/shares": { ...byId(["manage", "read"]), request: (v) => ["/v1/shares", { checkpoint: v.checkpoint }] },
+  "GET /v1/shares": own(["manage"], "/v1/shares"),
+  "DELETE /v1/shares/{id}": { ...byId(["manage"]), request: (v) => [`/v1/shares/${v.share}`] },
+  "GET /v1/shared": shared("/v1/shared"),
+  "GET /v1/shared/parts/{name}": shared("/v1/shared/parts/state"),
   "GET /v1/sessions": own(["read"], "/v1/sessions"),
   "PUT /v1/sessions/{session}": byName(["write"], "", { status: "failed" }, 200),
   "GET /v1/sessions/{session}": byName(["read"]),
@@ -104,12 +114,15 @@ async function makeVictim() {
   await owner.ok("POST", "/v1/sessions/victim/attachments", { key: "k", attachments: { note: { text: SECRET } } });
   const checkpoint = await owner.save({ session: "victim", key: "k", parts: { state: { text: SECRET } } });
   const token = await mint({ name: SECRET });
+  const share = await owner.ok("POST", "/v1/shares", { checkpoint: checkpoint.id, name: SECRET });
   const snapshot = async () => [
+    await owner.ok("GET", "/v1/shares"),
     await owner.ok("GET", "/v1/sessions/victim"),
     await owner.ok("GET", "/v1/checkpoints?session=victim&include=parts,attachments"),
     await server.client(token.token).ok("GET", "/v1/me"),
   ];
-  return { client: owner, mint, snapshot, ids: { owner: owner.id, checkpoint: checkpoint.id, token: token.id } };
+  const ids = { owner: owner.id, checkpoint: checkpoint.id, token: token.id, share: share.id };
+  return { client: owner, mint, snapshot, ids, secret: share.secret };
 }
 
 test("the table has every route, and no other", async () => {
@@ -139,8 +152,11 @@ test.for(Object.entries(TABLE))(
     const forged = victim.client.token.replace(/.$/, (last) => (last === "a" ? "b" : "a"));
     for (const token of [undefined, "nonsense", forged, expired.token, revoked.token])
       expectError(await call(token), 401, "UNAUTHORIZED");
+    if (needs !== "share") expectError(await call(victim.secret), 401, "UNAUTHORIZED");
     if (needs === "admin") expectError(await call(victim.client.token), 403, "FORBIDDEN", "admin");
-    else {
+    else if (needs === "share") {
+      for (const token of [server.adminToken, victim.client.token]) expectError(await call(token), 401, "UNAUTHORIZED");
+    } else {
       expectError(await call(server.adminToken), 401, "UNAUTHORIZED");
       for (const scope of needs) {
         const { token } = await victim.mint({ scopes: SCOPES.filter((other) => other !== scope) });
@@ -161,8 +177,8 @@ test.for(Object.entries(TABLE))(
 
     // The refusals mean something only if the same request works for the least that it needs.
     const enough =
-      needs === "admin"
-        ? server.adminToken
+      typeof needs === "string"
+        ? { admin: server.adminToken, share: victim.secret }[needs]
         : (await victim.mint({ scopes: needs.length > 0 ? needs : ["read"] })).token;
     const response = await call(enough);
     expect(response.status, response.text).toBeLessThan(300);
@@ -191,6 +207,8 @@ describe("ids inside a request are authorised like the path", () => {
     expect(
       (await caller.ok("GET", `/v1/checkpoints/${own.id}?include=deltas&have=${checkpoint}`)).parts.state.delta,
     ).toBeUndefined();
+    for (const pair of [`${own.id}/diff/${checkpoint}`, `${checkpoint}/diff/${own.id}`])
+      expectError(await caller.send("GET", `/v1/checkpoints/${pair}`), 404, "NOT_FOUND", checkpoint);
     expect(await caller.list(`/v1/checkpoints?idPrefix=${checkpoint}`)).toEqual([]);
     expect(await caller.list("/v1/checkpoints")).toEqual([own]);
   });

@@ -42,6 +42,7 @@ async function around(call, run) {
   const record = { ...call, sql: undefined, statements: call.sql?.length, rowsRead: 0, rowsWritten: 0 };
   state.calls.push(record);
   const result = await run();
+  if (call.op === "get") record.bytes = result?.range?.length ?? result?.size ?? 0;
   for (const [index, { meta }] of call.store === "d1" ? result.entries() : []) {
     record.rowsRead += meta.rows_read;
     record.rowsWritten += meta.rows_written;

@@ -16,10 +16,11 @@ function errorsOf({ auth, body, params, errors = [] }: Route): ErrorCode[] {
   ];
 }
 
+const NEEDS = { none: "", admin: "Needs the admin token.", share: "Needs a share's secret as the bearer token." };
+
 function describe(route: Route): RouteConfig {
   const { method, summary, auth, body, params, query, headers } = route;
-  const needs =
-    auth === "none" ? "" : auth === "admin" ? "Needs the admin token." : `Scopes: ${auth.join(", ") || "any"}.`;
+  const needs = typeof auth === "string" ? NEEDS[auth] : `Scopes: ${auth.join(", ") || "any"}.`;
   const failures = [...Map.groupBy(new Set(errorsOf(route)), (code) => ERROR_STATUS[code])].map(([status, codes]) => [
     status,
     { description: codes.join(", "), content: { "application/json": { schema: ErrorResponse } } },

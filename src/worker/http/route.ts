@@ -41,8 +41,8 @@ export interface Route<
   tag: string;
   summary: string;
   description?: string;
-  /** The scopes that an owner's token needs; or the admin token; or "none", where the handler checks what it needs. */
-  auth: readonly Scope[] | "admin" | "none";
+  /** The scopes that an owner's token needs; the admin token; a share's secret, which the handler checks; or nothing. */
+  auth: readonly Scope[] | "admin" | "share" | "none";
   /** The token is checked in the handler's first batch, by `gate.read`, and not by a call of its own. */
   sharesLookup?: boolean;
   params?: Params;

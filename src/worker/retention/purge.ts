@@ -58,20 +58,22 @@ export async function purgeOwners(context: Context): Promise<{ found: boolean; o
   return { found: Object.values(rows).some((changed) => changed.length > 0), owners: rows.owners.length };
 }
 
-/** Removes a batch each of old uploads, tokens, idempotency records and attachments whose checkpoint never came. */
+/** Removes a batch each of old uploads, tokens, shares, idempotency records and attachments whose checkpoint never came. */
 export async function expireRecords(context: Context): Promise<number> {
   const now = context.now();
   const uploads = sql`SELECT id FROM uploads WHERE expires_at <= ${now} ORDER BY expires_at LIMIT ${ROWS_AT_ONCE}`;
   const tokens = sql`SELECT id FROM tokens WHERE expires_at <= ${now} LIMIT ${ROWS_AT_ONCE}`;
+  const shares = sql`SELECT id FROM shares WHERE expires_at <= ${now} LIMIT ${ROWS_AT_ONCE}`;
   const orphans = sql`SELECT rowid FROM attachments WHERE orphan_at <= ${now} ORDER BY orphan_at LIMIT ${ROWS_AT_ONCE}`;
   const keys = forgetOldKeys(context, ROWS_AT_ONCE);
   const due = await context.db.first(sql<{
     count: number;
   }>`SELECT (SELECT count(*) FROM (${uploads})) + (SELECT count(*) FROM (${tokens}))
-    + (SELECT count(*) FROM (${orphans})) + (SELECT count(*) FROM (${keys.query})) AS count`);
+    + (SELECT count(*) FROM (${shares})) + (SELECT count(*) FROM (${orphans})) + (SELECT count(*) FROM (${keys.query})) AS count`);
   if (!due?.count) return 0;
   await context.db.writeRepeatable([
     ...discardUploads(uploads),
+    sql`DELETE FROM shares WHERE id IN (${shares})`,
     sql`DELETE FROM tokens WHERE id IN (${tokens})`,
     ...removeAttachments(orphans),
     keys.statement,

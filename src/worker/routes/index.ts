@@ -6,8 +6,10 @@ import { sql } from "../platform/sql.js";
 import { accountRoutes } from "./account.js";
 import { adminRoutes } from "./admin.js";
 import { checkpointRoutes } from "./checkpoints.js";
+import { diffRoutes } from "./diff.js";
 import { saveRoutes } from "./save.js";
 import { sessionRoutes } from "./sessions.js";
+import { shareRoutes } from "./shares.js";
 import { webhookRoutes } from "./webhook.js";
 
 let document: object | undefined;
@@ -15,7 +17,9 @@ let document: object | undefined;
 export const ROUTES: readonly Route[] = [
   ...saveRoutes,
   ...checkpointRoutes,
+  ...diffRoutes,
   ...sessionRoutes,
+  ...shareRoutes,
   ...accountRoutes,
   ...adminRoutes,
   ...webhookRoutes,

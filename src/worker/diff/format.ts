@@ -1,0 +1,72 @@
+import { isUtf8 } from "node:buffer";
+import type { Held } from "../checkpoints/holds.js";
+import { withoutBom } from "./bytes.js";
+import { MARGIN, type Pair } from "./pair.js";
+
+/* Parts sent by curl or as bytes have no telling content type, so their content decides. */
+
+const BINARY_TYPE =
+  /^((image(?!\/svg)|audio|video|font)\/|application\/(.*[+.-])?(gzip|zip|zstd|tar|pdf|wasm|sqlite3|msgpack|bundle)\b)/i;
+const JSONL_TYPE = /^[^;]*(ndjson|jsonl|json-?lines|cairn\.workspace-index)/i;
+const JSONL_NAME = /\.(jsonl|ndjson)$/i;
+const JSON_TYPE = /^application\/([^;]+\+)?json *(;|$)/i;
+/** One record ends and another begins, which no single JSON value has. */
+const RECORDS = /[}\]]\r?\n[\r\n]*[{[] ?["{[]/;
+
+/** `json` is a guess that the whole must bear out. If it does not, the part is compared as `otherwise`. */
+export interface Guess {
+  json: boolean;
+  otherwise: "jsonl" | "text" | "binary";
+}
+
+export function isDeclaredBinary(held: Held | undefined): boolean {
+  return held !== undefined && BINARY_TYPE.test(held.contentType);
+}
+
+export function isText(bytes: Buffer): boolean {
+  return !bytes.includes(0) && isUtf8(bytes);
+}
+
+/** A sample may begin and end inside a character. */
+function isTextSample(bytes: Buffer): boolean {
+  let [start, end] = [0, bytes.length];
+  if (end >= MARGIN / 2) {
+    while (start < 3 && (bytes[start] as number) >> 6 === 2) start++;
+    while (end > bytes.length - 3 && (bytes[end - 1] as number) >> 6 === 2) end--;
+    if ((bytes[end - 1] as number) >> 6 === 3) end--;
+  }
+  return isText(bytes.subarray(start, end));
+}
+
+function hasRecords(sample: string): boolean {
+  if (!RECORDS.test(sample)) return false;
+  const lines = sample.split("\n").slice(1);
+  return 2 * lines.filter((line) => /^([{[]|\s*$)/.test(line)).length >= lines.length;
+}
+
+/** Looks around the first difference, at `start`, and only if that leaves doubt at the part's beginning. */
+export async function guessFormat(pair: Pair, start: number): Promise<Guess> {
+  const sides = [pair.before, pair.after].filter((side) => side.size > 0);
+  const declared = (type: RegExp): boolean => sides.some(({ held }) => type.test(held?.contentType ?? ""));
+  if (declared(JSONL_TYPE) || JSONL_NAME.test(sides[0]?.held?.name ?? "")) return { json: false, otherwise: "jsonl" };
+
+  const samples: Buffer[] = [];
+  for (const side of sides)
+    if (side.size > start) samples.push(await side.read(start - MARGIN / 2, start + MARGIN / 2));
+  const texts = samples.map((sample) => sample.toString("latin1"));
+  if (texts.some(hasRecords)) return { json: false, otherwise: "jsonl" };
+  const plain = samples.every(isTextSample) ? "text" : "binary";
+  const grew = start > 0 && start === pair.shorter;
+  if (grew && plain === "text" && !texts.some((text) => /\}\r?\n|\n\{/.test(text)) && start > MARGIN) {
+    return { json: false, otherwise: "text" };
+  }
+
+  const heads: string[] = [];
+  for (const side of sides) heads.push(withoutBom(await side.read(0, MARGIN / 2)).toString("latin1"));
+  const hasLines = [...texts, ...heads].some((text) => /\n[^ \t]/.test(text) || text.endsWith("\n"));
+  const isJsonl = heads.every((head) => /^\s*\{ ?"/.test(head)) && (hasLines || pair.shorter > MARGIN / 2);
+  return {
+    json: plain === "text" && (declared(JSON_TYPE) || heads.every((head) => /^\s*[{[]/.test(head))),
+    otherwise: isJsonl && sides.length > 0 ? "jsonl" : plain,
+  };
+}

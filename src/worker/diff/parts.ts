@@ -1,0 +1,91 @@
+import { DIFF_LIMITS, type Diff, type DiffQuery, type PartDiff } from "../../protocol/diff.js";
+import { describeBytes } from "../../protocol/limits.js";
+import type { Held } from "../checkpoints/holds.js";
+import { isJson } from "../platform/json-scan.js";
+import { keyOf } from "../storage/revisions.js";
+import { Cut, Listing } from "./budget.js";
+import { withoutBom } from "./bytes.js";
+import { guessFormat, isDeclaredBinary } from "./format.js";
+import { diffJson, kindOf } from "./json.js";
+import { diffEntries } from "./jsonl.js";
+import { Pair, type Reading, type Side } from "./pair.js";
+import { memoryFor } from "./regions.js";
+import { diffText } from "./text.js";
+
+type Detail = Omit<PartDiff, "name" | "change" | "before" | "after">;
+
+async function unlessCut<Result>(work: Promise<Result>): Promise<Result | { cut: string }> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof Cut) return { cut: error.message };
+    throw error;
+  }
+}
+
+/** A hash that a client only claimed can show a difference, but cannot hide one. */
+async function sameBytes(reading: Reading, a: Held, b: Held): Promise<boolean> {
+  if (a.size !== b.size) return false;
+  if (a.size === 0 || keyOf(a) === keyOf(b)) return true;
+  if (a.sha256 && b.sha256 && a.sha256 !== b.sha256) return false;
+  if (a.hashed && b.hashed) return true;
+  return (await (await Pair.open(reading, a, b)).sharedStart()) === a.size;
+}
+
+/** Undefined if either side is not one JSON value. */
+function asJson(pair: Pair, { budget }: Reading, limit: number): Promise<Detail | undefined> {
+  const read = async (side: Side): Promise<Buffer | undefined> =>
+    side.held && withoutBom(await side.read(0, side.size));
+  return pair.holding(memoryFor(pair.before.size + pair.after.size), async () => {
+    const [before, after] = [await read(pair.before), await read(pair.after)];
+    if ((before && !isJson(before)) || (after && !isJson(after))) return undefined;
+    const { items, cut } = diffJson(before, after, new Listing(budget, limit));
+    return { format: "json", changes: items, cut };
+  });
+}
+
+async function detailOf(reading: Reading, a: Held | undefined, b: Held | undefined, limit: number): Promise<Detail> {
+  if (isDeclaredBinary(a) || isDeclaredBinary(b)) return { format: "binary" };
+  const pair = await Pair.open(reading, a, b);
+  const start = await pair.sharedStart();
+  const { json, otherwise } = await guessFormat(pair, start);
+  const fits = Math.max(pair.before.size, pair.after.size) <= DIFF_LIMITS.windowBytes;
+  const found = json && fits ? await asJson(pair, reading, limit) : undefined;
+  if (found) return found;
+  if (otherwise === "binary") return { format: "binary" };
+  if (otherwise === "jsonl") return diffEntries(pair, start, reading.budget, limit);
+  const text = await diffText(pair, start, reading.budget, limit);
+  if (!json || fits || !text.cut) return text;
+  return { ...text, cut: `JSON of over ${describeBytes(DIFF_LIMITS.windowBytes)} is compared as text. ${text.cut}` };
+}
+
+function sideOf(held: Held | undefined): PartDiff["before"] {
+  return held && { size: held.size, contentType: held.contentType, sha256: held.sha256 || undefined };
+}
+
+export async function diffParts(
+  reading: Reading,
+  before: Map<string, Held>,
+  after: Map<string, Held>,
+  { part: wanted, limit }: DiffQuery,
+): Promise<Pick<Diff, "parts" | "unchanged">> {
+  const parts: PartDiff[] = [];
+  const unchanged: string[] = [];
+  const detailed: PartDiff[] = [];
+  // Which parts differ is settled first, so that no detail can use up the budget for that.
+  for (const name of [...new Set([...before.keys(), ...after.keys()])].sort()) {
+    const [a, b] = [before.get(name), after.get(name)];
+    const same = a && b ? await unlessCut(sameBytes(reading, a, b)) : false;
+    const part: PartDiff = { name, change: kindOf(a, b), before: sideOf(a), after: sideOf(b) };
+    if (same === true && a?.contentType === b?.contentType) unchanged.push(name);
+    else parts.push(typeof same === "boolean" ? part : { ...part, change: "unknown", ...same });
+    if (same === false && limit > 0 && (wanted?.includes(name) ?? true)) detailed.push(part);
+  }
+  // Changes before whole new or lost parts, and small parts first: one long history must not crowd out the state.
+  const weight = (part: PartDiff): number => (part.before?.size ?? 0) + (part.after?.size ?? 0);
+  const isWhole = (part: PartDiff): number => Number(part.change !== "changed");
+  for (const part of detailed.sort((a, b) => isWhole(a) - isWhole(b) || weight(a) - weight(b))) {
+    Object.assign(part, await unlessCut(detailOf(reading, before.get(part.name), after.get(part.name), limit)));
+  }
+  return { parts, unchanged };
+}

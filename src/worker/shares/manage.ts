@@ -1,0 +1,124 @@
+import { ApiError, quote } from "../../protocol/errors.js";
+import {
+  DEFAULT_SHARE_SECONDS,
+  type NewShare,
+  type Share,
+  type ShareListQuery,
+  type ShareRequest,
+  type ShareRevocation,
+} from "../../protocol/shares.js";
+import type { Page } from "../../protocol/values.js";
+import type { Access } from "../auth/access.js";
+import { tokenFamily } from "../auth/tokens.js";
+import { findCheckpoint } from "../checkpoints/rows.js";
+import type { Context } from "../platform/context.js";
+import { GuardFailed } from "../platform/database.js";
+import { randomText, sha256 } from "../platform/ids.js";
+import { mapPage, scanPage } from "../platform/pages.js";
+import { isoTime, SECOND } from "../platform/platform.js";
+import { and, type Sql, sql } from "../platform/sql.js";
+import { isLive, WITH_POLICY } from "../retention/policy.js";
+import { newSecret } from "./secret.js";
+
+interface ShareRow {
+  id: string;
+  name: string;
+  checkpoint: string;
+  session: string;
+  token: string;
+  created_at: number;
+  expires_at: number;
+}
+
+function presentShare(row: ShareRow): Share {
+  return {
+    id: row.id,
+    name: JSON.parse(row.name),
+    checkpoint: row.checkpoint,
+    session: row.session,
+    createdBy: row.token,
+    createdAt: isoTime(row.created_at),
+    expiresAt: isoTime(row.expires_at),
+  };
+}
+
+/** A share never outlives the token that makes it. `origin` is where the caller reached the service. */
+export async function createShare(
+  context: Context,
+  access: Access,
+  request: ShareRequest,
+  origin: string,
+): Promise<NewShare> {
+  const checkpoint = await findCheckpoint(context, access, request.checkpoint);
+  const now = context.now();
+  const wanted = now + (request.ttlSeconds ?? DEFAULT_SHARE_SECONDS) * SECOND;
+  const secret = newSecret(context);
+  const row: ShareRow = {
+    id: `shr_${randomText(context, 12)}`,
+    name: JSON.stringify(request.name ?? null),
+    checkpoint: checkpoint.id,
+    session: checkpoint.session_name,
+    token: access.token.id,
+    created_at: now,
+    expires_at: Math.min(wanted, access.token.expires_at ?? wanted),
+  };
+  try {
+    await context.db.writeRepeatable([
+      sql`UPDATE owners SET position = position + 1 WHERE id = ${access.owner}`,
+      sql`INSERT OR IGNORE INTO shares (id, owner, position, hash, name, checkpoint, token, created_at, expires_at)
+        SELECT ${row.id}, id, position, ${sha256(secret)}, ${row.name}, ${row.checkpoint}, ${row.token}, ${now}, ${row.expires_at}
+        FROM owners WHERE id = ${access.owner}`,
+    ]);
+  } catch (error) {
+    if (!(error instanceof GuardFailed)) throw error;
+    // A foreign key broke, so the checkpoint or the token has just gone.
+    await findCheckpoint(context, access, request.checkpoint);
+    throw new ApiError("UNAUTHORIZED", "The token has just been revoked");
+  }
+  return { ...presentShare(row), secret, url: `${origin}/#share=${secret}` };
+}
+
+const WITH_CHECKPOINT = sql`CROSS JOIN checkpoints c ON c.id = h.checkpoint ${WITH_POLICY}`;
+
+/** The working shares `h` that a caller may see and revoke. As with tokens, one with a limit has only its family's. */
+function managed(context: Context, access: Access): Sql {
+  return and(
+    sql`h.owner = ${access.owner} AND h.expires_at > ${context.now()} AND ${isLive(context.now())}`,
+    access.limits.length > 0 && sql`h.token IN (${tokenFamily(access.token.id)})`,
+  );
+}
+
+export async function listShares(context: Context, access: Access, query: ShareListQuery): Promise<Page<Share>> {
+  const { checkpoint } = query;
+  const page = await scanPage<ShareRow>(context, query, {
+    kind: "shares",
+    table:
+      checkpoint === undefined
+        ? sql`shares h INDEXED BY shares_by_owner`
+        : sql`shares h INDEXED BY shares_by_checkpoint`,
+    range: and(sql`h.owner = ${access.owner}`, checkpoint !== undefined && sql`h.checkpoint = ${checkpoint}`),
+    position: sql`h.position`,
+    columns: sql`h.id, h.name, h.checkpoint, s.name AS session, h.token, h.created_at, h.expires_at`,
+    joins: WITH_CHECKPOINT,
+    filter: managed(context, access),
+  });
+  return mapPage(page, presentShare);
+}
+
+export async function revokeShare(
+  context: Context,
+  access: Access,
+  id: string,
+  dryRun: boolean,
+): Promise<ShareRevocation> {
+  const found = await context.db.first(
+    sql`SELECT 1 FROM shares h ${WITH_CHECKPOINT} WHERE h.id = ${id} AND ${managed(context, access)}`,
+  );
+  if (!found) {
+    // Anything else might be a secret, which is never repeated.
+    const what = id.startsWith("shr_") ? `share ${quote(id)}` : "such share: give its id, which starts with shr_";
+    throw new ApiError("NOT_FOUND", `There is no ${what}`);
+  }
+  if (!dryRun) await context.db.writeRepeatable([sql`DELETE FROM shares WHERE id = ${id} AND owner = ${access.owner}`]);
+  return { id, dryRun };
+}

@@ -1,0 +1,59 @@
+import { ApiError, quote } from "../../protocol/errors.js";
+import type { SharedCheckpoint } from "../../protocol/shares.js";
+import { bearerOf } from "../auth/credentials.js";
+import { parseHeld } from "../checkpoints/holds.js";
+import { type Content, contentOf } from "../checkpoints/read.js";
+import { CHECKPOINT_COLUMNS, type CheckpointRow, presentCheckpoint } from "../checkpoints/rows.js";
+import type { Context } from "../platform/context.js";
+import { sha256 } from "../platform/ids.js";
+import { isoTime } from "../platform/platform.js";
+import { sql } from "../platform/sql.js";
+import { followDeploymentWindow } from "../retention/deployment.js";
+import { isLive, WITH_POLICY } from "../retention/policy.js";
+import { isSecret } from "./secret.js";
+
+interface SharedRow extends CheckpointRow {
+  owner: number;
+  shared_until: number;
+  window_seconds: number;
+}
+
+/** The checkpoint that the request's secret opens. Every reason why it does not gets the same answer. */
+async function openShare(context: Context, request: Request): Promise<SharedRow> {
+  const secret = bearerOf(request);
+  const now = context.now();
+  const query = sql<SharedRow>`
+    SELECT ${CHECKPOINT_COLUMNS}, h.owner, h.expires_at AS shared_until, (SELECT retention_seconds FROM store) AS window_seconds
+    FROM shares h CROSS JOIN checkpoints c ON c.id = h.checkpoint AND +c.owner = h.owner ${WITH_POLICY}
+    WHERE h.hash = ${sha256(secret)} AND h.expires_at > ${now} AND o.deleted_at IS NULL AND ${isLive(now)}`;
+  let row = isSecret(secret) ? await context.db.first(query) : undefined;
+  if (row && row.window_seconds !== context.settings.retentionSeconds && (await followDeploymentWindow(context))) {
+    row = await context.db.first(query);
+  }
+  if (row) return row;
+  throw new ApiError("UNAUTHORIZED", "The share is unknown, expired or revoked", {
+    hint: "Send what follows #share= in the link as the bearer token, or ask for a new link.",
+  });
+}
+
+/** Names each field that it gives, so that a new field of checkpoints stays private. */
+export async function getShared(context: Context, request: Request): Promise<SharedCheckpoint> {
+  const row = await openShare(context, request);
+  const { id, name, notes, tags, step, stateVersion, volumes, createdAt, size, parts } = presentCheckpoint(row);
+  const described = Object.entries(parts).map(([part, { size, contentType, sha256 }]) => [
+    part,
+    { size, contentType, sha256 },
+  ]);
+  return {
+    ...{ id, name, notes, tags, step, stateVersion, volumes, createdAt, size },
+    parts: Object.fromEntries(described),
+    sharedUntil: isoTime(row.shared_until),
+  };
+}
+
+export async function openSharedPart(context: Context, request: Request, name: string): Promise<Content> {
+  const row = await openShare(context, request);
+  const held = parseHeld(row.parts).get(name);
+  if (!held) throw new ApiError("NOT_FOUND", `The shared checkpoint has no part ${quote(name)}`);
+  return contentOf(context, row.owner, held);
+}
