@@ -114,6 +114,7 @@ export const CheckpointListQuery = PageQuery.extend({
   namespace: Namespace.optional(),
   key: Name.optional(),
   sequence: numeric(Count).optional().meta({ description: "Needs `session`." }),
+  beforeSequence: numeric(Count).optional().meta({ description: "Only lower sequences. Needs `session`." }),
   idPrefix: Id.optional(),
   agent: Label.optional(),
   name: Label.optional(),

@@ -24,6 +24,8 @@ export interface CheckpointListParams extends PageParams, IncludeParams {
   key?: string;
   /** Needs `session`. */
   sequence?: number;
+  /** Only lower sequences. Needs `session`. */
+  beforeSequence?: number;
   idPrefix?: string;
   agent?: string;
   name?: string;

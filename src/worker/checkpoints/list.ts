@@ -40,8 +40,9 @@ export async function listCheckpoints(
   query: CheckpointListQuery,
 ): Promise<Page<Checkpoint>> {
   const { name, messageId, tag, metadata, idPrefix, since } = query;
-  if (query.sequence !== undefined && query.session === undefined) {
-    throw new ApiError("BAD_REQUEST", 'The parameter "sequence" needs the parameter "session"');
+  for (const parameter of ["sequence", "beforeSequence"] as const) {
+    if (query[parameter] === undefined || query.session !== undefined) continue;
+    throw new ApiError("BAD_REQUEST", `The parameter "${parameter}" needs the parameter "session"`);
   }
   const wanted = {
     ...(name !== undefined && { name }),
@@ -75,7 +76,7 @@ function limitTree(access: Access): Sql {
 async function chooseIndex(
   context: Context,
   access: Access,
-  { session, key, sequence, idPrefix }: CheckpointListQuery,
+  { session, key, sequence, beforeSequence, idPrefix }: CheckpointListQuery,
 ): Promise<Scan> {
   const { owner } = access;
   if (session !== undefined && access.limits.length > 0) {
@@ -85,6 +86,7 @@ async function chooseIndex(
     session !== undefined && sql`c.session = ${sessionId(owner, session)}`,
     session !== undefined && key !== undefined && sql`c.key = ${key}`,
     sequence !== undefined && sql`c.sequence = ${sequence}`,
+    beforeSequence !== undefined && sql`c.sequence < ${beforeSequence}`,
   );
   const byOwner = { kind: "checkpoints", position: sql`c.position` };
   if (idPrefix !== undefined && idPrefix.length >= INDEXED_PREFIX) {
