@@ -6,6 +6,7 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import { type HeldPart, type HeldParts, LIMITS, type PartContent } from "../../client/index.js";
 import { JSON_LINES } from "../shared/client.js";
+import { readMessages, writeMessages } from "./message-lists.js";
 import { fromName, toName } from "./names.js";
 import type { Serialised } from "./records.js";
 
@@ -65,12 +66,15 @@ export function serialisedOf({ contentType, bytes }: HeldPart): Serialised | und
 
 /** A serialiser passes raw bytes through as they are, so those are copied: the saver holds on to its own. */
 export async function serialise(serde: SerializerProtocol, value: unknown): Promise<Serialised> {
+  const writing = writeMessages(serde, value);
+  const messages = writing && (await writing);
+  if (messages) return { type: "json", bytes: messages };
   const [type, bytes] = await serde.dumpsTyped(value instanceof Uint8Array ? new Uint8Array(value) : value);
   return { type, bytes: typeof bytes === "string" ? new TextEncoder().encode(bytes) : bytes };
 }
 
 export async function deserialise(serde: SerializerProtocol, { type, bytes }: Serialised): Promise<unknown> {
-  return serde.loadsTyped(type, type === "json" ? bytes : new Uint8Array(bytes));
+  return (await readMessages(serde, bytes)) ?? serde.loadsTyped(type, type === "json" ? bytes : new Uint8Array(bytes));
 }
 
 export async function readHeader(serde: SerializerProtocol, parts: HeldParts): Promise<Header> {

@@ -1,6 +1,7 @@
 import type { ChannelVersions } from "@langchain/langgraph-checkpoint";
 import type { HeldParts } from "../../client/index.js";
 import { Recent } from "../shared/recent.js";
+import { hasMessages } from "./message-lists.js";
 import type { Address, Place } from "./names.js";
 import type { Write } from "./records.js";
 
@@ -97,7 +98,9 @@ export class Memory {
 
   private keep(entry: Entry): void {
     let bytes = OVERHEAD_BYTES + entry.writeBytes;
-    for (const part of entry.known?.parts.values() ?? []) bytes += OVERHEAD_BYTES + part.bytes.length;
+    for (const part of entry.known?.parts.values() ?? []) {
+      bytes += OVERHEAD_BYTES + part.bytes.length * (hasMessages(part.bytes) ? 3 : 1);
+    }
     this.entries.set(idOf(entry.address), entry, bytes);
   }
 }

@@ -1,0 +1,113 @@
+import { AIMessage, AIMessageChunk, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
+import { JsonPlusSerializer, type SerializerProtocol } from "@langchain/langgraph-checkpoint";
+import { concatBytes } from "../../protocol/delta.js";
+
+/*
+ * A turn adds a message or two, but the serialiser would write the whole conversation twice and read it once, which is
+ * most of a long thread's time. So a list of messages is handled one message at a time, and each only once. The bytes
+ * are the serialiser's own. Graphs do change messages in place, so identity is never trusted and no object is shared.
+ */
+
+interface Piece {
+  bytes: Uint8Array;
+  /** What the serialiser reads from the bytes. Only copies of it are given out. */
+  revived?: object;
+}
+
+/** A subclass may keep state where a copy cannot see it. */
+const MESSAGES = new Set<unknown>(
+  [AIMessage, AIMessageChunk, HumanMessage, SystemMessage, ToolMessage].map((type) => type.prototype),
+);
+const MAX_DEPTH = 32;
+const UNCOPYABLE = Symbol("uncopyable");
+const [OPEN, COMMA, CLOSE] = [Uint8Array.of(0x5b), Uint8Array.of(0x2c), Uint8Array.of(0x5d)];
+const OBJECT_START = 0x7b;
+
+/** By message: its bytes, and what it looked like when they were right. */
+const written = new WeakMap<object, { piece: Piece; was: unknown }>();
+/** By the bytes of a whole list. */
+const lists = new WeakMap<Uint8Array, Piece[]>();
+
+/** The JSON of a list of messages, or undefined if `value` must be serialised whole. It is read before any `await`. */
+export function writeMessages(serde: SerializerProtocol, value: unknown): Promise<Uint8Array | undefined> | undefined {
+  if (!isDefault(serde) || !Array.isArray(value) || value.length === 0) return undefined;
+  for (const item of value) if (!item || !MESSAGES.has(Object.getPrototypeOf(item))) return undefined;
+  return Promise.all(value.map((message) => pieceOf(serde, message))).then((pieces) => {
+    // In place of what it cannot write, the serialiser gives a string.
+    if (pieces.some(({ bytes }) => bytes[0] !== OBJECT_START)) return undefined;
+    const bytes = concatBytes([...pieces.flatMap((piece, index) => [index === 0 ? OPEN : COMMA, piece.bytes]), CLOSE]);
+    lists.set(bytes, pieces);
+    return bytes;
+  });
+}
+
+/** New messages for bytes that `writeMessages` made, or else undefined. */
+export async function readMessages(serde: SerializerProtocol, bytes: Uint8Array): Promise<unknown[] | undefined> {
+  const pieces = isDefault(serde) ? lists.get(bytes) : undefined;
+  if (!pieces) return undefined;
+  const messages: unknown[] = [];
+  for (const piece of pieces) {
+    const revived: object = piece.revived ?? (await serde.loadsTyped("json", piece.bytes));
+    const message = copy(revived);
+    if (message !== UNCOPYABLE) {
+      piece.revived = revived;
+      written.set(message as object, { piece, was: revived });
+    }
+    messages.push(message === UNCOPYABLE ? revived : message);
+  }
+  return messages;
+}
+
+/** Whether messages are kept beside these bytes, which then take about three times their size. */
+export function hasMessages(bytes: Uint8Array): boolean {
+  return lists.has(bytes);
+}
+
+function isDefault(serde: SerializerProtocol): boolean {
+  return Object.getPrototypeOf(serde) === JsonPlusSerializer.prototype;
+}
+
+function pieceOf(serde: SerializerProtocol, message: object): Piece | Promise<Piece> {
+  const before = written.get(message);
+  if (before && isUnchanged(message, before.was)) return before.piece;
+  const was = copy(message);
+  return serde.dumpsTyped(message).then(([, bytes]) => {
+    const piece = { bytes };
+    if (was !== UNCOPYABLE) written.set(message, { piece, was });
+    return piece;
+  });
+}
+
+/** A deep copy of plain data and messages. An object that is reached twice is one object in the copy too. */
+function copy(value: unknown, copies = new Map<object, object>(), depth = 0): unknown {
+  if (typeof value === "function") return UNCOPYABLE;
+  if (typeof value !== "object" || value === null) return value;
+  const prototype = Object.getPrototypeOf(value);
+  const isArray = prototype === Array.prototype;
+  if (depth > MAX_DEPTH || !(isArray || prototype === Object.prototype || MESSAGES.has(prototype))) return UNCOPYABLE;
+  const made = copies.get(value);
+  if (made) return made;
+  const result = isArray ? new Array((value as unknown[]).length) : Object.create(prototype);
+  for (const key of Reflect.ownKeys(value)) {
+    if (isArray && key === "length") continue;
+    const isOrdinary = Object.prototype.propertyIsEnumerable.call(value, key) && !(key in result);
+    const inner = isOrdinary ? copy(Reflect.get(value, key), copies, depth + 1) : UNCOPYABLE;
+    if (inner === UNCOPYABLE) return UNCOPYABLE;
+    result[key] = inner;
+  }
+  // Noted only when it is finished, so that a cycle runs into the limit of depth.
+  copies.set(value, result);
+  return result;
+}
+
+function isUnchanged(value: unknown, was: unknown): boolean {
+  if (typeof was !== "object" || was === null) return Object.is(value, was);
+  if (typeof value !== "object" || value === null) return false;
+  if (Object.getPrototypeOf(value) !== Object.getPrototypeOf(was)) return false;
+  if (Array.isArray(was) && (value as unknown[]).length !== was.length) return false;
+  const [keys, before] = [Object.keys(value), Object.keys(was)];
+  return (
+    keys.length === before.length &&
+    keys.every((key, index) => key === before[index] && isUnchanged(Reflect.get(value, key), Reflect.get(was, key)))
+  );
+}
