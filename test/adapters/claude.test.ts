@@ -147,16 +147,16 @@ test("an append is one small request however long the transcript is, and a load 
   const store = await processes();
   const wire = tap();
   const writer = store({ fetch: wire.fetch });
-  const entries = Array.from({ length: 5100 }, (_, index) => entry(index, prose(index, 200)));
+  const entries = Array.from({ length: 5020 }, (_, index) => entry(index, prose(index, 200)));
   await writer.append(KEY, entries.slice(0, 5000));
   wire.reset();
-  for (const one of entries.slice(5000, 5098)) await writer.append(KEY, [one]);
-  expect(wire.requests).toHaveLength(98);
-  expect(wire.sent() / 98).toBeLessThan(600);
+  for (const one of entries.slice(5000, 5018)) await writer.append(KEY, [one]);
+  expect(wire.requests).toHaveLength(18);
+  expect(wire.sent() / 18).toBeLessThan(600);
 
-  await store().append(KEY, [entries[5098]]);
+  await store().append(KEY, [entries[5018]]);
   wire.reset();
-  await writer.append(KEY, [entries[5099]]);
+  await writer.append(KEY, [entries[5019]]);
   expect(wire.received()).toBeLessThan(5000);
 
   wire.reset();

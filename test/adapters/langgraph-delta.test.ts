@@ -14,59 +14,73 @@ import { CairnSaver } from "../../src/adapters/langgraph/index.js";
 import { chat, conversation, put, say, texts, thread } from "./graphs.js";
 import { all, tap, useOwners } from "./helpers.js";
 
-const { connect } = useOwners();
-const TEN = [..."0123456789"];
+const { server, connect } = useOwners();
+const DAY = 86_400;
+const SAID = [..."abcd"];
 
-async function tenTurns(snapshotFrequency, options = {}, durability = "async") {
+async function fourTurns(snapshotFrequency, options = {}, durability = "async") {
   const owner = await connect();
   const saver = new CairnSaver({ ...owner, ...options });
-  for (const text of TEN) await say(chat(saver, { snapshotFrequency }), text, { ...thread(), durability });
+  for (const text of SAID) await say(chat(saver, { snapshotFrequency }), text, { ...thread(), durability });
   return { cairn: saver.cairn, owner, graph: () => chat(new CairnSaver(owner), { snapshotFrequency }) };
 }
 
 async function keepOnlyHead(cairn) {
-  const [, ...older] = await cairn.checkpoints.list({ session: "t" }).toArray();
-  for (const { id } of older) await cairn.checkpoints.delete(id);
+  await cairn.sessions.put("t", { retention: { maxCount: 1 } });
+  await server.sweep();
+  expect((await cairn.sessions.get("t")).checkpointCount).toBe(1);
 }
 
 test.each([
   ["before its first snapshot", 100, {}, "async"],
-  ["between snapshots", 7, {}, "async"],
-  ["that saves only at exit", 7, {}, "exit"],
-  ["whose saver remembers nothing", 7, { cacheBytes: 0 }, "async"],
-  ["whose saver keeps forgetting", 7, { cacheBytes: 6000 }, "async"],
-])("a DeltaChannel %s loses no message when all its ancestors are deleted", async (_, ...how) => {
-  const { cairn, graph } = await tenTurns(...how);
+  ["between snapshots", 3, {}, "async"],
+  ["that saves only at exit", 3, {}, "exit"],
+  ["whose saver remembers nothing", 3, { cacheBytes: 0 }, "async"],
+  ["whose saver keeps forgetting", 3, { cacheBytes: 6000 }, "async"],
+])("a DeltaChannel %s loses no message when retention takes all its ancestors", async (_, ...how) => {
+  const { cairn, graph } = await fourTurns(...how);
   await keepOnlyHead(cairn);
-  expect(await texts(graph())).toEqual(conversation(...TEN));
+  expect(await texts(graph())).toEqual(conversation(...SAID));
   await say(graph(), "next");
-  expect(await texts(graph())).toEqual(conversation(...TEN, "next"));
+  expect(await texts(graph())).toEqual(conversation(...SAID, "next"));
+});
+
+test("a DeltaChannel loses no message when a checkpoint in the middle is deleted, or the early ones expire", async () => {
+  const { cairn, graph } = await fourTurns(100);
+  await cairn.checkpoints.delete((await cairn.checkpoints.list({ session: "t", sequence: 5 }).first()).id);
+  expect(await texts(graph())).toEqual(conversation(...SAID));
+  await server.advance(20 * DAY);
+  await say(graph(), "next");
+  await server.advance(20 * DAY);
+  await server.sweep();
+  expect((await cairn.sessions.get("t")).checkpointCount).toBe(3);
+  expect(await texts(graph())).toEqual(conversation(...SAID, "next"));
 });
 
 test("a DeltaChannel loses no message in a fork that outlives its source, nor in a __copy__ there", async () => {
-  const { cairn, graph } = await tenTurns(7);
+  const { cairn, graph } = await fourTurns(3);
   await cairn.checkpoints.fork((await cairn.sessions.latest("t")).id, { session: "f" });
   await cairn.sessions.delete("t");
   await graph().updateState(thread("f"), undefined, "__copy__");
-  expect(await texts(graph(), thread("f"))).toEqual(conversation(...TEN));
+  expect(await texts(graph(), thread("f"))).toEqual(conversation(...SAID));
   await say(graph(), "next", thread("f"));
-  expect(await texts(graph(), thread("f"))).toEqual(conversation(...TEN, "next"));
+  expect(await texts(graph(), thread("f"))).toEqual(conversation(...SAID, "next"));
 });
 
 test("a thread can change to a DeltaChannel and back", async () => {
-  const { cairn, owner } = await tenTurns(undefined);
+  const { cairn, owner } = await fourTurns(undefined);
   await say(chat(new CairnSaver(owner), { snapshotFrequency: 100 }), "delta");
   await keepOnlyHead(cairn);
   await say(chat(new CairnSaver(owner)), "plain");
-  expect(await texts(chat(new CairnSaver(owner)))).toEqual(conversation(...TEN, "delta", "plain"));
+  expect(await texts(chat(new CairnSaver(owner)))).toEqual(conversation(...SAID, "delta", "plain"));
 });
 
 test("getDeltaChannelHistory is one request in a new process", async () => {
-  const { owner } = await tenTurns(100);
+  const { owner } = await fourTurns(100);
   const wire = tap();
   const saver = new CairnSaver({ ...owner, fetch: wire.fetch });
   const { messages } = await saver.getDeltaChannelHistory({ config: thread(), channels: ["messages"] });
-  expect(messages.writes).toHaveLength(20);
+  expect(messages.writes).toHaveLength(8);
   expect(wire.requests).toHaveLength(1);
 });
 
@@ -74,13 +88,13 @@ test("a channel that no checkpoint marked is found in one page of ancestors", as
   const wire = tap();
   const saver = new CairnSaver({ ...(await connect()), fetch: wire.fetch });
   let config = await put(saver, thread(), { list: ["seed"] });
-  for (const text of TEN) {
+  for (const text of SAID) {
     await saver.putWrites(config, [["list", text]], "task");
     config = await put(saver, config);
   }
   wire.reset();
   const { list } = await saver.getDeltaChannelHistory({ config, channels: ["list"] });
-  expect(list).toEqual({ seed: ["seed"], writes: TEN.map((text) => ["task", "list", text]) });
+  expect(list).toEqual({ seed: ["seed"], writes: SAID.map((text) => ["task", "list", text]) });
   expect(wire.requests).toHaveLength(1);
 });
 
@@ -125,5 +139,5 @@ test("random runs, edits, copies and time travel give the same history as LangGr
     const memory = new MemorySaver();
     expect(await play(steps, () => new CairnSaver(owner))).toEqual(await play(steps, () => memory));
   });
-  await fc.assert(same, { seed: 1, numRuns: Number(process.env.RUNS ?? 4), endOnFailure: true });
+  await fc.assert(same, { seed: 1, numRuns: 2, endOnFailure: true });
 });

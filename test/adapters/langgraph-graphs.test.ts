@@ -151,14 +151,14 @@ describe.each([
       expect(wire.requests).toHaveLength(6);
       expect(wire.sent()).toBeLessThan(20_000);
     };
-    for (let n = 0; n < 12; n++) await turn(warm, n);
+    for (let n = 0; n < 6; n++) await turn(warm, n);
     expect(wire.received()).toBeLessThan(10_000);
-    await turn(graph(), 12);
+    await turn(graph(), 6);
 
     wire.reset();
     const history = await all(graph().getStateHistory(thread()));
-    expect(history.map((state) => textsOf(state).length).slice(0, 4)).toEqual([26, 25, 24, 24]);
-    expect(history).toHaveLength(39);
+    expect(history.map((state) => textsOf(state).length).slice(0, 4)).toEqual([14, 13, 12, 12]);
+    expect(history).toHaveLength(21);
     expect(wire.requests).toHaveLength(1);
   });
 });

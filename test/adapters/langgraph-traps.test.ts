@@ -11,7 +11,7 @@ import { CairnSaver } from "../../src/adapters/langgraph/index.js";
 import { chat, conversation, META, put, say, texts, textsOf, thread } from "./graphs.js";
 import { all, flaky, prose, tap, useOwners } from "./helpers.js";
 
-const { connect } = useOwners();
+const { server, connect } = useOwners();
 
 /** A saver, and a maker of others that share nothing with it but the server. */
 async function savers(options = {}) {
@@ -30,6 +30,17 @@ describe("pending writes", () => {
 
     await put(fresh(), thread(), {}, { id });
     expect((await fresh().getTuple(thread())).pendingWrites).toEqual([["task", "a", 1]]);
+  });
+
+  test("are swept if their checkpoint never comes", async () => {
+    const { saver } = await savers();
+    await saver.putWrites(thread("t", { checkpoint_id: "never" }), [["a", 1]], "task");
+    const waiting = async () =>
+      Object.keys((await saver.cairn.sessions.attachments("t", { key: "never" })).attachments);
+    expect(await waiting()).toEqual(["0:task"]);
+    await server.advance(2 * 86_400);
+    await server.sweep();
+    expect(await waiting()).toEqual([]);
   });
 
   test("keep the first regular write and the last special one, decided for each write", async () => {
@@ -67,6 +78,19 @@ describe("pending writes", () => {
     await saver.putWrites(config, writes, "task");
     expect(wire.requests).toHaveLength(1);
     expect((await fresh().getTuple(config)).pendingWrites).toEqual(writes.map((write) => ["task", ...write]));
+  });
+
+  test("that are larger than a request's body appear whole or not at all", async () => {
+    const wire = tap((_, send) => (wire.requests.length === 3 ? new Response("", { status: 400 }) : send()));
+    const { saver, fresh } = await savers();
+    const config = await put(saver, thread());
+    const large = "long line ".repeat(1_700_000);
+    const writes = Object.entries({ small: 1, large });
+    await expect(fresh({ fetch: wire.fetch }).putWrites(config, writes, "task")).rejects.toThrow();
+    expect((await fresh().getTuple(config)).pendingWrites).toEqual([]);
+    await saver.putWrites(config, writes, "task");
+    const { pendingWrites } = await fresh().getTuple(config);
+    expect(pendingWrites.map(([, , value]) => value === large || value)).toEqual([1, true]);
   });
 });
 

@@ -28,6 +28,7 @@ export async function* listCheckpoints(
     session,
     namespace,
     key: keyOf(config),
+    beforeSequence,
     metadata: { ...MARK, source },
     limit: Math.min(LIMITS.pageItems, serverDecides ? Math.ceil(limit) : Number.POSITIVE_INFINITY),
   };
@@ -38,7 +39,6 @@ export async function* listCheckpoints(
       : items.next());
     if (!next || next.done) return;
     const { known, header } = next.value;
-    if (beforeSequence !== undefined && known.sequence >= beforeSequence) continue;
     if (beforeId !== undefined && fromName(known.key) >= beforeId) continue;
     const metadata = new Map(Object.entries(header.metadata ?? {}));
     if (!wanted.every(([name, value]) => sameValue(metadata.get(name), value))) continue;

@@ -10,7 +10,8 @@ import { unlessMissing } from "../shared/client.js";
 import { deserialise, HEADER, type Header, readChannels, readHeader } from "./layout.js";
 import type { Known, Memory } from "./memory.js";
 import { type Address, configOf, fromName, type Place } from "./names.js";
-import { decodeRecords, holdsWrites, isWrite, sortWrites, type Write } from "./records.js";
+import type { Write } from "./records.js";
+import { attachedWrites } from "./writes.js";
 
 /** What the parts of the saver share. */
 export interface Store {
@@ -112,11 +113,10 @@ function isGraphs(checkpoint: Checkpoint): checkpoint is Checkpoint & { key: str
 }
 
 async function open(store: Store, checkpoint: Checkpoint & { key: string }, held?: HeldParts): Promise<Opened> {
-  const { content } = store.cairn;
-  const attachments = Object.entries(checkpoint.attachments ?? {}).filter(([name]) => holdsWrites(name));
-  const [parts, attached] = await Promise.all([
-    content.resolve(checkpoint, { held }),
-    content.attachments({ ...checkpoint, attachments: Object.fromEntries(attachments) }),
+  const { cairn } = store;
+  const [parts, writes] = await Promise.all([
+    cairn.content.resolve(checkpoint, { held }),
+    attachedWrites(cairn, checkpoint),
   ]);
   const header = await readHeader(store.saver.serde, parts);
   const { id, session, namespace, key, sequence } = checkpoint;
@@ -125,6 +125,6 @@ async function open(store: Store, checkpoint: Checkpoint & { key: string }, held
   return {
     known: { id, session, namespace, key, sequence, parentKey: header.parent, versions, parts },
     header,
-    writes: sortWrites([...attached.values()].flatMap(decodeRecords).filter(isWrite)),
+    writes,
   };
 }

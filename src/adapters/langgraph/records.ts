@@ -1,6 +1,5 @@
 import { compareWritesSortKeys, WRITES_IDX_MAP } from "@langchain/langgraph-checkpoint";
 import { concatBytes } from "../../protocol/delta.js";
-import { toName } from "./names.js";
 
 /** A value as the graph's serialiser wrote it. */
 export interface Serialised {
@@ -19,14 +18,6 @@ export interface Write extends Serialised {
 /** A delta channel's history is its seed, if it has one, and then its writes. */
 export type ChannelRecord = Serialised | Write;
 
-export interface WriteAttachment {
-  name: string;
-  bytes: Uint8Array;
-  keep: "first" | "last";
-}
-
-/** A task's writes from this index on share one attachment, so that any fan-out is stored in one atomic request. */
-const SHARED_FROM = 64;
 const NEWLINE = Uint8Array.of(10);
 
 export function isWrite(record: ChannelRecord): record is Write {
@@ -65,27 +56,6 @@ export function decodeRecords(content: Uint8Array): ChannelRecord[] {
     at = start + size + 1;
   }
   return records;
-}
-
-/** The attachments that hold one task's writes. */
-export function attachmentsOf(writes: readonly Write[]): WriteAttachment[] {
-  const groups = new Map<number, Write[]>();
-  for (const write of writes) {
-    const slot = Math.min(write.index, SHARED_FROM);
-    const shared = slot === SHARED_FROM && groups.get(slot);
-    if (shared) shared.push(write);
-    else groups.set(slot, [write]);
-  }
-  return [...groups].map(([slot, group]) => ({
-    name: toName(`${slot}:${group[0]?.task}`),
-    bytes: encodeRecords(group),
-    keep: slot < 0 ? "last" : "first",
-  }));
-}
-
-/** Whether an attachment is one of `attachmentsOf`, and not something else that was added to the checkpoint. */
-export function holdsWrites(attachmentName: string): boolean {
-  return /^"?-?\d+:/.test(attachmentName);
 }
 
 /** In the order in which a running graph applies them. */

@@ -1,5 +1,4 @@
 import type { ChannelVersions, Checkpoint, CheckpointMetadata, PendingWrite } from "@langchain/langgraph-checkpoint";
-import { inlineContent } from "../../client/content.js";
 import { CairnError, type HeldPart, isCairnError, type PartContent, type SaveRequest } from "../../client/index.js";
 import { type Histories, historiesAfter, historiesAt } from "./history.js";
 import {
@@ -17,7 +16,8 @@ import {
 import type { Known } from "./memory.js";
 import { type Address, toName } from "./names.js";
 import { read, type Store } from "./reader.js";
-import { attachmentsOf, indexOfWrite, type Write } from "./records.js";
+import { indexOfWrite, type Write } from "./records.js";
+import { attachWrites } from "./writes.js";
 
 /** One call of `put`. */
 export interface Put {
@@ -107,12 +107,7 @@ export async function saveWrites(
       return { task, path, index: indexOfWrite(channel, position), channel, type, bytes };
     }),
   );
-  const attachments = attachmentsOf(writes).map(({ name, bytes, keep }) => [
-    name,
-    { ...inlineContent(bytes), contentType: HISTORY_TYPE, keep },
-  ]);
-  const { session, namespace, key } = address;
-  await cairn.sessions.attach(session, { namespace, key, parentSession, attachments: Object.fromEntries(attachments) });
+  await attachWrites(cairn, address, parentSession, writes);
   memory.addWrites(address, writes);
 }
 
