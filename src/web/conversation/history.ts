@@ -1,0 +1,68 @@
+import { isFields, parseJson, showValue } from "../json.js";
+import { type Entry, entriesOf, knownItems } from "./entries.js";
+import { findNew } from "./novelty.js";
+import { type History, readBefore, type Source } from "./records.js";
+
+/** A JSON object has to be read whole to find the messages in it. */
+export const MAX_DOCUMENT_BYTES = 16_000_000;
+const SNIFF_BYTES = 4096;
+const ENOUGH_ENTRIES = 60;
+const ENOUGH_BYTES = 1_000_000;
+
+export function sourceOf(bytes: Uint8Array): Source {
+  return { size: bytes.length, read: async (start, end) => bytes.subarray(start, end) };
+}
+
+/** The longest list of messages in a value, such as `state.messages`. */
+function findMessages(value: unknown, depth = 3): unknown[] {
+  if (Array.isArray(value)) return value.slice(0, 5).some((item) => knownItems(item)) ? value : [];
+  if (!isFields(value) || depth === 0) return [];
+  return Object.values(value)
+    .map((field) => findMessages(field, depth - 1))
+    .reduce((longest, list) => (list.length > longest.length ? list : longest), []);
+}
+
+/** Works out how a part holds its records. Undefined for a JSON document without messages. */
+export async function openHistory(source: Source, contentType: string): Promise<History | undefined> {
+  const lines: History = { ...source, framing: "lines" };
+  if (source.size === 0 || /ndjson|jsonl/.test(contentType)) return lines;
+  const start = new TextDecoder().decode(await source.read(0, Math.min(source.size, SNIFF_BYTES))).trim();
+  // Files sent with curl have no useful content type, so the first bytes decide.
+  const isJson = /^application\/(?:.+\+)?json/.test(contentType);
+  const firstLine = start.split("\n", 1)[0] ?? "";
+  if (firstLine !== start && parseJson(firstLine) !== undefined) return lines;
+  if (isJson ? start.startsWith("[") : /^\[\s*\{/.test(start)) return { ...source, framing: "array" };
+  if (!isJson && !/^\{\s*\n/.test(start)) return lines;
+  if (source.size > MAX_DOCUMENT_BYTES) return lines;
+
+  const value = parseJson(new TextDecoder().decode(await source.read(0, source.size)));
+  if (value === undefined || typeof value === "string") return lines;
+  const messages = findMessages(value);
+  if (messages.length === 0) return knownItems(value) ? lines : undefined;
+  const text = messages.map((message) => showValue(message, 0)).join("\n");
+  return { ...sourceOf(new TextEncoder().encode(text)), framing: "lines" };
+}
+
+/** What a history is compared with: its parent's, `same` if that is identical or unknown, `none` if it has none. */
+export type Baseline = History | "same" | "none";
+
+export interface Passage {
+  entries: Entry[];
+  /** The bytes before it, not yet read. */
+  start: number;
+}
+
+/** About a screenful or more of the entries before `end`. */
+export async function readPassage(history: History, end: number, baseline: Baseline): Promise<Passage> {
+  let entries: Entry[] = [];
+  let start = end;
+  const shown = (): number => entries.filter(({ item }) => item.kind !== "event").length;
+  while (start > 0 && end - start < ENOUGH_BYTES && shown() < ENOUGH_ENTRIES) {
+    const { records, start: reached } = await readBefore(history, start);
+    const isNew = typeof baseline === "string" ? undefined : await findNew(records, history.size, baseline);
+    const earlier = records.flatMap((record, index) => entriesOf(record, isNew?.[index] ?? baseline === "none"));
+    entries = [...earlier, ...entries];
+    start = reached;
+  }
+  return { entries, start };
+}

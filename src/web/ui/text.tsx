@@ -1,0 +1,71 @@
+import type { ComponentChildren, VNode } from "preact";
+import { useState } from "preact/hooks";
+import { count, legible } from "../format.js";
+
+interface ClippedProps {
+  text: string;
+  /** How many lines to start with. */
+  lines: number;
+  children: (shown: string) => ComponentChildren;
+}
+
+const LINE_CHARACTERS = 120;
+
+/** Shows the start of a text, and more on request: laying out 13 MB at once would freeze the page. */
+export function Clipped({ text, lines, children }: ClippedProps): VNode {
+  const [most, setMost] = useState(lines);
+  const start = text
+    .slice(0, most * LINE_CHARACTERS)
+    .split("\n", most)
+    .join("\n");
+  const shown = text.length - start.length < LINE_CHARACTERS ? text : start;
+  return (
+    <>
+      {children(legible(shown))}
+      {shown.length < text.length && (
+        <button type="button" class="link more" onClick={() => setMost(most + 1000)}>
+          Show more ({count(text.length - shown.length, "character")})
+        </button>
+      )}
+    </>
+  );
+}
+
+export function Code({ text, lines = 24 }: { text: string; lines?: number }): VNode {
+  return (
+    <Clipped text={text} lines={lines}>
+      {(shown) => <pre>{shown}</pre>}
+    </Clipped>
+  );
+}
+
+const INLINE = /(`[^`\n]{1,300}`|\*\*[^*\n]{1,300}\*\*|^#{1,4} .{1,200}$)/m;
+const BLOCK = /(^ {0,4}```[^\n]*\n[\s\S]*?(?:^ {0,4}```[ \t]*$|(?![\s\S]))|(?:^\|.*\|[ \t]*(?:\n|$)){2,})/m;
+
+function inline(text: string): ComponentChildren {
+  return text.split(INLINE).map((piece, index) => {
+    if (index % 2 === 0) return piece;
+    if (piece.startsWith("`")) return <code key={index}>{piece.slice(1, -1)}</code>;
+    return (
+      <strong key={index}>{inline(piece.startsWith("#") ? piece.replace(/^#+ /, "") : piece.slice(2, -2))}</strong>
+    );
+  });
+}
+
+function blocks(text: string): ComponentChildren {
+  return text.split(BLOCK).map((piece, index) => {
+    if (index % 2 === 0) return piece.trim() && <p key={index}>{inline(piece.replace(/^\n+/, "").trimEnd())}</p>;
+    return <pre key={index}>{piece.replace(/^ *```.*\n|\n? *```[ \t]*$/g, "").trimEnd()}</pre>;
+  });
+}
+
+/** A message. Markdown's code and emphasis are styled; links, images and HTML stay the text that they are. */
+export function Prose({ text }: { text: string }): VNode {
+  return (
+    <div class="prose">
+      <Clipped text={text} lines={30}>
+        {blocks}
+      </Clipped>
+    </div>
+  );
+}

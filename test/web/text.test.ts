@@ -1,0 +1,32 @@
+import { execFileSync } from "node:child_process";
+import { hrefOf, parseAddress, takeToken } from "../../src/web/address.js";
+import { formatBytes, formatRelative, legible, shellWord } from "../../src/web/format.js";
+
+it("keeps any session id through an address", () => {
+  const address = { view: "session", session: "a/b%2F?#&token=x 新+", at: "c1", tab: "files", file: "x y/z" };
+  expect(parseAddress(hrefOf(address))).toEqual(address);
+  expect(takeToken(hrefOf(address))).toBeUndefined();
+});
+
+it("opens the sessions for an address that it cannot read", () => {
+  expect(parseAddress("#%E0%A4%A&tab=nothing")).toEqual({ view: "sessions" });
+});
+
+it("takes the token out of a sign-in link and keeps the rest", () => {
+  expect(takeToken("#token=secret&session=run")).toEqual({ token: "secret", rest: "#session=run" });
+});
+
+it("quotes text as one word of a shell", () => {
+  const text = `it's $HOME "a" *`;
+  expect(execFileSync("sh", ["-c", `printf %s ${shellWord(text)}`], { encoding: "utf8" })).toBe(text);
+});
+
+it("shows sizes and distances in round units", () => {
+  expect([0, 999, 1500, 999_999, 25e9].map(formatBytes)).toEqual(["0 B", "999 B", "1.5 kB", "1.0 MB", "25 GB"]);
+  const distances = [-10, -300, 7200, 30 * 86_400].map((s) => formatRelative(new Date(s * 1000).toISOString(), 0));
+  expect(distances).toEqual(["just now", "5 min ago", "in 2 h", "in 30 days"]);
+});
+
+it("drops terminal colours, and shows control and reordering characters", () => {
+  expect(legible("\u001b[31mred\u001b[0m\0\u202e\n")).toBe("red␀‹U+202E›\n");
+});
