@@ -12,6 +12,8 @@ export interface SessionsAddress {
   view: "sessions";
   search?: string;
   status?: string;
+  /** Only the sub-sessions of this one. */
+  parent?: string;
 }
 
 export interface SessionAddress extends Place {
@@ -39,7 +41,7 @@ export function parseAddress(fragment: string): Address {
   if (share) return { view: "share", share, ...place };
   if (session) return { view: "session", session, at: get("at"), from: get("from"), ...place };
   if (fields.has("usage")) return { view: "usage" };
-  return { view: "sessions", search: get("search"), status: get("status") };
+  return { view: "sessions", search: get("search"), status: get("status"), parent: get("parent") };
 }
 
 export function hrefOf({ view, ...fields }: Address): string {

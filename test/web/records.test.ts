@@ -73,6 +73,13 @@ describe("reading a history from its end", () => {
     expect(start).toBeGreaterThan(9e8);
   });
 
+  it("finds the messages among a LangGraph delta channel's writes", async () => {
+    const values = [{ lc: 2, type: "delta_snapshot", value: [message("a")] }, [message("b")], message("c")];
+    const text = values.map((value) => `{"type":"json","size":1}\n${JSON.stringify(value)}\n`).join("");
+    const records = await allRecords(await open(text, "application/x-ndjson"));
+    expect(records.map((record) => JSON.parse(record.text).content)).toEqual(["a", "b", "c"]);
+  });
+
   it("finds the messages inside a JSON document, and none where there are none", async () => {
     const state = { plan: [1, 2, 3], memory: { chat: [message("hello")] } };
     const history = await open(JSON.stringify(state, null, 2));

@@ -1,5 +1,7 @@
 import { execFileSync } from "node:child_process";
+import { WORKSPACE_INDEX_TYPE } from "../../src/client/workspace-index.js";
 import { hrefOf, parseAddress, takeToken } from "../../src/web/address.js";
+import { resumeLine } from "../../src/web/checkpoint/resume-line.js";
 import { formatBytes, formatRelative, legible, shellWord } from "../../src/web/format.js";
 
 it("keeps any session id through an address", () => {
@@ -19,6 +21,13 @@ it("takes the token out of a sign-in link and keeps the rest", () => {
 it("quotes text as one word of a shell", () => {
   const text = `it's $HOME "a" *`;
   expect(execFileSync("sh", ["-c", `printf %s ${shellWord(text)}`], { encoding: "utf8" })).toBe(text);
+});
+
+it("restores each volume to a folder of its own, whatever it is named", () => {
+  const volume = (name) => ({ [`${name}.tar`]: {}, [`${name}.tar.index`]: { contentType: WORKSPACE_INDEX_TYPE } });
+  expect(resumeLine({ id: "c1", metadata: {}, parts: { state: {}, ...volume("api"), ...volume("my app") } })).toBe(
+    "cairn restore c1 --workspace=api=workspace-1 '--workspace=my app=workspace-2' --out parts",
+  );
 });
 
 it("shows sizes and distances in round units", () => {

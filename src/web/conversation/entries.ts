@@ -1,4 +1,4 @@
-import { oneLine } from "../format.js";
+import { oneLine, shellWord } from "../format.js";
 import { isFields, parseJson, showValue } from "../json.js";
 import { readClaude } from "./claude.js";
 import { readCodex } from "./codex.js";
@@ -35,7 +35,7 @@ export interface Entry {
   result?: ToolResult;
 }
 
-export function entriesOf(record: HistoryRecord, isNew: boolean): Entry[] {
+export function entriesOf(record: Omit<HistoryRecord, "bytes">, isNew: boolean): Entry[] {
   return itemsOf(record).map((item, index) => ({ key: `${record.start}.${index}`, item, isNew }));
 }
 
@@ -65,15 +65,19 @@ export function hasFailed({ item, result }: Entry): boolean {
 
 const TELLING_ARGUMENTS = ["command", "cmd", "file_path", "pattern", "path", "query", "url", "description", "prompt"];
 
+/** A command that is given as a list of words, as it would be typed. Any other value as it is. */
+export function asTyped(value: unknown): unknown {
+  if (!Array.isArray(value) || !value.every((word) => typeof word === "string")) return value;
+  const isShellScript = value.length === 3 && /^-l?c$/.test(value[1] ?? "");
+  return isShellScript ? value[2] : value.map(shellWord).join(" ");
+}
+
 /** What a call did, in a line: its command, its file, or else its arguments. */
 export function summarise(input: unknown): string {
   if (!isFields(input)) return oneLine(showValue(input, 0));
   const telling = TELLING_ARGUMENTS.map((name) => input[name]).find(Boolean);
-  if (Array.isArray(telling)) {
-    const isShellScript = telling.length === 3 && /^-l?c$/.test(showValue(telling[1]));
-    return oneLine((isShellScript ? telling.slice(2) : telling).map((word) => showValue(word, 0)).join(" "));
-  }
-  if (telling) return oneLine(showValue(telling, 0));
+  // The end of a long path says more than its start.
+  if (telling) return oneLine(showValue(asTyped(telling), 0)).replace(/^(?:\/[^/ ]+){2,}((?:\/[^/ ]+){3})$/, "…$1");
   const pairs = Object.entries(input).slice(0, 8);
   return oneLine(pairs.map(([name, value]) => `${name}: ${oneLine(showValue(value, 0))}`).join(", "));
 }

@@ -4,15 +4,22 @@ import { isFields, showValue } from "../json.js";
 import { Fold, Some } from "../ui/fold.js";
 import { JsonTree } from "../ui/json-tree.js";
 import { Code, Prose } from "../ui/text.js";
-import { type Entry, hasFailed, summarise } from "./entries.js";
+import { asTyped, type Entry, hasFailed, summarise } from "./entries.js";
 import type { ToolCall, ToolResult } from "./items.js";
 
+const EDIT_SIDES = new Map([
+  ["old_string", "before"],
+  ["new_string", "after"],
+]);
+
 function Arguments({ input }: { input: unknown }): VNode {
-  const fields: [string, unknown][] = isFields(input) ? Object.entries(input) : [["input", input]];
+  const fields: [string, unknown][] = isFields(input)
+    ? Object.entries(input).map(([name, value]) => [name, name === "command" ? asTyped(value) : value])
+    : [["input", input]];
   return (
     <Some of={fields} step={20}>
       {([name, value]) => (
-        <div class="tool-field" key={name}>
+        <div class={`tool-field ${EDIT_SIDES.get(name) ?? ""}`} key={name}>
           <span>{legible(oneLine(name, 40))}</span>
           <div>
             {typeof value === "object" ? <JsonTree value={value} /> : <Code text={showValue(value)} lines={12} />}
@@ -55,7 +62,7 @@ function labelled(label: string, gist: string): VNode {
   return (
     <>
       <span class="aside-label">{legible(oneLine(label, 60))}</span>
-      <span class="gist">{legible(oneLine(gist).replaceAll("**", ""))}</span>
+      <span class="gist">{legible(oneLine(gist).replace(/\*\*|`/g, ""))}</span>
     </>
   );
 }

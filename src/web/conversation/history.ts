@@ -22,25 +22,41 @@ function findMessages(value: unknown, depth = 3): unknown[] {
     .reduce((longest, list) => (list.length > longest.length ? list : longest), []);
 }
 
+function historyOf(messages: unknown[]): History {
+  const text = messages.map((message) => showValue(message, 0)).join("\n");
+  return { ...sourceOf(new TextEncoder().encode(text)), framing: "lines" };
+}
+
+/** The LangGraph saver keeps a delta channel as its writes: a line like this, then the value on a line of its own. */
+function isWriteHeader(value: unknown): boolean {
+  return isFields(value) && value.type === "json" && typeof value.size === "number";
+}
+
 /** Works out how a part holds its records. Undefined for a JSON document without messages. */
 export async function openHistory(source: Source, contentType: string): Promise<History | undefined> {
   const lines: History = { ...source, framing: "lines" };
-  if (source.size === 0 || /ndjson|jsonl/.test(contentType)) return lines;
+  if (source.size === 0) return lines;
   const start = new TextDecoder().decode(await source.read(0, Math.min(source.size, SNIFF_BYTES))).trim();
+  const firstLine = start.split("\n", 1)[0] ?? "";
+  const fits = source.size <= MAX_DOCUMENT_BYTES;
+  const readAll = async (): Promise<string> => new TextDecoder().decode(await source.read(0, source.size));
+  if (fits && isWriteHeader(parseJson(firstLine))) {
+    const values = (await readAll()).split("\n").map(parseJson);
+    const messages = values.flatMap((value) => (knownItems(value) ? [value] : findMessages(value)));
+    if (messages.length > 0) return historyOf(messages);
+  }
+  if (/ndjson|jsonl/.test(contentType)) return lines;
+
   // Files sent with curl have no useful content type, so the first bytes decide.
   const isJson = /^application\/(?:.+\+)?json/.test(contentType);
-  const firstLine = start.split("\n", 1)[0] ?? "";
   if (firstLine !== start && parseJson(firstLine) !== undefined) return lines;
   if (isJson ? start.startsWith("[") : /^\[\s*\{/.test(start)) return { ...source, framing: "array" };
   if (!isJson && !/^\{\s*\n/.test(start)) return lines;
-  if (source.size > MAX_DOCUMENT_BYTES) return lines;
-
-  const value = parseJson(new TextDecoder().decode(await source.read(0, source.size)));
+  const value = fits ? parseJson(await readAll()) : undefined;
   if (value === undefined || typeof value === "string") return lines;
   const messages = findMessages(value);
-  if (messages.length === 0) return knownItems(value) ? lines : undefined;
-  const text = messages.map((message) => showValue(message, 0)).join("\n");
-  return { ...sourceOf(new TextEncoder().encode(text)), framing: "lines" };
+  if (messages.length > 0) return historyOf(messages);
+  return knownItems(value) ? historyOf([value]) : undefined;
 }
 
 /** What a history is compared with: its parent's, `same` if that is identical or unknown, `none` if it has none. */

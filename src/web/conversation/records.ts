@@ -67,7 +67,7 @@ function* elementSpans(bytes: Uint8Array, isEnd: boolean): Generator<Span> {
   }
 }
 
-function recordOf(start: number, bytes: Uint8Array): HistoryRecord {
+export function recordOf(start: number, bytes: Uint8Array): HistoryRecord {
   try {
     return { start, bytes, text: new TextDecoder("utf-8", { fatal: true }).decode(bytes) };
   } catch {

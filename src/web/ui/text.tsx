@@ -21,7 +21,7 @@ export function Clipped({ text, lines, children }: ClippedProps): VNode {
   const shown = text.length - start.length < LINE_CHARACTERS ? text : start;
   return (
     <>
-      {children(legible(shown))}
+      {children(legible(shown.length < text.length ? `${shown}…` : text))}
       {shown.length < text.length && (
         <button type="button" class="link more" onClick={() => setMost(most + 1000)}>
           Show more ({count(text.length - shown.length, "character")})
@@ -52,14 +52,43 @@ function inline(text: string): ComponentChildren {
   });
 }
 
+function table(text: string, key: number): VNode {
+  const lines = text.trim().split("\n");
+  const [head = [], ...rows] = lines
+    .filter((line) => !/^[-|:\s]+$/.test(line))
+    .map((line) =>
+      line
+        .trim()
+        .slice(1, -1)
+        .split(/(?<!\\)\|/),
+    );
+  return (
+    <table key={key}>
+      <tr>
+        {head.map((cell, column) => (
+          <th key={column}>{inline(cell.trim())}</th>
+        ))}
+      </tr>
+      {rows.map((cells, row) => (
+        <tr key={row}>
+          {cells.map((cell, column) => (
+            <td key={column}>{inline(cell.trim())}</td>
+          ))}
+        </tr>
+      ))}
+    </table>
+  );
+}
+
 function blocks(text: string): ComponentChildren {
   return text.split(BLOCK).map((piece, index) => {
     if (index % 2 === 0) return piece.trim() && <p key={index}>{inline(piece.replace(/^\n+/, "").trimEnd())}</p>;
+    if (piece.startsWith("|")) return table(piece, index);
     return <pre key={index}>{piece.replace(/^ *```.*\n|\n? *```[ \t]*$/g, "").trimEnd()}</pre>;
   });
 }
 
-/** A message. Markdown's code and emphasis are styled; links, images and HTML stay the text that they are. */
+/** A message. Markdown's code, tables and emphasis are styled; links, images and HTML stay the text that they are. */
 export function Prose({ text }: { text: string }): VNode {
   return (
     <div class="prose">

@@ -1,0 +1,163 @@
+import type { VNode } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import { compareWorkspaces, type WorkspaceFile, type WorkspaceIndex, workspacePartNames } from "../../client/index.js";
+import { FilePatch } from "../compare/file-patch.js";
+import { count, formatBytes, legible } from "../format.js";
+import { Download } from "../ui/download.js";
+import { Fold, Some } from "../ui/fold.js";
+import { Loaded } from "../ui/states.js";
+import { Code } from "../ui/text.js";
+import { STEP_DELAY_MS, useLoad } from "../ui/use-load.js";
+import { type Contents, keyOf, type Parent } from "./contents.js";
+import { MAX_FILE_BYTES, readIndex, readText } from "./workspace.js";
+
+interface VolumeProps {
+  contents: Contents;
+  parent: Parent;
+  volume: string;
+}
+
+function FileText({ contents, volume, file }: Omit<VolumeProps, "parent"> & { file: WorkspaceFile }): VNode {
+  const load = useLoad(file.sha256, async (signal) => (await readText(contents, volume, file, signal)) ?? null);
+  return (
+    <Loaded load={load} what="the file">
+      {(text) => (
+        <>
+          {text === null ? <p class="muted">A binary file.</p> : <Code text={text || "(empty)"} lines={400} />}
+          {text && file.size > MAX_FILE_BYTES && (
+            <p class="muted">Download it to see past {formatBytes(MAX_FILE_BYTES)}.</p>
+          )}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+interface BrowserProps extends VolumeProps {
+  index: WorkspaceIndex;
+  before?: WorkspaceIndex;
+  /** The path of the open file. */
+  path?: string;
+  hrefOfFile(path: string): string;
+  picker: VNode;
+}
+
+function Browser({ contents, parent, volume, index, before, path, hrefOfFile, picker }: BrowserProps): VNode {
+  const [filter, setFilter] = useState("");
+  const changes = useMemo(() => (before ? compareWorkspaces(before.files, index.files) : []), [before, index]);
+  const changeOf = new Map(changes.map((change) => [change.path, change]));
+  const paths = [...changeOf.keys(), ...index.files.map((file) => file.path).filter((name) => !changeOf.has(name))];
+  const matching = paths.filter((name) => name.toLowerCase().includes(filter.trim().toLowerCase()));
+  const open = path ?? changes[0]?.path;
+  const file = index.files.find((candidate) => candidate.path === open);
+  const change = changeOf.get(open ?? "");
+  const { git, skipped } = index;
+
+  const row = (name: string): VNode => {
+    const kind = changeOf.get(name)?.change;
+    const slash = name.lastIndexOf("/") + 1;
+    return (
+      <a key={name} href={hrefOfFile(name)} aria-current={name === open} title={name}>
+        <span class="file-folder">{legible(name.slice(0, slash))}</span>
+        <span class="file-name">{legible(name.slice(slash))}</span>
+        {kind && <span class={`badge end ${kind}`}>{kind}</span>}
+      </a>
+    );
+  };
+  return (
+    <>
+      <div class="toolbar">
+        {picker}
+        <span class="muted">
+          {count(index.files.length, "file")}
+          {before && `, ${changes.length.toLocaleString("en")} changed since the parent`}
+        </span>
+        {git && (
+          <span class="muted mono end">
+            {legible(git.branch ?? "detached")} {git.commit?.slice(0, 7)}
+          </span>
+        )}
+      </div>
+      <div class="files">
+        <div class="file-list">
+          <input
+            type="search"
+            aria-label="Filter files"
+            placeholder="Filter files"
+            value={filter}
+            onInput={(event) => setFilter(event.currentTarget.value)}
+          />
+          <nav class="scroll" aria-label="Files">
+            <Some of={matching} step={200}>
+              {row}
+            </Some>
+            {matching.length === 0 && <p class="muted">No file matches.</p>}
+            {skipped.length > 0 && (
+              <Fold summary={<span class="muted">{count(skipped.length, "file")} left out</span>}>
+                {() => (
+                  <Some of={skipped}>
+                    {(left) => (
+                      <p key={left.path} class="muted small">
+                        {legible(`${left.path}: ${left.reason}`)}
+                      </p>
+                    )}
+                  </Some>
+                )}
+              </Fold>
+            )}
+          </nav>
+        </div>
+        <div class="file-view scroll">
+          {!file && !change && (
+            <p class="state">
+              {open ? "This checkpoint has no such file. Choose another." : "Choose a file to read it."}
+            </p>
+          )}
+          {(file ?? change) && (
+            <div class="file-head">
+              <h3>{legible(open ?? "")}</h3>
+              {file && <span class="muted end">{formatBytes(file.size)}</span>}
+              {file && file.target === undefined && (
+                <Download
+                  label="Download"
+                  file={file.path.slice(file.path.lastIndexOf("/") + 1)}
+                  open={() =>
+                    contents.stream(workspacePartNames(volume).tar, {
+                      offset: file.offset,
+                      length: file.size,
+                      sha256: file.sha256,
+                    })
+                  }
+                />
+              )}
+            </div>
+          )}
+          {change?.before && typeof parent !== "string" && (
+            <FilePatch from={parent} to={contents} volume={volume} change={change} />
+          )}
+          {change?.before && file && <h3 class="file-whole">The whole file</h3>}
+          {file && <FileText key={file.path} contents={contents} volume={volume} file={file} />}
+        </div>
+      </div>
+    </>
+  );
+}
+
+export function Files(props: Omit<BrowserProps, "index" | "before">): VNode {
+  const { contents, parent, volume } = props;
+  const load = useLoad(
+    JSON.stringify([contents.key, keyOf(parent), volume]),
+    (signal) =>
+      Promise.all([
+        readIndex(contents, volume, signal),
+        // The files are worth showing even if the parent's cannot be read: they are then not marked.
+        typeof parent === "string" ? undefined : readIndex(parent, volume, signal).catch(() => undefined),
+      ]),
+    STEP_DELAY_MS,
+  );
+  return (
+    <Loaded load={load} what="the files">
+      {([index, before]) => <Browser {...props} index={index} before={before} />}
+    </Loaded>
+  );
+}

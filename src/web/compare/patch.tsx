@@ -1,0 +1,27 @@
+import type { VNode } from "preact";
+import { legible } from "../format.js";
+import { Some } from "../ui/fold.js";
+
+const MAX_LINE_CHARACTERS = 2000;
+
+function line(text: string, index: number): VNode {
+  const shown = legible(text.length > MAX_LINE_CHARACTERS ? `${text.slice(0, MAX_LINE_CHARACTERS)}…` : text);
+  if (text.startsWith("+")) return <ins key={index}>{shown}</ins>;
+  if (text.startsWith("-")) return <del key={index}>{shown}</del>;
+  return (
+    <span key={index} class={text.startsWith("@@") ? "hunk" : ""}>
+      {shown}
+    </span>
+  );
+}
+
+/** The lines of a unified diff. */
+export function Patch({ lines }: { lines: string[] }): VNode {
+  return (
+    <div class="patch">
+      <Some of={lines} step={300}>
+        {line}
+      </Some>
+    </div>
+  );
+}

@@ -1,0 +1,43 @@
+import type { VNode } from "preact";
+import { SessionActions } from "../actions/session-actions.js";
+import { hrefOf } from "../address.js";
+import { count, legible } from "../format.js";
+import { Status, When } from "../ui/controls.js";
+import type { TimelineData } from "./timeline.js";
+
+export function SessionLink({ session, at }: { session: string; at?: string }): VNode {
+  return <a href={hrefOf({ view: "session", session, at })}>{legible(session)}</a>;
+}
+
+export function SessionHead({ data: { session, hasSubSessions } }: { data: TimelineData }): VNode {
+  const { forkedFrom, parentSession } = session;
+  return (
+    <div class="session-head">
+      <h1 title={session.id}>{legible(session.id)}</h1>
+      <Status status={session.status} />
+      <div class="facts">
+        {session.agent && <span>{legible(session.agent)}</span>}
+        <span>{count(session.checkpointCount, "checkpoint")}</span>
+        <span>
+          active <When time={session.lastActivityAt} />
+        </span>
+        {forkedFrom && (
+          <span>
+            fork of <SessionLink session={forkedFrom.session} at={forkedFrom.checkpoint} />
+          </span>
+        )}
+        {parentSession && (
+          <span>
+            in <SessionLink session={parentSession} />
+          </span>
+        )}
+        {hasSubSessions && (
+          <span>
+            <a href={hrefOf({ view: "sessions", parent: session.id })}>sub-sessions</a>
+          </span>
+        )}
+      </div>
+      <SessionActions session={session} />
+    </div>
+  );
+}

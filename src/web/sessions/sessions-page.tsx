@@ -1,0 +1,168 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { List, Page, Session, SessionStatus } from "../../client/index.js";
+import { hrefOf, type SessionsAddress } from "../address.js";
+import { formatBytes, legible } from "../format.js";
+import { useAccount } from "../shell/account.js";
+import { adjust, useTitle } from "../shell/navigation.js";
+import { CopyLine, Status, When } from "../ui/controls.js";
+import { Icon } from "../ui/icon.js";
+import { Empty, InlineError, Loaded } from "../ui/states.js";
+import { useLoad, useTask } from "../ui/use-load.js";
+
+const STATUSES: SessionStatus[] = ["running", "completed", "failed"];
+const PAGE = 50;
+
+/** A search scans a bounded number of rows a request, so its pages can be short or empty before the end. */
+async function fullPage(list: List<Session>, cursor?: string): Promise<Page<Session>> {
+  const page = await list.page(cursor);
+  while (page.items.length < PAGE && page.nextCursor !== null) {
+    const next = await list.page(page.nextCursor);
+    page.items.push(...next.items);
+    page.nextCursor = next.nextCursor;
+  }
+  return page;
+}
+
+function SessionRow({ session }: { session: Session }): VNode {
+  const origin = session.forkedFrom
+    ? `fork of ${session.forkedFrom.session}`
+    : session.parentSession && `in ${session.parentSession}`;
+  return (
+    <tr>
+      <th scope="row">
+        <a href={hrefOf({ view: "session", session: session.id })}>{legible(session.id)}</a>
+        {origin && <span class="origin">{legible(origin)}</span>}
+      </th>
+      <td class="muted">{legible(session.agent ?? "")}</td>
+      <td>
+        <Status status={session.status} />
+      </td>
+      <td>
+        <When time={session.lastActivityAt} />
+      </td>
+      <td class="number wide-only">{session.checkpointCount.toLocaleString("en")}</td>
+      <td class="number">{formatBytes(session.size)}</td>
+      <td class="number muted" data-label="expires">
+        {session.expiresAt ? <When time={session.expiresAt} /> : session.head ? "never" : "–"}
+      </td>
+    </tr>
+  );
+}
+
+function SessionTable({ list, first }: { list: List<Session>; first: Page<Session> }): VNode {
+  const [{ items, nextCursor }, setPage] = useState(first);
+  const more = useTask();
+  const showMore = async (cursor: string): Promise<void> => {
+    const next = await fullPage(list, cursor);
+    const fresh = next.items.filter((session) => !items.some((shown) => shown.id === session.id));
+    setPage({ ...next, items: [...items, ...fresh] });
+  };
+  return (
+    <>
+      <table class="table sessions">
+        <thead>
+          <tr>
+            <th scope="col">Session</th>
+            <th scope="col">Agent</th>
+            <th scope="col">Status</th>
+            <th scope="col">Last activity</th>
+            <th scope="col" class="number">
+              Checkpoints
+            </th>
+            <th scope="col" class="number">
+              Size
+            </th>
+            <th scope="col" class="number">
+              Expires
+            </th>
+          </tr>
+        </thead>
+        <tbody>
+          {items.map((session) => (
+            <SessionRow key={session.id} session={session} />
+          ))}
+        </tbody>
+      </table>
+      <InlineError error={more.error} />
+      {nextCursor !== null && (
+        <button
+          type="button"
+          class="centred"
+          aria-busy={more.busy}
+          onClick={() => more.run(() => showMore(nextCursor))}
+        >
+          Show more sessions
+        </button>
+      )}
+    </>
+  );
+}
+
+function NoSessions({ filtered }: { filtered: boolean }): VNode {
+  if (filtered) {
+    return (
+      <Empty title="No session matches">
+        <p>
+          Search looks at session ids and agent names. <a href="#sessions">Show all sessions</a>
+        </p>
+      </Empty>
+    );
+  }
+  const save = `curl -H "Authorization: Bearer $CAIRN_TOKEN" -F session=first-run -F history=@transcript.jsonl ${location.origin}/v1/checkpoints`;
+  return (
+    <Empty title="No sessions yet">
+      <p>A session starts with its first checkpoint. Save one with the SDK, the CLI or this line, then reload.</p>
+      <CopyLine text={save} what="command" />
+    </Empty>
+  );
+}
+
+export function SessionsPage({ address }: { address: SessionsAddress }): VNode {
+  const { cairn } = useAccount();
+  const search = address.search?.trim() || undefined;
+  const status = STATUSES.find((known) => known === address.status);
+  const load = useLoad(
+    JSON.stringify([search, status, address.parent]),
+    async (signal) => {
+      const list = cairn.sessions.list({ search, status, parentSession: address.parent, limit: PAGE }, { signal });
+      return { list, first: await fullPage(list) };
+    },
+    search ? 150 : 0,
+  );
+  useTitle("Sessions");
+  return (
+    <main class="page">
+      <div class="page-head">
+        <h1>{address.parent ? `Sessions in ${legible(address.parent)}` : "Sessions"}</h1>
+        <label class="search">
+          <Icon name="search" />
+          <input
+            type="search"
+            aria-label="Search sessions"
+            placeholder="Search by id or agent"
+            maxLength={512}
+            value={address.search ?? ""}
+            onInput={(event) => adjust({ ...address, search: event.currentTarget.value })}
+          />
+        </label>
+        <nav class="segments" aria-label="Status">
+          {[undefined, ...STATUSES].map((choice) => (
+            <a key={choice} href={hrefOf({ ...address, status: choice })} aria-current={choice === status}>
+              {choice ?? "all"}
+            </a>
+          ))}
+        </nav>
+      </div>
+      <Loaded load={load} what="sessions">
+        {({ list, first }) =>
+          first.items.length > 0 ? (
+            <SessionTable list={list} first={first} />
+          ) : (
+            <NoSessions filtered={Boolean(search ?? status ?? address.parent)} />
+          )
+        }
+      </Loaded>
+    </main>
+  );
+}

@@ -1,0 +1,25 @@
+import { useEffect, useState } from "preact/hooks";
+import type { Timeline, TimelineData } from "./timeline.js";
+
+const POLL_MS = 5000;
+
+/** A timeline's data, refreshed while the page is in view. */
+export function useTimeline(timeline: Timeline): TimelineData {
+  const [data, setData] = useState(timeline.data);
+  useEffect(() => {
+    timeline.onChange = setData;
+    setData(timeline.data);
+    let stopped = false;
+    const poll = async (): Promise<void> => {
+      if (!document.hidden) await timeline.refresh();
+      if (!stopped) timer = setTimeout(poll, POLL_MS);
+    };
+    let timer = setTimeout(poll, POLL_MS);
+    return () => {
+      stopped = true;
+      clearTimeout(timer);
+      timeline.onChange = undefined;
+    };
+  }, [timeline]);
+  return data;
+}

@@ -1,0 +1,74 @@
+import { useCallback, useEffect, useRef, useState } from "preact/hooks";
+import { isCairnError } from "../../client/index.js";
+import { takeToken } from "../address.js";
+import { describeError } from "../ui/states.js";
+import { type Account, connect, forgetToken, storedToken, storeToken } from "./account.js";
+
+export interface SignInState {
+  account?: Account;
+  checking?: boolean;
+  problem?: string;
+}
+
+interface SignInControls extends SignInState {
+  /** Without `remember`, the token is one that is already stored. */
+  signIn(token: string, remember?: boolean): void;
+  signOut(): void;
+}
+
+/** The token of a sign-in link, which this removes from the address bar and from the browser's Back list. */
+function linkedToken(): string | undefined {
+  const link = takeToken(location.hash);
+  if (link) history.replaceState(null, "", link.rest === "#" ? location.pathname : link.rest);
+  return link?.token;
+}
+
+export function useSignIn(): SignInControls {
+  const [state, setState] = useState<SignInState>({ checking: true });
+  const latest = useRef(0);
+
+  const signOut = useCallback((problem?: string): void => {
+    latest.current++;
+    forgetToken();
+    setState({ problem });
+  }, []);
+
+  const signIn = useCallback(
+    async (token: string, remember?: boolean): Promise<void> => {
+      const attempt = ++latest.current;
+      try {
+        const identity = await connect(token).me();
+        if (attempt !== latest.current) return;
+        if (remember !== undefined) storeToken(token, remember);
+        const cairn = connect(token, () => {
+          if (attempt === latest.current) signOut("Your token has expired or been revoked. Sign in with another.");
+        });
+        setState({ account: { cairn, identity } });
+      } catch (error) {
+        if (attempt !== latest.current) return;
+        const refused = isCairnError(error, "UNAUTHORIZED", "FORBIDDEN");
+        if (refused && remember === undefined) forgetToken();
+        const problem = "That token was not accepted. Check that it is an owner's token, whole and not expired.";
+        setState({ problem: refused ? problem : describeError(error) });
+      }
+    },
+    [signOut],
+  );
+
+  useEffect(() => {
+    const followLink = (): boolean => {
+      const token = linkedToken();
+      if (token) void signIn(token, true);
+      return Boolean(token);
+    };
+    const stored = storedToken();
+    if (!followLink()) {
+      if (stored) void signIn(stored);
+      else setState({});
+    }
+    addEventListener("hashchange", followLink);
+    return () => removeEventListener("hashchange", followLink);
+  }, [signIn]);
+
+  return { ...state, signIn, signOut: () => signOut() };
+}

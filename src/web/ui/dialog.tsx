@@ -1,0 +1,54 @@
+import type { ComponentChildren, VNode } from "preact";
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { InlineError } from "./states.js";
+import { useTask } from "./use-load.js";
+
+interface DialogProps {
+  title: string;
+  /** The label of the button that runs `onConfirm`. */
+  confirm: string;
+  /** Whether confirming loses something. */
+  danger?: boolean;
+  disabled?: boolean;
+  /** Whether it stays open after `onConfirm`, to show a result. */
+  stays?: boolean;
+  onConfirm(): Promise<unknown>;
+  onClose(): void;
+  children: ComponentChildren;
+}
+
+export function Dialog(props: DialogProps): VNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  const task = useTask();
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    task.run(async () => {
+      await props.onConfirm();
+      if (!props.stays) dialog.current?.close();
+    });
+  };
+  return (
+    <dialog ref={dialog} aria-labelledby={titleId} onClose={props.onClose}>
+      <form onSubmit={submit}>
+        <h2 id={titleId}>{props.title}</h2>
+        {props.children}
+        <InlineError error={task.error} />
+        <footer>
+          <button type="button" onClick={() => dialog.current?.close()}>
+            {props.stays ? "Close" : "Cancel"}
+          </button>
+          <button
+            type="submit"
+            class={props.danger ? "danger" : "primary"}
+            disabled={props.disabled}
+            aria-busy={task.busy}
+          >
+            {props.confirm}
+          </button>
+        </footer>
+      </form>
+    </dialog>
+  );
+}

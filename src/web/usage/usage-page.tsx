@@ -1,0 +1,138 @@
+import type { VNode } from "preact";
+import type { Usage } from "../../client/index.js";
+import { formatBytes, formatTime } from "../format.js";
+import { SessionLink } from "../sessions/session-head.js";
+import { refusal, useAccount } from "../shell/account.js";
+import { useTitle } from "../shell/navigation.js";
+import { When } from "../ui/controls.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { useLoad } from "../ui/use-load.js";
+
+function Figure({ label, value, note }: { label: string; value: string; note?: string }): VNode {
+  return (
+    <div>
+      <dt>{label}</dt>
+      <dd>
+        {value} {note && <span class="muted">{note}</span>}
+      </dd>
+    </div>
+  );
+}
+
+function Bar({
+  label,
+  note,
+  bytes,
+  most,
+  kind,
+}: {
+  label: string;
+  note: string;
+  bytes: number;
+  most: number;
+  kind: string;
+}): VNode {
+  return (
+    <div class="chart-row">
+      <p>
+        <strong>{label}</strong> <span class="muted">{note}</span>
+      </p>
+      <div class="chart-track">
+        <div class={`chart-bar ${kind}`} style={{ width: `${(85 * bytes) / most}%` }} />
+        <span>{formatBytes(bytes)}</span>
+      </div>
+    </div>
+  );
+}
+
+function Report({ usage }: { usage: Usage }): VNode {
+  const { logicalBytes, storedBytes, quota, expiringSoon } = usage;
+  const most = Math.max(logicalBytes, storedBytes, 1);
+  const ratio = storedBytes > 0 ? logicalBytes / storedBytes : undefined;
+  return (
+    <>
+      <dl class="figures">
+        <Figure label="Sessions" value={usage.sessions.toLocaleString("en")} />
+        <Figure
+          label="Checkpoints"
+          value={usage.checkpoints.toLocaleString("en")}
+          note={quota.checkpoints === null ? undefined : `of ${quota.checkpoints.toLocaleString("en")}`}
+        />
+        <Figure
+          label="Stored"
+          value={formatBytes(storedBytes)}
+          note={quota.bytes === null ? undefined : `of ${formatBytes(quota.bytes)}`}
+        />
+        <Figure label="Saved ÷ stored" value={ratio === undefined ? "–" : `${ratio.toFixed(ratio < 10 ? 1 : 0)}×`} />
+      </dl>
+      <figure class="chart" aria-labelledby="chart-title">
+        <h2 id="chart-title">Saved and stored</h2>
+        <Bar
+          label="Saved"
+          note="what a full copy of every checkpoint would take"
+          bytes={logicalBytes}
+          most={most}
+          kind="saved"
+        />
+        <Bar label="Stored" note="only what changed, compressed" bytes={storedBytes} most={most} kind="stored" />
+      </figure>
+      <h2>Expiring soon</h2>
+      <p class="muted">
+        {expiringSoon.length === 0
+          ? "Nothing expires in the next seven days."
+          : "These sessions are the first to lose a checkpoint in the next seven days. Pin or export what you want to keep."}
+      </p>
+      {expiringSoon.length > 0 && (
+        <table class="table">
+          <thead>
+            <tr>
+              <th scope="col">Session</th>
+              <th scope="col">Next expiry</th>
+              <th scope="col" class="number">
+                Date
+              </th>
+            </tr>
+          </thead>
+          <tbody>
+            {expiringSoon.map(({ session, at }) => (
+              <tr key={session}>
+                <th scope="row">
+                  <SessionLink session={session} />
+                </th>
+                <td>
+                  <When time={at} />
+                </td>
+                <td class="number muted">{formatTime(at)}</td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      )}
+    </>
+  );
+}
+
+export function UsagePage(): VNode {
+  const account = useAccount();
+  const refused = refusal(account, "manage");
+  const load = useLoad("usage", async (signal) => (refused ? null : account.cairn.usage({ signal })));
+  useTitle("Usage");
+  return (
+    <main class="page usage">
+      <div class="page-head">
+        <h1>Usage</h1>
+      </div>
+      <Loaded load={load} what="usage">
+        {(usage) =>
+          usage ? (
+            <Report usage={usage} />
+          ) : (
+            <Empty title="This token cannot see usage">
+              <p>{refused} Sign out, and sign in with one.</p>
+            </Empty>
+          )
+        }
+      </Loaded>
+    </main>
+  );
+}
