@@ -103,6 +103,10 @@ const TABLE = {
   },
   "GET /health": open,
   "GET /openapi.json": open,
+  "GET /": open,
+  "GET /timeline.js": open,
+  "GET /timeline.css": open,
+  "GET /icon.svg": open,
 };
 
 const SECRET = "the victim's secret";

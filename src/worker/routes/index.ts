@@ -7,6 +7,7 @@ import { accountRoutes } from "./account.js";
 import { adminRoutes } from "./admin.js";
 import { checkpointRoutes } from "./checkpoints.js";
 import { diffRoutes } from "./diff.js";
+import { pageRoutes } from "./pages.js";
 import { saveRoutes } from "./save.js";
 import { sessionRoutes } from "./sessions.js";
 import { shareRoutes } from "./shares.js";
@@ -23,6 +24,7 @@ export const ROUTES: readonly Route[] = [
   ...accountRoutes,
   ...adminRoutes,
   ...webhookRoutes,
+  ...pageRoutes,
   route({
     method: "get",
     path: "/health",
