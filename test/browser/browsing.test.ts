@@ -1,0 +1,166 @@
+import { EXAMPLE, saveExample } from "./example.js";
+import { button, link, pane, row, selectedRow, shows, useBrowser } from "./harness.js";
+
+const { newUser } = useBrowser();
+let user: Awaited<ReturnType<typeof newUser>>;
+let saved: Awaited<ReturnType<typeof saveExample>>;
+beforeAll(async () => {
+  user = await newUser();
+  saved = await saveExample(user.cairn);
+});
+const visit = (sequence, fields = {}, options = {}) =>
+  user.visit({ session: EXAMPLE, at: saved[sequence].id, ...fields }, options);
+
+it("lists sessions, and finds them by text and by status", async () => {
+  const page = await user.visit();
+  const names = () => page.getByRole("rowheader").getByRole("link").allInnerTexts();
+  await shows(page.getByRole("row", { name: "claude-code completed" }), `${EXAMPLE} claude-code completed just now 16`);
+  await shows(page.getByRole("row", { name: "nightly-triage" }), "11 B in 2 days");
+  await page.getByLabel("Search sessions").fill("TRIAGE-bot");
+  await expect.poll(names).toEqual(["nightly-triage"]);
+  await page.getByRole("link", { name: "completed" }).click();
+  await shows(page.getByRole("main"), "No session matches");
+  await page.goBack();
+  await page.reload();
+  await expect.poll(names).toEqual(["nightly-triage"]);
+});
+
+it("draws the tree, with its head, pins, tags, errors and forks", async () => {
+  const page = await user.visit({ session: EXAMPLE });
+  await shows(selectedRow(page), "#16 Ready for review head");
+  await shows(row(page, 1), "pinned baseline");
+  await shows(row(page, 9), "1 error");
+  await shows(row(page, 7), "1 fork");
+  const dotsIn = (lane) => page.locator(`.graph .lane-${lane} .dot`).count();
+  expect([await dotsIn(0), await dotsIn(1)]).toEqual([12, 4]);
+  await row(page, 7).click();
+  await link(pane(page), "try-decimal-library").click();
+  await link(page, EXAMPLE).click();
+  await shows(selectedRow(page), "#7 ");
+});
+
+it("steps by keyboard, and a reload returns to the same checkpoint", async () => {
+  const page = await visit(12);
+  await shows(selectedRow(page), "#12 ");
+  await page.getByRole("listbox").focus();
+  const steps = [
+    ["ArrowLeft", 10],
+    ["ArrowDown", 9],
+    ["ArrowRight", 11],
+    ["End", 1],
+    ["h", 16],
+    ["j", 15],
+  ];
+  for (const [key, sequence] of steps) {
+    await page.keyboard.press(key);
+    await shows(pane(page).getByRole("heading").first(), `#${sequence} `);
+  }
+  expect(await page.getByRole("listbox").getAttribute("aria-activedescendant")).toBe(
+    await row(page, 15).getAttribute("id"),
+  );
+  await expect.poll(() => page.url()).toContain(saved[15].id);
+  await page.reload();
+  await shows(selectedRow(page), "#15 ");
+});
+
+it("marks what is new in a conversation, and leads to the failed call", async () => {
+  const page = await visit(9);
+  await button(page, "4 new").waitFor();
+  await shows(page.locator(".entry.new").first(), "Does everything else still pass?");
+  await button(page, "2 failed").click();
+  await shows(page.locator(".entry:focus"), "AssertionError: expected 1 to be 0");
+});
+
+it("shows state as a folding tree", async () => {
+  const page = await visit(9, { tab: "state" });
+  await shows(pane(page), 'phase "blocked" invoice 2 fields id 1042');
+  await page.locator("summary", { hasText: "invoice" }).click();
+  await expect.poll(() => page.locator(".json-number").count()).toBe(0);
+});
+
+it("shows a workspace's files, and what changed in them", async () => {
+  const page = await visit(7, { tab: "files" });
+  await shows(page.locator("ins").last(), "Math.round(net * (1 + taxRate))");
+  await page.getByLabel("Filter files").fill("tax");
+  await page.getByRole("navigation", { name: "Files" }).getByRole("link").click();
+  await shows(pane(page), "Tax is due on the whole invoice.");
+  await page.getByText("1 file left out").click();
+  await shows(pane(page), ".env: secret");
+});
+
+it("copies the line that resumes here", async () => {
+  const page = await visit(7, {}, { permissions: ["clipboard-read", "clipboard-write"] });
+  await button(page, "Copy the command that resumes here").click();
+  await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(`cairn resume ${saved[7].id}`);
+});
+
+it("charts bytes saved against bytes stored, and lists what expires soon", async () => {
+  const page = await user.visit({ usage: "" });
+  await shows(page.getByRole("row", { name: "nightly-triage" }), "in 2 days");
+  const width = async (kind) => (await page.locator(`.chart-bar.${kind}`).boundingBox()).width;
+  const { logicalBytes, storedBytes } = await user.cairn.usage();
+  expect((await width("stored")) / (await width("saved"))).toBeCloseTo(storedBytes / logicalBytes, 2);
+});
+
+it("says what to do about a session or checkpoint that is gone", async () => {
+  await shows((await user.visit({ session: "nothing" })).locator("#app"), "There is no such session");
+  const page = await visit(1, { at: "nothing" });
+  await link(page, "Go to the head").click();
+  await shows(selectedRow(page), "#16 ");
+});
+
+it("fits a phone, one pane at a time", async () => {
+  const page = await user.visit({}, { viewport: { width: 360, height: 700 } });
+  const overflowing = () =>
+    page.evaluate(() =>
+      [...document.querySelectorAll("html, main, section, .scroll")]
+        .filter((box) => box.scrollWidth > box.clientWidth)
+        .map((box) => box.className),
+    );
+  await link(page, EXAMPLE).waitFor();
+  expect(await overflowing()).toEqual([]);
+  await link(page, EXAMPLE).click();
+  await row(page, 9).click();
+  await button(page, "4 new").waitFor();
+  expect(await page.getByRole("listbox").isVisible()).toBe(false);
+  expect(await overflowing()).toEqual([]);
+  await link(page, "All checkpoints").click();
+  await row(page, 9).waitFor();
+});
+
+it.each(["light", "dark"])("keeps all text at a contrast of 4.5 or more in %s", async (colorScheme) => {
+  const page = await visit(9, {}, { colorScheme });
+  await button(page, "4 new").waitFor();
+  const { paper, faint } = await page.evaluate(() => {
+    const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+    const luminance = (colours) => {
+      for (const colour of colours) {
+        pen.fillStyle = colour;
+        pen.fillRect(0, 0, 1, 1);
+      }
+      const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((c) =>
+        c <= 10 ? c / 3294 : ((c / 255 + 0.055) / 1.055) ** 2.4,
+      );
+      return 0.2126 * r + 0.7152 * g + 0.0722 * b;
+    };
+    const behind = (box) => (box ? [...behind(box.parentElement), getComputedStyle(box).backgroundColor] : []);
+    const faint = [...document.querySelectorAll("#app *")].filter((box) => {
+      if (![...box.childNodes].some((node) => node.nodeType === Node.TEXT_NODE)) return false;
+      const pair = [luminance(behind(box)) + 0.05, luminance([getComputedStyle(box).color]) + 0.05];
+      return Math.max(...pair) / Math.min(...pair) < 4.5;
+    });
+    return { paper: luminance(behind(document.body)), faint: faint.map((box) => box.textContent) };
+  });
+  expect(paper > 0.5).toBe(colorScheme === "light");
+  expect(faint).toEqual([]);
+});
+
+it("gives every control a name for screen readers", async () => {
+  const page = await visit(7, { tab: "files" });
+  await page.locator("ins").first().waitFor();
+  const outline = await page.locator("body").ariaSnapshot();
+  expect(outline).toContain('listbox "Checkpoints, newest first"');
+  expect(
+    outline.match(/^ *- (button|link|textbox|searchbox|combobox|checkbox|listbox|navigation|img)(?! ").*/gm),
+  ).toBeNull();
+});
