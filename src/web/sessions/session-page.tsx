@@ -55,8 +55,7 @@ function TreeFoot({ timeline, data }: { timeline: Timeline; data: TimelineData }
         <kbd>↓</kbd> step
       </span>
       <span>
-        <kbd>←</kbd>
-        <kbd>→</kbd> parent, child
+        <kbd>←</kbd> parent
       </span>
       <span>
         <kbd>H</kbd> head

@@ -84,7 +84,7 @@ function blocks(text: string): ComponentChildren {
   return text.split(BLOCK).map((piece, index) => {
     if (index % 2 === 0) return piece.trim() && <p key={index}>{inline(piece.replace(/^\n+/, "").trimEnd())}</p>;
     if (piece.startsWith("|")) return table(piece, index);
-    return <pre key={index}>{piece.replace(/^ *```.*\n|\n? *```[ \t]*$/g, "").trimEnd()}</pre>;
+    return <pre key={index}>{piece.replace(/^ *```.*\n|```[ \t]*$/g, "").trimEnd()}</pre>;
   });
 }
 
