@@ -1,3 +1,5 @@
+import { checkResponse } from "./contract.js";
+
 /** Plain HTTP with one token. Bytes, text, forms and streams are sent as they are; any other body as JSON. */
 export function httpClient(url: () => string, token?: string) {
   async function send(method: string, path: string, body?: unknown, headers = {}) {
@@ -16,6 +18,7 @@ export function httpClient(url: () => string, token?: string) {
       duplex: "half",
     });
     const bytes = Buffer.from(await response.arrayBuffer());
+    checkResponse(method, response.url, response.status, response.headers, bytes);
     return {
       status: response.status,
       headers: response.headers,
