@@ -17,6 +17,8 @@ export interface RuntimeOptions {
   /** Takes each line that the Worker logs. */
   log(line: string): void;
   inspectorPort?: number;
+  /** The requests that one token may make in 10 seconds. */
+  rateLimit?: number;
 }
 
 export interface Runtime {
@@ -28,6 +30,9 @@ export interface Runtime {
 
 /** As in wrangler.toml. */
 export const COMPATIBILITY = { compatibilityDate: "2026-04-26", compatibilityFlags: ["nodejs_compat"] };
+
+/** Higher than in wrangler.toml, since here no network slows down agents that share a token. */
+const LOCAL_RATE_LIMIT = 50_000;
 
 const ASSET_TYPES: Record<string, string> = {
   ".html": "text/html; charset=utf-8",
@@ -57,6 +62,7 @@ export async function startRuntime({
   settings,
   log,
   inspectorPort,
+  rateLimit = LOCAL_RATE_LIMIT,
 }: RuntimeOptions): Promise<Runtime> {
   const miniflare = new Miniflare({
     ...COMPATIBILITY,
@@ -69,6 +75,7 @@ export async function startRuntime({
     bindings: settings,
     d1Databases: { DB: "cairn" },
     r2Buckets: { BUCKET: "cairn" },
+    ratelimits: { RATE_LIMIT: { simple: { limit: rateLimit, period: 10 } } },
     d1Persist: join(data, "d1"),
     r2Persist: join(data, "r2"),
     serviceBindings: { ASSETS: (request: { url: string }) => serveAsset(join(root, "dist", "web"), request.url) },

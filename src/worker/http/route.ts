@@ -3,7 +3,9 @@ import { ApiError, type ErrorCode } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { Scope } from "../../protocol/tokens.js";
 import type { Access } from "../auth/access.js";
+import { bearerOf } from "../auth/credentials.js";
 import { Gate, requireAdmin } from "../auth/gate.js";
+import { requireRate } from "../auth/rate.js";
 import type { Context } from "../platform/context.js";
 import { PACK_WRITER_BYTES } from "../storage/packs.js";
 import type { RequestBody } from "./body.js";
@@ -81,6 +83,7 @@ export async function serveRoute(
 ): Promise<Response> {
   const { context, request, stream } = exchange;
   const { auth } = definition;
+  if (auth !== "none") await requireRate(context, bearerOf(request));
   if (auth === "admin") await requireAdmin(context, request);
   const gate = typeof auth === "string" ? undefined : new Gate(context, request, auth);
   exchange.gate = gate;

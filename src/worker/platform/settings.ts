@@ -5,6 +5,7 @@ export interface Env {
   DB: D1Database;
   BUCKET: R2Bucket;
   ASSETS?: Fetcher;
+  RATE_LIMIT?: RateLimit;
   CAIRN_ADMIN_TOKEN?: string;
   CAIRN_RETENTION_DAYS?: string | number;
   CAIRN_GC_GRACE_SECONDS?: string | number;
