@@ -86,6 +86,7 @@ class Planner {
         wholes.push([name, input, { base: base?.damaged ? undefined : base, content, size }]);
       }
     }
+    this.refuseDamagedKept();
     if (this.gone.size > 0) {
       const [name = "", why] = [...this.gone][0] ?? [];
       throw new ApiError("BASE_GONE", `The part ${quote(name)} ${why}`, {
@@ -100,6 +101,16 @@ class Planner {
     );
     for (const [name, input, comparison] of wholes) await this.addWhole(name, input, comparison);
     return this.plan;
+  }
+
+  /** A 201 must not cover a part that may be unreadable. A fork promises only what its source has. */
+  private refuseDamagedKept(): void {
+    const { request, forkOf } = this.save;
+    if (request.replace || forkOf) return;
+    for (const { name, damaged } of this.inherited.values()) {
+      if (damaged && !Object.hasOwn(request.parts ?? {}, name))
+        this.gone.set(name, "may be damaged in the parent, so it cannot be kept: send it, or drop it with null");
+    }
   }
 
   /** The part of that name among `rows`, if the token may see it and it is sound. */
