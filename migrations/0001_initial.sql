@@ -8,6 +8,8 @@ CREATE TABLE store (
   -- The deployment's window now in force. It follows CAIRN_RETENTION_DAYS.
   retention_seconds INTEGER NOT NULL,
   last_sweep TEXT,
+  -- JSON: by key id, when a tail under that key was last deleted. A rewound database would have it again.
+  tails_deleted_at TEXT NOT NULL DEFAULT '{}',
   reconcile_after TEXT,
   reconcile_at INTEGER NOT NULL DEFAULT 0
 ) STRICT;
@@ -231,6 +233,7 @@ CREATE UNIQUE INDEX logs_by_label ON logs (label) WHERE label IS NOT NULL;
 CREATE INDEX logs_by_owner ON logs (owner);
 CREATE INDEX logs_to_pack ON logs (pack_at) WHERE pack_at IS NOT NULL;
 CREATE INDEX logs_to_scrub ON logs (scrub_at) WHERE scrub_at IS NOT NULL;
+CREATE INDEX logs_damaged ON logs (owner) WHERE damaged = 1;
 
 CREATE TABLE revisions (
   log INTEGER NOT NULL REFERENCES logs,

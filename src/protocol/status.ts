@@ -22,7 +22,7 @@ export type KeyStatus = z.output<typeof KeyStatus>;
 /** The answer to `GET /v1/admin/status` (the admin token), which takes no parameters. */
 export const Status = z
   .object({
-    lastSweep: SweepReport.nullable(),
+    lastSweep: z.union([SweepReport, z.null()]),
     /** The work that has waited longest for the sweep. Null when it has caught up. */
     oldestOverdue: z.object({ kind: z.string(), since: Time }).nullable(),
     /** Deleted and hidden, but not yet purged. All are 0 when the sweep has finished. */

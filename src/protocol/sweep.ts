@@ -14,6 +14,8 @@ export const SweepCounts = z.object({
   logsPacked: Count,
   packsReencrypted: Count,
   orphansFound: Count,
+  /** Live packs whose object is gone or cut. */
+  packsMissing: Count,
   objectsDeleted: Count,
   failures: Count,
 });

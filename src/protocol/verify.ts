@@ -13,7 +13,7 @@ export const VerifyRequest = z.strictObject({
 });
 export type VerifyRequest = z.input<typeof VerifyRequest>;
 
-/** A part or an attachment that cannot be read. */
+/** A part or an attachment that cannot be read. A large one with several faults may be named more than once. */
 export const VerifyProblem = z
   .object({
     /** `key`: its encryption key is missing or wrong. Nothing is lost, and it reads again once the key is back. */
@@ -32,7 +32,7 @@ export type VerifyProblem = z.output<typeof VerifyProblem>;
 export const VerifyReport = z
   .object({
     deep: z.boolean(),
-    /** This page's work. `parts` counts each checkpoint's parts and attachments; `bytes` is 0 unless `deep`. */
+    /** This page's work. `parts` counts each checkpoint's parts and attachments; `bytes` were read and checked. */
     checked: z.object({ parts: Count, bytes: Count }),
     problems: z.array(VerifyProblem),
     nextCursor: z.string().nullable(),

@@ -85,6 +85,8 @@ const TABLE = {
     stranger: 404,
   },
   "GET /v1/usage": { ...own(["manage"], "/v1/usage"), limited: 403 },
+  "POST /v1/verify": { ...own(["manage"], "/v1/verify"), limited: 403 },
+  "GET /v1/admin/status": admin(() => ["/v1/admin/status"]),
   "POST /v1/admin/owners": admin(() => ["/v1/admin/owners", { name: "new" }]),
   "GET /v1/admin/owners": admin(() => ["/v1/admin/owners"]),
   "GET /v1/admin/owners/{id}": admin((v) => [`/v1/admin/owners/${v.owner}`]),

@@ -30,6 +30,8 @@ const MISTAKE = /SQLITE_(ERROR|TOOBIG|MISMATCH|CONSTRAINT|RANGE|AUTH)|D1_TYPE_ER
 export class Database {
   /** Calls made so far, for budgets and the log. */
   calls = 0;
+  /** The size of the database, as of the last call. */
+  bytes = 0;
   private readonly d1: D1Database;
   private readonly platform: Platform;
 
@@ -84,7 +86,9 @@ export class Database {
     const prepared = batch.map(compile).map(({ text, params }) => this.d1.prepare(text).bind(...params));
     this.calls++;
     try {
-      return await this.d1.batch(prepared);
+      const results = await this.d1.batch(prepared);
+      this.bytes = results.at(-1)?.meta.size_after ?? this.bytes;
+      return results;
     } catch (error) {
       const message = String(error);
       if (BROKEN_CONSTRAINT.test(message)) throw new GuardFailed(error);

@@ -48,8 +48,9 @@ const JOBS: Record<string, Step> = {
   async reconcile(run) {
     const restart = run.eager && !run.reconciling;
     run.reconciling = true;
-    const { orphans, more } = await reconcile(run.context, restart);
+    const { orphans, missing, more } = await reconcile(run.context, restart);
     run.counts.orphansFound += orphans;
+    run.counts.packsMissing += missing;
     return more;
   },
   async garbage({ context, counts }) {

@@ -8,6 +8,7 @@ import { adminRoutes } from "./admin.js";
 import { checkpointRoutes } from "./checkpoints.js";
 import { diffRoutes } from "./diff.js";
 import { pageRoutes } from "./pages.js";
+import { operationRoutes } from "./operations.js";
 import { saveRoutes } from "./save.js";
 import { sessionRoutes } from "./sessions.js";
 import { shareRoutes } from "./shares.js";
@@ -23,6 +24,7 @@ export const ROUTES: readonly Route[] = [
   ...shareRoutes,
   ...accountRoutes,
   ...adminRoutes,
+  ...operationRoutes,
   ...webhookRoutes,
   ...pageRoutes,
   route({

@@ -49,6 +49,16 @@ export class Damage extends ApiError {
   }
 }
 
+/** A sound block that the present keys cannot open. */
+export class KeyFault extends ApiError {
+  constructor(keyId: string, fault: string) {
+    super("UNAVAILABLE", `The encryption key "${keyId}" ${fault}`, {
+      hint: "Put the original key back into CAIRN_ENCRYPTION_KEYS. Nothing has been lost.",
+      details: { reason: "key", keyId },
+    });
+  }
+}
+
 export async function encodeBlock(context: Context, owner: number, bytes: Uint8Array): Promise<EncodedBlock> {
   context.spent.blockBytes += bytes.length;
   const compressed = brotliCompressSync(bytes, {
@@ -107,7 +117,7 @@ export async function decodeBlock(
     const algorithm = { name: "AES-GCM", iv: body.subarray(0, NONCE), additionalData: boundTo(owner, header) };
     // The checksum held, so the block is as it was written: it is the key that is wrong.
     const clear = await crypto.subtle.decrypt(algorithm, key, body.subarray(NONCE)).catch(() => {
-      throw keyFault(keyId, "is not the key that this data was encrypted with");
+      throw new KeyFault(keyId, "is not the key that this data was encrypted with");
     });
     body = new Uint8Array(clear);
   }
@@ -132,15 +142,12 @@ function checksum(owner: number, pieces: Uint8Array[]): Buffer {
   return hash.digest().subarray(0, CHECKSUM);
 }
 
-function keyOf(context: Context, keyId: string): Promise<CryptoKey> {
+export function requireKey(context: Context, keyId: string): Uint8Array {
   const key = context.settings.keys.get(keyId);
-  if (!key) throw keyFault(keyId, "is needed for this data, but is missing");
-  return crypto.subtle.importKey("raw", key, "AES-GCM", false, ["encrypt", "decrypt"]);
+  if (!key) throw new KeyFault(keyId, "is needed for this data, but is missing");
+  return key;
 }
 
-function keyFault(keyId: string, fault: string): ApiError {
-  return new ApiError("UNAVAILABLE", `The encryption key "${keyId}" ${fault}`, {
-    hint: "Put the original key back into CAIRN_ENCRYPTION_KEYS. Nothing has been lost.",
-    details: { reason: "key", keyId },
-  });
+function keyOf(context: Context, keyId: string): Promise<CryptoKey> {
+  return crypto.subtle.importKey("raw", requireKey(context, keyId), "AES-GCM", false, ["encrypt", "decrypt"]);
 }

@@ -28,13 +28,25 @@ export function claim(logs: readonly Pick<LogState, "id" | "epoch">[]): Sql[] {
 }
 
 /** No later save builds on a damaged log, and taking its label away makes the next one start a new log. */
+export function setDamaged(logs: Sql): Sql {
+  return sql`UPDATE logs SET damaged = 1, label = NULL WHERE id IN (${logs}) AND NOT damaged`;
+}
+
 export function markDamaged(context: Context, logs: number[]): Promise<unknown> {
-  return context.db.writeRepeatable([
-    sql`UPDATE logs SET damaged = 1, label = NULL WHERE id IN (SELECT value FROM ${each(logs)})`,
-  ]);
+  return context.db.writeRepeatable([setDamaged(sql`SELECT value FROM ${each(logs)}`)]);
 }
 
 /** Starts the grace period of the packs that the condition selects. Their blocks must be gone. */
 export function retirePacks(context: Context, condition: Sql): Sql {
   return sql`UPDATE packs SET state = 'garbage', log = NULL, since = ${context.now()} WHERE ${condition}`;
+}
+
+/** Deletes the tails that the condition selects, and notes when, for the keys that they were under. */
+export function deleteTails(context: Context, condition: Sql): Sql[] {
+  return [
+    sql`UPDATE store SET tails_deleted_at = json_patch(tails_deleted_at, used.times) FROM (
+        SELECT json_group_object(key_id, ${context.now()}) AS times FROM (SELECT DISTINCT key_id FROM tails WHERE ${condition} AND key_id <> '')
+      ) used WHERE used.times <> '{}'`,
+    sql`DELETE FROM tails WHERE ${condition}`,
+  ];
 }

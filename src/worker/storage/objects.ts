@@ -7,6 +7,7 @@ import type { Range } from "./recipes.js";
 /** R2's most keys in one delete or one page of a list. */
 export const OBJECTS_PER_CALL = 1000;
 const BAD_RANGE = /\(10039\)/;
+const NO_CODE = /\(0\)$/;
 
 /** Every R2 call is safe to repeat: objects never change, and keys are never reused. */
 async function call<Result>(
@@ -41,9 +42,16 @@ export function getObject(context: Context, key: string, { start, length }: Rang
       return object ? new Uint8Array(await object.arrayBuffer()) : undefined;
     } catch (error) {
       if (BAD_RANGE.test(String(error))) return new Uint8Array();
+      // The local store gives no code for a range of an empty object.
+      if (NO_CODE.test(String(error)) && (await bucket.head(key))?.size === 0) return new Uint8Array();
       throw error;
     }
   });
+}
+
+/** Undefined if there is no such object. */
+export async function objectSize(context: Context, key: string): Promise<number | undefined> {
+  return (await call(context, 0, (bucket) => bucket.head(key)))?.size;
 }
 
 export function deleteObjects(context: Context, keys: string[]): Promise<void> {

@@ -3,7 +3,7 @@ import { type Context, withMemory } from "../platform/context.js";
 import { GuardFailed } from "../platform/database.js";
 import { each, type Sql, sql } from "../platform/sql.js";
 import { BLOCK_BYTES, checkBlock, Damage, decodeBlock, encodeBlock, MAX_BLOCK_BYTES } from "./blocks.js";
-import { claim, type LogState, logState, markDamaged, retirePacks } from "./logs.js";
+import { claim, deleteTails, type LogState, logState, markDamaged, retirePacks } from "./logs.js";
 import { getObject } from "./objects.js";
 import { type PackWriter, withPacks } from "./packs.js";
 import { intersect } from "./ranges.js";
@@ -56,7 +56,10 @@ export async function repack(
       await packs.flush();
       await context.db.write([
         ...claim([log]),
-        sql`DELETE FROM tails WHERE log = ${log.id} AND start IN (SELECT value FROM ${each(tails.map((tail) => tail.start))})`,
+        ...deleteTails(
+          context,
+          sql`log = ${log.id} AND start IN (SELECT value FROM ${each(tails.map((tail) => tail.start))})`,
+        ),
         sql`DELETE FROM blocks WHERE pack IN (SELECT value FROM ${oldPacks})`,
         retirePacks(context, sql`id IN (SELECT value FROM ${oldPacks})`),
         ...packs.commit({ atEnd: false }),

@@ -1,7 +1,7 @@
 import { MIB } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
 import { each, sql } from "../platform/sql.js";
-import { claim, type LogState, logState, retirePacks } from "./logs.js";
+import { claim, deleteTails, type LogState, logState, retirePacks } from "./logs.js";
 import { PACK_BYTES, PACK_LENGTH } from "./packs.js";
 import { intersect, logRanges, union } from "./ranges.js";
 import { decodeRecipe, lengthOf, type Range, sizeOf } from "./recipes.js";
@@ -30,7 +30,7 @@ export async function dropEmptyLogs(context: Context): Promise<number> {
         SELECT owner, sum((SELECT total(size) FROM packs WHERE log = logs.id) + (SELECT total(size) FROM tails WHERE log = logs.id)) AS size
         FROM logs WHERE id IN (${logs}) GROUP BY owner
       ) freed WHERE owners.id = freed.owner`,
-    sql`DELETE FROM tails WHERE log IN (${logs})`,
+    ...deleteTails(context, sql`log IN (${logs})`),
     sql`DELETE FROM blocks WHERE log IN (${logs})`,
     retirePacks(context, sql`log IN (${logs})`),
     sql`DELETE FROM logs WHERE id IN (${logs})`,

@@ -1,0 +1,169 @@
+import { MIB } from "../../protocol/limits.js";
+import type { VerifyProblem, VerifyReport, VerifyRequest } from "../../protocol/verify.js";
+import { type Access, requireUnlimited } from "../auth/access.js";
+import { ATTACHMENTS_OF } from "../checkpoints/holds.js";
+import { unlessRaced } from "../platform/attempts.js";
+import type { Context } from "../platform/context.js";
+import { SECOND } from "../platform/platform.js";
+import { and, each, guard, type Sql, sql } from "../platform/sql.js";
+import { isLive } from "../retention/policy.js";
+import { findSession, visibleSession } from "../sessions/find.js";
+import { Damage } from "../storage/blocks.js";
+import { type Survey, surveyBlocks } from "../storage/check-blocks.js";
+import { judgeRevisions, type Verdict } from "../storage/check-revisions.js";
+import { setDamaged } from "../storage/logs.js";
+import { decodePlace, encodePlace, type Place, startOf } from "./verify-cursor.js";
+
+/*
+ * The check goes by logs, not by checkpoints, so a byte that thousands of checkpoints share is read once.
+ * A request takes no new step once it has spent one of these budgets.
+ */
+const QUERIES = 200;
+const QUERIES_PER_STEP = 15;
+const OBJECT_CALLS = 400;
+const BLOCK_BYTES = 64 * MIB;
+const WALL_TIME = 10 * SECOND;
+const PROBLEMS = 1000;
+const LOGS_AT_ONCE = 100;
+
+export async function verify(context: Context, access: Access, request: VerifyRequest): Promise<VerifyReport> {
+  const { session: name, deep = false, cursor } = request;
+  if (name === undefined) requireUnlimited(access);
+  const session =
+    name === undefined ? undefined : visibleSession(access, name, await findSession(context, access.owner, name)).id;
+  return new Check(context, access.owner, session, deep).run(cursor ? decodePlace(cursor) : startOf(0));
+}
+
+type Holder = { revision: number; session: string; checkpoint: string | null; name: string; is_part: number };
+
+class Check {
+  private readonly context: Context;
+  private readonly owner: number;
+  private readonly session: number | undefined;
+  private readonly deep: boolean;
+  private readonly startedAt: number;
+  private readonly problems: VerifyProblem[] = [];
+  private parts = 0;
+  /** The survey of the stretch under way. */
+  private survey: Survey | undefined;
+
+  constructor(context: Context, owner: number, session: number | undefined, deep: boolean) {
+    this.context = context;
+    this.owner = owner;
+    this.session = session;
+    this.deep = deep;
+    this.startedAt = context.now();
+  }
+
+  async run(start: Place): Promise<VerifyReport> {
+    const logs = await this.context.db.all(this.logsFrom(start.log));
+    let place = start;
+    for (const { id } of logs) {
+      if (place.log !== id) place = startOf(id);
+      while (place.log === id) {
+        const held = await unlessRaced(async () => {
+          place = await this.step(place);
+        });
+        if (!held) this.survey = undefined;
+        const done = place.log > (logs.at(-1)?.id ?? 0);
+        if (!done && !this.hasBudget()) return this.report(place);
+      }
+    }
+    return this.report(logs.length === LOGS_AT_ONCE ? place : undefined);
+  }
+
+  private report(next: Place | undefined): VerifyReport {
+    const checked = { parts: this.parts, bytes: this.context.spent.blockBytes };
+    return { deep: this.deep, checked, problems: this.problems, nextCursor: next ? encodePlace(next) : null };
+  }
+
+  private hasBudget(): boolean {
+    const { db, spent, settings } = this.context;
+    return (
+      db.calls + QUERIES_PER_STEP < Math.min(QUERIES, settings.sweepQueries) &&
+      spent.objectCalls < OBJECT_CALLS &&
+      spent.blockBytes < BLOCK_BYTES &&
+      this.problems.length < PROBLEMS &&
+      this.context.now() - this.startedAt < WALL_TIME
+    );
+  }
+
+  private logsFrom(first: number): Sql<{ id: number }> {
+    const { owner, session } = this;
+    const held = sql`SELECT log FROM parts WHERE session = ${session ?? 0} UNION SELECT log FROM attachments WHERE session = ${session ?? 0}`;
+    const among = session === undefined ? sql`owner = ${owner}` : sql`+owner = ${owner} AND id IN (${held})`;
+    return sql`SELECT id FROM logs WHERE ${among} AND id >= ${first} ORDER BY id LIMIT ${LOGS_AT_ONCE}`;
+  }
+
+  /** Judges the next few revisions by one stretch of a log. Throws `GuardFailed` if the log was rewritten meanwhile. */
+  private async step(at: Place): Promise<Place> {
+    const { context, deep } = this;
+    const limit = at.to || Number.MAX_SAFE_INTEGER;
+    this.survey ??= await surveyBlocks(context, at.log, { from: at.from, limit, deep });
+    const { survey } = this;
+    if (!survey) return startOf(at.log + 1);
+    // A stretch that has come out shorter than last time is another one.
+    const place = survey.to === at.to ? at : { ...at, to: survey.to, revision: 0, suspect: false, named: 0 };
+    // The recipes themselves are checked with the first stretch.
+    const verdict: Verdict =
+      place.from === 0 || survey.faults.length > 0
+        ? await judgeRevisions(context, survey, place)
+        : { ...place, unreadable: new Map(), more: false };
+
+    const errors = [...survey.faults.flatMap((fault) => fault.error ?? []), ...verdict.unreadable.values()];
+    const sound = place.sound && survey.deep && errors.length === 0;
+    const endsLog = !verdict.more && survey.to >= survey.log.length;
+    const { holders, count } = await context.db.writeRepeatable(
+      [
+        errors.length > 0 && guard(sql`(SELECT epoch FROM logs WHERE id = ${place.log}) = ${survey.log.epoch}`),
+        errors.some((error) => error instanceof Damage) && setDamaged(sql`${place.log}`),
+        endsLog && sound && survey.log.damaged === 1 && sql`UPDATE logs SET damaged = 0 WHERE id = ${place.log}`,
+      ],
+      {
+        holders: verdict.unreadable.size > 0 ? this.holdersOf(place, [...verdict.unreadable.keys()]) : undefined,
+        count: place.from === 0 && place.named === 0 ? this.countHolders(place, verdict.revision) : undefined,
+      },
+    );
+    this.problems.push(...holders.map((holder) => problemOf(holder, verdict.unreadable.get(holder.revision))));
+    this.parts += count[0]?.count ?? 0;
+
+    if (holders.length === PROBLEMS) return { ...place, sound, named: place.named + PROBLEMS };
+    if (verdict.more) return { ...place, sound, named: 0, revision: verdict.revision, suspect: verdict.suspect };
+    this.survey = undefined;
+    return endsLog ? startOf(place.log + 1) : { ...startOf(place.log), from: survey.to, sound };
+  }
+
+  /** The parts and attachments `p` that a reader could ask for, of those that fit a condition. */
+  private holders(condition: Sql): Sql {
+    const live = isLive(this.context.now());
+    const where = and(condition, this.session !== undefined && sql`+p.session = ${this.session}`);
+    const withPolicy = sql`CROSS JOIN sessions s ON s.id = p.session CROSS JOIN owners o ON o.id = s.owner`;
+    return sql`SELECT p.revision, s.name AS session, c.id AS checkpoint, p.name, 1 AS is_part, p.session AS session_id, p.sequence AS nth
+      FROM parts p ${withPolicy} CROSS JOIN checkpoints c ON c.session = p.session AND c.sequence = p.sequence
+      WHERE ${where} AND ${live}
+      UNION ALL
+      SELECT p.revision, s.name, c.id, p.name, 0, p.session, p.rowid
+      FROM attachments p ${withPolicy} LEFT JOIN checkpoints c ON ${ATTACHMENTS_OF}
+      WHERE ${where} AND iif(c.id IS NULL, s.state = 'live', ${live})`;
+  }
+
+  private holdersOf({ log, named }: Place, revisions: number[]): Sql<Holder> {
+    return sql`${this.holders(sql`p.log = ${log} AND p.revision IN (SELECT value FROM ${each(revisions)})`)}
+      ORDER BY 1, 5, 6, 7, 4 LIMIT ${PROBLEMS} OFFSET ${named}`;
+  }
+
+  private countHolders({ log, revision }: Place, last: number): Sql<{ count: number }> {
+    const judged = sql`p.log = ${log} AND p.revision > ${revision} AND p.revision <= ${last}`;
+    return sql`SELECT count(*) AS count FROM (${this.holders(judged)})`;
+  }
+}
+
+function problemOf({ session, checkpoint, name, is_part }: Holder, error: Error | undefined): VerifyProblem {
+  return {
+    kind: error instanceof Damage ? "damage" : "key",
+    session,
+    checkpoint,
+    ...(is_part ? { part: name } : { attachment: name }),
+    message: error?.message ?? "",
+  };
+}
