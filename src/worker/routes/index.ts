@@ -7,8 +7,9 @@ import { accountRoutes } from "./account.js";
 import { adminRoutes } from "./admin.js";
 import { checkpointRoutes } from "./checkpoints.js";
 import { diffRoutes } from "./diff.js";
-import { pageRoutes } from "./pages.js";
+import { docsRoutes } from "./docs.js";
 import { operationRoutes } from "./operations.js";
+import { pageRoutes } from "./pages.js";
 import { saveRoutes } from "./save.js";
 import { sessionRoutes } from "./sessions.js";
 import { shareRoutes } from "./shares.js";
@@ -26,6 +27,7 @@ export const ROUTES: readonly Route[] = [
   ...adminRoutes,
   ...operationRoutes,
   ...webhookRoutes,
+  ...docsRoutes,
   ...pageRoutes,
   route({
     method: "get",
