@@ -4,14 +4,17 @@ import type { ForkRequest } from "../../protocol/fork.js";
 import { describeBytes, LIMITS } from "../../protocol/limits.js";
 import type { PartInput } from "../../protocol/save.js";
 import { isJsonObject, type JsonObject } from "../../protocol/values.js";
+import { type Access, covers } from "../auth/access.js";
 import type { Gate } from "../auth/gate.js";
 import { type Context, withMemory } from "../platform/context.js";
 import { parseExact } from "../platform/json.js";
-import { scanJson } from "../platform/json-scan.js";
+import { scanJson, withoutByteOrderMark } from "../platform/json-scan.js";
+import { sessionId, sessionRef } from "../sessions/find.js";
 import { readAll, whole } from "../storage/read.js";
 import { type Held, parseHeld } from "./holds.js";
+import { hashesOf, type Idempotency, idempotencyOf, idempotencyRecord } from "./idempotency.js";
 import { decodeFields, findCheckpoint } from "./rows.js";
-import { type Saved, saveCheckpoint } from "./save.js";
+import { replay, type Saved, saveCheckpoint } from "./save.js";
 import { WEBHOOK_KEY } from "./webhook.js";
 
 /** Starts a new session whose first checkpoint shares the source's revisions. Only a patched part is read. */
@@ -24,6 +27,11 @@ export async function forkCheckpoint(
   idempotencyKey?: string,
 ): Promise<Saved> {
   const access = await gate.access();
+  // A retry is known by what was sent: since the first try, the source may have been renamed or deleted.
+  const idempotency = idempotencyOf(idempotencyKey, () => [request, hashesOf(contents), patch, id]);
+  const earlier = idempotency && (await findEarlier(context, access, request.session, idempotency));
+  if (earlier) return earlier;
+
   const source = await findCheckpoint(context, access, id);
   const held = parseHeld(source.parts);
   const parts = new Map<string, PartInput | null>(Object.entries(request.parts ?? {}));
@@ -47,7 +55,7 @@ export async function forkCheckpoint(
     const all = new Map(contents);
     for (const [index, bytes] of (await readAll(context, access.owner, patched.map(whole))).entries()) {
       const { name, contentType } = patched[index] as Held;
-      all.set(name, concatBytes(mergePatch(bytes, patch[name], `The part ${quote(name)}`)));
+      all.set(name, concatBytes(mergePatch(withoutByteOrderMark(bytes), patch[name], `The part ${quote(name)}`)));
       parts.set(name, { base64: "", contentType });
     }
     const save = {
@@ -59,8 +67,23 @@ export async function forkCheckpoint(
       key: source.key === WEBHOOK_KEY ? null : source.key,
       parts: Object.fromEntries(parts),
     };
-    return saveCheckpoint(context, gate, { request: save, contents: all, forkOf: source }, idempotencyKey);
+    return saveCheckpoint(context, gate, { request: save, contents: all, forkOf: source, idempotency });
   });
+}
+
+async function findEarlier(
+  context: Context,
+  access: Access,
+  name: string,
+  idempotency: Idempotency,
+): Promise<Saved | undefined> {
+  const rows = await context.db.read({
+    session: sessionRef(access.owner, name),
+    record: idempotencyRecord(context, sessionId(access.owner, name), idempotency),
+  });
+  const [[session], [record]] = [rows.session, rows.record];
+  if (!session || !record || !covers(access, session.lineage)) return undefined;
+  return replay(context, access, idempotency, session.id, record);
 }
 
 /** RFC 7396, on text: what the patch does not touch keeps its bytes, so digits survive and the delta stays small. */

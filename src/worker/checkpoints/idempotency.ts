@@ -23,6 +23,10 @@ export function idempotencyOf(key: string | undefined, content: () => unknown): 
   return key === undefined ? undefined : { key: short(key), fingerprint: short(stringify(content(), true)) };
 }
 
+export function hashesOf(contents: Map<string, Uint8Array>): Record<string, string> {
+  return Object.fromEntries([...contents].map(([name, bytes]) => [name, sha256(bytes)]));
+}
+
 const today = (context: Context): number => Math.floor(context.now() / DAY);
 
 /** A record lasts through the next day, so for 24 to 48 hours. Tomorrow is for a clock that runs ahead. */

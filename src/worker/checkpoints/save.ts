@@ -6,14 +6,20 @@ import type { Gate } from "../auth/gate.js";
 import { requireQuota } from "../owners/quota.js";
 import { untilSettled } from "../platform/attempts.js";
 import type { Context } from "../platform/context.js";
-import { randomText, sha256 } from "../platform/ids.js";
+import { randomText } from "../platform/ids.js";
 import { sql } from "../platform/sql.js";
 import { type OpenSession, openSession } from "../sessions/open.js";
 import { withPacks } from "../storage/packs.js";
 import { deferUpkeep, upkeepQuery } from "../storage/upkeep.js";
 import { prepareWrite } from "../storage/write.js";
 import { parseHeld } from "./holds.js";
-import { type IdempotencyRecord, idempotencyOf, requireSameContent } from "./idempotency.js";
+import {
+  hashesOf,
+  type Idempotency,
+  type IdempotencyRecord,
+  idempotencyOf,
+  requireSameContent,
+} from "./idempotency.js";
 import { planParts } from "./plan-parts.js";
 import { removeCheckpoints } from "./remove.js";
 import { type CheckpointRow, liveCheckpoints, requireHead, writtenCheckpoint } from "./rows.js";
@@ -33,16 +39,12 @@ const ID_CHARACTERS = 20;
 export function saveCheckpoint(
   context: Context,
   gate: Gate,
-  input: Omit<Save, "id" | "idempotency">,
+  input: Omit<Save, "id">,
   idempotencyKey?: string,
 ): Promise<Saved> {
-  const { request, contents, forkOf } = input;
+  const { request, contents } = input;
   requireWithinLimits(request);
-  const idempotency = idempotencyOf(idempotencyKey, () => [
-    request,
-    Object.fromEntries([...contents].map(([name, bytes]) => [name, sha256(bytes)])),
-    forkOf?.id,
-  ]);
+  const idempotency = input.idempotency ?? idempotencyOf(idempotencyKey, () => [request, hashesOf(contents)]);
   const save: Save = { ...input, id: randomText(context, ID_CHARACTERS), idempotency };
 
   return untilSettled(
@@ -53,7 +55,7 @@ export function saveCheckpoint(
       if (save.missingSession && !(rows.session[0] && covers(access, rows.session[0].lineage)))
         throw save.missingSession();
       const session = openSession(context, access, request, rows);
-      if (rows.record[0]) return replay(context, access, save, session, rows.record[0]);
+      if (rows.record[0]) return replay(context, access, idempotency, session.id, rows.record[0]);
       requireConditions(save, session, rows);
       requireQuota(access, { checkpoints: 1, storedBytes: 0 });
 
@@ -89,16 +91,16 @@ function requireWithinLimits({ parts = {} }: SaveRequest): void {
     throw new ApiError("BAD_REQUEST", "Two parts name the same upload, but an upload serves one part");
 }
 
-async function replay(
+export async function replay(
   context: Context,
   access: Access,
-  save: Save,
-  session: OpenSession,
+  idempotency: Idempotency | undefined,
+  session: number,
   record: IdempotencyRecord,
 ): Promise<Saved> {
-  if (save.idempotency) requireSameContent(record, save.idempotency);
+  if (idempotency) requireSameContent(record, idempotency);
   const row = await context.db.first(
-    liveCheckpoints(context, access.owner, sql`c.session = ${session.id} AND c.sequence = ${record.sequence}`),
+    liveCheckpoints(context, access.owner, sql`c.session = ${session} AND c.sequence = ${record.sequence}`),
   );
   if (row) return { row, replayed: true };
   throw new ApiError(

@@ -32,10 +32,6 @@ export function fingerprint(bytes: Buffer): string {
   return bytes.length < 64 ? bytes.toString("latin1") : createHash("sha256").update(bytes).digest("hex");
 }
 
-export function withoutBom(bytes: Buffer): Buffer {
-  return bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? bytes.subarray(3) : bytes;
-}
-
 export interface Excerpt {
   text: string;
   shortened?: true;

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { Held } from "../checkpoints/holds.js";
-import { withoutBom } from "./bytes.js";
+import { withoutByteOrderMark } from "../platform/json-scan.js";
 import { MARGIN, type Pair } from "./pair.js";
 
 /* Parts sent by curl or as bytes have no telling content type, so their content decides. */
@@ -62,7 +62,7 @@ export async function guessFormat(pair: Pair, start: number): Promise<Guess> {
   }
 
   const heads: string[] = [];
-  for (const side of sides) heads.push(withoutBom(await side.read(0, MARGIN / 2)).toString("latin1"));
+  for (const side of sides) heads.push(withoutByteOrderMark(await side.read(0, MARGIN / 2)).toString("latin1"));
   const hasLines = [...texts, ...heads].some((text) => /\n[^ \t]/.test(text) || text.endsWith("\n"));
   const isJsonl = heads.every((head) => /^\s*\{ ?"/.test(head)) && (hasLines || pair.shorter > MARGIN / 2);
   return {

@@ -1,8 +1,8 @@
 import type { Entry, EntryChange, PartDiff } from "../../protocol/diff.js";
-import { isJson, isSpace } from "../platform/json-scan.js";
+import { isJson, isSpace, withoutByteOrderMark } from "../platform/json-scan.js";
 import { pairUp } from "./align.js";
 import { type Budget, Listing } from "./budget.js";
-import { excerpt, NEWLINE, withoutBom } from "./bytes.js";
+import { excerpt, NEWLINE } from "./bytes.js";
 import { diffJson, kindOf } from "./json.js";
 import type { Pair } from "./pair.js";
 import { compareLines, type Lines, regionsOf } from "./regions.js";
@@ -15,7 +15,7 @@ function entryIn(line: Buffer): Buffer | undefined {
   let end = line.length;
   if (line[end - 1] === NEWLINE) end--;
   if (line[end - 1] === RETURN) end--;
-  const entry = withoutBom(line.subarray(0, end));
+  const entry = withoutByteOrderMark(line.subarray(0, end));
   return entry.every(isSpace) ? undefined : entry;
 }
 

@@ -1,10 +1,9 @@
 import { DIFF_LIMITS, type Diff, type DiffQuery, type PartDiff } from "../../protocol/diff.js";
 import { describeBytes } from "../../protocol/limits.js";
 import type { Held } from "../checkpoints/holds.js";
-import { isJson } from "../platform/json-scan.js";
+import { isJson, withoutByteOrderMark } from "../platform/json-scan.js";
 import { keyOf } from "../storage/revisions.js";
 import { Cut, Listing } from "./budget.js";
-import { withoutBom } from "./bytes.js";
 import { guessFormat, isDeclaredBinary } from "./format.js";
 import { diffJson, kindOf } from "./json.js";
 import { diffEntries } from "./jsonl.js";
@@ -35,7 +34,7 @@ async function sameBytes(reading: Reading, a: Held, b: Held): Promise<boolean> {
 /** Undefined if either side is not one JSON value. */
 function asJson(pair: Pair, { budget }: Reading, limit: number): Promise<Detail | undefined> {
   const read = async (side: Side): Promise<Buffer | undefined> =>
-    side.held && withoutBom(await side.read(0, side.size));
+    side.held && withoutByteOrderMark(await side.read(0, side.size));
   return pair.holding(memoryFor(pair.before.size + pair.after.size), async () => {
     const [before, after] = [await read(pair.before), await read(pair.after)];
     if ((before && !isJson(before)) || (after && !isJson(after))) return undefined;

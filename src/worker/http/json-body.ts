@@ -1,7 +1,7 @@
 import { ApiError, quote } from "../../protocol/errors.js";
 import { describeBytes, LIMITS, MIB } from "../../protocol/limits.js";
 import { parseExact } from "../platform/json.js";
-import { scanJson } from "../platform/json-scan.js";
+import { scanJson, withoutByteOrderMark } from "../platform/json-scan.js";
 import { compactJson, decodeBase64, decodeText } from "./json-content.js";
 
 /** A request's body: its fields, and apart from them the content of each part or attachment, by name. */
@@ -33,10 +33,6 @@ const isUserJson = (path: string[]): boolean =>
 /** Such JSON is built as objects, which can take twenty times its size. */
 const USER_JSON_BYTES = MIB;
 const FIELDS_BYTES = 4 * MIB;
-
-export function withoutByteOrderMark(bytes: Uint8Array): Uint8Array {
-  return bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? bytes.subarray(3) : bytes;
-}
 
 /** Parses JSON. It overwrites `body`, and the contents are views of it. */
 export function parseJson(body: Uint8Array, what: string, contentAt: ContentAt = () => undefined): ParsedBody {

@@ -19,6 +19,10 @@ export const isSpace = (byte: number | undefined): boolean =>
   byte === SPACE || byte === NEWLINE || byte === RETURN || byte === TAB;
 const isDigit = (byte: number | undefined): boolean => byte !== undefined && byte >= 48 && byte <= 57;
 
+export function withoutByteOrderMark<Bytes extends Uint8Array>(bytes: Bytes): Bytes {
+  return bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? (bytes.subarray(3) as Bytes) : bytes;
+}
+
 /**
  * Checks JSON without building it, and finds the values at the paths that `lift` accepts. `JSON.parse` would
  * round numbers, double a large body in memory, and take any depth and any number of values.
