@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { baseUrl } from "../../client/url.js";
 import { CliError } from "./errors.js";
 import { configFolder, isRecord, readJsonFile, replaceFile } from "./files.js";
 
@@ -30,12 +31,7 @@ export function writeConfig(config: Config): Promise<void> {
 
 /** The server: the flag, then `CAIRN_URL`, then the last login, then the local one. */
 export async function serverUrl(flag?: string): Promise<string> {
-  const text = (flag || process.env.CAIRN_URL || (await readConfig()).url || LOCAL_URL).trim();
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (!url || !/^https?:$/.test(url.protocol)) {
-    throw new CliError("USAGE", `"${text}" is not an http or https address`, `Write it like ${LOCAL_URL}.`);
-  }
-  return `${url.origin}${url.pathname}`.replace(/\/+$/, "");
+  return baseUrl(flag || process.env.CAIRN_URL || (await readConfig()).url || LOCAL_URL);
 }
 
 /** The server and its token: `CAIRN_TOKEN`, else the one saved for that server. */

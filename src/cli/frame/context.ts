@@ -1,6 +1,7 @@
 import { Cairn, type CairnOptions, type Checkpoint } from "../../client/index.js";
 import { connection } from "./config.js";
 import { CliError } from "./errors.js";
+import { lightFetch } from "./fetch.js";
 import { Output } from "./output.js";
 import { resolveRef } from "./refs.js";
 
@@ -15,7 +16,7 @@ export interface GlobalOptions {
 const RETRIES = 3;
 
 export function newClient(options: CairnOptions): Cairn {
-  return new Cairn({ retries: RETRIES, ...options });
+  return new Cairn({ retries: RETRIES, fetch: lightFetch, ...options });
 }
 
 /** What every command gets: its output, and the server and session that flags, environment and login select. */
