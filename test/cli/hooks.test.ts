@@ -96,6 +96,16 @@ it("saves under Claude's own id when no session is set, and leaves a failed run 
   expect(await cairn.sessions.get(agent.id)).toMatchObject({ status: "failed", agent: "claude-code" });
 });
 
+it("leaves the head resumable when Claude Code is opened and closed without a word", async () => {
+  const { agent, app, names, json, ...machine } = await setUpAgent();
+  await agent.turn("One");
+  await newAgent(machine, app).hook("SessionEnd");
+  write(app, { "a.txt": "by hand" });
+  await newAgent(machine, app).hook("SessionEnd");
+  expect(await names()).toEqual(["turn-1", "turn-0-exit"]);
+  expect((await json(["resume", "--dry-run"], { cwd: app })).transcript).toBe(agent.transcript);
+});
+
 it("waits for a last message that reaches the disk after Stop", async () => {
   const { agent, saved, part } = await setUpAgent();
   agent.add("user", "Go");
@@ -183,6 +193,13 @@ it("keeps checkpoints while the server is down, and sends them in order with the
   wire.before = undefined;
   await ok(["flush"]);
   expect(await status()).toBe("completed");
+});
+
+it("stops waiting for the server when its time is up, and finishes in the background", async () => {
+  const { agent, ok, names } = await setUpAgent();
+  expect((await agent.turn("One", undefined, { CAIRN_HOOK_WAIT_SECONDS: "0" })).stdout).toContain("background");
+  await expect.poll(names, { timeout: 60_000 }).toEqual(["turn-1"]);
+  await ok(["flush"]);
 });
 
 it("saves once when a hook is killed between the server's commit and its reply", async () => {

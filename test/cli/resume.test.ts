@@ -119,6 +119,16 @@ it("leaves the session to its sandbox when asked only to look", async () => {
   expect((await cairn.sessions.latest("run")).parent).toBe(id);
 });
 
+it("resumes a fork with a limited token, and sends its hooks there", async () => {
+  const { cairn, wire } = await setUp();
+  const { token } = await cairn.tokens.create({ scopes: ["read", "write"], session: "run" });
+  const { json } = newMachine({ CAIRN_URL: wire.url, CAIRN_TOKEN: token });
+  await cairn.session("run").save({ history: '{"sessionId":"abc"}\n' });
+  await json(["fork", "latest", "second try"]);
+  const { command } = await json(["resume", "--session", "second try"]);
+  expect(command).toMatch(/&& CAIRN_SESSION='second try' claude --resume abc$/);
+});
+
 it("goes back in place, in a folder of a repository, and keeps the transcript that was there", async () => {
   const machine = await setUp();
   const { work } = machine.clone({ "packages/api/index.js": "0" });

@@ -83,8 +83,8 @@ async function run(context: Context, options: Options, ref: string): Promise<voi
   try {
     const download = await downloadConversation(cairn, checkpoint, scratch, out.progress("Downloading the transcript"));
     // A token that may only read can still look.
-    const mayWrite = (await cairn.me()).token.scopes.includes("write");
-    const head = mayWrite && !options.keepHead ? checkpoint.id : undefined;
+    const { token } = await cairn.me();
+    const head = token.scopes.includes("write") && !options.keepHead ? checkpoint.id : undefined;
     const progress = (label: string): ReturnType<typeof out.progress> => out.progress(label);
     const done = await travel(cairn, checkpoint, targets, { ...rulesOf(options), dryRun, head, progress });
     warnByVolume(out, done.volumes);
@@ -99,7 +99,7 @@ async function run(context: Context, options: Options, ref: string): Promise<voi
       await (done.head ? takeOver(cairn, queue, checkpoint, download.id) : standAside(queue, checkpoint));
       await checkHooks(context, project);
     }
-    const command = resumeCommand(project, download.id, checkpoint.session, context.options.session !== undefined);
+    const command = resumeCommand(project, download.id, checkpoint.session, token.session);
     const safety = done.safety?.id ?? null;
     out.result({ ...checkpoint, workspaces: done.volumes, safety, transcript, command, dryRun }, () => [
       `${dryRun ? "Would resume" : "Resumed"} ${describeCheckpoint(checkpoint)}`,
@@ -167,11 +167,12 @@ function defaultFolders(checkpoint: Checkpoint, volumes: string[], here: string)
   throw new CliError("USAGE", `The volume ${quote(unusable)} cannot be a folder's name`, "Use --workspace NAME=DIR.");
 }
 
-function resumeCommand(project: string, id: string, session: string, chosen: boolean): string {
-  const { CLAUDE_CONFIG_DIR, CAIRN_SESSION } = process.env;
+function resumeCommand(project: string, id: string, session: string, limit: string | null): string {
+  // Left to themselves, the hooks would save to another session than the one that was resumed.
+  const strays = (process.env.CAIRN_SESSION || limit || session) !== session;
   const variables = [
-    ...(CLAUDE_CONFIG_DIR ? [`CLAUDE_CONFIG_DIR=${shellWord(claudeConfigFolder())}`] : []),
-    ...(chosen && CAIRN_SESSION && CAIRN_SESSION !== session ? [`CAIRN_SESSION=${shellWord(session)}`] : []),
+    ...(process.env.CLAUDE_CONFIG_DIR ? [`CLAUDE_CONFIG_DIR=${shellWord(claudeConfigFolder())}`] : []),
+    ...(strays ? [`CAIRN_SESSION=${shellWord(session)}`] : []),
   ];
   return ["cd", shellWord(project), "&&", ...variables, "claude --resume", shellWord(id)].join(" ");
 }

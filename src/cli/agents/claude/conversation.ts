@@ -10,9 +10,6 @@ import type { TurnStart } from "./turn.js";
 
 export const AGENT = "claude-code";
 
-/** The parts of a Claude Code checkpoint, apart from its volumes. */
-export const PARTS = { history: "history", companions: "history-files.tar", turn: "turn" } as const;
-
 /** The flags of `cairn hook claude`. */
 export interface HookOptions extends RuleOptions {
   redact?: boolean;

@@ -57,7 +57,7 @@ export async function runHook(event: HookEvent, options: HookOptions, urlFlag: s
       ? [...remarks, await kept(queue, id, "The server is slow, so sending goes on in the background")]
       : remarks;
   }
-  if (report.deliveries.some(({ aside, checkpoint }) => aside && checkpoint.metadata.agentSessionId === id)) {
+  if (report.deliveries.some(({ aside, checkpoint }) => aside && checkpoint.key === entry?.id)) {
     remarks.push("Another sandbox has taken over this session. The checkpoint went to a side branch.");
   }
   const [failure] = report.failures;
@@ -87,7 +87,7 @@ function send(server: Connection, queue: Queue, id: string, fresh: Entry | undef
   return sendQueue(newClient({ ...server, retries: 1 }), queue, {
     credential,
     waitMs: LOCK_WAIT_MS,
-    fresh: fresh?.id,
+    fresh,
     wanted: (entry) => entry.conversation === id || entry.credential === credential,
   }).catch((error) => ({ deliveries: [], failures: [{ session: "", error }] }));
 }

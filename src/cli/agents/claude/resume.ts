@@ -11,7 +11,8 @@ import { linesOf } from "../lines.js";
 import { newPosition, writePosition } from "../queue/position.js";
 import type { Queue, Sent } from "../queue/queue.js";
 import { unpackCompanions } from "./companions.js";
-import { type Conversation, PARTS } from "./conversation.js";
+import type { Conversation } from "./conversation.js";
+import { PARTS } from "./parts.js";
 import { companionFolder, isConversationId, transcriptPath } from "./paths.js";
 import { destinationOf, withConversation } from "./record.js";
 

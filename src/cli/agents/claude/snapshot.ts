@@ -2,9 +2,9 @@ import { statSync } from "node:fs";
 import { isAbsolute, relative, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CheckpointFields } from "../../../client/index.js";
-import { compareWorkspaces, parseWorkspaceIndex, workspacePartNames } from "../../../client/workspace-index.js";
+import { type WorkspaceEntry, workspacePartNames } from "../../../client/workspace-index.js";
 import { failureOf } from "../../frame/errors.js";
-import { type Capture, captureWorkspace, indexOfCapture, releaseCapture } from "../../workspace/capture.js";
+import { type Capture, captureWorkspace, releaseCapture } from "../../workspace/capture.js";
 import { readChunks, realFolder } from "../../workspace/disk.js";
 import { LocalStore } from "../../workspace/store.js";
 import { wholeLines } from "../lines.js";
@@ -12,8 +12,9 @@ import type { Copies, Copy } from "../queue/copies.js";
 import type { Snapshot } from "../queue/queue.js";
 import { redactBytes, redactText } from "../redact.js";
 import { findCompanions, packCompanions } from "./companions.js";
-import { type Captured, type Conversation, PARTS, volumesOf } from "./conversation.js";
+import { type Captured, type Conversation, volumesOf } from "./conversation.js";
 import type { HookEvent, Trigger } from "./events.js";
+import { PARTS } from "./parts.js";
 import { companionFolder } from "./paths.js";
 import { readTurn, type Turn } from "./turn.js";
 
@@ -62,36 +63,46 @@ export async function takeSnapshot(
   const digests = Object.fromEntries(captures.map(({ name, digest }) => [name, digest]));
   const earlier = last?.turn?.number === turn.number ? last.changed : [];
   const changed = [...new Set([...earlier, ...changedFiles(captures, last, turn, conversation.project)])].sort();
-  const start = { number: turn.number, offset: turn.offset };
-  const captured = { destination, history: transcript?.copy, companions, digests, turn: start, changed };
+  const captured: Captured = transcript
+    ? {
+        destination,
+        history: transcript.copy,
+        companions,
+        digests,
+        turn: { number: turn.number, offset: turn.offset },
+        changed,
+      }
+    : { ...last, destination, digests, changed };
 
   const isEmpty = !transcript && captures.length === 0;
   if (isEmpty || (wish.trigger !== "manual" && last && contentOf(last) === contentOf(captured))) {
     captures.forEach(releaseCapture);
     return { captured, gaps };
   }
-  const errors = [
-    ...turn.errors,
-    ...(wish.failure ? [{ source: wish.failure.kind, message: wish.failure.message }] : []),
-  ];
-  const clean = (text: string): string => (options.redact ? redactText(text) : text);
-  const said = {
-    prompt: turn.prompt,
-    reply: clean(wish.reply ?? turn.reply),
-    errors: errors.map(({ source, message }) => ({ source, message: clean(message) })),
-  };
-  const missing = volumes.filter(({ name }) => !Object.hasOwn(digests, name));
-  const parts: Snapshot["parts"] = {
-    [PARTS.history]: transcript ? { copy: transcript.copy, contentType: "application/x-ndjson" } : null,
-    [PARTS.companions]: companions ? { copy: companions.copy, contentType: "application/x-tar" } : null,
-    [PARTS.turn]: { copy: copies.take(() => [Buffer.from(JSON.stringify(said))]), contentType: "application/json" },
-    // The parent's files must not pass for this checkpoint's.
-    ...Object.fromEntries(
-      missing.flatMap(({ name }) => Object.values(workspacePartNames(name)).map((part) => [part, null])),
-    ),
-  };
-  const sources = [...errors.map(({ source }) => source), ...gaps.map(() => "cairn")];
-  const fields = describe(conversation, wish, turn, { changed, sources, captures });
+  const parts: Snapshot["parts"] = {};
+  // Without a transcript the parent's is kept, so that opening and closing Claude Code leaves the head resumable.
+  if (transcript) {
+    parts[PARTS.history] = { copy: transcript.copy, contentType: "application/x-ndjson" };
+    parts[PARTS.companions] = companions ? { copy: companions.copy, contentType: "application/x-tar" } : null;
+  }
+  if (wish.failure) turn.errors.push({ source: wish.failure.kind, message: wish.failure.message });
+  if (transcript || wish.failure || wish.trigger === "manual") {
+    const clean = (text: string): string => (options.redact ? redactText(text) : text);
+    const errors = turn.errors.map(({ source, message }) => ({ source, message: clean(message) }));
+    const said = Buffer.from(JSON.stringify({ prompt: turn.prompt, reply: clean(wish.reply ?? turn.reply), errors }));
+    parts[PARTS.turn] = { copy: copies.take(() => [said]), contentType: "application/json" };
+  }
+  // The parent's files must not pass for this checkpoint's.
+  for (const { name } of volumes.filter(({ name }) => !Object.hasOwn(digests, name))) {
+    for (const part of Object.values(workspacePartNames(name))) parts[part] = null;
+  }
+  const sources = [...turn.errors.map(({ source }) => source), ...gaps.map(() => "cairn")];
+  const fields = describe(conversation, wish, turn, {
+    changed,
+    sources,
+    captures,
+    hasTranscript: transcript !== undefined,
+  });
   return { snapshot: { fields, parts, captures }, captured, gaps };
 }
 
@@ -144,12 +155,20 @@ function changedFiles(captures: Capture[], last: Captured | undefined, turn: Tur
   return captures.flatMap((capture) => {
     const before = last && Object.hasOwn(last.digests, capture.name) ? last.digests[capture.name] : undefined;
     if (before === capture.digest) return [];
-    const index = before && new LocalStore(capture.folder).find(before);
+    const store = new LocalStore(capture.folder);
+    const index = before && store.find(before);
     const paths = index
-      ? compareWorkspaces(parseWorkspaceIndex(index).files, indexOfCapture(capture).files).map(({ path }) => path)
+      ? differingPaths(index, store.read(capture.digest))
       : edited.flatMap((path) => within(capture.folder, path) ?? []);
     return captures.length > 1 ? paths.map((path) => `${capture.name}/${path}`) : paths;
   });
+}
+
+/** An index has a header and then a line for each file, so only the lines that differ need parsing. */
+function differingPaths(before: Buffer, after: Buffer): string[] {
+  const lines = new Set(before.toString().split("\n").slice(1));
+  for (const line of after.toString().split("\n").slice(1)) if (!lines.delete(line)) lines.add(line);
+  return [...lines].map((line) => (JSON.parse(line) as WorkspaceEntry).path);
 }
 
 /** The path from the folder, if it lies in it. */
@@ -158,12 +177,20 @@ export function within(folder: string, path: string): string | undefined {
   return isAbsolute(inner) || /^\.\.(\/|$)/.test(inner) ? undefined : inner;
 }
 
+interface Findings {
+  changed: string[];
+  /** One for each error. */
+  sources: string[];
+  captures: Capture[];
+  hasTranscript: boolean;
+}
+
 /** Metadata is not encrypted, so it has names and counts, and nothing that was said. */
 function describe(
   { id, project, options }: Conversation,
   { trigger, name }: Wish,
   turn: Turn,
-  { changed, sources, captures }: { changed: string[]; sources: string[]; captures: Capture[] },
+  { changed, sources, captures, hasTranscript }: Findings,
 ): CheckpointFields {
   const errors = new Map<string, number>();
   for (const source of sources) errors.set(source, (errors.get(source) ?? 0) + 1);
@@ -173,7 +200,7 @@ function describe(
     step: turn.number,
     messageId: turn.lastMessageId,
     metadata: {
-      agentSessionId: id,
+      agentSessionId: hasTranscript ? id : undefined,
       trigger,
       lastMessageId: turn.lastMessageId,
       tools: Object.fromEntries(bounded([...turn.tools])),

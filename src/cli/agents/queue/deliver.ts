@@ -1,4 +1,5 @@
 import { type Cairn, type Checkpoint, isCairnError } from "../../../client/index.js";
+import { workspacePartNames } from "../../../client/workspace-index.js";
 import { hasCode, unless } from "../../frame/errors.js";
 import { saveWithWorkspaces } from "../../workspace/send.js";
 import { encodeParts } from "./encode.js";
@@ -30,9 +31,8 @@ interface Plan {
 export async function deliver(route: Route, entry: Entry, waited: boolean): Promise<Delivery | undefined> {
   const { queue, session } = route;
   let position = (await readPosition(queue, session)) ?? newPosition();
-  let delivery: Delivery | undefined;
-  if (entry.snapshot) {
-    delivery = await save(route, entry, entry.snapshot, position, waited);
+  const delivery = entry.snapshot && (await save(route, entry, entry.snapshot, position, waited));
+  if (entry.snapshot && delivery) {
     const { checkpoint, aside } = delivery;
     position = { sandbox: String(checkpoint.metadata.sandbox), base: checkpoint, aside };
     const parts = Object.entries(entry.snapshot.parts).flatMap(([name, part]) => (part ? [[name, part.copy]] : []));
@@ -53,7 +53,7 @@ async function save(
   snapshot: Snapshot,
   position: Position,
   waited: boolean,
-): Promise<Delivery> {
+): Promise<Delivery | undefined> {
   const { cairn, queue, session } = route;
   const folder = queue.conversation(entry.conversation);
   let sent = await folder.read<Sent>("sent");
@@ -75,13 +75,14 @@ async function save(
           : { parent: head ?? base, expectedHead: head?.id ?? null };
     }
     const { parent, expectedHead } = plan;
+    if (parent && addsNothing(snapshot, parent)) return undefined;
     try {
       const dropped = Object.keys(snapshot.parts).filter((name) => snapshot.parts[name] === null);
       const request = {
         ...snapshot.fields,
         metadata: { ...snapshot.fields.metadata, sandbox: position.sandbox },
         // Volumes that were saved by hand are kept, with their parts.
-        volumes: parent?.volumes.filter(({ name }) => !dropped.includes(`${name}.tar`)),
+        volumes: parent?.volumes.filter(({ name }) => !dropped.includes(workspacePartNames(name).tar)),
         parts: await encodeParts(cairn, folder.copies, snapshot.parts, sent),
         session,
         key: entry.id,
@@ -98,6 +99,12 @@ async function save(
       plan = undefined;
     }
   }
+}
+
+/** A conversation's first hook cannot know that the session already has these very files. */
+function addsNothing({ parts, captures }: Snapshot, parent: Checkpoint): boolean {
+  const same = captures.every(({ name, digest }) => parent.parts[workspacePartNames(name).index]?.sha256 === digest);
+  return same && Object.keys(parts).length === 0;
 }
 
 /** Whether someone else has taken the head from this machine. */

@@ -30,5 +30,6 @@ export function writePosition(queue: Queue, session: string, position: Position)
 export async function followHead(url: string, head: Checkpoint): Promise<void> {
   const queue = new Queue(url);
   const position = await readPosition(queue, head.session);
-  if (position) await writePosition(queue, head.session, { sandbox: position.sandbox, base: head });
+  if (position && head.namespace === "")
+    await writePosition(queue, head.session, { sandbox: position.sandbox, base: head });
 }

@@ -33,8 +33,8 @@ export interface SendOptions {
   waitMs: number;
   /** Sends only the entries of sessions that have one which passes. */
   wanted?: (entry: Entry, session: string) => boolean;
-  /** The entry that this process has just queued. */
-  fresh?: string;
+  /** The entry that this process has just queued. Its captures still have their indexes in memory. */
+  fresh?: Entry;
 }
 
 export interface SendReport {
@@ -46,7 +46,7 @@ export interface SendReport {
 /** Sends each session's entries in order. A failure stops its session, and no other. */
 export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions): Promise<SendReport> {
   const list = async (): Promise<[Entry, string][]> => {
-    const entries = await queue.entries();
+    const entries = (await queue.entries()).map((entry) => (entry.id === options.fresh?.id ? options.fresh : entry));
     const limit = entries.some(({ session }) => session === undefined)
       ? await limitOf(cairn, options.credential)
       : null;
@@ -64,7 +64,7 @@ export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions
         if (entries.length === 0) break;
         for (const [entry] of entries) {
           const delivery =
-            queue.has(entry) && (await deliver({ cairn, queue, session }, entry, entry.id !== options.fresh));
+            queue.has(entry) && (await deliver({ cairn, queue, session }, entry, entry !== options.fresh));
           if (delivery) report.deliveries.push(delivery);
         }
       }
