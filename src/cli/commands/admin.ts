@@ -1,12 +1,13 @@
 import { readFile } from "node:fs/promises";
 import type { Command } from "commander";
-import type { Cairn, SweepReport } from "../../client/index.js";
+import type { Cairn, Status, SweepReport } from "../../client/index.js";
 import { action, type Definition, examples } from "../frame/command.js";
 import { serverUrl } from "../frame/config.js";
 import { type Context, newClient } from "../frame/context.js";
 import { CliError, unless } from "../frame/errors.js";
 import { fieldLines } from "../frame/listing.js";
 import { dryRunOption } from "../frame/options.js";
+import { formatBytes, formatDuration, formatTime, plural, table } from "../frame/text.js";
 import { adminTokenPath } from "../server/data-folder.js";
 import { defineOwners } from "./owners.js";
 
@@ -18,7 +19,8 @@ export const admin: Definition = (command) => {
     .option("--data <folder>", "the data folder of `cairn serve` (default: .cairn)");
   defineOwners(command.command("owners"), adminOf);
   defineSweep(command.command("sweep"));
-  examples(command, ["cairn admin owners create acme", "cairn admin sweep --all"]);
+  defineStatus(command.command("status"));
+  examples(command, ["cairn admin status", "cairn admin owners create acme", "cairn admin sweep --all"]);
 };
 
 async function adminOf({ options }: Context): Promise<Cairn["admin"]> {
@@ -62,4 +64,36 @@ function defineSweep(command: Command): void {
       }),
     );
   examples(command, ["cairn admin sweep --dry-run", "cairn admin sweep --all"]);
+}
+
+function defineStatus(command: Command): void {
+  command.description("Show whether the sweep keeps up, what awaits deletion, and which keys are in use").action(
+    action(async (context) => {
+      const status = await (await adminOf(context)).status();
+      context.out.result(status, () => describeStatus(status));
+    }),
+  );
+  examples(command, ["cairn admin status --json"]);
+}
+
+function describeStatus(status: Status): string[] {
+  const { lastSweep, oldestOverdue, garbage, damage } = status;
+  const pending = Object.entries(status.pendingDeletions).filter(([, count]) => count > 0);
+  const keys = status.keys.map(({ id, state, packs, tails, retirable, retirableAt }) => [
+    ...[id ?? "(clear text)", state, String(packs), String(tails)],
+    retirable ? "yes" : retirableAt ? formatTime(retirableAt) : "no",
+  ]);
+  return [
+    ...fieldLines({
+      "last sweep": lastSweep ? `${formatTime(lastSweep.at)}, ${plural(lastSweep.failures, "failure")}` : "never",
+      overdue: oldestOverdue ? `${oldestOverdue.kind}, since ${formatTime(oldestOverdue.since)}` : "nothing",
+      "not yet purged": pending.map(([kind, count]) => `${kind}: ${count}`).join(", ") || "nothing",
+      garbage: `${plural(garbage.objects, "object")}, ${formatBytes(garbage.bytes)}`,
+      "garbage gone at": garbage.goneAt && formatTime(garbage.goneAt),
+      damage: damage.logs > 0 ? `${plural(damage.logs, "log")}, of ${damage.owners.join(", ")}` : "none found",
+      database: formatBytes(status.databaseBytes),
+      "grace period": formatDuration(status.graceSeconds),
+    }),
+    ...(keys.length > 0 ? ["", ...table([["KEY", "STATE", "PACKS", "TAILS", "RETIRABLE"], ...keys])] : []),
+  ];
 }

@@ -24,10 +24,19 @@ export const COMMANDS: Entry[] = [
   ["show", "Show a checkpoint's fields, parts and volumes", async () => (await import("./show.js")).show],
   ["cat", "Print a part, or a file of a workspace", async () => (await import("./cat.js")).cat],
   ["log", "Draw a session's tree of checkpoints", async () => (await import("./log.js")).log],
+  ["diff", "Compare two checkpoints", async () => (await import("./diff.js")).diff],
+  ["replay", "Show what each checkpoint of a branch added", async () => (await import("./replay.js")).replay],
   ["fork", "Start a new session from a checkpoint", async () => (await import("./fork.js")).fork],
   ["pin", "Keep a checkpoint from expiring", async () => (await import("./marks.js")).pin],
   ["tag", "Tag, rename or annotate a checkpoint", async () => (await import("./marks.js")).tag],
   ["delete", "Delete checkpoints", async () => (await import("./delete.js")).remove],
+  [
+    "export",
+    "Write a checkpoint or a session to an archive",
+    async () => (await import("./transfer.js")).exportArchive,
+  ],
+  ["import", "Read an archive into a new session", async () => (await import("./transfer.js")).importArchive],
+  ["share", "Make, list and revoke links to a checkpoint", async () => (await import("./share.js")).share],
 
   // Access and operations
   ["login", "Check a token and keep it for later commands", async () => (await import("./login.js")).login],
@@ -35,6 +44,7 @@ export const COMMANDS: Entry[] = [
   ["sessions", "List, show, change and delete sessions", async () => (await import("./sessions.js")).sessions],
   ["tokens", "List, make and revoke tokens", async () => (await import("./tokens.js")).tokens],
   ["usage", "Show what is stored, and the quota", async () => (await import("./usage.js")).usage],
-  ["admin", "Manage owners and the sweep", async () => (await import("./admin.js")).admin],
+  ["verify", "Check that stored checkpoints can be read", async () => (await import("./verify.js")).verify],
+  ["admin", "Manage a deployment's owners and sweep", async () => (await import("./admin.js")).admin],
   ["serve", "Run a server on this machine", async () => (await import("./serve.js")).serve],
 ];

@@ -1,0 +1,108 @@
+import { createInterface } from "node:readline/promises";
+import type { Cairn, Checkpoint } from "../../client/index.js";
+import { MIB } from "../../protocol/limits.js";
+import { PARTS } from "../agents/claude/parts.js";
+import { action, type Definition, examples } from "../frame/command.js";
+import type { Context } from "../frame/context.js";
+import { CliError } from "../frame/errors.js";
+import { isRecord } from "../frame/files.js";
+import { PAGE } from "../frame/listing.js";
+import { REF_HELP, repeatable, sessionOption } from "../frame/options.js";
+import { describeCheckpoint } from "../frame/refs.js";
+import { formatBytes, formatTime } from "../frame/text.js";
+import { type CompareOptions, type Comparison, compare, describeComparison } from "./comparison.js";
+
+interface Options extends CompareOptions {
+  from?: string;
+  step?: boolean;
+}
+
+interface Step {
+  checkpoint: Checkpoint;
+  /** The prompt and reply of a checkpoint that a hook saved. */
+  said?: { prompt: string; reply: string };
+  /** Null for the first. */
+  diff: Comparison | null;
+}
+
+export const replay: Definition = (command) => {
+  command
+    .description("Walk along a branch, oldest first, and show what each checkpoint added. It changes nothing.")
+    .argument("[ref]", `where to end: ${REF_HELP}`, "latest")
+    .addOption(sessionOption())
+    .option("--from <ref>", "where to start (default: the branch's first checkpoint)")
+    .option("--part <name>", "give detail for only this part; repeatable", repeatable)
+    .option("--summary", "only name the parts and files that changed")
+    .option("--step", "wait for Enter after each checkpoint")
+    .action(action(run));
+  examples(command, ["cairn replay --session run-42 --summary", "cairn replay turn-12 --from turn-9 --step"]);
+};
+
+async function run(context: Context, options: Options, ref: string): Promise<void> {
+  const { out } = context;
+  const cairn = await context.client();
+  const branch = await branchOf(
+    cairn,
+    await context.resolve(ref),
+    options.from === undefined ? undefined : await context.resolve(options.from),
+  );
+  const input = options.step && !out.json ? createInterface({ input: process.stdin }) : undefined;
+  const presses = input?.[Symbol.asyncIterator]();
+  const steps: Step[] = [];
+  try {
+    for (const [index, checkpoint] of branch.entries()) {
+      const before = branch[index - 1];
+      if (before && presses) {
+        out.note(`Press Enter for ${index + 1} of ${branch.length}.`);
+        if ((await presses.next()).done) return;
+      }
+      const step = {
+        checkpoint,
+        said: await saidIn(cairn, checkpoint),
+        diff: before ? await compare(cairn, before, checkpoint, options) : null,
+      };
+      if (out.json) steps.push(step);
+      else out.lines(describeStep(step, options));
+    }
+    out.result(steps, () => []);
+  } finally {
+    input?.close();
+  }
+}
+
+async function branchOf(cairn: Cairn, end: Checkpoint, start: Checkpoint | undefined): Promise<Checkpoint[]> {
+  const branch = [end];
+  if (end.id === start?.id) return branch;
+  for await (const ancestor of cairn.checkpoints.ancestors(end.id, PAGE)) {
+    branch.push(ancestor);
+    if (ancestor.id === start?.id) return branch.reverse();
+  }
+  if (!start) return branch.reverse();
+  throw new CliError(
+    "USAGE",
+    `${describeCheckpoint(start)} does not lead to ${describeCheckpoint(end)}`,
+    "See `cairn log`.",
+  );
+}
+
+async function saidIn(cairn: Cairn, { id, parts, metadata }: Checkpoint): Promise<Step["said"]> {
+  const part = parts[PARTS.turn];
+  if (!part || part.size > MIB || metadata.tools === undefined) return undefined;
+  const said: unknown = (await cairn.checkpoints.get(id, { include: ["parts"], part: [PARTS.turn] })).parts[PARTS.turn]
+    ?.json;
+  return isRecord(said) ? { prompt: String(said.prompt), reply: String(said.reply) } : undefined;
+}
+
+function describeStep({ checkpoint, said, diff }: Step, { part }: Options): string[] {
+  const quoted = (who: string, text: string): string[] =>
+    text ? text.split("\n").map((line) => `${who} ${line}`) : [];
+  // The prompt and reply tell a turn better than its raw entries and token counts.
+  const shown = diff && said && !part ? { ...diff, fields: [], parts: [], truncated: false } : diff;
+  const contents = Object.entries(checkpoint.parts).map(([name, { size }]) => `part ${name}: ${formatBytes(size)}`);
+  return [
+    `== ${describeCheckpoint(checkpoint)}, ${formatTime(checkpoint.createdAt)}`,
+    ...(said ? [...quoted("user  >", said.prompt), ...quoted("agent >", said.reply)] : []),
+    ...(shown ? describeComparison(shown) : contents),
+    "",
+  ];
+}
