@@ -10,6 +10,8 @@ export function httpClient(url: () => string, token?: string) {
     const response = await fetch(url() + path, {
       method,
       headers: {
+        // On a busy machine, workerd may close a kept connection as idle just as a request is sent on it.
+        connection: "close",
         ...(token && { authorization: `Bearer ${token}` }),
         ...(!raw && { "content-type": "application/json" }),
         ...headers,

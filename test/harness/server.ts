@@ -94,7 +94,7 @@ export class TestServer {
   advance = (seconds: number) => this.control("advance", { milliseconds: seconds * 1000 });
   /** Overrides settings until the next restart. */
   configure = (settings: Record<string, string>) => this.control("settings", { settings });
-  /** Replaces the faults. */
+  /** Replaces the faults, and returns how many calls the old ones disturbed. */
   inject = (...faults: Fault[]) => this.control("faults", { faults });
   /** Resolves once a call is held by a "pause" fault. */
   paused = () => this.control("paused");

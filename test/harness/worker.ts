@@ -22,12 +22,12 @@ const worker = createWorker({
 function matches(fault, call) {
   const text = call.sql?.join("\n") ?? call.key ?? "";
   const fits = ["store", "op", "writes"].every((field) => fault[field] === undefined || fault[field] === call[field]);
-  return fits && text.includes(fault.match ?? "") && fault.times > 0 && fault.skip-- <= 0;
+  return fits && text.includes(fault.match ?? "") && fault.fired < fault.times && fault.skip-- <= 0;
 }
 
 async function around(call, run) {
   const fault = state.faults.find((candidate) => matches(candidate, call));
-  if (fault) fault.times--;
+  if (fault) fault.fired++;
   const failure = () =>
     new Error(
       fault.message ??
@@ -71,7 +71,9 @@ const controls = {
   },
   settings: ({ settings }) => Object.assign(state.settings, settings),
   faults({ faults }) {
-    state.faults = faults.map((fault) => ({ mode: "fail", times: 1, skip: 0, ...fault }));
+    const fired = state.faults.reduce((sum, fault) => sum + fault.fired, 0);
+    state.faults = faults.map((fault) => ({ mode: "fail", times: 1, skip: 0, fired: 0, ...fault }));
+    return fired;
   },
   async paused() {
     while (state.paused === 0) await sleep(5);

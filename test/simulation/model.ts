@@ -1,0 +1,67 @@
+// What the store must hold, kept the simple way: whole copies in memory.
+
+/** What a save does to each part that it names. */
+export type Changes = Record<string, null | { bytes: Buffer; append?: boolean }>;
+
+export interface Expected {
+  id: string;
+  session: string;
+  key: string | null;
+  /** Where its other parts come from: its parent, or a fork's source. */
+  from: string | null;
+  changes: Changes;
+  createdAt: number;
+  ttlSeconds: number | null;
+  pinned: boolean;
+  /** "unsure" while a request that may remove it overlaps. The next audit settles it. */
+  state: "live" | "unsure" | "gone";
+  attachments: Map<string, Buffer | undefined>;
+  parts?: Map<string, Buffer>;
+}
+
+export const WINDOW = 30 * 86_400_000;
+
+export class OwnerModel {
+  readonly id: string;
+  readonly token: string;
+  readonly checkpoints = new Map<string, Expected>();
+  readonly sessions = ["a", "b"];
+  /** By session: how many requests that may move its head, or delete it, have begun and are under way; and its head, if known. */
+  readonly activity = new Map();
+
+  constructor(id: string, token: string) {
+    this.id = id;
+    this.token = token;
+  }
+
+  activityOf(session: string) {
+    if (!this.activity.has(session))
+      this.activity.set(session, { begun: 0, active: 0, deletions: 0, deleting: 0, head: null });
+    return this.activity.get(session);
+  }
+
+  /** Undefined until the saves of all its ancestors have been answered. */
+  partsOf(checkpoint: Expected | undefined): Map<string, Buffer> | undefined {
+    if (!checkpoint || checkpoint.parts) return checkpoint?.parts;
+    const inherited = checkpoint.from === null ? new Map() : this.partsOf(this.checkpoints.get(checkpoint.from));
+    if (!inherited) return undefined;
+    const parts = new Map(inherited);
+    for (const [name, change] of Object.entries(checkpoint.changes)) {
+      if (change === null) parts.delete(name);
+      else
+        parts.set(
+          name,
+          change.append ? Buffer.concat([inherited.get(name) ?? Buffer.alloc(0), change.bytes]) : change.bytes,
+        );
+    }
+    checkpoint.parts = parts;
+    return parts;
+  }
+
+  stateAt(checkpoint: Expected, now: number) {
+    const life = checkpoint.ttlSeconds === null ? WINDOW : checkpoint.ttlSeconds * 1000;
+    return checkpoint.state === "live" && !checkpoint.pinned && checkpoint.createdAt + life <= now
+      ? "gone"
+      : checkpoint.state;
+  }
+}

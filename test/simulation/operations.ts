@@ -1,0 +1,328 @@
+import assert from "node:assert/strict";
+import { applyDelta, findDelta } from "../../src/protocol/delta.js";
+import { base64, noise, prose, sha256 } from "../harness/data.js";
+import type { Changes, Expected, OwnerModel } from "./model.js";
+import type { Scheduler } from "./scheduler.js";
+
+const NAMES = ["history", "state", "files"];
+
+/** What one owner's agents do. Each operation checks its answer against the model, and brings the model up to date. */
+export class Agent {
+  private readonly world: Scheduler;
+  private readonly model: OwnerModel;
+  private serial = 0;
+
+  constructor(world: Scheduler, model: OwnerModel) {
+    this.world = world;
+    this.model = model;
+  }
+
+  private below = (limit: number) => Math.floor(this.world.random() * limit);
+  private pick = (items) => items[this.below(items.length)];
+
+  /** A checkpoint whose content is known: mostly a recent one, and sometimes one that is gone. */
+  private some(): Expected | undefined {
+    const known = [...this.model.checkpoints.values()].filter(
+      (one) => (one.state !== "gone" || this.below(20) === 0) && this.model.partsOf(one),
+    );
+    return this.pick(this.below(2) ? known.slice(-6) : known);
+  }
+
+  private fresh() {
+    const seed = this.below(1e9);
+    return this.below(40) === 0
+      ? noise(seed, 66_000 + this.below(250_000))
+      : Buffer.from(prose(seed, this.below(1500)));
+  }
+
+  private edit(old = Buffer.alloc(0)) {
+    const [cut, resume] = [this.below(old.length + 1), this.below(old.length + 1)].sort((a, b) => a - b);
+    const edits = [
+      [old, this.fresh()],
+      [this.fresh(), old.subarray(cut)],
+      [old.subarray(0, cut), this.fresh(), old.subarray(resume)],
+      [old.subarray(resume), old.subarray(0, cut)],
+      [old],
+      [this.fresh()],
+    ];
+    return Buffer.concat(old.length > 400_000 ? edits[5] : this.pick(edits));
+  }
+
+  /** Repeats a request until its answer is not 503, as a client would. */
+  async send(method: string, path: string, body?: unknown, headers = {}) {
+    for (let attempt = 0; attempt < 50; attempt++) {
+      const response = await this.world.request(this.model.token, method, path, body, headers);
+      if (response.status !== 503) return { ...response, retried: attempt > 0 };
+    }
+    throw new Error(`${method} ${path} stays unavailable`);
+  }
+
+  /** Runs a request that needs a checkpoint. It may fail only if that is not surely live, and succeed only if not surely gone. */
+  private async needing(checkpoint: Expected, request) {
+    const before = this.model.stateAt(checkpoint, this.world.now);
+    const response = await request();
+    const after = this.model.stateAt(checkpoint, this.world.now);
+    if (response.status < 300) assert.notEqual(before, "gone", `${checkpoint.id} is used after it went`);
+    else {
+      assert.match(response.json().error.code, /NOT_FOUND|BASE_GONE/, response.bytes.toString());
+      assert.notEqual(after, "live", `${checkpoint.id} is lost: ${response.bytes}`);
+    }
+    return response;
+  }
+
+  /** Runs a request that may move a head, and tells `settle` the head if no other overlapped, and whether a deletion did. */
+  private async moving(session: string, request, settle) {
+    const activity = this.model.activityOf(session);
+    const [begun, alone, { head, deletions, deleting }] = [++activity.begun, activity.active++ === 0, activity];
+    activity.head = undefined;
+    const response = await request();
+    activity.active--;
+    const undisturbed = alone && activity.begun === begun;
+    const next = settle(response, undisturbed ? head : undefined, deleting > 0 || activity.deletions !== deletions);
+    if (undisturbed) activity.head = next;
+  }
+
+  private async commit(session: string, path: string, body, changes: Changes, needs?: Expected, source?: Expected) {
+    const name = `op${this.serial++}`;
+    const send = () => this.send("POST", path, { session, name, ...body }, { "idempotency-key": name });
+    await this.moving(session, needs ? () => this.needing(needs, send) : send, (response, head, deleted) => {
+      const expectedHead =
+        head && this.model.stateAt(this.model.checkpoints.get(head), this.world.now) !== "live" ? undefined : head;
+      if (response.status !== 201) {
+        const { code } = response.json().error;
+        const lostPart =
+          code === "OFFSET_MISMATCH" &&
+          !(expectedHead && this.model.partsOf(this.model.checkpoints.get(expectedHead))?.has("history"));
+        assert.ok(needs || lostPart || (code === "NOT_FOUND" && deleted), response.bytes.toString());
+        return head;
+      }
+      const saved = response.json();
+      assert.equal(saved.name, name);
+      assert.ok(!this.model.checkpoints.has(saved.id));
+      if (body.parent !== undefined) assert.equal(saved.parent, body.parent);
+      else if (expectedHead !== undefined) assert.equal(saved.parent, expectedHead, "the parent is not the head");
+      this.model.checkpoints.set(saved.id, {
+        id: saved.id,
+        session,
+        key: saved.key,
+        from: source?.id ?? saved.parent,
+        changes,
+        createdAt: Date.parse(saved.createdAt),
+        ttlSeconds: body.ttlSeconds ?? null,
+        pinned: body.pinned ?? false,
+        state: deleted ? "unsure" : "live",
+        attachments: new Map([...(source?.attachments.keys() ?? [])].map((attached) => [attached, undefined])),
+      });
+      return body.moveHead === false ? head : saved.id;
+    });
+  }
+
+  append = () => {
+    const bytes = this.fresh();
+    const parts = { history: { base64: base64(bytes), append: true } };
+    return this.commit(
+      this.pick(this.model.sessions),
+      "/v1/checkpoints",
+      { parts },
+      { history: { bytes, append: true } },
+    );
+  };
+
+  /** Sends parts whole, for the Worker to find what changed. */
+  save = async () => {
+    const like = this.some();
+    const changes: Changes = {};
+    const parts = {};
+    for (const name of NAMES.filter(() => this.below(2))) {
+      const bytes = this.edit(like?.parts.get(name));
+      changes[name] = name !== "history" && this.below(8) === 0 ? null : { bytes };
+      parts[name] =
+        changes[name] && (this.below(12) === 0 ? { uploads: await this.upload(bytes) } : { base64: base64(bytes) });
+    }
+    const body = { parts, pinned: this.below(15) === 0, ...(this.below(3) === 0 && { key: `key${this.serial++}` }) };
+    return this.commit(like?.session ?? this.pick(this.model.sessions), "/v1/checkpoints", body, changes);
+  };
+
+  private async upload(bytes: Buffer) {
+    const cut = this.below(bytes.length + 1);
+    const ids = [];
+    for (const piece of [bytes.subarray(0, cut), bytes.subarray(cut)])
+      ids.push((await this.send("POST", "/v1/uploads", piece)).json().id);
+    return ids;
+  }
+
+  /** Sends only the change, against any checkpoint of any session. */
+  delta = async () => {
+    const base = this.some();
+    const [name, old] = this.pick([...(base?.parts ?? [])]) ?? [];
+    if (!name) return this.save();
+    const bytes = this.edit(old);
+    const { ops, bytes: added } = findDelta(old, bytes);
+    const parts = { [name]: { base64: base64(added), delta: { base: base.id, ops }, sha256: sha256(bytes) } };
+    return this.commit(
+      this.below(4) ? base.session : this.pick(this.model.sessions),
+      "/v1/checkpoints",
+      { parts },
+      { [name]: { bytes } },
+      base,
+    );
+  };
+
+  branch = async () => {
+    const parent = this.some();
+    if (!parent) return this.save();
+    const bytes = this.fresh();
+    const parts = {
+      history: { base64: base64(bytes), append: true, offset: parent.parts.get("history")?.length ?? 0 },
+    };
+    const side = this.below(2) ? { moveHead: false, ttlSeconds: 86_400 + this.below(400_000) } : {};
+    return this.commit(
+      parent.session,
+      "/v1/checkpoints",
+      { parts, parent: parent.id, ...side },
+      { history: { bytes, append: true } },
+      parent,
+    );
+  };
+
+  fork = async () => {
+    const source = this.some();
+    if (!source) return this.save();
+    const session = `fork${this.serial++}`;
+    await this.commit(session, `/v1/checkpoints/${source.id}/fork`, {}, {}, source, source);
+    this.model.sessions.push(session);
+    this.model.sessions.splice(2, this.model.sessions.length - 5);
+  };
+
+  attach = async () => {
+    const target = this.some();
+    if (!target?.key || target.state !== "live") return this.read();
+    const [name, bytes] = [`w${this.serial++}`, this.fresh()];
+    const body = { key: target.key, attachments: { [name]: { base64: base64(bytes) } } };
+    assert.equal((await this.send("POST", `/v1/sessions/${target.session}/attachments`, body)).status, 200);
+    target.attachments.set(name, bytes);
+  };
+
+  read = async (checkpoint = this.some()) => {
+    const attached = [...(checkpoint?.attachments ?? [])]
+      .filter(([, bytes]) => bytes)
+      .map(([name, bytes]) => [`attachments/${name}`, bytes]);
+    const [path, bytes] =
+      this.pick([...[...(checkpoint?.parts ?? [])].map(([name, part]) => [`parts/${name}`, part]), ...attached]) ?? [];
+    if (!path) return this.save();
+    const start = this.below(2) * this.below(bytes.length);
+    const headers = start > 0 ? { range: `bytes=${start}-` } : {};
+    const response = await this.needing(checkpoint, () =>
+      this.send("GET", `/v1/checkpoints/${checkpoint.id}/${path}`, undefined, headers),
+    );
+    if (response.status < 300)
+      assert.ok(response.bytes.equals(bytes.subarray(start)), `wrong bytes in ${checkpoint.id}/${path}`);
+  };
+
+  /** Reads all of a checkpoint's parts, as deltas against another. */
+  load = async (checkpoint = this.some(), have = this.some()) => {
+    if (!checkpoint) return this.save();
+    const response = await this.needing(checkpoint, () =>
+      this.send("GET", `/v1/checkpoints/${checkpoint.id}?include=deltas&have=${(have ?? checkpoint).id}`),
+    );
+    if (response.status === 200) this.checkParts(response.json());
+  };
+
+  checkParts({ id, parts }) {
+    const expected = this.model.partsOf(this.model.checkpoints.get(id));
+    assert.deepEqual(Object.keys(parts).sort(), [...expected.keys()].sort(), `wrong parts in ${id}`);
+    for (const [name, part] of Object.entries(parts)) {
+      const bytes = Buffer.from(part.base64, "base64");
+      const base = part.delta && this.model.partsOf(this.model.checkpoints.get(part.delta.base)).get(name);
+      assert.ok(
+        expected.get(name).equals(base ? applyDelta(base, { ops: part.delta.ops, bytes }) : bytes),
+        `wrong bytes in ${id}/${name}`,
+      );
+      if (part.sha256) assert.equal(part.sha256, sha256(expected.get(name)));
+    }
+  }
+
+  latest = async () => {
+    const session = this.pick(this.model.sessions);
+    const activity = this.model.activityOf(session);
+    const { head, begun } = activity;
+    const response = await this.send("GET", `/v1/sessions/${session}/latest`);
+    const expected = this.model.checkpoints.get(head);
+    if (
+      head === undefined ||
+      activity.begun !== begun ||
+      (expected && this.model.stateAt(expected, this.world.now) !== "live")
+    )
+      return;
+    assert.equal(response.json().id ?? null, head, `the head of ${session} is wrong`);
+  };
+
+  restore = async () => {
+    const target = this.some();
+    if (!target) return this.save();
+    const request = () => this.needing(target, () => this.send("POST", `/v1/checkpoints/${target.id}/restore`));
+    await this.moving(target.session, request, (response) => (response.status === 200 ? target.id : undefined));
+  };
+
+  remove = async () => {
+    const target = this.some();
+    if (!target) return this.save();
+    if (target.state === "live") target.state = "unsure";
+    await this.moving(
+      target.session,
+      () => this.send("DELETE", `/v1/checkpoints/${target.id}`),
+      (response) => {
+        assert.ok([200, 404].includes(response.status));
+        target.state = "gone";
+        return response.status === 200 ? response.json().head : undefined;
+      },
+    );
+  };
+
+  removeSession = async () => {
+    const session = this.pick(this.model.sessions);
+    const doomed = [...this.model.checkpoints.values()].filter(
+      (one) => one.session === session && one.state !== "gone",
+    );
+    for (const one of doomed) one.state = "unsure";
+    const activity = this.model.activityOf(session);
+    activity.deletions++;
+    activity.deleting++;
+    await this.moving(
+      session,
+      () => this.send("DELETE", `/v1/sessions/${session}`),
+      (response) => {
+        assert.ok([200, 404].includes(response.status));
+        for (const one of doomed) one.state = "gone";
+      },
+    );
+    activity.deleting--;
+  };
+
+  sweep = async () => {
+    if (this.below(2)) await this.world.request("admin", "POST", "/v1/admin/sweep");
+    else await this.world.cron().catch((error) => assert.equal(error.code, "UNAVAILABLE"));
+  };
+
+  /** Less than a day in all, within a round: an idempotency key lasts no longer. */
+  wait = async () => {
+    this.world.now += this.below(20 * 60_000);
+  };
+}
+
+export const WEIGHTS = {
+  append: 16,
+  save: 10,
+  delta: 10,
+  branch: 5,
+  fork: 3,
+  attach: 3,
+  read: 16,
+  load: 8,
+  latest: 12,
+  restore: 2,
+  remove: 17,
+  removeSession: 1,
+  sweep: 2,
+  wait: 1,
+};

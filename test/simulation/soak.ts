@@ -1,0 +1,38 @@
+// npm run soak -- [--from SEED] [--seeds COUNT] [--rounds COUNT] [--jobs COUNT]
+import { availableParallelism } from "node:os";
+import { parseArgs } from "node:util";
+import { startSimulator } from "./run.js";
+
+const defaults = { from: 1, seeds: 170, rounds: 8, jobs: availableParallelism() };
+const options = Object.fromEntries(
+  Object.entries(defaults).map(([name, value]) => [name, { type: "string", default: String(value) }]),
+);
+const { from, seeds, rounds, jobs } = Object.fromEntries(
+  Object.entries(parseArgs({ options }).values).map(([name, value]) => [name, Number(value)]),
+);
+
+const queue = Array.from({ length: seeds }, (_, index) => from + index);
+const totals = { seeds: 0, failed: 0, operations: 0, calls: 0, faults: 0 };
+
+async function work() {
+  let simulator = await startSimulator();
+  for (let seed = queue.shift(); seed !== undefined; seed = queue.shift()) {
+    try {
+      const counts = await simulator.run(seed, rounds);
+      totals.seeds++;
+      for (const name of ["operations", "calls", "faults"]) totals[name] += counts[name];
+      console.log(`seed ${seed} passed; so far ${JSON.stringify(totals)}`);
+    } catch (error) {
+      totals.failed++;
+      console.error(error.message);
+      await simulator.stop();
+      simulator = await startSimulator();
+    }
+  }
+  await simulator.stop();
+}
+
+await Promise.all(Array.from({ length: Math.min(jobs, seeds) }, work));
+console.log(`${totals.operations} operations, ${totals.calls} storage calls, ${totals.faults} faults`);
+console.log(`${totals.seeds} passed, ${totals.failed} failed`);
+process.exitCode = totals.failed > 0 ? 1 : 0;
