@@ -157,3 +157,35 @@ test("the SDK runs in a Worker that has no Node APIs", async () => {
   onTestFinished(() => worker.dispose());
   expect(await (await worker.dispatchFetch("http://localhost/")).text()).toBe('[51,255,"streamed"]');
 });
+
+test("diff names what changed between two checkpoints", async () => {
+  const cairn = (await clientsOf(server))();
+  const session = cairn.session("run");
+  const [before, after] = [await session.save({ state: { n: 1 } }), await session.save({ state: { n: 2 } })];
+  const { parts } = await cairn.checkpoints.diff(before.id, after.id, { part: ["state"] });
+  expect(parts).toMatchObject([{ name: "state", changes: [{ path: ["n"], before: "1", after: "2" }] }]);
+});
+
+test("a share's secret reads its checkpoint until it is revoked", async () => {
+  const connect = await clientsOf(server);
+  const owner = connect();
+  const checkpoint = (await owner.session("run").save({ note: "hello" })).id;
+  const { id, secret } = await owner.shares.create({ checkpoint });
+  const { shared } = connect({ token: secret });
+  expect((await shared.get()).id).toBe(checkpoint);
+  expect(Buffer.from(await shared.readPart("note", { offset: 1 })).toString()).toBe("ello");
+  expect(await new Response(await shared.streamPart("note")).text()).toBe("hello");
+  expect(await owner.shares.list({ checkpoint }).toArray()).toMatchObject([{ id }]);
+  await owner.shares.revoke(id);
+  await expect(shared.get()).rejects.toMatchObject({ code: "UNAUTHORIZED" });
+});
+
+test("verify reports on all of an owner's parts, and status on the deployment", async () => {
+  const connect = await clientsOf(server);
+  await connect().session("run").save({ a: 1, b: 2 });
+  const reports = [];
+  for await (const report of connect().verify({ deep: true })) reports.push(report);
+  expect(reports.flatMap(({ problems }) => problems)).toEqual([]);
+  expect(reports.reduce((parts, { checked }) => parts + checked.parts, 0)).toBe(2);
+  expect((await connect({ token: server.adminToken }).admin.status()).databaseBytes).toBeGreaterThan(0);
+});

@@ -1,0 +1,172 @@
+// Installs the package in empty folders as a user would, and uses it there. It needs git and the package registry.
+import assert from "node:assert/strict";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+const scratch = mkdtempSync(join(tmpdir(), "cairn-package-"));
+const adminToken = randomUUID();
+const env = {
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(CAIRN_|GIT_(DIR|INDEX|WORK))/.test(name))),
+  XDG_CONFIG_HOME: join(scratch, "config"),
+  CAIRN_ADMIN_TOKEN: adminToken,
+};
+
+const USE_THE_SDK = `
+import { Cairn, CairnError, type Checkpoint } from "cairn-checkpoints";
+
+export async function use(url: string, adminToken: string): Promise<string> {
+  const { token } = await new Cairn({ url, token: adminToken }).admin.owners.create({ name: String(Math.random()) });
+  const saved: Checkpoint = await new Cairn({ url, token }).session("run").save({ state: { n: 1 } });
+  const loaded = await new Cairn({ url, token }).session<{ state: { n: number } }>("run").load();
+  if (loaded?.parts.state.n !== 1 || saved.sequence !== 1) throw new CairnError("DATA_CORRUPT", "Not what was saved");
+  return token;
+}
+
+// @ts-expect-error This fails only while the protocol's types resolve, instead of falling back to any.
+export const wrong: Checkpoint["sequence"] = "text";
+`;
+
+const USE_THE_ADAPTERS = `
+import type { SessionStore } from "@anthropic-ai/claude-agent-sdk";
+import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
+import type { Session } from "@openai/agents-core";
+import { CairnError } from "cairn-checkpoints";
+import { CairnSessionStore } from "cairn-checkpoints/claude";
+import { CairnSaver } from "cairn-checkpoints/langgraph";
+import { CairnSession } from "cairn-checkpoints/openai-agents";
+
+export async function use(url: string, token: string): Promise<void> {
+  const saver: BaseCheckpointSaver = new CairnSaver({ url, token });
+  const store: SessionStore = new CairnSessionStore({ url, token });
+  const session: Session = new CairnSession({ url, token, session: "chat" });
+  await saver.getTuple({ configurable: { thread_id: "thread" } });
+  await store.load({ projectKey: "project", sessionId: "session" });
+  await session.getItems();
+  const refused = await new CairnSession({ url, token: "wrong", session: "chat" }).getItems().catch((error) => error);
+  if (!(refused instanceof CairnError)) throw new Error("The entry points do not share one CairnError");
+}
+
+// @ts-expect-error
+export const wrong = [() => new CairnSaver({ url: 1 }),
+  // @ts-expect-error
+  () => new CairnSessionStore({ url: 1 }),
+  // @ts-expect-error
+  () => new CairnSession({ url: 1, session: "chat" })];
+`;
+
+function run(cwd, command, ...args) {
+  return execFileSync(command, args, { cwd, env, encoding: "utf8", stdio: ["ignore", "pipe", "pipe"] });
+}
+
+/** A repository of the working tree as it stands, so that what is checked need not be committed. */
+function snapshot() {
+  const copy = join(scratch, "repository");
+  for (const file of run(root, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")) {
+    if (file && existsSync(join(root, file))) cpSync(join(root, file), join(copy, file));
+  }
+  const settings = ["user.name=check", "user.email=check@example.invalid", "commit.gpgSign=false"];
+  run(copy, "git", "init");
+  run(copy, "git", "add", "--all");
+  run(copy, "git", ...settings.flatMap((setting) => ["-c", setting]), "commit", "--no-verify", "-m", "Snapshot");
+  return copy;
+}
+
+function install(name, ...args) {
+  const folder = join(scratch, name);
+  if (mkdirSync(folder, { recursive: true })) writeFileSync(join(folder, "package.json"), '{ "type": "module" }');
+  run(folder, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", ...args);
+  return folder;
+}
+
+/** Type-checks `source` in `folder`, then calls its `use` in a process of its own. */
+function compileAndUse(folder, source, { skipLibCheck }, ...args) {
+  const compilerOptions = { module: "NodeNext", target: "ES2022", strict: true, types: [], skipLibCheck };
+  writeFileSync(join(folder, "use.ts"), source);
+  writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions, files: ["use.ts"] }));
+  run(folder, process.execPath, join(root, "node_modules/typescript/bin/tsc"));
+  const call = 'import("./use.js").then(({ use }) => use(...process.argv.slice(1))).then(console.log)';
+  return run(folder, process.execPath, "-e", call, "--", ...args).trim();
+}
+
+const cairn = (folder) => join(folder, "node_modules/.bin/cairn");
+
+async function whileServing(folder, check) {
+  const server = spawn(cairn(folder), ["serve", "--port", "0"], { cwd: folder, env, timeout: 600_000 });
+  const exited = once(server, "exit");
+  try {
+    const url = await new Promise((resolve, reject) => {
+      let output = "";
+      const read = (chunk) => {
+        output += chunk;
+        const found = /(http:\/\/127\.0\.0\.1:\d+)\D/.exec(output);
+        if (found) resolve(found[1]);
+      };
+      server.stdout.on("data", read);
+      server.stderr.on("data", read);
+      exited.then(() => reject(new Error(`cairn serve ended:\n${output}`)), reject);
+    });
+    await check(url);
+  } finally {
+    server.kill();
+    await exited;
+  }
+}
+
+function checkSandbox(name, spec, url) {
+  const folder = install(`${name}-sandbox`, "--omit=optional", spec);
+  for (const runtime of ["miniflare", "workerd", "@cloudflare"]) {
+    assert(!existsSync(join(folder, "node_modules", runtime)), `${runtime} was installed in the sandbox`);
+  }
+  const token = compileAndUse(folder, USE_THE_SDK, { skipLibCheck: false }, url, adminToken);
+  const options = {
+    cwd: folder,
+    env: { ...env, CAIRN_URL: url, CAIRN_TOKEN: token },
+    encoding: "utf8",
+    timeout: 60_000,
+  };
+  const saved = execFileSync(cairn(folder), ["save", "--session", "run", "--part", "code=use.ts", "--json"], options);
+  assert.equal(JSON.parse(saved).parts.code.size, USE_THE_SDK.length);
+  const serve = spawnSync(cairn(folder), ["serve", "--port", "0"], options);
+  assert(
+    serve.status > 0 && /miniflare/.test(serve.stderr),
+    `cairn serve did not say what is missing: ${serve.stderr}`,
+  );
+
+  const peers = Object.keys(manifest.peerDependencies).map((peer) => `${peer}@${manifest.devDependencies[peer]}`);
+  install(`${name}-sandbox`, "--omit=optional", ...peers);
+  // The frameworks' own declarations need Node's.
+  compileAndUse(folder, USE_THE_ADAPTERS, { skipLibCheck: true }, url, token);
+}
+
+async function check(name, spec) {
+  const folder = install(name, spec);
+  await whileServing(folder, async (url) => {
+    for (const page of ["/health", "/", "/docs", "/openapi.json"]) {
+      const response = await fetch(url + page, { headers: { connection: "close" } });
+      assert(response.ok && (await response.text()), `GET ${page} gave ${response.status}`);
+    }
+    compileAndUse(folder, USE_THE_SDK, { skipLibCheck: false }, url, adminToken);
+    checkSandbox(name, spec, url);
+  });
+  console.log(`Installed from ${name}: the server, the CLI and every entry point work`);
+}
+
+try {
+  const repository = snapshot();
+  symlinkSync(join(root, "node_modules"), join(repository, "node_modules"));
+  run(repository, "npm", "pack", "--pack-destination", scratch);
+  await check("tarball", join(scratch, `${manifest.name}-${manifest.version}.tgz`));
+  await check("git", `git+${pathToFileURL(repository)}`);
+} catch (error) {
+  console.error(error.stdout ? `${error.message}\n${error.stdout}` : error);
+  process.exitCode = 1;
+} finally {
+  rmSync(scratch, { recursive: true, force: true });
+}
