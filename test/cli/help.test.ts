@@ -21,7 +21,7 @@ it.each(COMMANDS)("%s is in the manual, and each of its help pages ends in examp
 });
 
 it("documents every exit code, none of which is the 2 that blocks Claude Code", () => {
-  const documented = [...manual.matchAll(/^\| (\d+) \|/gm)].map(([, code]) => Number(code));
+  const documented = [...manual.matchAll(/^\| (\d+) +\|/gm)].map(([, code]) => Number(code));
   expect(documented).toEqual(Object.values(EXIT));
   expect(documented).not.toContain(2);
 });
