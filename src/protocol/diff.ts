@@ -17,7 +17,7 @@ export const DIFF_LIMITS = {
   outputCharacters: MIB,
   /** On each side: a JSON part, or one stretch of lines that differ. */
   windowBytes: 16 * MIB,
-  /** On each side: the lines of such a stretch, or the members of one array or object. */
+  /** On each side: the lines of such a stretch. Twice this: the members of JSON values in hand, on both. */
   items: 50_000,
   /** For one answer. */
   readBytes: 256 * MIB,

@@ -127,6 +127,15 @@ test("a 13 MB line is one entry, shown where it changed, and is not read once th
   expect(grown.gets).toBeLessThanOrEqual(2);
 });
 
+test("JSON too large to compare by path says so", async () => {
+  const uploads = [await owner.upload(`{"a":"${"x".repeat(17 * MIB)}"}`)];
+  const base = await owner.save({ session: session(), parts: { p: { uploads } } });
+  const edited = await next(base, { text: 'y"}', delta: { base: base.id, ops: [[0, base.size - 3], 3] } });
+  const [found] = (await diff(base, edited)).parts;
+  expect([found.change, found.format]).toEqual(["changed", undefined]);
+  expect(found.cut).toContain("JSON of over 16 MiB");
+});
+
 test("shapes that are costly to compare end at a limit, and say which", async () => {
   const cutOf = async (before, after) => {
     const a = await owner.save({ session: session(), parts: { p: { text: before } } });

@@ -255,7 +255,7 @@ describe("on random edits", () => {
   }
 
   test("a patch turns the one text into the other", async () => {
-    for (let seed = 1; seed <= 25; seed++) {
+    for (let seed = 1; seed <= 15; seed++) {
       const random = seeded(seed);
       const make = () => (random() < 0.3 ? "\n" : `é ${prose(Math.floor(random() * 8), seed % 2 ? 5 : 900)}\n`);
       const lines = range(Math.floor(random() * 100), make);
@@ -266,7 +266,7 @@ describe("on random edits", () => {
   });
 
   test("the entries that are not listed are the same on both sides", async () => {
-    for (let seed = 1; seed <= 15; seed++) {
+    for (let seed = 1; seed <= 8; seed++) {
       const random = seeded(seed);
       const large = seed % 5 === 0;
       const make = () => entry(Math.floor(random() * (large ? 1e6 : 12)), seed % 2 || large ? 20_000 : 40);

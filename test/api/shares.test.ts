@@ -88,7 +88,7 @@ test("nothing is shared until asked, and revoking closes one share only", async 
   const { owner, checkpoint, share } = await setUp();
   expect(await owner.list("/v1/shares")).toEqual([]);
   await expectClosed({ secret: checkpoint.id });
-  await expectClosed({ secret: `cairnshare_${"a".repeat(32)}` });
+  await expectClosed({ secret: `cairn_share_${"a".repeat(32)}` });
   const [one, other] = [await share(), await share()];
   expect(await owner.ok("DELETE", `/v1/shares/${one.id}?dryRun=true`)).toEqual({ id: one.id, dryRun: true });
   expect((await open(one)).status).toBe(200);

@@ -15,6 +15,7 @@ const [QUOTE, COMMA, COLON, BACKSLASH] = [34, 44, 58, 92];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
 /** What a member costs, in the budget's steps, beside its bytes. */
 const MEMBER_STEPS = 100;
+const MAX_HELD = 2 * DIFF_LIMITS.items;
 /** Longer strings are compared as they are written. */
 const UNESCAPED_BYTES = 65_536;
 
@@ -72,7 +73,7 @@ class Walk {
           before[0] === OPEN_OBJECT ? this.objects(path, before, after) : this.arrays(path, before, after);
         this.held = held;
         if (compared) return;
-        this.listing.cut ??= `An array or object has more than ${DIFF_LIMITS.items} members to compare.`;
+        this.listing.cut ??= `A value with more than ${MAX_HELD} members to compare is shown as one change.`;
       }
     }
     if (!this.listing.add(() => describe(path, before, after))) throw new Cut(this.listing.cut);
@@ -126,7 +127,7 @@ class Walk {
 
   private hold(): boolean {
     this.listing.budget.work(MEMBER_STEPS);
-    return ++this.held <= 2 * DIFF_LIMITS.items;
+    return ++this.held <= MAX_HELD;
   }
 }
 

@@ -52,10 +52,9 @@ async function detailOf(reading: Reading, a: Held | undefined, b: Held | undefin
   const found = json && fits ? await asJson(pair, reading, limit) : undefined;
   if (found) return found;
   if (otherwise === "binary") return { format: "binary" };
-  if (otherwise === "jsonl") return diffEntries(pair, start, reading.budget, limit);
-  const text = await diffText(pair, start, reading.budget, limit);
-  if (!json || fits || !text.cut) return text;
-  return { ...text, cut: `JSON of over ${describeBytes(DIFF_LIMITS.windowBytes)} is compared as text. ${text.cut}` };
+  const lines: Detail = await (otherwise === "jsonl" ? diffEntries : diffText)(pair, start, reading.budget, limit);
+  if (!json || fits || !lines.cut || lines.patch || lines.entries?.length) return lines;
+  return { cut: `JSON of over ${describeBytes(DIFF_LIMITS.windowBytes)} is compared only as lines. ${lines.cut}` };
 }
 
 function sideOf(held: Held | undefined): PartDiff["before"] {
