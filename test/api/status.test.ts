@@ -1,7 +1,9 @@
+import { cp, rename, rm } from "node:fs/promises";
+import { join } from "node:path";
 import { base64, entry, noise } from "../harness/data.js";
 import { expectError } from "../harness/errors.js";
 import { leftovers } from "../harness/leftovers.js";
-import { statusOf } from "../harness/operations.js";
+import { statusOf, verifyAll } from "../harness/operations.js";
 import { useServer } from "../harness/server.js";
 
 const server = useServer();
@@ -132,4 +134,31 @@ test("by default, deleted objects outlast the 30 days of Time Travel, and go a d
   await server.advance(DAY);
   await server.cron();
   expect(await leftovers(server)).toEqual({});
+});
+
+test("a rewound database reads what was deleted since, takes revoked tokens again, and orphans what came after", async () => {
+  const [live, copy] = [join(server.data, "d1"), join(server.data, "d1-earlier")];
+  const whileStopped = async (work) => {
+    await server.runtime.miniflare.dispose();
+    await work();
+    await server.start();
+    await server.configure({ CAIRN_GC_GRACE_SECONDS: "" });
+  };
+  const owner = await server.newOwner();
+  const { id } = await owner.save({ session: "s", parts: { p: packed(1), h: { text: entry(1) } } });
+  const revoked = await owner.ok("POST", "/v1/tokens", { scopes: ["read"] });
+  await whileStopped(() => cp(live, copy, { recursive: true }));
+
+  await owner.ok("DELETE", "/v1/sessions/s");
+  await owner.ok("DELETE", `/v1/tokens/${revoked.id}`);
+  const later = await owner.save({ session: "later", parts: { p: packed(2) } });
+  await server.sweep();
+  await server.advance(29 * DAY);
+  await server.sweep();
+  await whileStopped(() => rm(live, { recursive: true }).then(() => rename(copy, live)));
+
+  expect(await server.sweep()).toMatchObject({ orphansFound: 1, packsMissing: 0, objectsDeleted: 0 });
+  expect((await server.client(revoked.token).part(id, "p")).equals(noise(1, 70_000))).toBe(true);
+  expect(await verifyAll(owner, { deep: true })).toMatchObject({ problems: [], parts: 2 });
+  expectError(await owner.send("GET", `/v1/checkpoints/${later.id}`), 404, "NOT_FOUND");
 });
