@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { appendFileSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it } from "vitest";
@@ -193,6 +195,18 @@ it("keeps checkpoints while the server is down, and sends them in order with the
   wire.before = undefined;
   await ok(["flush"]);
   expect(await status()).toBe("completed");
+});
+
+it("says in one line that the server is out of reach, and flush will not pass that queue over", async () => {
+  const { agent, run } = await setUpAgent();
+  const gone = createServer().listen(0, "127.0.0.1");
+  await once(gone, "listening");
+  const url = `http://127.0.0.1:${gone.address().port}`;
+  await once(gone.close(), "close");
+  expect((await agent.turn("One", undefined, { CAIRN_URL: url })).stderr).toBe(
+    `Cairn: ${url} is out of reach. 1 checkpoint kept here, for the next hook or \`cairn flush\`.\n`,
+  );
+  expect(await run(["flush"])).toMatchObject({ code: 1, stderr: expect.stringContaining(`queued for ${url}`) });
 });
 
 it("stops waiting for the server when its time is up, and finishes in the background", async () => {
