@@ -25,6 +25,8 @@ export const LIMITS = {
   /** The separate ranges that one part may be made of. */
   partRanges: 50_000,
   attachmentsPerRequest: 1024,
+  /** All the names in one request to attach, as JSON. They travel to D1 as one value. */
+  attachmentNameBytes: MIB,
   attachmentsPerCheckpoint: 10_000,
   pageItems: 100,
   /** Content that `include` puts into one response. */

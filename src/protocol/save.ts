@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { CheckpointFields, DeltaOps, Lifetime, Part } from "./checkpoints.js";
-import { LIMITS } from "./limits.js";
+import { describeBytes, LIMITS } from "./limits.js";
 import { ContentType, Count, Id, Name, Namespace, namedValues, Sha256, Time } from "./values.js";
 
 export const DEFAULT_CONTENT_TYPES = {
@@ -87,7 +87,10 @@ export const AttachRequest = z
     key: Name,
     /** Used only if this request creates the session. */
     parentSession: Name.optional(),
-    attachments: namedValues(AttachmentInput, LIMITS.attachmentsPerRequest),
+    attachments: namedValues(AttachmentInput, LIMITS.attachmentsPerRequest).refine(
+      (named) => new TextEncoder().encode(JSON.stringify(Object.keys(named))).length <= LIMITS.attachmentNameBytes,
+      `has names of more than the limit of ${describeBytes(LIMITS.attachmentNameBytes)} in all`,
+    ),
   })
   .meta({ id: "AttachRequest" });
 export type AttachRequest = z.output<typeof AttachRequest>;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Volume } from "./checkpoints.js";
 import { LIMITS } from "./limits.js";
 import { bounded, Count, Id } from "./values.js";
 
@@ -7,8 +8,8 @@ export const VolumeSnapshots = bounded(
   z
     .array(
       z.object({
-        name: z.string(),
-        driver: z.string(),
+        name: Volume.shape.name,
+        driver: Volume.shape.driver,
         mountPath: z.string(),
         snapshot: z.object({ branch: z.string().optional(), commitId: z.string().optional() }).nullish(),
       }),

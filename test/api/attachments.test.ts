@@ -85,6 +85,13 @@ test("a request has at most 1,024 attachments", async () => {
     "BAD_REQUEST",
     "1024",
   );
+  const long = Object.fromEntries(Object.keys(many(1000)).map((name) => [name + "😀".repeat(500), { text: "" }]));
+  expectError(
+    await owner.send("POST", "/v1/sessions/s/attachments", { key: "k", attachments: long }),
+    400,
+    "BAD_REQUEST",
+    "1 MiB",
+  );
   await attach(many(1024));
   expect(await texts()).toEqual(Object.fromEntries(Object.entries(many(1024)).map(([name, { text }]) => [name, text])));
 });

@@ -132,6 +132,20 @@ test.for([
   expect(await stored()).toBe("");
 });
 
+test("a longer deployment window takes hold although checkpoints keep expiring between the sweep's steps", async () => {
+  for (const ttlSeconds of [10, 20]) await owner.save({ session: "busy", ttlSeconds });
+  await server.advance(10);
+  await server.configure({ CAIRN_RETENTION_DAYS: "90" });
+  await server.inject({ mode: "pause", match: "SELECT id FROM sessions WHERE due_at <= ?1 ORDER BY", skip: 1 });
+  const sweeping = server.cron();
+  await server.paused();
+  await server.advance(10);
+  const { createdAt, expiresAt } = await owner.save({ session: "s" });
+  await server.inject();
+  await sweeping;
+  expect((Date.parse(expiresAt) - Date.parse(createdAt)) / 1000).toBe(90 * DAY);
+});
+
 test("a dry run of a policy counts what it would remove", async () => {
   for (const name of ["a", "b", "c"]) {
     await owner.save({ session: "s", name });

@@ -20,12 +20,17 @@ export interface UploadRow extends Ref {
 }
 
 /** Streams bytes to R2, where they wait a day for the save that names them. */
-export async function createUpload(context: Context, gate: Gate, chunks: AsyncIterable<Uint8Array>): Promise<Upload> {
+export async function createUpload(
+  context: Context,
+  gate: Gate,
+  chunks: AsyncIterable<Uint8Array>,
+  expectedSize = Infinity,
+): Promise<Upload> {
   const access = await gate.access();
   const { owner } = access;
   requireQuota(access, { checkpoints: 0, storedBytes: 1 });
   const id = `up_${randomText(context, 20)}`;
-  return withMemory(context, PACK_WRITER_BYTES, (lease) =>
+  return withMemory(context, Math.min(PACK_WRITER_BYTES, 2 * expectedSize), (lease) =>
     withPacks(context, owner, async (packs) => {
       async function* arriving(): AsyncGenerator<Uint8Array> {
         for await (const chunk of chunks) {

@@ -5,6 +5,7 @@ import { unlessRaced } from "../platform/attempts.js";
 import type { Context } from "../platform/context.js";
 import { and, each, guard, type Sql, sql } from "../platform/sql.js";
 import { hideSessions } from "../sessions/delete.js";
+import { lengthenDeploymentWindow } from "./deployment.js";
 import { EMPTY_UNTIL, isLive, overdue, type Policy, reschedule, WITH_POLICY } from "./policy.js";
 
 const SESSIONS_AT_ONCE = 200;
@@ -46,7 +47,11 @@ export async function expireDue(context: Context): Promise<{ found: boolean; che
   const checkpoints = await expireIn(context, sessions, true);
   const stayedEmpty = sql`SELECT s.id FROM (${sessions}) e CROSS JOIN sessions s ON s.id = e.id CROSS JOIN owners o ON o.id = s.owner
     WHERE ${EMPTY_UNTIL} <= ${now}`;
-  await context.db.writeRepeatable([reschedule(now, sessions), ...hideSessions(context, stayedEmpty)]);
+  await context.db.writeRepeatable([
+    reschedule(now, sessions),
+    ...hideSessions(context, stayedEmpty),
+    lengthenDeploymentWindow(context, now),
+  ]);
   return { found: true, checkpoints };
 }
 

@@ -87,7 +87,7 @@ export const saveRoutes: Route[] = [
           hint: "With curl, use --data-binary @FILE.",
         });
       }
-      return createUpload(context, gate, stream.chunks(LIMITS.uploadBytes, "The upload"));
+      return createUpload(context, gate, stream.chunks(LIMITS.uploadBytes, "The upload"), stream.size);
     },
   }),
 ];

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { ApiError } from "../../protocol/errors.js";
-import { bounded, isJsonObject, Name } from "../../protocol/values.js";
+import { isJsonObject, Label, Name } from "../../protocol/values.js";
 import { VolumeSnapshots, WebhookRequest, WebhookResponse } from "../../protocol/webhook.js";
 import { saveFromWebhook, unknownRun, type WebhookSave } from "../checkpoints/webhook.js";
 import { type Route, route } from "../http/route.js";
@@ -20,7 +20,7 @@ function parse(body: unknown, history: Uint8Array | undefined): WebhookSave {
       .join("; ");
     throw new ApiError("BAD_REQUEST", "Missing or invalid volumeSnapshots array", { hint });
   }
-  validate(z.object({ sessionId: bounded(z.string()) }), { sessionId }, "field");
+  validate(z.object({ sessionId: Label }), { sessionId }, "field");
   if (!Name.safeParse(runId).success) throw unknownRun();
   const volumes = snapshots.data.map(({ snapshot, ...volume }) => ({ ...volume, ...(snapshot && { snapshot }) }));
   return { runId, sessionId, history, volumes };
