@@ -7,11 +7,18 @@ const blob = (seed, length) => ({ base64: base64(noise(seed, length)) });
 const usageOf = (owner) => owner.ok("GET", "/v1/usage");
 const setQuota = (owner, quota) => server.admin.ok("PATCH", `/v1/admin/owners/${owner.id}`, { quota });
 
-/** Sends saves at once, and returns how many were taken. The rest must have been refused for the quota. */
+/**
+ * Sends saves at once, and returns how many were taken. The rest must have been refused for the quota.
+ * None commits before all have looked at the usage, so that only the batch's own guard can refuse them.
+ */
 async function race(owner, count, body) {
-  const answers = await Promise.all(
-    Array.from({ length: count }, (_, index) => owner.send("POST", "/v1/checkpoints", body(index))),
-  );
+  await server.inject({ mode: "pause", match: "INSERT INTO checkpoints", times: count });
+  await server.calls();
+  const saves = Array.from({ length: count }, (_, index) => owner.send("POST", "/v1/checkpoints", body(index)));
+  for (let looks = 0; looks < count; )
+    looks += (await server.calls()).filter(({ store, writes }) => store === "d1" && !writes).length;
+  await server.inject();
+  const answers = await Promise.all(saves);
   const refused = answers.filter(({ status }) => status !== 201);
   for (const answer of refused) expectError(answer, 403, "QUOTA_EXCEEDED", "quota of");
   return count - refused.length;
@@ -19,7 +26,7 @@ async function race(owner, count, body) {
 
 test("of concurrent saves, exactly as many as the quota of checkpoints allows are taken", async () => {
   const owner = await server.newOwner({ quota: { checkpoints: 7 } });
-  expect(await race(owner, 16, (index) => ({ session: `s${index % 4}` }))).toBe(7);
+  expect(await race(owner, 16, (index) => ({ session: `s${index}` }))).toBe(7);
   expect(await owner.list("/v1/checkpoints")).toHaveLength(7);
   expect(await usageOf(owner)).toMatchObject({ checkpoints: 7, quota: { checkpoints: 7, bytes: null } });
 });
