@@ -211,6 +211,30 @@ CREATE TABLE uploads (
 CREATE INDEX uploads_by_owner ON uploads (owner);
 CREATE INDEX uploads_expiring ON uploads (expires_at);
 
+-- An import under way, or one that has ended and is remembered for the sake of a repeated request.
+CREATE TABLE imports (
+  id INTEGER PRIMARY KEY,
+  owner INTEGER NOT NULL,
+  request TEXT UNIQUE, -- a hash of what was asked; NULL once the import is given up
+  position INTEGER NOT NULL, -- how many of the archive's bytes have been dealt with
+  progress TEXT NOT NULL, -- JSON
+  session INTEGER REFERENCES sessions ON DELETE CASCADE, -- set when it has ended
+  expires_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX imports_by_owner ON imports (owner);
+CREATE INDEX imports_by_session ON imports (session) WHERE session IS NOT NULL;
+CREATE INDEX imports_expiring ON imports (expires_at);
+
+-- The logs that an unfinished import is filling, by their numbers in its archive.
+CREATE TABLE import_logs (
+  import INTEGER NOT NULL REFERENCES imports,
+  number INTEGER NOT NULL,
+  log INTEGER NOT NULL,
+  used INTEGER NOT NULL, -- revisions name all its bytes up to here
+  holder TEXT, -- a hash of the name of the part that it serves
+  PRIMARY KEY (import, number)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE logs (
   id INTEGER PRIMARY KEY,
   owner INTEGER NOT NULL REFERENCES owners,

@@ -6,7 +6,7 @@ export const SweepCounts = z.object({
   checkpointsPurged: Count,
   sessionsRemoved: Count,
   ownersRemoved: Count,
-  /** Uploads, tokens, idempotency records and attachments without a checkpoint. */
+  /** Uploads, imports, tokens, idempotency records and attachments without a checkpoint. */
   recordsExpired: Count,
   revisionsCollected: Count,
   revisionsFlattened: Count,

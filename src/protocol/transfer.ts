@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { LIMITS } from "./limits.js";
+import { LIMITS, MIB } from "./limits.js";
 import { Count, Id, Name } from "./values.js";
 
 /**
  * Export: `GET /v1/checkpoints/{id}/export` and `GET /v1/sessions/{session}/export` stream an archive of type
- * `ARCHIVE_TYPE`, with no `Content-Length`. A failure midway breaks the transfer: export again from the start.
+ * `ARCHIVE_TYPE`, with a `Content-Length`. A failure midway breaks the transfer: export again from the start.
  *
  * Import: `POST /v1/imports`, with `ImportQuery`. The body is either the archive itself, of up to
  * `LIMITS.uploadBytes`, or an `ImportRequest` as `application/json`, naming the archive's pieces from `POST /v1/uploads`.
@@ -52,3 +52,14 @@ export const Import = z
   })
   .meta({ id: "Import" });
 export type Import = z.output<typeof Import>;
+
+/** What one archive may hold. Past one of these, an export or an import is a 413 that names it. */
+export const ARCHIVE_LIMITS = {
+  sessions: 2000,
+  checkpoints: 100_000,
+  attachments: 250_000,
+  logs: 50_000,
+  revisions: 250_000,
+  /** Of parts and attachments, each byte counted once, uncompressed. */
+  bytes: 32 * 1024 * MIB,
+} as const;

@@ -1,4 +1,5 @@
 import { SCOPES } from "../../src/protocol/tokens.js";
+import { smallFrames, writeArchive } from "../harness/archive.js";
 import { expectError } from "../harness/errors.js";
 import { useServer } from "../harness/server.js";
 
@@ -70,6 +71,9 @@ const TABLE = {
     200,
   ),
   "GET /v1/sessions/{session}/attachments": byName(["read"], "/attachments?key=k"),
+  "GET /v1/checkpoints/{id}/export": byId(["read"], "/export"),
+  "GET /v1/sessions/{session}/export": byName(["read"], "/export"),
+  "POST /v1/imports": { ...own(["write"], "/v1/imports", writeArchive(smallFrames("imported")), 201), limited: 403 },
   "GET /v1/me": own([], "/v1/me"),
   "POST /v1/tokens": {
     needs: ["manage"],

@@ -33,7 +33,7 @@ export interface Saved {
 }
 
 /** 100 random bits. */
-const ID_CHARACTERS = 20;
+export const ID_CHARACTERS = 20;
 
 /** Saves a checkpoint: one call to look, R2 only for large new bytes, and one batch to write. */
 export function saveCheckpoint(

@@ -4,6 +4,7 @@ import { GuardFailed } from "../platform/database.js";
 import { isoTime } from "../platform/platform.js";
 import { sql } from "../platform/sql.js";
 import { deleteGarbage, pastGrace, reconcile } from "../storage/reclaim.js";
+import { expireImports } from "../transfer/abandon.js";
 import { followDeploymentWindow } from "./deployment.js";
 import { expireDue, reviewSessions } from "./expire.js";
 import { overdue } from "./policy.js";
@@ -18,6 +19,11 @@ type Step = (run: Run) => Promise<boolean>;
 const JOBS: Record<string, Step> = {
   window: ({ context }) => followDeploymentWindow(context),
   review: ({ context }) => reviewSessions(context),
+  async imports({ context, counts }) {
+    const expired = await expireImports(context);
+    counts.recordsExpired += expired;
+    return expired > 0;
+  },
   async owners({ context, counts }) {
     const { found, owners } = await purgeOwners(context);
     counts.ownersRemoved += owners;

@@ -13,6 +13,7 @@ import { pageRoutes } from "./pages.js";
 import { saveRoutes } from "./save.js";
 import { sessionRoutes } from "./sessions.js";
 import { shareRoutes } from "./shares.js";
+import { transferRoutes } from "./transfer.js";
 import { webhookRoutes } from "./webhook.js";
 
 let document: object | undefined;
@@ -23,6 +24,7 @@ export const ROUTES: readonly Route[] = [
   ...diffRoutes,
   ...sessionRoutes,
   ...shareRoutes,
+  ...transferRoutes,
   ...accountRoutes,
   ...adminRoutes,
   ...operationRoutes,
