@@ -14,6 +14,9 @@ export const Volume = z
   .meta({ id: "Volume" });
 export type Volume = z.output<typeof Volume>;
 
+/** As a checkpoint may have it: the webhook takes any text as a name or a driver. */
+export const SavedVolume = Volume.extend({ name: z.string(), driver: z.string() }).meta({ id: "SavedVolume" });
+
 export const Tags = z.array(Label.min(1)).max(LIMITS.tags);
 export const Notes = bounded(z.string());
 export const StateVersion = z.union([Label, z.number()]);
@@ -73,7 +76,7 @@ export const Checkpoint = z
     messageId: z.string().nullable(),
     metadata: AnyObject,
     vars: AnyObject,
-    volumes: z.array(Volume),
+    volumes: z.array(SavedVolume),
     pinned: z.boolean(),
     ttlSeconds: Count.nullable(),
     createdAt: Time,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { CheckpointFields, Volume } from "../../protocol/checkpoints.js";
+import { CheckpointFields, SavedVolume } from "../../protocol/checkpoints.js";
 import { hasCode } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { SessionStatus } from "../../protocol/sessions.js";
@@ -85,8 +85,7 @@ export const CheckpointRecord = z.strictObject({
   parent: z.strictObject({ id: Id, sequence: Counter.min(1) }).nullable(),
   head: z.boolean(),
   ...CheckpointFields.shape,
-  // The webhook takes any text as a volume's name and driver.
-  volumes: bounded(z.array(Volume.extend({ name: z.string(), driver: z.string() })).max(LIMITS.volumes)).nullish(),
+  volumes: bounded(z.array(SavedVolume).max(LIMITS.volumes)).nullish(),
   pinned: z.boolean(),
   ttlSeconds: Seconds.nullable(),
   restoreCount: Counter,
