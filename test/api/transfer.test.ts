@@ -1,4 +1,4 @@
-import { contentOf, readArchive, smallFrames, writeArchive } from "../harness/archive.js";
+import { checkpointRecord, contentOf, readArchive, smallFrames, writeArchive } from "../harness/archive.js";
 import { base64, entry, noise, prose, seeded, sha256 } from "../harness/data.js";
 import { expectError } from "../harness/errors.js";
 import { emptyStore, leftovers, storedBlocks } from "../harness/leftovers.js";
@@ -176,6 +176,31 @@ test("scattered edits survive the move, and the deletion of their bases afterwar
   await server.sweep();
   const parts = async (client) => (await snapshot(client, "edits")).checkpoints.map((checkpoint) => checkpoint.parts);
   expect(await parts(to)).toEqual(await parts(from));
+});
+
+test("a part that the archive's order would cut into too many pieces is copied whole, and later parts still read", async () => {
+  const [from, to] = [await server.newOwner(), await server.newOwner()];
+  const bytes = noise(4, 60_000);
+  const evens = Array.from({ length: 30_000 }, (_, index) => [2 * index, 1]).flat();
+  const revision = (base, recipe) => ({ records: [{ log: 0, base, recipe, sha256: null }] });
+  const records = [2, 1, 3].map((revision, index) =>
+    checkpointRecord({
+      id: `c${index}`,
+      sequence: index + 1,
+      parts: { state: { log: 0, revision, contentType: "a/b" } },
+    }),
+  );
+  const frames = smallFrames("run", {
+    manifest: [{ records: [{ session: "run", sessions: 1, checkpoints: 3 }] }],
+    bytes: [{ log: 0, bytes }],
+    revisions: [revision(null, [0, 60_000]), revision(null, evens), revision(2, [-1, 100, 1, 1])],
+    checkpoints: [{ records }],
+  });
+  await importing(from, writeArchive(frames));
+  await importing(to, await exported(from, "run"));
+  const even = bytes.filter((_, index) => index % 2 === 0);
+  const expected = [even, bytes, Buffer.concat([even.subarray(0, 100), bytes.subarray(1, 2)])];
+  expect((await snapshot(to, "run")).checkpoints.map(({ parts }) => parts.state.base64)).toEqual(expected.map(base64));
 });
 
 test("a checkpoint's archive has that checkpoint alone, with its attachments", async () => {
