@@ -5,5 +5,13 @@ import { build } from "esbuild";
 
 const [entry] = process.argv.splice(2, 1);
 const outfile = resolve(".wrangler/run", `${entry}.mjs`);
-await build({ entryPoints: [entry], outfile, bundle: true, format: "esm", platform: "node", packages: "external", logLevel: "warning" });
+await build({
+  entryPoints: [entry],
+  outfile,
+  bundle: true,
+  format: "esm",
+  platform: "node",
+  packages: "external",
+  logLevel: "warning",
+});
 await import(pathToFileURL(outfile));
