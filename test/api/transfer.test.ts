@@ -1,3 +1,4 @@
+import { Cairn } from "../../src/client/index.js";
 import { checkpointRecord, contentOf, readArchive, smallFrames, writeArchive } from "../harness/archive.js";
 import { base64, entry, noise, prose, seeded, sha256 } from "../harness/data.js";
 import { expectError } from "../harness/errors.js";
@@ -321,4 +322,13 @@ test("an archive's hash is kept as a claim, and drives no decision", async () =>
   expect(readArchive(await exported(owner, "claim")).find(({ kind }) => kind === "revisions").records[0].sha256).toBe(
     sha256("other"),
   );
+});
+
+test("the SDK pipes an export from one server into an import on another", async () => {
+  const source = new Cairn({ url: server.url, token: (await server.newOwner()).token });
+  const target = new Cairn({ url: second.url, token: (await second.newOwner()).token });
+  const parts = { state: { phase: "done" }, history: entry(0) };
+  await source.session("run").save(parts);
+  expect((await target.import(await source.sessions.export("run"), { session: "moved" })).status).toBe("imported");
+  expect((await target.session("moved").load()).parts).toEqual(parts);
 });
