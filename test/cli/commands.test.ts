@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { resolveRef } from "../../src/cli/frame/refs.js";
@@ -130,6 +130,23 @@ it("compares parts and workspace files, and replays a branch", async () => {
   expect((await ok(["replay", "three"])).stdout).toMatch(/== one.*== two.*\.step: 0 -> 1.*== three.*-two\n\+three/s);
   const steps = await json(["replay", "--from", "4"]);
   expect(steps.map(({ diff }) => diff?.workspaces[0].files[0].path)).toEqual([undefined, "a.txt"]);
+});
+
+it("moves a session to another owner through a file, and a checkpoint through a pipe", async () => {
+  const { ok, run, json, root } = await setUp();
+  const { token } = await server.newOwner();
+  const env = { CAIRN_TOKEN: token };
+  await ok(["export", "--out", "run.cairn"]);
+  expect((await run(["export", "--out", "run.cairn"])).code).toBe(5);
+  expect(await json(["import", "run.cairn"], { env })).toMatchObject({
+    status: "imported",
+    session: "run",
+    checkpoints: 3,
+  });
+  await ok(["import", "-", "--session", "single"], { env, input: (await ok(["export", "two"])).bytes });
+  expect((await new Cairn({ url: server.url, token }).session("single").load()).parts.log).toBe("two\n");
+  writeFileSync(join(root, "cut.cairn"), readFileSync(join(root, "run.cairn")).subarray(0, -9));
+  expect((await run(["import", "cut.cairn", "--session", "cut"], { env })).code).toBe(64);
 });
 
 it("makes and revokes tokens and shares", async () => {
