@@ -67,6 +67,15 @@ test("a DeltaChannel loses no message in a fork that outlives its source, nor in
   expect(await texts(graph(), thread("f"))).toEqual(conversation(...SAID, "next"));
 });
 
+test("a DeltaChannel loses no message when one checkpoint is exported to another owner", async () => {
+  const { cairn } = await fourTurns(3);
+  const other = new CairnSaver(await connect());
+  await other.cairn.import(await cairn.checkpoints.export((await cairn.sessions.latest("t")).id));
+  const graph = chat(other, { snapshotFrequency: 3 });
+  await say(graph, "next");
+  expect(await texts(graph)).toEqual(conversation(...SAID, "next"));
+});
+
 test("a thread can change to a DeltaChannel and back", async () => {
   const { cairn, owner } = await fourTurns(undefined);
   await say(chat(new CairnSaver(owner), { snapshotFrequency: 100 }), "delta");
