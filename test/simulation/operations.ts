@@ -299,9 +299,13 @@ export class Agent {
     activity.deleting--;
   };
 
+  /** The cron's sweep, the admin's, or both at once. */
   sweep = async () => {
-    if (this.below(2)) await this.world.request("admin", "POST", "/v1/admin/sweep");
-    else await this.world.cron().catch((error) => assert.equal(error.code, "UNAVAILABLE"));
+    const which = this.below(3);
+    await Promise.all([
+      which !== 0 && this.world.request("admin", "POST", "/v1/admin/sweep"),
+      which !== 1 && this.world.cron().catch((error) => assert.equal(error.code, "UNAVAILABLE")),
+    ]);
   };
 
   /** Less than a day in all, within a round: an idempotency key lasts no longer. */
@@ -310,19 +314,20 @@ export class Agent {
   };
 }
 
+/** One sweep makes about as many storage calls as fifty other operations. */
 export const WEIGHTS = {
-  append: 16,
-  save: 10,
-  delta: 10,
-  branch: 5,
-  fork: 3,
-  attach: 3,
-  read: 16,
-  load: 8,
-  latest: 12,
-  restore: 2,
-  remove: 17,
-  removeSession: 1,
-  sweep: 2,
-  wait: 1,
+  append: 32,
+  save: 18,
+  delta: 20,
+  branch: 10,
+  fork: 5,
+  attach: 5,
+  read: 30,
+  load: 16,
+  latest: 30,
+  restore: 3,
+  remove: 28,
+  removeSession: 2,
+  sweep: 1,
+  wait: 2,
 };
