@@ -45,7 +45,10 @@ export async function* download(
       if ((ranged && answer.status !== 206) || etag !== answer.headers.get("etag")) {
         throw new CairnHttpError("BAD_RESPONSE", `GET ${path} did not give ${range}`, { status: answer.status });
       }
-      const declared = answer.headers.has("content-encoding") ? null : answer.headers.get("content-length");
+      const declared =
+        (answer.headers.get("content-encoding") ?? "identity") === "identity"
+          ? answer.headers.get("content-length")
+          : null;
       if (declared !== null) total = bytes + Number(declared);
       for await (const chunk of answer.body) {
         bytes += chunk.length;

@@ -72,13 +72,16 @@ test.for(HARMS)("verify finds $what before any reader does", async (harm) => {
   expect((await statusOf(server)).damage).toEqual({ logs: 1, owners: [owner.id] });
 });
 
-test("damage late in a large part breaks the transfer off", async () => {
-  const owner = await server.newOwner();
-  const uploads = [await owner.upload(noise(1, 5_000_000))];
-  const { id } = await owner.save({ session: "s", parts: { history: { uploads } } });
-  await inPack(flipped)(id);
-  await expect(owner.part(id, "history")).rejects.toThrow("terminated");
-});
+test.for(["application/octet-stream", "text/plain", "application/json"])(
+  "damage late in a large part of type %s breaks the transfer off",
+  async (contentType) => {
+    const owner = await server.newOwner();
+    const uploads = [await owner.upload(noise(1, 5_000_000))];
+    const { id } = await owner.save({ session: "s", parts: { history: { uploads, contentType } } });
+    await inPack(flipped)(id);
+    await expect(owner.part(id, "history")).rejects.toThrow("terminated");
+  },
+);
 
 test("a save cannot keep a part that is known to be damaged, but can drop it", async () => {
   const { owner } = await harmedHistory(HARMS[3]);

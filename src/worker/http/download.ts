@@ -19,6 +19,8 @@ export const DOWNLOAD_HEADERS = {
   "content-security-policy": "default-src 'none'; sandbox",
   "x-content-type-options": "nosniff",
   "cache-control": "private, no-store, no-transform",
+  // The local runtime ignores no-transform. Gzip drops the length, and a transfer that broke off would look whole.
+  "content-encoding": "identity",
 };
 const RENDERED = /^(text\/(html|xml|xsl)|application\/xml|multipart\/x-mixed-replace|[^;]*\+xml)\s*(;|$)/i;
 
