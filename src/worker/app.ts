@@ -24,7 +24,9 @@ export interface Worker {
 }
 
 function createRouter(): Hono<{ Bindings: Served }> {
-  const router = new Hono<{ Bindings: Served }>({ strict: false });
+  // Hono would match the decoded path, where its patterns stop at U+2028. Parameters are still decoded, once.
+  const getPath = (request: Request): string => new URL(request.url).pathname.replace(/(?<=.)\/$/, "");
+  const router = new Hono<{ Bindings: Served }>({ getPath });
   // Any origin may call: a token is never sent for the caller by its browser, as a cookie would be.
   const exposeHeaders = ["content-range", "etag", "idempotent-replayed", "retry-after", "x-request-id"];
   router.use("/v1/*", cors({ exposeHeaders, maxAge: 86_400 }));

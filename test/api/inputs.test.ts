@@ -253,3 +253,20 @@ test("input at the limits is taken", async () => {
   expect((await owner.ok("GET", `/v1/checkpoints/${saved.id}?include=parts`)).parts).toMatchObject(manyParts(255));
   expectError(await post({ session: "s", parts: { another: { text: "" } } }), 400, "BAD_REQUEST", /257 parts.*256/);
 });
+
+test.for(["a\u2028b", "\u2029", "a/", "%2F", "100%", "新聞😀"])(
+  "a part or an attachment named %j can be read",
+  async (name) => {
+    const { id } = await owner.save({ session: "s", key: "k", parts: { [name]: { text: "part" } } });
+    await owner.ok("POST", "/v1/sessions/s/attachments", { key: "k", attachments: { [name]: { text: "attachment" } } });
+    for (const kind of ["part", "attachment"]) {
+      const response = await owner.send("GET", `/v1/checkpoints/${id}/${kind}s/${encodeURIComponent(name)}`);
+      expect([response.text, response.headers.get("access-control-allow-origin")]).toEqual([kind, "*"]);
+    }
+  },
+);
+
+test("a route may end in a slash", async () => {
+  const { id } = await owner.ok("POST", "/v1/checkpoints/", { session: "s" });
+  expect((await owner.ok("GET", "/v1/sessions/s/latest/")).id).toBe(id);
+});
