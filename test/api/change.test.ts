@@ -141,3 +141,21 @@ describe("sessions", () => {
     expect(await listed()).toBe("s");
   });
 });
+
+test("dryRun in the body, where it does not belong, is refused and destroys nothing", async () => {
+  const saved = await owner.save({ session: "s" });
+  const token = await owner.ok("POST", "/v1/tokens", { scopes: ["read"] });
+  const share = await owner.ok("POST", "/v1/shares", { checkpoint: saved.id });
+  for (const [client, method, path] of [
+    [owner, "DELETE", at(saved)],
+    [owner, "DELETE", "/v1/sessions/s"],
+    [owner, "DELETE", `/v1/tokens/${token.id}`],
+    [owner, "DELETE", `/v1/shares/${share.id}`],
+    [server.admin, "DELETE", `/v1/admin/owners/${owner.id}`],
+    [server.admin, "POST", "/v1/admin/sweep"],
+  ])
+    expectError(await client.send(method, path, { dryRun: true }), 400, "BAD_REQUEST", 'Unknown field "dryRun"');
+  expect((await server.client(token.token).ok("GET", "/v1/sessions/s")).head).toBe(saved.id);
+  expect((await server.client(share.secret).ok("GET", "/v1/shared")).id).toBe(saved.id);
+  expect((await owner.ok("DELETE", "/v1/sessions/s", {})).checkpoints).toBe(1);
+});

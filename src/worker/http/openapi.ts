@@ -4,12 +4,12 @@ import { ErrorResponse } from "../../protocol/values.js";
 import { Bytes } from "./download.js";
 import type { Route } from "./route.js";
 
-function errorsOf({ auth, body, params, errors = [] }: Route): ErrorCode[] {
+function errorsOf({ auth, method, params, errors = [] }: Route): ErrorCode[] {
   return [
     "BAD_REQUEST",
     ...(auth === "none" ? [] : (["UNAUTHORIZED", "FORBIDDEN", "RATE_LIMITED"] as const)),
     ...(params ? (["NOT_FOUND"] as const) : []),
-    ...(body ? (["TOO_LARGE"] as const) : []),
+    ...(method === "get" ? [] : (["TOO_LARGE"] as const)),
     ...errors,
     "INTERNAL_SERVER_ERROR",
     "UNAVAILABLE",

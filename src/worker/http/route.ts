@@ -74,6 +74,8 @@ export interface Exchange {
 }
 
 const NO_QUERY = z.strictObject({});
+/** A field sent to a route that takes none is refused: ignoring `{ "dryRun": true }` would delete. */
+const NO_BODY: Route["body"] = { schema: z.strictObject({}).nullable(), optional: true };
 
 /** Authorises, validates and calls the handler. A caller who may not use the route learns nothing else. */
 export async function serveRoute(
@@ -118,7 +120,7 @@ export async function serveRoute(
 
 /** Whatever is not multipart is read as JSON, so curl's default content type works. */
 async function readBody(
-  { body }: Route,
+  { method, body = method === "get" ? undefined : NO_BODY }: Route,
   { context, request, stream, gate }: Exchange,
 ): Promise<{ body: unknown; contents: ParsedBody["contents"] }> {
   if (body === undefined || body === "stream") return { body: undefined, contents: new Map() };
