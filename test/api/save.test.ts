@@ -333,6 +333,24 @@ describe("Idempotency-Key", () => {
     expect(await owner.save(body, key)).toEqual(await owner.save(body, key));
     expectError(await post(body), 404, "NOT_FOUND", "upload");
   });
+
+  test.for(["hashing", "comparing"])(
+    "a save that its retry overtakes while it is %s its uploads gives the same checkpoint",
+    async (step) => {
+      if (step === "comparing") await owner.save({ session: "s", parts: { big: { text: "before" } } });
+      const body = {
+        session: "s",
+        parts: { big: { uploads: [await owner.upload("abc"), await owner.upload("def")] } },
+      };
+      await server.inject({ mode: "pause", match: "WITH RECURSIVE chain" });
+      const slow = post(body, key);
+      await server.paused();
+      const saved = await owner.save(body, key);
+      await server.sweep();
+      await server.inject();
+      expect((await slow).body).toEqual(saved);
+    },
+  );
 });
 
 test.for([

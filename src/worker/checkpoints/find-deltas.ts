@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { concatBytes, type Delta, findDelta } from "../../protocol/delta.js";
-import { ApiError } from "../../protocol/errors.js";
+import { ApiError, hasCode } from "../../protocol/errors.js";
 import { LIMITS, MIB } from "../../protocol/limits.js";
 import { type Context, withMemory } from "../platform/context.js";
 import { GuardFailed } from "../platform/database.js";
@@ -41,7 +41,7 @@ export async function compareWithBases(context: Context, owner: number, parts: C
       budget.uploads -= part.size;
       const slices = part.content.map(whole);
       part.content = await withMemory(context, 2 * part.size, async () =>
-        concatBytes(await readAll(context, owner, slices)),
+        concatBytes(await readAll(context, owner, slices).catch(uploadLost)),
       );
     }
     const { base, content } = part;
@@ -83,7 +83,7 @@ async function hashUploads(
   if (uploads.length === 1) part.sha256 = uploads[0]?.sha256;
   const cost = part.size + (base && !base.hashed ? base.size : 0);
   if ((part.sha256 && !base) || cost > budget) return 0;
-  const { all, start } = await hashSlices(context, owner, uploads.map(whole), base?.size ?? 0);
+  const { all, start } = await hashSlices(context, owner, uploads.map(whole), base?.size ?? 0).catch(uploadLost);
   part.sha256 = all;
   if (base)
     part.grew =
@@ -107,6 +107,11 @@ async function hashSlices(
     done += chunk.length;
   }
   return { all: all.digest("hex"), start: start.digest("hex") };
+}
+
+/** The save must look again: a twin with the same Idempotency-Key may have used the upload up, and made the checkpoint. */
+function uploadLost(error: unknown): never {
+  throw hasCode(error, "NOT_FOUND") ? new GuardFailed(error) : error;
 }
 
 /** A base that cannot be read is no reason to refuse a save that brought all its bytes. */
