@@ -186,3 +186,15 @@ describe("the sweep's look at the bucket", () => {
     expect(await server.objects()).toEqual([{ key: "other/1/pack", size: 10 }]);
   });
 });
+
+test.for(["the sweep", "the save"])("an upload whose damage %s finds is asked for again", async (finder) => {
+  const owner = await server.newOwner();
+  const uploads = [await owner.upload("lost")];
+  for (const { key } of await server.objects()) await server.setObject(key, null);
+  // A save reads its uploads back only if there are several.
+  if (finder === "the sweep") await server.sweep();
+  else uploads.push(await owner.upload("sound"));
+  const refused = await owner.send("POST", "/v1/checkpoints", { session: "s", parts: { history: { uploads } } });
+  expect(expectError(refused, 404, "NOT_FOUND", uploads[0]).details.reason).toBe("upload");
+  expect(await owner.list("/v1/checkpoints")).toEqual([]);
+});

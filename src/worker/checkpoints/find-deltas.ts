@@ -109,9 +109,12 @@ async function hashSlices(
   return { all: all.digest("hex"), start: start.digest("hex") };
 }
 
-/** The save must look again: a twin with the same Idempotency-Key may have used the upload up, and made the checkpoint. */
+/**
+ * The save must look again. A twin with the same Idempotency-Key may have used the upload up, and made the checkpoint;
+ * and one that has just been marked as damaged must be sent again.
+ */
 function uploadLost(error: unknown): never {
-  throw hasCode(error, "NOT_FOUND") ? new GuardFailed(error) : error;
+  throw hasCode(error, "NOT_FOUND", "DATA_CORRUPT") ? new GuardFailed(error) : error;
 }
 
 /** A base that cannot be read is no reason to refuse a save that brought all its bytes. */

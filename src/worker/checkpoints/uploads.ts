@@ -58,9 +58,11 @@ export async function createUpload(
   );
 }
 
+/** One that is known to be damaged counts as gone: moving its blocks to a part's log would lose the mark. */
 export function uploadsById(context: Context, owner: number, ids: readonly string[]): Sql<UploadRow> {
   return sql`SELECT u.id, u.limits, u.log, r.number AS revision, r.size, lower(hex(r.sha256)) AS sha256
     FROM uploads u CROSS JOIN revisions r ON r.log = u.log AND r.number = ${ONLY_REVISION}
+    CROSS JOIN logs l ON l.id = u.log AND NOT l.damaged
     WHERE u.id IN (SELECT value FROM ${each(ids)}) AND +u.owner = ${owner} AND u.expires_at > ${context.now()}`;
 }
 
