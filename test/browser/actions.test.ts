@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { EXAMPLE, saveExample } from "./example.js";
 import { button, link, pane, row, selectedRow, shows, useBrowser } from "./harness.js";
 
@@ -124,4 +125,15 @@ it("shares one checkpoint with someone who is not signed in, until it is revoked
   await dialog.locator("code").waitFor({ state: "detached" });
   await guest.reload();
   await shows(guest.getByRole("main"), "This link does not work");
+});
+
+it.each([
+  ["Export", `${EXAMPLE}-9.cairn`, 1],
+  ["Export session", `${EXAMPLE}.cairn`, 16],
+])("%s downloads an archive that another owner can import", async (label, file, checkpoints) => {
+  const { page } = await start(9);
+  const [download] = await Promise.all([page.waitForEvent("download"), button(page, label).click()]);
+  expect(download.suggestedFilename()).toBe(file);
+  const { cairn } = await newUser();
+  expect(await cairn.import(await readFile(await download.path()))).toMatchObject({ status: "imported", checkpoints });
 });

@@ -57,3 +57,15 @@ it("shows the start of a 13 MB line", async () => {
   const page = await visit({ session: "wide" });
   await shows(page.locator(".entry"), "Show more (12,996,406 characters)");
 });
+
+it("lists a session's sub-sessions, a page at a time", async () => {
+  const { cairn, visit } = await newUser();
+  await cairn.sessions.put("team");
+  await Promise.all(Array.from({ length: 55 }, (_, n) => cairn.sessions.put(`worker-${n}`, { parentSession: "team" })));
+  const page = await visit({ session: "team" });
+  await shows(page.getByRole("main"), "No checkpoints");
+  await page.getByRole("link", { name: "sub-sessions" }).click();
+  await expect.poll(() => page.getByRole("rowheader").count()).toBe(50);
+  await button(page, "Show more sessions").click();
+  await expect.poll(() => page.getByRole("rowheader").count()).toBe(55);
+});
