@@ -1,0 +1,87 @@
+import { base64, entry, noise } from "../harness/data.js";
+import { useServer } from "../harness/server.js";
+import { type Scenario, sweepFaults, WAYS } from "./fault-sweep.js";
+
+const server = useServer();
+const KEY = { "idempotency-key": "retry" };
+const big = (seed) => ({ base64: base64(noise(seed, 66_000)) });
+const append = (text) => ({ session: "s", parts: { history: { text, append: true } } });
+const post = (owner, path, body) => () => owner.send("POST", path, body, KEY);
+
+const SCENARIOS: Record<string, Scenario> = {
+  save: {
+    async prepare(owner) {
+      await owner.save({ session: "s", parts: { edited: big(1) } });
+      const edited = { base64: base64(noise(1, 66_000).subarray(9)) };
+      return post(owner, "/v1/checkpoints", { session: "s", parts: { edited, added: big(2), state: { json: 1 } } });
+    },
+  },
+  append: {
+    async prepare(owner) {
+      await owner.save(append(entry(0)));
+      return post(owner, "/v1/checkpoints", append(entry(1)));
+    },
+  },
+  "the append that packs": {
+    async prepare(owner) {
+      for (const index of [0, 1, 2, 3]) await owner.save(append(`${index}`.repeat(65_000)));
+      return post(owner, "/v1/checkpoints", append("4".repeat(65_000)));
+    },
+  },
+  attach: {
+    async prepare(owner) {
+      await owner.save({ session: "s", key: "k" });
+      return post(owner, "/v1/sessions/s/attachments", { key: "k", attachments: { write: big(1) } });
+    },
+  },
+  upload: {
+    async prepare(owner) {
+      let sent = { status: 503 };
+      return async () => {
+        if (sent.status !== 201) sent = await owner.send("POST", "/v1/uploads", noise(1, 1000));
+        const save = () =>
+          post(owner, "/v1/checkpoints", { session: "s", parts: { big: { uploads: [sent.body.id] } } })();
+        return sent.status === 201 ? save() : sent;
+      };
+    },
+  },
+  fork: {
+    async prepare(owner) {
+      const { id } = await owner.save({ session: "s", parts: { kept: { text: "kept" }, state: { json: { a: 1 } } } });
+      return post(owner, `/v1/checkpoints/${id}/fork`, { session: "fork", patch: { state: { b: 2 } } });
+    },
+  },
+  import: {
+    async prepare(owner) {
+      await owner.save({ session: "s", key: "k", parts: { kept: big(1), history: { text: entry(0) } } });
+      await owner.save({ session: "sub", parentSession: "s" });
+      const { bytes } = await owner.send("GET", "/v1/sessions/s/export");
+      await owner.ok("DELETE", "/v1/sessions/s");
+      return post(owner, "/v1/imports", bytes);
+    },
+  },
+  "delete a checkpoint": {
+    retryMay: 404,
+    async prepare(owner) {
+      await owner.save(append(entry(0)));
+      const { id } = await owner.save(append(entry(1)));
+      return () => owner.send("DELETE", `/v1/checkpoints/${id}`);
+    },
+  },
+  "delete a session": {
+    retryMay: 404,
+    async prepare(owner) {
+      await owner.save(append(entry(0)));
+      await owner.save({ session: "sub", parentSession: "s" });
+      return () => owner.send("DELETE", "/v1/sessions/s");
+    },
+  },
+};
+
+describe.for(Object.entries(SCENARIOS))("%s", ([, scenario]) => {
+  test.for(Object.entries(WAYS))("is all or nothing if its nth storage call %s", async ([, way], { annotate }) => {
+    const points = await sweepFaults(server, scenario, way);
+    expect(points).toBeGreaterThanOrEqual(2);
+    await annotate(`${points} fault points`);
+  });
+});
