@@ -29,6 +29,8 @@ export const LIMITS = {
   attachmentNameBytes: MIB,
   attachmentsPerCheckpoint: 10_000,
   pageItems: 100,
+  /** The values that a `metadata` filter may compare for one page. */
+  filterComparisons: 5_000_000,
   /** Content that `include` puts into one response. */
   inlineBytes: 4 * MIB,
   sessionDepth: 16,

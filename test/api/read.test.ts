@@ -175,3 +175,14 @@ describe("include", () => {
     ]).toEqual([true, true]);
   });
 });
+
+test("a metadata filter that would compare without end is refused by its limit", async () => {
+  const metadata = { a: [...Array(30_000).fill(0), 1] };
+  await owner.save({ session: "s", metadata });
+  await owner.ok("PUT", "/v1/sessions/s", { metadata });
+  for (const list of ["checkpoints", "sessions"]) {
+    const path = (items) => `/v1/${list}?metadata=${JSON.stringify({ a: Array(items).fill(1) })}`;
+    expect(await owner.list(path(10))).toHaveLength(1);
+    expectError(await owner.send("GET", path(500)), 400, "BAD_REQUEST", /"metadata".*limit of 5000000 comparisons/);
+  }
+});

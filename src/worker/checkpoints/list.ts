@@ -4,7 +4,7 @@ import type { Page } from "../../protocol/values.js";
 import { type Access, covers, requireCovered } from "../auth/access.js";
 import { untilSettled } from "../platform/attempts.js";
 import type { Context } from "../platform/context.js";
-import { contains, needlesOf } from "../platform/json.js";
+import { containing, needlesOf } from "../platform/json.js";
 import { decodeCursor, hasAll, type Listing, scanPage } from "../platform/pages.js";
 import { DAY } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";
@@ -50,6 +50,7 @@ export async function listCheckpoints(
     ...(tag.length > 0 && { tags: tag }),
     ...(metadata && Object.keys(metadata).length > 0 && { metadata }),
   };
+  const matches = containing(wanted);
   return page(context, access, query, {
     ...(await chooseIndex(context, access, query)),
     filter: and(
@@ -65,7 +66,7 @@ export async function listCheckpoints(
     ),
     // Commit order follows the clock to well within a day, and nothing is created after it is born here.
     ends: since !== undefined && query.order === "desc" ? sql`c.born_at < ${since - DAY}` : undefined,
-    accept: (row) => Object.keys(wanted).length === 0 || contains(decodeFields(row), wanted),
+    accept: (row) => Object.keys(wanted).length === 0 || matches(decodeFields(row)),
   });
 }
 

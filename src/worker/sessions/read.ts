@@ -2,7 +2,7 @@ import type { Session, SessionListQuery, SessionStatus } from "../../protocol/se
 import type { JsonObject, Page } from "../../protocol/values.js";
 import { type Access, covers, requireCovered } from "../auth/access.js";
 import type { Context } from "../platform/context.js";
-import { contains, needlesOf, parseExact } from "../platform/json.js";
+import { containing, needlesOf, parseExact } from "../platform/json.js";
 import { hasAll, mapPage, scanPage } from "../platform/pages.js";
 import { isoTime } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";
@@ -84,6 +84,7 @@ export async function listSessions(context: Context, access: Access, query: Sess
     requireCovered(access, parentSession, (await findSession(context, owner, parentSession))?.lineage);
   }
   const search = query.search?.toLowerCase();
+  const matches = containing(metadata);
   const page = await scanPage<SessionRow>(context, query, {
     kind: "sessions",
     table: sql`sessions s`,
@@ -111,7 +112,7 @@ export async function listSessions(context: Context, access: Access, query: Sess
     size: sql`length(metadata) + length(vars)`,
     accept: (row) =>
       covers(access, row.lineage) &&
-      (!metadata || contains(parseExact(row.metadata), metadata)) &&
+      (!metadata || matches(parseExact(row.metadata))) &&
       (search === undefined ||
         [row.name, JSON.parse(row.agent) ?? ""].some((text: string) => text.toLowerCase().includes(search))),
   });
