@@ -163,3 +163,14 @@ test("a lost reply makes one share, and a checkpoint deleted meanwhile none", as
   await server.inject();
   expectError(await racing, 404, "NOT_FOUND", checkpoint.id);
 });
+
+test("a share stops working if its session leaves the limit of the token that made it", async () => {
+  const { owner, share, mint } = await setUp();
+  await owner.ok("PUT", "/v1/sessions/top");
+  await owner.ok("PUT", "/v1/sessions/run", { parentSession: "top" });
+  const [limited, unlimited] = [await share({}, await mint({ session: "top" })), await share()];
+  expect((await open(limited)).status).toBe(200);
+  await owner.ok("PUT", "/v1/sessions/run", { parentSession: null });
+  await expectClosed(limited);
+  expect((await open(unlimited)).status).toBe(200);
+});

@@ -1,5 +1,6 @@
 import { ApiError, quote } from "../../protocol/errors.js";
 import type { SharedCheckpoint } from "../../protocol/shares.js";
+import { covers } from "../auth/access.js";
 import { bearerOf } from "../auth/credentials.js";
 import { parseHeld } from "../checkpoints/holds.js";
 import { type Content, contentOf } from "../checkpoints/read.js";
@@ -14,6 +15,8 @@ import { isSecret } from "./secret.js";
 
 interface SharedRow extends CheckpointRow {
   owner: number;
+  /** Those of the token that made the share. */
+  limits: string;
   shared_until: number;
   window_seconds: number;
 }
@@ -23,14 +26,16 @@ async function openShare(context: Context, request: Request): Promise<SharedRow>
   const secret = bearerOf(request);
   const now = context.now();
   const query = sql<SharedRow>`
-    SELECT ${CHECKPOINT_COLUMNS}, h.owner, h.expires_at AS shared_until, (SELECT retention_seconds FROM store) AS window_seconds
-    FROM shares h CROSS JOIN checkpoints c ON c.id = h.checkpoint AND +c.owner = h.owner ${WITH_POLICY}
+    SELECT ${CHECKPOINT_COLUMNS}, h.owner, t.limits, h.expires_at AS shared_until,
+      (SELECT retention_seconds FROM store) AS window_seconds
+    FROM shares h CROSS JOIN tokens t ON t.id = h.token
+    CROSS JOIN checkpoints c ON c.id = h.checkpoint AND +c.owner = h.owner ${WITH_POLICY}
     WHERE h.hash = ${sha256(secret)} AND h.expires_at > ${now} AND o.deleted_at IS NULL AND ${isLive(now)}`;
   let row = isSecret(secret) ? await context.db.first(query) : undefined;
   if (row && row.window_seconds !== context.settings.retentionSeconds && (await followDeploymentWindow(context))) {
     row = await context.db.first(query);
   }
-  if (row) return row;
+  if (row && covers({ limits: JSON.parse(row.limits) }, row.lineage)) return row;
   throw new ApiError("UNAUTHORIZED", "The share is unknown, expired or revoked", {
     hint: "Send what follows #share= in the link as the bearer token, or ask for a new link.",
   });
