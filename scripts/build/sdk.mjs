@@ -1,18 +1,16 @@
 // The SDK and the adapters, with their types. They share chunks, so that there is one CairnError class.
 import { execFileSync } from "node:child_process";
-import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
 
-const entryPoints = Object.fromEntries(
-  Object.entries({
-    index: "src/client/index.ts",
-    langgraph: "src/adapters/langgraph/index.ts",
-    claude: "src/adapters/claude/index.ts",
-    "openai-agents": "src/adapters/openai-agents/index.ts",
-  }).filter(([, source]) => existsSync(source)),
-);
+const entryPoints = {
+  index: "src/client/index.ts",
+  langgraph: "src/adapters/langgraph/index.ts",
+  claude: "src/adapters/claude/index.ts",
+  "openai-agents": "src/adapters/openai-agents/index.ts",
+};
 
 await build({
   entryPoints,
