@@ -1,4 +1,5 @@
 import { concatBytes } from "../protocol/delta.js";
+import { localError } from "./errors.js";
 import { abortable } from "./retry.js";
 
 /** Bytes that need not fit in memory. A Node stream is an async iterable. */
@@ -8,7 +9,7 @@ export interface Progress {
   /** The part that is moving, if the transfer is one. */
   part?: string;
   bytes: number;
-  /** Unknown for a stream. */
+  /** Unknown while a stream is uploaded. */
   total?: number;
 }
 
@@ -35,12 +36,32 @@ export async function* chunksOf(source: ByteSource): AsyncGenerator<Uint8Array, 
   } else yield* source;
 }
 
+const started = new WeakSet<object>();
+
+/** A stream that was read before gives only its rest, or nothing, and that would be stored as if it were all of it. */
+function claim(source: ByteSource): void {
+  if (!("getReader" in source || "next" in source || "pipe" in source)) return;
+  const { locked, readableEnded } = source as { locked?: boolean; readableEnded?: boolean };
+  if (started.has(source) || locked || readableEnded) {
+    throw localError("BAD_REQUEST", "The stream has already been read", {
+      hint: "Open a new stream for each attempt, or give a Blob, which can be read again.",
+    });
+  }
+  started.add(source);
+}
+
+function bytesOf(chunk: unknown): Uint8Array {
+  if (ArrayBuffer.isView(chunk)) return new Uint8Array(chunk.buffer, chunk.byteOffset, chunk.byteLength);
+  throw localError("BAD_REQUEST", `A stream must give bytes, but gave a value of type ${typeof chunk}`);
+}
+
 /** Cuts a source into pieces of `size` bytes and a last one. An empty source gives one empty piece. */
 export async function* piecesOf(source: ByteSource, size: number): AsyncGenerator<Uint8Array, void> {
+  claim(source);
   let waiting: Uint8Array[] = [];
   let filled = 0;
-  for await (const chunk of chunksOf(source)) {
-    if (!ArrayBuffer.isView(chunk)) throw new TypeError(`A stream must give bytes, but gave a ${typeof chunk}`);
+  for await (const given of chunksOf(source)) {
+    const chunk = bytesOf(given);
     for (let at = 0; at < chunk.length; ) {
       if (filled === size) {
         yield concatBytes(waiting);

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { CairnError } from "../../src/client/index.js";
 import { useServer } from "../harness/server.js";
@@ -232,4 +233,39 @@ test("namespaces have heads of their own", async () => {
   const [main, side] = [cairn.session("run"), cairn.session("run", { namespace: "side" })];
   for (const n of [1, 2]) await Promise.all([main.save({ main: n }), side.save({ side: n })]);
   expect([(await main.load()).parts, (await side.load()).parts]).toEqual([{ main: 2 }, { side: 2 }]);
+});
+
+test.each([
+  ["a Node stream", (bytes) => Readable.from([Buffer.from(bytes)])],
+  ["a web stream", (bytes) => new Blob([bytes]).stream()],
+  [
+    "a generator",
+    (bytes) =>
+      (async function* () {
+        yield bytes;
+      })(),
+  ],
+])("%s that a failed save has read is refused, and not saved as an empty part", async (_, open) => {
+  const connect = await clientsOf(server);
+  const session = connect().session("run");
+  await session.load();
+  await connect()
+    .session("run")
+    .save({ files: noise(5) });
+  const files = open(noise(9));
+  await expect(session.save({ files })).rejects.toMatchObject({ code: "HEAD_MOVED" });
+  await session.load();
+  await expect(session.save({ files })).rejects.toMatchObject({
+    code: "BAD_REQUEST",
+    message: "The stream has already been read",
+  });
+  expect((await session.load()).parts).toEqual({ files: noise(5) });
+});
+
+test("a stream's chunks are saved as their bytes, whatever their view, and text is refused", async () => {
+  const session = (await clientsOf(server))().session("run");
+  const { buffer } = noise(12);
+  await session.save({ files: Readable.from([new Uint16Array(buffer, 0, 4), new DataView(buffer, 8)]) });
+  expect((await session.load()).parts).toEqual({ files: noise(12) });
+  await expect(session.save({ files: Readable.from(["text"]) })).rejects.toMatchObject({ code: "BAD_REQUEST" });
 });
