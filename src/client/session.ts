@@ -247,8 +247,7 @@ function encodeParts(parts: object, contentTypes: Record<string, string> = {}, h
   const changes: Changes = new Map();
   for (const [name, value] of Object.entries(parts)) {
     if (value === undefined) continue;
-    const content = value === null ? null : encodeValue(name, value, held?.get(name)?.bytes);
-    changes.set(name, content && { ...content, contentType: types.get(name) ?? content.contentType });
+    changes.set(name, value === null ? null : encodeValue(name, value, held?.get(name)?.bytes, types.get(name)));
   }
   return changes;
 }

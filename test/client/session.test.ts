@@ -59,7 +59,8 @@ test("a value that JSON would lose is refused by name, and nothing is sent", asy
   const cairn = (await clientsOf(server))();
   const cycle = {};
   cycle.self = cycle;
-  for (const state of [new Map([[1, 2]]), new Set([1]), Promise.resolve(1), () => 1, { n: 1n }, cycle]) {
+  const opaque = [new Map([[1, 2]]), new Set([1]), Promise.resolve(1), new Map([[1, 2]]).values(), new Response("x")];
+  for (const state of [...opaque, new Error("x"), Number.NaN, () => 1, { n: 1n }, cycle]) {
     await expect(cairn.session("run").save({ state })).rejects.toThrow('The part "state" cannot be saved as JSON');
   }
   await expect(cairn.session("run").save([1])).rejects.toThrow("must be an object of values by name");
@@ -268,4 +269,13 @@ test("a stream's chunks are saved as their bytes, whatever their view, and text 
   await session.save({ files: Readable.from([new Uint16Array(buffer, 0, 4), new DataView(buffer, 8)]) });
   expect((await session.load()).parts).toEqual({ files: noise(12) });
   await expect(session.save({ files: Readable.from(["text"]) })).rejects.toMatchObject({ code: "BAD_REQUEST" });
+});
+
+test("text with half a surrogate pair under a type of its own, shared memory and {} come back as saved", async () => {
+  const session = (await clientsOf(server))().session("run");
+  const parts = { cut: "cut \ud83d", whole: "# Plan", empty: {} };
+  const contentTypes = { cut: "text/markdown", whole: "text/markdown" };
+  const saved = await session.save({ ...parts, shared: new SharedArrayBuffer(2) }, { contentTypes });
+  expect(saved.parts.whole.contentType).toBe("text/markdown");
+  expect((await session.load()).parts).toEqual({ ...parts, shared: new Uint8Array(2) });
 });
