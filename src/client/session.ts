@@ -5,6 +5,7 @@ import type { Content, PartContent } from "./content.js";
 import { isCairnError, localError } from "./errors.js";
 import { Fence } from "./fence.js";
 import type { RequestOptions } from "./http.js";
+import { isUnmadeSubSession } from "./missing.js";
 import { abortable } from "./retry.js";
 import type { Checkpoints, IncludeParams } from "./routes/checkpoints.js";
 import type { Sessions } from "./routes/sessions.js";
@@ -87,7 +88,12 @@ export class SessionHandle<Shape extends object = Parts> {
         const query = { ...guards, ...this.include(session, options), namespace: this.options.namespace };
         head = await this.client.sessions.latest(session, query, options);
       } catch (error) {
-        return startFresh(whyFresh(error));
+        if (!(await this.isUnmade(error, session, options))) return startFresh(whyFresh(error));
+        return startFresh({
+          reason: "no_session",
+          message: `There is no session ${JSON.stringify(session)}`,
+          head: null,
+        });
       }
       const from = head.stateVersion;
       if (!migrate || stateVersion === undefined || (from !== null && String(from) === String(stateVersion))) {
@@ -149,7 +155,7 @@ export class SessionHandle<Shape extends object = Parts> {
         }
         await sessions.delete(session, options);
       } catch (error) {
-        if (!isCairnError(error, "NOT_FOUND")) throw error;
+        if (!isCairnError(error, "NOT_FOUND") && !(await this.isUnmade(error, session, options))) throw error;
       }
       cache.delete(this.scope(session));
       this.see(null, {});
@@ -183,6 +189,12 @@ export class SessionHandle<Shape extends object = Parts> {
     cache.advance(this.scope(session), checkpoint, held);
     if (fields.moveHead !== false) this.see(checkpoint.id, {});
     return checkpoint;
+  }
+
+  private async isUnmade(error: unknown, session: string, options: RequestOptions): Promise<boolean> {
+    return (
+      this.options.parentSession !== undefined && isUnmadeSubSession(error, this.client.sessions, session, options)
+    );
   }
 
   private async presentHead(session: string, options: RequestOptions): Promise<string | null> {

@@ -113,3 +113,24 @@ test.each(
   ]);
   expect(await cairn.sessions.list().toArray()).toEqual([]);
 });
+
+test("a token that is limited to a session resumes and clears a sub-session, and no other", async () => {
+  const connect = await clientsOf(server);
+  await connect().sessions.put("job");
+  const limited = async (scopes) =>
+    connect({ token: (await connect().tokens.create({ scopes, session: "job" })).token });
+  const cairn = await limited(["read", "write", "delete"]);
+  const open = (client = cairn) => client.session("worker", { parentSession: "job" });
+  const session = open();
+  const reasons = [];
+  expect(await session.load({ onFresh: ({ reason }) => reasons.push(reason) })).toBeNull();
+  expect(reasons).toEqual(["no_session"]);
+  await session.save({ n: 1 });
+  expect((await open().load()).parts).toEqual({ n: 1 });
+  await expect(open(await limited(["write"])).load()).rejects.toMatchObject({ code: "FORBIDDEN" });
+  await expect(open(await limited(["read"])).clear()).rejects.toMatchObject({ code: "FORBIDDEN" });
+  await expect(cairn.session("other").load()).rejects.toMatchObject({ code: "FORBIDDEN" });
+  await session.clear();
+  await session.clear();
+  expect(await open().load()).toBeNull();
+});
