@@ -143,21 +143,13 @@ export class SessionHandle<Shape extends object = Parts> {
 
   /** Deletes the session, with its checkpoints and sub-sessions, when the work is done. Forks stay. */
   async clear(options: HeadOptions = {}): Promise<void> {
-    const { sessions, cache } = this.client;
     return this.inTurn(options, async (session) => {
-      const expectedHead = this.expected(options);
       try {
-        if (expectedHead !== undefined) {
-          const head = await this.presentHead(session, options);
-          if (head !== null && head !== expectedHead && !(await this.fence.adopt(head, options))) {
-            throw localError("HEAD_MOVED", `The head has moved to ${head}: nothing was cleared`, { details: { head } });
-          }
-        }
-        await sessions.delete(session, options);
+        await this.remove(session, this.expected(options), options);
       } catch (error) {
         if (!isCairnError(error, "NOT_FOUND") && !(await this.isUnmade(error, session, options))) throw error;
       }
-      cache.delete(this.scope(session));
+      this.client.cache.delete(this.scope(session));
       this.see(null, {});
     });
   }
@@ -197,11 +189,19 @@ export class SessionHandle<Shape extends object = Parts> {
     );
   }
 
-  private async presentHead(session: string, options: RequestOptions): Promise<string | null> {
+  private async remove(
+    session: string,
+    expectedHead: string | null | undefined,
+    options: RequestOptions,
+  ): Promise<void> {
     try {
-      return (await this.client.sessions.latest(session, { namespace: this.options.namespace }, options)).id;
+      await this.client.sessions.delete(session, { ...options, expectedHead, namespace: this.options.namespace });
     } catch (error) {
-      return whyFresh(error).head;
+      if (!isCairnError(error, "HEAD_MOVED")) throw error;
+      // A head that has expired, or that this writer made without hearing of it, is nobody else's work.
+      const head = error.details.head as string | null;
+      if (head !== null && !(await this.fence.adopt(head, options))) throw error;
+      await this.remove(session, head, options);
     }
   }
 

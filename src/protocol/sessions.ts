@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { ExpectedHeadQuery } from "./checkpoints.js";
 import { LIMITS } from "./limits.js";
 import { Containing, DryRunQuery, Flag, Instant, PageQuery } from "./query.js";
-import { AnyObject, bounded, Count, Id, Label, Name, Seconds, Time } from "./values.js";
+import { AnyObject, bounded, Count, Id, Label, Name, Namespace, Seconds, Time } from "./values.js";
 
 export const SessionStatus = z.enum(["running", "completed", "failed"]);
 export type SessionStatus = z.output<typeof SessionStatus>;
@@ -65,7 +66,12 @@ export const SessionListQuery = PageQuery.extend({
 });
 export type SessionListQuery = z.output<typeof SessionListQuery>;
 
-export const DeleteSessionQuery = DryRunQuery.extend({ forks: Flag.default(false) });
+export const DeleteSessionQuery = DryRunQuery.extend({
+  forks: Flag.default(false),
+  ...ExpectedHeadQuery.shape,
+  namespace: Namespace.default("").meta({ description: "Whose head `expectedHead` is. All namespaces are deleted." }),
+});
+export type DeleteSessionQuery = z.output<typeof DeleteSessionQuery>;
 
 export const SessionDeletion = z
   .object({ id: z.string(), dryRun: z.boolean(), sessions: Count, checkpoints: Count })

@@ -279,3 +279,47 @@ test("text with half a surrogate pair under a type of its own, shared memory and
   expect(saved.parts.whole.contentType).toBe("text/markdown");
   expect((await session.load()).parts).toEqual({ ...parts, shared: new Uint8Array(2) });
 });
+
+test("clear spares a successor's save that lands between its look and its write", async () => {
+  const connect = await clientsOf(server);
+  const open = () => connect().session("run", { namespace: "side" });
+  const old = open();
+  await old.save({ by: "old" });
+  await server.inject({ mode: "pause", match: "SET state = 'deleted'" });
+  const clearing = old.clear().catch((error) => error.code);
+  await server.paused();
+  await open().save({ by: "successor" });
+  await server.inject();
+  expect(await clearing).toBe("HEAD_MOVED");
+  expect((await open().load()).parts).toEqual({ by: "successor" });
+});
+
+test("a clear that is retried spares the next run under the same name", async () => {
+  const connect = await clientsOf(server);
+  const cairn = connect();
+  const session = cairn.session("run");
+  await session.save({ run: 1 });
+  cairn.wrap = async (send, { method }) => {
+    if (method !== "DELETE") return send();
+    cairn.wrap = undefined;
+    await send();
+    await connect().session("run").save({ run: 2 });
+    throw new TypeError("fetch failed");
+  };
+  await expect(session.clear()).rejects.toMatchObject({ code: "HEAD_MOVED" });
+  expect((await connect().session("run").load()).parts).toEqual({ run: 2 });
+});
+
+test("clear goes through after a save that landed unheard, a lost reply of D1 or a deleted head", async () => {
+  const cairn = (await clientsOf(server))({ retries: 0 });
+  const session = cairn.session("run");
+  await session.save({ n: 1 });
+  forNext(1, cairn, loseAnswer);
+  await expect(session.save({ n: 2 })).rejects.toMatchObject({ code: "NETWORK_ERROR" });
+  await server.inject({ mode: "lose", match: "SET state = 'deleted'" });
+  await session.clear();
+  expect(cairn.traffic.at(-1).status).toBe(200);
+  await cairn.checkpoints.delete((await session.save({ n: 3 })).id);
+  await session.clear();
+  expect(await cairn.sessions.list().toArray()).toEqual([]);
+});

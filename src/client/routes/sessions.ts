@@ -4,7 +4,7 @@ import type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpd
 import { type DryRunOptions, type RequestOptions, Routes } from "../http.js";
 import type { List, PageParams } from "../list.js";
 import { path } from "../url.js";
-import type { IncludeParams } from "./checkpoints.js";
+import type { ExpectedHeadOptions, IncludeParams } from "./checkpoints.js";
 import { type ExportOptions, exportArchive } from "./transfer.js";
 
 export interface SessionListParams extends PageParams {
@@ -34,7 +34,9 @@ export interface LatestParams extends IncludeParams, Guards {
   namespace?: string;
 }
 
-export interface DeleteSessionOptions extends DryRunOptions {
+export interface DeleteSessionOptions extends DryRunOptions, ExpectedHeadOptions {
+  /** Whose head `expectedHead` is. All namespaces are deleted. */
+  namespace?: string;
   /** Also delete the sessions that were forked from it. */
   forks?: boolean;
 }
@@ -61,7 +63,8 @@ export class Sessions extends Routes {
 
   /** Deletes a session with its checkpoints and sub-sessions. */
   async delete(session: string, options: DeleteSessionOptions = {}): Promise<SessionDeletion> {
-    const query = { dryRun: options.dryRun, forks: options.forks };
+    const { dryRun, forks, expectedHead, namespace } = options;
+    const query = { dryRun, forks, expectedHead, namespace };
     return this.http.json({ method: "DELETE", path: path`/v1/sessions/${session}`, query }, options);
   }
 

@@ -72,6 +72,7 @@ export const sessionRoutes: Route[] = [
     params,
     query: DeleteSessionQuery,
     responses: { 200: { description: "What was deleted", schema: SessionDeletion } },
+    errors: ["HEAD_MOVED"],
     handle: ({ context, access, params, query }) => deleteSession(context, access, params.session, query),
   }),
   route({
