@@ -49,6 +49,7 @@ export interface LoadOptions<Shape = Parts> extends Guards, ReadPartsOptions {
   /**
    * Turns the parts of an older `stateVersion` into those of the current one, or returns null to start afresh.
    * The next save stores what it returned. A checkpoint with a higher number is never passed to it.
+   * It runs in the turn of `load`, so it must not wait for another call of the same handle.
    */
   migrate?: (parts: Parts, from: Checkpoint["stateVersion"]) => Shape | null | Promise<Shape | null>;
   /** Told why, when `load` gives null. */

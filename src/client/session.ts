@@ -1,4 +1,4 @@
-import type { Checkpoint, NoHeadReason, Part } from "../protocol/checkpoints.js";
+import type { Checkpoint, Part } from "../protocol/checkpoints.js";
 import type { SaveRequest } from "../protocol/save.js";
 import { bestBase, type HeldParts, type PartCache } from "./cache.js";
 import type { Content, PartContent } from "./content.js";
@@ -6,6 +6,7 @@ import { isCairnError, localError } from "./errors.js";
 import { Fence } from "./fence.js";
 import type { RequestOptions } from "./http.js";
 import { isUnmadeSubSession } from "./missing.js";
+import { guardsOf, hasVersion, isNewer, type Stamp, stampOf, whyFresh } from "./resume.js";
 import { abortable } from "./retry.js";
 import type { Checkpoints, IncludeParams } from "./routes/checkpoints.js";
 import type { Sessions } from "./routes/sessions.js";
@@ -41,8 +42,10 @@ export class SessionHandle<Shape extends object = Parts> {
   private readonly fence: Fence;
   private id: string | undefined;
   private queue: Promise<unknown> = Promise.resolve();
-  /** What the last `load` asked for. A save without it would fail the same `load` after a crash. */
-  private stamp: Pick<SaveFields, "traceId" | "stateVersion"> = {};
+  /** What saves carry unless they give their own. */
+  private stamp: Stamp = {};
+  /** The version that `load` was last asked for, and so the one that the caller's code reads. */
+  private version: Stamp["stateVersion"];
   /** What the next save owes to the last `load`: no parts of a rejected head, and no unmigrated ones. */
   private owed: { root?: boolean; changes?: Changes } = {};
 
@@ -70,12 +73,14 @@ export class SessionHandle<Shape extends object = Parts> {
 
   /** The head with its parts, in the types that were saved. Null if there is none, or if it does not match the guards. */
   async load(options: LoadOptions<Shape> = {}): Promise<Loaded<Shape> | null> {
-    const { traceId, stateVersion, maxAgeSeconds, migrate } = options;
-    const guards = { traceId, maxAgeSeconds, stateVersion: migrate ? undefined : stateVersion };
+    const { migrate } = options;
+    const guards = guardsOf(options);
+    const { stateVersion } = guards;
     return this.inTurn(options, async (session) => {
-      const see = (head: string | null, owed: typeof this.owed): void => {
+      const see = (head: string | null, owed: typeof this.owed, resumed: Partial<Checkpoint> = {}): void => {
         this.see(head, owed);
-        this.stamp = { traceId: traceId ?? this.stamp.traceId, stateVersion: stateVersion ?? this.stamp.stateVersion };
+        this.stamp = stampOf(guards, resumed, this.stamp);
+        this.version = stateVersion;
       };
       const startFresh = (why: FreshStart): null => {
         see(why.head, { root: why.head !== null });
@@ -86,6 +91,7 @@ export class SessionHandle<Shape extends object = Parts> {
       let head: Checkpoint;
       try {
         const query = { ...guards, ...this.include(session, options), namespace: this.options.namespace };
+        if (migrate) query.stateVersion = undefined;
         head = await this.client.sessions.latest(session, query, options);
       } catch (error) {
         if (!(await this.isUnmade(error, session, options))) return startFresh(whyFresh(error));
@@ -96,9 +102,9 @@ export class SessionHandle<Shape extends object = Parts> {
         });
       }
       const from = head.stateVersion;
-      if (!migrate || stateVersion === undefined || (from !== null && String(from) === String(stateVersion))) {
+      if (!migrate || stateVersion === undefined || hasVersion(head, stateVersion)) {
         const loaded = await this.open(session, head, options);
-        see(head.id, {});
+        see(head.id, {}, head);
         return loaded as Loaded<Shape>;
       }
 
@@ -107,7 +113,7 @@ export class SessionHandle<Shape extends object = Parts> {
       const dropped = Object.keys(old?.parts ?? {}).map((name) => [name, null] as const);
       const parts = old && (await migrate(old.parts, from));
       if (!old || !parts) return startFresh({ reason: "version_mismatch", message, head: head.id });
-      see(head.id, { changes: new Map([...dropped, ...encodeParts(parts)]) });
+      see(head.id, { changes: new Map([...dropped, ...encodeParts(parts)]) }, head);
       return { checkpoint: old.checkpoint, parts };
     });
   }
@@ -124,8 +130,15 @@ export class SessionHandle<Shape extends object = Parts> {
       if (checkpoint.session !== session || checkpoint.namespace !== (this.options.namespace ?? "")) {
         throw localError("NOT_FOUND", `The checkpoint ${id} is not in this handle's session and namespace`);
       }
+      if (!hasVersion(checkpoint, this.version)) {
+        const message = `The checkpoint ${id} has stateVersion ${checkpoint.stateVersion}, not ${this.version}`;
+        throw localError("VERSION_MISMATCH", message, {
+          hint: "Restore it with cairn.checkpoints.restore, and then load it with migrate.",
+        });
+      }
       const restored = await this.client.checkpoints.restore(id, { ...options, expectedHead: this.expected(options) });
       this.see(id, {});
+      this.stamp = stampOf({ traceId: this.stamp.traceId }, checkpoint);
       return { checkpoint: restored, parts };
     });
   }
@@ -134,6 +147,7 @@ export class SessionHandle<Shape extends object = Parts> {
   async stream(name: string, options: RequestOptions & ProgressOptions = {}): Promise<ReadableStream<Uint8Array>> {
     const { checkpoints, sessions } = this.client;
     return this.inTurn(options, async (session) => {
+      if (this.owed.root) throw localError("NOT_FOUND", "The handle has started afresh, and has saved nothing since");
       const { id, parts } = await (this.fence.head
         ? checkpoints.get(this.fence.head, {}, options)
         : sessions.latest(session, { namespace: this.options.namespace }, options));
@@ -158,7 +172,7 @@ export class SessionHandle<Shape extends object = Parts> {
     const { cache, content } = this.client;
     const { namespace, parentSession } = this.options;
     const onHead = fields.parent === undefined && fields.parentKey === undefined;
-    const owed = onHead && !fields.replace ? this.owed : {};
+    const owed = (onHead || fields.parent === this.fence.head) && !fields.replace ? this.owed : {};
     const changes = [...new Map([...(owed.changes ?? []), ...given])];
     const request: SaveRequest = {
       ...this.stamp,
@@ -179,7 +193,10 @@ export class SessionHandle<Shape extends object = Parts> {
       send: fenced ? (request, idempotencyKey) => this.fence.save(request, idempotencyKey, options) : undefined,
     });
     cache.advance(this.scope(session), checkpoint, held);
-    if (fields.moveHead !== false) this.see(checkpoint.id, {});
+    if (fields.moveHead !== false) {
+      this.see(checkpoint.id, {});
+      this.stamp = stampOf(checkpoint);
+    }
     return checkpoint;
   }
 
@@ -264,29 +281,6 @@ function encodeParts(parts: object, contentTypes: Record<string, string> = {}, h
   return changes;
 }
 
-/** Numbers have an order, and so have texts like `v1.10`. Other versions have none. */
-function isNewer(version: Checkpoint["stateVersion"], than: string | number): boolean {
-  if (typeof version === "number" && typeof than === "number") return version > than;
-  const [a, b] = [version, than].map((text) => /^v?(\d+(?:\.\d+)*)$/.exec(String(text))?.[1]);
-  return a !== undefined && b !== undefined && a.localeCompare(b, "en", { numeric: true }) > 0;
-}
-
 function withoutContent({ base64, text, json, delta, ...description }: Part): Part {
   return description;
-}
-
-const GUARD_REASONS = new Map<string, FreshStart["reason"]>([
-  ["TRACE_MISMATCH", "trace_mismatch"],
-  ["VERSION_MISMATCH", "version_mismatch"],
-  ["STALE", "stale"],
-]);
-
-/** Why `latest` gave no head to resume from. Any other failure is thrown on. */
-function whyFresh(error: unknown): FreshStart {
-  if (!isCairnError(error)) throw error;
-  const { code, message, details } = error;
-  if (code === "NOT_FOUND" && details.reason) return { reason: details.reason as NoHeadReason, message, head: null };
-  const reason = GUARD_REASONS.get(code);
-  if (!reason) throw error;
-  return { reason, message, head: details.head as string };
 }

@@ -134,3 +134,48 @@ test("a token that is limited to a session resumes and clears a sub-session, and
   await session.clear();
   expect(await open().load()).toBeNull();
 });
+
+test("saves go on with the traceId and stateVersion that the handle saved, loaded or restored", async () => {
+  const connect = await clientsOf(server);
+  const open = () => connect().session("run");
+  const stamp = { traceId: "a", stateVersion: 1 };
+  const session = open();
+  const first = await session.save({ n: 1 }, stamp);
+  await session.save({ n: 0 }, { traceId: "aside", moveHead: false });
+  await session.save({ n: 2 });
+  expect((await open().load(stamp)).parts).toEqual({ n: 2 });
+
+  const editor = open();
+  await editor.load();
+  expect(await editor.save({ n: 3 })).toMatchObject(stamp);
+  await editor.save({ n: 4 }, { stateVersion: 2 });
+  await editor.restore(first.id);
+  expect(await editor.save({ n: 5 })).toMatchObject(stamp);
+  await editor.save({ n: 6 }, { traceId: null });
+  expect((await editor.save({ n: 7 })).traceId).toBeNull();
+});
+
+test("parts that were not migrated are never saved under the new stateVersion", async () => {
+  const connect = await clientsOf(server);
+  const old = await connect().session("run").save({ old: 1 }, { stateVersion: 1 });
+  const session = connect().session("run");
+  await session.load({ stateVersion: 2, migrate: (parts) => ({ current: parts.old }) });
+  await session.save({ more: 1 }, { parent: old.id });
+  await expect(session.restore(old.id)).rejects.toMatchObject({ code: "VERSION_MISMATCH" });
+  expect((await session.load({ stateVersion: 2 })).parts).toEqual({ current: 1, more: 1 });
+});
+
+test("a fresh start streams nothing of the rejected head", async () => {
+  const session = (await clientsOf(server))().session("run");
+  await session.save({ files: "old" }, { traceId: "a" });
+  await session.load({ traceId: "b" });
+  await expect(session.stream("files")).rejects.toMatchObject({ code: "NOT_FOUND" });
+});
+
+test("a guard that is null turns no head away, and an age may be any number", async () => {
+  const session = (await clientsOf(server))().session("run");
+  await session.save({ n: 1 }, { traceId: "a", stateVersion: 1 });
+  for (const maxAgeSeconds of [null, 600.5, Number.POSITIVE_INFINITY]) {
+    expect((await session.load({ traceId: null, stateVersion: null, maxAgeSeconds })).parts).toEqual({ n: 1 });
+  }
+});
