@@ -6,6 +6,7 @@ import { isCairnError, localError } from "./errors.js";
 import { Fence } from "./fence.js";
 import type { RequestOptions } from "./http.js";
 import { isUnmadeSubSession } from "./missing.js";
+import { repeatedSave } from "./repeat.js";
 import { guardsOf, hasVersion, isNewer, type Stamp, stampOf, whyFresh } from "./resume.js";
 import { abortable } from "./retry.js";
 import type { Checkpoints, IncludeParams } from "./routes/checkpoints.js";
@@ -169,7 +170,7 @@ export class SessionHandle<Shape extends object = Parts> {
   }
 
   private async commit(session: string, fields: SaveFields, given: Changes, options: SaveOptions): Promise<Checkpoint> {
-    const { cache, content } = this.client;
+    const { cache, checkpoints, content } = this.client;
     const { namespace, parentSession } = this.options;
     const onHead = fields.parent === undefined && fields.parentKey === undefined;
     const owed = (onHead || fields.parent === this.fence.head) && !fields.replace ? this.owed : {};
@@ -187,13 +188,23 @@ export class SessionHandle<Shape extends object = Parts> {
     const contents = new Map(changes.filter((change): change is [string, PartContent] => change[1] !== null));
 
     const fenced = options.expectedHead === undefined && this.options.expectedHead === undefined;
-    const { checkpoint, held } = await content.save(request, contents, {
-      ...options,
-      held: cache.get(this.scope(session)),
-      send: fenced ? (request, idempotencyKey) => this.fence.save(request, idempotencyKey, options) : undefined,
-    });
+    let movedHead = fields.moveHead !== false;
+    const send = async (request: SaveRequest, idempotencyKey: string): Promise<Checkpoint> => {
+      try {
+        return await (fenced
+          ? this.fence.save(request, idempotencyKey, options)
+          : checkpoints.save(request, { ...options, idempotencyKey }));
+      } catch (error) {
+        const earlier = await repeatedSave(error, checkpoints, request, fields, options);
+        // A handle that is already past that checkpoint stays where it is.
+        movedHead &&= this.fence.head === undefined || this.fence.head === earlier.parent;
+        return earlier;
+      }
+    };
+    const bases = cache.get(this.scope(session));
+    const { checkpoint, held } = await content.save(request, contents, { ...options, held: bases, send });
     cache.advance(this.scope(session), checkpoint, held);
-    if (fields.moveHead !== false) {
+    if (movedHead) {
       this.see(checkpoint.id, {});
       this.stamp = stampOf(checkpoint);
     }

@@ -323,3 +323,30 @@ test("clear goes through after a save that landed unheard, a lost reply of D1 or
   await session.clear();
   expect(await cairn.sessions.list().toArray()).toEqual([]);
 });
+
+test("the same save under one's own key gives its checkpoint again, on any handle and at any later time", async () => {
+  const connect = await clientsOf(server);
+  const step = (session, n, changes = {}, fields = {}) =>
+    session.save(
+      { history: messages(n), files: new Blob([noise(n)]), gone: null, ...changes },
+      { step: n, metadata: { n }, idempotencyKey: `step-${n}`, ...fields },
+    );
+  const session = connect().session("run");
+  const saved = [await step(session, 1), await step(session, 2)];
+  expect([await step(session, 2), await step(session, 1)]).toEqual([saved[1], saved[0]]);
+  saved.push(await step(session, 3));
+
+  const replayer = connect().session("run");
+  for (const n of [1, 2, 3]) expect(await step(replayer, n)).toEqual(saved[n - 1]);
+  expect(await step(replayer, 4)).toMatchObject({ sequence: 4, parent: saved[2].id });
+  for (const [changes, fields] of [
+    [{ history: [] }],
+    [{ files: null }],
+    [{ more: 1 }],
+    [{}, { metadata: {} }],
+    [{ files: undefined }, { replace: true }],
+  ]) {
+    await expect(step(replayer, 1, changes, fields)).rejects.toMatchObject({ code: "IDEMPOTENCY_MISMATCH" });
+  }
+  expect((await replayer.load()).parts).toEqual({ history: messages(4), files: noise(4) });
+});

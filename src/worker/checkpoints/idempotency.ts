@@ -46,6 +46,7 @@ export function requireSameContent(record: IdempotencyRecord, { fingerprint }: I
     "This Idempotency-Key was already used in this session, with other content",
     {
       hint: "Use a new key for each save, and the same key only to retry it.",
+      details: { sequence: record.sequence },
     },
   );
 }
