@@ -1,4 +1,5 @@
 import { CairnHttpError, CairnNetworkError, localError } from "./errors.js";
+import { declaredLength } from "./exchange.js";
 import type { Http, RequestOptions } from "./http.js";
 import { Sha256, sha256 } from "./sha256.js";
 import { collect, type ProgressOptions } from "./streams.js";
@@ -45,11 +46,8 @@ export async function* download(
       if ((ranged && answer.status !== 206) || etag !== answer.headers.get("etag")) {
         throw new CairnHttpError("BAD_RESPONSE", `GET ${path} did not give ${range}`, { status: answer.status });
       }
-      const declared =
-        (answer.headers.get("content-encoding") ?? "identity") === "identity"
-          ? answer.headers.get("content-length")
-          : null;
-      if (declared !== null) total = bytes + Number(declared);
+      const declared = declaredLength(answer);
+      if (declared !== undefined) total = bytes + declared;
       for await (const chunk of answer.body) {
         bytes += chunk.length;
         backoff.reset();

@@ -81,6 +81,12 @@ function innermostMessage(error: unknown): string {
   return inner instanceof Error ? innermostMessage(inner) : error.message;
 }
 
+/** How many bytes the body should give, if the headers say. */
+export function declaredLength({ headers }: Answer): number | undefined {
+  const length = (headers.get("content-encoding") ?? "identity") === "identity" ? headers.get("content-length") : null;
+  return length === null ? undefined : Number(length);
+}
+
 /** The body as JSON, or undefined if it is something else. */
 export async function jsonOf(answer: Answer): Promise<unknown> {
   const text = new TextDecoder().decode(await collect(answer.body));

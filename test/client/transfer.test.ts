@@ -48,3 +48,18 @@ test("an import of several requests is seen through, even if its last answer is 
   );
   expect(await cairn.usage()).toMatchObject({ sessions: 1, checkpoints: 1 });
 });
+
+test("an export's progress has its total, and one that ends quietly before that fails", async () => {
+  const cairn = (await clientsOf(server))();
+  await cairn.session("run").save({ history: messages(10) });
+  const progress = [];
+  const read = async () =>
+    new Response(await cairn.sessions.export("run", { onProgress: (at) => progress.push(at) })).blob();
+  const { size } = await read();
+  expect(progress.at(-1)).toEqual({ bytes: size, total: size });
+  cairn.wrap = async (send) => {
+    const response = await send();
+    return new Response((await response.blob()).slice(0, -1), response);
+  };
+  await expect(read()).rejects.toMatchObject({ code: "NETWORK_ERROR" });
+});

@@ -1,4 +1,6 @@
 import type { Import, ImportQuery } from "../../protocol/transfer.js";
+import { CairnNetworkError } from "../errors.js";
+import { declaredLength } from "../exchange.js";
 import type { Http, RequestOptions } from "../http.js";
 import { type ByteSource, openStream, type ProgressOptions } from "../streams.js";
 import type { Uploads } from "./uploads.js";
@@ -14,12 +16,16 @@ export interface ImportOptions extends ImportQuery, RequestOptions, ProgressOpti
 /** An archive is made as it is read, so a transfer that breaks cannot go on: the stream fails. */
 export function exportArchive(http: Http, path: string, options: ExportOptions): Promise<ReadableStream<Uint8Array>> {
   async function* chunks(): AsyncGenerator<Uint8Array, void> {
+    // Without compression on the way, the length is known, and a transfer that was cut short shows.
+    const answer = await http.open({ method: "GET", path, headers: { "accept-encoding": "identity" } }, options);
+    const total = declaredLength(answer);
     let bytes = 0;
-    for await (const chunk of (await http.open({ method: "GET", path }, options)).body) {
+    for await (const chunk of answer.body) {
       bytes += chunk.length;
-      options.onProgress?.({ bytes });
+      options.onProgress?.({ bytes, total });
       yield chunk;
     }
+    if (bytes !== (total ?? bytes)) throw new CairnNetworkError(`GET ${path} ended after ${bytes} of ${total} bytes`);
   }
   return openStream(chunks());
 }
