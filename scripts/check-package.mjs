@@ -19,7 +19,7 @@ const env = {
 };
 
 const USE_THE_SDK = `
-import { Cairn, CairnError, type Checkpoint } from "cairn-checkpoints";
+import { Cairn, CairnError, type Checkpoint, isCairnError } from "cairn-checkpoints";
 
 export async function use(url: string, adminToken: string): Promise<string> {
   const { token } = await new Cairn({ url, token: adminToken }).admin.owners.create({ name: String(Math.random()) });
@@ -31,6 +31,14 @@ export async function use(url: string, adminToken: string): Promise<string> {
 
 // @ts-expect-error This fails only while the protocol's types resolve, instead of falling back to any.
 export const wrong: Checkpoint["sequence"] = "text";
+
+export async function narrow(cairn: Cairn, error: CairnError): Promise<unknown> {
+  const session = cairn.session<{ state: number; files: Uint8Array }>("run");
+  const whole: { state: number; files: Uint8Array } | undefined = (await session.load())?.parts;
+  // @ts-expect-error It was not loaded.
+  const files = (await session.load({ parts: ["state"] }))?.parts.files;
+  return isCairnError(error, "STALE") ? [whole, files] : error.code;
+}
 `;
 
 const USE_THE_ADAPTERS = `

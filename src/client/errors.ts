@@ -59,8 +59,11 @@ export class CairnTimeoutError extends CairnError {
 }
 
 /** Whether `error` is a `CairnError`, and has one of `codes` if any are given. */
-export function isCairnError(error: unknown, ...codes: CairnErrorCode[]): error is CairnError {
-  return error instanceof CairnError && (codes.length === 0 || codes.includes(error.code));
+export function isCairnError<Code extends CairnErrorCode>(
+  error: unknown,
+  ...codes: Code[]
+): error is CairnError & { code: Code } {
+  return error instanceof CairnError && (codes.length === 0 || codes.some((code) => code === error.code));
 }
 
 /** A fault that the SDK finds itself, with the code and status that the server would give it. */

@@ -39,13 +39,15 @@ export interface FreshStart {
   head: string | null;
 }
 
-export interface ReadPartsOptions extends RequestOptions, ProgressOptions {
+export interface ReadPartsOptions<Name extends string = string> extends RequestOptions, ProgressOptions {
   /** Load only these parts. Others, such as a large one, can be read with `stream`. */
-  parts?: string[];
+  parts?: readonly Name[];
 }
 
 /** Later saves of the handle carry this `traceId` and `stateVersion`, unless they give their own. */
-export interface LoadOptions<Shape = Parts> extends Guards, ReadPartsOptions {
+export interface LoadOptions<Shape = Parts, Name extends string = keyof Shape & string>
+  extends Guards,
+    ReadPartsOptions<Name> {
   /**
    * Turns the parts of an older `stateVersion` into those of the current one, or returns null to start afresh.
    * The next save stores what it returned. A checkpoint with a higher number is never passed to it.

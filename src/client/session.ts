@@ -34,6 +34,7 @@ interface Client {
   defaultSession(options?: RequestOptions): Promise<string>;
 }
 
+type NameOf<Shape> = keyof Shape & string;
 type Changes = Map<string, PartContent | null>;
 
 /** One writer's view of a session. Its calls take effect in the order in which they were made. */
@@ -73,7 +74,9 @@ export class SessionHandle<Shape extends object = Parts> {
   }
 
   /** The head with its parts, in the types that were saved. Null if there is none, or if it does not match the guards. */
-  async load(options: LoadOptions<Shape> = {}): Promise<Loaded<Shape> | null> {
+  async load<Name extends NameOf<Shape> = NameOf<Shape>>(
+    options: LoadOptions<Shape, Name> = {},
+  ): Promise<Loaded<Pick<Shape, Name>> | null> {
     const { migrate } = options;
     const guards = guardsOf(options);
     const { stateVersion } = guards;
@@ -120,12 +123,18 @@ export class SessionHandle<Shape extends object = Parts> {
   }
 
   /** Any checkpoint with its parts. The head stays where it is. */
-  async read(id: string, options: ReadPartsOptions = {}): Promise<Loaded<Shape>> {
+  async read<Name extends NameOf<Shape> = NameOf<Shape>>(
+    id: string,
+    options: ReadPartsOptions<Name> = {},
+  ): Promise<Loaded<Pick<Shape, Name>>> {
     return this.inTurn(options, (session) => this.fetch(session, id, options));
   }
 
   /** Moves the head back, or forward, to a checkpoint of this session, and loads it. */
-  async restore(id: string, options: HeadOptions & ReadPartsOptions = {}): Promise<Loaded<Shape>> {
+  async restore<Name extends NameOf<Shape> = NameOf<Shape>>(
+    id: string,
+    options: HeadOptions & ReadPartsOptions<Name> = {},
+  ): Promise<Loaded<Pick<Shape, Name>>> {
     return this.inTurn(options, async (session) => {
       const { checkpoint, parts } = await this.fetch(session, id, options);
       if (checkpoint.session !== session || checkpoint.namespace !== (this.options.namespace ?? "")) {
@@ -240,7 +249,11 @@ export class SessionHandle<Shape extends object = Parts> {
 
   private include(session: string, { parts }: ReadPartsOptions): IncludeParams {
     if (parts?.length === 0) return {};
-    return { include: ["deltas"], have: bestBase(this.client.cache.get(this.scope(session))), part: parts };
+    return {
+      include: ["deltas"],
+      have: bestBase(this.client.cache.get(this.scope(session))),
+      part: parts && [...parts],
+    };
   }
 
   private async open(session: string, checkpoint: Checkpoint, options: ReadPartsOptions): Promise<Loaded> {

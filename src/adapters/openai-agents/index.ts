@@ -28,7 +28,7 @@ interface Stored {
 
 type Changes = { [Name in keyof Stored]?: Stored[Name] | null };
 
-const PARTS = ["history", "operations", "runState"];
+const PARTS = ["history", "operations", "runState"] as const;
 const DIGEST_DIGITS = 32;
 
 /** A `Session` for OpenAI Agents. Each change of the conversation is a checkpoint. */
