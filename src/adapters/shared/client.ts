@@ -1,4 +1,5 @@
 import { Cairn, type CairnOptions, isCairnError } from "../../client/index.js";
+import { isUnmadeSubSession } from "../../client/missing.js";
 
 export const JSON_LINES = "application/x-ndjson";
 
@@ -9,10 +10,7 @@ export function connect(options: CairnOptions): Cairn {
   return new Cairn({ ...options, retries: options.retries ?? RETRIES });
 }
 
-/**
- * The result of a request about one session, or undefined if there is nothing there.
- * A limited token is refused any name that is not yet below its session, so there `FORBIDDEN` may only mean "not yet".
- */
+/** The result of a request about one session, or undefined if there is nothing there. */
 export async function unlessMissing<Result>(
   request: Promise<Result>,
   where: { cairn: Cairn; session: string; limited: boolean },
@@ -21,10 +19,7 @@ export async function unlessMissing<Result>(
     return await request;
   } catch (error) {
     if (isCairnError(error, "NOT_FOUND")) return undefined;
-    if (!where.limited || !isCairnError(error, "FORBIDDEN")) throw error;
-    for await (const { id } of where.cairn.sessions.list({ prefix: where.session })) {
-      if (id === where.session) throw error;
-    }
-    return undefined;
+    if (where.limited && (await isUnmadeSubSession(error, where.cairn.sessions, where.session))) return undefined;
+    throw error;
   }
 }
