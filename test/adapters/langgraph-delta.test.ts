@@ -150,3 +150,25 @@ test("random runs, edits, copies and time travel give the same history as LangGr
   });
   await fc.assert(same, { seed: 1, numRuns: 2, endOnFailure: true });
 });
+
+test("a slow read of a checkpoint does not hide the writes that were added to it meanwhile", async () => {
+  const owner = await connect();
+  let meanwhile = async () => {};
+  const wire = tap(async ({ line }, send) => {
+    const response = await send();
+    if (line.endsWith("/latest")) await meanwhile();
+    return response;
+  });
+  const saver = new CairnSaver({ ...owner, fetch: wire.fetch });
+  const metadata = { source: "loop", step: 1, parents: {}, counters_since_delta_snapshot: { log: [1, 1] } };
+  const parent = await put(saver, thread());
+  meanwhile = async () => {
+    await saver.putWrites(parent, [["log", "kept"]], "task");
+    // Saving a child makes the saver forget its parent, as a full cache would.
+    await put(saver, parent, {}, { metadata });
+  };
+  await saver.getTuple(thread());
+  const config = await put(saver, parent, {}, { metadata });
+  const { log } = await new CairnSaver(owner).getDeltaChannelHistory({ config, channels: ["log"] });
+  expect(log.writes).toEqual([["task", "log", "kept"]]);
+});

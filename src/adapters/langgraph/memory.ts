@@ -36,6 +36,8 @@ export class Memory {
   private readonly newest = new Map<string, Address>();
   /** No writes that came before their checkpoint have been forgotten for a key above this one. */
   private forgottenUpTo = "";
+  /** For each read that is under way, the checkpoints that have been forgotten since it began. */
+  private readonly reads = new Set<{ place: string; forgotten: Set<string> }>();
 
   constructor(maxBytes: number) {
     this.entries = new Recent(maxBytes, ({ address }) => {
@@ -65,14 +67,28 @@ export class Memory {
     return entry?.known && entry.complete ? [...entry.writes.values()] : undefined;
   }
 
-  /** `stored` are the writes that were read with it. A checkpoint that was just saved has only those added here. */
-  remember(known: Known, stored?: readonly Write[]): void {
-    const entry = this.entryAt(known);
-    entry.known = known;
-    entry.complete = stored !== undefined || known.key > this.forgottenUpTo;
-    for (const write of stored ?? []) addWrite(entry, write, true);
-    this.newest.set(placeIdOf(known), entry.address);
-    this.keep(entry);
+  /** A checkpoint that was just saved has only the writes that were added here. */
+  remember(known: Known): void {
+    this.note(known, [], known.key > this.forgottenUpTo);
+  }
+
+  /**
+   * Remembers what `read` brings from a place. Writes that are stored while it is under way may be missing from its
+   * answer, so if those could have been forgotten here too, it does not count as all of them.
+   */
+  async rememberRead<Read extends { known: Known; writes: readonly Write[] }>(
+    place: Place,
+    read: () => Promise<Read | undefined>,
+  ): Promise<Read | undefined> {
+    const watch = { place: placeIdOf(place), forgotten: new Set<string>() };
+    this.reads.add(watch);
+    try {
+      const found = await read();
+      if (found) this.note(found.known, found.writes, !watch.forgotten.has(found.known.key));
+      return found;
+    } finally {
+      this.reads.delete(watch);
+    }
   }
 
   /** Call it once the server has them. */
@@ -83,12 +99,23 @@ export class Memory {
   }
 
   drop(address: Address): void {
+    const place = placeIdOf(address);
     this.entries.delete(idOf(address));
-    if (this.newest.get(placeIdOf(address))?.key === address.key) this.newest.delete(placeIdOf(address));
+    for (const read of this.reads) if (read.place === place) read.forgotten.add(address.key);
+    if (this.newest.get(place)?.key === address.key) this.newest.delete(place);
   }
 
   dropSession(session: string): void {
     for (const { address } of this.entries.values()) if (address.session === session) this.drop(address);
+  }
+
+  private note(known: Known, stored: readonly Write[], complete: boolean): void {
+    const entry = this.entryAt(known);
+    entry.known = known;
+    entry.complete = complete;
+    for (const write of stored) addWrite(entry, write, true);
+    this.newest.set(placeIdOf(known), entry.address);
+    this.keep(entry);
   }
 
   private entryAt({ session, namespace, key }: Address): Entry {

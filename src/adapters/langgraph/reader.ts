@@ -40,7 +40,11 @@ export function unlessGone<Result>(
 }
 
 /** The checkpoint with this key, or else the head, in one request that brings only what is not held. */
-export async function read(store: Store, place: Place, key: string | undefined): Promise<Opened | undefined> {
+export function read(store: Store, place: Place, key: string | undefined): Promise<Opened | undefined> {
+  return store.memory.rememberRead(place, () => fetchOpened(store, place, key));
+}
+
+async function fetchOpened(store: Store, place: Place, key: string | undefined): Promise<Opened | undefined> {
   const { cairn, memory } = store;
   const { session, namespace } = place;
   const base = (key !== undefined && memory.get({ ...place, key })) || memory.last(place);
@@ -58,9 +62,7 @@ export async function read(store: Store, place: Place, key: string | undefined):
         "Restore one that was, or use another thread_id.",
     );
   }
-  const opened = await open(store, checkpoint, base?.parts);
-  memory.remember(opened.known, opened.writes);
-  return opened;
+  return open(store, checkpoint, base?.parts);
 }
 
 /** Opens the items of a list one at a time: a page of deltas is small, but its checkpoints together are not. */
