@@ -207,3 +207,28 @@ test("the Claude Agent SDK imports, reads, renames, forks and deletes a transcri
   expect(contents(await getSessionMessages(fork.sessionId, where()))).toEqual(said);
   expect(await listSessions(where())).toMatchObject([{ sessionId: fork.sessionId }]);
 });
+
+test.each([
+  ["landed", true],
+  ["did not land", false],
+])("a batch that its caller repeats after a failure that %s is stored once, even without uuids", async (_, lands) => {
+  const open = await processes();
+  let failures = 0;
+  const wire = tap(async (_request, send) => {
+    if (failures-- <= 0) return send();
+    if (lands) await send();
+    throw new TypeError("fetch failed");
+  });
+  const store = open({ fetch: wire.fetch, retries: 0 });
+  const batch = [{ type: "tag" }];
+  await store.append(KEY, [entry(1)]);
+  failures = 2;
+  await expect(store.append(KEY, batch)).rejects.toMatchObject({ code: "NETWORK_ERROR" });
+  await expect(store.append(KEY, batch)).rejects.toMatchObject({ code: "NETWORK_ERROR" });
+  await open().append(KEY, [entry(2)]);
+  await store.append(KEY, batch);
+  const once = lands ? [entry(1), ...batch, entry(2)] : [entry(1), entry(2), ...batch];
+  expect(await open().load(KEY)).toEqual(once);
+  await store.append(KEY, batch);
+  expect(await open().load(KEY)).toEqual([...once, ...batch]);
+});

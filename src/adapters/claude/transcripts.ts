@@ -1,7 +1,10 @@
 import { foldSessionSummary, type SessionKey, type SessionStoreEntry } from "@anthropic-ai/claude-agent-sdk";
-import { fromBase64 } from "../../client/bytes.js";
+import { fromBase64, randomKey } from "../../client/bytes.js";
 import { type Cairn, type Checkpoint, isCairnError, type PartInput, type SaveRequest } from "../../client/index.js";
+import { isTransient } from "../../client/retry.js";
+import { sha256 } from "../../client/sha256.js";
 import { concatBytes } from "../../protocol/delta.js";
+import { MIB } from "../../protocol/limits.js";
 import { JSON_LINES, unlessMissing } from "../shared/client.js";
 import { encodeLines, endsLine, parseLine, splitLines } from "../shared/lines.js";
 import { Recent } from "../shared/recent.js";
@@ -13,6 +16,7 @@ const SUMMARY = "summary";
 /** Roughly what a remembered uuid takes, and what a transcript takes besides. */
 const UUID_BYTES = 100;
 const OVERHEAD_BYTES = 4096;
+const IN_DOUBT_BYTES = 32 * MIB;
 
 /** One transcript, and the sessions that it lies under, outermost first. */
 export interface Transcript {
@@ -34,10 +38,18 @@ interface End {
   summary: Summary | undefined;
 }
 
+/** A save that ended without a clear answer, and the hash of the batch that it was for. */
+interface Doubt {
+  batch: string;
+  request: SaveRequest;
+  idempotencyKey: string;
+}
+
 /** Reads and extends transcripts. Calls for one transcript must not overlap. */
 export class Transcripts {
   private readonly cairn: Cairn;
   private readonly ends: Recent<End>;
+  private readonly inDoubt = new Recent<Doubt>(IN_DOUBT_BYTES);
 
   constructor(cairn: Cairn, cacheBytes: number) {
     this.cairn = cairn;
@@ -51,6 +63,7 @@ export class Transcripts {
 
   /** Adds the entries whose uuid is new. The save is conditional on the head, so no other process can add them too. */
   async append(transcript: Transcript, batch: readonly SessionStoreEntry[]): Promise<void> {
+    if (await this.settles(transcript, batch)) return;
     let end = this.ends.get(transcript.session) ?? emptyEnd();
     await untilUncontested(async (lostRace) => {
       // With nothing to save there is no condition to fail, and the transcript may have been deleted or restored.
@@ -60,14 +73,23 @@ export class Transcripts {
 
       const lines = encodeLines(entries);
       const source = end.endsLine ? lines : concatBytes([Uint8Array.of(10), lines]);
-      const { sha256, ...content } = await this.cairn.content.encode(HISTORY, { source, contentType: JSON_LINES });
+      const { sha256: _, ...content } = await this.cairn.content.encode(HISTORY, { source, contentType: JSON_LINES });
       const parts: Record<string, PartInput> = { [HISTORY]: { ...content, append: true, offset: end.size } };
       const summary = summarise(transcript.key, end.summary, entries);
       if (JSON.stringify(summary) !== JSON.stringify(end.summary)) parts[SUMMARY] = { json: summary };
       const { session, ancestors } = transcript;
-      const request = { session, parentSession: ancestors.at(-1), expectedHead: end.head, parts };
-      const saved = await this.save(end.head === null ? { ...request, parent: null } : request, ancestors);
-      this.advance(transcript, end, saved, source, entries);
+      const parent = end.head === null ? null : undefined;
+      const request = { session, parentSession: ancestors.at(-1), parent, expectedHead: end.head, parts };
+      const idempotencyKey = randomKey();
+      try {
+        this.advance(transcript, end, await this.save(request, idempotencyKey, ancestors), source, entries);
+      } catch (error) {
+        if (isTransient(error)) {
+          const doubt = { batch: await sha256(encodeLines(batch)), request, idempotencyKey };
+          this.inDoubt.set(session, doubt, OVERHEAD_BYTES + 2 * JSON.stringify(request).length);
+        }
+        throw error;
+      }
     });
   }
 
@@ -110,9 +132,29 @@ export class Transcripts {
     });
   }
 
-  private async save(request: SaveRequest, ancestors: readonly string[]): Promise<Checkpoint> {
+  /**
+   * Whether `batch` repeats one that failed, and is now stored. The Claude Agent SDK does repeat them, and an entry
+   * without a uuid would be doubled. The same save again is replayed if it landed, and is conditional if it did not.
+   */
+  private async settles({ session }: Transcript, batch: readonly SessionStoreEntry[]): Promise<boolean> {
+    const doubt = this.inDoubt.get(session);
+    const stored =
+      doubt !== undefined &&
+      doubt.batch === (await sha256(encodeLines(batch))) &&
+      (await this.cairn.checkpoints.save(doubt.request, { idempotencyKey: doubt.idempotencyKey }).then(
+        () => true,
+        (error: unknown) => {
+          if (isTransient(error)) throw error;
+          return false;
+        },
+      ));
+    this.inDoubt.delete(session);
+    return stored;
+  }
+
+  private async save(request: SaveRequest, idempotencyKey: string, ancestors: readonly string[]): Promise<Checkpoint> {
     try {
-      return await this.cairn.checkpoints.save(request);
+      return await this.cairn.checkpoints.save(request, { idempotencyKey });
     } catch (error) {
       if (ancestors.length === 0 || !isCairnError(error, "NOT_FOUND", "FORBIDDEN")) throw error;
     }
@@ -120,7 +162,7 @@ export class Transcripts {
     for (const [depth, session] of ancestors.entries()) {
       await this.cairn.sessions.put(session, { parentSession: ancestors[depth - 1] });
     }
-    return this.cairn.checkpoints.save(request);
+    return this.cairn.checkpoints.save(request, { idempotencyKey });
   }
 
   private advance(
