@@ -186,3 +186,17 @@ test("a metadata filter that would compare without end is refused by its limit",
     expectError(await owner.send("GET", path(500)), 400, "BAD_REQUEST", /"metadata".*limit of 5000000 comparisons/);
   }
 });
+
+test("downloads that fill the memory budget do not stop a large save", async () => {
+  const { id } = await owner.save({
+    session: "s",
+    parts: { big: { uploads: [await owner.upload(Buffer.alloc(7_000_000))] } },
+  });
+  await server.inject({ mode: "pause", store: "r2", op: "get", times: 6 });
+  const downloads = Array.from({ length: 6 }, () => owner.send("GET", `/v1/checkpoints/${id}/parts/big`));
+  expectError(await Promise.race(downloads), 503, "UNAVAILABLE", "memory");
+  const other = await server.newOwner();
+  expect((await other.save({ session: "s", parts: { h: { text: "x".repeat(3_000_000) } } })).size).toBe(3_000_000);
+  await server.inject();
+  expect((await Promise.all(downloads)).map(({ status }) => status).sort()).toEqual([200, 200, 200, 200, 200, 503]);
+});

@@ -79,6 +79,7 @@ export async function streamBody(
   chunks: AsyncGenerator<Uint8Array, void>,
   length?: number,
 ): Promise<ReadableStream | Uint8Array> {
+  context.markDownload();
   const first = await chunks.next();
   if (first.done || first.value.length === length) {
     await chunks.return();

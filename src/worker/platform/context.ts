@@ -16,6 +16,8 @@ export interface Context extends Platform {
   readonly spent: { objectCalls: number; blockBytes: number };
   /** Reserves memory for a large buffer, or answers 503. */
   lease(bytes: number): Promise<Lease>;
+  /** From now on, this request holds its leases at the pace of the client that reads the response. */
+  markDownload(): void;
   /** Runs work after the response. It may never finish, so the sweep must be able to do it too. */
   defer(name: string, work: () => Promise<unknown>): void;
 }
@@ -38,6 +40,7 @@ export function createContext(
     },
     spent: { objectCalls: 0, blockBytes: 0 },
     lease: (bytes) => memory.lease(context, bytes),
+    markDownload: () => memory.markDownload(context),
     defer: (name, work) => execution.waitUntil(work().catch((error) => logFailure(context, name, error))),
   };
   return context;

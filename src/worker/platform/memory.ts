@@ -4,6 +4,8 @@ import { MINUTE, type Platform, SECOND } from "./platform.js";
 
 /** Of the 128 MB that an isolate's requests share. The rest is for code, small requests and garbage. */
 const BUDGET_BYTES = 64 * MIB;
+/** A download lasts as long as its client takes. So that slow ones cannot stop saves, other work may overlook this much of them. */
+const RESERVE_BYTES = 24 * MIB;
 /** Less than this is not worth counting, so small saves never queue behind large ones. */
 const FREE_BYTES = 256 * 1024;
 const PATIENCE = 5 * SECOND;
@@ -21,6 +23,7 @@ const NO_LEASE: Lease = { renew() {}, release() {} };
 /** Admits large buffers, across all the requests of an isolate. */
 export class MemoryBudget {
   private readonly leases = new Set<{ bytes: number; until: number; holder: object }>();
+  private readonly downloads = new WeakSet<object>();
   private readonly platform: Platform;
 
   constructor(platform: Platform) {
@@ -52,12 +55,19 @@ export class MemoryBudget {
     };
   }
 
+  markDownload(holder: object): void {
+    this.downloads.add(holder);
+  }
+
   private hasRoom(holder: object, bytes: number): boolean {
     let used = 0;
+    let downloading = 0;
     for (const lease of this.leases) {
       if (lease.until < this.platform.now()) this.leases.delete(lease);
+      else if (this.downloads.has(lease.holder)) downloading += lease.bytes;
       else used += lease.bytes;
     }
+    used += this.downloads.has(holder) ? downloading : Math.max(0, downloading - RESERVE_BYTES);
     const [oldest] = this.leases;
     return !oldest || oldest.holder === holder || used + bytes <= BUDGET_BYTES;
   }
