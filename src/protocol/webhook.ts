@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Volume } from "./checkpoints.js";
+import { SavedVolume } from "./checkpoints.js";
 import { LIMITS } from "./limits.js";
 import { bounded, Count, Id } from "./values.js";
 
@@ -8,8 +8,8 @@ export const VolumeSnapshots = bounded(
   z
     .array(
       z.object({
-        name: Volume.shape.name,
-        driver: Volume.shape.driver,
+        name: SavedVolume.shape.name,
+        driver: SavedVolume.shape.driver,
         mountPath: z.string(),
         snapshot: z.object({ branch: z.string().optional(), commitId: z.string().optional() }).nullish(),
       }),
