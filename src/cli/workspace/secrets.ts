@@ -12,6 +12,8 @@ const TEMPLATE_NAME = /[./](example|sample|template|dist|defaults)(\.env)?$/i;
 /** A key file, or a key with its body inside another file. Code that only names the marker is not one. */
 const PRIVATE_KEY =
   /^\s*-----BEGIN [A-Z ]*PRIVATE KEY|-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\[rn]|[\w-]+: [^\n]{0,80}\n){0,40}[A-Za-z0-9+/]{40}/;
+/** A token, an admin token or the secret of a share link. Whoever is shown one checkpoint must not get them all. */
+const CAIRN_TOKEN = /cairn_[a-z0-9]{1,10}_[a-z0-9]{32}/;
 /** Files that are usually harmless, with what makes them not. A reference such as `${NPM_TOKEN}` is harmless. */
 const SECRET_SETTINGS: [name: RegExp, content: RegExp][] = [
   [/(^|\/)\.(npmrc|yarnrc\.yml)$/, /(_auth|authToken|_password)\s*[=:]\s*["']?[^\s"'$]/i],
@@ -32,6 +34,7 @@ export function hasSecretName(path: string): boolean {
 export async function hasSecretContent(path: string, content: Buffer): Promise<boolean> {
   const text = content.toString("latin1");
   if (text.includes("PRIVATE KEY") && PRIVATE_KEY.test(text)) return true;
+  if (CAIRN_TOKEN.test(text)) return true;
   if (SECRET_SETTINGS.some(([name, setting]) => name.test(path) && setting.test(text))) return true;
 
   const candidates: string[] = [];
