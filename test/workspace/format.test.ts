@@ -172,6 +172,8 @@ describe("secrets", () => {
     ["https://me:p@ss@example.com/a.git", "https://example.com/a.git"],
     ["https://token@example.com/a.git?key=1", "https://example.com/a.git"],
     ["ssh://git:pass@example.com:22/a.git", "ssh://git@example.com:22/a.git"],
+    ["gcrypt::https://me:pass@example.com/a.git", "gcrypt::https://example.com/a.git"],
+    ["persistent-https://token@example.com/a.git", "persistent-https://example.com/a.git"],
     ["git@example.com:a/b.git", "git@example.com:a/b.git"],
   ])("are taken out of the URL %s", (url, clean) => {
     expect(withoutCredentials(url)).toBe(clean);

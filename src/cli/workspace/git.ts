@@ -112,6 +112,8 @@ export function absoluteRemote(url: string, from: string): string {
 
 /** A remote's URL without its password. Over HTTP a user name alone is often a token, and so is a query. */
 export function withoutCredentials(url: string): string {
-  if (/^https?:\/\//i.test(url)) return url.replace(/^(\w+:\/\/)[^/]*@/, "$1").replace(/\?.*$/, "");
+  const [, helper, address = ""] = /^([\w+.-]+::)(.*)$/s.exec(url) ?? [];
+  if (helper) return helper + withoutCredentials(address);
+  if (/^([\w+.-]+[+-])?https?:\/\//i.test(url)) return url.replace(/^([^:]+:\/\/)[^/]*@/, "$1").replace(/\?.*$/, "");
   return url.replace(/^([\w+.-]+:\/\/[^/:@]*):[^/]*@/, "$1@");
 }
