@@ -207,6 +207,7 @@ it("says in one line that the server is out of reach, and flush will not pass th
     `Cairn: ${url} is out of reach. 1 checkpoint kept here, for the next hook or \`cairn flush\`.\n`,
   );
   expect(await run(["flush"])).toMatchObject({ code: 1, stderr: expect.stringContaining(`queued for ${url}`) });
+  expect(await run(["flush", "--dry-run"])).toMatchObject({ code: 1, stdout: expect.stringContaining("1 checkpoint") });
 });
 
 it("stops waiting for the server when its time is up, and finishes in the background", async () => {

@@ -80,8 +80,10 @@ async function send(context: Context, { wait, thisToken }: Options): Promise<voi
 
 async function inspect(context: Context, { discard, dryRun }: Options): Promise<void> {
   const queue = new Queue(await serverUrl(context.options.url));
-  const gaps = await gapsOf(queue);
-  const entries = await queue.entries();
+  // A discard is for one server. A dry run of sending must see all that would make `flush` fail.
+  const queues = discard ? [queue] : Queue.all();
+  const gaps = (await Promise.all(queues.map(gapsOf))).flat();
+  const entries = (await Promise.all(queues.map((one) => one.entries()))).flat();
   if (!dryRun) {
     for (const entry of entries) queue.remove(entry);
     // What they remember as captured is now in no checkpoint.
