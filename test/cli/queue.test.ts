@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, it, vi } from "vitest";
+import { record } from "../../src/cli/agents/claude/record.js";
 import { Copies } from "../../src/cli/agents/queue/copies.js";
 import { MOST_QUEUED, Queue } from "../../src/cli/agents/queue/queue.js";
 import { takeLock } from "../../src/cli/frame/lock.js";
@@ -86,4 +87,35 @@ it("gives a lock to one holder at a time, and takes it from one that has died", 
   held.release();
   (await takeLock(folder, 0)).release();
   expect(readdirSync(folder)).toEqual([]);
+});
+
+it("fails flush after a hook that gave up waiting for another, until the next one has captured", async () => {
+  const { run, folder, env } = newMachine();
+  env.XDG_STATE_HOME = folder("state");
+  vi.stubEnv("XDG_STATE_HOME", env.XDG_STATE_HOME);
+  const queue = new Queue("https://cairn.invalid");
+  const conversation = { id: "c", transcript: "", project: folder("app"), options: { workspace: false }, activeAt: 0 };
+  const hook = () => record(queue, "c", { credential: "", wish: { trigger: "turn" }, update: () => conversation });
+  const other = await takeLock(queue.conversation("c").lock, 0);
+  vi.useFakeTimers({ toFake: ["Date"] });
+  const waiting = hook();
+  vi.setSystemTime(Date.now() + 21_000);
+  await expect(waiting).rejects.toThrow("Another hook");
+  vi.useRealTimers();
+  other.release();
+  const flush = () => run(["flush", "--url", queue.url]);
+  expect(await flush()).toMatchObject({ code: 1, stderr: expect.stringContaining("Another hook") });
+  await hook();
+  expect((await flush()).code).toBe(0);
+});
+
+it("fails flush where no hook can have queued anything", async () => {
+  const { run, root } = newMachine({ CAIRN_URL: "https://cairn.invalid" });
+  const env = { XDG_STATE_HOME: join(write(root, { file: "" }), "file") };
+  for (const flags of [[], ["--dry-run"]]) {
+    expect(await run(["flush", ...flags], { env })).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("cannot be queued"),
+    });
+  }
 });

@@ -6,6 +6,7 @@ import { action, type Definition, examples } from "../frame/command.js";
 import { connection, serverUrl } from "../frame/config.js";
 import type { Context } from "../frame/context.js";
 import { CliError, EXIT, failureOf } from "../frame/errors.js";
+import { checkStateFolder } from "../frame/files.js";
 import { dryRunOption, parseDuration } from "../frame/options.js";
 import { describeCheckpoint } from "../frame/refs.js";
 import { plural } from "../frame/text.js";
@@ -37,8 +38,9 @@ const countCheckpoints = (entries: Entry[]): string =>
 async function gapsOf(queue: Queue): Promise<string[]> {
   const gaps: string[] = [];
   for (const folder of queue.conversations()) {
-    if (await folder.read("gap"))
-      gaps.push(...((await withConversation(folder, () => folder.read<string[]>("gap"))) ?? []));
+    const read = async (): Promise<string[] | undefined> =>
+      (await folder.read<string[]>("missed")) ?? folder.read<string[]>("gap");
+    if (await read()) gaps.push(...((await withConversation(folder, read)) ?? []));
   }
   return gaps;
 }
@@ -66,6 +68,7 @@ async function send(context: Context, { wait, thisToken }: Options): Promise<voi
     const hint = `Run \`cairn flush --url ${other.url}\` with its token.`;
     throw new CliError("FAILED", `${countCheckpoints(left)} still queued for ${other.url}`, hint);
   }
+  await checkStateFolder();
   if (gaps.length > 0) {
     const hint = "Mend the cause and run `cairn checkpoint create`, or accept the loss with `cairn flush --discard`.";
     throw new CliError("FAILED", `The last checkpoint is incomplete. ${gaps.join("; ")}`, hint);
@@ -89,6 +92,7 @@ async function inspect(context: Context, { discard, dryRun }: Options): Promise<
     // What they remember as captured is now in no checkpoint.
     for (const folder of queue.conversations()) await forgetCaptured(folder);
   }
+  if (!discard) await checkStateFolder();
   const queued = entries.flatMap(({ snapshot, session, conversation, queuedAt }) =>
     snapshot ? [{ name: snapshot.fields.name, session: session ?? null, conversation, queuedAt }] : [],
   );

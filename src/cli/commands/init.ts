@@ -1,4 +1,3 @@
-import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { Option } from "commander";
 import type { HookOptions } from "../agents/claude/conversation.js";
@@ -9,7 +8,7 @@ import { action, type Definition, examples } from "../frame/command.js";
 import { connection, serverUrl } from "../frame/config.js";
 import type { Context } from "../frame/context.js";
 import { CliError, failureOf } from "../frame/errors.js";
-import { replaceFile, stateFolder } from "../frame/files.js";
+import { checkStateFolder } from "../frame/files.js";
 import { dryRunOption } from "../frame/options.js";
 import { shellWord } from "../frame/text.js";
 import { addHookOptions, agentArgument } from "./hook.js";
@@ -89,9 +88,7 @@ async function checkAccess(context: Context): Promise<{ url: string; session: st
     const limit = await limitOf(cairn, credentialOf(await connection(context.options.url)));
     const session = process.env.CAIRN_SESSION || limit || undefined;
     if (session !== undefined) await cairn.sessions.preview(session, {});
-    const probe = join(stateFolder(), "writable");
-    await replaceFile(probe, "");
-    await rm(probe, { force: true });
+    await checkStateFolder();
     return { url: cairn.url, session };
   } catch (error) {
     const { code, message, hint = "" } = failureOf(error);

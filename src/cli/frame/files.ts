@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdir, open, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
-import { CliError, unless } from "./errors.js";
+import { CliError, failureOf, unless } from "./errors.js";
 
 function folder(variable: string, fallback: string): string {
   const root = process.env[variable];
@@ -51,4 +51,16 @@ export async function readJsonFile(path: string): Promise<unknown> {
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Throws if a hook could leave nothing in the state folder, not even word of its own failure. */
+export async function checkStateFolder(): Promise<void> {
+  const probe = join(stateFolder(), `writable-${randomUUID()}`);
+  try {
+    await replaceFile(probe, "probe");
+    await rm(probe);
+  } catch (error) {
+    const message = `Checkpoints cannot be queued in ${stateFolder()}: ${failureOf(error).message}`;
+    throw new CliError("FAILED", message, "Make room there, or set XDG_STATE_HOME.", error);
+  }
 }

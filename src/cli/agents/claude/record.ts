@@ -1,5 +1,5 @@
 import type { SessionStatus } from "../../../client/index.js";
-import { CliError } from "../../frame/errors.js";
+import { CliError, failureOf } from "../../frame/errors.js";
 import { takeLock } from "../../frame/lock.js";
 import type { Copy } from "../queue/copies.js";
 import type { ConversationFolder, Entry, Queue, Sent } from "../queue/queue.js";
@@ -16,6 +16,11 @@ export interface Recording {
   update(known: Conversation | undefined): Conversation;
   wish?: Wish;
   status?: (known: SessionStatus | undefined) => SessionStatus | undefined;
+}
+
+export interface Recorded {
+  entry?: Entry;
+  gaps: string[];
 }
 
 /** Changes when checkpoints would go to another session. */
@@ -35,7 +40,16 @@ export async function withConversation<Result>(
 }
 
 /** Queues a conversation's checkpoint and status, where they have changed. It needs no server. */
-export function record(queue: Queue, id: string, recording: Recording): Promise<{ entry?: Entry; gaps: string[] }> {
+export async function record(queue: Queue, id: string, recording: Recording): Promise<Recorded> {
+  try {
+    return await capture(queue, id, recording);
+  } catch (error) {
+    if (recording.wish) await queue.conversation(id).write("missed", [failureOf(error).message]);
+    throw error;
+  }
+}
+
+function capture(queue: Queue, id: string, recording: Recording): Promise<Recorded> {
   const { credential, wish } = recording;
   const folder = queue.conversation(id);
   return withConversation(folder, async () => {
@@ -46,6 +60,7 @@ export function record(queue: Queue, id: string, recording: Recording): Promise<
     if (wish) {
       // If this process is killed, `cairn flush` must not report that all is saved.
       await folder.write("gap", ["A hook was stopped while it took a checkpoint"]);
+      await folder.write("missed", undefined);
       taken = await takeSnapshot(conversation, folder.copies, wish, destinationOf(credential));
     }
     const status = recording.status?.(conversation.status);
@@ -92,5 +107,6 @@ export function forgetCaptured(folder: ConversationFolder): Promise<void> {
     const known = await folder.read<Conversation>("state").catch(() => undefined);
     await folder.write("state", known && { ...known, status: undefined, last: undefined });
     await folder.write("gap", undefined);
+    await folder.write("missed", undefined);
   });
 }

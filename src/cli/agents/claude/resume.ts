@@ -125,6 +125,7 @@ export function placeConversation(
     const parts = { [PARTS.history]: history, ...(copy && { [PARTS.companions]: copy }) };
     await folder.write("sent", { checkpoint: checkpoint.id, parts } satisfies Sent);
     await folder.write("gap", undefined);
+    await folder.write("missed", undefined);
     await folder.write("state", {
       id,
       transcript,

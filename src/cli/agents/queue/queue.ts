@@ -131,6 +131,12 @@ export class Queue {
   }
 }
 
+/**
+ * `state` is the agent's own. `gap` says why the last checkpoint was not captured whole, and `missed` why a later one
+ * was not captured at all. Only `missed` is written without the lock.
+ */
+type Note = "state" | "sent" | "gap" | "missed";
+
 /** The files kept for one conversation. */
 export class ConversationFolder {
   readonly path: string;
@@ -144,12 +150,11 @@ export class ConversationFolder {
     this.lock = join(path, "lock");
   }
 
-  /** `state` is the agent's own. `gap` says why the last checkpoint was not captured whole. */
-  async read<Value>(name: "state" | "sent" | "gap"): Promise<Value | undefined> {
+  async read<Value>(name: Note): Promise<Value | undefined> {
     return (await readJsonFile(join(this.path, `${name}.json`))) as Value | undefined;
   }
 
-  async write(name: "state" | "sent" | "gap", value: unknown): Promise<void> {
+  async write(name: Note, value: unknown): Promise<void> {
     const path = join(this.path, `${name}.json`);
     if (value === undefined) rmSync(path, { force: true });
     else await replaceFile(path, JSON.stringify(value));
