@@ -7,6 +7,7 @@ import { expect, it } from "vitest";
 import { prose, read, write } from "../workspace/files.js";
 import { useWorkspaces } from "../workspace/fixture.js";
 import { newAgent, startAgent } from "./agent.js";
+import { CLI } from "./harness.js";
 
 const setUp = useWorkspaces();
 
@@ -308,4 +309,17 @@ it("creates, lists and restores checkpoints by the commands of /checkpoint", asy
   expect([read(app, "a.txt"), read(agent.transcript, "")]).toEqual(["0", transcript]);
   await agent.turn("Three");
   expect((await cairn.sessions.latest("run")).name).toBe("turn-3");
+});
+
+it("keeps a command's exit code when nobody reads its output", async () => {
+  const { agent, app, start } = await setUpAgent();
+  const unread = (...args: string[]) => {
+    const { child, done } = start(process.execPath, [CLI, ...args]);
+    child.stdout.destroy();
+    return done;
+  };
+  await agent.turn("One", () => write(app, { "a.txt": prose(1, 300_000) }));
+  await agent.turn("Two", undefined, { CAIRN_TOKEN: "" });
+  expect(await unread("cat", "latest", "a.txt")).toMatchObject({ code: 0, stderr: "" });
+  expect((await unread("flush", "--dry-run")).code).toBe(1);
 });

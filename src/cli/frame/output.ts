@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { unless } from "./errors.js";
 import { formatBytes, safeJson, safeLine, safeText } from "./text.js";
 
 /** Call it with bytes done, and the total if that is known. */
@@ -32,7 +33,7 @@ export class Output {
     const decoder = process.stdout.isTTY ? new TextDecoder() : undefined;
     for await (const chunk of chunks) {
       const written = this.write(decoder ? safeText(decoder.decode(chunk, { stream: true })) : chunk);
-      if (!written) await once(process.stdout, "drain");
+      if (!written && !(await unless(once(process.stdout, "drain"), "EPIPE"))) return;
     }
     if (decoder) this.write(safeText(decoder.decode()));
   }
