@@ -292,8 +292,9 @@ it("exits with 0 on any input, and never with 2", async () => {
 });
 
 it("creates, lists and restores checkpoints by the commands of /checkpoint", async () => {
-  const { agent, app, start, cairn } = await setUpAgent();
+  const { agent, app, start, cairn, run } = await setUpAgent();
   await agent.turn("One");
+  expect((await run(["checkpoint", "create", "n".repeat(513)], { cwd: app })).code).toBe(64);
   const skill = read(app, ".claude/skills/checkpoint/SKILL.md");
   const slash = async (verb: string, argument = "") => {
     const line = new RegExp(`^- ${verb}: \`(.*)\``, "m").exec(skill)[1].replace(/\[NAME\]|REF/, argument);

@@ -77,3 +77,14 @@ it("names the program as `cairn` when PATH leads to it", async () => {
   await newAgent(machine, cwd).turn("One");
   expect((await machine.cairn.sessions.latest("run")).name).toBe("turn-1");
 });
+
+it.each([
+  [["api/src", "web/src"], "both the volume"],
+  [["a\tb=src"], "cannot be a volume's name"],
+])("refuses the workspaces %j, of which one could not be saved", async (folders, why) => {
+  const { run, folder } = newMachine();
+  const cwd = folder("app");
+  const ran = await run([...INIT, ...folders.flatMap((one) => ["--workspace", one])], { cwd });
+  expect(ran).toMatchObject({ code: 64, stderr: expect.stringContaining(why) });
+  expect(readdirSync(cwd)).toEqual([]);
+});

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { Cairn } from "../../client/index.js";
 import { workspaceVolumes } from "../../client/workspace-index.js";
+import { LIMITS } from "../../protocol/limits.js";
 import { type Conversation, volumesOf } from "../agents/claude/conversation.js";
 import { record } from "../agents/claude/record.js";
 import { within } from "../agents/claude/snapshot.js";
@@ -73,6 +74,9 @@ async function current(context: Context, { claudeSession }: Options): Promise<Cu
 }
 
 async function create(context: Context, options: Options, name: string | undefined): Promise<void> {
+  // Once queued, a checkpoint that the server refuses would hold up all later ones.
+  if ([...(name ?? "")].length > LIMITS.nameCharacters)
+    throw new CliError("USAGE", `The name is longer than the limit of ${LIMITS.nameCharacters} characters`);
   const { cairn, queue, credential, conversation, session } = await current(context, options);
   const { entry, gaps } = await record(queue, conversation.id, {
     credential,

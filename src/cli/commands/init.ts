@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import { Option } from "commander";
-import type { HookOptions } from "../agents/claude/conversation.js";
+import { type HookOptions, volumesOf } from "../agents/claude/conversation.js";
 import { claudeConfigFolder } from "../agents/claude/paths.js";
 import { applyChange, type Change, planSettings, planSkill, programCommand } from "../agents/claude/settings.js";
 import { credentialOf, limitOf } from "../agents/queue/send.js";
@@ -38,6 +38,8 @@ export const init: Definition = (command) => {
 async function run(context: Context, options: Options): Promise<void> {
   const { out } = context;
   const { remove, dryRun = false } = options;
+  // What every hook would refuse is refused now.
+  volumesOf({ project: resolve("."), options });
   const folder = options.user ? claudeConfigFolder() : resolve(".claude");
   const settings = join(folder, options.local ? "settings.local.json" : "settings.json");
   const program = remove ? undefined : programCommand();

@@ -1,8 +1,9 @@
 import { basename } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Checkpoint } from "../../client/index.js";
-import { workspaceVolumes } from "../../client/workspace-index.js";
+import { workspacePartNames, workspaceVolumes } from "../../client/workspace-index.js";
 import { quote } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
 import { CliError } from "../frame/errors.js";
 import { parseSize, repeatable } from "../frame/options.js";
 import { DEFAULT_VOLUME, type VolumeFolder } from "./capture.js";
@@ -53,7 +54,7 @@ export function volumesOf(checkpoint: Checkpoint): string[] {
 
 /** A folder keeps the name that it has in the session. Otherwise a lone one is `workspace`, and others take their own. */
 export function nameForSave(folders: FolderArgument[], session: string, base: Checkpoint | undefined): VolumeFolder[] {
-  return distinct(
+  return checkVolumeNames(
     folders.map(({ name, folder }) => {
       const known = linkedVolume(folder, session) ?? base?.volumes.find(({ mountPath }) => mountPath === folder)?.name;
       return { folder, name: name ?? known ?? (folders.length === 1 ? DEFAULT_VOLUME : basename(folder)) };
@@ -63,7 +64,7 @@ export function nameForSave(folders: FolderArgument[], session: string, base: Ch
 
 export function nameForRestore(folders: FolderArgument[], checkpoint: Checkpoint): VolumeFolder[] {
   const volumes = volumesOf(checkpoint);
-  return distinct(
+  return checkVolumeNames(
     folders.map(({ name: given, folder }) => {
       const guesses = [
         linkedVolume(folder, checkpoint.session),
@@ -82,7 +83,13 @@ export function nameForRestore(folders: FolderArgument[], checkpoint: Checkpoint
   );
 }
 
-function distinct(volumes: VolumeFolder[]): VolumeFolder[] {
+/** Each must be able to name its own parts. */
+export function checkVolumeNames(volumes: VolumeFolder[]): VolumeFolder[] {
+  for (const { name } of volumes) {
+    const { index } = workspacePartNames(name);
+    if (name === "" || /[\p{Cc}\p{Cs}]/u.test(name) || [...index].length > LIMITS.nameCharacters)
+      throw new CliError("USAGE", `${quote(name)} cannot be a volume's name`, "Give another: --workspace NAME=DIR.");
+  }
   const twice = volumes.find(({ name }, at) => volumes.findIndex((other) => other.name === name) < at);
   if (!twice) return volumes;
   throw new CliError(

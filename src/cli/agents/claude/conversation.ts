@@ -4,7 +4,7 @@ import type { SessionStatus } from "../../../client/index.js";
 import { DEFAULT_VOLUME, type VolumeFolder } from "../../workspace/capture.js";
 import { realFolder } from "../../workspace/disk.js";
 import { hasRepository } from "../../workspace/listing.js";
-import type { RuleOptions } from "../../workspace/options.js";
+import { checkVolumeNames, type RuleOptions } from "../../workspace/options.js";
 import type { Copy } from "../queue/copies.js";
 import type { TurnStart } from "./turn.js";
 
@@ -45,15 +45,16 @@ export interface Captured {
   changed: string[];
 }
 
-export function volumesOf({ project, options }: Conversation): VolumeFolder[] {
+export function volumesOf({ project, options }: Pick<Conversation, "project" | "options">): VolumeFolder[] {
   if (options.workspace === false) return [];
   if (!options.workspace) return [{ name: DEFAULT_VOLUME, folder: repositoryAround(project) ?? project }];
   const lone = options.workspace.length === 1;
-  return options.workspace.map((text) => {
+  const volumes = options.workspace.map((text) => {
     const [, name, path = text] = /^([^/=]+)=(.+)$/s.exec(text) ?? [];
     const folder = realFolder(resolve(project, path));
     return { name: name ?? (lone ? DEFAULT_VOLUME : basename(folder)), folder };
   });
+  return checkVolumeNames(volumes);
 }
 
 /** A repository at the home folder or above it holds dotfiles, not the project. */
