@@ -88,3 +88,14 @@ it.each([
   expect(ran).toMatchObject({ code: 64, stderr: expect.stringContaining(why) });
   expect(readdirSync(cwd)).toEqual([]);
 });
+
+it("replaces the hooks that it wrote on any machine, and spares a line of the user's that also runs Cairn", async () => {
+  const { ok, folder } = newMachine();
+  const theirs = ["./lint.sh && cairn hook claude", "cairn hook claude; ./notify.sh", "X=1 cairn hook claude"];
+  const ours = ["cairn hook claude --allow-secret '*.pem'", String.raw`/bin/node '/it'\''s here/cli.js' hook claude`];
+  const settings = (commands: string[]) => ({ hooks: { Stop: [{ hooks: commands.map((command) => ({ command })) }] } });
+  const cwd = write(folder("app"), { ".claude/settings.json": JSON.stringify(settings([...theirs, ...ours])) });
+  await ok(INIT, { cwd });
+  await ok(["init", "claude", "--remove"], { cwd });
+  expect(JSON.parse(read(cwd, ".claude/settings.json"))).toEqual(settings(theirs));
+});

@@ -8,7 +8,11 @@ import { HOOKED_EVENTS } from "./events.js";
 
 /** The most that Claude Code allows at its exit. A hook gives up on the server long before. */
 const TIMEOUT_SECONDS = 60;
-const OUR_COMMAND = /(^|[\s/])(cairn|cli\.js)'? hook claude(\s|$)/;
+const WORD = String.raw`(?:[\w@%+=:,./-]|'[^']*'|\\')+`;
+/** Only the program and its flags. A line that also sets a variable, or runs something else, is the user's own. */
+const OUR_COMMAND = new RegExp(
+  String.raw`^(?!\w+=)(?:${WORD} )?${WORD}(?<=(?:^|[ /])(?:cairn|cli\.js)'?) hook claude(?: ${WORD})*$`,
+);
 const SKILL_MARK = "<!-- Written by `cairn init claude`, which also replaces and removes it. -->";
 
 /** A file as it should be. Without content, it should not exist. */
