@@ -324,3 +324,10 @@ it("keeps a command's exit code when nobody reads its output", async () => {
   expect(await unread("cat", "latest", "a.txt")).toMatchObject({ code: 0, stderr: "" });
   expect((await unread("flush", "--dry-run")).code).toBe(1);
 });
+
+it("says once which files it leaves out", async () => {
+  const { agent, app } = await setUpAgent("--max-file-size", "100KB");
+  const { stdout } = await agent.turn("One", () => write(app, { ".env": "A=1", "data.bin": prose(1, 200_000) }));
+  expect(JSON.parse(stdout).systemMessage).toMatch(/data\.bin \(too-large\).*\.env \(secret\)/);
+  expect((await agent.turn("Two")).stdout).toBe("");
+});

@@ -78,11 +78,12 @@ async function create(context: Context, options: Options, name: string | undefin
   if ([...(name ?? "")].length > LIMITS.nameCharacters)
     throw new CliError("USAGE", `The name is longer than the limit of ${LIMITS.nameCharacters} characters`);
   const { cairn, queue, credential, conversation, session } = await current(context, options);
-  const { entry, gaps } = await record(queue, conversation.id, {
+  const { entry, gaps, leftOut } = await record(queue, conversation.id, {
     credential,
     wish: { trigger: "manual", name: name || readableName() },
     update: (known) => known ?? conversation,
   });
+  for (const note of leftOut) context.out.warn(note);
   await sendWaiting(cairn, queue, session, credential);
   const saved = entry && (await cairn.checkpoints.list({ session, namespace: "", key: entry.id }).first());
   if (saved) context.out.result(saved, () => [`Saved ${describeCheckpoint(saved)}`]);

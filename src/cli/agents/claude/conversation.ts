@@ -43,6 +43,8 @@ export interface Captured {
   turn?: TurnStart;
   /** The files changed in that turn so far. */
   changed: string[];
+  /** What the user has been told that the workspaces leave out. */
+  leftOut?: string[];
 }
 
 export function volumesOf({ project, options }: Pick<Conversation, "project" | "options">): VolumeFolder[] {

@@ -26,7 +26,7 @@ export async function runHook(event: HookEvent, options: HookOptions, urlFlag: s
   const queue = new Queue(url);
   if (event.name === "SessionStart") queue.forgetIdle();
 
-  const { entry, gaps } = await record(queue, id, {
+  const { entry, gaps, leftOut } = await record(queue, id, {
     credential,
     wish: trigger && { ...event, trigger, name: undefined },
     status: (known) => statusAfter(event, known),
@@ -43,6 +43,7 @@ export async function runHook(event: HookEvent, options: HookOptions, urlFlag: s
     }),
   });
   const remarks = gaps.map((gap) => `The checkpoint is incomplete. ${gap}`);
+  if (leftOut.length > 0) remarks.push(`Not all of the workspace is saved: ${leftOut.join("; ")}.`);
   // A prompt is not held up for older entries: the end of its turn sends them.
   if ((!entry && !trigger) || (await queue.entries()).length === 0) return remarks;
   if (!server) return [...remarks, await kept(queue, id, `There is no token for ${url}: run \`cairn login\``)];

@@ -21,6 +21,8 @@ export interface Recording {
 export interface Recorded {
   entry?: Entry;
   gaps: string[];
+  /** What the workspaces leave out now, and did not before. */
+  leftOut: string[];
 }
 
 /** Changes when checkpoints would go to another session. */
@@ -84,7 +86,8 @@ function capture(queue: Queue, id: string, recording: Recording): Promise<Record
       await folder.write("gap", taken.gaps.length > 0 ? taken.gaps : undefined);
       await dropUnusedCopies(queue, folder, next);
     }
-    return { entry, gaps: taken?.gaps ?? [] };
+    const told = new Set(conversation.last?.leftOut);
+    return { entry, gaps: taken?.gaps ?? [], leftOut: taken?.captured.leftOut?.filter((one) => !told.has(one)) ?? [] };
   });
 }
 

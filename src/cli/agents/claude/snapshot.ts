@@ -63,6 +63,11 @@ export async function takeSnapshot(
   const digests = Object.fromEntries(captures.map(({ name, digest }) => [name, digest]));
   const earlier = last?.turn?.number === turn.number ? last.changed : [];
   const changed = [...new Set([...earlier, ...changedFiles(captures, last, turn, conversation.project)])].sort();
+  const leftOut = captures.flatMap(({ name, skipped, warnings }) =>
+    [...warnings, ...skipped.map(({ path, reason }) => `skipped ${path} (${reason})`)].map((note) =>
+      volumes.length > 1 ? `${name}: ${note}` : note,
+    ),
+  );
   const captured: Captured = transcript
     ? {
         destination,
@@ -71,8 +76,9 @@ export async function takeSnapshot(
         digests,
         turn: { number: turn.number, offset: turn.offset },
         changed,
+        leftOut,
       }
-    : { ...last, destination, digests, changed };
+    : { ...last, destination, digests, changed, leftOut };
 
   const isEmpty = !transcript && captures.length === 0;
   if (isEmpty || (wish.trigger !== "manual" && last && contentOf(last) === contentOf(captured))) {
