@@ -47,6 +47,9 @@ describe("shell commands", () => {
       { exitCode: 1 },
     ];
     expect(failures.filter((response) => passes("npm test", response))).toEqual([]);
+    const blank = "\n".repeat(99_000);
+    expect(passes(`cd a &&${blank}cd b &&\n  npm test`, { stdout: `${blank}ok` })).toBe(true);
+    expect(passes("npm test", { stdout: `${blank}ok\n  FAIL a.test.ts` })).toBe(false);
   });
 });
 

@@ -56,7 +56,7 @@ const DESTRUCTIVE = anyOf(
 );
 
 /** Here the runner must be what is run: `cat jest.config.js` and `npm i vitest` are no test runs. */
-const RUN = String.raw`(^|[;&|(])\s*(\w+=\S*\s+|(time|npx|bunx|timeout\s+\S+|python[\d.]*\s+-m|(uv|poetry|pipenv)\s+run|(bundle|pnpm|npm)\s+exec|pnpm|yarn)\s+){0,8}(\S{0,200}/)?`;
+const RUN = String.raw`(^|[;&|(])[ \t]*(\w+=\S*\s+|(time|npx|bunx|timeout\s+\S+|python[\d.]*\s+-m|(uv|poetry|pipenv)\s+run|(bundle|pnpm|npm)\s+exec|pnpm|yarn)\s+){0,8}(\S{0,200}/)?`;
 const TEST_RUN = new RegExp(
   `${RUN}(${[
     String.raw`(npm|pnpm|yarn|bun|deno)\s+(run\s+|task\s+)?(t|test(:\S+)?)`,
@@ -69,7 +69,7 @@ const TEST_RUN = new RegExp(
 );
 /** A pipe into `tail` hides the runner's exit status, so its output is read too. */
 const TEST_FAILURE =
-  /\b[1-9]\d* (failed|failing|failures?)\b|^\W*FAIL(ED)?\b|^# fail [1-9]|BUILD FAIL|npm (ERR!|error)/m;
+  /\b[1-9]\d* (failed|failing|failures?)\b|^[^\w\n\r]*FAIL(ED)?\b|^# fail [1-9]|BUILD FAIL|npm (ERR!|error)/m;
 
 export const isDestructive = (command: string): boolean => DESTRUCTIVE.test(command);
 
