@@ -104,6 +104,17 @@ it("forks with a patch, and draws branches and forks", async () => {
   expect(lines).toEqual(["* #4 other head", "│ * #3 three", "│ * #2 two forked to retry", "├─╯", "* #1 one", ""]);
 });
 
+it("forks with parts from a file and from standard input, as save reads them", async () => {
+  const { cairn, ok, run, root } = await setUp();
+  write(root, { "plan.json": '{"next":1}' });
+  await ok(["fork", "two", "retry", "--part", "plan=plan.json", "--part", "state=-"], { input: '{"step":9}' });
+  expect((await cairn.session("retry").load()).parts).toEqual({ state: { step: 9 }, plan: { next: 1 }, log: "two\n" });
+  expect(await run(["fork", "two", "--part", "state=gone.json"])).toMatchObject({
+    code: 64,
+    stderr: expect.stringContaining("there is no such file"),
+  });
+});
+
 it("sends no stored text to a terminal as control codes, and exact bytes to a pipe", async () => {
   const { cairn, ok, json, start } = await setUp();
   const bytes = Buffer.from(`${HOSTILE}\xff`, "latin1");

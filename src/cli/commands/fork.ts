@@ -1,10 +1,11 @@
-import { readFile } from "node:fs/promises";
 import type { PartInput } from "../../client/index.js";
+import { LIMITS } from "../../protocol/limits.js";
 import { action, type Definition, examples } from "../frame/command.js";
 import { CliError } from "../frame/errors.js";
 import { readableName } from "../frame/names.js";
 import { REF_HELP, repeatablePair, sessionOption } from "../frame/options.js";
 import { describeCheckpoint } from "../frame/refs.js";
+import { readPartFiles } from "../workspace/part-files.js";
 
 interface Options {
   name?: string;
@@ -21,7 +22,7 @@ export const fork: Definition = (command) => {
     .addOption(sessionOption())
     .option("--name <name>", "the name of the new session's first checkpoint")
     .option("--patch <part=json>", "change a JSON part by a merge patch; repeatable", repeatablePair)
-    .option("--part <name=file>", "replace a part by a file; repeatable", repeatablePair)
+    .option("--part <name=file>", "set a part from a file, or from standard input with -; repeatable", repeatablePair)
     .option(
       "--parent-session <session>",
       "make it a sub-session (default: of the session that the token is limited to)",
@@ -32,9 +33,10 @@ export const fork: Definition = (command) => {
         const cairn = await context.client();
         const source = await context.resolve(ref);
         const parts = new Map<string, PartInput>();
-        for (const [name, file] of options.part ?? []) {
-          const contentType = source.parts[name]?.contentType ?? "application/octet-stream";
-          parts.set(name, await cairn.content.encode(name, { source: await readFile(file), contentType }));
+        const budget = { bytes: LIMITS.inlineBytes };
+        for (const [name, content] of (await readPartFiles(options.part ?? [], undefined)).contents) {
+          const contentType = source.parts[name]?.contentType ?? content.contentType;
+          parts.set(name, await cairn.content.encode(name, { ...content, contentType }, undefined, {}, budget));
         }
         const checkpoint = await cairn.checkpoints.fork(source.id, {
           session: target ?? `${source.session}-${readableName()}`,
