@@ -329,3 +329,16 @@ test("an archive that leads out of its folder, or differs from its index, is ref
     expect([readdirSync(folder("target")), readdirSync(outside)]).toEqual([[], []]);
   }
 });
+
+test("--out neither uploads nor replaces a file with a secret's name, unless it is allowed", async () => {
+  const { cairn, json, folder } = await start();
+  await cairn.session("run").save({ ".env": "A=saved" });
+  const out = write(folder("out"), { ".env": "A=mine" });
+  const restore = (...flags: string[]) => json(["restore", "latest", "--out", out, ...flags]);
+  expect(await restore()).toMatchObject({
+    safety: null,
+    workspaces: [{ kept: [{ path: ".env", reason: "not-held" }] }],
+  });
+  await restore("--allow-secret", ".env");
+  expect(read(out, ".env")).toBe("A=saved");
+});

@@ -27,10 +27,12 @@ import {
   moveHead,
 } from "./git-restore.js";
 import { readHead } from "./git-state.js";
+import { parsePatterns } from "./ignore-rules.js";
 import { setLink } from "./link.js";
 import { hasRepository, type Listing } from "./listing.js";
 import { type FilePlan, ignoreFilesOf, type KeptFile, planFiles } from "./plan.js";
 import type { ScanRules } from "./scan.js";
+import { hasSecretName } from "./secrets.js";
 import { archiveSource, commitSource, EVERYTHING, partsSource, type Source } from "./sources.js";
 import { LocalStore } from "./store.js";
 import { listReplaceable, rememberUncovered } from "./uncovered.js";
@@ -204,11 +206,12 @@ export class FolderRestore {
 
   private async capture(rules: PlanRules, only: string[] | undefined): Promise<Capture | undefined> {
     if (!inspect(this.folder) || readdirSync(this.folder).length === 0) return undefined;
-    const named = async (): Promise<Listing> => ({
-      paths: new Map(only?.map((path) => [path, true])),
-      nested: [],
-      skipped: [],
-    });
+    // An old transcript is taken whatever it quotes, but a part that is called `.env` must not upload the user's own.
+    const named = async (): Promise<Listing> => {
+      const allowed = await parsePatterns(rules.allowSecrets ?? []);
+      const paths = only?.filter((path) => !hasSecretName(path) || allowed.ignores(path));
+      return { paths: new Map(paths?.map((path) => [path, true])), nested: [], skipped: [] };
+    };
     const options = only
       ? { ...EVERYTHING, list: named, filesOnly: true }
       : { ...rules, list: () => listReplaceable(this.folder, this.store) };
