@@ -242,6 +242,16 @@ test("a sweep keeps to its budget, says that there is more, and later runs finis
   expect((await leftovers(server)).tails).toBeUndefined();
 });
 
+test("a job whose batch is always refused is reported, and does not use up the sweep", async () => {
+  const { id } = await owner.save({ session: "s", parts: { p: { text: "x" } } });
+  await owner.ok("DELETE", `/v1/checkpoints/${id}`);
+  await server.logLines();
+  await server.inject({ match: "DELETE FROM revisions", times: 1000, message: "FOREIGN KEY constraint failed" });
+  expect(await server.admin.ok("POST", "/v1/admin/sweep")).toMatchObject({ failures: 1, more: true });
+  expect(await server.inject()).toBe(20);
+  expect((await server.logLines())[0]).toMatchObject({ job: "collect", cause: expect.stringContaining("FOREIGN KEY") });
+});
+
 test("a wrong setting stops the service, and the sweep removes nothing", async () => {
   await owner.save({ session: "s", name: "kept" });
   await server.configure({ CAIRN_RETENTION_DAYS: "thirty" });

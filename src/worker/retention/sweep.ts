@@ -68,6 +68,8 @@ const JOBS: Record<string, Step> = {
 
 /** The most of the budget that one job takes before the others have their turn. */
 const TURN = 0.15;
+/** A batch that is refused this often in a row has met no rival, but a constraint that it will always break. */
+const MAX_LOST_RACES = 20;
 
 /** Expires, collects and packs until nothing is due or the budget is spent. Safe to run twice at once, or to cut off. */
 export async function sweep(context: Context, { eager }: { eager: boolean }): Promise<SweepReport> {
@@ -79,11 +81,13 @@ export async function sweep(context: Context, { eager }: { eager: boolean }): Pr
   for (let index = 0; idle < jobs.length && run.hasBudget(); index++) {
     const [name, step] = jobs[index % jobs.length] as [string, Step];
     idle++;
+    let lost = 0;
     for (const until = Math.min(1, run.used + TURN); !failed.has(name) && run.used < until; idle = 0) {
       try {
         if (!(await step(run))) break;
+        lost = 0;
       } catch (error) {
-        if (error instanceof GuardFailed) continue;
+        if (error instanceof GuardFailed && ++lost < MAX_LOST_RACES) continue;
         run.fail(name, error);
         failed.add(name);
         break;
