@@ -331,3 +331,11 @@ it("says once which files it leaves out", async () => {
   expect(JSON.parse(stdout).systemMessage).toMatch(/data\.bin \(too-large\).*\.env \(secret\)/);
   expect((await agent.turn("Two")).stdout).toBe("");
 });
+
+it("keeps a checkpoint when the file of saved tokens is damaged", async () => {
+  const { agent, home, ok, names } = await setUpAgent();
+  write(home, { ".config/cairn/config.json": "{" });
+  expect((await agent.turn("One", undefined, { CAIRN_TOKEN: "" })).stderr).toMatch(/not valid JSON.*1 checkpoint kept/);
+  await ok(["flush"]);
+  expect(await names()).toEqual(["turn-1"]);
+});

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { SessionStatus } from "../../../client/index.js";
 import { type Connection, connection, serverUrl } from "../../frame/config.js";
 import { newClient } from "../../frame/context.js";
-import { failureOf, hasCode, unless } from "../../frame/errors.js";
+import { failureOf, hasCode } from "../../frame/errors.js";
 import { plural } from "../../frame/text.js";
 import { realFolder } from "../../workspace/disk.js";
 import { type Entry, Queue } from "../queue/queue.js";
@@ -21,7 +21,11 @@ export async function runHook(event: HookEvent, options: HookOptions, urlFlag: s
   const { conversation: id, trigger } = event;
   const url = await serverUrl(urlFlag);
   // Without a token the checkpoint is still kept, for after the login.
-  const server = await unless(connection(urlFlag), "UNAUTHORIZED");
+  let lack = "";
+  const server = await connection(urlFlag).catch((error) => {
+    lack = failureOf(error).message;
+    return undefined;
+  });
   const credential = credentialOf(server ?? { url, token: "" });
   const queue = new Queue(url);
   if (event.name === "SessionStart") queue.forgetIdle();
@@ -46,7 +50,7 @@ export async function runHook(event: HookEvent, options: HookOptions, urlFlag: s
   if (leftOut.length > 0) remarks.push(`Not all of the workspace is saved: ${leftOut.join("; ")}.`);
   // A prompt is not held up for older entries: the end of its turn sends them.
   if ((!entry && !trigger) || (await queue.entries()).length === 0) return remarks;
-  if (!server) return [...remarks, await kept(queue, id, `There is no token for ${url}: run \`cairn login\``)];
+  if (!server) return [...remarks, await kept(queue, id, `${lack}: run \`cairn login\``)];
 
   const report = await Promise.race([
     send(server, queue, id, entry),
