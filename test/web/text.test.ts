@@ -1,8 +1,7 @@
-import { execFileSync } from "node:child_process";
 import { WORKSPACE_INDEX_TYPE } from "../../src/client/workspace-index.js";
 import { hrefOf, parseAddress, takeToken } from "../../src/web/address.js";
 import { resumeLine } from "../../src/web/checkpoint/resume-line.js";
-import { formatBytes, formatRelative, legible, shellWord } from "../../src/web/format.js";
+import { formatBytes, formatRelative, legible } from "../../src/web/format.js";
 
 it("keeps any session id through an address", () => {
   const address = { view: "session", session: "a/b%2F?#&token=x 新+", at: "c1", tab: "files", file: "x y/z" };
@@ -16,11 +15,6 @@ it("opens the sessions for an address that it cannot read", () => {
 
 it("takes the token out of a sign-in link and keeps the rest", () => {
   expect(takeToken("#token=secret&session=run")).toEqual({ token: "secret", rest: "#session=run" });
-});
-
-it("quotes text as one word of a shell", () => {
-  const text = `it's $HOME "a" *`;
-  expect(execFileSync("sh", ["-c", `printf %s ${shellWord(text)}`], { encoding: "utf8" })).toBe(text);
 });
 
 it("restores each volume to a folder of its own, whatever it is named", () => {

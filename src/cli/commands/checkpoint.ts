@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { Cairn } from "../../client/index.js";
+import { shellWord } from "../../client/shell.js";
 import { workspaceVolumes } from "../../client/workspace-index.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { type Conversation, volumesOf } from "../agents/claude/conversation.js";
@@ -15,7 +16,7 @@ import { limitOption, PAGE, printItems, take } from "../frame/listing.js";
 import { readableName } from "../frame/names.js";
 import { dryRunOption, REF_HELP } from "../frame/options.js";
 import { describeCheckpoint, resolveRef } from "../frame/refs.js";
-import { clip, formatTime, shellWord } from "../frame/text.js";
+import { clip, formatTime } from "../frame/text.js";
 import { realFolder } from "../workspace/disk.js";
 import { restoreTo } from "./restore.js";
 import { sendWaiting } from "./resume.js";

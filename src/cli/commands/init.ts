@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import { Option } from "commander";
+import { shellWord } from "../../client/shell.js";
 import { type HookOptions, volumesOf } from "../agents/claude/conversation.js";
 import { claudeConfigFolder } from "../agents/claude/paths.js";
 import { applyChange, type Change, planSettings, planSkill, programCommand } from "../agents/claude/settings.js";
@@ -10,7 +11,6 @@ import type { Context } from "../frame/context.js";
 import { CliError, failureOf } from "../frame/errors.js";
 import { checkStateFolder } from "../frame/files.js";
 import { dryRunOption } from "../frame/options.js";
-import { shellWord } from "../frame/text.js";
 import { addHookOptions, agentArgument } from "./hook.js";
 
 interface Options extends HookOptions {

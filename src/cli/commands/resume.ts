@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Cairn, Checkpoint } from "../../client/index.js";
+import { shellWord } from "../../client/shell.js";
 import { workspacePathFault } from "../../client/workspace-index.js";
 import { quote } from "../../protocol/errors.js";
 import { claudeConfigFolder, transcriptPath } from "../agents/claude/paths.js";
@@ -21,7 +22,6 @@ import { CliError, failureOf } from "../frame/errors.js";
 import { isRecord, stateFolder } from "../frame/files.js";
 import { dryRunOption, REF_HELP, repeatablePair, sessionOption } from "../frame/options.js";
 import { describeCheckpoint } from "../frame/refs.js";
-import { shellWord } from "../frame/text.js";
 import { realFolder } from "../workspace/disk.js";
 import type { RestoreTarget } from "../workspace/folder-restore.js";
 import { linkedVolume } from "../workspace/link.js";

@@ -1,5 +1,5 @@
 import { type Checkpoint, isWorkspacePart, workspaceVolumes } from "../../client/index.js";
-import { shellWord } from "../format.js";
+import { shellWord } from "../../client/shell.js";
 
 /** The CLI line that carries on from a checkpoint. Names are stored text, so each is quoted and none becomes a path. */
 export function resumeLine(checkpoint: Pick<Checkpoint, "id" | "metadata" | "parts">): string {

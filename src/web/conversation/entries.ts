@@ -1,4 +1,5 @@
-import { oneLine, shellWord } from "../format.js";
+import { shellWord } from "../../client/shell.js";
+import { oneLine } from "../format.js";
 import { isFields, parseJson, showValue } from "../json.js";
 import { readClaude } from "./claude.js";
 import { readCodex } from "./codex.js";

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, realpathSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
+import { shellWord } from "../../../client/shell.js";
 import { CliError, hasCode } from "../../frame/errors.js";
 import { isRecord, readJsonFile, replaceFile } from "../../frame/files.js";
-import { shellWord } from "../../frame/text.js";
 import { realFolder } from "../../workspace/disk.js";
 import { HOOKED_EVENTS } from "./events.js";
 
