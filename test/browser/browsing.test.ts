@@ -91,7 +91,10 @@ it("shows a workspace's files, and what changed in them", async () => {
 it("copies the line that resumes here", async () => {
   const page = await visit(7, {}, { permissions: ["clipboard-read", "clipboard-write"] });
   await button(page, "Copy the command that resumes here").click();
-  await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(`cairn resume ${saved[7].id}`);
+  const { id } = saved[7];
+  await expect
+    .poll(() => page.evaluate(() => navigator.clipboard.readText()))
+    .toBe(`cairn resume ${id} --workspace files-${id.slice(0, 6)}`);
 });
 
 it("charts bytes saved against bytes stored, and lists what expires soon", async () => {

@@ -1,9 +1,16 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { startAgent } from "../cli/agent.js";
 import { newMachine } from "../cli/harness.js";
 import { button, jsonl, link, pane, shows, useBrowser } from "./harness.js";
 
 const { server, newUser } = useBrowser();
+
+async function offeredArguments(page) {
+  const [program, ...args] = (await page.locator(".copy-line code").innerText()).split(" ");
+  expect(program).toBe("cairn");
+  return args;
+}
 
 it("shows what the CLI saved, downloads a file of it, and gives a line that restores it elsewhere", async () => {
   const { token, visit } = await newUser();
@@ -21,9 +28,25 @@ it("shows what the CLI saved, downloads a file of it, and gives a line that rest
   const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download").click()]);
   expect(readFileSync(await download.path(), "utf8")).toBe("First note\n");
 
-  const [program, ...args] = (await page.locator(".copy-line code").innerText()).split(" ");
-  expect(program).toBe("cairn");
+  writeFileSync(join(elsewhere.folder("workspace"), "mine.txt"), "Unrelated\n");
+  const args = await offeredArguments(page);
   await elsewhere.ok(args);
-  expect(readFileSync(join(elsewhere.root, "workspace", "notes.txt"), "utf8")).toBe("First note\n");
-  expect(readFileSync(join(elsewhere.root, "parts", "history"), "utf8")).toBe(history);
+  const folderOf = (option) => join(elsewhere.root, args[args.indexOf(option) + 1]);
+  expect(readFileSync(join(folderOf("--workspace"), "notes.txt"), "utf8")).toBe("First note\n");
+  expect(readFileSync(join(folderOf("--out"), "history"), "utf8")).toBe(history);
+  expect(readdirSync(join(elsewhere.root, "workspace"))).toEqual(["mine.txt"]);
+});
+
+it("shows what the hooks saved, and gives a line that resumes it from a folder that is not empty", async () => {
+  const { token, visit } = await newUser();
+  const [here, elsewhere] = [1, 2].map(() => newMachine({ CAIRN_URL: server.url, CAIRN_TOKEN: token }));
+  const project = here.folder("project");
+  const agent = await startAgent(here, project);
+  await agent.turn("Take notes", () => writeFileSync(join(project, "notes.txt"), "First note\n"));
+
+  const page = await visit({ session: agent.id });
+  await shows(pane(page), "User Take notes");
+  const { transcript, command } = await elsewhere.json(await offeredArguments(page));
+  expect(readFileSync(transcript, "utf8")).toBe(readFileSync(agent.transcript, "utf8"));
+  expect(readFileSync(join(command.split(" ")[1], "notes.txt"), "utf8")).toBe("First note\n");
 });

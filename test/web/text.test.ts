@@ -17,11 +17,27 @@ it("takes the token out of a sign-in link and keeps the rest", () => {
   expect(takeToken("#token=secret&session=run")).toEqual({ token: "secret", rest: "#session=run" });
 });
 
-it("restores each volume to a folder of its own, whatever it is named", () => {
+describe("the line that resumes", () => {
   const volume = (name) => ({ [`${name}.tar`]: {}, [`${name}.tar.index`]: { contentType: WORKSPACE_INDEX_TYPE } });
-  expect(resumeLine({ id: "c1", metadata: {}, parts: { state: {}, ...volume("api"), ...volume("my app") } })).toBe(
-    "cairn restore c1 --workspace=api=workspace-1 '--workspace=my app=workspace-2' --out parts",
-  );
+  const line = (parts, metadata = {}) => resumeLine({ id: "c1", metadata, parts });
+
+  it("restores each volume to a folder of its own", () => {
+    expect(line({ state: {}, ...volume("api"), ...volume("my app") })).toBe(
+      "cairn restore c1 --workspace=api=files-c1-1 '--workspace=my app=files-c1-2' --out parts-c1",
+    );
+  });
+
+  it("leaves out a volume whose name would be read as a path", () => {
+    expect(line({ ...volume("../up"), ...volume("a=b"), ...volume("api") })).toBe(
+      "cairn restore c1 --workspace=api=files-c1-1",
+    );
+  });
+
+  it("resumes an agent only if its history is there", () => {
+    const metadata = { agentSessionId: "a" };
+    expect(line({ history: {} }, metadata)).toBe("cairn resume c1");
+    expect(line({ state: {} }, metadata)).toBe("cairn restore c1 --out parts-c1");
+  });
 });
 
 it("shows sizes and distances in round units", () => {
