@@ -71,6 +71,10 @@ it("marks what is new in a conversation, and leads to the failed call", async ()
   await shows(page.locator(".entry:focus"), "AssertionError: expected 1 to be 0");
 });
 
+it("names a step's errors", async () => {
+  await shows(pane(await visit(9)), "Errors in this step: Bash");
+});
+
 it("shows state as a folding tree", async () => {
   const page = await visit(9, { tab: "state" });
   await shows(pane(page), 'phase "blocked" invoice 2 fields id 1042');

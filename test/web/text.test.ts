@@ -1,5 +1,6 @@
 import { WORKSPACE_INDEX_TYPE } from "../../src/client/workspace-index.js";
 import { hrefOf, parseAddress, takeToken } from "../../src/web/address.js";
+import { errorCount, errorSummary } from "../../src/web/checkpoint/errors.js";
 import { resumeLine } from "../../src/web/checkpoint/resume-line.js";
 import { formatBytes, formatRelative, legible } from "../../src/web/format.js";
 
@@ -48,4 +49,14 @@ it("shows sizes and distances in round units", () => {
 
 it("drops terminal colours, and shows control and reordering characters", () => {
   expect(legible("\u001b[31mred\u001b[0m\0\u202e\n")).toBe("red␀‹U+202E›\n");
+});
+
+it.each([
+  [{ errors: { Bash: 2, rate_limit: 1, Edit: 0 } }, 3, "Bash ×2, rate_limit"],
+  [{ errors: ["Timed\nout", { message: "No disk" }, 7] }, 3, "Timed out, No disk"],
+  [{ error: "Refused" }, 1, "Refused"],
+  [{ errors: 4 }, 4, ""],
+  [{}, 0, ""],
+])("counts and names the errors of %j", (metadata, amount, summary) => {
+  expect([errorCount(metadata), errorSummary(metadata)]).toEqual([amount, summary]);
 });

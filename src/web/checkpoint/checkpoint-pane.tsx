@@ -12,6 +12,7 @@ import { Loaded } from "../ui/states.js";
 import { useLoad } from "../ui/use-load.js";
 import { contentsOf, type Parent } from "./contents.js";
 import { Details } from "./details.js";
+import { errorSummary } from "./errors.js";
 import { Marks, titleOf } from "./labels.js";
 import { resumeLine } from "./resume-line.js";
 import { Tabs } from "./tabs.js";
@@ -41,6 +42,7 @@ export function CheckpointPane({ checkpoint, find, timeline, address: given }: P
   const parent = listed === undefined ? fetched.value : listed;
   const baseline: Parent = parent ? contentsOf(cairn, parent) : checkpoint.parent === null ? "none" : "unknown";
   const ownForks = forks.filter((fork) => fork.forkedFrom?.checkpoint === checkpoint.id);
+  const errors = errorSummary(checkpoint.metadata);
 
   if (address.from) return <Compare checkpoint={checkpoint} from={address.from} address={address} />;
   return (
@@ -84,6 +86,7 @@ export function CheckpointPane({ checkpoint, find, timeline, address: given }: P
           </div>
           <CopyLine text={resumeLine(checkpoint)} what="command that resumes here" />
         </div>
+        {errors && <p class="error">Errors in this step: {errors}</p>}
         {checkpoint.notes && <p class="notes">{legible(oneLine(checkpoint.notes, 300))}</p>}
       </div>
       <Loaded load={{ ...fetched, value: parent }} what="the checkpoint">

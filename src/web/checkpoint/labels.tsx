@@ -1,21 +1,11 @@
 import type { VNode } from "preact";
 import type { Checkpoint } from "../../client/index.js";
 import { count, legible, oneLine } from "../format.js";
-import { isFields } from "../json.js";
 import { Icon } from "../ui/icon.js";
+import { errorCount } from "./errors.js";
 
 export function titleOf({ name, step }: Pick<Checkpoint, "name" | "step">): string {
   return legible(oneLine(name ?? "")) || (step === null ? "Checkpoint" : `Step ${step}`);
-}
-
-/** How many errors the saver reported in its metadata: a number, a list, or counts by source, as the hooks give. */
-function errorCount({ errors, error }: Checkpoint["metadata"]): number {
-  if (Array.isArray(errors)) return errors.length;
-  const counts = isFields(errors) ? Object.values(errors) : [errors ?? error];
-  return counts.reduce<number>(
-    (sum, amount) => sum + (typeof amount === "number" ? amount : Number(Boolean(amount))),
-    0,
-  );
 }
 
 interface MarksProps {
