@@ -127,6 +127,18 @@ it("shares one checkpoint with someone who is not signed in, until it is revoked
   await shows(guest.getByRole("main"), "This link does not work");
 });
 
+it("does not take a double click for a confirmed revocation", async () => {
+  const { cairn, saved, page, dialog } = await start(9);
+  await cairn.shares.create({ checkpoint: saved[9].id });
+  await button(page, "Share").click();
+  const methods = [];
+  page.on("request", (request) => methods.push(request.method()));
+  await button(dialog, "Revoke").dblclick({ delay: 50 });
+  await button(dialog, "Create link").click();
+  await dialog.locator("code").waitFor();
+  expect(methods).not.toContain("DELETE");
+});
+
 it.each([
   ["Export", `${EXAMPLE}-9.cairn`, 1],
   ["Export session", `${EXAMPLE}.cairn`, 16],

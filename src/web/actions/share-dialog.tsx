@@ -56,7 +56,11 @@ export function ShareDialog({ checkpoint: { id, sequence }, onClose }: Checkpoin
           <button
             type="button"
             class="link"
-            onClick={() => (revoking === share.id ? task.run(() => revoke(share.id)) : setRevoking(share.id))}
+            onClick={(event) => {
+              // The second half of a double click is no answer to the question.
+              if (revoking === share.id && event.detail < 2) task.run(() => revoke(share.id));
+              else setRevoking(share.id);
+            }}
           >
             {revoking === share.id ? "Revoke for good?" : "Revoke"}
           </button>
