@@ -37,6 +37,21 @@ it("returns to signing in when the token is revoked", async () => {
   await shows(page.getByRole("main"), "expired or been revoked");
 });
 
+it("keeps a newer token when an old tab finds its own revoked", async () => {
+  const { cairn, visit, token: newer } = await newUser();
+  const { id, token } = await cairn.tokens.create({ scopes: ["read", "manage"] });
+  const old = await visit({ token });
+  await shows(old.getByRole("main"), "No sessions yet");
+  const page = await old.context().newPage();
+  await page.goto(`${server.url}/#token=${newer}`);
+  await shows(page.getByRole("main"), "No sessions yet");
+  await cairn.tokens.revoke(id);
+  await link(old, "Usage").click();
+  await shows(old.getByRole("main"), "expired or been revoked");
+  await page.reload();
+  await shows(page.getByRole("main"), "No sessions yet");
+});
+
 it("says which scope a read-only token lacks", async () => {
   const { cairn, visit } = await newUser();
   await cairn.checkpoints.save({ session: "run" });

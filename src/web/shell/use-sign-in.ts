@@ -2,7 +2,7 @@ import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { isCairnError } from "../../client/index.js";
 import { takeToken } from "../address.js";
 import { describeError } from "../ui/states.js";
-import { type Account, connect, forgetToken, storedToken, storeToken } from "./account.js";
+import { type Account, connect, forgetAnyToken, forgetToken, storedToken, storeToken } from "./account.js";
 
 export interface SignInState {
   account?: Account;
@@ -27,9 +27,8 @@ export function useSignIn(): SignInControls {
   const [state, setState] = useState<SignInState>({ checking: true });
   const latest = useRef(0);
 
-  const signOut = useCallback((problem?: string): void => {
+  const leave = useCallback((problem?: string): void => {
     latest.current++;
-    forgetToken();
     setState({ problem });
   }, []);
 
@@ -41,18 +40,20 @@ export function useSignIn(): SignInControls {
         if (attempt !== latest.current) return;
         if (remember !== undefined) storeToken(token, remember);
         const cairn = connect(token, () => {
-          if (attempt === latest.current) signOut("Your token has expired or been revoked. Sign in with another.");
+          if (attempt !== latest.current) return;
+          forgetToken(token);
+          leave("Your token has expired or been revoked. Sign in with another.");
         });
         setState({ account: { cairn, identity } });
       } catch (error) {
         if (attempt !== latest.current) return;
         const refused = isCairnError(error, "UNAUTHORIZED", "FORBIDDEN");
-        if (refused && remember === undefined) forgetToken();
+        if (refused && remember === undefined) forgetToken(token);
         const problem = "That token was not accepted. Check that it is an owner's token, whole and not expired.";
         setState({ problem: refused ? problem : describeError(error) });
       }
     },
-    [signOut],
+    [leave],
   );
 
   useEffect(() => {
@@ -70,5 +71,9 @@ export function useSignIn(): SignInControls {
     return () => removeEventListener("hashchange", followLink);
   }, [signIn]);
 
-  return { ...state, signIn, signOut: () => signOut() };
+  const signOut = (): void => {
+    forgetAnyToken();
+    leave();
+  };
+  return { ...state, signIn, signOut };
 }
