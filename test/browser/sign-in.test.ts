@@ -14,6 +14,16 @@ it("signs in by a link, which leaves no token in the address, and stays signed i
   expect(await page.evaluate(() => localStorage.length + sessionStorage.length)).toBe(0);
 });
 
+it("signs out every tab", async () => {
+  const page = await (await newUser()).visit();
+  await shows(page.getByRole("main"), "No sessions yet");
+  const other = await page.context().newPage();
+  await other.goto(server.url);
+  await shows(other.getByRole("main"), "No sessions yet");
+  await button(page, "Sign out").click();
+  await shows(other.getByRole("main"), "Sign in to Cairn");
+});
+
 it("refuses a wrong token, then takes a right one to the bookmarked address", async () => {
   const { token } = await newUser();
   const page = await open("#usage");

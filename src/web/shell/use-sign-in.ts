@@ -16,6 +16,9 @@ interface SignInControls extends SignInState {
   signOut(): void;
 }
 
+/** A tab holds its token in memory, so it has to be told when another signs out. */
+const signOuts = new BroadcastChannel("cairn-sign-out");
+
 /** The token of a sign-in link, which this removes from the address bar and from the browser's Back list. */
 function linkedToken(): string | undefined {
   const link = takeToken(location.hash);
@@ -71,9 +74,18 @@ export function useSignIn(): SignInControls {
     return () => removeEventListener("hashchange", followLink);
   }, [signIn]);
 
-  const signOut = (): void => {
+  const signOutHere = useCallback((): void => {
     forgetAnyToken();
     leave();
+  }, [leave]);
+  useEffect(() => {
+    signOuts.addEventListener("message", signOutHere);
+    return () => signOuts.removeEventListener("message", signOutHere);
+  }, [signOutHere]);
+
+  const signOut = (): void => {
+    signOutHere();
+    signOuts.postMessage(null);
   };
   return { ...state, signIn, signOut };
 }
