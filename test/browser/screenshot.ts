@@ -12,7 +12,7 @@ try {
   await server.start();
   const { token } = await server.newOwner({ name: "example" });
   const saved = await saveExample(new Cairn({ url: server.url, token }), () => server.advance(95));
-  const page = await browser.newPage({ viewport: { width: 1320, height: 712 }, deviceScaleFactor: 2, locale: "en-GB" });
+  const page = await browser.newPage({ viewport: { width: 1320, height: 736 }, deviceScaleFactor: 2, locale: "en-GB" });
   await page.clock.setFixedTime(Date.parse(saved.at(-1).createdAt) + 180_000);
   await page.goto(`${server.url}/#token=${token}&session=${EXAMPLE}&at=${saved[9].id}`);
   await page.getByRole("button", { name: "4 new" }).waitFor();
