@@ -1,0 +1,58 @@
+// The benchmark's own scenarios, smaller. They check what comes back, and these tests check the counts.
+import { History } from "../../bench/history.js";
+import { countGrowth, countPacking } from "../../bench/rows/growth.js";
+import { converse } from "../../bench/rows/langgraph.js";
+import { countRead } from "../../bench/rows/read.js";
+import { countSaves } from "../../bench/rows/save.js";
+import { saveByLine, saveWindow } from "../../bench/rows/stored.js";
+import { cairnStore } from "../../bench/savers.js";
+import { madeUpTranscript, realText } from "../../bench/text.js";
+import { emptyStore } from "../harness/leftovers.js";
+import { useServer } from "../harness/server.js";
+
+const server = useServer();
+beforeEach(() => emptyStore(server));
+
+test("a 4 KB save is one request, is answered after two D1 calls and no R2 call, and writes at most 16 rows", async () => {
+  const { requests, sentBytes, rowsWritten } = await countSaves(server, realText(), 128);
+  expect(requests).toBe(1);
+  expect(sentBytes).toBeLessThan(5000);
+  expect(rowsWritten).toBeLessThanOrEqual(16);
+});
+
+test("a transcript saved after every line takes its gzip size and 600 bytes a checkpoint", async () => {
+  const { stored, allowed } = await saveByLine(server, madeUpTranscript(realText(), 150));
+  expect(stored.r2).toBeGreaterThan(0);
+  expect(stored.total).toBeLessThanOrEqual(allowed);
+});
+
+test("a sliding window takes three times the gzip size of what was new, and 600 bytes a checkpoint", async () => {
+  const { stored, allowed } = await saveWindow(server, realText(), 80);
+  expect(stored.r2).toBeGreaterThan(0);
+  expect(stored.total).toBeLessThanOrEqual(allowed);
+});
+
+test("a history that was packed a dozen times reads in at most 3 D1 calls and 8 GETs after a sweep", async () => {
+  const { r2Gets, d1Calls } = await countRead(server, new History(realText()), 12, 70);
+  expect(r2Gets).toBeLessThanOrEqual(8);
+  expect(d1Calls).toBeLessThanOrEqual(3);
+});
+
+test("a LangGraph turn uploads what it adds, not the conversation", async () => {
+  const { sent } = await converse(await cairnStore(server), realText(), 25);
+  expect(sent.bytes / 25).toBeLessThan(12e6 / 500);
+  expect(sent.requests / 25).toBeLessThanOrEqual(6);
+});
+
+test("requests and the cron read the same rows in a store five times the size", async () => {
+  const [small, large] = await countGrowth(server, [1000, 5000], 100);
+  for (const [name, rows] of Object.entries(small.rowsRead)) {
+    expect(rows, name).toBeGreaterThan(0);
+    expect(large.rowsRead[name], name).toBeLessThanOrEqual(1.1 * rows);
+  }
+});
+
+test("the cron packs an idle log in three D1 calls", async () => {
+  const few = await countPacking(server, 2);
+  expect((await countPacking(server, 12)) - few).toBeLessThanOrEqual(3 * 10);
+});
