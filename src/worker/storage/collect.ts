@@ -34,7 +34,8 @@ export async function collectRevisions(
 ): Promise<{ found: boolean; collected: number }> {
   const batch = bounded(sql`SELECT ${COLUMNS} FROM revisions r INDEXED BY revisions_dead
     WHERE r.dead = 1 AND r.log NOT IN (SELECT value FROM ${each(skip)}) ORDER BY r.log, r.number`);
-  const outside = sql`(r.log, r.number) NOT IN (SELECT log, number FROM d)`;
+  // For a pair that is absent, NOT IN scans the whole list in search of a NULL.
+  const outside = sql`((+r.log, +r.number) IN (SELECT log, number FROM d)) IS NOT TRUE`;
   const next = sql`SELECT ${COLUMNS} FROM d CROSS JOIN revisions r ON r.log = d.log AND r.number = d.number + 1 WHERE ${outside}`;
   const branching = sql`SELECT ${COLUMNS} FROM d CROSS JOIN revisions r INDEXED BY revisions_branching
     ON r.log = d.log AND r.base = d.number AND r.base <> r.number - 1 WHERE ${outside}`;
