@@ -1,6 +1,6 @@
 import { execSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { statSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
@@ -25,10 +25,14 @@ export interface Store {
 
 type Work = (store: Store) => Promise<void>;
 
+const INSTALLED = "bench/node_modules/.installed";
+
 async function peers() {
-  const changedAt = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  if (changedAt("bench/node_modules/.package-lock.json") < changedAt("bench/package-lock.json")) {
+  // By content, not by time: an install may compile SQLite, which takes minutes.
+  const lockfile = readFileSync("bench/package-lock.json", "utf8");
+  if (!existsSync(INSTALLED) || readFileSync(INSTALLED, "utf8") !== lockfile) {
     execSync("npm ci --no-audit --no-fund", { cwd: "bench", stdio: ["ignore", 2, 2] });
+    writeFileSync(INSTALLED, lockfile);
   }
   return import(pathToFileURL("bench/peers.mjs").href);
 }
