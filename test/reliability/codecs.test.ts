@@ -157,7 +157,24 @@ test("a cursor is its position, or a 400", () => {
   );
 });
 
-test("a range lies within its part, or is a 400", () => {
+test("a well-formed range is the slice that it names", () => {
+  fc.assert(
+    fc.property(fc.nat(20), fc.nat(20), fc.integer({ min: 1, max: 20 }), (first, more, size) => {
+      const all = Array.from({ length: size }, (_, index) => index);
+      const take = (text) => {
+        const { start, length } = parseRange(`bytes=${text}`, size);
+        return all.slice(start, start + length);
+      };
+      expect([take(`${first}-${first + more}`), take(`${first}-`), take(`-${more + 1}`)]).toEqual([
+        all.slice(first, first + more + 1),
+        all.slice(first),
+        all.slice(-more - 1),
+      ]);
+    }),
+  );
+});
+
+test("any other range lies within its part, or is a 400", () => {
   const token = fc.constantFrom("-", "-", "0", "5", "12", "9".repeat(400), " ", ",", "x", "1e3");
   fc.assert(
     fc.property(fc.array(token, { maxLength: 4 }), fc.nat(20), (tokens, size) => {

@@ -48,8 +48,10 @@ async function visible(owner) {
  * nth call. Returns the number of fault points.
  */
 export async function sweepFaults(server: TestServer, { prepare, retryMay }: Scenario, way) {
+  const owners = [];
   const begin = async () => {
     const owner = await server.newOwner();
+    owners.push(owner);
     const request = await prepare(owner, server);
     await server.idle();
     return { owner, request };
@@ -85,7 +87,12 @@ export async function sweepFaults(server: TestServer, { prepare, retryMay }: Sce
   expect(await server.sql("SELECT total(stored_bytes) AS bytes FROM owners")).toEqual([
     { bytes: packs.reduce((sum, { size }) => sum + size, 0) },
   ]);
-  await emptyStore(server);
+  // The owners stay for now: deleting one would also take what its sessions had leaked.
+  for (const owner of owners) {
+    for (const { id } of await owner.list("/v1/sessions")) await owner.send("DELETE", `/v1/sessions/${id}`);
+  }
+  await server.sweep();
   expect(await leftovers(server)).toEqual({});
+  await emptyStore(server);
   return points;
 }

@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { sha256 } from "../harness/data.js";
 import { useServer } from "../harness/server.js";
 
 const server = useServer();
@@ -105,7 +106,14 @@ test("a spoiled request body is served or refused, and what was served reads bac
     ),
     { numRuns: 400 },
   );
-  expect((await owner.list("/v1/checkpoints?include=parts,attachments")).length).toBeGreaterThan(10);
+  const saved = await owner.list("/v1/checkpoints?include=parts,attachments");
+  expect(saved.length).toBeGreaterThan(10);
+  for (const checkpoint of saved) {
+    for (const [name, part] of Object.entries(checkpoint.parts)) {
+      const bytes = await owner.part(checkpoint.id, name);
+      expect(part).toMatchObject({ size: bytes.length, ...(part.sha256 && { sha256: sha256(bytes) }) });
+    }
+  }
   await owner.list("/v1/sessions");
 });
 

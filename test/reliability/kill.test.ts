@@ -4,6 +4,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { applyDelta } from "../../src/protocol/delta.js";
 import { httpClient } from "../harness/client.js";
 import { base64, noise, seeded, sha256 } from "../harness/data.js";
 
@@ -42,7 +43,11 @@ test(`all that was acknowledged is there after each of ${KILLS} kills during con
   const random = seeded(1);
   // Every fifth piece is large enough to go to R2 before its batch.
   const piece = (agent, step) => noise(`${agent}/${step}`, step % 5 === 4 ? 66_000 : 700);
-  const history = (agent, steps) => Buffer.concat(Array.from({ length: steps }, (_, step) => piece(agent, step)));
+  const expected = (agent, last) => ({
+    history: Buffer.concat(Array.from({ length: last + 1 }, (_, step) => piece(agent, step))),
+    state: noise(`state ${agent}/${last}`, 300),
+  });
+  const deleted = new Set();
   const acknowledged = Array.from({ length: AGENTS }, () => []);
 
   for (let kill = 0; kill < KILLS; kill++) {
@@ -54,7 +59,10 @@ test(`all that was acknowledged is there after each of ${KILLS} kills during con
         const body = {
           session: `s${agent}`,
           step,
-          parts: { history: { base64: base64(piece(agent, step)), append: true } },
+          parts: {
+            history: { base64: base64(piece(agent, step)), append: true },
+            state: { base64: base64(expected(agent, step).state) },
+          },
         };
         // The save that a kill cut off is sent again, under its key, and must not be doubled.
         const response = await owner
@@ -72,11 +80,19 @@ test(`all that was acknowledged is there after each of ${KILLS} kills during con
 
     server = await serve(data);
     for (const [agent, ids] of acknowledged.entries()) {
-      const listed = await owner.list(`/v1/checkpoints?session=s${agent}&order=asc&limit=100`);
-      expect(listed.slice(0, ids.length).map(({ id }) => id)).toEqual(ids);
-      expect(listed.map(({ step }) => step)).toEqual(listed.map((_, step) => step));
-      if (listed.length > 0)
-        expect(sha256(await owner.part(listed.at(-1).id, "history"))).toBe(sha256(history(agent, listed.length)));
+      const listed = await owner.list(`/v1/checkpoints?session=s${agent}&order=asc&limit=100&include=deltas`);
+      const kept = ids.filter((id) => !deleted.has(id));
+      expect(listed.slice(0, kept.length).map(({ id }) => id)).toEqual(kept);
+      expect(listed.map(({ step }) => step + 1)).toEqual(listed.map(({ sequence }) => sequence));
+      for (const [index, { step, parts }] of listed.entries()) {
+        for (const [name, { delta, base64: text }] of Object.entries(parts)) {
+          const bytes = Buffer.from(text, "base64");
+          const read = delta ? applyDelta(expected(agent, listed[index - 1].step)[name], { ...delta, bytes }) : bytes;
+          expect(sha256(read)).toBe(sha256(expected(agent, step)[name]));
+        }
+      }
+      // So that the sweeps which are killed have something to collect and scrub.
+      if (kept.length > 3) deleted.add((await owner.ok("DELETE", `/v1/checkpoints/${kept.at(-3)}`)).id);
     }
   }
   for (let page = { nextCursor: undefined }; page.nextCursor !== null; ) {

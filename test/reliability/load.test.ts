@@ -69,4 +69,7 @@ test("of ten 16 MiB bodies at once, only as many as fit the memory budget are he
   }
   expect(refused).toHaveLength(8);
   for (const index of refused) expect((await send(index)).body.parts.big.sha256).toBe(sha256(bytes));
+  const saved = await owner.list("/v1/checkpoints");
+  expect(saved).toHaveLength(10);
+  for (const { id } of [saved[0], saved[9]]) expect(sha256(await owner.part(id, "big"))).toBe(sha256(bytes));
 });

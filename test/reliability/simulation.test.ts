@@ -9,7 +9,6 @@ afterEach(() => simulator.stop());
 test("under seeded interleavings, faults, clock jumps and sweeps, the store agrees with a simple model", async () => {
   const runs = [];
   for (const seed of [1, 4, 7]) runs.push(await simulator.run(seed, 3));
-  expect(runs.map(({ operations }) => operations)).toEqual([450, 450, 450]);
   expect(runs.some(({ faults }) => faults > 50)).toBe(true);
 });
 

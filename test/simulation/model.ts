@@ -15,6 +15,8 @@ export interface Expected {
   pinned: boolean;
   /** "unsure" while a request that may remove it overlaps. The next audit settles it. */
   state: "live" | "unsure" | "gone";
+  /** How many requests to remove it have begun. */
+  removals: number;
   attachments: Map<string, Buffer | undefined>;
   parts?: Map<string, Buffer>;
 }

@@ -111,6 +111,7 @@ export class Agent {
         ttlSeconds: body.ttlSeconds ?? null,
         pinned: body.pinned ?? false,
         state: deleted ? "unsure" : "live",
+        removals: 0,
         attachments: new Map([...(source?.attachments.keys() ?? [])].map((attached) => [attached, undefined])),
       });
       return body.moveHead === false ? head : saved.id;
@@ -264,19 +265,30 @@ export class Agent {
     await this.moving(target.session, request, (response) => (response.status === 200 ? target.id : undefined));
   };
 
-  remove = async () => {
-    const target = this.some();
-    if (!target) return this.save();
-    if (target.state === "live") target.state = "unsure";
+  /** Deletes checkpoints. A 404 at the first try is a loss, unless they have expired or another request was removing them. */
+  private async removing(session: string, path: string, doomed: Expected[]) {
+    const claims = doomed.map((one) => ({ one, was: one.state, removals: ++one.removals }));
+    for (const one of doomed) if (one.state === "live") one.state = "unsure";
     await this.moving(
-      target.session,
-      () => this.send("DELETE", `/v1/checkpoints/${target.id}`),
+      session,
+      () => this.send("DELETE", path),
       (response) => {
         assert.ok([200, 404].includes(response.status));
-        target.state = "gone";
+        for (const { one, was, removals } of claims) {
+          const live =
+            one.removals === removals && this.model.stateAt({ ...one, state: was }, this.world.now) === "live";
+          assert.ok(response.status === 200 || response.retried || !live, `${one.id} is lost`);
+          assert.ok(response.status === 404 || was !== "gone", `${one.id} is deleted after it went`);
+          one.state = "gone";
+        }
         return response.status === 200 ? response.json().head : undefined;
       },
     );
+  }
+
+  remove = async () => {
+    const target = this.some();
+    return target ? this.removing(target.session, `/v1/checkpoints/${target.id}`, [target]) : this.save();
   };
 
   removeSession = async () => {
@@ -284,18 +296,10 @@ export class Agent {
     const doomed = [...this.model.checkpoints.values()].filter(
       (one) => one.session === session && one.state !== "gone",
     );
-    for (const one of doomed) one.state = "unsure";
     const activity = this.model.activityOf(session);
     activity.deletions++;
     activity.deleting++;
-    await this.moving(
-      session,
-      () => this.send("DELETE", `/v1/sessions/${session}`),
-      (response) => {
-        assert.ok([200, 404].includes(response.status));
-        for (const one of doomed) one.state = "gone";
-      },
-    );
+    await this.removing(session, `/v1/sessions/${session}`, doomed);
     activity.deleting--;
   };
 
