@@ -54,7 +54,11 @@ export async function peakOf(
   const hold = () => server.inject({ mode: "pause", store: "r2", skip: every, times: Number.MAX_SAFE_INTEGER });
   await hold();
   const ended = work().then(() => false);
-  const paused = () => server.paused().then(() => true);
+  // On a busy machine, workerd may give up on a new connection while this process is hashing.
+  const paused = async (): Promise<boolean> => {
+    await server.paused().catch(server.paused);
+    return true;
+  };
   let peak = 0;
   try {
     while (await Promise.race([ended, sleep(SETTLE_MS).then(paused)])) {

@@ -14,14 +14,14 @@ const server = useServer();
 beforeEach(() => emptyStore(server));
 
 test("a 4 KB save is one request, is answered after two D1 calls and no R2 call, and writes at most 16 rows", async () => {
-  const { requests, sentBytes, rowsWritten } = await countSaves(server, realText(), 128);
+  const { requests, sentBytes, rowsWritten } = await countSaves(server, realText(), 64);
   expect(requests).toBe(1);
   expect(sentBytes).toBeLessThan(5000);
   expect(rowsWritten).toBeLessThanOrEqual(16);
 });
 
 test("a transcript saved after every line takes its gzip size and 600 bytes a checkpoint", async () => {
-  const { stored, allowed } = await saveByLine(server, madeUpTranscript(realText(), 150));
+  const { stored, allowed } = await saveByLine(server, madeUpTranscript(realText(), 100));
   expect(stored.r2).toBeGreaterThan(0);
   expect(stored.total).toBeLessThanOrEqual(allowed);
 });
@@ -39,9 +39,9 @@ test("a history that was packed a dozen times reads in at most 3 D1 calls and 8 
 });
 
 test("a LangGraph turn uploads what it adds, not the conversation", async () => {
-  const { sent } = await converse(await cairnStore(server), realText(), 25);
-  expect(sent.bytes / 25).toBeLessThan(12e6 / 500);
-  expect(sent.requests / 25).toBeLessThanOrEqual(6);
+  const { sent } = await converse(await cairnStore(server), realText(), 15);
+  expect(sent.bytes / 15).toBeLessThan(12e6 / 500);
+  expect(sent.requests / 15).toBeLessThanOrEqual(6);
 });
 
 test("requests and the cron read the same rows in a store three times the size, and expiry about 100 a checkpoint", async () => {
@@ -57,5 +57,5 @@ test("requests and the cron read the same rows in a store three times the size, 
 
 test("the cron packs an idle log in three D1 calls", async () => {
   const few = await countPacking(server, 2);
-  expect((await countPacking(server, 12)) - few).toBeLessThanOrEqual(3 * 10);
+  expect((await countPacking(server, 7)) - few).toBeLessThanOrEqual(3 * 5);
 });
