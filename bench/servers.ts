@@ -74,7 +74,9 @@ export function withBaseline<Result>(
 
 /** The body of a request that must succeed, without the compression that miniflare would add. */
 export async function plainRequest(url: string, init: RequestInit = {}): Promise<Buffer> {
-  const response = await fetch(url, { ...init, headers: { "accept-encoding": "identity", ...init.headers } });
+  const send = () => fetch(url, { ...init, headers: { "accept-encoding": "identity", ...init.headers } });
+  // On a busy machine, workerd may close a kept connection as idle just as a request is sent on it.
+  const response = await send().catch(send);
   const body = Buffer.from(await response.arrayBuffer());
   if (!response.ok) throw new Error(`${url} answers ${response.status}: ${body.subarray(0, 300)}`);
   return body;

@@ -85,7 +85,7 @@ function describeCost({ operations, stored }: Life, checkpoints: number, r2Month
 export const cost: Row = async function* ({ scaled }) {
   for (const [sessions, steps] of [
     [scaled(10), 50],
-    [1, scaled(1000)],
+    [1, scaled(500)],
   ]) {
     const checkpoints = sessions * steps;
     const cairn = await withCairn((server) => cairnLife(server, sessions, steps));
