@@ -6,7 +6,8 @@ export default defineConfig({
     exclude: ["test/browser/**", "test/reliability/**"],
     globals: true,
     globalSetup: ["test/harness/build.ts"],
-    maxWorkers: 2,
+    // A test waits on workerd for much of its time, so two cores take three files at once.
+    maxWorkers: 3,
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },

@@ -1,9 +1,9 @@
+import { expectNothingVisible, exported, importing, seed, snapshot } from "../api/transfer-support.js";
 import { checkpointRecord, readArchive, sessionRecord, smallFrames, writeArchive } from "../harness/archive.js";
 import { noise, sha256 } from "../harness/data.js";
 import { expectError } from "../harness/errors.js";
 import { emptyStore, leftovers } from "../harness/leftovers.js";
 import { useServer } from "../harness/server.js";
-import { expectNothingVisible, exported, importing, seed, snapshot } from "./transfer-support.js";
 
 const server = useServer();
 const MIB = 1 << 20;

@@ -1,10 +1,10 @@
 import { deflateRawSync, gzipSync } from "node:zlib";
+import { expectNothingVisible, exported, importing } from "../api/transfer-support.js";
 import { checkpointRecord, readArchive, sessionRecord, smallFrames, writeArchive } from "../harness/archive.js";
 import { entry, seeded } from "../harness/data.js";
 import { expectError } from "../harness/errors.js";
 import { emptyStore, leftovers } from "../harness/leftovers.js";
 import { useServer } from "../harness/server.js";
-import { expectNothingVisible, exported, importing } from "./transfer-support.js";
 
 const server = useServer();
 const MIB = 1 << 20;
