@@ -22,7 +22,7 @@ export function sizeOf(source: ByteSource): number | undefined {
   return source instanceof Blob ? source.size : undefined;
 }
 
-export async function* chunksOf(source: ByteSource): AsyncGenerator<Uint8Array, void> {
+async function* chunksOf(source: ByteSource): AsyncGenerator<Uint8Array, void> {
   if (source instanceof Uint8Array) yield source;
   else if (source instanceof Blob) yield* chunksOf(source.stream());
   else if ("getReader" in source) {

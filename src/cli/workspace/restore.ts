@@ -12,8 +12,6 @@ import { SAFETY_TAG, saveWithWorkspaces } from "./send.js";
 import { inVolume } from "./volume-error.js";
 
 export interface RestoreOptions extends ScanRules {
-  /** Where the safety checkpoint goes. The default is the checkpoint's own session. */
-  session?: string;
   /** Only report what would be done. */
   dryRun?: boolean;
   progress?: (label: string) => Progress;
@@ -102,7 +100,7 @@ async function saveSafety(
   captures: Capture[],
   options: RestoreOptions,
 ): Promise<Checkpoint> {
-  const session = options.session ?? target.session;
+  const { session } = target;
   const progress = options.progress?.("Saving a safety checkpoint");
   try {
     const head = await unless(cairn.sessions.latest(session), "NOT_FOUND");

@@ -6,7 +6,7 @@ import type { RestoreTarget } from "./folder-restore.js";
 import { type Direction, foldersOf, readJournal, type Step, writeJournal } from "./journal.js";
 import { type Restored, type RestoreOptions, restoreWorkspaces } from "./restore.js";
 
-export interface TravelOptions extends Omit<RestoreOptions, "beforeChange" | "session"> {
+export interface TravelOptions extends Omit<RestoreOptions, "beforeChange"> {
   /** Where the head goes. Without it, the head stays. */
   head?: string;
   /** Set when this takes back a step of the journal, given by its time. */

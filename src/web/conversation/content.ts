@@ -39,7 +39,7 @@ export function thinking(text: string): Item[] {
   return text.trim() ? [{ kind: "aside", label: "Thinking", text }] : [];
 }
 
-export function said(role: string, text: string): Item[] {
+function said(role: string, text: string): Item[] {
   if (!text.trim()) return [];
   if (role === "system" || role === "developer") return [{ kind: "aside", label: "Instructions", text }];
   return [{ kind: "message", role, text }];

@@ -3,7 +3,6 @@ import type { VNode } from "preact";
 /** Strokes on a 16 by 16 grid. */
 const PATHS = {
   back: "M10 3 5 8l5 5",
-  check: "m3 8.5 3.2 3L13 4.5",
   chevron: "m6 4 4 4-4 4",
   close: "m4 4 8 8M12 4l-8 8",
   compare: "M2 5h11m-2.5-2.5L13 5l-2.5 2.5M14 11H3m2.5-2.5L3 11l2.5 2.5",
@@ -16,7 +15,6 @@ const PATHS = {
   share: "M8 10V2M5 4.8 8 2l3 2.8M3 8.5v5h10v-5",
   swap: "M5 13V3M2.5 5.5 5 3l2.5 2.5M11 3v10m-2.5-2.5L11 13l2.5-2.5",
   trash: "M2.5 4.5h11M6 4.5v-2h4v2M4 4.5l.6 9h6.8l.6-9",
-  warning: "M8 2.5 14 13H2ZM8 6.5v3M8 11.2v.1",
 } as const;
 export type IconName = keyof typeof PATHS;
 

@@ -61,10 +61,8 @@ function Branches({ of, unfold }: { of: Child[]; unfold: number }): VNode {
   return <Some of={of}>{([name, value]) => <Branch key={name} name={name} value={value} unfold={unfold} />}</Some>;
 }
 
-/** A value as a folding tree, open to `unfold` levels below its own fields. */
-export function JsonTree({ value, unfold = 1 }: { value: unknown; unfold?: number }): VNode {
+/** A value as a folding tree, open to one level below its own fields. */
+export function JsonTree({ value }: { value: unknown }): VNode {
   const children = childrenOf(value);
-  return (
-    <div class="json">{children.length > 0 ? <Branches of={children} unfold={unfold} /> : <Leaf value={value} />}</div>
-  );
+  return <div class="json">{children.length > 0 ? <Branches of={children} unfold={1} /> : <Leaf value={value} />}</div>;
 }

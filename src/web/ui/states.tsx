@@ -31,7 +31,7 @@ export function Empty({ title, children }: { title: string; children?: Component
   );
 }
 
-export function Failure({ error, retry }: { error: unknown; retry(): void }): VNode {
+function Failure({ error, retry }: { error: unknown; retry(): void }): VNode {
   return (
     <div class="state" role="alert">
       <h2>This could not be loaded</h2>

@@ -154,7 +154,7 @@ export async function takeOver(
   queue: Queue,
   checkpoint: Checkpoint,
   agentSessionId: string,
-): Promise<Checkpoint> {
+): Promise<void> {
   const { id, session, namespace, step, messageId, traceId, stateVersion, vars, volumes, metadata } = checkpoint;
   const { sandbox } = newPosition();
   const { project, redacted } = metadata;
@@ -165,7 +165,6 @@ export async function takeOver(
     metadata: { agentSessionId, trigger: "resume", project, redacted, sandbox },
   });
   await writePosition(queue, session, { sandbox, base });
-  return base;
 }
 
 /** Makes this machine's hooks save to a side branch from `checkpoint`, even if that is the head. */
