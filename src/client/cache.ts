@@ -1,4 +1,5 @@
 import type { Checkpoint } from "../protocol/checkpoints.js";
+import { Recent } from "./recent.js";
 
 /** A part as it is in one checkpoint: the base of the next delta, in either direction. Never change its bytes. */
 export interface HeldPart {
@@ -17,28 +18,23 @@ const ENTRY_BYTES = 512;
 /** The parts last saved or loaded in each scope, such as a session. The scope used longest ago goes first. */
 export class PartCache {
   private readonly maxBytes: number;
-  private readonly scopes = new Map<string, { parts: HeldParts; bytes: number }>();
-  private used = 0;
+  private readonly scopes: Recent<HeldParts>;
 
   constructor(maxBytes: number) {
     this.maxBytes = maxBytes;
+    this.scopes = new Recent(maxBytes);
   }
 
   get bytes(): number {
-    return this.used;
+    return this.scopes.cost;
   }
 
   get(scope: string): HeldParts {
-    const entry = this.scopes.get(scope);
-    if (!entry) return new Map();
-    this.scopes.delete(scope);
-    this.scopes.set(scope, entry);
-    return entry.parts;
+    return this.scopes.get(scope) ?? new Map();
   }
 
   /** Replaces what a scope holds, with as many of `parts` as fit. */
   set(scope: string, parts: HeldParts): void {
-    this.delete(scope);
     const kept = new Map<string, HeldPart>();
     let bytes = 0;
     for (const [name, part] of parts) {
@@ -48,13 +44,8 @@ export class PartCache {
       kept.set(name, part);
       bytes += cost;
     }
-    if (kept.size === 0) return;
-    for (const oldest of this.scopes.keys()) {
-      if (this.used + bytes <= this.maxBytes) break;
-      this.delete(oldest);
-    }
-    this.scopes.set(scope, { parts: kept, bytes });
-    this.used += bytes;
+    if (kept.size === 0) this.delete(scope);
+    else this.scopes.set(scope, kept, bytes);
   }
 
   /**
@@ -73,7 +64,6 @@ export class PartCache {
   }
 
   delete(scope: string): void {
-    this.used -= this.scopes.get(scope)?.bytes ?? 0;
     this.scopes.delete(scope);
   }
 }

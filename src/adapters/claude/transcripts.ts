@@ -1,13 +1,13 @@
 import { foldSessionSummary, type SessionKey, type SessionStoreEntry } from "@anthropic-ai/claude-agent-sdk";
 import { fromBase64, randomKey } from "../../client/bytes.js";
 import { type Cairn, type Checkpoint, isCairnError, type PartInput, type SaveRequest } from "../../client/index.js";
+import { Recent } from "../../client/recent.js";
 import { isTransient } from "../../client/retry.js";
 import { sha256 } from "../../client/sha256.js";
 import { concatBytes } from "../../protocol/delta.js";
 import { MIB } from "../../protocol/limits.js";
 import { JSON_LINES, unlessMissing } from "../shared/client.js";
 import { encodeLines, endsLine, parseLine, splitLines } from "../shared/lines.js";
-import { Recent } from "../shared/recent.js";
 import { untilUncontested } from "../shared/turns.js";
 
 const HISTORY = "history";
