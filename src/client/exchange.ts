@@ -2,19 +2,40 @@ import { ERROR_STATUS, type ErrorBody } from "../protocol/errors.js";
 import { type CairnErrorCode, CairnHttpError, CairnNetworkError, CairnTimeoutError } from "./errors.js";
 import { collect } from "./streams.js";
 
-export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
+/** As much of `fetch` as the SDK uses. The global one fits, and so does a wrapper that passes `init` on. */
+export type Fetch = (url: string, init: FetchInit) => Promise<FetchResponse>;
+
+interface FetchInit {
+  method: string;
+  headers: Record<string, string>;
+  body?: string | Uint8Array<ArrayBuffer>;
+  redirect: "manual";
+  signal: AbortSignal;
+}
+
+interface FetchResponse {
+  ok: boolean;
+  status: number;
+  headers: { get(name: string): string | null };
+  body: { getReader(): BodyReader } | null;
+}
+
+interface BodyReader {
+  read(): Promise<{ done: true } | { done: false; value: Uint8Array }>;
+  cancel(): Promise<void>;
+}
 
 /** An answer whose body is still to be read. */
 export interface Answer {
   status: number;
-  headers: Headers;
+  headers: FetchResponse["headers"];
   body: AsyncGenerator<Uint8Array, void>;
 }
 
 export interface Exchange {
   fetch: Fetch;
   url: string;
-  init: RequestInit;
+  init: Pick<FetchInit, "method" | "headers" | "body">;
   /** The longest wait for the headers, and then for each chunk. */
   timeouts: { headers: number; chunk: number };
   signal: AbortSignal | undefined;

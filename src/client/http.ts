@@ -88,7 +88,7 @@ export class Http {
     const request = {
       fetch,
       url: url + call.path + queryString(call.query),
-      init: { method: call.method, headers, body: body as BodyInit | undefined },
+      init: { method: call.method, headers, body: body as string | Uint8Array<ArrayBuffer> | undefined },
       timeouts: { headers: timeoutMs + Math.floor((body?.length ?? 0) / SLOWEST_BYTES_PER_MS), chunk: timeoutMs },
       signal: options.signal,
     };

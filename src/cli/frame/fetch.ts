@@ -8,16 +8,15 @@ import type { Fetch } from "../../client/index.js";
  */
 export const lightFetch: Fetch = async (url, { method, headers, body, signal }) => {
   const { request } = await (url.startsWith("https:") ? import("node:https") : import("node:http"));
-  const options = { method, headers: { "user-agent": "cairn", ...(headers as object) }, signal: signal ?? undefined };
+  const options = { method, headers: { "user-agent": "cairn", ...headers }, signal };
   const answer = await new Promise<IncomingMessage>((resolve, reject) => {
     request(url, options, resolve).on("error", reject).end(body);
   });
   const status = answer.statusCode ?? 0;
-  const get = (name: string): string | null => answer.headers[name.toLowerCase()]?.toString() ?? null;
   return {
     status,
     ok: status >= 200 && status < 300,
-    headers: { get, has: (name: string) => get(name) !== null },
-    body: ReadableStream.from(answer) as unknown,
-  } as Response;
+    headers: { get: (name) => answer.headers[name.toLowerCase()]?.toString() ?? null },
+    body: ReadableStream.from(answer),
+  };
 };
