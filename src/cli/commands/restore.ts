@@ -1,27 +1,19 @@
 import { type Command, Option } from "commander";
 import type { Checkpoint } from "../../client/index.js";
 import { isWorkspacePart } from "../../client/workspace-index.js";
-import { quote } from "../../protocol/errors.js";
 import { action, type Definition, examples } from "../frame/command.js";
 import type { Context } from "../frame/context.js";
 import { CliError } from "../frame/errors.js";
-import { dryRunOption, REF_HELP, repeatablePair, sessionOption } from "../frame/options.js";
+import { dryRunOption, REF_HELP, sessionOption } from "../frame/options.js";
 import { describeCheckpoint } from "../frame/refs.js";
 import { realFolder } from "../workspace/disk.js";
 import type { RestoreTarget } from "../workspace/folder-restore.js";
 import { linkedVolume } from "../workspace/link.js";
-import {
-  addRuleOptions,
-  type FolderArgument,
-  nameForRestore,
-  type RuleOptions,
-  rulesOf,
-  volumesOf,
-  workspaceOption,
-} from "../workspace/options.js";
+import { addRuleOptions, type RuleOptions, remoteOption, rulesOf, workspaceOption } from "../workspace/options.js";
 import { describeRestore, warnByVolume } from "../workspace/report.js";
 import { pathsOfParts } from "../workspace/sources.js";
 import { type Travelled, travel } from "../workspace/travel.js";
+import { type FolderArgument, nameForRestore, remotesFor, restorableVolumes } from "../workspace/volumes.js";
 
 /** In a safety checkpoint, the volume of the files that `--out` replaced. */
 const OUT_VOLUME = "--out";
@@ -60,7 +52,7 @@ export function addRestoreOptions(command: Command): Command {
       workspaceOption("restore a volume here; repeatable (default: this folder, if it belongs to the session)"),
     )
     .option("-o, --out <dir>", "write the other parts here, as files")
-    .option("--remote <name=url>", "fetch a volume's commits from here; repeatable", repeatablePair)
+    .addOption(remoteOption())
     .addOption(
       new Option("--files-only", "restore the workspaces, and leave the head and the other parts").conflicts(
         "conversationOnly",
@@ -105,11 +97,8 @@ export function printTravel(
 
 function workspaceTargets({ out }: Context, checkpoint: Checkpoint, flags: RestoreFlags): RestoreTarget[] {
   if (flags.conversationOnly) return [];
-  const remotes = new Map(flags.remote);
-  const volumes = volumesOf(checkpoint);
-  const unknown = [...remotes.keys()].find((name) => !volumes.includes(name));
-  if (unknown !== undefined)
-    throw new CliError("USAGE", `--remote names ${quote(unknown)}, which is not a volume of the checkpoint`);
+  const remotes = remotesFor(checkpoint, flags.remote);
+  const volumes = restorableVolumes(checkpoint);
 
   const here = realFolder(".");
   const linked = flags.out === undefined || flags.filesOnly ? linkedVolume(here, checkpoint.session) : undefined;

@@ -20,22 +20,15 @@ import { connection } from "../frame/config.js";
 import type { Context } from "../frame/context.js";
 import { CliError, failureOf } from "../frame/errors.js";
 import { isRecord, stateFolder } from "../frame/files.js";
-import { dryRunOption, REF_HELP, repeatablePair, sessionOption } from "../frame/options.js";
+import { dryRunOption, REF_HELP, sessionOption } from "../frame/options.js";
 import { describeCheckpoint } from "../frame/refs.js";
 import { realFolder } from "../workspace/disk.js";
 import type { RestoreTarget } from "../workspace/folder-restore.js";
 import { linkedVolume } from "../workspace/link.js";
-import {
-  addRuleOptions,
-  type FolderArgument,
-  nameForRestore,
-  type RuleOptions,
-  rulesOf,
-  volumesOf,
-  workspaceOption,
-} from "../workspace/options.js";
+import { addRuleOptions, type RuleOptions, remoteOption, rulesOf, workspaceOption } from "../workspace/options.js";
 import { describeRestore, warnByVolume } from "../workspace/report.js";
 import { travel } from "../workspace/travel.js";
+import { type FolderArgument, nameForRestore, remotesFor, restorableVolumes } from "../workspace/volumes.js";
 
 interface Options extends RuleOptions {
   workspace?: FolderArgument[];
@@ -53,7 +46,7 @@ export const resume: Definition = (command) => {
     .addOption(
       workspaceOption("restore a volume here; repeatable (default: this folder, if it is empty or the session's)"),
     )
-    .option("--remote <name=url>", "fetch a volume's commits from here; repeatable", repeatablePair)
+    .addOption(remoteOption())
     .option("--conversation-only", "leave the files as they are")
     .option("--keep-head", "only look: leave the session to the sandbox that has it");
   addRuleOptions(command).addOption(dryRunOption()).action(action(run));
@@ -132,14 +125,11 @@ function planFolders(
   options: Options,
 ): { targets: RestoreTarget[]; project: string } {
   const here = realFolder(".");
-  const volumes = volumesOf(checkpoint);
+  const volumes = restorableVolumes(checkpoint);
   if (options.conversationOnly || volumes.length === 0)
     return { targets: [], project: options.workspace?.[0]?.folder ?? here };
 
-  const remotes = new Map(options.remote);
-  const unknown = [...remotes.keys()].find((name) => !volumes.includes(name));
-  if (unknown !== undefined)
-    throw new CliError("USAGE", `--remote names ${quote(unknown)}, which is not a volume of the checkpoint`);
+  const remotes = remotesFor(checkpoint, options.remote);
   const targets = nameForRestore(options.workspace ?? defaultFolders(checkpoint, volumes, here), checkpoint);
   for (const name of volumes.filter((name) => !targets.some((target) => target.name === name))) {
     out.warn(`the volume ${quote(name)} is not restored: that needs --workspace ${name}=DIR`);

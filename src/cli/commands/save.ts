@@ -17,18 +17,12 @@ import {
 } from "../frame/options.js";
 import { describeCheckpoint } from "../frame/refs.js";
 import { type Capture, captureWorkspace, releaseCapture, type VolumeFolder } from "../workspace/capture.js";
-import {
-  addRuleOptions,
-  type FolderArgument,
-  nameForSave,
-  type RuleOptions,
-  rulesOf,
-  workspaceOption,
-} from "../workspace/options.js";
+import { addRuleOptions, type RuleOptions, rulesOf, workspaceOption } from "../workspace/options.js";
 import { readPartFiles } from "../workspace/part-files.js";
 import { pushSnapshot } from "../workspace/push.js";
 import { describeCapture, warnByVolume } from "../workspace/report.js";
 import { saveWithWorkspaces } from "../workspace/send.js";
+import { type FolderArgument, nameForSave } from "../workspace/volumes.js";
 
 interface Flags
   extends RuleOptions,

@@ -5,14 +5,9 @@ import { dryRunOption, sessionOption } from "../frame/options.js";
 import { describeCheckpoint } from "../frame/refs.js";
 import { realFolder } from "../workspace/disk.js";
 import { type Direction, foldersOf, readJournal, readJournals, type Step } from "../workspace/journal.js";
-import {
-  addRuleOptions,
-  type FolderArgument,
-  type RuleOptions,
-  rulesOf,
-  workspaceOption,
-} from "../workspace/options.js";
+import { addRuleOptions, type RuleOptions, rulesOf, workspaceOption } from "../workspace/options.js";
 import { travel } from "../workspace/travel.js";
+import type { FolderArgument } from "../workspace/volumes.js";
 import { printTravel } from "./restore.js";
 
 interface Flags extends RuleOptions {

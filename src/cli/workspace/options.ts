@@ -1,21 +1,8 @@
-import { basename } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Checkpoint } from "../../client/index.js";
-import { workspacePartNames, workspaceVolumes } from "../../client/workspace-index.js";
-import { quote } from "../../protocol/errors.js";
-import { LIMITS } from "../../protocol/limits.js";
-import { CliError } from "../frame/errors.js";
-import { parseSize, repeatable } from "../frame/options.js";
-import { DEFAULT_VOLUME, type VolumeFolder } from "./capture.js";
+import { parseSize, repeatable, repeatablePair } from "../frame/options.js";
 import { inspect, realFolder } from "./disk.js";
-import { linkedVolume } from "./link.js";
 import type { ScanRules } from "./scan.js";
-
-/** One `--workspace`. */
-export interface FolderArgument {
-  name?: string;
-  folder: string;
-}
+import type { FolderArgument } from "./volumes.js";
 
 export interface RuleOptions {
   maxFileSize?: number;
@@ -31,6 +18,9 @@ export function workspaceOption(help: string): Option {
   });
 }
 
+export const remoteOption = (): Option =>
+  new Option("--remote <name=url>", "fetch a volume's commits from here; repeatable").argParser(repeatablePair);
+
 export function addRuleOptions(command: Command): Command {
   return command
     .option("--max-file-size <size>", "leave out larger files (default: CAIRN_MAX_FILE_SIZE, else 100MiB)", parseSize)
@@ -45,56 +35,3 @@ export const rulesOf = ({ maxFileSize, allowSecret }: RuleOptions): ScanRules =>
   maxFileSize,
   allowSecrets: allowSecret,
 });
-
-/** The volumes that a checkpoint can restore: those with files, and those that name a commit. */
-export function volumesOf(checkpoint: Checkpoint): string[] {
-  const committed = checkpoint.volumes.filter(({ snapshot }) => snapshot).map(({ name }) => name);
-  return [...new Set([...workspaceVolumes(checkpoint), ...committed])];
-}
-
-/** A folder keeps the name that it has in the session. Otherwise a lone one is `workspace`, and others take their own. */
-export function nameForSave(folders: FolderArgument[], session: string, base: Checkpoint | undefined): VolumeFolder[] {
-  return checkVolumeNames(
-    folders.map(({ name, folder }) => {
-      const known = linkedVolume(folder, session) ?? base?.volumes.find(({ mountPath }) => mountPath === folder)?.name;
-      return { folder, name: name ?? known ?? (folders.length === 1 ? DEFAULT_VOLUME : basename(folder)) };
-    }),
-  );
-}
-
-export function nameForRestore(folders: FolderArgument[], checkpoint: Checkpoint): VolumeFolder[] {
-  const volumes = volumesOf(checkpoint);
-  return checkVolumeNames(
-    folders.map(({ name: given, folder }) => {
-      const guesses = [
-        linkedVolume(folder, checkpoint.session),
-        checkpoint.volumes.find(({ mountPath }) => mountPath === folder)?.name,
-        basename(folder),
-        ...(folders.length > 1 ? [] : [volumes.length === 1 ? volumes[0] : DEFAULT_VOLUME]),
-      ];
-      const name = given ?? guesses.find((guess) => guess !== undefined && volumes.includes(guess));
-      if (name !== undefined && volumes.includes(name)) return { name, folder };
-      if (volumes.length === 0)
-        throw new CliError("NOT_FOUND", `The checkpoint ${checkpoint.id} has no workspace`, "--out writes its parts.");
-      const hint = `It has ${volumes.map(quote).join(", ")}. Choose with --workspace NAME=DIR.`;
-      if (name === undefined) throw new CliError("USAGE", `It is not clear which volume goes into ${folder}`, hint);
-      throw new CliError("NOT_FOUND", `The checkpoint ${checkpoint.id} has no volume ${quote(name)}`, hint);
-    }),
-  );
-}
-
-/** Each must be able to name its own parts. */
-export function checkVolumeNames(volumes: VolumeFolder[]): VolumeFolder[] {
-  for (const { name } of volumes) {
-    const { index } = workspacePartNames(name);
-    if (name === "" || /[\p{Cc}\p{Cs}]/u.test(name) || [...index].length > LIMITS.nameCharacters)
-      throw new CliError("USAGE", `${quote(name)} cannot be a volume's name`, "Give another: --workspace NAME=DIR.");
-  }
-  const twice = volumes.find(({ name }, at) => volumes.findIndex((other) => other.name === name) < at);
-  if (!twice) return volumes;
-  throw new CliError(
-    "USAGE",
-    `Two folders are both the volume ${quote(twice.name)}`,
-    "Name them: --workspace NAME=DIR.",
-  );
-}

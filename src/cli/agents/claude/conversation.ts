@@ -4,7 +4,8 @@ import type { SessionStatus } from "../../../client/index.js";
 import { DEFAULT_VOLUME, type VolumeFolder } from "../../workspace/capture.js";
 import { realFolder } from "../../workspace/disk.js";
 import { hasRepository } from "../../workspace/listing.js";
-import { checkVolumeNames, type RuleOptions } from "../../workspace/options.js";
+import type { RuleOptions } from "../../workspace/options.js";
+import { checkVolumeNames } from "../../workspace/volumes.js";
 import type { Copy } from "../queue/copies.js";
 import type { TurnStart } from "./turn.js";
 
