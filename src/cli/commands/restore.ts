@@ -12,8 +12,8 @@ import { linkedVolume } from "../workspace/link.js";
 import { addRuleOptions, type RuleOptions, remoteOption, rulesOf, workspaceOption } from "../workspace/options.js";
 import { describeRestore, warnByVolume } from "../workspace/report.js";
 import { pathsOfParts } from "../workspace/sources.js";
-import { type Travelled, travel } from "../workspace/travel.js";
 import { type FolderArgument, nameForRestore, remotesFor, restorableVolumes } from "../workspace/volumes.js";
+import { type Travelled, travel } from "./travel.js";
 
 /** In a safety checkpoint, the volume of the files that `--out` replaced. */
 const OUT_VOLUME = "--out";

@@ -27,8 +27,8 @@ import type { RestoreTarget } from "../workspace/folder-restore.js";
 import { linkedVolume } from "../workspace/link.js";
 import { addRuleOptions, type RuleOptions, remoteOption, rulesOf, workspaceOption } from "../workspace/options.js";
 import { describeRestore, warnByVolume } from "../workspace/report.js";
-import { travel } from "../workspace/travel.js";
 import { type FolderArgument, nameForRestore, remotesFor, restorableVolumes } from "../workspace/volumes.js";
+import { travel } from "./travel.js";
 
 interface Options extends RuleOptions {
   workspace?: FolderArgument[];

@@ -6,9 +6,9 @@ import { describeCheckpoint } from "../frame/refs.js";
 import { realFolder } from "../workspace/disk.js";
 import { type Direction, foldersOf, readJournal, readJournals, type Step } from "../workspace/journal.js";
 import { addRuleOptions, type RuleOptions, rulesOf, workspaceOption } from "../workspace/options.js";
-import { travel } from "../workspace/travel.js";
 import type { FolderArgument } from "../workspace/volumes.js";
 import { printTravel } from "./restore.js";
+import { travel } from "./travel.js";
 
 interface Flags extends RuleOptions {
   workspace?: FolderArgument[];

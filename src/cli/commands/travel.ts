@@ -1,10 +1,10 @@
 import type { Cairn, Checkpoint } from "../../client/index.js";
 import { followHead } from "../agents/queue/position.js";
 import { hasCode, unless } from "../frame/errors.js";
-import { realFolder } from "./disk.js";
-import type { RestoreTarget } from "./folder-restore.js";
-import { type Direction, foldersOf, readJournal, type Step, writeJournal } from "./journal.js";
-import { type Restored, type RestoreOptions, restoreWorkspaces } from "./restore.js";
+import { realFolder } from "../workspace/disk.js";
+import type { RestoreTarget } from "../workspace/folder-restore.js";
+import { type Direction, foldersOf, readJournal, type Step, writeJournal } from "../workspace/journal.js";
+import { type Restored, type RestoreOptions, restoreWorkspaces } from "../workspace/restore.js";
 
 export interface TravelOptions extends Omit<RestoreOptions, "beforeChange"> {
   /** Where the head goes. Without it, the head stays. */
