@@ -37,6 +37,21 @@ it("adds to existing settings, does the same twice, and leaves them as they were
   expect(readdirSync(join(cwd, ".claude"))).toEqual(["settings.json"]);
 });
 
+it.each([
+  ["local", ["--local"], []],
+  ["shared", [], ["--local"]],
+])("keeps /checkpoint when only the %s hooks are removed", async (_, first, second) => {
+  const { ok, folder } = newMachine();
+  const cwd = folder("app");
+  await ok([...INIT, ...second], { cwd });
+  const before = tree(cwd);
+  await ok([...INIT, ...first], { cwd });
+  await ok([...INIT, ...first, "--remove"], { cwd });
+  expect(tree(cwd)).toEqual(before);
+  await ok([...INIT, ...second, "--remove"], { cwd });
+  expect(readdirSync(cwd)).toEqual([]);
+});
+
 it("writes through a symlink, keeps permissions, and spares a /checkpoint of the user's", async () => {
   const { ok, folder } = newMachine();
   const dotfiles = write(folder("dotfiles"), { "claude.json": '{"env":{}}' });

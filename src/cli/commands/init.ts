@@ -3,7 +3,14 @@ import { Option } from "commander";
 import { shellWord } from "../../client/shell.js";
 import { type HookOptions, volumesOf } from "../agents/claude/conversation.js";
 import { claudeConfigFolder } from "../agents/claude/paths.js";
-import { applyChange, type Change, planSettings, planSkill, programCommand } from "../agents/claude/settings.js";
+import {
+  applyChange,
+  type Change,
+  installedCommands,
+  planSettings,
+  planSkill,
+  programCommand,
+} from "../agents/claude/settings.js";
 import { credentialOf, limitOf } from "../agents/queue/send.js";
 import { action, type Definition, examples } from "../frame/command.js";
 import { connection, serverUrl } from "../frame/config.js";
@@ -41,11 +48,17 @@ async function run(context: Context, options: Options): Promise<void> {
   // What every hook would refuse is refused now.
   volumesOf({ project: resolve("."), options });
   const folder = options.user ? claudeConfigFolder() : resolve(".claude");
-  const settings = join(folder, options.local ? "settings.local.json" : "settings.json");
+  const [shared, local] = [join(folder, "settings.json"), join(folder, "settings.local.json")];
+  const [settings, other] = options.local ? [local, shared] : [shared, local];
   const program = remove ? undefined : programCommand();
   const url = context.options.url && (await serverUrl(context.options.url));
   const command = program && [program, "hook claude", ...flagsOf(options, url).map(shellWord)].join(" ");
-  const skill = planSkill(folder, program && url ? `${program} --url ${shellWord(url)}` : program);
+  // A folder's two settings files share one /checkpoint, which goes with the last of their hooks.
+  const stillUsed = remove && (await installedCommands(other)).length > 0;
+  if (stillUsed) out.note(`${other} has Cairn's hooks, so /checkpoint stays.`);
+  const skill = stillUsed
+    ? undefined
+    : planSkill(folder, program && url ? `${program} --url ${shellWord(url)}` : program);
   if (skill === "taken") out.warn(`${join(folder, "skills", "checkpoint")} is your own, so /checkpoint was not added.`);
   const changes = [await planSettings(settings, command), skill].filter(
     (change): change is Change => typeof change === "object",
