@@ -14,6 +14,8 @@ export class Fence {
   private readonly checkpoints: Checkpoints;
   /** Saves on `head` that ended without a clear answer. One of them may have moved it. */
   private inDoubt: { request: SaveRequest; idempotencyKey: string }[] = [];
+  /** The checkpoint of the last restore that ended so. */
+  private restoreInDoubt: string | undefined;
 
   constructor(checkpoints: Checkpoints) {
     this.checkpoints = checkpoints;
@@ -22,6 +24,7 @@ export class Fence {
   see(head: string | null): void {
     this.head = head;
     this.inDoubt = [];
+    this.restoreInDoubt = undefined;
   }
 
   /** Saves on the head last seen, or on the one that this writer has since made without hearing of it. */
@@ -33,11 +36,29 @@ export class Fence {
       if (isCairnError(error, "HEAD_MOVED") && (await this.adopt(error.details.head, options))) {
         return this.save(fields, idempotencyKey, options);
       }
-      const mayHaveLanded = isTransient(error) || options.signal?.aborted;
-      if (mayHaveLanded && this.head !== undefined && request.moveHead !== false) {
+      if (mayHaveLanded(error, options) && this.head !== undefined && request.moveHead !== false) {
         // In an outage the first saves are the likeliest to have got through.
         this.inDoubt = [...this.inDoubt.slice(0, MOST_IN_DOUBT - 1), { request, idempotencyKey }];
       }
+      throw error;
+    }
+  }
+
+  /**
+   * Moves the head to `id` from the one last seen, or from where this writer has since put it without hearing of it.
+   * Only a restore takes up a restore in doubt: a save would put the state from before it on the restored checkpoint.
+   */
+  async restore(id: string, options: RequestOptions, expectedHead = this.head): Promise<Checkpoint> {
+    try {
+      return await this.checkpoints.restore(id, { ...options, expectedHead });
+    } catch (error) {
+      const head = isCairnError(error, "HEAD_MOVED") ? error.details.head : undefined;
+      const isOwn =
+        typeof head === "string" &&
+        head !== expectedHead &&
+        (head === this.restoreInDoubt || (await this.adopt(head, options)));
+      if (isOwn) return this.restore(id, options, head);
+      if (mayHaveLanded(error, options)) this.restoreInDoubt = id;
       throw error;
     }
   }
@@ -59,4 +80,8 @@ export class Fence {
     }
     return false;
   }
+}
+
+function mayHaveLanded(error: unknown, { signal }: RequestOptions): boolean {
+  return isTransient(error) || signal?.aborted === true;
 }

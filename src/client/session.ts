@@ -146,7 +146,9 @@ export class SessionHandle<Shape extends object = Parts> {
           hint: "Restore it with cairn.checkpoints.restore, and then load it with migrate.",
         });
       }
-      const restored = await this.client.checkpoints.restore(id, { ...options, expectedHead: this.expected(options) });
+      const restored = await (this.isFenced(options)
+        ? this.fence.restore(id, options)
+        : this.client.checkpoints.restore(id, { ...options, expectedHead: this.expected(options) }));
       this.see(id, {});
       this.stamp = stampOf({ traceId: this.stamp.traceId }, checkpoint);
       return { checkpoint: restored, parts };
@@ -196,11 +198,10 @@ export class SessionHandle<Shape extends object = Parts> {
     };
     const contents = new Map(changes.filter((change): change is [string, PartContent] => change[1] !== null));
 
-    const fenced = options.expectedHead === undefined && this.options.expectedHead === undefined;
     let movedHead = fields.moveHead !== false;
     const send = async (request: SaveRequest, idempotencyKey: string): Promise<Checkpoint> => {
       try {
-        return await (fenced
+        return await (this.isFenced(options)
           ? this.fence.save(request, idempotencyKey, options)
           : checkpoints.save(request, { ...options, idempotencyKey }));
       } catch (error) {
@@ -269,6 +270,10 @@ export class SessionHandle<Shape extends object = Parts> {
   private see(head: string | null, owed: typeof this.owed): void {
     this.fence.see(head);
     this.owed = owed;
+  }
+
+  private isFenced({ expectedHead }: HeadOptions): boolean {
+    return expectedHead === undefined && this.options.expectedHead === undefined;
   }
 
   private expected({ expectedHead }: HeadOptions): string | null | undefined {

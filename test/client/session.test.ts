@@ -229,6 +229,33 @@ test("restore moves the head back, and the next save branches from there", async
   await expect(connect().session("other").restore(first.id)).rejects.toMatchObject({ code: "NOT_FOUND" });
 });
 
+test("a restore goes through after a save or a restore that landed unheard, but not after another writer", async () => {
+  const connect = await clientsOf(server);
+  const cairn = connect({ retries: 0 });
+  const session = cairn.session("run");
+  const first = await session.save({ n: 1 });
+  const restoreUnheard = async () => {
+    cairn.wrap = (send, { method }) => (method === "POST" ? loseAnswer(send) : send());
+    await expect(session.restore(first.id)).rejects.toMatchObject({ code: "NETWORK_ERROR" });
+    cairn.wrap = undefined;
+  };
+
+  forNext(1, cairn, loseAnswer);
+  await expect(session.save({ n: 2 })).rejects.toMatchObject({ code: "NETWORK_ERROR" });
+  expect((await session.restore(first.id)).parts).toEqual({ n: 1 });
+
+  await session.save({ n: 3 });
+  await restoreUnheard();
+  await expect(session.save({ n: 4 })).rejects.toMatchObject({ code: "HEAD_MOVED" });
+  expect((await session.restore(first.id)).parts).toEqual({ n: 1 });
+  expect((await session.save({ n: 5 })).parent).toBe(first.id);
+
+  await restoreUnheard();
+  const successor = await connect().session("run").save({ n: 6 });
+  await expect(session.restore(first.id)).rejects.toMatchObject({ code: "HEAD_MOVED" });
+  expect((await cairn.sessions.latest("run")).id).toBe(successor.id);
+});
+
 test("namespaces have heads of their own", async () => {
   const cairn = (await clientsOf(server))();
   const [main, side] = [cairn.session("run"), cairn.session("run", { namespace: "side" })];
