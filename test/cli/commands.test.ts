@@ -130,6 +130,13 @@ it("sends no stored text to a terminal as control codes, and exact bytes to a pi
   expect((await start("python3", onTerminal).done).stdout).toBe("x\\u001b]0;owned\\u0007\\u009b2J\\r");
 });
 
+it("prints a file of a workspace that a later save through the SDK has kept", async () => {
+  const { cairn, ok, folder } = await setUp();
+  await ok(["save", "--workspace", write(folder("app"), { "a.txt": "kept" })]);
+  await cairn.session("run").save({ state: { step: 4 } });
+  expect((await ok(["cat", "latest", "a.txt"])).stdout).toBe("kept");
+});
+
 it("compares parts and workspace files, and replays a branch", async () => {
   const { ok, json, folder } = await setUp();
   const app = folder("app");

@@ -1,3 +1,4 @@
+import { workspaceVolumes } from "../../client/workspace-index.js";
 import { quote } from "../../protocol/errors.js";
 import { action, type Definition, examples } from "../frame/command.js";
 import { CliError } from "../frame/errors.js";
@@ -28,7 +29,7 @@ export const cat: Definition = (command) => {
         if (name === undefined) throw new CliError("USAGE", "Name the part or file to print", hint);
         const asFile = file || volume !== undefined;
         const isPart = !asFile && names.includes(name);
-        if (!isPart && !asFile && checkpoint.volumes.length === 0) {
+        if (!isPart && !asFile && workspaceVolumes(checkpoint).length === 0) {
           throw new CliError("NOT_FOUND", `The checkpoint ${checkpoint.id} has no part ${quote(name)}`, hint);
         }
         const chunks = isPart
