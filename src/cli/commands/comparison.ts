@@ -1,3 +1,4 @@
+import { withoutWorkspaces } from "../../client/diff-query.js";
 import type { Cairn, Checkpoint, Diff, EntryChange, PartDiff, ValueChange } from "../../client/index.js";
 import { isWorkspacePart } from "../../client/workspace-index.js";
 import { formatBytes } from "../frame/text.js";
@@ -14,9 +15,6 @@ export interface Comparison extends Diff {
   workspaces: VolumeDiff[];
 }
 
-/** More names than this would make the request's address too long. */
-const MOST_NAMED_PARTS = 20;
-
 export async function compare(
   cairn: Cairn,
   before: Checkpoint,
@@ -24,12 +22,10 @@ export async function compare(
   options: CompareOptions,
 ): Promise<Comparison> {
   const holdsFiles = (name: string): boolean => isWorkspacePart(before, name) || isWorkspacePart(after, name);
-  const all = [...new Set([before, after].flatMap(({ parts }) => Object.keys(parts)))];
-  const others = all.filter((name) => !holdsFiles(name));
-  const part = options.part ?? (others.length < all.length && others.length <= MOST_NAMED_PARTS ? others : undefined);
-  const limit = options.summary || part?.length === 0 ? 0 : options.limit;
+  const limit = options.summary ? 0 : options.limit;
+  const query = options.part ? { part: options.part, limit } : withoutWorkspaces([before, after], limit);
   const [diff, workspaces] = await Promise.all([
-    cairn.checkpoints.diff(before.id, after.id, { part, limit }),
+    cairn.checkpoints.diff(before.id, after.id, query),
     diffWorkspaces(cairn, before, after, { patches: !options.summary && !options.part }),
   ]);
   return { ...diff, parts: diff.parts.filter(({ name }) => !holdsFiles(name)), workspaces };

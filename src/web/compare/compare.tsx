@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { withoutWorkspaces } from "../../client/diff-query.js";
 import {
   type Cairn,
   type Checkpoint,
@@ -117,16 +118,7 @@ export function Compare({ checkpoint, from, address }: CompareProps): VNode {
     `${base?.id} ${checkpoint.id}`,
     async (signal) => {
       if (!base) return undefined;
-      // Workspaces are compared by their indexes, so the server need not read their tars.
-      const both = [base, checkpoint];
-      const plain = both.flatMap((side) => Object.keys(side.parts).filter((name) => !isWorkspacePart(side, name)));
-      const hasFiles = both.some((side) => workspaceVolumes(side).length > 0);
-      return cairn.checkpoints.diff(
-        from,
-        checkpoint.id,
-        { part: hasFiles ? [...new Set(plain)] : undefined, limit: 500 },
-        { signal },
-      );
+      return cairn.checkpoints.diff(from, checkpoint.id, withoutWorkspaces([base, checkpoint], 500), { signal });
     },
     STEP_DELAY_MS,
   );

@@ -1,0 +1,15 @@
+import type { Checkpoint } from "../protocol/checkpoints.js";
+import type { DiffParams } from "./routes/checkpoints.js";
+import { isWorkspacePart } from "./workspace-index.js";
+
+/** More names than this would make the request's address too long. */
+const MOST_NAMED_PARTS = 20;
+
+/** Asks for detail on the parts that hold no workspace. Those that do are compared by their indexes instead. */
+export function withoutWorkspaces(sides: Pick<Checkpoint, "parts">[], limit: number | undefined): DiffParams {
+  const all = [...new Set(sides.flatMap(({ parts }) => Object.keys(parts)))];
+  const others = all.filter((name) => !sides.some((side) => isWorkspacePart(side, name)));
+  if (others.length === all.length || others.length > MOST_NAMED_PARTS) return { limit };
+  // A query cannot carry an empty list, and without one the server gives detail on every part.
+  return others.length > 0 ? { part: others, limit } : { limit: 0 };
+}
