@@ -158,6 +158,24 @@ test("a body may have a byte-order mark, a charset, gzip, chunks or curl's conte
   });
 });
 
+test("zeros may follow gzip, but anything after them is refused rather than dropped", async () => {
+  const send = (...pieces) => owner.send("POST", "/v1/uploads", Buffer.concat(pieces), { "content-encoding": "gzip" });
+  const overhead = gzipSync(noise(1, 1000), { level: 0 }).length - 1000;
+  // The Worker feeds gzip in pieces of 4 KiB, so the data and the zeros end before, at and after a piece's end.
+  for (const size of [100, 4095, 4096, 4097]) {
+    const content = noise(size, size - overhead);
+    const first = gzipSync(content, { level: 0 });
+    for (const zeros of [1, 4096, 10_000].map((length) => Buffer.alloc(length))) {
+      expect((await send(first, zeros)).body.sha256).toBe(sha256(content));
+      for (const more of [gzipSync("more"), Buffer.from("x")])
+        expectError(await send(first, zeros, more), 400, "BAD_REQUEST", "data follows");
+    }
+    expect((await send(first, first)).body.size).toBe(2 * content.length);
+    for (const rest of ["x", "\x1f", "not gzip"])
+      expectError(await send(first, Buffer.from(rest)), 400, "BAD_REQUEST", "gzip");
+  }
+});
+
 test("gzip that is broken, cut or inflates past the limit is refused", async () => {
   const gzip = { "content-encoding": "gzip" };
   const good = gzipSync(JSON.stringify({ session: "s", notes: prose(1, 5000) }));

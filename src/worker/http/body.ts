@@ -1,14 +1,12 @@
-import { createGunzip } from "node:zlib";
 import { concatBytes } from "../../protocol/delta.js";
 import { ApiError, quote } from "../../protocol/errors.js";
 import { describeBytes, KIB, LIMITS, MIB } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
 import type { Lease } from "../platform/memory.js";
+import { gunzip } from "./gzip.js";
 
 /** A body up to this size is read before its token is checked, and outside the memory budget. */
 export const SMALL_BODY_BYTES = 256 * KIB;
-/** Gzip is fed in pieces this small, so that no one piece can inflate past 4 MiB. */
-const GZIP_PIECE = 4 * KIB;
 const DRAIN_BYTES = 100 * MIB;
 const USE_UPLOADS =
   "Send large content to POST /v1/uploads, in pieces of up to 64 MiB, and name the ids in a part's uploads in POST /v1/checkpoints.";
@@ -106,34 +104,4 @@ function tooLarge(what: string, limit: number): ApiError {
       details: { limit },
     },
   );
-}
-
-async function* gunzip(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
-  const stream = createGunzip({ chunkSize: 64 * KIB });
-  const out: Uint8Array[] = [];
-  stream.on("data", (chunk: Uint8Array) => out.push(chunk));
-  const ended = new Promise<void>((resolve, reject) => {
-    stream.on("end", resolve);
-    stream.on("error", (error) =>
-      reject(new ApiError("BAD_REQUEST", `The request body is not valid gzip: ${error.message}`)),
-    );
-  });
-  ended.catch(() => undefined);
-  try {
-    for await (const chunk of chunks) {
-      for (let at = 0; at < chunk.length; at += GZIP_PIECE) {
-        await new Promise((resolve, reject) => {
-          stream
-            .once("error", reject)
-            .write(chunk.subarray(at, at + GZIP_PIECE), () => resolve(stream.off("error", reject)));
-        }).catch(() => ended);
-        yield* out.splice(0);
-      }
-    }
-    stream.end();
-    await ended;
-    yield* out;
-  } finally {
-    stream.destroy();
-  }
 }
