@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { ApiError, quote } from "../../protocol/errors.js";
 import { isJsonObject } from "../../protocol/values.js";
-import { contentUnder, type ParsedBody, parseJson, parseJsonText } from "./json-body.js";
+import { contentUnder, type ParsedBody, parseJson, parseJsonText } from "../platform/json-body.js";
 import type { FormField } from "./multipart.js";
 
 type Reader = (text: string, name: string) => unknown;

@@ -7,13 +7,14 @@ import { bearerOf } from "../auth/credentials.js";
 import { Gate, requireAdmin } from "../auth/gate.js";
 import { requireRate } from "../auth/rate.js";
 import type { Context } from "../platform/context.js";
+import { type ContentAt, type ParsedBody, parseJson } from "../platform/json-body.js";
+import { validate } from "../platform/validate.js";
 import { PACK_WRITER_BYTES } from "../storage/packs.js";
 import type { RequestBody } from "./body.js";
 import { parseSaveForm } from "./form.js";
-import { type ContentAt, type ParsedBody, parseJson } from "./json-body.js";
 import { parseMultipart } from "./multipart.js";
+import { validateQuery } from "./query.js";
 import { json } from "./responses.js";
-import { validate, validateQuery } from "./validate.js";
 
 /** What a handler is given. All of it has been validated. */
 export interface Call<Params = unknown, Query = unknown, Body = unknown> {

@@ -9,9 +9,9 @@ import { presentCheckpoint } from "../checkpoints/rows.js";
 import { type Saved, saveCheckpoint } from "../checkpoints/save.js";
 import { createUpload } from "../checkpoints/uploads.js";
 import { Bytes } from "../http/download.js";
-import { contentUnder } from "../http/json-body.js";
 import { json } from "../http/responses.js";
 import { IdempotencyHeaders, idempotencyKeyOf, type Route, route } from "../http/route.js";
+import { contentUnder } from "../platform/json-body.js";
 import { IdParams } from "./params.js";
 
 const SAVE_ERRORS: ErrorCode[] = [

@@ -13,8 +13,8 @@ import {
 import { pageOf } from "../../protocol/values.js";
 import { attach, getAttachments } from "../checkpoints/attachments.js";
 import { getLatest } from "../checkpoints/read.js";
-import { contentUnder } from "../http/json-body.js";
 import { type Route, route } from "../http/route.js";
+import { contentUnder } from "../platform/json-body.js";
 import { deleteSession } from "../sessions/delete.js";
 import { getSession, listSessions } from "../sessions/read.js";
 import { putSession } from "../sessions/update.js";

@@ -4,7 +4,7 @@ import { isJsonObject, Label, Name } from "../../protocol/values.js";
 import { VolumeSnapshots, WebhookRequest, WebhookResponse } from "../../protocol/webhook.js";
 import { saveFromWebhook, unknownRun, type WebhookSave } from "../checkpoints/webhook.js";
 import { type Route, route } from "../http/route.js";
-import { validate } from "../http/validate.js";
+import { validate } from "../platform/validate.js";
 
 /** vm0's own messages, in its order. */
 function parse(body: unknown, history: Uint8Array | undefined): WebhookSave {

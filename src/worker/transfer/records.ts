@@ -18,9 +18,9 @@ import {
   Sha256,
   Time,
 } from "../../protocol/values.js";
-import { parseJson } from "../http/json-body.js";
-import { validate } from "../http/validate.js";
 import type { JsonText } from "../platform/json.js";
+import { parseJson } from "../platform/json-body.js";
+import { validate } from "../platform/validate.js";
 import { invalid } from "./faults.js";
 import type { Frame } from "./frames.js";
 

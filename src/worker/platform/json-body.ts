@@ -1,8 +1,8 @@
 import { ApiError, quote } from "../../protocol/errors.js";
 import { describeBytes, LIMITS, MIB } from "../../protocol/limits.js";
-import { parseExact } from "../platform/json.js";
-import { scanJson, withoutByteOrderMark } from "../platform/json-scan.js";
+import { parseExact } from "./json.js";
 import { compactJson, decodeBase64, decodeText } from "./json-content.js";
+import { scanJson, withoutByteOrderMark } from "./json-scan.js";
 
 /** A request's body: its fields, and apart from them the content of each part or attachment, by name. */
 export interface ParsedBody {

@@ -1,5 +1,5 @@
 import { ApiError } from "../../protocol/errors.js";
-import { isSpace } from "../platform/json-scan.js";
+import { isSpace } from "./json-scan.js";
 
 /*
  * Turns a checked JSON value into the bytes that it stands for. Each result is no longer than its source, and
