@@ -3,7 +3,7 @@ import { cors } from "hono/cors";
 import { ApiError, ERROR_STATUS } from "../protocol/errors.js";
 import { RequestBody } from "./http/body.js";
 import { asApiError, errorResponse } from "./http/responses.js";
-import { type Exchange, serveRoute } from "./http/route.js";
+import { type Exchange, serveRoute } from "./http/serve.js";
 import { publicOwnerId } from "./owners/owners.js";
 import { createContext, describeFailure } from "./platform/context.js";
 import { MemoryBudget } from "./platform/memory.js";

@@ -3,16 +3,17 @@ import { ApiError, quote } from "../../protocol/errors.js";
 import type { ForkRequest } from "../../protocol/fork.js";
 import { describeBytes, LIMITS } from "../../protocol/limits.js";
 import type { PartInput } from "../../protocol/save.js";
-import { isJsonObject, type JsonObject } from "../../protocol/values.js";
+import type { JsonObject } from "../../protocol/values.js";
 import { type Access, covers } from "../auth/access.js";
 import type { Gate } from "../auth/gate.js";
 import { type Context, withMemory } from "../platform/context.js";
 import { parseExact } from "../platform/json.js";
-import { scanJson, withoutByteOrderMark } from "../platform/json-scan.js";
+import { withoutByteOrderMark } from "../platform/json-scan.js";
 import { sessionId, sessionRef } from "../sessions/find.js";
 import { readAll, whole } from "../storage/read.js";
 import { type Held, parseHeld } from "./holds.js";
 import { hashesOf, type Idempotency, idempotencyOf, idempotencyRecord } from "./idempotency.js";
+import { mergePatch } from "./merge-patch.js";
 import { decodeFields, findCheckpoint } from "./rows.js";
 import { replay, type Saved, saveCheckpoint } from "./save.js";
 import { WEBHOOK_KEY } from "./webhook.js";
@@ -84,22 +85,4 @@ async function findEarlier(
   const [[session], [record]] = [rows.session, rows.record];
   if (!session || !record || !covers(access, session.lineage)) return undefined;
   return replay(context, access, idempotency, session.id, record);
-}
-
-/** RFC 7396, on text: what the patch does not touch keeps its bytes, so digits survive and the delta stays small. */
-function mergePatch(target: Uint8Array | undefined, patch: unknown, what: string): Uint8Array[] {
-  const found = target ? scanJson(target, what, (path) => path.length === 1) : [];
-  if (!isJsonObject(patch)) return [Buffer.from(JSON.stringify(patch))];
-  const members = new Map(
-    found.map(({ path, start, end }) => [path[0] as string, [(target as Uint8Array).subarray(start, end)]]),
-  );
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) members.delete(key);
-    else members.set(key, mergePatch(isJsonObject(value) ? members.get(key)?.[0] : undefined, value, what));
-  }
-  const pieces = [...members].flatMap(([key, value], index) => [
-    Buffer.from(`${index > 0 ? "," : ""}${JSON.stringify(key)}:`),
-    ...value,
-  ]);
-  return [Buffer.from("{"), ...pieces, Buffer.from("}")];
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ApiError } from "../../protocol/errors.js";
 import { ErrorResponse } from "../../protocol/values.js";
-import type { Content } from "../checkpoints/read.js";
+import type { Content } from "../checkpoints/content.js";
 import { type Context, logFailure } from "../platform/context.js";
 
 export const Bytes = z.string().meta({ format: "binary" });

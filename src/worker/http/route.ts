@@ -1,20 +1,11 @@
-import { z } from "zod";
-import { ApiError, type ErrorCode } from "../../protocol/errors.js";
-import { LIMITS } from "../../protocol/limits.js";
+import type { z } from "zod";
+import type { ErrorCode } from "../../protocol/errors.js";
 import type { Scope } from "../../protocol/tokens.js";
 import type { Access } from "../auth/access.js";
-import { bearerOf } from "../auth/credentials.js";
-import { Gate, requireAdmin } from "../auth/gate.js";
-import { requireRate } from "../auth/rate.js";
+import type { Gate } from "../auth/gate.js";
 import type { Context } from "../platform/context.js";
-import { type ContentAt, type ParsedBody, parseJson } from "../platform/json-body.js";
-import { validate } from "../platform/validate.js";
-import { PACK_WRITER_BYTES } from "../storage/packs.js";
+import type { ContentAt } from "../platform/json-body.js";
 import type { RequestBody } from "./body.js";
-import { parseSaveForm } from "./form.js";
-import { parseMultipart } from "./multipart.js";
-import { validateQuery } from "./query.js";
-import { json } from "./responses.js";
 
 /** What a handler is given. All of it has been validated. */
 export interface Call<Params = unknown, Query = unknown, Body = unknown> {
@@ -64,92 +55,4 @@ export function route<Params extends z.ZodObject, Query extends z.ZodObject, Bod
   definition: Route<Params, Query, Body>,
 ): Route {
   return definition as unknown as Route;
-}
-
-/** What one request has found out about its caller, for the log. */
-export interface Exchange {
-  context: Context;
-  request: Request;
-  stream: RequestBody;
-  gate?: Gate;
-}
-
-const NO_QUERY = z.strictObject({});
-/** A field sent to a route that takes none is refused: ignoring `{ "dryRun": true }` would delete. */
-const NO_BODY: Route["body"] = { schema: z.strictObject({}).nullable(), optional: true };
-
-/** Authorises, validates and calls the handler. A caller who may not use the route learns nothing else. */
-export async function serveRoute(
-  definition: Route,
-  exchange: Exchange,
-  params: Record<string, string>,
-): Promise<Response> {
-  const { context, request, stream } = exchange;
-  const { auth } = definition;
-  if (auth !== "none") await requireRate(context, bearerOf(request));
-  if (auth === "admin") await requireAdmin(context, request);
-  const gate = typeof auth === "string" ? undefined : new Gate(context, request, auth);
-  exchange.gate = gate;
-  const access = definition.sharesLookup ? undefined : await gate?.access();
-  try {
-    // Routes outside /v1 serve other programs' clients, and browsers, which add parameters of their own.
-    const strict = definition.query !== undefined || definition.path.startsWith("/v1/");
-    const call: Call<Record<string, unknown>, Record<string, unknown>> = {
-      context,
-      request,
-      stream,
-      params: definition.params ? validate(definition.params, params, "parameter") : {},
-      query: strict ? validateQuery(definition.query ?? NO_QUERY, new URL(request.url)) : {},
-      ...(await readBody(definition, exchange)),
-      get gate(): Gate {
-        if (!gate) throw new Error("This route takes no owner's token");
-        return gate;
-      },
-      get access(): Access {
-        if (!access) throw new Error("This route has not checked an owner's token");
-        return access;
-      },
-    };
-    const result = await definition.handle(call);
-    return result instanceof Response ? result : json(result, Number(Object.keys(definition.responses)[0]));
-  } catch (error) {
-    if (error instanceof ApiError && error.code !== "UNAUTHORIZED" && error.code !== "UNAVAILABLE")
-      await gate?.access();
-    throw error;
-  }
-}
-
-/** Whatever is not multipart is read as JSON, so curl's default content type works. */
-async function readBody(
-  { method, body = method === "get" ? undefined : NO_BODY }: Route,
-  { context, request, stream, gate }: Exchange,
-): Promise<{ body: unknown; contents: ParsedBody["contents"] }> {
-  if (body === undefined || body === "stream") return { body: undefined, contents: new Map() };
-  const bytes = await stream.bytes(context, async () => gate?.access(), PACK_WRITER_BYTES);
-  const type = request.headers.get("content-type") ?? "";
-  let parsed: ParsedBody = { value: {}, contents: new Map() };
-  if (/^\s*multipart\//i.test(type)) {
-    if (!body.form) throw new ApiError("BAD_REQUEST", "This route takes JSON, not multipart");
-    parsed = parseSaveForm(parseMultipart(bytes, type));
-  } else if (bytes.length > 0) parsed = parseJson(bytes, "The request body", body.contentAt);
-  else if (!body.optional)
-    throw new ApiError("BAD_REQUEST", "The request has no body, but this route takes a JSON object");
-  return {
-    body: body.validated === false ? parsed.value : validate(body.schema, parsed.value, "field"),
-    contents: parsed.contents,
-  };
-}
-
-export const IdempotencyHeaders = z.object({
-  "Idempotency-Key": z
-    .string()
-    .min(1)
-    .max(LIMITS.nameCharacters)
-    .optional()
-    .meta({ description: "Makes a retry safe, for 24 hours or more." }),
-});
-
-export function idempotencyKeyOf(request: Request): string | undefined {
-  const headers = { "Idempotency-Key": request.headers.get("idempotency-key") ?? undefined };
-  return validate(IdempotencyHeaders, headers, "parameter")["Idempotency-Key"];
 }

@@ -13,8 +13,9 @@ import {
 import { DryRunQuery } from "../../protocol/query.js";
 import { Name, pageOf } from "../../protocol/values.js";
 import { deleteCheckpoint, patchCheckpoint, restoreCheckpoint } from "../checkpoints/change.js";
+import { openContent } from "../checkpoints/content.js";
 import { listAncestors, listCheckpoints, listChildren } from "../checkpoints/list.js";
-import { getCheckpoint, openContent } from "../checkpoints/read.js";
+import { getCheckpoint } from "../checkpoints/read.js";
 import { DOWNLOAD_RESPONSES, download } from "../http/download.js";
 import { type Route, route } from "../http/route.js";
 import { IdParams } from "./params.js";

@@ -10,8 +10,9 @@ import { type Saved, saveCheckpoint } from "../checkpoints/save.js";
 import { createUpload } from "../checkpoints/uploads.js";
 import { Bytes } from "../http/download.js";
 import { json } from "../http/responses.js";
-import { IdempotencyHeaders, idempotencyKeyOf, type Route, route } from "../http/route.js";
+import { type Route, route } from "../http/route.js";
 import { contentUnder } from "../platform/json-body.js";
+import { validate } from "../platform/validate.js";
 import { IdParams } from "./params.js";
 
 const SAVE_ERRORS: ErrorCode[] = [
@@ -32,6 +33,20 @@ const SaveForm = z
   .meta({
     description: "Each file is a part, named by its field. Text fields are the simple fields of the JSON form.",
   });
+
+const IdempotencyHeaders = z.object({
+  "Idempotency-Key": z
+    .string()
+    .min(1)
+    .max(LIMITS.nameCharacters)
+    .optional()
+    .meta({ description: "Makes a retry safe, for 24 hours or more." }),
+});
+
+function idempotencyKeyOf(request: Request): string | undefined {
+  const headers = { "Idempotency-Key": request.headers.get("idempotency-key") ?? undefined };
+  return validate(IdempotencyHeaders, headers, "parameter")["Idempotency-Key"];
+}
 
 function created({ row, replayed }: Saved): Response {
   return json(presentCheckpoint(row), 201, {

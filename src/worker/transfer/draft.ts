@@ -25,9 +25,9 @@ import {
   countLive,
   type ExportedRow,
   type Holder,
-  type Selection,
   sessionPages,
-} from "./selection.js";
+} from "./selected-rows.js";
+import type { Selection } from "./selection.js";
 
 /** A frame of records is closed when it would pass this. */
 const RECORD_BYTES = MIB;
