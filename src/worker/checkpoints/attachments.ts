@@ -14,14 +14,14 @@ import { withPacks } from "../storage/packs.js";
 import { lengthOf, logRecipe } from "../storage/recipes.js";
 import { deferUpkeep, upkeepQuery } from "../storage/upkeep.js";
 import { type LogWrite, labelledLogs, prepareWrite, targetFor } from "../storage/write.js";
-import { ATTACHMENT_JSON, type Held, removeAttachments, WITH_REVISION } from "./holds.js";
+import { ATTACHMENT_JSON, parseHeldRows, removeAttachments, WITH_REVISION } from "./holds.js";
 import { inlineHeld } from "./inline.js";
 import { removeCheckpoints } from "./remove.js";
 import { presentParts } from "./rows.js";
 import { keyHolder } from "./save-lookup.js";
 
 /** How long an attachment waits for its checkpoint. */
-const ORPHAN_LIFE = DAY;
+export const ORPHAN_LIFE = DAY;
 
 function addressed(session: Sql, namespace: string, key: string): Sql {
   return sql`p.session = ${session} AND p.key = ${key} AND p.namespace = ${namespace}`;
@@ -29,10 +29,6 @@ function addressed(session: Sql, namespace: string, key: string): Sql {
 
 function heldWhere(condition: Sql): Sql<{ held: string }> {
   return sql`SELECT ${ATTACHMENT_JSON} AS held FROM attachments p ${WITH_REVISION} WHERE ${condition}`;
-}
-
-function byName(rows: { held: string }[]): Map<string, Held> {
-  return new Map(rows.map((row) => JSON.parse(row.held) as Held).map((held) => [held.name, held]));
 }
 
 /** Adds attachments to a checkpoint, which need not exist yet. A session's attachments share one log, and so compress together. */
@@ -68,7 +64,7 @@ export function attach(
       const session = openSession(context, access, names, rows);
       const id = sql`${session.id}`;
       const expired = rows.holder.filter((holder) => !holder.live);
-      const existing = byName(expired.length > 0 ? [] : rows.existing);
+      const existing = parseHeldRows(expired.length > 0 ? [] : rows.existing);
       if (
         (expired.length > 0 ? 0 : (rows.total[0]?.count ?? 0)) + inputs.length - existing.size >
         LIMITS.attachmentsPerCheckpoint
@@ -126,7 +122,7 @@ export function attach(
           { held: heldWhere(named(id, allNames)), logs: upkeepQuery(writes) },
         );
         deferUpkeep(context, owner, writes, logs);
-        return { session: sessionName, namespace, key, attachments: presentParts(byName(held)) };
+        return { session: sessionName, namespace, key, attachments: presentParts(parseHeldRows(held)) };
       });
     },
     { throughFaults: true },
@@ -148,7 +144,7 @@ export function getAttachments(
       held: heldWhere(addressed(id, namespace, key)),
     });
     visibleSession(access, sessionName, session[0]);
-    const attachments = await inlineHeld(context, access.owner, byName(holder[0]?.live === 0 ? [] : held));
+    const attachments = await inlineHeld(context, access.owner, parseHeldRows(holder[0]?.live === 0 ? [] : held));
     return { session: sessionName, namespace, key, attachments };
   });
 }

@@ -6,7 +6,7 @@ import { sql } from "../platform/sql.js";
 import { LINEAGE } from "../sessions/find.js";
 import { readSlices } from "../storage/read.js";
 import { keyOf } from "../storage/revisions.js";
-import { ATTACHMENT_JSON, ATTACHMENTS_OF, type Held, PART_JSON, WITH_REVISION } from "./holds.js";
+import { ATTACHMENT_JSON, ATTACHMENTS_OF, type Held, PART_JSON, PARTS_OF, WITH_REVISION } from "./holds.js";
 import { liveFrom, visibleCheckpoint } from "./rows.js";
 
 /** A part or an attachment, ready to be streamed. */
@@ -37,7 +37,7 @@ export async function openContent(
 ): Promise<Content> {
   const held =
     kind === "part"
-      ? sql`SELECT ${PART_JSON} FROM parts p ${WITH_REVISION} WHERE p.session = c.session AND p.sequence = c.sequence`
+      ? sql`SELECT ${PART_JSON} FROM parts p ${WITH_REVISION} WHERE ${PARTS_OF}`
       : sql`SELECT ${ATTACHMENT_JSON} FROM attachments p ${WITH_REVISION} WHERE ${ATTACHMENTS_OF}`;
   const { access, rows } = await gate.read({
     found: sql<{

@@ -11,6 +11,7 @@ import { parseExact } from "../platform/json.js";
 import { withoutByteOrderMark } from "../platform/json-scan.js";
 import { sessionId, sessionRef } from "../sessions/find.js";
 import { readAll, whole } from "../storage/read.js";
+import { sizeOf } from "../storage/recipes.js";
 import { type Held, parseHeld } from "./holds.js";
 import { hashesOf, type Idempotency, idempotencyOf, idempotencyRecord } from "./idempotency.js";
 import { mergePatch } from "./merge-patch.js";
@@ -43,7 +44,7 @@ export async function forkCheckpoint(
       throw new ApiError("BAD_REQUEST", `The field "patch" names ${quote(name)}, but the checkpoint has no such part`);
     return part;
   });
-  const size = patched.reduce((sum, part) => sum + part.size, 0);
+  const size = sizeOf(patched);
   if (size > LIMITS.bodyBytes) {
     throw new ApiError(
       "TOO_LARGE",

@@ -29,7 +29,7 @@ const heldJson = (
 export const PART_JSON = heldJson(sql`p.version`);
 export const ATTACHMENT_JSON = heldJson(sql`NULL`);
 
-const PARTS_OF = sql`p.session = c.session AND p.sequence = c.sequence`;
+export const PARTS_OF = sql`p.session = c.session AND p.sequence = c.sequence`;
 export const ATTACHMENTS_OF = sql`p.session = c.session AND p.key = c.key AND p.namespace = c.namespace`;
 const WITH_SIZE = sql`CROSS JOIN revisions r ON r.log = p.log AND r.number = p.revision`;
 
@@ -41,6 +41,11 @@ export const LOGICAL_BYTES = sql`(${PART_BYTES} + (SELECT coalesce(sum(r.size), 
 /** The parts in a `PARTS_JSON` column, by name. */
 export function parseHeld(json: string): Map<string, Held> {
   return new Map((JSON.parse(json) as Held[]).map((held) => [held.name, held]));
+}
+
+/** The same, from rows that each have one `ATTACHMENT_JSON`. */
+export function parseHeldRows(rows: { held: string }[]): Map<string, Held> {
+  return parseHeld(`[${rows.map((row) => row.held).join(",")}]`);
 }
 
 /** Takes the `count` and `bytes` of each `session` in a query off it and, if it is live, off its owner. */

@@ -8,12 +8,12 @@ import { type Context, withMemory } from "../platform/context.js";
 import { GuardFailed } from "../platform/database.js";
 import { toBase64 } from "../platform/ids.js";
 import { JsonText } from "../platform/json.js";
-import { isJson } from "../platform/json-scan.js";
+import { isJson, JSON_TYPE } from "../platform/json-scan.js";
 import { each, sql } from "../platform/sql.js";
 import { readAll, type Slice, whole } from "../storage/read.js";
 import { lengthOf, relate } from "../storage/recipes.js";
 import { keyOf, type Layout, loadLayouts } from "../storage/revisions.js";
-import { ATTACHMENT_JSON, ATTACHMENTS_OF, type Held, parseHeld, WITH_REVISION } from "./holds.js";
+import { ATTACHMENT_JSON, ATTACHMENTS_OF, type Held, parseHeld, parseHeldRows, WITH_REVISION } from "./holds.js";
 import { type CheckpointRow, liveCheckpoints, presentCheckpoint, presentParts } from "./rows.js";
 
 /** Content that a response may carry, and the entry of the response that it goes into. */
@@ -28,7 +28,6 @@ interface Wanted {
 
 /** Bounds the recipes that one response loads. */
 const MAX_RANGES = 4 * LIMITS.partRanges;
-const JSON_TYPE = /^application\/([^;]*\+)?json\s*(;|$)/i;
 
 /**
  * Presents checkpoints with what `include` asks for. Where the budget runs out it returns fewer, but always the
@@ -78,7 +77,7 @@ export async function presentIncluding(
       wanted.push({ held, into: checkpoint.parts[name] as Part, exact: deltas, base });
     }
     if (attachments) {
-      const attached = parseHeld(`[${(attachedTo.get(row.id) ?? []).map(({ held }) => held).join(",")}]`);
+      const attached = parseHeldRows(attachedTo.get(row.id) ?? []);
       checkpoint.attachments = presentParts(attached);
       for (const [name, held] of attached)
         wanted.push({ held, into: checkpoint.attachments[name] as Part, exact: deltas });

@@ -1,7 +1,7 @@
 import type { Context } from "../platform/context.js";
 import { each, type Sql, sql } from "../platform/sql.js";
 import { forgetUnusedVars } from "../sessions/vars.js";
-import { ATTACHMENTS_OF, discount, PART_BYTES, removeAttachments, removeParts } from "./holds.js";
+import { ATTACHMENTS_OF, discount, PART_BYTES, PARTS_OF, removeAttachments, removeParts } from "./holds.js";
 
 export const REMOVALS_AT_ONCE = 500;
 const ROWS_AT_ONCE = 2000;
@@ -18,7 +18,7 @@ export function removalBatch(candidates: Sql): Sql<Doomed> {
   return sql`SELECT session, sequence, max_count, checkpoints FROM (
       SELECT *, sum(weight) OVER (ORDER BY session, sequence) - weight AS before FROM (
         SELECT c.session, c.sequence, s.max_count, s.checkpoints,
-          1 + (SELECT count(*) FROM parts p WHERE p.session = c.session AND p.sequence = c.sequence)
+          1 + (SELECT count(*) FROM parts p WHERE ${PARTS_OF})
             + (SELECT count(*) FROM attachments p WHERE ${ATTACHMENTS_OF}) AS weight
         FROM (SELECT DISTINCT * FROM (${candidates})) d
         CROSS JOIN checkpoints c ON c.session = d.session AND c.sequence = d.sequence CROSS JOIN sessions s ON s.id = c.session)

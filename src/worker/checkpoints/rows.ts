@@ -9,6 +9,7 @@ import { type Sql, sql } from "../platform/sql.js";
 import { EXPIRES_AT, isLive, NEVER, WITH_POLICY } from "../retention/policy.js";
 import { LINEAGE } from "../sessions/find.js";
 import { CHECKPOINT_VARS } from "../sessions/vars.js";
+import { sizeOf } from "../storage/recipes.js";
 import { type Held, PARTS_JSON, parseHeld } from "./holds.js";
 
 export interface CheckpointRow {
@@ -164,7 +165,7 @@ export function presentCheckpoint(row: CheckpointRow): Checkpoint {
     expiresAt: row.expires_at < NEVER ? isoTime(row.expires_at) : null,
     createdBy: row.created_by,
     restoreCount: row.restore_count,
-    size: [...parts.values()].reduce((size, part) => size + part.size, 0),
+    size: sizeOf([...parts.values()]),
     parts: presentParts(parts),
   };
 }

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { Held } from "../checkpoints/holds.js";
-import { withoutByteOrderMark } from "../platform/json-scan.js";
+import { JSON_TYPE, withoutByteOrderMark } from "../platform/json-scan.js";
 import { MARGIN, type Pair } from "./pair.js";
 
 /* Parts sent by curl or as bytes have no telling content type, so their content decides. */
@@ -9,7 +9,6 @@ const BINARY_TYPE =
   /^((image(?!\/svg)|audio|video|font)\/|application\/(.*[+.-])?(gzip|zip|zstd|tar|pdf|wasm|sqlite3|msgpack|bundle)\b)/i;
 const JSONL_TYPE = /^[^;]*(ndjson|jsonl|json-?lines|cairn\.workspace-index)/i;
 const JSONL_NAME = /\.(jsonl|ndjson)$/i;
-const JSON_TYPE = /^application\/([^;]+\+)?json *(;|$)/i;
 /** One record ends and another begins, which no single JSON value has. */
 const RECORDS = /[}\]]\r?\n[\r\n]*[{[] ?["{[]/;
 

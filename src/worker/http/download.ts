@@ -6,6 +6,11 @@ import { type Context, logFailure } from "../platform/context.js";
 
 export const Bytes = z.string().meta({ format: "binary" });
 
+export const DownloadRequestHeaders = z.object({
+  Range: z.string().optional(),
+  "If-None-Match": z.string().optional(),
+});
+
 export const DOWNLOAD_RESPONSES = {
   200: { description: "The exact bytes", schema: Bytes, type: "*/*" },
   206: { description: "The range that was asked for", schema: Bytes, type: "*/*" },

@@ -8,6 +8,9 @@ const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
 const PATH_DEPTH = 3;
 const ESCAPES = new Set(Array.from('"\\/bfnrt', (character) => character.charCodeAt(0)));
 
+/** The content types that declare JSON. */
+export const JSON_TYPE = /^application\/([^;]*\+)?json\s*(;|$)/i;
+
 /** A value that was left as bytes. */
 export interface Lifted {
   path: string[];

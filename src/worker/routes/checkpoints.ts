@@ -1,4 +1,3 @@
-import { z } from "zod";
 import {
   Checkpoint,
   CheckpointDeletion,
@@ -16,7 +15,7 @@ import { deleteCheckpoint, patchCheckpoint, restoreCheckpoint } from "../checkpo
 import { openContent } from "../checkpoints/content.js";
 import { listAncestors, listCheckpoints, listChildren } from "../checkpoints/list.js";
 import { getCheckpoint } from "../checkpoints/read.js";
-import { DOWNLOAD_RESPONSES, download } from "../http/download.js";
+import { DOWNLOAD_RESPONSES, DownloadRequestHeaders, download } from "../http/download.js";
 import { type Route, route } from "../http/route.js";
 import { IdParams } from "./params.js";
 
@@ -34,7 +33,7 @@ function contentRoute(kind: "part" | "attachment"): Route {
     auth: ["read"],
     sharesLookup: true,
     params: IdParams.extend({ name: Name }),
-    headers: z.object({ Range: z.string().optional(), "If-None-Match": z.string().optional() }),
+    headers: DownloadRequestHeaders,
     responses: DOWNLOAD_RESPONSES,
     errors: ["DATA_CORRUPT"],
     handle: async ({ context, gate, request, params }) =>

@@ -9,7 +9,7 @@ import {
   ShareRevocation,
 } from "../../protocol/shares.js";
 import { Name, pageOf } from "../../protocol/values.js";
-import { DOWNLOAD_RESPONSES, download } from "../http/download.js";
+import { DOWNLOAD_RESPONSES, DownloadRequestHeaders, download } from "../http/download.js";
 import { type Route, route } from "../http/route.js";
 import { createShare, listShares, revokeShare } from "../shares/manage.js";
 import { getShared, openSharedPart } from "../shares/read.js";
@@ -67,7 +67,7 @@ export const shareRoutes: Route[] = [
     summary: "Read the bytes of a shared checkpoint's part",
     auth: "share",
     params: z.object({ name: Name }),
-    headers: z.object({ Range: z.string().optional(), "If-None-Match": z.string().optional() }),
+    headers: DownloadRequestHeaders,
     responses: DOWNLOAD_RESPONSES,
     errors: ["DATA_CORRUPT"],
     handle: async ({ context, request, params }) =>

@@ -15,6 +15,7 @@ import { LINEAGE } from "../sessions/find.js";
 import { openSession, sessionQueries } from "../sessions/open.js";
 import { PACK_WRITER_BYTES, withPacks } from "../storage/packs.js";
 import { readSlices, type Slice } from "../storage/read.js";
+import { sizeOf } from "../storage/recipes.js";
 import { abandon } from "./abandon.js";
 import { Builder } from "./build.js";
 import { invalid, requireWithin } from "./faults.js";
@@ -141,7 +142,7 @@ class Run {
     } finally {
       await chunks.return();
     }
-    const bytesTotal = uploads.reduce((total, { size }) => total + size, 0);
+    const bytesTotal = sizeOf(uploads);
     return { ...this.report(job.progress), status: "pending", head: null, bytesTotal, uploads: this.uploads };
   }
 

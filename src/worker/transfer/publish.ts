@@ -1,8 +1,8 @@
 import { ApiError, quote } from "../../protocol/errors.js";
 import { requireCovered } from "../auth/access.js";
+import { ORPHAN_LIFE } from "../checkpoints/attachments.js";
 import { charge } from "../owners/quota.js";
 import { GuardFailed } from "../platform/database.js";
-import { DAY } from "../platform/platform.js";
 import { each, guard, type Sql, sql } from "../platform/sql.js";
 import { reschedule } from "../retention/policy.js";
 import { LINEAGE, sessionRef } from "../sessions/find.js";
@@ -45,7 +45,7 @@ export async function publish(job: Job): Promise<Sql[]> {
     // An empty session waits out its window from `removed_at`, however long ago it was last active.
     sql`UPDATE sessions SET state = 'live', removed_at = ${now} WHERE id IN (${ids})`,
     sql`UPDATE checkpoints SET born_at = ${now} WHERE session IN (${ids})`,
-    sql`UPDATE attachments SET orphan_at = ${now + DAY} WHERE session IN (${ids}) AND NOT EXISTS (
+    sql`UPDATE attachments SET orphan_at = ${now + ORPHAN_LIFE} WHERE session IN (${ids}) AND NOT EXISTS (
       SELECT 1 FROM checkpoints c WHERE c.session = attachments.session AND c.key = attachments.key AND c.namespace = attachments.namespace)`,
     reschedule(now, ids),
     ...letGoOfLogs(context, sql`${job.id}`),

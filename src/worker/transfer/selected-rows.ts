@@ -1,5 +1,5 @@
 import { MIB } from "../../protocol/limits.js";
-import { WITH_REVISION } from "../checkpoints/holds.js";
+import { PARTS_OF, WITH_REVISION } from "../checkpoints/holds.js";
 import type { CheckpointRow } from "../checkpoints/rows.js";
 import type { Context } from "../platform/context.js";
 import { JsonText } from "../platform/json.js";
@@ -120,7 +120,6 @@ export async function* checkpointPages(
   context: Context,
   { owner, at, members }: Selection,
 ): AsyncGenerator<ExportedRow[], void> {
-  const ofCheckpoint = sql`p.session = c.session AND p.sequence = c.sequence`;
   for (let after = { number: 0, sequence: 0 }; ; ) {
     const rest = members
       .map(({ id, first, last }, number) => [
@@ -132,14 +131,14 @@ export async function* checkpointPages(
       .slice(after.number);
     const candidates = sql`SELECT c.rowid AS rid, e.value ->> 3 AS number, c.sequence,
         400 + length(c.fields) + length(c.namespace) + length(${CHECKPOINT_VARS})
-          + (SELECT total(200 + length(p.name) + coalesce(length(p.version), 0)) FROM parts p WHERE ${ofCheckpoint}) AS weight
+          + (SELECT total(200 + length(p.name) + coalesce(length(p.version), 0)) FROM parts p WHERE ${PARTS_OF}) AS weight
       FROM ${each(rest)} e CROSS JOIN checkpoints c INDEXED BY checkpoints_by_session
         ON c.session = e.value ->> 0 AND c.sequence BETWEEN e.value ->> 1 AND e.value ->> 2 ${WITH_POLICY}
       WHERE +c.owner = ${owner} AND ${isLive(at)}`;
     const rows = await context.db.all(sql<ExportedRow>`
       SELECT page.number, c.id, c.sequence, c.namespace, c.key, c.parent, c.parent_sequence, c.pinned, c.ttl_seconds,
         c.restore_count, c.created_by, c.created_at, c.updated_at, c.fields, ${CHECKPOINT_VARS} AS vars,
-        (SELECT json_group_array(${holderJson(sql`p.version`)}) FROM parts p ${WITH_REVISION} WHERE ${ofCheckpoint}) AS parts
+        (SELECT json_group_array(${holderJson(sql`p.version`)}) FROM parts p ${WITH_REVISION} WHERE ${PARTS_OF}) AS parts
       FROM ${pageOf(candidates, sql`number, sequence`)} CROSS JOIN checkpoints c ON c.rowid = page.rid
       ORDER BY page.number, c.sequence`);
     const last = rows.at(-1);
