@@ -17,9 +17,9 @@ export type Volume = z.output<typeof Volume>;
 /** As a checkpoint may have it: the webhook takes any text as a name or a driver. */
 export const SavedVolume = Volume.extend({ name: z.string(), driver: z.string() }).meta({ id: "SavedVolume" });
 
-export const Tags = z.array(Label.min(1)).max(LIMITS.tags);
-export const Notes = bounded(z.string());
-export const StateVersion = z.union([Label, z.number()]);
+const Tags = z.array(Label.min(1)).max(LIMITS.tags);
+const Notes = bounded(z.string());
+const StateVersion = z.union([Label, z.number()]);
 
 /** What a client says about a checkpoint. None of it is encrypted. */
 export const CheckpointFields = z.strictObject({
@@ -94,7 +94,7 @@ export const Checkpoint = z
   .meta({ id: "Checkpoint" });
 export type Checkpoint = z.output<typeof Checkpoint>;
 
-export const INCLUDES = ["parts", "deltas", "attachments"] as const;
+const INCLUDES = ["parts", "deltas", "attachments"] as const;
 export type Include = (typeof INCLUDES)[number];
 
 export const IncludeQuery = z.strictObject({

@@ -130,7 +130,7 @@ export function decodeFields(row: Pick<CheckpointRow, "fields">): StoredFields {
   return parseExact(row.fields) as StoredFields;
 }
 
-export function presentPart({ size, contentType, sha256, version }: Held): Part {
+function presentPart({ size, contentType, sha256, version }: Held): Part {
   return { size, contentType, ...(sha256 && { sha256 }), ...(version !== null && { version }) };
 }
 

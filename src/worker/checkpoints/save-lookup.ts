@@ -29,8 +29,6 @@ export interface Save {
 
 export interface ParentRow {
   id: string;
-  session: number;
-  sequence: number;
   namespace: string;
   parts: string;
 }
@@ -106,9 +104,7 @@ export function lookUp(
     own: attempt > 1 ? liveCheckpoints(context, owner, sql`c.id = ${save.id}`) : undefined,
     record: save.idempotency && idempotencyRecord(context, session, save.idempotency),
     head: request.expectedHead === undefined ? undefined : sql`SELECT ${headId(now, owner, session, namespace)} AS id`,
-    parent:
-      parent &&
-      sql`SELECT c.id, c.session, c.sequence, c.namespace, ${PARTS_JSON} AS parts ${liveFrom(now, owner, parent)}`,
+    parent: parent && sql`SELECT c.id, c.namespace, ${PARTS_JSON} AS parts ${liveFrom(now, owner, parent)}`,
     keyed: key ? keyHolder(now, session, namespace, key) : undefined,
     bases:
       bases.length === 0

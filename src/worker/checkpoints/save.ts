@@ -55,7 +55,7 @@ export function saveCheckpoint(
       if (save.missingSession && !(rows.session[0] && covers(access, rows.session[0].lineage)))
         throw save.missingSession();
       const session = openSession(context, access, request, rows);
-      if (rows.record[0]) return replay(context, access, idempotency, session.id, rows.record[0]);
+      if (idempotency && rows.record[0]) return replay(context, access, idempotency, session.id, rows.record[0]);
       requireConditions(save, session, rows);
       requireQuota(access, { checkpoints: 1, storedBytes: 0 });
 
@@ -94,11 +94,11 @@ function requireWithinLimits({ parts = {} }: SaveRequest): void {
 export async function replay(
   context: Context,
   access: Access,
-  idempotency: Idempotency | undefined,
+  idempotency: Idempotency,
   session: number,
   record: IdempotencyRecord,
 ): Promise<Saved> {
-  if (idempotency) requireSameContent(record, idempotency);
+  requireSameContent(record, idempotency);
   const row = await context.db.first(
     liveCheckpoints(context, access.owner, sql`c.session = ${session} AND c.sequence = ${record.sequence}`),
   );

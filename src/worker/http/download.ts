@@ -82,7 +82,7 @@ export async function download(
 export async function streamBody(
   context: Context,
   chunks: AsyncGenerator<Uint8Array, void>,
-  length?: number,
+  length: number,
 ): Promise<ReadableStream | Uint8Array> {
   context.markDownload();
   const first = await chunks.next();
@@ -90,7 +90,7 @@ export async function streamBody(
     await chunks.return();
     return first.value ?? new Uint8Array();
   }
-  const { readable, writable } = length === undefined ? new IdentityTransformStream() : new FixedLengthStream(length);
+  const { readable, writable } = new FixedLengthStream(length);
   const writer = writable.getWriter();
   context.defer("download", async () => {
     try {
