@@ -5,5 +5,6 @@ import { fileURLToPath } from "node:url";
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 rmSync("dist", { recursive: true, force: true });
 mkdirSync("dist");
-for (const step of readdirSync("scripts/build").sort()) await import(`./build/${step}`);
+const steps = readdirSync("scripts/build").filter((name) => /^\w.*\.mjs$/.test(name));
+for (const step of steps.sort()) await import(`./build/${step}`);
 writeFileSync("dist/.built", "");
