@@ -99,9 +99,9 @@ export const growth: Row = async function* ({ scaled }) {
     target: "Within a tenth",
     met: names.every((name) => large.rowsRead[name] <= 1.1 * small.rowsRead[name]),
   };
-  const packing = await withCairn((server) => countPacking(server, sessions));
+  const packing = await withCairn((server) => countPacking(server, scaled(A_MINUTE)));
   yield {
-    work: `The cron's minute: ${sessions * LOST_BY_EACH} checkpoints expire, ${sessions} logs go idle`,
+    work: `The cron's minute: ${sessions * LOST_BY_EACH} checkpoints expire, and ${scaled(A_MINUTE)} sessions of one go idle`,
     result: `${large.expiryCalls} D1 calls to expire, ${packing} to pack`,
     target: `One run's ${number(CRON_CALLS)} calls`,
     met: large.expiryCalls + packing <= CRON_CALLS,

@@ -133,6 +133,27 @@ describe("the list of checkpoints", () => {
   });
 });
 
+test("a page looks at 1,000 rows and no more, and its cursor goes on from the last of them", async () => {
+  await owner.ok("PUT", "/v1/sessions/scanned", {});
+  await server.sql(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2499)
+    INSERT INTO sessions (id, owner, position, name, status, created_at, active_at)
+    SELECT i, owner, position + i, 'n' || i, iif(i IN (999, 1000, 1001), 'failed', 'running'), created_at, active_at
+    FROM n, sessions WHERE name = 'scanned'`);
+  const pages = async (query) => {
+    const found = [];
+    for (let cursor = ""; cursor !== null; ) {
+      const page = await owner.ok("GET", `/v1/sessions?status=failed&${query}${cursor && `&cursor=${cursor}`}`);
+      found.push(page.items.map(({ id }) => id).join());
+      cursor = page.nextCursor;
+    }
+    return found;
+  };
+  expect(await pages("order=asc")).toEqual(["n999", "n1000,n1001", ""]);
+  expect(await pages("order=desc")).toEqual(["", "n1001,n1000,n999", ""]);
+  expect(await pages("limit=2")).toEqual(["", "n1001,n1000", "n999", ""]);
+  expect(await pages("limit=3")).toEqual(["", "n1001,n1000,n999", ""]);
+});
+
 describe("include", () => {
   test("stops at its budget: a list ends its page early, and a part that is too large has no content", async () => {
     for (const seed of [1, 2, 3])

@@ -171,3 +171,32 @@ describe("fragments", () => {
     expect(await storedBytes()).toBe(await bytesInR2());
   });
 });
+
+describe("idle logs that are packed together", () => {
+  const sessions = ["a", "b", "c"];
+  const append = (session, text) => owner.save({ session, parts: { h: { text, append: true } } });
+  const read = async (session) => (await owner.ok("GET", `/v1/sessions/${session}/latest?include=parts`)).parts.h.text;
+  beforeEach(async () => {
+    for (const step of [1, 2]) for (const session of sessions) await append(session, `${session}${step} `);
+  });
+
+  test("keep what a save adds meanwhile, and it is packed later", async () => {
+    await server.inject({ mode: "pause", op: "put" });
+    const sweeping = server.admin.ok("POST", "/v1/admin/sweep");
+    await server.paused();
+    await append("b", "b3");
+    await server.inject();
+    expect(await sweeping).toMatchObject({ logsPacked: 3, failures: 0 });
+    expect(await server.sweep()).toMatchObject({ logsPacked: 1 });
+    expect(await Promise.all(sessions.map(read))).toEqual(["a1 a2 ", "b1 b2 b3", "c1 c2 "]);
+    expect(await storedBytes()).toBe(await bytesInR2());
+  });
+
+  test("are not held up by one that is damaged", async () => {
+    await server.sql(`UPDATE tails SET data = 'AAAA' WHERE start = 0
+      AND log = (SELECT log FROM parts WHERE session = (SELECT id FROM sessions WHERE name = 'b'))`);
+    expect(await server.admin.ok("POST", "/v1/admin/sweep")).toMatchObject({ logsPacked: 2, failures: 1 });
+    expect(await server.sql("SELECT damaged FROM logs ORDER BY 1")).toEqual([0, 0, 1].map((damaged) => ({ damaged })));
+    expect([await read("a"), await read("c")]).toEqual(["a1 a2 ", "c1 c2 "]);
+  });
+});

@@ -47,15 +47,14 @@ test("a LangGraph turn uploads what it adds, not the conversation", async () => 
 test("requests and the cron read the same rows in a store three times the size, and expiry about 100 a checkpoint", async () => {
   const [small, large] = await countGrowth(server, [2000, 6000], 400);
   expect(large.rowsRead["a cron that expires 400"]).toBeLessThan(400 * 120);
-  // The list of sessions steps over an index entry for each of them, twice, until there are 1,000.
-  small.rowsRead.sessions += 2 * 80;
+  for (const list of ["checkpoints", "tagged checkpoints", "sessions"]) expect(large.rowsRead[list]).toBeLessThan(300);
   for (const [name, rows] of Object.entries(small.rowsRead)) {
     expect(rows, name).toBeGreaterThan(0);
     expect(large.rowsRead[name], name).toBeLessThanOrEqual(1.1 * rows);
   }
 });
 
-test("the cron packs an idle log in three D1 calls", async () => {
+test("the cron packs twenty of an owner's idle logs in as many D1 calls as two", async () => {
   const few = await countPacking(server, 2);
-  expect((await countPacking(server, 7)) - few).toBeLessThanOrEqual(3 * 5);
+  expect(await countPacking(server, 20)).toBe(few);
 });

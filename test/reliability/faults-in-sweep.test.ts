@@ -10,7 +10,10 @@ const part = (...pieces) => ({ base64: base64(Buffer.concat(pieces)) });
 /** Leaves work for expiry, purging, collection, scrubbing, packing and the deletion of objects. */
 async function prepare(owner, session) {
   await owner.save({ session, ttlSeconds: 1, parts: { p: part(secret, kept) } });
-  const survivor = await owner.save({ session, parts: { p: part(kept), q: { text: "a tail" } } });
+  const survivor = await owner.save({
+    session,
+    parts: { p: part(kept), q: { text: "a tail" }, r: { text: "another" } },
+  });
   await owner.save({ session: "doomed", parts: { p: part(secret) } });
   await owner.ok("DELETE", "/v1/sessions/doomed");
   await server.advance(2);
@@ -29,7 +32,7 @@ test.for(Object.entries(WAYS))(
         Object.values((await owner.ok("GET", `/v1/checkpoints/${id}?include=deltas`)).parts).map((one) =>
           sha256(one.base64),
         );
-      const expected = [kept, "a tail"].map((bytes) => sha256(base64(bytes)));
+      const expected = [kept, "a tail", "another"].map((bytes) => sha256(base64(bytes)));
       await server.inject({ ...way, skip: points });
       const { status } = await server.admin.send("POST", "/v1/admin/sweep");
       await server.idle();
@@ -44,12 +47,12 @@ test.for(Object.entries(WAYS))(
         sessions: 1,
         heads: 1,
         checkpoints: 1,
-        parts: 2,
-        logs: 2,
-        revisions: 2,
-        packs: 2,
-        blocks: 2,
-        objects: 2,
+        parts: 3,
+        logs: 3,
+        revisions: 3,
+        packs: 3,
+        blocks: 3,
+        objects: 3,
         ownersWithUsage: 1,
       });
       expect((await storedBlocks(server)).includes(secret.subarray(100, 132))).toBe(false);

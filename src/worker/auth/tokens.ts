@@ -98,6 +98,7 @@ export async function listTokens(context: Context, access: Access, query: PageQu
     table: sql`tokens t INDEXED BY tokens_by_owner`,
     range: sql`t.owner = ${access.owner}`,
     position: sql`t.position`,
+    alias: sql`t`,
     columns: TOKEN_COLUMNS,
     filter: managed(context, access),
   });

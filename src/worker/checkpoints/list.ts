@@ -21,6 +21,7 @@ const INDEXED_PREFIX = 4;
 function page(context: Context, access: Access, query: RelativesQuery, scan: Scan): Promise<Page<Checkpoint>> {
   return untilSettled(context, async () => {
     const { items, nextCursor, cursorAfter } = await scanPage<CheckpointRow>(context, query, {
+      alias: sql`c`,
       ...scan,
       columns: CHECKPOINT_COLUMNS,
       joins: sql`${scan.joins ?? sql``} ${WITH_POLICY}`,
@@ -121,6 +122,7 @@ function relatives(kind: string, session: number, sequences: Sql): Scan {
     table: sql`(${sequences}) k`,
     range: sql`1`,
     position: sql`k.sequence`,
+    alias: sql`k`,
     joins: sql`CROSS JOIN checkpoints c ON c.session = ${session} AND c.sequence = k.sequence`,
   };
 }

@@ -93,11 +93,16 @@ export async function getOwner(context: Context, id: string): Promise<Owner> {
 }
 
 export async function listOwners(context: Context, query: PageQuery): Promise<Page<Owner>> {
-  const listing = { kind: "owners", table: sql`owners o`, range: sql`1`, position: sql`o.number`, columns: COLUMNS };
-  return mapPage(
-    await scanPage<OwnerRow>(context, query, { ...listing, filter: sql`o.deleted_at IS NULL` }),
-    presentOwner,
-  );
+  const page = await scanPage<OwnerRow>(context, query, {
+    kind: "owners",
+    table: sql`owners o`,
+    range: sql`1`,
+    position: sql`o.number`,
+    alias: sql`o`,
+    columns: COLUMNS,
+    filter: sql`o.deleted_at IS NULL`,
+  });
+  return mapPage(page, presentOwner);
 }
 
 export function updateOwner(

@@ -27,6 +27,8 @@ export interface Listing<Row> {
   table: Sql;
   range: Sql;
   position: Sql;
+  /** The name that `table` gives its rows. */
+  alias: Sql;
   /** What is selected, what else it needs, and which rows count. */
   columns: Sql;
   joins?: Sql;
@@ -46,7 +48,7 @@ export interface RowPage<Row> extends Page<Row> {
 
 /** One page of a list, from a bounded scan in one call. */
 export async function scanPage<Row>(context: Context, query: PageQuery, listing: Listing<Row>): Promise<RowPage<Row>> {
-  const { kind, table, position, columns, joins = sql``, filter, size = sql`0`, ends = sql`0` } = listing;
+  const { kind, table, alias, position, columns, joins = sql``, filter, size = sql`0`, ends = sql`0` } = listing;
   const ascending = query.order === "asc";
   const direction = ascending ? sql`ASC` : sql`DESC`;
   const after = decodeCursor(kind, query);
@@ -54,25 +56,29 @@ export async function scanPage<Row>(context: Context, query: PageQuery, listing:
     listing.range,
     after !== undefined && (ascending ? sql`${position} > ${after}` : sql`${position} < ${after}`),
   );
-  const last = sql`FROM ${table} WHERE ${range} ORDER BY ${position} ${direction} LIMIT 1 OFFSET ${SCAN_ROWS - 1}`;
-  const withinScan = ascending
-    ? sql`${position} <= coalesce((SELECT ${position} ${last}), ${Number.MAX_SAFE_INTEGER})`
-    : sql`${position} >= coalesce((SELECT ${position} ${last}), 0)`;
-  type Listed = Row & { page_position: number; page_rows: number };
-  const { rows, edge } = await context.db.read({
-    rows: sql<Listed>`SELECT * FROM (
-        SELECT *, count(*) OVER () AS page_rows, sum(${size}) OVER (ORDER BY page_position ${direction}) - (${size}) AS page_bytes FROM (
-          SELECT ${columns}, ${position} AS page_position FROM ${table} ${joins}
-          WHERE ${and(range, withinScan, filter)} ORDER BY ${position} ${direction} LIMIT ${query.limit + 1})
-      ) WHERE page_bytes < ${PAGE_BYTES} ORDER BY page_position ${direction} LIMIT ${query.limit}`,
-    edge: sql<{ position: number; ends: number }>`SELECT ${position} AS position, ${ends} AS ends ${last}`,
-  });
+  const scan = sql`FROM ${table} WHERE ${range} ORDER BY ${position} ${direction}`;
+  type Listed = Row & { page_position: number; page_matches: number; page_edge: number | null };
+  // The scan stops once it has a row more than the page takes. Only a page that it could not fill asks where it ended.
+  const found = await context.db.all(sql<Listed>`
+    WITH matching AS MATERIALIZED (
+      SELECT ${columns}, ${position} AS page_position FROM (SELECT * ${scan} LIMIT ${SCAN_ROWS}) ${alias} ${joins}
+      WHERE ${and(filter)} ORDER BY ${position} ${direction} LIMIT ${query.limit + 1}
+    ), page AS (
+      SELECT * FROM (SELECT *, sum(${size}) OVER (ORDER BY page_position ${direction}) - (${size}) AS page_bytes FROM matching)
+      WHERE page_bytes < ${PAGE_BYTES} ORDER BY page_position ${direction} LIMIT ${query.limit}
+    ), outcome AS MATERIALIZED (
+      SELECT count(*) AS page_matches,
+        CASE WHEN count(*) <= ${query.limit} THEN (SELECT iif(${ends}, NULL, ${position}) ${scan} LIMIT 1 OFFSET ${SCAN_ROWS - 1}) END AS page_edge
+      FROM matching
+    ) SELECT * FROM outcome LEFT JOIN page ORDER BY page_position ${direction}`);
+  const { page_matches: matches = 0, page_edge: edge = null } = found[0] ?? {};
+  const rows = matches > 0 ? found : [];
   const cursorAfter = (row: Row): string => encodeCursor(kind, query.order, (row as Listed).page_position);
   const final = rows.at(-1);
-  const scanned = edge[0] && !edge[0].ends ? encodeCursor(kind, query.order, edge[0].position) : null;
+  const scanned = edge === null ? null : encodeCursor(kind, query.order, edge);
   return {
     items: listing.accept ? rows.filter(listing.accept) : rows,
-    nextCursor: final && final.page_rows > rows.length ? cursorAfter(final) : scanned,
+    nextCursor: final && matches > rows.length ? cursorAfter(final) : scanned,
     cursorAfter,
   };
 }

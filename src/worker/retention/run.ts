@@ -19,9 +19,9 @@ export class Run {
   readonly counts = Object.fromEntries(Object.keys(SweepCounts.shape).map((name) => [name, 0])) as SweepCounts;
   readonly skippedLogs: number[] = [];
   readonly packedLogs: number[] = [];
-  readonly concurrency: number;
   /** Whether this run has begun its look at the bucket. */
   reconciling = false;
+  private readonly concurrency: number;
   private readonly startedAt: number;
 
   constructor(context: Context, eager: boolean) {
@@ -49,6 +49,17 @@ export class Run {
 
   hasBudget(): boolean {
     return this.used < 1;
+  }
+
+  /** Works through items, a few at a time, while the budget lasts. All work has ended before a failure is thrown. */
+  async inParallel<Item>(items: Item[], work: (item: Item) => Promise<void>): Promise<void> {
+    const queue = [...items];
+    const worker = async (): Promise<void> => {
+      for (let item = queue.shift(); item && this.hasBudget(); item = queue.shift()) await work(item);
+    };
+    const workers = Array.from({ length: this.concurrency }, worker);
+    await Promise.allSettled(workers);
+    await Promise.all(workers);
   }
 
   fail(job: string, error: unknown): void {

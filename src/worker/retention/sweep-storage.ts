@@ -1,10 +1,11 @@
+import { ApiError } from "../../protocol/errors.js";
 import { unlessRaced } from "../platform/attempts.js";
 import { HOUR, MINUTE } from "../platform/platform.js";
 import { each, type Sql, sql } from "../platform/sql.js";
 import { Damage } from "../storage/blocks.js";
 import { collectRevisions } from "../storage/collect.js";
 import { flatten, gatherNewest, MANY_GETS } from "../storage/flatten.js";
-import { packLog } from "../storage/pack.js";
+import { packLog, packSmallLogs } from "../storage/pack.js";
 import { reencrypt, stalePacks } from "../storage/reencrypt.js";
 import { dropEmptyLogs, scrubLog } from "../storage/scrub.js";
 import { IDLE } from "../storage/write.js";
@@ -13,6 +14,8 @@ import type { Run } from "./run.js";
 /* The sweep's steps on logs. Each does a bounded amount, and says whether it found work. */
 
 const LOGS_AT_ONCE = 30;
+
+type DueLog = { log: number; owner: number; scattered: number };
 
 export async function collect(run: Run): Promise<boolean> {
   const { found, collected } = await collectRevisions(run.context, run.skippedLogs);
@@ -26,22 +29,22 @@ export async function dropEmpty(run: Run): Promise<boolean> {
   return dropped > 0;
 }
 
-export function scrub(run: Run): Promise<boolean> {
+export async function scrub(run: Run): Promise<boolean> {
   const due = sql<{
     log: number;
   }>`SELECT id AS log FROM logs WHERE scrub_at <= ${run.horizon} AND id NOT IN (${skipped(run)})
     ORDER BY scrub_at LIMIT ${LOGS_AT_ONCE}`;
-  return forEachLog(run, "scrub", due, async ({ log }) => {
+  return forEachLog(run, "scrub", await run.context.db.all(due), async ({ log }) => {
     if (await scrubLog(run.context, log, () => run.hasBudget())) run.counts.logsScrubbed++;
   });
 }
 
-export function flattenHeavy(run: Run): Promise<boolean> {
+export async function flattenHeavy(run: Run): Promise<boolean> {
   const heavy = sql<{ log: number; revision: number; owner: number }>`
     SELECT log, min(number) AS revision, (SELECT owner FROM logs WHERE id = log) AS owner FROM (
       SELECT log, number FROM revisions INDEXED BY revisions_heavy WHERE allowance <= 0 AND log NOT IN (${skipped(run)}) LIMIT ${LOGS_AT_ONCE}
     ) GROUP BY log`;
-  return forEachLog(run, "flatten", heavy, async (ref) => {
+  return forEachLog(run, "flatten", await run.context.db.all(heavy), async (ref) => {
     if (await flatten(run.context, ref.owner, ref)) run.counts.revisionsFlattened++;
   });
 }
@@ -58,23 +61,45 @@ export async function pack(run: Run): Promise<boolean> {
       : sql`UPDATE logs SET pack_at = written_at + ${IDLE} WHERE id IN (SELECT id ${due}) AND ${busy} RETURNING id`,
   });
   if (postponed.length > 0) return true;
-  const logs = sql<{ log: number; owner: number; scattered: number }>`SELECT id AS log, owner,
-    (SELECT ranges FROM revisions WHERE log = logs.id ORDER BY number DESC LIMIT 1) > ${MANY_GETS} AS scattered ${due}`;
-  return forEachLog(run, "pack", logs, async ({ log, owner, scattered }) => {
+  const logs = await context.db.all(sql<DueLog>`SELECT id AS log, owner,
+    (SELECT ranges FROM revisions WHERE log = logs.id ORDER BY number DESC LIMIT 1) > ${MANY_GETS} AS scattered ${due}`);
+  await packTogether(run, logs);
+  const rest = logs.filter(({ log }) => !run.packedLogs.includes(log));
+  await forEachLog(run, "pack", rest, async ({ log, owner, scattered }) => {
     if (!(await packLog(context, log))) return;
-    // A save that came meanwhile keeps the log on the list. It can wait for the next run.
-    run.packedLogs.push(log);
-    run.counts.logsPacked++;
+    notePacked(run, [log]);
     if (scattered) await gatherNewest(context, owner, log);
+  });
+  return logs.length > 0;
+}
+
+/** Many short sessions would use up a run's D1 calls if each log were packed alone. */
+function packTogether(run: Run, logs: DueLog[]): Promise<void> {
+  const plain = logs.filter(({ scattered }) => !scattered);
+  const groups = [...Map.groupBy(plain, ({ owner }) => owner)].filter(([, group]) => group.length > 1);
+  return run.inParallel(groups, async ([owner, group]) => {
+    try {
+      const ids = group.map(({ log }) => log);
+      notePacked(run, await packSmallLogs(run.context, owner, ids));
+    } catch (error) {
+      // They are then packed one by one, which finds the log that is at fault.
+      if (!(error instanceof ApiError)) throw error;
+    }
   });
 }
 
-export function reencryptStale(run: Run): Promise<boolean> {
-  if (run.context.settings.writeKey === "") return Promise.resolve(false);
+/** A save that came meanwhile keeps a log on the list. It can wait for the next run. */
+function notePacked(run: Run, logs: number[]): void {
+  run.packedLogs.push(...logs);
+  run.counts.logsPacked += logs.length;
+}
+
+export async function reencryptStale(run: Run): Promise<boolean> {
+  if (run.context.settings.writeKey === "") return false;
   const stale = sql<{ id: number; log: number }>`SELECT min(id) AS id, log FROM (
       SELECT id, log FROM packs INDEXED BY packs_by_key_id WHERE ${stalePacks(run.context)} AND log NOT IN (${skipped(run)}) LIMIT ${LOGS_AT_ONCE}
     ) GROUP BY log`;
-  return forEachLog(run, "reencrypt", stale, async (stalePack) => {
+  return forEachLog(run, "reencrypt", await run.context.db.all(stale), async (stalePack) => {
     await reencrypt(run.context, stalePack);
     run.counts.packsReencrypted++;
   });
@@ -88,29 +113,21 @@ function skipped(run: Run): Sql {
 async function forEachLog<Row extends { log: number }>(
   run: Run,
   job: string,
-  query: Sql<Row>,
+  rows: Row[],
   work: (row: Row) => Promise<void>,
 ): Promise<boolean> {
   const { context } = run;
-  const rows = await context.db.all(query);
-  const queue = [...rows];
-  const worker = async (): Promise<void> => {
-    for (let row = queue.shift(); row && run.hasBudget(); row = queue.shift()) {
-      const taken = row;
-      try {
-        await unlessRaced(() => work(taken));
-      } catch (error) {
-        run.fail(job, error);
-        run.skippedLogs.push(row.log);
-        const later = context.now() + (error instanceof Damage ? HOUR : MINUTE);
-        await context.db.writeRepeatable([
-          sql`UPDATE logs SET pack_at = max(pack_at, ${later}), scrub_at = max(scrub_at, ${later}) WHERE id = ${row.log}`,
-        ]);
-      }
+  await run.inParallel(rows, async (row) => {
+    try {
+      await unlessRaced(() => work(row));
+    } catch (error) {
+      run.fail(job, error);
+      run.skippedLogs.push(row.log);
+      const later = context.now() + (error instanceof Damage ? HOUR : MINUTE);
+      await context.db.writeRepeatable([
+        sql`UPDATE logs SET pack_at = max(pack_at, ${later}), scrub_at = max(scrub_at, ${later}) WHERE id = ${row.log}`,
+      ]);
     }
-  };
-  const workers = Array.from({ length: run.concurrency }, worker);
-  await Promise.allSettled(workers);
-  await Promise.all(workers);
+  });
   return rows.length > 0;
 }

@@ -95,6 +95,7 @@ export async function listSessions(context: Context, access: Access, query: Sess
           ? sql`s.id IN (${sessionTree(sessionId(owner, limit))})`
           : sql`s.owner = ${owner}`,
     position: sql`s.position`,
+    alias: sql`s`,
     columns: columns(context.now()),
     joins: WITH_OWNER,
     filter: and(

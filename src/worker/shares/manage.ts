@@ -98,6 +98,7 @@ export async function listShares(context: Context, access: Access, query: ShareL
         : sql`shares h INDEXED BY shares_by_checkpoint`,
     range: and(sql`h.owner = ${access.owner}`, checkpoint !== undefined && sql`h.checkpoint = ${checkpoint}`),
     position: sql`h.position`,
+    alias: sql`h`,
     columns: sql`h.id, h.name, h.checkpoint, s.name AS session, h.token, h.created_at, h.expires_at`,
     joins: WITH_CHECKPOINT,
     filter: managed(context, access),

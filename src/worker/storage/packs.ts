@@ -11,7 +11,8 @@ export const PACK_BYTES = 4 * MIB;
 export const PACK_LENGTH = 32 * MIB;
 /** What a `PackWriter` holds at most: a pack's blocks, and the same joined for R2. */
 export const PACK_WRITER_BYTES = 2 * PACK_BYTES;
-const PUTS_AT_ONCE = 4;
+/** As many connections as a Worker may have waiting. */
+const PUTS_AT_ONCE = 6;
 
 interface OpenPack {
   id: number;

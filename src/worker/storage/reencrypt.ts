@@ -16,5 +16,5 @@ export async function reencrypt(context: Context, pack: { id: number; log: numbe
     logs: [log],
     blocks,
   } = await context.db.read({ logs: logState(pack.log), blocks: blocksOfPacks([pack.id]) });
-  if (log && blocks[0]?.log === log.id) await repack(context, log, blocks);
+  if (log && blocks[0]?.log === log.id) await repack(context, [log], blocks);
 }

@@ -18,9 +18,13 @@ export interface OldBlock extends StoredBlock {
 /** Bounds what one job loads. It is more than a log normally has. */
 export const TAILS_AT_ONCE = 256;
 
-export function oldestTails(log: number): Sql<OldBlock> {
+export function tailsWhere(condition: Sql): Sql<OldBlock> {
   return sql`SELECT log, start, length, length AS live, id, NULL AS pack, NULL AS key, 0 AS at, size, data
-    FROM tails WHERE log = ${log} ORDER BY start LIMIT ${TAILS_AT_ONCE}`;
+    FROM tails WHERE ${condition}`;
+}
+
+export function oldestTails(log: number): Sql<OldBlock> {
+  return sql`${tailsWhere(sql`log = ${log}`)} ORDER BY start LIMIT ${TAILS_AT_ONCE}`;
 }
 
 export function blocksOfPacks(packs: number[]): Sql<OldBlock> {
@@ -29,46 +33,49 @@ export function blocksOfPacks(packs: number[]): Sql<OldBlock> {
 }
 
 /**
- * Replaces tails and whole packs of a log by new packs: neighbours joined, under the present key, and, if
- * `live` is given, with only those ranges kept. It serves packing, merging, scrubbing and re-encryption.
- * `finish` joins its batch. Throws `GuardFailed` if another job came first, and else moves `log` to its new epoch.
+ * Replaces tails and whole packs of one owner's logs by new packs: neighbours joined, under the present key, and, if
+ * `live` is given for a single log, with only those ranges kept. It serves packing, merging, scrubbing and re-encryption.
+ * `finish` joins its batch. Throws `GuardFailed` if another job came first, and else moves `logs` to their new epochs.
  */
 export async function repack(
   context: Context,
-  log: LogState,
+  logs: readonly LogState[],
   old: OldBlock[],
   { live, finish = [] }: { live?: Range[]; finish?: Sql[] } = {},
 ): Promise<void> {
+  const { owner } = logs[0] as LogState;
   const tails = old.filter((block) => block.pack === null);
+  const tailsOf = Map.groupBy(tails, (tail) => tail.log);
+  const packed = each(logs.map(({ id }) => [id, tailsOf.get(id)?.length ?? 0, lengthOf(tailsOf.get(id) ?? [])]));
   const oldPacks = each([...new Set(old.flatMap((block) => block.pack ?? []))]);
   const oldSize = sizeOf(old);
   const members = old
     .map((block) => ({ block, keep: live && intersect(live, block) }))
-    .sort((a, b) => a.block.start - b.block.start);
+    .sort((a, b) => a.block.log - b.block.log || a.block.start - b.block.start);
   const needed = members.filter(isNeeded).map(({ block }) => block);
 
   await withMemory(context, 3 * sizeOf(needed), () =>
-    withPacks(context, log.owner, async (packs) => {
-      await reportingDamage(context, log, async () => {
+    withPacks(context, owner, async (packs) => {
+      await reportingDamage(context, logs, async () => {
         const storedOf = await fetchStored(context, needed);
-        for (const run of neighbours(members)) await writeRun(context, log, packs, run, storedOf);
+        for (const run of neighbours(members)) await writeRun(context, owner, packs, run, storedOf);
       });
       await packs.flush();
       await context.db.write([
-        ...claim([log]),
+        ...claim(logs),
         ...deleteTails(
           context,
-          sql`log = ${log.id} AND start IN (SELECT value FROM ${each(tails.map((tail) => tail.start))})`,
+          sql`(log, start) IN (SELECT value ->> 0, value ->> 1 FROM ${each(tails.map(({ log, start }) => [log, start]))})`,
         ),
         sql`DELETE FROM blocks WHERE pack IN (SELECT value FROM ${oldPacks})`,
         retirePacks(context, sql`id IN (SELECT value FROM ${oldPacks})`),
         ...packs.commit({ atEnd: false }),
-        sql`UPDATE logs SET tails = tails - ${tails.length}, tail_bytes = tail_bytes - ${lengthOf(tails)},
-          scrubs = scrubs + ${live !== undefined} WHERE id = ${log.id}`,
-        sql`UPDATE owners SET stored_bytes = stored_bytes + ${packs.size - oldSize} WHERE id = ${log.owner}`,
+        sql`UPDATE logs SET tails = tails - (p.value ->> 1), tail_bytes = tail_bytes - (p.value ->> 2),
+          scrubs = scrubs + ${live !== undefined} FROM ${packed} p WHERE logs.id = p.value ->> 0`,
+        sql`UPDATE owners SET stored_bytes = stored_bytes + ${packs.size - oldSize} WHERE id = ${owner}`,
         ...finish,
       ]);
-      log.epoch++;
+      for (const log of logs) log.epoch++;
     }),
   );
 }
@@ -83,13 +90,14 @@ const isNeeded = ({ keep }: Member): boolean => keep?.length !== 0;
 const liveBytes = ({ block, keep }: Member): number => (keep ? lengthOf(keep) : block.live);
 
 /** A pack that is gone is no damage if another job has replaced it meanwhile. */
-async function reportingDamage(context: Context, log: LogState, work: () => Promise<void>): Promise<void> {
+async function reportingDamage(context: Context, logs: readonly LogState[], work: () => Promise<void>): Promise<void> {
   try {
     await work();
   } catch (error) {
     if (!(error instanceof Damage)) throw error;
-    if ((await context.db.first(logState(log.id)))?.epoch !== log.epoch) throw new GuardFailed(error);
-    await markDamaged(context, [log.id]);
+    const seen = logs.find((log) => log.id === error.log);
+    if ((await context.db.first(logState(error.log)))?.epoch !== seen?.epoch) throw new GuardFailed(error);
+    await markDamaged(context, [error.log]);
     throw error;
   }
 }
@@ -118,7 +126,7 @@ function neighbours(members: Member[]): Member[][] {
     const last = run?.at(-1)?.block;
     const joins =
       first &&
-      last &&
+      last?.log === member.block.log &&
       endOf(last) === member.block.start &&
       endOf(last) - first.start < BLOCK_BYTES &&
       endOf(member.block) - first.start < MAX_BLOCK_BYTES;
@@ -130,7 +138,7 @@ function neighbours(members: Member[]): Member[][] {
 
 async function writeRun(
   context: Context,
-  log: LogState,
+  owner: number,
   packs: PackWriter,
   run: Member[],
   storedOf: (block: OldBlock) => Uint8Array,
@@ -140,18 +148,18 @@ async function writeRun(
   if (
     run.length === 1 &&
     live === first.live &&
-    checkBlock(log.owner, first, storedOf(first)) === context.settings.writeKey
+    checkBlock(owner, first, storedOf(first)) === context.settings.writeKey
   ) {
-    return packs.add(log.id, first.start, { ...first, stored: storedOf(first) }, live);
+    return packs.add(first.log, first.start, { ...first, stored: storedOf(first) }, live);
   }
   const pieces: Uint8Array[] = [];
   for (const member of run) {
     const { block, keep = [block] } = member;
     const piece = new Uint8Array(block.length);
-    const bytes = isNeeded(member) ? await decodeBlock(context, log.owner, block, storedOf(block)) : piece;
+    const bytes = isNeeded(member) ? await decodeBlock(context, owner, block, storedOf(block)) : piece;
     for (const range of keep)
       piece.set(bytes.subarray(range.start - block.start, endOf(range) - block.start), range.start - block.start);
     pieces.push(piece);
   }
-  return packs.add(log.id, first.start, await encodeBlock(context, log.owner, concatBytes(pieces)), live);
+  return packs.add(first.log, first.start, await encodeBlock(context, owner, concatBytes(pieces)), live);
 }

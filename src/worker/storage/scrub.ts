@@ -61,7 +61,7 @@ export async function scrubLog(context: Context, logId: number, mayGoOn: () => b
     const { dead = [], mixed = [] } = Object.groupBy(dirty, (pack) => (pack.some(liveIn) ? "mixed" : "dead"));
     for (const group of [dead.flat(), ...inGroups(mixed)].filter((group) => group.length > 0)) {
       if (!mayGoOn()) return false;
-      await repack(context, log, group, { live });
+      await repack(context, [log], group, { live });
     }
     if (page.length < PACKS_AT_ONCE) break;
     after = page.at(-1)?.id ?? 0;
@@ -71,7 +71,7 @@ export async function scrubLog(context: Context, logId: number, mayGoOn: () => b
     if (!mayGoOn()) return false;
     const tails = (await context.db.all(oldestTails(log.id))).filter((tail) => tail.start < log.length);
     if (tails.length < TAILS_AT_ONCE && tails.every((tail) => liveIn(tail) === tail.live)) break;
-    await repack(context, log, tails, { live });
+    await repack(context, [log], tails, { live });
   }
 
   const now = context.now();
