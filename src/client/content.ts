@@ -1,11 +1,12 @@
 import type { Checkpoint, Part } from "../protocol/checkpoints.js";
-import { applyDelta, concatBytes, deltaFault, findDelta } from "../protocol/delta.js";
+import { applyDelta, concatBytes, type DeltaOp, deltaFault, findDelta } from "../protocol/delta.js";
 import { describeBytes, LIMITS, MIB } from "../protocol/limits.js";
 import type { PartInput, SaveRequest } from "../protocol/save.js";
 import { fromBase64, randomKey, toBase64, utf8Bytes, utf8Text } from "./bytes.js";
 import type { HeldPart, HeldParts } from "./cache.js";
 import { checkHash } from "./download.js";
 import { isCairnError, localError } from "./errors.js";
+import { sha256After } from "./growing-hash.js";
 import type { IdempotentOptions, RequestOptions } from "./http.js";
 import type { Checkpoints } from "./routes/checkpoints.js";
 import type { Uploads } from "./routes/uploads.js";
@@ -112,9 +113,8 @@ export class Content {
       return { uploads, sha256, contentType, version };
     }
 
-    // The hash is computed on another thread meanwhile.
-    const hash = sha256(source);
     const found = base && findDelta(base.bytes, source);
+    const hash = base && found ? sha256After(base.bytes, sharedStart(found.ops), source) : sha256(source);
     const shares = base && found && found.bytes.length < source.length;
     const fresh = shares ? found.bytes : source;
     const delta = shares ? { base: base.checkpoint, ops: found.ops } : undefined;
@@ -161,6 +161,11 @@ export class Content {
     grown.set(await read(0, known));
     return checked(name, part, grown);
   }
+}
+
+/** How many bytes at its start a delta's target has from the start of its base. */
+function sharedStart([first]: DeltaOp[]): number {
+  return Array.isArray(first) && first[0] === 0 ? first[1] : 0;
 }
 
 type Hashed = Pick<HeldPart, "bytes" | "sha256">;

@@ -17,9 +17,18 @@ export async function sha256(bytes: Uint8Array): Promise<string> {
 
 /** SHA-256 (FIPS 180-4) of a stream, which Web Crypto cannot hash without holding all of it. */
 export class Sha256 {
+  /** How many bytes it has taken. */
+  size = 0;
   private readonly state = INITIAL_STATE.slice();
   private readonly rest = new Uint8Array(BLOCK);
-  private size = 0;
+
+  copy(): Sha256 {
+    const copy = new Sha256();
+    copy.size = this.size;
+    copy.state.set(this.state);
+    copy.rest.set(this.rest);
+    return copy;
+  }
 
   update(bytes: Uint8Array): this {
     const waiting = this.size % BLOCK;

@@ -102,7 +102,7 @@ export function concatBytes(pieces: Uint8Array[]): Uint8Array {
   return joined;
 }
 
-/** Compares stretches of a base and a target, four bytes at a time. */
+/** Compares stretches of a base and a target, by words where it can. */
 class Pair {
   readonly base: Uint8Array;
   readonly target: Uint8Array;
@@ -119,7 +119,15 @@ class Pair {
   forward(base: number, target: number, most: number): number {
     const { baseWords, targetWords } = this;
     let n = 0;
-    while (n + 4 <= most && baseWords.getInt32(base + n, true) === targetWords.getInt32(target + n, true)) n += 4;
+    // A history that grows spends most of a save here. Four words to a branch take half the time of one.
+    for (; n + 16 <= most; n += 16) {
+      const differences =
+        (baseWords.getInt32(base + n, true) ^ targetWords.getInt32(target + n, true)) |
+        (baseWords.getInt32(base + n + 4, true) ^ targetWords.getInt32(target + n + 4, true)) |
+        (baseWords.getInt32(base + n + 8, true) ^ targetWords.getInt32(target + n + 8, true)) |
+        (baseWords.getInt32(base + n + 12, true) ^ targetWords.getInt32(target + n + 12, true));
+      if (differences !== 0) break;
+    }
     while (n < most && this.base[base + n] === this.target[target + n]) n++;
     return n;
   }

@@ -3,9 +3,11 @@ import { expect, test } from "vitest";
 import { fromBase64, toBase64 } from "../../src/client/bytes.js";
 import { PartCache } from "../../src/client/cache.js";
 import { inlineContent } from "../../src/client/content.js";
+import { sha256After } from "../../src/client/growing-hash.js";
 import { Sha256 } from "../../src/client/sha256.js";
 import { piecesOf } from "../../src/client/streams.js";
 import { baseUrl } from "../../src/client/url.js";
+import { noise } from "../harness/data.js";
 import { hashOf } from "./support.js";
 
 const seeded = { seed: 4, numRuns: 300 };
@@ -83,4 +85,19 @@ test.each([
 
 test.each(["", "/v1", "ftp://example.test", "not a url"])("the url %j is refused", (given) => {
   expect(() => baseUrl(given)).toThrow("is not an http or https address");
+});
+
+test("the hash of a part that goes on from its last version is Node's SHA-256, wherever the part changed", async () => {
+  const edit = fc.record({ back: fc.oneof(fc.nat(3), fc.nat(5000), fc.nat(200_000)), added: fc.nat(9000) });
+  const agrees = fc.asyncProperty(fc.array(edit, { minLength: 20, maxLength: 30 }), async (edits) => {
+    let base = noise(0, 600_000);
+    for (const [step, { back, added }] of edits.entries()) {
+      // Long runs of growth let the kept hash catch up, so that a later cut falls inside it.
+      const shared = Math.max(0, base.length - (step % 10 === 9 ? back : back % 4));
+      const bytes = Buffer.concat([base.subarray(0, shared), noise(step + 1, added)]);
+      expect(await sha256After(base, shared, bytes)).toBe(hashOf(bytes));
+      base = bytes;
+    }
+  });
+  await fc.assert(agrees, { ...seeded, numRuns: 10 });
 });
