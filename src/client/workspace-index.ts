@@ -10,6 +10,7 @@ export const WORKSPACE_INDEX_TYPE = "application/vnd.cairn.workspace-index";
 export const TAR_BLOCK = 512;
 const VERSION = 1;
 const INDEX_SUFFIX = ".tar.index";
+const PLAIN_NAME = /^[ -~]{0,100}$/;
 
 export interface WorkspaceEntry {
   /** Relative, with `/` between its segments. */
@@ -124,6 +125,13 @@ export function parseWorkspaceIndex(content: Uint8Array | string): WorkspaceInde
   return layOutWorkspace({ git: header.git, skipped: header.skipped }, entries);
 }
 
+/** Reads an index that `formatWorkspaceIndex` made, without the checks, which take most of the time. */
+export function parseOwnWorkspaceIndex(content: Uint8Array): WorkspaceIndex {
+  const lines = parseLines(new TextDecoder().decode(content));
+  const { git, skipped } = lines.shift() as Fields & WorkspaceHeader;
+  return layOutWorkspace({ git, skipped }, lines as (Fields & WorkspaceEntry)[]);
+}
+
 export function formatWorkspaceIndex({ git, skipped, files }: WorkspaceIndex): string {
   const lines = files.map(({ path, mode, size, sha256, target }) =>
     JSON.stringify({ path, mode, size, sha256, target }),
@@ -168,8 +176,7 @@ export function wholeBlocks(size: number): number {
 
 /** The body of the pax header that an entry needs when a name does not fit a plain one. */
 export function paxRecords(path: string, target = ""): Uint8Array | undefined {
-  const plain = /^[ -~]{0,100}$/;
-  if (plain.test(path) && plain.test(target)) return undefined;
+  if (PLAIN_NAME.test(path) && (target === "" || PLAIN_NAME.test(target))) return undefined;
   const encoder = new TextEncoder();
   const record = (key: string, value: string): string => {
     const rest = ` ${key}=${value}\n`;

@@ -12,8 +12,12 @@ export function setLink(store: LocalStore, link: Link): void {
   store.setNote("link", link);
 }
 
+export function linkOf(store: LocalStore): Link | undefined {
+  return store.note<Link>("link");
+}
+
 /** The volume that a folder is in this session, if this machine has saved or restored it there. */
 export function linkedVolume(folder: string, session: string): string | undefined {
-  const link = LocalStore.exists(folder) ? new LocalStore(folder).note<Link>("link") : undefined;
+  const link = LocalStore.exists(folder) ? linkOf(new LocalStore(folder)) : undefined;
   return link?.session === session ? link.volume : undefined;
 }

@@ -27,8 +27,19 @@ export interface Scan {
   read: number;
 }
 
-/** What was found when a file last had this signature. A secret that was left out has no hash. */
-type Known = [path: string, signature: string, sha256: string | null, secret: boolean];
+/** What was found in a file when it last had this size, these times and this inode. A secret that was left out has no hash. */
+type Known = [
+  path: string,
+  size: number,
+  mtimeMs: number,
+  ctimeMs: number,
+  ino: number,
+  sha256: string | null,
+  secret: boolean,
+];
+
+/** A file or a symlink. Nearly all are as they were, and keeping thousands of `Stats` would keep the collector busy. */
+type Found = { path: string; mode: number } & ({ known: Known } | { known?: undefined; stats: Stats });
 
 /** Describes the files at `paths`, and copies into the store those that it has not seen as they are now. */
 export async function scanFiles(
@@ -39,45 +50,47 @@ export async function scanFiles(
 ): Promise<Scan> {
   const startedAt = Date.now();
   const scan: Scan = { entries: [], skipped: [], read: 0 };
-  const files = findFiles(folder, paths, rules.maxFileSize ?? DEFAULT_MAX_FILE_SIZE, scan.skipped);
   const allowed = rules.allowSecrets?.length ? await parsePatterns(rules.allowSecrets) : undefined;
-  const before = new Map(store.note<Known[]>("scan")?.map((known) => [known[0], known]));
+  const isWanted = (path: string): boolean => allowed?.ignores(path) ?? false;
+  const noted = store.note<Known[]>("scan") ?? [];
+  const before = new Map<string, Known>();
+  for (const known of noted) if (known[5] !== null || !isWanted(known[0])) before.set(known[0], known);
   const after: Known[] = [];
+  const skip = (path: string, reason: string): void => void scan.skipped.push({ path, reason });
+  const take = ({ path, mode }: Found, known: Known): void => {
+    const sha256 = known[5];
+    if (sha256 === null || (known[6] && !isWanted(path))) skip(path, "secret");
+    else scan.entries.push({ path, mode, size: known[1], sha256 });
+  };
 
-  for (const [path, stats] of files) {
-    const skip = (reason: string): number => scan.skipped.push({ path, reason });
+  for (const file of findFiles(folder, paths, before, rules.maxFileSize ?? DEFAULT_MAX_FILE_SIZE, skip)) {
+    if (file.known) {
+      after.push(file.known);
+      take(file, file.known);
+      continue;
+    }
+    const { path, stats } = file;
     try {
       if (stats.isSymbolicLink()) {
         const target = readlinkSync(`${folder}/${path}`, "buffer");
-        if (!isUtf8(target)) skip("unsupported");
+        if (!isUtf8(target)) skip(path, "unsupported");
         else scan.entries.push({ path, mode: 0o777, size: 0, sha256: hashOf(target), target: target.toString() });
-        continue;
-      }
-      const wanted = allowed?.ignores(path) ?? false;
-      if (!wanted && hasSecretName(path)) {
-        skip("secret");
-        continue;
-      }
-      const signature = `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`;
-      let known = before.get(path);
-      let size = stats.size;
-      if (known?.[1] !== signature || (wanted && known[2] === null)) {
-        const { object, secret } = await copyFile(folder, path, stats, store, wanted);
+      } else if (hasSecretName(path) && !isWanted(path)) skip(path, "secret");
+      else {
+        const { object, secret } = await copyFile(folder, path, stats, store, isWanted(path));
         scan.read++;
-        known = [path, signature, object?.sha256 ?? null, secret];
-        size = object?.size ?? size;
+        const size = object?.size ?? stats.size;
+        const known: Known = [path, size, stats.mtimeMs, stats.ctimeMs, stats.ino, object?.sha256 ?? null, secret];
+        if (size === stats.size && isSettled(stats, startedAt)) after.push(known);
+        take(file, known);
       }
-      if (size === stats.size && isSettled(stats, startedAt)) after.push(known);
-      const [, , sha256, secret] = known;
-      if (sha256 === null || (secret && !wanted)) skip("secret");
-      else scan.entries.push({ path, mode: stats.mode & 0o777, size, sha256 });
     } catch (error) {
       // Only a fault of the user's file is a reason to go on: a full disk under the store is not.
       if ((error as NodeJS.ErrnoException).path !== `${folder}/${path}`) throw error;
-      if (!hasCode(error, "ENOENT")) skip("unreadable");
+      if (!hasCode(error, "ENOENT")) skip(path, "unreadable");
     }
   }
-  if (scan.read > 0 || after.length !== before.size) store.setNote("scan", after);
+  if (scan.read > 0 || after.length !== noted.length) store.setNote("scan", after);
   return scan;
 }
 
@@ -85,9 +98,10 @@ export async function scanFiles(
 function findFiles(
   folder: string,
   paths: Iterable<string>,
+  before: Map<string, Known>,
   maxFileSize: number,
-  skipped: SkippedFile[],
-): [string, Stats][] {
+  skip: (path: string, reason: string) => void,
+): Found[] {
   // Claude Code keeps its login, and every other project's transcripts, in its own folder.
   const own = new Set([configFolder(), stateFolder(), cacheFolder(), claudeConfigFolder()].map(realFolder));
   const reachable = new Map([["", true]]);
@@ -103,26 +117,37 @@ function findFiles(
     return real;
   };
 
-  const files: [string, Stats][] = [];
+  const files: Found[] = [];
   let bytes = 0;
   for (const path of [...paths].sort()) {
     try {
-      const stats = inRealFolder(path) && !`/${path}`.endsWith(`/${PARTIAL_NAME}`) && inspect(`${folder}/${path}`);
-      if (!stats || stats.isDirectory()) continue;
-      if (workspacePathFault(path) || !(stats.isFile() || stats.isSymbolicLink())) {
-        skipped.push({ path, reason: "unsupported" });
-      } else if (stats.isFile() && stats.size > maxFileSize) skipped.push({ path, reason: "too-large" });
+      const stats = inRealFolder(path) && inspect(`${folder}/${path}`);
+      if (!stats) continue;
+      const known = before.get(path);
+      const mode = stats.mode & 0o777;
+      // Its name was checked when it became known.
+      if (known && isUnchanged(known, stats) && stats.size <= maxFileSize) {
+        files.push({ path, mode, known });
+        bytes += stats.size;
+      } else if (stats.isDirectory() || `/${path}`.endsWith(`/${PARTIAL_NAME}`)) continue;
+      else if (workspacePathFault(path) || !(stats.isFile() || stats.isSymbolicLink())) skip(path, "unsupported");
+      else if (stats.isFile() && stats.size > maxFileSize) skip(path, "too-large");
       else {
-        files.push([path, stats]);
+        files.push({ path, mode, stats });
         bytes += stats.size;
       }
     } catch (error) {
       if (!hasCode(error, "EACCES", "EPERM", "ENAMETOOLONG")) throw error;
-      skipped.push({ path, reason: "unreadable" });
+      skip(path, "unreadable");
     }
   }
   checkVolumeSize(bytes);
   return files;
+}
+
+function isUnchanged(known: Known, stats: Stats): boolean {
+  const sameTimes = known[2] === stats.mtimeMs && known[3] === stats.ctimeMs;
+  return known[1] === stats.size && sameTimes && known[4] === stats.ino && stats.isFile();
 }
 
 export function checkVolumeSize(bytes: number): void {
@@ -141,7 +166,7 @@ async function copyFile(
   const chunks = readChunks(`${folder}/${path}`, size);
   try {
     const first = chunks.next().value ?? Buffer.alloc(0);
-    const secret = await hasSecretContent(path, first);
+    const secret = hasSecretName(path) || (await hasSecretContent(path, first));
     if (secret && !evenIfSecret) return { secret };
     const all = function* (): Generator<Buffer> {
       yield first;
@@ -153,7 +178,7 @@ async function copyFile(
   }
 }
 
-/** A file changed within one tick of the file system's clock could change again and keep its signature. */
+/** A file changed within one tick of the file system's clock could change again and keep its times. */
 function isSettled({ ctimeMs }: Stats, startedAt: number): boolean {
   return ctimeMs < startedAt - (ctimeMs % 1000 === 0 ? 2000 : 25);
 }

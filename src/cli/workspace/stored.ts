@@ -1,5 +1,6 @@
 import type { Cairn, Checkpoint } from "../../client/index.js";
 import {
+  parseOwnWorkspaceIndex,
   parseWorkspaceIndex,
   type WorkspaceFile,
   type WorkspaceIndex,
@@ -8,6 +9,7 @@ import {
 } from "../../client/workspace-index.js";
 import { quote } from "../../protocol/errors.js";
 import { CliError } from "../frame/errors.js";
+import { linkOf } from "./link.js";
 import type { LocalStore } from "./store.js";
 import { inVolume } from "./volume-error.js";
 
@@ -38,7 +40,9 @@ export function openVolume(
       (sha256 && store?.find(sha256)) || (await cairn.checkpoints.readPart(checkpoint.id, parts.index, { sha256 }));
     let index: WorkspaceIndex;
     try {
-      index = parseWorkspaceIndex(indexBytes);
+      // The index that a folder was last saved or restored with has been made here, or checked.
+      const isOwn = sha256 !== undefined && store !== undefined && linkOf(store)?.index === sha256;
+      index = isOwn ? parseOwnWorkspaceIndex(indexBytes) : parseWorkspaceIndex(indexBytes);
     } catch (error) {
       throw damaged((error as Error).message);
     }

@@ -172,8 +172,15 @@ function changedFiles(captures: Capture[], last: Captured | undefined, turn: Tur
 
 /** An index has a header and then a line for each file, so only the lines that differ need parsing. */
 function differingPaths(before: Buffer, after: Buffer): string[] {
-  const lines = new Set(before.toString().split("\n").slice(1));
-  for (const line of after.toString().split("\n").slice(1)) if (!lines.delete(line)) lines.add(line);
+  const [old = [], now = []] = [before, after].map((index) => index.toString().split("\n"));
+  let first = 1;
+  while (first < old.length && old[first] === now[first]) first++;
+  while (Math.min(old.length, now.length) > first && old.at(-1) === now.at(-1)) {
+    old.pop();
+    now.pop();
+  }
+  const lines = new Set(old.slice(first));
+  for (const line of now.slice(first)) if (!lines.delete(line)) lines.add(line);
   return [...lines].map((line) => (JSON.parse(line) as WorkspaceEntry).path);
 }
 
