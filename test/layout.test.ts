@@ -7,7 +7,11 @@ const BELOW = {
   rules: ["storage", "platform", "protocol"],
   storage: ["platform", "protocol"],
   platform: ["protocol"],
-  cli: ["client", "protocol"],
+  commands: ["agents", "workspace", "server", "frame", "client", "protocol"],
+  agents: ["workspace", "frame", "client", "protocol"],
+  workspace: ["frame", "client", "protocol"],
+  server: ["frame", "client", "protocol"],
+  frame: ["client", "protocol"],
   adapters: ["client", "protocol"],
   web: ["client", "protocol"],
   client: ["protocol"],
@@ -16,6 +20,7 @@ const BELOW = {
 
 function layerOf(file) {
   const [top, folder, rest] = file.split("/");
+  if (top === "cli") return rest === undefined ? "commands" : folder;
   if (top !== "worker") return top;
   if (rest === undefined || folder === "routes" || folder === "http") return "routes";
   return folder === "storage" || folder === "platform" ? folder : "rules";

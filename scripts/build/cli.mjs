@@ -1,14 +1,21 @@
+// A hook runs for many of an agent's tool calls, so the start counts. Node loads one CommonJS file several times as
+// fast as the same code in ES modules. What a command does not import is still never run.
+import { writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 await build({
-  entryPoints: { cli: "src/cli/main.ts" },
-  outdir: "dist",
-  chunkNames: "cli/[name]-[hash]",
+  entryPoints: ["src/cli/main.ts"],
+  outfile: "dist/cli.cjs",
   bundle: true,
-  splitting: true,
-  format: "esm",
+  format: "cjs",
   platform: "node",
   target: "node20",
   packages: "external",
+  define: { "import.meta.dirname": "__dirname" },
   logLevel: "warning",
 });
+
+const launcher = `#!/usr/bin/env node
+process.getBuiltinModule("node:module").createRequire(import.meta.url)("./cli.cjs");
+`;
+writeFileSync("dist/cli.js", launcher, { mode: 0o755 });

@@ -46,10 +46,9 @@ export class Cairn {
   readonly admin: Admin;
   /** For adapters: parts as deltas, in both directions. */
   readonly content: Content;
-  /** For adapters: the parts that this client holds. */
-  readonly cache: PartCache;
   /** Any route, with the client's token, timeouts and retries. */
   readonly http: Http;
+  private readonly cache: PartCache;
 
   constructor(options: CairnOptions = {}) {
     const token = (options.token ?? environment("CAIRN_TOKEN"))?.trim();
@@ -77,7 +76,9 @@ export class Cairn {
 
   /** A handle to save and load with. It sends nothing until it is used. Without an id, it is for `defaultSession`. */
   session<Shape extends object = Parts>(id?: string, options: SessionOptions = {}): SessionHandle<Shape> {
-    return new SessionHandle(this, id, options);
+    const { checkpoints, sessions, content, cache } = this;
+    const defaultSession = (given?: RequestOptions): Promise<string> => this.defaultSession(given);
+    return new SessionHandle({ checkpoints, sessions, content, cache, defaultSession }, id, options);
   }
 
   /** `CAIRN_SESSION`, or else the session that the token is limited to. */

@@ -8,7 +8,7 @@ export type {
   Part,
   Volume,
 } from "../protocol/checkpoints.js";
-export type { ChangeKind, Diff, Entry, EntryChange, PartDiff, ValueChange } from "../protocol/diff.js";
+export type { ChangeKind, Diff, Entry as DiffEntry, EntryChange, PartDiff, ValueChange } from "../protocol/diff.js";
 export type { ErrorCode } from "../protocol/errors.js";
 export type { ForkRequest } from "../protocol/fork.js";
 export { LIMITS } from "../protocol/limits.js";
@@ -22,7 +22,7 @@ export type { Identity, NewToken, Scope, Token, TokenRequest, TokenRevocation } 
 export type { ArchiveFault, Import } from "../protocol/transfer.js";
 export type { Page } from "../protocol/values.js";
 export type { VerifyProblem, VerifyReport, VerifyRequest } from "../protocol/verify.js";
-export { bestBase, type HeldPart, type HeldParts, type PartCache } from "./cache.js";
+export type { HeldPart, HeldParts } from "./cache.js";
 export { Cairn, type CairnOptions } from "./cairn.js";
 export type { ContentSaveOptions, PartContent, ResolveOptions } from "./content.js";
 export type { ReadOptions } from "./download.js";

@@ -104,6 +104,12 @@ it("forks with a patch, and draws branches and forks", async () => {
   expect(lines).toEqual(["* #4 other head", "│ * #3 three", "│ * #2 two forked to retry", "├─╯", "* #1 one", ""]);
 });
 
+it("marks the head of the namespace that it draws", async () => {
+  const { cairn, ok } = await setUp();
+  await cairn.session("run", { namespace: "sub" }).save({ state: 1 }, { name: "inner" });
+  expect((await ok(["log", "--namespace", "sub"])).stdout).toMatch(/inner .* head\n$/);
+});
+
 it("forks with parts from a file and from standard input, as save reads them", async () => {
   const { cairn, ok, run, root } = await setUp();
   write(root, { "plan.json": '{"next":1}' });

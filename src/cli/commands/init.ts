@@ -2,7 +2,6 @@ import { join, resolve } from "node:path";
 import { Option } from "commander";
 import { shellWord } from "../../client/shell.js";
 import { type HookOptions, volumesOf } from "../agents/claude/conversation.js";
-import { claudeConfigFolder } from "../agents/claude/paths.js";
 import {
   applyChange,
   type Change,
@@ -16,7 +15,7 @@ import { action, type Definition, examples } from "../frame/command.js";
 import { connection, serverUrl } from "../frame/config.js";
 import type { Context } from "../frame/context.js";
 import { CliError, failureOf } from "../frame/errors.js";
-import { checkStateFolder } from "../frame/files.js";
+import { checkStateFolder, claudeConfigFolder } from "../frame/files.js";
 import { dryRunOption } from "../frame/options.js";
 import { addHookOptions, agentArgument } from "./hook.js";
 

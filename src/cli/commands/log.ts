@@ -1,5 +1,6 @@
 import type { Checkpoint } from "../../client/index.js";
 import { action, type Definition, examples } from "../frame/command.js";
+import { unless } from "../frame/errors.js";
 import { limitOption, PAGE, take } from "../frame/listing.js";
 import { sessionOption } from "../frame/options.js";
 import { shortId } from "../frame/refs.js";
@@ -21,9 +22,12 @@ export const log: Definition = (command) => {
           take(context.out, cairn.checkpoints.list({ session: id, namespace, ...PAGE }), limit),
           cairn.sessions.list({ forkedFrom: id, ...PAGE }).toArray(),
         ]);
+        const head = namespace
+          ? ((await unless(cairn.sessions.latest(id, { namespace }), "NOT_FOUND"))?.id ?? null)
+          : session.head;
         const describe = (checkpoint: Checkpoint): string[] => {
           const forked = forks.filter((fork) => fork.forkedFrom?.checkpoint === checkpoint.id);
-          const marks = [marksOf(checkpoint, session.head), ...forked.map((fork) => `forked to ${fork.id}`)];
+          const marks = [marksOf(checkpoint, head), ...forked.map((fork) => `forked to ${fork.id}`)];
           const { sequence, id, name, createdAt } = checkpoint;
           return [`#${sequence}`, shortId(id), name ?? "-", formatTime(createdAt), marks.filter(Boolean).join(", ")];
         };

@@ -4,7 +4,7 @@ import type { Cairn, Checkpoint } from "../../client/index.js";
 import { shellWord } from "../../client/shell.js";
 import { workspacePathFault } from "../../client/workspace-index.js";
 import { quote } from "../../protocol/errors.js";
-import { claudeConfigFolder, transcriptPath } from "../agents/claude/paths.js";
+import { transcriptPath } from "../agents/claude/paths.js";
 import {
   checkHasConversation,
   downloadConversation,
@@ -19,7 +19,7 @@ import { action, type Definition, examples } from "../frame/command.js";
 import { connection } from "../frame/config.js";
 import type { Context } from "../frame/context.js";
 import { CliError, failureOf } from "../frame/errors.js";
-import { isRecord, stateFolder } from "../frame/files.js";
+import { claudeConfigFolder, isRecord, stateFolder } from "../frame/files.js";
 import { dryRunOption, REF_HELP, sessionOption } from "../frame/options.js";
 import { describeCheckpoint } from "../frame/refs.js";
 import { realFolder } from "../workspace/disk.js";

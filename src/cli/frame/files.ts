@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, open, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { dirname, isAbsolute, join } from "node:path";
+import { dirname, isAbsolute, join, resolve } from "node:path";
 import { CliError, failureOf, unless } from "./errors.js";
 
 function folder(variable: string, fallback: string): string {
@@ -15,6 +15,8 @@ export const configFolder = (): string => folder("XDG_CONFIG_HOME", ".config");
 export const stateFolder = (): string => folder("XDG_STATE_HOME", ".local/state");
 /** Holds what only saves time. It can be deleted at any moment. */
 export const cacheFolder = (): string => folder("XDG_CACHE_HOME", ".cache");
+/** Claude Code's own, which holds its login and its transcripts. */
+export const claudeConfigFolder = (): string => resolve(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"));
 
 export type Content = string | Uint8Array | AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 

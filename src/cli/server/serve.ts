@@ -1,6 +1,4 @@
-import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { Cairn } from "../../client/index.js";
 import { CliError, hasCode } from "../frame/errors.js";
 import { adminTokenPath, keptAdminToken, takeDataFolder } from "./data-folder.js";
@@ -39,7 +37,7 @@ export async function serve({ port, host, json, ...options }: ServeOptions): Pro
     ...Object.fromEntries(given),
     CAIRN_ADMIN_TOKEN: adminToken,
   };
-  const root = packageRoot();
+  const root = dirname(import.meta.dirname);
   // The start's own requests would bury what it prints.
   let quiet = true;
   const log = (line: string): void =>
@@ -63,17 +61,11 @@ export async function serve({ port, host, json, ...options }: ServeOptions): Pro
   }
 }
 
-function packageRoot(): string {
-  let folder = dirname(fileURLToPath(import.meta.url));
-  while (!existsSync(join(folder, "migrations")) && dirname(folder) !== folder) folder = dirname(folder);
-  return folder;
-}
-
 async function start(options: RuntimeOptions): Promise<Runtime> {
   try {
     return await (await import("./runtime.js")).startRuntime(options);
   } catch (error) {
-    if (hasCode(error, "ERR_MODULE_NOT_FOUND")) {
+    if (hasCode(error, "MODULE_NOT_FOUND")) {
       const hint = "Install the package again without --omit=optional.";
       throw new CliError("FAILED", "The local server needs miniflare, which is not installed", hint, error);
     }

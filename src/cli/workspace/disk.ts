@@ -6,7 +6,7 @@ import { hasCode } from "../frame/errors.js";
 
 // Workspaces use the synchronous calls: over thousands of small files they are several times faster.
 
-export const CHUNK_BYTES = 8 * MIB;
+const CHUNK_BYTES = 8 * MIB;
 /** What a restore writes a file as before it renames it. One left by a killed restore is not the user's. */
 export const PARTIAL_NAME = ".cairn-restoring";
 
@@ -50,6 +50,11 @@ export function* readChunks(path: string, expected: number): Generator<Buffer, v
   } finally {
     closeSync(file);
   }
+}
+
+/** Chunks as a source for an upload. */
+export async function* streamed(chunks: Iterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
+  yield* chunks;
 }
 
 export function hashOf(content: string | Uint8Array): string {

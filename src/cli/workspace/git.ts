@@ -100,11 +100,6 @@ export function findCommit(folder: string, name: string, options?: GitOptions): 
   return askGit(folder, ["rev-parse", "--quiet", "--verify", "--end-of-options", `${name}^{commit}`], options);
 }
 
-/** The top of the working tree that a folder is in. */
-export function repositoryRoot(folder: string): Promise<string | undefined> {
-  return askGit(folder, ["rev-parse", "--show-toplevel"]);
-}
-
 /** An address that means the same from any folder. Git takes one with no colon before its first slash for a path. */
 export function absoluteRemote(url: string, from: string): string {
   return /^[^/]+:/.test(url) ? url : resolve(from, url);

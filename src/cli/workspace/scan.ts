@@ -2,15 +2,14 @@ import { isUtf8 } from "node:buffer";
 import { readlinkSync, type Stats } from "node:fs";
 import { type SkippedFile, type WorkspaceEntry, workspacePathFault } from "../../client/workspace-index.js";
 import { describeBytes, LIMITS, MIB } from "../../protocol/limits.js";
-import { claudeConfigFolder } from "../agents/claude/paths.js";
 import { CliError, hasCode } from "../frame/errors.js";
-import { cacheFolder, configFolder, stateFolder } from "../frame/files.js";
+import { cacheFolder, claudeConfigFolder, configFolder, stateFolder } from "../frame/files.js";
 import { hashOf, inspect, PARTIAL_NAME, readChunks, realFolder } from "./disk.js";
 import { parsePatterns } from "./ignore-rules.js";
 import { hasSecretContent, hasSecretName } from "./secrets.js";
 import type { LocalStore, StoredObject } from "./store.js";
 
-export const DEFAULT_MAX_FILE_SIZE = 100 * MIB;
+const DEFAULT_MAX_FILE_SIZE = 100 * MIB;
 
 export interface ScanRules {
   /** Larger files are left out. */

@@ -9,6 +9,7 @@ import {
 import { MIB } from "../../protocol/limits.js";
 import { hasCode, unless } from "../frame/errors.js";
 import { type Capture, indexOfCapture } from "./capture.js";
+import { streamed } from "./disk.js";
 import { setLink } from "./link.js";
 import { LocalStore } from "./store.js";
 import { openVolume, readStoredFile, type StoredVolume } from "./stored.js";
@@ -161,8 +162,4 @@ async function carry(
   }
   const onProgress: ContentSaveOptions["onProgress"] = ({ bytes }) => options.onProgress?.({ part, bytes, total });
   return { uploads: (await cairn.uploads.send(streamed(chunks), { ...options, onProgress })).uploads };
-}
-
-async function* streamed(chunks: Iterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
-  yield* chunks;
 }

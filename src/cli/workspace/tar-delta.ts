@@ -6,7 +6,7 @@ import type { Range } from "./tar.js";
 /** A smaller file is sent whole: its pieces would make the tar slower to read, and save next to nothing. */
 const MIN_COMPARED_BYTES = 4 * KIB;
 /** Both versions are in memory while they are compared. */
-export const MAX_COMPARED_BYTES = 128 * MIB;
+const MAX_COMPARED_BYTES = 128 * MIB;
 
 interface Copy {
   from: number;
@@ -23,7 +23,6 @@ export async function tarDelta(
   next: WorkspaceIndex,
   versions: Versions,
 ): Promise<{ ops: DeltaOp[]; fresh: Range[] }> {
-  const byPath = new Map(base.files.map((file) => [file.path, file]));
   let byContent: Map<string, WorkspaceFile> | undefined;
   const copies: Copy[] = [];
   const copy = (from: number, to: number, length: number): void => {
@@ -32,8 +31,11 @@ export async function tarDelta(
     else if (length > 0) copies.push({ from, to, length });
   };
 
+  let at = 0;
   for (const file of next.files) {
-    const old = byPath.get(file.path);
+    // Both are sorted by path.
+    while ((base.files[at]?.path ?? file.path) < file.path) at++;
+    const old = base.files[at]?.path === file.path ? base.files[at] : undefined;
     if (old && sameEntry(old, file)) {
       copy(old.start, file.start, file.offset - file.start + wholeBlocks(file.size));
       continue;

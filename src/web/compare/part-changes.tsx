@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { compareWorkspaces, type Entry as Line, type PartDiff } from "../../client/index.js";
+import { compareWorkspaces, type DiffEntry as Line, type PartDiff } from "../../client/index.js";
 import type { Contents } from "../checkpoint/contents.js";
 import { readIndex } from "../checkpoint/workspace.js";
 import { entriesOf, pairCalls } from "../conversation/entries.js";

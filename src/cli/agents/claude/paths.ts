@@ -1,14 +1,10 @@
-import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
+import { claudeConfigFolder } from "../../frame/files.js";
 
 const LONGEST_PROJECT_NAME = 200;
 
 /** Claude's ids become file names, and words of a command line. */
 export const isConversationId = (id: unknown): id is string => typeof id === "string" && /^\w[\w.-]{0,199}$/.test(id);
-
-export function claudeConfigFolder(): string {
-  return resolve(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"));
-}
 
 /** What Claude Code calls the folder for the transcripts of a working directory, given by its real path. */
 export function projectName(directory: string): string {

@@ -1,5 +1,6 @@
 import type { Cairn, PartInput } from "../../../client/index.js";
 import { MIB } from "../../../protocol/limits.js";
+import { streamed } from "../../workspace/disk.js";
 import type { Copies, Copy } from "./copies.js";
 import type { Sent, Snapshot } from "./queue.js";
 
@@ -43,8 +44,4 @@ function readIfIntact(copies: Copies, copy: Copy): Buffer | undefined {
     // A base only saves bytes: without it the part is sent whole.
     return undefined;
   }
-}
-
-async function* streamed(chunks: Iterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
-  yield* chunks;
 }

@@ -1,10 +1,10 @@
 import { Command, CommanderError } from "commander";
-import manifest from "../../../package.json" with { type: "json" };
-import { COMMANDS } from "../commands/index.js";
-import { examples } from "./command.js";
-import { CliError, EXIT, exitCodeOf, failureOf } from "./errors.js";
-import { Output } from "./output.js";
-import { safeJson, safeText } from "./text.js";
+import manifest from "../../package.json" with { type: "json" };
+import { COMMANDS } from "./commands/index.js";
+import { examples } from "./frame/command.js";
+import { CliError, EXIT, exitCodeOf, failureOf } from "./frame/errors.js";
+import { Output } from "./frame/output.js";
+import { safeJson, safeText } from "./frame/text.js";
 
 /** Runs one command line and gives its exit code. */
 export async function runProgram(argv: string[]): Promise<number> {

@@ -1,1 +1,0 @@
-export { Recent } from "../../client/recent.js";
