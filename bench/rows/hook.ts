@@ -10,7 +10,8 @@ import { number, type Row, time } from "../report.js";
 import { withCairn } from "../servers.js";
 import { realText } from "../text.js";
 
-const TURNS = 9;
+const TURNS = 21;
+const READ_ONLY = { hook_event_name: "PreToolUse", tool_name: "Bash", tool_input: { command: "ls" } };
 const CLI = resolve("dist/cli.js");
 
 /** In a home and a repository of its own, where each turn changes one file and then runs the hook, git and Node. */
@@ -30,7 +31,7 @@ async function timeTurns(server: TestServer, root: string, files: number) {
     run("git", ["-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0", ...args]);
   const commit = () => git("add", "-A").then(() => git("commit", "-qm", "Change a file"));
   const event = { hook_event_name: "Stop", session_id: "bench", transcript_path: transcript, cwd };
-  const runHook = () => run(process.execPath, [CLI, "hook", "claude"], JSON.stringify(event));
+  const runHook = (more = {}) => run(process.execPath, [CLI, "hook", "claude"], JSON.stringify({ ...event, ...more }));
 
   const text = realText();
   const pathOf = (index: number): string => `src/${index % 100}/${index}.txt`;
@@ -47,36 +48,40 @@ async function timeTurns(server: TestServer, root: string, files: number) {
   }
   await git("init", "-qb", "main");
   await commit();
-  // As in a clone, the first commit is on a remote, and so is no part of a checkpoint.
+  // A commit that is on a remote is no part of a checkpoint, so the changed file is all that a hook has to save.
+  const push = () => git("update-ref", "refs/remotes/origin/main", "HEAD");
   await git("remote", "add", "origin", "https://example.com/project.git");
-  await git("update-ref", "refs/remotes/origin/main", "HEAD");
+  await push();
   converse(0);
   await runHook();
   await run(process.execPath, [CLI, "flush"]);
 
-  const times = { hook: [], git: [], node: [] };
+  const times = { hook: [], idle: [], git: [], node: [] };
   for (let turn = 1; turn <= TURNS; turn++) {
     appendFileSync(join(cwd, pathOf(turn)), text(200));
     converse(turn);
     times.hook.push(await millisecondsOf(async () => assert.equal((await runHook()).stderr, "")));
     times.git.push(await millisecondsOf(commit));
+    await push();
+    times.idle.push(await millisecondsOf(() => runHook(READ_ONLY)));
     times.node.push(await millisecondsOf(() => run(process.execPath, ["-e", ""])));
   }
   const saved = await cairn.checkpoints.list().toArray();
   assert.equal(saved.length, TURNS + 1);
   const { stdout } = await run(process.execPath, [CLI, "cat", saved[0].id, "--file", pathOf(TURNS)]);
   assert.equal(stdout, readFileSync(join(cwd, pathOf(TURNS)), "utf8"));
-  return { hook: median(times.hook), git: median(times.git), node: median(times.node) };
+  return { hook: median(times.hook), idle: median(times.idle), git: median(times.git), node: median(times.node) };
 }
 
 export const hook: Row = async function* ({ scaled, times }) {
   if (!times) return;
   const files = Math.max(TURNS + 1, scaled(5000));
-  const { hook, git, node } = await withCairn((server) => withFolder((root) => timeTurns(server, root, files)));
+  const { hook, idle, git, node } = await withCairn((server) => withFolder((root) => timeTurns(server, root, files)));
   yield {
     work: `A hook in ${number(files)} files, one changed`,
     result: `${time(hook)}; \`git add -A && git commit\` ${time(git)}, Node's start ${time(node)}`,
     target: `Twice git, plus Node: ${time(2 * git + node)}`,
     met: hook <= 2 * git + node,
   };
+  yield { work: "A hook for a tool call that asks for no checkpoint", result: time(idle) };
 };

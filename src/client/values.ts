@@ -2,6 +2,7 @@
 import { utf8Bytes, utf8Text } from "./bytes.js";
 import type { PartContent } from "./content.js";
 import { localError } from "./errors.js";
+import { copyAfter } from "./growing-bytes.js";
 import { jsonBytes } from "./json.js";
 
 const JSON_TYPE = "application/json";
@@ -19,7 +20,7 @@ export function encodeValue(name: string, value: unknown, previous?: Uint8Array,
     return { source: utf8Bytes(value), contentType: contentType ?? TEXT_TYPE };
   }
   if (ArrayBuffer.isView(value)) {
-    const source = new Uint8Array(value.buffer, value.byteOffset, value.byteLength).slice();
+    const source = copyAfter(previous, new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
     return { source, contentType: contentType ?? BYTES_TYPE };
   }
   // Unlike `instanceof`, the tag also knows a value from another realm, such as a test runner's sandbox.

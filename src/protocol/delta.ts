@@ -32,7 +32,7 @@ const GEAR = Int32Array.from({ length: 256 }, (_, byte) => {
 export function findDelta(base: Uint8Array, target: Uint8Array): Delta {
   const pair = new Pair(base, target);
   const shorter = Math.min(base.length, target.length);
-  let prefix = pair.forward(0, 0, shorter);
+  let prefix = commonStart(base, target);
   if (prefix < MIN_EDGE_MATCH) prefix = 0;
   let suffix = pair.backward(base.length, target.length, shorter - prefix);
   if (suffix < MIN_EDGE_MATCH) suffix = 0;
@@ -56,6 +56,13 @@ export function findDelta(base: Uint8Array, target: Uint8Array): Delta {
     done = match.target + match.length;
   }
   return { ops, bytes: concatBytes(fresh) };
+}
+
+/** How many bytes the two have in common at their start. */
+export function commonStart(base: Uint8Array, target: Uint8Array): number {
+  const shorter = Math.min(base.length, target.length);
+  const sameMemory = base.buffer === target.buffer && base.byteOffset === target.byteOffset;
+  return sameMemory ? shorter : new Pair(base, target).forward(0, 0, shorter);
 }
 
 /** Why `ops` cannot apply to a base and new bytes of these sizes, or undefined if they can. */

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { fromBase64, toBase64 } from "../../src/client/bytes.js";
 import { PartCache } from "../../src/client/cache.js";
 import { inlineContent } from "../../src/client/content.js";
+import { copyAfter } from "../../src/client/growing-bytes.js";
 import { sha256After } from "../../src/client/growing-hash.js";
 import { Sha256 } from "../../src/client/sha256.js";
 import { piecesOf } from "../../src/client/streams.js";
@@ -100,4 +101,26 @@ test("the hash of a part that goes on from its last version is Node's SHA-256, w
     }
   });
   await fc.assert(agrees, { ...seeded, numRuns: 10 });
+});
+
+test("a copy of a part that grew shares the last one's memory, and no earlier copy ever changes", () => {
+  const start = noise(1, 300_000);
+  const sources = [];
+  const copies = [];
+  const copy = (previous, ...pieces) => {
+    const source = new Uint8Array(Buffer.concat(pieces));
+    sources.push(hashOf(source));
+    copies.push(copyAfter(previous, source));
+    source.fill(0);
+    return copies.at(-1);
+  };
+  const first = copy(copy(undefined, start), start, noise(2, 10));
+  const second = copy(first, first, noise(3, 10));
+  const rival = copy(first, first, noise(4, 10));
+  const edited = copy(second, noise(5, 1), second.subarray(1), noise(6, 10));
+  const cut = copy(second, first);
+  const outgrown = copy(second, second, noise(7, 100_000));
+  const shares = [second, rival, edited, cut, outgrown].map(({ buffer }) => buffer === first.buffer);
+  expect(shares).toEqual([true, false, false, false, false]);
+  expect(copies.map(hashOf)).toEqual(sources);
 });

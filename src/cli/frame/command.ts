@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { Context } from "./context.js";
+import type { Context } from "./context.js";
 
 /** Gives a command its arguments, options, examples and action. `commands/index.ts` lists them all. */
 export type Definition = (command: Command) => void;
@@ -17,6 +17,8 @@ export function action<Options, Arguments extends unknown[]>(
   handler: (context: Context, options: Options, ...args: Arguments) => Promise<void>,
 ): (this: Command) => Promise<void> {
   return async function (this: Command) {
+    // Loaded late, since most hooks end without needing the SDK.
+    const { Context } = await import("./context.js");
     const context = new Context(this.optsWithGlobals());
     try {
       await handler(context, this.opts() as Options, ...(this.processedArgs as Arguments));
