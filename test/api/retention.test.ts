@@ -230,15 +230,16 @@ test("an empty session goes after its window, but not while a sub-session lives"
 
 test("a sweep keeps to its budget, says that there is more, and later runs finish the work", async () => {
   await server.configure({ CAIRN_SWEEP_QUERIES: "50" });
+  // Their logs are packed thirty at a time.
   const parts = Object.fromEntries(
-    Array.from({ length: 20 }, (_, index) => [`p${index}`, { text: entry(index, 100) }]),
+    Array.from({ length: 160 }, (_, index) => [`p${index}`, { text: entry(index, 100) }]),
   );
   await owner.save({ session: "s", parts });
   await server.calls();
   expect((await server.admin.ok("POST", "/v1/admin/sweep")).more).toBe(true);
   expect((await server.calls()).filter((call) => call.store === "d1").length).toBeLessThanOrEqual(50);
   await server.sweep();
-  expect(await leftovers(server)).toMatchObject({ objects: 20 });
+  expect(await leftovers(server)).toMatchObject({ objects: 160 });
   expect((await leftovers(server)).tails).toBeUndefined();
 });
 

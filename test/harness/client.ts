@@ -1,4 +1,31 @@
+import { Agent, request } from "node:http";
 import { checkResponse } from "./contract.js";
+
+async function byFetch(url: URL, { method, headers }, body) {
+  // On a busy machine, workerd may close a kept connection as idle just as a request is sent on it.
+  const response = await fetch(url, { method, headers: { connection: "close", ...headers }, body, duplex: "half" });
+  return { status: response.status, headers: response.headers, bytes: Buffer.from(await response.arrayBuffer()) };
+}
+
+const agent = new Agent({ keepAlive: true });
+const lastUsed = new WeakMap<object, number>();
+const KEPT_MS = 1000;
+
+/** For the many small requests, on which `fetch` would spend as long as the Worker. Nothing is ever sent twice. */
+async function quickly(url: URL, { method, headers }, body?: string) {
+  for (const socket of Object.values(agent.freeSockets).flat()) {
+    if (!(performance.now() - lastUsed.get(socket) < KEPT_MS)) socket.destroy();
+  }
+  const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
+  const answer = await new Promise((resolve, reject) => {
+    request(url, { method, headers: { ...length, ...headers }, agent }, resolve)
+      .on("error", reject)
+      .end(body);
+  });
+  lastUsed.set(answer.socket, performance.now());
+  const bytes = Buffer.concat(await answer.toArray());
+  return { status: answer.statusCode, headers: new Headers(answer.headers), bytes };
+}
 
 /** Plain HTTP with one token. Bytes, text, forms and streams are sent as they are; any other body as JSON. */
 export function httpClient(url: () => string, token?: string) {
@@ -7,20 +34,20 @@ export function httpClient(url: () => string, token?: string) {
       body === undefined ||
       typeof body === "string" ||
       [Uint8Array, FormData, ReadableStream].some((type) => body instanceof type);
-    const response = await fetch(url() + path, {
+    const target = new URL(url() + path);
+    const content = raw ? body : JSON.stringify(body);
+    const isSmall = content === undefined || (!raw && content.length < 16_000);
+    const init = {
       method,
       headers: {
-        // On a busy machine, workerd may close a kept connection as idle just as a request is sent on it.
-        connection: "close",
         ...(token && { authorization: `Bearer ${token}` }),
         ...(!raw && { "content-type": "application/json" }),
         ...headers,
       },
-      body: raw ? body : JSON.stringify(body),
-      duplex: "half",
-    });
-    const bytes = Buffer.from(await response.arrayBuffer());
-    checkResponse(method, response.url, response.status, response.headers, bytes);
+    };
+    const response = await (isSmall ? quickly : byFetch)(target, init, content);
+    const { bytes } = response;
+    checkResponse(method, target.href, response.status, response.headers, bytes);
     return {
       status: response.status,
       headers: response.headers,

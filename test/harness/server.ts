@@ -1,9 +1,9 @@
-import { mkdtemp, rm } from "node:fs/promises";
+import { cp, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import { type Runtime, startRuntime } from "../../src/cli/server/runtime.js";
-import { TEST_WORKER } from "./build.js";
+import { EMPTY_STORE, TEST_WORKER } from "./build.js";
 import { httpClient } from "./client.js";
 
 export const ADMIN_TOKEN = "test-admin-token";
@@ -38,7 +38,11 @@ export class TestServer {
   }
 
   async start() {
-    this.data ||= await mkdtemp(join(tmpdir(), "cairn-test-"));
+    const isNew = this.data === "";
+    if (isNew) {
+      this.data = await mkdtemp(join(tmpdir(), "cairn-test-"));
+      await cp(EMPTY_STORE, this.data, { recursive: true });
+    }
     const { data, settings } = this;
     const log = (line) => this.output.push(line);
     this.runtime = await startRuntime({
@@ -49,6 +53,7 @@ export class TestServer {
       data,
       settings,
       log,
+      migrated: isNew,
     });
     this.url = this.runtime.url;
     return this;

@@ -19,6 +19,8 @@ export interface RuntimeOptions {
   inspectorPort?: number;
   /** The requests that one token may make in 10 seconds. */
   rateLimit?: number;
+  /** The data is known to be up to date. Asking takes miniflare longer than starting does. */
+  migrated?: boolean;
 }
 
 export interface Runtime {
@@ -63,6 +65,7 @@ export async function startRuntime({
   log,
   inspectorPort,
   rateLimit = LOCAL_RATE_LIMIT,
+  migrated = false,
 }: RuntimeOptions): Promise<Runtime> {
   const miniflare = new Miniflare({
     ...COMPATIBILITY,
@@ -85,7 +88,7 @@ export async function startRuntime({
   });
   try {
     const { origin } = await miniflare.ready;
-    await migrate(await miniflare.getD1Database("DB"), join(root, "migrations"));
+    if (!migrated) await migrate(await miniflare.getD1Database("DB"), join(root, "migrations"));
     const cron = async (): Promise<void> => {
       const worker = (await miniflare.getWorker()) as unknown as {
         scheduled(options: object): Promise<{ outcome: string }>;
