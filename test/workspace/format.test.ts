@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { hashOf } from "../../src/cli/workspace/disk.js";
 import { withoutCredentials } from "../../src/cli/workspace/git.js";
+import { scanFiles } from "../../src/cli/workspace/scan.js";
 import { hasSecretContent, hasSecretName } from "../../src/cli/workspace/secrets.js";
 import { pathsOfParts } from "../../src/cli/workspace/sources.js";
 import { LocalStore } from "../../src/cli/workspace/store.js";
@@ -17,7 +18,7 @@ import {
 import { applyDelta } from "../../src/protocol/delta.js";
 import { LIMITS } from "../../src/protocol/limits.js";
 import { newMachine } from "../cli/harness.js";
-import { prose, read } from "./files.js";
+import { prose, read, write } from "./files.js";
 
 let store: LocalStore;
 beforeEach(() => {
@@ -192,4 +193,33 @@ test("a part whose name cannot be a path gets a plain file name", () => {
   ]);
   expect([...paths.values()].slice(0, 2)).toEqual(["history", "sub/agent.jsonl"]);
   for (const path of [...paths.values()].slice(2)) expect(path).toMatch(/^[\w-]{1,110}$/);
+});
+
+test("a long scan that is cut off goes on from near where it was", async () => {
+  const files = { a: "1", b: "2", c: "3", d: "4" };
+  const folder = write(newMachine().folder("work"), files);
+  const scan = () => scanFiles(folder, Object.keys(files), store, {});
+  let now = Date.now() + 10_000;
+  vi.spyOn(Date, "now").mockImplementation(() => now);
+  const put = store.put.bind(store);
+  const slowly = (chunks) => {
+    now += 3000;
+    return put(chunks);
+  };
+  const cutOff = () => {
+    throw new Error("cut off");
+  };
+  const puts = vi.spyOn(store, "put");
+  for (const step of [slowly, slowly, slowly, cutOff]) puts.mockImplementationOnce(step);
+  await expect(scan()).rejects.toThrow("cut off");
+  const { entries, read } = await scan();
+  expect([read, entries.map(({ sha256 }) => sha256)]).toEqual([2, Object.values(files).map(hashOf)]);
+});
+
+test("a file that was allowed although its name is a secret's is left out once it is not", async () => {
+  const folder = write(newMachine().folder("work"), { ".env": "A=1" });
+  vi.spyOn(Date, "now").mockReturnValue(Date.now() + 10_000);
+  expect((await scanFiles(folder, [".env"], store, { allowSecrets: [".env"] })).entries).toHaveLength(1);
+  const skipped = [{ path: ".env", reason: "secret" }];
+  expect(await scanFiles(folder, [".env"], store, {})).toEqual({ entries: [], read: 0, skipped });
 });

@@ -10,6 +10,8 @@ import { hasSecretContent, hasSecretName } from "./secrets.js";
 import type { LocalStore, StoredObject } from "./store.js";
 
 const DEFAULT_MAX_FILE_SIZE = 100 * MIB;
+/** So that a first capture which outlasts a hook's time goes on in the next hook, and does not start again. */
+const NOTE_EVERY_MS = 5000;
 
 export interface ScanRules {
   /** Larger files are left out. */
@@ -55,6 +57,7 @@ export async function scanFiles(
   const before = new Map<string, Known>();
   for (const known of noted) if (known[5] !== null || !isWanted(known[0])) before.set(known[0], known);
   const after: Known[] = [];
+  let notedAt = startedAt;
   const skip = (path: string, reason: string): void => void scan.skipped.push({ path, reason });
   const take = ({ path, mode }: Found, known: Known): void => {
     const sha256 = known[5];
@@ -82,6 +85,10 @@ export async function scanFiles(
         const known: Known = [path, size, stats.mtimeMs, stats.ctimeMs, stats.ino, object?.sha256 ?? null, secret];
         if (size === stats.size && isSettled(stats, startedAt)) after.push(known);
         take(file, known);
+      }
+      if (Date.now() - notedAt > NOTE_EVERY_MS) {
+        store.setNote("scan", [...after, ...noted.filter((known) => known[0] > path)]);
+        notedAt = Date.now();
       }
     } catch (error) {
       // Only a fault of the user's file is a reason to go on: a full disk under the store is not.

@@ -1,6 +1,7 @@
 import { ApiError } from "../../protocol/errors.js";
+import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
-import { randomText, sha256 } from "../platform/ids.js";
+import { randomText } from "../platform/ids.js";
 
 /** 160 random bits: a fast hash is enough for a secret that cannot be guessed. */
 const SECRET_CHARACTERS = 32;

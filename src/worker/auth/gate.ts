@@ -1,8 +1,8 @@
 import { ApiError } from "../../protocol/errors.js";
 import type { Scope } from "../../protocol/tokens.js";
+import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
 import type { Queries, Rows } from "../platform/database.js";
-import { sha256 } from "../platform/ids.js";
 import { sql } from "../platform/sql.js";
 import { followDeploymentWindow } from "../retention/deployment.js";
 import { type Access, type Account, requireScope, TOKEN_COLUMNS, type TokenRow } from "./access.js";

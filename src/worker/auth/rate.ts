@@ -1,6 +1,6 @@
 import { ApiError } from "../../protocol/errors.js";
+import { sha256 } from "../platform/bytes.js";
 import { type Context, logFailure } from "../platform/context.js";
-import { sha256 } from "../platform/ids.js";
 
 /** The binding's period, which it does not tell. */
 const PERIOD_SECONDS = 10;

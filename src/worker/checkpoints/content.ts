@@ -1,7 +1,7 @@
 import { ApiError, quote } from "../../protocol/errors.js";
 import type { Gate } from "../auth/gate.js";
+import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
-import { sha256 } from "../platform/ids.js";
 import { sql } from "../platform/sql.js";
 import { LINEAGE } from "../sessions/find.js";
 import { readSlices } from "../storage/read.js";

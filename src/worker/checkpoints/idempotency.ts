@@ -1,6 +1,6 @@
 import { ApiError } from "../../protocol/errors.js";
+import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
-import { sha256 } from "../platform/ids.js";
 import { stringify } from "../platform/json.js";
 import { DAY } from "../platform/platform.js";
 import { guard, type Sql, sql } from "../platform/sql.js";

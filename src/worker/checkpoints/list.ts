@@ -4,7 +4,7 @@ import type { Page } from "../../protocol/values.js";
 import { type Access, covers, requireCovered } from "../auth/access.js";
 import { untilSettled } from "../platform/attempts.js";
 import type { Context } from "../platform/context.js";
-import { containing, needlesOf } from "../platform/json.js";
+import { containing, needlesOf } from "../platform/json-filter.js";
 import { decodeCursor, hasAll, type Listing, scanPage } from "../platform/pages.js";
 import { DAY } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";

@@ -1,8 +1,8 @@
 import type { Volume } from "../../protocol/checkpoints.js";
 import { ApiError, hasCode } from "../../protocol/errors.js";
 import type { Gate } from "../auth/gate.js";
+import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
-import { sha256 } from "../platform/ids.js";
 import { stringify } from "../platform/json.js";
 import { findCheckpoint, presentCheckpoint } from "./rows.js";
 import { saveCheckpoint } from "./save.js";

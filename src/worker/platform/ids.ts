@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import type { Platform } from "./platform.js";
 
 /** Crockford's base 32, which has no letters that look alike. */
@@ -12,12 +11,4 @@ export function randomText(platform: Platform, characters: number): string {
 /** A row's id: 47 random bits, the most that SQLite keeps in six bytes. */
 export function randomId(platform: Platform): number {
   return platform.randomBytes(6).reduce((id, byte, index) => id * 256 + (index === 0 ? byte & 127 : byte), 0) || 1;
-}
-
-export function sha256(content: string | Uint8Array): string {
-  return createHash("sha256").update(content).digest("hex");
-}
-
-export function toBase64(bytes: Uint8Array): string {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64");
 }

@@ -2,7 +2,8 @@ import type { Session, SessionListQuery, SessionStatus } from "../../protocol/se
 import type { JsonObject, Page } from "../../protocol/values.js";
 import { type Access, covers, requireCovered } from "../auth/access.js";
 import type { Context } from "../platform/context.js";
-import { containing, needlesOf, parseExact } from "../platform/json.js";
+import { parseExact } from "../platform/json.js";
+import { containing, needlesOf } from "../platform/json-filter.js";
 import { hasAll, mapPage, scanPage } from "../platform/pages.js";
 import { isoTime } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";

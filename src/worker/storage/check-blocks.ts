@@ -6,7 +6,7 @@ import type { LogState } from "./logs.js";
 import { getObject, objectSize } from "./objects.js";
 import { PACK_BYTES } from "./packs.js";
 import type { StoredBlock } from "./read-plan.js";
-import { endOf, type Range } from "./recipes.js";
+import { endOf, type Range, sizeOf } from "./recipes.js";
 
 const BLOCKS_AT_ONCE = 2048;
 const PACKS_AT_ONCE = 100;
@@ -62,7 +62,7 @@ export async function surveyBlocks(
   const check = async (): Promise<void> => {
     for (let pack = packs.pop(); pack; pack = packs.pop()) await checkPack(context, log, pack, deep, errors);
   };
-  const stored = deep ? blocks.reduce((size, block) => size + block.size, 0) : 0;
+  const stored = deep ? sizeOf(blocks) : 0;
   await withMemory(context, Math.min(stored, CALLS_AT_ONCE * PACK_BYTES), async () => {
     const checks = Array.from({ length: CALLS_AT_ONCE }, check);
     await Promise.allSettled(checks);

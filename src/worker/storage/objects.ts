@@ -1,6 +1,6 @@
 import { ApiError } from "../../protocol/errors.js";
+import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
-import { sha256 } from "../platform/ids.js";
 import { backOff, SECOND } from "../platform/platform.js";
 import type { Range } from "./recipes.js";
 

@@ -1,7 +1,8 @@
 import { concatBytes } from "../../protocol/delta.js";
 import { KIB, MIB } from "../../protocol/limits.js";
+import { toBase64 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
-import { randomId, toBase64 } from "../platform/ids.js";
+import { randomId } from "../platform/ids.js";
 import { MINUTE } from "../platform/platform.js";
 import { each, eachInPieces, guard, type Sql, sql } from "../platform/sql.js";
 import { encodeBlock } from "./blocks.js";
@@ -22,7 +23,7 @@ export const IDLE = 5 * MINUTE;
 export interface LogTarget {
   id: number;
   /** Present if the write creates the log. */
-  create?: { label: string | null };
+  create?: { label: string };
   backlogged: boolean;
 }
 

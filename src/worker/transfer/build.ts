@@ -1,5 +1,6 @@
 import { charge } from "../owners/quota.js";
-import { randomId, sha256 } from "../platform/ids.js";
+import { sha256 } from "../platform/bytes.js";
+import { randomId } from "../platform/ids.js";
 import { eachInPieces, type Sql, sql } from "../platform/sql.js";
 import { addRevisions, type FillingLog, saveLogs } from "../storage/copy-in.js";
 import type { PackWriter } from "../storage/packs.js";
