@@ -15,7 +15,9 @@ await build({
   logLevel: "warning",
 });
 
+// Importing is slower, but Node 21.0 to 22.2 have no other way.
 const launcher = `#!/usr/bin/env node
-process.getBuiltinModule("node:module").createRequire(import.meta.url)("./cli.cjs");
+const { createRequire } = process.getBuiltinModule?.("node:module") ?? (await import("node:module"));
+createRequire(import.meta.url)("./cli.cjs");
 `;
 writeFileSync("dist/cli.js", launcher, { mode: 0o755 });

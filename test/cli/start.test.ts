@@ -13,3 +13,8 @@ it("fails when a command is left waiting for something that can never come", asy
   const { code, stderr } = await machine.run(["logout"]);
   expect({ code, stderr }).toEqual({ code: 1, stderr: "error: The command stopped before it had finished\n" });
 });
+
+it("starts without process.getBuiltinModule, which Node lacks from 21.0 to 22.2", async () => {
+  const { stdout } = await newMachine(preloading("delete process.getBuiltinModule;")).ok(["--version"]);
+  expect(stdout).toBe(`${manifest.version}\n`);
+});
