@@ -1,14 +1,6 @@
 import assert from "node:assert/strict";
-import { AIMessage, HumanMessage } from "@langchain/core/messages";
-import {
-  Annotation,
-  DeltaChannel,
-  MessagesAnnotation,
-  messagesDeltaReducer,
-  START,
-  StateGraph,
-} from "@langchain/langgraph";
-import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
+import { HumanMessage } from "@langchain/core/messages";
+import { chat } from "../../test/adapters/graphs.js";
 import { median, millisecondsOf } from "../measures.js";
 import { withDelay } from "../network.js";
 import { bytes, type Finding, number, type Row, time } from "../report.js";
@@ -26,17 +18,7 @@ interface Outcome {
   sent?: Store["sent"];
 }
 
-/** A graph of one node, which answers 400 characters with 3,600. `DeltaChannel` has its default settings. */
-function chat(checkpointer: BaseCheckpointSaver, delta: boolean, reply: () => string) {
-  const state = delta
-    ? Annotation.Root({ messages: () => new DeltaChannel(messagesDeltaReducer) })
-    : MessagesAnnotation;
-  return new StateGraph(state)
-    .addNode("model", () => ({ messages: [new AIMessage(reply())] }))
-    .addEdge(START, "model")
-    .compile({ checkpointer });
-}
-
+/** A graph of one node answers 400 characters with 3,600. `DeltaChannel` has its default settings. */
 export async function converse(
   store: Store,
   text: Text,
@@ -45,7 +27,7 @@ export async function converse(
 ): Promise<Outcome> {
   const said: string[] = [];
   const say = (length: number): string => said[said.push(text(length)) - 1];
-  const graphAt = (url?: string) => chat(store.open(url), delta, () => say(3600));
+  const graphAt = (url?: string) => chat(store.open(url), { delta, reply: () => say(3600) });
   const lateTurnOf = async (count: number, url?: string): Promise<number> => {
     const graph = graphAt(url);
     const times = [];

@@ -15,9 +15,12 @@ export const thread = (thread_id = "t", more = {}) => ({ configurable: { thread_
 
 export const Log = Annotation.Root({ log: Annotation({ reducer: (a, b) => a.concat(b), default: () => [] }) });
 
-/** A graph that answers each message. With `snapshotFrequency` its messages are a `DeltaChannel`. */
-export function chat(checkpointer, { snapshotFrequency, reply = (text) => `re ${text}` } = {}) {
-  const state = snapshotFrequency
+/** A graph that answers each message. With `delta` or a `snapshotFrequency`, its messages are a `DeltaChannel`. */
+export function chat(
+  checkpointer,
+  { snapshotFrequency, delta = !!snapshotFrequency, reply = (text) => `re ${text}` } = {},
+) {
+  const state = delta
     ? Annotation.Root({ messages: () => new DeltaChannel(messagesDeltaReducer, { snapshotFrequency }) })
     : MessagesAnnotation;
   return new StateGraph(state)
