@@ -1,4 +1,3 @@
-import { ApiError } from "../../protocol/errors.js";
 import { unlessRaced } from "../platform/attempts.js";
 import { HOUR, MINUTE } from "../platform/platform.js";
 import { each, type Sql, sql } from "../platform/sql.js";
@@ -81,9 +80,8 @@ function packTogether(run: Run, logs: DueLog[]): Promise<void> {
     try {
       const ids = group.map(({ log }) => log);
       notePacked(run, await packSmallLogs(run.context, owner, ids));
-    } catch (error) {
-      // They are then packed one by one, which finds the log that is at fault.
-      if (!(error instanceof ApiError)) throw error;
+    } catch {
+      // They are then packed one by one, which reports the fault and leaves only its log for later.
     }
   });
 }
