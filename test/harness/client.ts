@@ -1,28 +1,21 @@
-import { Agent, request } from "node:http";
+import { request } from "node:http";
 import { checkResponse } from "./contract.js";
 
+// No connection is kept: on a busy machine, workerd may close one as idle just as a request is sent on it.
+
 async function byFetch(url: URL, { method, headers }, body) {
-  // On a busy machine, workerd may close a kept connection as idle just as a request is sent on it.
   const response = await fetch(url, { method, headers: { connection: "close", ...headers }, body, duplex: "half" });
   return { status: response.status, headers: response.headers, bytes: Buffer.from(await response.arrayBuffer()) };
 }
 
-const agent = new Agent({ keepAlive: true });
-const lastUsed = new WeakMap<object, number>();
-const KEPT_MS = 1000;
-
-/** For the many small requests, on which `fetch` would spend as long as the Worker. Nothing is ever sent twice. */
+/** For the many small requests, on which `fetch` would spend as long as the Worker. */
 async function quickly(url: URL, { method, headers }, body?: string) {
-  for (const socket of Object.values(agent.freeSockets).flat()) {
-    if (!(performance.now() - lastUsed.get(socket) < KEPT_MS)) socket.destroy();
-  }
   const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
   const answer = await new Promise((resolve, reject) => {
-    request(url, { method, headers: { ...length, ...headers }, agent }, resolve)
+    request(url, { method, headers: { ...length, ...headers }, agent: false }, resolve)
       .on("error", reject)
       .end(body);
   });
-  lastUsed.set(answer.socket, performance.now());
   const bytes = Buffer.concat(await answer.toArray());
   return { status: answer.statusCode, headers: new Headers(answer.headers), bytes };
 }

@@ -79,7 +79,7 @@ test.for(["application/octet-stream", "text/plain", "application/json"])(
     const uploads = [await owner.upload(noise(1, 5_000_000))];
     const { id } = await owner.save({ session: "s", parts: { history: { uploads, contentType } } });
     await inPack(flipped)(id);
-    await expect(owner.part(id, "history")).rejects.toThrow("terminated");
+    await expect(owner.part(id, "history")).rejects.toThrow("aborted");
   },
 );
 

@@ -161,9 +161,7 @@ describe("during an export", () => {
     expect((await other.ok("GET", "/v1/checkpoints?session=run&sequence=1")).items[0].notes).toBe(notes);
 
     await server.sql("UPDATE tails SET data = 'AAAA'");
-    expect(await owner.send("GET", "/v1/sessions/run/export").then(({ status }) => status, String)).toMatch(
-      "terminated",
-    );
+    expect(await owner.send("GET", "/v1/sessions/run/export").then(({ status }) => status, String)).toMatch("aborted");
   });
 });
 
