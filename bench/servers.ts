@@ -1,11 +1,8 @@
-import { mkdtemp } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { build } from "esbuild";
 import { WORKER_BUILD } from "../scripts/worker-build.mjs";
-import { startRuntime } from "../src/cli/server/runtime.js";
 import { TEST_WORKER } from "../test/harness/build.js";
-import { ADMIN_TOKEN, TestServer } from "../test/harness/server.js";
+import { TestServer } from "../test/harness/server.js";
 
 const BASELINE_WORKER = ".wrangler/test/baseline.js";
 
@@ -32,19 +29,8 @@ async function withServer<Result>(
   work: (server: TestServer) => Promise<Result>,
 ): Promise<Result> {
   const server = new TestServer();
-  server.data = await mkdtemp(join(tmpdir(), "cairn-bench-"));
   try {
-    server.runtime = await startRuntime({
-      root: ".",
-      script,
-      host: "127.0.0.1",
-      port: 0,
-      data: server.data,
-      settings: { CAIRN_ADMIN_TOKEN: ADMIN_TOKEN, CAIRN_GC_GRACE_SECONDS: "0" },
-      log: (line) => server.output.push(line),
-      inspectorPort: inspect ? 0 : undefined,
-    });
-    server.url = server.runtime.url;
+    await server.start({ script, inspectorPort: inspect ? 0 : undefined });
     const result = await work(server);
     const violations = await server.violations();
     if (violations.length > 0) throw new Error(`Production would refuse this: ${violations.join("; ")}`);

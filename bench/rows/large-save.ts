@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { TestServer } from "../../test/harness/server.js";
 import { History } from "../history.js";
-import { median, meteredClient, millisecondsOf } from "../measures.js";
+import { median, meteredClient, millisecondsOf, sum } from "../measures.js";
 import { bytes, number, type Row, time } from "../report.js";
 import { plainRequest, withBaseline, withCairn } from "../servers.js";
 import { line4k, realText } from "../text.js";
@@ -73,7 +73,7 @@ async function timeCairn(server: TestServer, form: Form, sizes: number[], saves:
 function middleMean(values: number[]): number {
   const quarter = values.length >> 2;
   const middle = values.toSorted((a, b) => a - b).slice(quarter, values.length - quarter);
-  return middle.reduce((total, value) => total + value) / middle.length;
+  return sum(middle) / middle.length;
 }
 
 async function timeBaseline({ url }: TestServer, grow: ReturnType<Form>, saves: number): Promise<number> {

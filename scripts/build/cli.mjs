@@ -1,5 +1,5 @@
-// A hook runs for many of an agent's tool calls, so the start counts. Node loads one CommonJS file several times as
-// fast as the same code in ES modules. What a command does not import is still never run.
+// A hook runs for many of an agent's tool calls, so the start counts. Node loads one CommonJS file faster than the same
+// code in many ES modules. What a command does not import is still never run.
 import { writeFileSync } from "node:fs";
 import { build } from "esbuild";
 

@@ -49,9 +49,13 @@ export function encodeValue(name: string, value: unknown, previous?: Uint8Array,
   return { source: json, contentType: contentType ?? JSON_TYPE };
 }
 
+export function isJsonType(contentType: string): boolean {
+  return /^application\/([^;]+\+)?json *(;|$)/i.test(contentType);
+}
+
 /** JSON as its value, text as a string, and anything else, or whatever is not what its type says, as a copy of the bytes. */
 export function decodeValue(bytes: Uint8Array, contentType: string): unknown {
-  const isJson = /^application\/([^;]+\+)?json *(;|$)/i.test(contentType);
+  const isJson = isJsonType(contentType);
   const text = isJson || /^text\//i.test(contentType) ? utf8Text(bytes) : undefined;
   if (text === undefined) return new Uint8Array(bytes);
   if (!isJson) return text;

@@ -37,7 +37,8 @@ export class TestServer {
     this.settings = { CAIRN_ADMIN_TOKEN: ADMIN_TOKEN, CAIRN_GC_GRACE_SECONDS: "0", ...settings };
   }
 
-  async start() {
+  /** `options` overrides those of the runtime, such as its `script`. */
+  async start(options = {}) {
     const isNew = this.data === "";
     if (isNew) {
       this.data = await mkdtemp(join(tmpdir(), "cairn-test-"));
@@ -54,6 +55,7 @@ export class TestServer {
       settings,
       log,
       migrated: isNew,
+      ...options,
     });
     this.url = this.runtime.url;
     return this;

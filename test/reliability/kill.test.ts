@@ -7,6 +7,7 @@ import { createInterface } from "node:readline";
 import { applyDelta } from "../../src/protocol/delta.js";
 import { httpClient } from "../harness/client.js";
 import { base64, noise, seeded, sha256 } from "../harness/data.js";
+import { verifyAll } from "../harness/operations.js";
 
 const KILLS = 20;
 const AGENTS = 4;
@@ -95,9 +96,6 @@ test(`all that was acknowledged is there after each of ${KILLS} kills during con
       if (kept.length > 3) deleted.add((await owner.ok("DELETE", `/v1/checkpoints/${kept.at(-3)}`)).id);
     }
   }
-  for (let page = { nextCursor: undefined }; page.nextCursor !== null; ) {
-    page = await owner.ok("POST", "/v1/verify", { deep: true, cursor: page.nextCursor });
-    expect(page.problems).toEqual([]);
-  }
+  expect((await verifyAll(owner, { deep: true })).problems).toEqual([]);
   await annotate(`${acknowledged.flat().length} acknowledged saves`);
 });

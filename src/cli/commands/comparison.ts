@@ -1,6 +1,6 @@
-import { withoutWorkspaces } from "../../client/diff-query.js";
+import { holdsFiles, withoutWorkspaces } from "../../client/diff-query.js";
 import type { Cairn, Checkpoint, Diff, EntryChange, PartDiff, ValueChange } from "../../client/index.js";
-import { isWorkspacePart } from "../../client/workspace-index.js";
+import { pathSteps } from "../../client/value-path.js";
 import { formatBytes } from "../frame/text.js";
 import { describeWorkspaceDiffs, diffWorkspaces, type VolumeDiff } from "../workspace/diff.js";
 
@@ -21,14 +21,13 @@ export async function compare(
   after: Checkpoint,
   options: CompareOptions,
 ): Promise<Comparison> {
-  const holdsFiles = (name: string): boolean => isWorkspacePart(before, name) || isWorkspacePart(after, name);
   const limit = options.summary ? 0 : options.limit;
   const query = options.part ? { part: options.part, limit } : withoutWorkspaces([before, after], limit);
   const [diff, workspaces] = await Promise.all([
     cairn.checkpoints.diff(before.id, after.id, query),
     diffWorkspaces(cairn, before, after, { patches: !options.summary && !options.part }),
   ]);
-  return { ...diff, parts: diff.parts.filter(({ name }) => !holdsFiles(name)), workspaces };
+  return { ...diff, parts: diff.parts.filter(({ name }) => !holdsFiles([before, after], name)), workspaces };
 }
 
 export function describeComparison({ fields, vars, volumes, parts, workspaces, truncated }: Comparison): string[] {
@@ -44,11 +43,8 @@ export function describeComparison({ fields, vars, volumes, parts, workspaces, t
 const SIGNS = { added: "+", removed: "-", changed: "~" };
 
 function describeValue({ change, path, before, after }: ValueChange): string {
-  const steps = path.map((key) =>
-    typeof key === "string" && /^[a-z_]\w*$/i.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`,
-  );
   const values = [before, after].filter((value) => value !== undefined).join(" -> ");
-  return `  ${SIGNS[change]} ${steps.join("") || "."}: ${values}`;
+  return `  ${SIGNS[change]} ${pathSteps(path) || "."}: ${values}`;
 }
 
 function describeEntry({ before, after, changes }: EntryChange): string[] {

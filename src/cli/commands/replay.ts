@@ -56,11 +56,10 @@ async function run(context: Context, options: Options, ref: string): Promise<voi
         out.note(`Press Enter for ${index + 1} of ${branch.length}.`);
         if ((await presses.next()).done) return;
       }
-      const step = {
-        checkpoint,
-        said: await saidIn(cairn, checkpoint),
-        diff: before ? await compare(cairn, before, checkpoint, options) : null,
-      };
+      const said = await saidIn(cairn, checkpoint);
+      // What was said is printed in place of the parts' changes, so the server need not find those.
+      const wanted = said && !options.part && !out.json ? { ...options, limit: 0 } : options;
+      const step = { checkpoint, said, diff: before ? await compare(cairn, before, checkpoint, wanted) : null };
       if (out.json) steps.push(step);
       else out.lines(describeStep(step, options));
     }

@@ -31,7 +31,7 @@ export interface Runtime {
 }
 
 /** As in wrangler.toml. */
-export const COMPATIBILITY = { compatibilityDate: "2026-04-26", compatibilityFlags: ["nodejs_compat"] };
+const COMPATIBILITY = { compatibilityDate: "2026-04-26", compatibilityFlags: ["nodejs_compat"] };
 
 /** Higher than in wrangler.toml, since here no network slows down agents that share a token. */
 const LOCAL_RATE_LIMIT = 50_000;

@@ -37,6 +37,7 @@ export async function serve({ port, host, json, ...options }: ServeOptions): Pro
     ...Object.fromEntries(given),
     CAIRN_ADMIN_TOKEN: adminToken,
   };
+  // This runs from the bundle in dist/.
   const root = dirname(import.meta.dirname);
   // The start's own requests would bury what it prints.
   let quiet = true;

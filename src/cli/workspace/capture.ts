@@ -1,7 +1,7 @@
 import {
   formatWorkspaceIndex,
   layOutWorkspace,
-  parseWorkspaceIndex,
+  parseOwnWorkspaceIndex,
   type SkippedFile,
   type WorkspaceIndex,
 } from "../../client/workspace-index.js";
@@ -103,7 +103,7 @@ export function releaseCapture({ folder, hold }: Capture): void {
 }
 
 export function indexOfCapture(capture: Capture): WorkspaceIndex {
-  return details.get(capture)?.index ?? parseWorkspaceIndex(new LocalStore(capture.folder).read(capture.digest));
+  return details.get(capture)?.index ?? parseOwnWorkspaceIndex(new LocalStore(capture.folder).read(capture.digest));
 }
 
 export async function listingOfCapture(capture: Capture): Promise<Listing> {

@@ -1,5 +1,6 @@
 import type { Cairn, Checkpoint, Part, ReadOptions } from "../../client/index.js";
 import { isWorkspacePart } from "../../client/index.js";
+import { isJsonType } from "../../client/values.js";
 import type { Source } from "../conversation/records.js";
 
 /** The parts of one checkpoint, whether a token or a share opens them. */
@@ -60,7 +61,7 @@ const CONVERSATION_NAMES = [
 ];
 
 export function isJson({ contentType }: Part): boolean {
-  return /^application\/(?:[^;]+\+)?json *(;|$)/i.test(contentType);
+  return isJsonType(contentType);
 }
 
 function conversationRank([name, part]: [string, Part]): number {

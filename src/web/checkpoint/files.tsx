@@ -44,11 +44,15 @@ interface BrowserProps extends VolumeProps {
 
 function Browser({ contents, parent, volume, index, before, path, hrefOfFile, picker }: BrowserProps): VNode {
   const [filter, setFilter] = useState("");
-  const changes = useMemo(() => (before ? compareWorkspaces(before.files, index.files) : []), [before, index]);
-  const changeOf = new Map(changes.map((change) => [change.path, change]));
-  const paths = [...changeOf.keys(), ...index.files.map((file) => file.path).filter((name) => !changeOf.has(name))];
-  const matching = paths.filter((name) => name.toLowerCase().includes(filter.trim().toLowerCase()));
-  const open = path ?? changes[0]?.path;
+  const { changeOf, paths, firstChanged } = useMemo(() => {
+    const changes = before ? compareWorkspaces(before.files, index.files) : [];
+    const changeOf = new Map(changes.map((change) => [change.path, change]));
+    const others = index.files.map((file) => file.path).filter((name) => !changeOf.has(name));
+    return { changeOf, paths: [...changeOf.keys(), ...others], firstChanged: changes[0]?.path };
+  }, [before, index]);
+  const wanted = filter.trim().toLowerCase();
+  const matching = paths.filter((name) => name.toLowerCase().includes(wanted));
+  const open = path ?? firstChanged;
   const file = index.files.find((candidate) => candidate.path === open);
   const change = changeOf.get(open ?? "");
   const { git, skipped } = index;
@@ -70,7 +74,7 @@ function Browser({ contents, parent, volume, index, before, path, hrefOfFile, pi
         {picker}
         <span class="muted">
           {count(index.files.length, "file")}
-          {before && `, ${changes.length.toLocaleString("en")} changed since the parent`}
+          {before && `, ${changeOf.size.toLocaleString("en")} changed since the parent`}
         </span>
         {git && (
           <span class="muted mono end">

@@ -1,14 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { withoutWorkspaces } from "../../client/diff-query.js";
-import {
-  type Cairn,
-  type Checkpoint,
-  type Diff,
-  isWorkspacePart,
-  workspacePartNames,
-  workspaceVolumes,
-} from "../../client/index.js";
+import { holdsFiles, withoutWorkspaces } from "../../client/diff-query.js";
+import { type Cairn, type Checkpoint, type Diff, workspacePartNames, workspaceVolumes } from "../../client/index.js";
 import type { SessionAddress } from "../address.js";
 import { contentsOf } from "../checkpoint/contents.js";
 import { titleOf } from "../checkpoint/labels.js";
@@ -72,7 +65,7 @@ function Changes({ diff, base, checkpoint }: { diff: Diff; base: Checkpoint; che
   const volumes = [...new Set([base, checkpoint].flatMap(workspaceVolumes))].filter((volume) =>
     diff.parts.some(({ name }) => name === workspacePartNames(volume).index),
   );
-  const parts = diff.parts.filter(({ name }) => !isWorkspacePart(base, name) && !isWorkspacePart(checkpoint, name));
+  const parts = diff.parts.filter(({ name }) => !holdsFiles([base, checkpoint], name));
   const lists = Object.entries({ Vars: diff.vars, Volumes: diff.volumes, Fields: diff.fields });
   return (
     <div class="scroll padded">

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { ValueChange } from "../../client/index.js";
+import { pathSteps } from "../../client/value-path.js";
 import { knownItems } from "../conversation/entries.js";
 import { EntryView } from "../conversation/entry-view.js";
 import { legible } from "../format.js";
@@ -8,10 +9,7 @@ import { Some } from "../ui/fold.js";
 import { Code } from "../ui/text.js";
 
 function pathText(path: ValueChange["path"]): string {
-  const steps = path.map((step) =>
-    typeof step === "string" && /^[a-z_]\w*$/i.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`,
-  );
-  return steps.join("").replace(/^\./, "") || "(the whole value)";
+  return pathSteps(path).replace(/^\./, "") || "(the whole value)";
 }
 
 /** A value's JSON text. A message is shown as one. */

@@ -1,9 +1,10 @@
+import { commonStart } from "../../protocol/delta.js";
 import { type History, type HistoryRecord, readBefore } from "./records.js";
 
 const MAX_STRETCHES = 8;
 
 function sameBytes(one: Uint8Array, other: Uint8Array): boolean {
-  return one.length === other.length && one.every((byte, index) => byte === other[index]);
+  return one.length === other.length && commonStart(one, other) === one.length;
 }
 
 /**

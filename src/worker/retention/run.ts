@@ -1,6 +1,7 @@
 import { MIB } from "../../protocol/limits.js";
 import { SweepCounts } from "../../protocol/sweep.js";
 import { type Context, logFailure } from "../platform/context.js";
+import { inParallel } from "../platform/parallel.js";
 import { SECOND } from "../platform/platform.js";
 import { NEVER } from "./policy.js";
 
@@ -51,15 +52,9 @@ export class Run {
     return this.used < 1;
   }
 
-  /** Works through items, a few at a time, while the budget lasts. All work has ended before a failure is thrown. */
-  async inParallel<Item>(items: Item[], work: (item: Item) => Promise<void>): Promise<void> {
-    const queue = [...items];
-    const worker = async (): Promise<void> => {
-      for (let item = queue.shift(); item && this.hasBudget(); item = queue.shift()) await work(item);
-    };
-    const workers = Array.from({ length: this.concurrency }, worker);
-    await Promise.allSettled(workers);
-    await Promise.all(workers);
+  /** Works through items, a few at a time, while the budget lasts. */
+  inParallel<Item extends object>(items: Item[], work: (item: Item) => Promise<void>): Promise<void> {
+    return inParallel(items, this.concurrency, work, () => this.hasBudget());
   }
 
   fail(job: string, error: unknown): void {

@@ -32,10 +32,13 @@ export interface SessionRow {
 const METADATA = sql`coalesce((SELECT metadata FROM session_metadata WHERE session = s.id), '{}')`;
 const WITH_OWNER = sql`CROSS JOIN owners o ON o.id = s.owner`;
 
+/** What a session `s` says of itself, apart from its counts and its place among others. */
+export const SESSION_COLUMNS = sql`s.name, s.agent, s.status, s.fork_session, s.fork_checkpoint, s.retention_seconds, s.max_count,
+  s.created_at, s.active_at, ${METADATA} AS metadata,
+  coalesce((SELECT vars FROM session_vars WHERE session = s.id ORDER BY since DESC LIMIT 1), '{}') AS vars`;
+
 function columns(now: number): Sql {
-  return sql`s.name, ${LINEAGE} AS lineage, s.agent, s.status, s.fork_session, s.fork_checkpoint, s.retention_seconds, s.max_count,
-    s.checkpoints, s.logical_bytes, s.created_at, s.active_at, ${METADATA} AS metadata,
-    coalesce((SELECT vars FROM session_vars WHERE session = s.id ORDER BY since DESC LIMIT 1), '{}') AS vars,
+  return sql`${SESSION_COLUMNS}, ${LINEAGE} AS lineage, s.checkpoints, s.logical_bytes,
     (SELECT json_array(c.id, ${EXPIRES_AT}, (
         SELECT total(r.size) FROM parts p CROSS JOIN revisions r ON r.log = p.log AND r.number = p.revision
         WHERE p.session = c.session AND p.sequence = c.sequence))

@@ -1,5 +1,6 @@
 import { MIB } from "../../protocol/limits.js";
 import { type Context, withMemory } from "../platform/context.js";
+import { inParallel } from "../platform/parallel.js";
 import { sql } from "../platform/sql.js";
 import { Damage, decodeBlock, KeyFault, MAX_BLOCK_BYTES, requireKey } from "./blocks.js";
 import type { LogState } from "./logs.js";
@@ -58,16 +59,11 @@ export async function surveyBlocks(
   const to = rows[blocks.length]?.start ?? Math.min(limit, log.length);
 
   const errors = new Map<Row, Fault["error"]>();
-  const packs = [...Map.groupBy(blocks, (block) => block.key).values()];
-  const check = async (): Promise<void> => {
-    for (let pack = packs.pop(); pack; pack = packs.pop()) await checkPack(context, log, pack, deep, errors);
-  };
+  const packs = [...Map.groupBy(blocks, (block) => block.key).values()].reverse();
   const stored = deep ? sizeOf(blocks) : 0;
-  await withMemory(context, Math.min(stored, CALLS_AT_ONCE * PACK_BYTES), async () => {
-    const checks = Array.from({ length: CALLS_AT_ONCE }, check);
-    await Promise.allSettled(checks);
-    await Promise.all(checks);
-  });
+  await withMemory(context, Math.min(stored, CALLS_AT_ONCE * PACK_BYTES), () =>
+    inParallel(packs, CALLS_AT_ONCE, (pack) => checkPack(context, log, pack, deep, errors)),
+  );
 
   const faults: Fault[] = [];
   let at = from;

@@ -35,11 +35,14 @@ export function encodeRecipe(recipe: Recipe): string {
 }
 
 export function decodeRecipe(row: { recipe: string; origin: number }): Recipe {
-  const numbers = JSON.parse(row.recipe) as number[];
+  return recipeOfNumbers(JSON.parse(row.recipe), row.origin);
+}
+
+export function recipeOfNumbers(numbers: readonly number[], origin: number): Recipe {
   const recipe: Recipe = [];
   for (let index = 0; index < numbers.length; index += 2) {
     const start = numbers[index] as number;
-    push(recipe, start < 0, start < 0 ? -1 - start : row.origin + start, numbers[index + 1] as number);
+    push(recipe, start < 0, start < 0 ? -1 - start : origin + start, numbers[index + 1] as number);
   }
   return recipe;
 }

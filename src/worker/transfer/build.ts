@@ -4,7 +4,7 @@ import { randomId } from "../platform/ids.js";
 import { eachInPieces, type Sql, sql } from "../platform/sql.js";
 import { addRevisions, type FillingLog, saveLogs } from "../storage/copy-in.js";
 import type { PackWriter } from "../storage/packs.js";
-import { decodeRecipe } from "../storage/recipes.js";
+import { recipeOfNumbers } from "../storage/recipes.js";
 import type { Ref } from "../storage/revisions.js";
 import { invalid, requireWithin } from "./faults.js";
 import type { Frame } from "./frames.js";
@@ -106,7 +106,7 @@ export class Builder implements Importer {
       requireWithin("revisions", ++progress.revisions);
       if (recipe.length % 2 === 1 || recipe.some((number, index) => index % 2 === 1 && number <= 0))
         throw invalid("a recipe is not pairs of a start and a length");
-      return { ...rest, log: this.open(log), recipe: decodeRecipe({ recipe: JSON.stringify(recipe), origin: 0 }) };
+      return { ...rest, log: this.open(log), recipe: recipeOfNumbers(recipe, 0) };
     });
     const { statements, weight } = await addRevisions(context, access.owner, copies, invalid);
     this.statements = statements;

@@ -6,7 +6,7 @@ import { JsonText } from "../platform/json.js";
 import { isoTime } from "../platform/platform.js";
 import { each, type Sql, sql } from "../platform/sql.js";
 import { isLive, WITH_POLICY } from "../retention/policy.js";
-import type { SessionRow } from "../sessions/read.js";
+import { SESSION_COLUMNS, type SessionRow } from "../sessions/read.js";
 import { CHECKPOINT_VARS } from "../sessions/vars.js";
 import type { Original } from "../storage/copy-out.js";
 import type { SessionRecord, Written } from "./records.js";
@@ -65,10 +65,6 @@ export async function* sessionPages(
     });
   }
 }
-
-const SESSION_COLUMNS = sql`s.name, s.agent, s.status, s.fork_session, s.fork_checkpoint, s.retention_seconds, s.max_count,
-  s.created_at, s.active_at, coalesce((SELECT metadata FROM session_metadata WHERE session = s.id), '{}') AS metadata,
-  coalesce((SELECT vars FROM session_vars WHERE session = s.id ORDER BY since DESC LIMIT 1), '{}') AS vars`;
 
 /** A part or an attachment. */
 export interface Holder extends Original {
