@@ -1,24 +1,24 @@
+import type { Import } from "../protocol/archives.js";
 import { MIB } from "../protocol/limits.js";
 import type { Usage } from "../protocol/owners.js";
 import type { Identity } from "../protocol/tokens.js";
-import type { Import } from "../protocol/transfer.js";
 import type { VerifyReport, VerifyRequest } from "../protocol/verify.js";
-import { PartCache } from "./cache.js";
-import { Content } from "./content.js";
-import { localError } from "./errors.js";
-import type { Fetch } from "./exchange.js";
-import { Http, type RequestOptions } from "./http.js";
+import { localError } from "./base/errors.js";
+import { PartCache } from "./content/cache.js";
+import { Content } from "./content/content.js";
 import { Admin } from "./routes/admin.js";
+import { type ImportOptions, importArchive } from "./routes/archives.js";
 import { Checkpoints } from "./routes/checkpoints.js";
 import { Sessions } from "./routes/sessions.js";
 import { Shared, Shares } from "./routes/shares.js";
 import { Tokens } from "./routes/tokens.js";
-import { type ImportOptions, importArchive } from "./routes/transfer.js";
 import { Uploads } from "./routes/uploads.js";
-import { SessionHandle } from "./session.js";
-import type { Parts, SessionOptions } from "./session-options.js";
-import type { ByteSource } from "./streams.js";
-import { baseUrl } from "./url.js";
+import { SessionHandle } from "./session/handle.js";
+import type { Parts, SessionOptions } from "./session/options.js";
+import type { Fetch } from "./transport/attempt.js";
+import { Http, type RequestOptions } from "./transport/http.js";
+import type { ByteSource } from "./transport/streams.js";
+import { baseUrl } from "./transport/url.js";
 
 export interface CairnOptions extends Omit<RequestOptions, "signal"> {
   /** The default is `CAIRN_URL`, or else the address of `cairn serve`: `http://127.0.0.1:8787`. */

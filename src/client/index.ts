@@ -1,3 +1,8 @@
+export { compareWorkspaces, type WorkspaceChange } from "../formats/workspace/compare.js";
+export { parseWorkspaceIndex } from "../formats/workspace/index-file.js";
+export { isWorkspacePart, workspacePartNames, workspaceVolumes } from "../formats/workspace/parts.js";
+export type { WorkspaceFile, WorkspaceIndex } from "../formats/workspace/types.js";
+export type { ArchiveFault, Import } from "../protocol/archives.js";
 export type {
   Checkpoint,
   CheckpointDeletion,
@@ -19,13 +24,8 @@ export type { NewShare, Share, SharedCheckpoint, ShareRequest, ShareRevocation }
 export type { KeyStatus, Status } from "../protocol/status.js";
 export type { SweepReport } from "../protocol/sweep.js";
 export type { Identity, NewToken, Scope, Token, TokenRequest, TokenRevocation } from "../protocol/tokens.js";
-export type { ArchiveFault, Import } from "../protocol/transfer.js";
 export type { Page } from "../protocol/values.js";
 export type { VerifyProblem, VerifyReport, VerifyRequest } from "../protocol/verify.js";
-export type { HeldPart, HeldParts } from "./cache.js";
-export { Cairn, type CairnOptions } from "./cairn.js";
-export type { ContentSaveOptions, PartContent, ResolveOptions } from "./content.js";
-export type { ReadOptions } from "./download.js";
 export {
   CairnError,
   type CairnErrorCode,
@@ -33,24 +33,18 @@ export {
   CairnNetworkError,
   CairnTimeoutError,
   isCairnError,
-} from "./errors.js";
-export type { Fetch } from "./exchange.js";
-export type { DryRunOptions, IdempotentOptions, RequestOptions } from "./http.js";
-export type { List, PageParams } from "./list.js";
+} from "./base/errors.js";
+export { Cairn, type CairnOptions } from "./cairn.js";
+export type { HeldPart, HeldParts } from "./content/cache.js";
+export type { ContentSaveOptions, PartContent, ResolveOptions } from "./content/content.js";
+export type { ExportOptions, ImportOptions } from "./routes/archives.js";
 export type { CheckpointListParams, DiffParams, ExpectedHeadOptions, IncludeParams } from "./routes/checkpoints.js";
 export type { DeleteSessionOptions, Guards, LatestParams, SessionListParams } from "./routes/sessions.js";
-export type { ExportOptions, ImportOptions } from "./routes/transfer.js";
 export type { Uploaded } from "./routes/uploads.js";
-export type { SessionHandle } from "./session.js";
-export type * from "./session-options.js";
-export type { ByteSource, Progress, ProgressOptions } from "./streams.js";
-export {
-  compareWorkspaces,
-  isWorkspacePart,
-  parseWorkspaceIndex,
-  type WorkspaceChange,
-  type WorkspaceFile,
-  type WorkspaceIndex,
-  workspacePartNames,
-  workspaceVolumes,
-} from "./workspace-index.js";
+export type { SessionHandle } from "./session/handle.js";
+export type * from "./session/options.js";
+export type { Fetch } from "./transport/attempt.js";
+export type { ReadOptions } from "./transport/download.js";
+export type { DryRunOptions, IdempotentOptions, RequestOptions } from "./transport/http.js";
+export type { List, PageParams } from "./transport/list.js";
+export type { ByteSource, Progress, ProgressOptions } from "./transport/streams.js";

@@ -1,6 +1,8 @@
 import { createHash } from "node:crypto";
 import { tarHeader } from "../../src/cli/workspace/tar.js";
-import { formatWorkspaceIndex, layOutWorkspace, WORKSPACE_INDEX_TYPE } from "../../src/client/workspace-index.js";
+import { formatWorkspaceIndex } from "../../src/formats/workspace/index-file.js";
+import { WORKSPACE_INDEX_TYPE } from "../../src/formats/workspace/parts.js";
+import { layOutWorkspace } from "../../src/formats/workspace/tar-layout.js";
 
 /** The parts of a save that holds these files, by path, as the volume `workspace`. */
 export function workspaceParts(files, header = { skipped: [] }) {

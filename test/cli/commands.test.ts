@@ -5,8 +5,8 @@ import { resolveRef } from "../../src/cli/frame/refs.js";
 import { Cairn } from "../../src/client/index.js";
 import { noise } from "../client/support.js";
 import { useServer } from "../harness/server.js";
-import { write } from "../workspace/files.js";
 import { CLI, newMachine } from "./harness.js";
+import { write } from "./workspace/files.js";
 
 const server = useServer();
 const HOSTILE = "x\u001b]0;owned\u0007\u009b2J\r";

@@ -1,10 +1,10 @@
 import { chmodSync, existsSync, lstatSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { read, tree, write } from "../workspace/files.js";
-import { useWorkspaces } from "../workspace/fixture.js";
 import { newAgent } from "./agent.js";
 import { CLI, newMachine } from "./harness.js";
+import { read, tree, write } from "./workspace/files.js";
+import { useWorkspaces } from "./workspace/fixture.js";
 
 const setUp = useWorkspaces();
 const INIT = ["init", "claude", "--no-check"];

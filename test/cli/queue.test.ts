@@ -6,8 +6,8 @@ import { record } from "../../src/cli/agents/claude/record.js";
 import { Copies } from "../../src/cli/agents/queue/copies.js";
 import { MOST_QUEUED, Queue } from "../../src/cli/agents/queue/queue.js";
 import { takeLock } from "../../src/cli/frame/lock.js";
-import { write } from "../workspace/files.js";
 import { newMachine } from "./harness.js";
+import { write } from "./workspace/files.js";
 
 afterEach(() => {
   vi.unstubAllEnvs();

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { getSessionMessages, getSubagentMessages } from "@anthropic-ai/claude-agent-sdk";
 import { packTar } from "modern-tar";
 import { afterEach, expect, it, vi } from "vitest";
-import { commit, git, prose, read, tree, write } from "../workspace/files.js";
-import { useWorkspaces } from "../workspace/fixture.js";
 import { newAgent, startAgent } from "./agent.js";
 import { newMachine } from "./harness.js";
+import { commit, git, prose, read, tree, write } from "./workspace/files.js";
+import { useWorkspaces } from "./workspace/fixture.js";
 
 const setUp = useWorkspaces();
 afterEach(() => vi.unstubAllEnvs());

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { describe, expect, it } from "vitest";
 import { parseDuration, parseSize } from "../../src/cli/frame/options.js";
 import { safeJson, safeLine, safeText } from "../../src/cli/frame/text.js";
-import { shellWord } from "../../src/client/shell.js";
+import { shellWord } from "../../src/formats/text/shell.js";
 
 const HOSTILE = "a\u001b]0;title\u0007\u009b2J\u007f\r\n\u202eb\t";
 

@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fromBase64, toBase64 } from "../../src/client/bytes.js";
-import { PartCache } from "../../src/client/cache.js";
-import { inlineContent } from "../../src/client/content.js";
-import { copyAfter } from "../../src/client/growing-bytes.js";
-import { sha256After } from "../../src/client/growing-hash.js";
-import { Sha256 } from "../../src/client/sha256.js";
-import { piecesOf } from "../../src/client/streams.js";
-import { baseUrl } from "../../src/client/url.js";
+import { fromBase64, toBase64 } from "../../src/client/base/bytes.js";
+import { Sha256 } from "../../src/client/base/sha256.js";
+import { PartCache } from "../../src/client/content/cache.js";
+import { inlineContent } from "../../src/client/content/content.js";
+import { copyAfter } from "../../src/client/content/growing-bytes.js";
+import { sha256After } from "../../src/client/content/growing-hash.js";
+import { piecesOf } from "../../src/client/transport/streams.js";
+import { baseUrl } from "../../src/client/transport/url.js";
 import { noise } from "../harness/data.js";
 import { hashOf } from "./support.js";
 

@@ -1,4 +1,4 @@
-import { WORKSPACE_INDEX_TYPE } from "../../src/client/workspace-index.js";
+import { WORKSPACE_INDEX_TYPE } from "../../src/formats/workspace/parts.js";
 import { hrefOf, parseAddress, takeToken } from "../../src/web/address.js";
 import { errorCount, errorSummary } from "../../src/web/checkpoint/errors.js";
 import { resumeLine } from "../../src/web/checkpoint/resume-line.js";

@@ -1,9 +1,9 @@
 import { foldSessionSummary, type SessionKey, type SessionStoreEntry } from "@anthropic-ai/claude-agent-sdk";
-import { fromBase64, randomKey } from "../../client/bytes.js";
+import { fromBase64, randomKey } from "../../client/base/bytes.js";
+import { Recent } from "../../client/base/recent.js";
+import { sha256 } from "../../client/base/sha256.js";
 import { type Cairn, type Checkpoint, isCairnError, type PartInput, type SaveRequest } from "../../client/index.js";
-import { Recent } from "../../client/recent.js";
-import { isTransient } from "../../client/retry.js";
-import { sha256 } from "../../client/sha256.js";
+import { isTransient } from "../../client/transport/retry.js";
 import { concatBytes } from "../../protocol/delta.js";
 import { MIB } from "../../protocol/limits.js";
 import { JSON_LINES, unlessMissing } from "../shared/client.js";

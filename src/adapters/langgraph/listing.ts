@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { CheckpointListOptions } from "@langchain/langgraph-checkpoint";
+import { sameValue } from "../../client/base/same-value.js";
 import { type CheckpointListParams, LIMITS } from "../../client/index.js";
-import { sameValue } from "../../client/same-value.js";
 import { MARK, SOURCES } from "./layout.js";
 import { fromName, keyOf, namespaceOf, sessionOf } from "./names.js";
 import { type Opened, openAll, type Store, unlessGone } from "./reader.js";

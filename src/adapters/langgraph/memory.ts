@@ -1,6 +1,6 @@
 import type { ChannelVersions } from "@langchain/langgraph-checkpoint";
+import { Recent } from "../../client/base/recent.js";
 import type { HeldParts } from "../../client/index.js";
-import { Recent } from "../../client/recent.js";
 import { hasMessages } from "./message-lists.js";
 import type { Address, Place } from "./names.js";
 import type { Write } from "./records.js";

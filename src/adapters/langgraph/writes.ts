@@ -1,6 +1,6 @@
-import { inlineContent } from "../../client/content.js";
+import { sha256 } from "../../client/base/sha256.js";
+import { inlineContent } from "../../client/content/content.js";
 import type { AttachmentInput, Cairn, Checkpoint } from "../../client/index.js";
-import { sha256 } from "../../client/sha256.js";
 import { concatBytes } from "../../protocol/delta.js";
 import { KIB, MIB } from "../../protocol/limits.js";
 import { JSON_LINES } from "../shared/client.js";

@@ -3,9 +3,9 @@ import type {
   SessionHistoryTransactionArgs,
   SessionHistoryTransactionAwareSession,
 } from "@openai/agents-core";
-import { utf8Bytes } from "../../client/bytes.js";
+import { utf8Bytes } from "../../client/base/bytes.js";
+import { sha256 } from "../../client/base/sha256.js";
 import { type Cairn, CairnError, type CairnOptions, type SessionHandle } from "../../client/index.js";
-import { sha256 } from "../../client/sha256.js";
 import { concatBytes } from "../../protocol/delta.js";
 import { connect, JSON_LINES } from "../shared/client.js";
 import { endsLine, splitLines } from "../shared/lines.js";

@@ -1,6 +1,6 @@
 import type { AgentInputItem } from "@openai/agents-core";
-import { fromBase64, toBase64 } from "../../client/bytes.js";
-import { canonicalJson } from "../../client/same-value.js";
+import { fromBase64, toBase64 } from "../../client/base/bytes.js";
+import { canonicalJson } from "../../client/base/same-value.js";
 import { encodeLines, parseLine } from "../shared/lines.js";
 
 /** An image or a file in an item may be bytes, which are written as `{ "$bytes": BASE64 }`. */

@@ -1,5 +1,5 @@
 import { Cairn, type CairnOptions, isCairnError } from "../../client/index.js";
-import { isUnmadeSubSession } from "../../client/missing.js";
+import { isUnmadeSubSession } from "../../client/routes/unmade-sub-session.js";
 
 export const JSON_LINES = "application/x-ndjson";
 

@@ -1,4 +1,4 @@
-import { workspaceVolumes } from "../../client/workspace-index.js";
+import { workspaceVolumes } from "../../formats/workspace/parts.js";
 import { quote } from "../../protocol/errors.js";
 import { action, type Definition, examples } from "../frame/command.js";
 import { CliError } from "../frame/errors.js";

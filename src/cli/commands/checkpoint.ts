@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Cairn } from "../../client/index.js";
-import { shellWord } from "../../client/shell.js";
-import { workspaceVolumes } from "../../client/workspace-index.js";
+import { shellWord } from "../../formats/text/shell.js";
+import { workspaceVolumes } from "../../formats/workspace/parts.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { type Conversation, volumesOf } from "../agents/claude/conversation.js";
 import { record } from "../agents/claude/record.js";

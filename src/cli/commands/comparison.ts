@@ -1,6 +1,6 @@
-import { holdsFiles, withoutWorkspaces } from "../../client/diff-query.js";
 import type { Cairn, Checkpoint, Diff, EntryChange, PartDiff, ValueChange } from "../../client/index.js";
-import { pathSteps } from "../../client/value-path.js";
+import { pathSteps } from "../../formats/text/value-path.js";
+import { holdsFiles, withoutWorkspaces } from "../../formats/workspace/diff-query.js";
 import { formatBytes } from "../frame/text.js";
 import { describeWorkspaceDiffs, diffWorkspaces, type VolumeDiff } from "../workspace/diff.js";
 

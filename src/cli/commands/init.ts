@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import { Option } from "commander";
-import { shellWord } from "../../client/shell.js";
+import { shellWord } from "../../formats/text/shell.js";
 import { type HookOptions, volumesOf } from "../agents/claude/conversation.js";
 import {
   applyChange,

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { Checkpoint } from "../../client/index.js";
-import { isWorkspacePart } from "../../client/workspace-index.js";
+import { isWorkspacePart } from "../../formats/workspace/parts.js";
 import { action, type Definition, examples } from "../frame/command.js";
 import type { Context } from "../frame/context.js";
 import { CliError } from "../frame/errors.js";

@@ -1,8 +1,8 @@
 import { mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Cairn, Checkpoint } from "../../client/index.js";
-import { shellWord } from "../../client/shell.js";
-import { workspacePathFault } from "../../client/workspace-index.js";
+import { shellWord } from "../../formats/text/shell.js";
+import { workspacePathFault } from "../../formats/workspace/paths.js";
 import { quote } from "../../protocol/errors.js";
 import { transcriptPath } from "../agents/claude/paths.js";
 import {

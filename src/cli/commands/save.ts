@@ -1,5 +1,5 @@
 import type { Checkpoint, SaveRequest } from "../../client/index.js";
-import { workspacePartNames } from "../../client/workspace-index.js";
+import { workspacePartNames } from "../../formats/workspace/parts.js";
 import { quote } from "../../protocol/errors.js";
 import { followHead } from "../agents/queue/position.js";
 import { action, type Definition, examples } from "../frame/command.js";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { baseUrl } from "../../client/url.js";
+import { baseUrl } from "../../client/transport/url.js";
 import { CliError } from "./errors.js";
 import { configFolder, isRecord, readJsonFile, replaceFile } from "./files.js";
 

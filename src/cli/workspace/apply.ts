@@ -11,7 +11,7 @@ import {
   unlinkSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import type { WorkspaceFile } from "../../client/workspace-index.js";
+import type { WorkspaceFile } from "../../formats/workspace/types.js";
 import { hasCode } from "../frame/errors.js";
 import { foldersAbove, inspect, PARTIAL_NAME } from "./disk.js";
 import { type FilePlan, isClear, isOnDisk, type KeptFile } from "./plan.js";

@@ -1,10 +1,6 @@
-import {
-  formatWorkspaceIndex,
-  layOutWorkspace,
-  parseOwnWorkspaceIndex,
-  type SkippedFile,
-  type WorkspaceIndex,
-} from "../../client/workspace-index.js";
+import { formatWorkspaceIndex, parseOwnWorkspaceIndex } from "../../formats/workspace/index-file.js";
+import { layOutWorkspace } from "../../formats/workspace/tar-layout.js";
+import type { SkippedFile, WorkspaceIndex } from "../../formats/workspace/types.js";
 import type { Volume } from "../../protocol/checkpoints.js";
 import { quote } from "../../protocol/errors.js";
 import { CliError } from "../frame/errors.js";

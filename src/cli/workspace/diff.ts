@@ -1,12 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import type { Cairn, Checkpoint } from "../../client/index.js";
-import {
-  compareWorkspaces,
-  type WorkspaceChange,
-  type WorkspaceFile,
-  workspacePartNames,
-  workspaceVolumes,
-} from "../../client/workspace-index.js";
+import { compareWorkspaces, type WorkspaceChange } from "../../formats/workspace/compare.js";
+import { workspacePartNames, workspaceVolumes } from "../../formats/workspace/parts.js";
+import type { WorkspaceFile } from "../../formats/workspace/types.js";
 import { MIB } from "../../protocol/limits.js";
 import { plural } from "../frame/text.js";
 import { openVolume, readStoredFile, type StoredVolume } from "./stored.js";

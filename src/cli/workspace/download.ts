@@ -1,5 +1,6 @@
 import type { Cairn } from "../../client/index.js";
-import { type WorkspaceFile, workspacePartNames } from "../../client/workspace-index.js";
+import { workspacePartNames } from "../../formats/workspace/parts.js";
+import type { WorkspaceFile } from "../../formats/workspace/types.js";
 import { quote } from "../../protocol/errors.js";
 import { KIB } from "../../protocol/limits.js";
 import type { Progress } from "../frame/output.js";

@@ -1,7 +1,8 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Cairn, Checkpoint } from "../../client/index.js";
-import { type GitState, type SkippedFile, type WorkspaceFile, workspaceVolumes } from "../../client/workspace-index.js";
+import { workspaceVolumes } from "../../formats/workspace/parts.js";
+import type { GitState, SkippedFile, WorkspaceFile } from "../../formats/workspace/types.js";
 import { quote } from "../../protocol/errors.js";
 import { CliError } from "../frame/errors.js";
 import type { Progress } from "../frame/output.js";

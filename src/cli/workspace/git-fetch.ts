@@ -1,4 +1,4 @@
-import type { GitState } from "../../client/workspace-index.js";
+import type { GitState } from "../../formats/workspace/types.js";
 import { askGit, GitError, git, REMOTE_TIMEOUT_MS } from "./git.js";
 import type { LocalStore } from "./store.js";
 

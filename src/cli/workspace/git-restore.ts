@@ -1,6 +1,6 @@
 import { cpSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { GitState, WorkspaceIndex } from "../../client/workspace-index.js";
+import type { GitState, WorkspaceIndex } from "../../formats/workspace/types.js";
 import { CliError, hasCode } from "../frame/errors.js";
 import { inspect, PARTIAL_NAME } from "./disk.js";
 import { askGit, CAIRN_IDENTITY, findCommit, git } from "./git.js";

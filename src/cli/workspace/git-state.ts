@@ -1,4 +1,4 @@
-import type { GitState } from "../../client/workspace-index.js";
+import type { GitState } from "../../formats/workspace/types.js";
 import { describeBytes } from "../../protocol/limits.js";
 import { absoluteRemote, askGit, findCommit, git, withoutCredentials } from "./git.js";
 import type { LocalStore } from "./store.js";

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { SkippedFile } from "../../client/workspace-index.js";
+import type { SkippedFile } from "../../formats/workspace/types.js";
 import { hasCode } from "../frame/errors.js";
 import { inspect } from "./disk.js";
 import { askGit, git, gitBytes } from "./git.js";

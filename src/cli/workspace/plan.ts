@@ -1,11 +1,7 @@
 import { readdirSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
-import {
-  compareWorkspaces,
-  type WorkspaceEntry,
-  type WorkspaceFile,
-  type WorkspaceIndex,
-} from "../../client/workspace-index.js";
+import { compareWorkspaces } from "../../formats/workspace/compare.js";
+import type { WorkspaceEntry, WorkspaceFile, WorkspaceIndex } from "../../formats/workspace/types.js";
 import { hasCode } from "../frame/errors.js";
 import { foldersAbove, hashOfFile, inspect, PARTIAL_NAME } from "./disk.js";
 import { isIgnored, parsePatterns } from "./ignore-rules.js";

@@ -1,6 +1,6 @@
 import { sep } from "node:path";
 import type { Cairn, Checkpoint } from "../../client/index.js";
-import { workspaceVolumes } from "../../client/workspace-index.js";
+import { workspaceVolumes } from "../../formats/workspace/parts.js";
 import { quote } from "../../protocol/errors.js";
 import { CliError, failureOf, unless } from "../frame/errors.js";
 import type { Progress } from "../frame/output.js";

@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { readlinkSync, type Stats } from "node:fs";
-import { type SkippedFile, type WorkspaceEntry, workspacePathFault } from "../../client/workspace-index.js";
+import { workspacePathFault } from "../../formats/workspace/paths.js";
+import type { SkippedFile, WorkspaceEntry } from "../../formats/workspace/types.js";
 import { describeBytes, LIMITS, MIB } from "../../protocol/limits.js";
 import { CliError, hasCode } from "../frame/errors.js";
 import { cacheFolder, claudeConfigFolder, configFolder, stateFolder } from "../frame/files.js";

@@ -1,11 +1,7 @@
-import { inlineContent } from "../../client/content.js";
+import { inlineContent } from "../../client/content/content.js";
 import type { Cairn, Checkpoint, ContentSaveOptions, PartContent, PartInput, SaveRequest } from "../../client/index.js";
-import {
-  WORKSPACE_INDEX_TYPE,
-  type WorkspaceIndex,
-  workspacePartNames,
-  workspaceVolumes,
-} from "../../client/workspace-index.js";
+import { WORKSPACE_INDEX_TYPE, workspacePartNames, workspaceVolumes } from "../../formats/workspace/parts.js";
+import type { WorkspaceIndex } from "../../formats/workspace/types.js";
 import { MIB } from "../../protocol/limits.js";
 import { hasCode, unless } from "../frame/errors.js";
 import { type Capture, indexOfCapture } from "./capture.js";

@@ -1,14 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Cairn, Checkpoint, Volume } from "../../client/index.js";
-import {
-  formatWorkspaceIndex,
-  layOutWorkspace,
-  type WorkspaceEntry,
-  type WorkspaceFile,
-  type WorkspaceIndex,
-  workspacePathFault,
-} from "../../client/workspace-index.js";
+import { formatWorkspaceIndex } from "../../formats/workspace/index-file.js";
+import { workspacePathFault } from "../../formats/workspace/paths.js";
+import { layOutWorkspace } from "../../formats/workspace/tar-layout.js";
+import type { WorkspaceEntry, WorkspaceFile, WorkspaceIndex } from "../../formats/workspace/types.js";
 import { quote } from "../../protocol/errors.js";
 import { CliError } from "../frame/errors.js";
 import type { Progress } from "../frame/output.js";

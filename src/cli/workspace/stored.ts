@@ -1,12 +1,7 @@
 import type { Cairn, Checkpoint } from "../../client/index.js";
-import {
-  parseOwnWorkspaceIndex,
-  parseWorkspaceIndex,
-  type WorkspaceFile,
-  type WorkspaceIndex,
-  workspacePartNames,
-  workspaceVolumes,
-} from "../../client/workspace-index.js";
+import { parseOwnWorkspaceIndex, parseWorkspaceIndex } from "../../formats/workspace/index-file.js";
+import { workspacePartNames, workspaceVolumes } from "../../formats/workspace/parts.js";
+import type { WorkspaceFile, WorkspaceIndex } from "../../formats/workspace/types.js";
 import { quote } from "../../protocol/errors.js";
 import { CliError } from "../frame/errors.js";
 import { linkOf } from "./link.js";

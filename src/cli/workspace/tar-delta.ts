@@ -1,4 +1,6 @@
-import { sameEntry, type WorkspaceFile, type WorkspaceIndex, wholeBlocks } from "../../client/workspace-index.js";
+import { sameEntry } from "../../formats/workspace/compare.js";
+import { wholeBlocks } from "../../formats/workspace/tar-layout.js";
+import type { WorkspaceFile, WorkspaceIndex } from "../../formats/workspace/types.js";
 import { type DeltaOp, findDelta } from "../../protocol/delta.js";
 import { KIB, LIMITS, MIB } from "../../protocol/limits.js";
 import type { Range } from "./tar.js";

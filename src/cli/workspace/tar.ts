@@ -1,10 +1,5 @@
-import {
-  paxRecords,
-  TAR_BLOCK,
-  type WorkspaceEntry,
-  type WorkspaceIndex,
-  wholeBlocks,
-} from "../../client/workspace-index.js";
+import { paxRecords, TAR_BLOCK, wholeBlocks } from "../../formats/workspace/tar-layout.js";
+import type { WorkspaceEntry, WorkspaceIndex } from "../../formats/workspace/types.js";
 import type { LocalStore } from "./store.js";
 
 // These bytes are part of the stored format: a delta copies them from a tar that another release may have written.

@@ -1,6 +1,6 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { CommitPack, Unpushed } from "../../client/workspace-index.js";
+import type { CommitPack, Unpushed } from "../../formats/workspace/types.js";
 import { MIB } from "../../protocol/limits.js";
 import { hashOf, inspect, readChunks } from "./disk.js";
 import { git } from "./git.js";

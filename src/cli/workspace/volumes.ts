@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import type { Checkpoint } from "../../client/index.js";
-import { workspacePartNames, workspaceVolumes } from "../../client/workspace-index.js";
+import { workspacePartNames, workspaceVolumes } from "../../formats/workspace/parts.js";
 import { quote } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { CliError } from "../frame/errors.js";

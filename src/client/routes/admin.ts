@@ -3,9 +3,9 @@ import type { PolicyPreview } from "../../protocol/sessions.js";
 import type { Status } from "../../protocol/status.js";
 import type { SweepReport } from "../../protocol/sweep.js";
 import type { NewToken, TokenRequest } from "../../protocol/tokens.js";
-import { type DryRunOptions, type RequestOptions, Routes } from "../http.js";
-import type { List, PageParams } from "../list.js";
-import { path } from "../url.js";
+import { type DryRunOptions, type RequestOptions, Routes } from "../transport/http.js";
+import type { List, PageParams } from "../transport/list.js";
+import { path } from "../transport/url.js";
 
 export class Owners extends Routes {
   /** Returns the owner with a token of all scopes. */

@@ -2,12 +2,18 @@ import type { Checkpoint, CheckpointDeletion, CheckpointPatch, Include } from ".
 import type { Diff } from "../../protocol/diff.js";
 import type { ForkRequest } from "../../protocol/fork.js";
 import type { SaveRequest } from "../../protocol/save.js";
-import { download, downloadBytes, type ReadOptions } from "../download.js";
-import { type DryRunOptions, type IdempotentOptions, idempotencyHeader, type RequestOptions, Routes } from "../http.js";
-import type { List, PageParams } from "../list.js";
-import { openStream } from "../streams.js";
-import { path } from "../url.js";
-import { type ExportOptions, exportArchive } from "./transfer.js";
+import { download, downloadBytes, type ReadOptions } from "../transport/download.js";
+import {
+  type DryRunOptions,
+  type IdempotentOptions,
+  idempotencyHeader,
+  type RequestOptions,
+  Routes,
+} from "../transport/http.js";
+import type { List, PageParams } from "../transport/list.js";
+import { openStream } from "../transport/streams.js";
+import { path } from "../transport/url.js";
+import { type ExportOptions, exportArchive } from "./archives.js";
 
 export interface IncludeParams {
   /** Content to inline, up to a byte budget. `cairn.content.resolve` turns `deltas` into bytes. */

@@ -1,11 +1,11 @@
 import type { Checkpoint } from "../../protocol/checkpoints.js";
 import type { Attachments, AttachRequest } from "../../protocol/save.js";
 import type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpdate } from "../../protocol/sessions.js";
-import { type DryRunOptions, type RequestOptions, Routes } from "../http.js";
-import type { List, PageParams } from "../list.js";
-import { path } from "../url.js";
+import { type DryRunOptions, type RequestOptions, Routes } from "../transport/http.js";
+import type { List, PageParams } from "../transport/list.js";
+import { path } from "../transport/url.js";
+import { type ExportOptions, exportArchive } from "./archives.js";
 import type { ExpectedHeadOptions, IncludeParams } from "./checkpoints.js";
-import { type ExportOptions, exportArchive } from "./transfer.js";
 
 export interface SessionListParams extends PageParams {
   status?: SessionStatus;

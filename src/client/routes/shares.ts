@@ -1,9 +1,9 @@
 import type { NewShare, Share, SharedCheckpoint, ShareRequest, ShareRevocation } from "../../protocol/shares.js";
-import { download, downloadBytes, type ReadOptions } from "../download.js";
-import { type DryRunOptions, type RequestOptions, Routes } from "../http.js";
-import type { List, PageParams } from "../list.js";
-import { openStream } from "../streams.js";
-import { path } from "../url.js";
+import { download, downloadBytes, type ReadOptions } from "../transport/download.js";
+import { type DryRunOptions, type RequestOptions, Routes } from "../transport/http.js";
+import type { List, PageParams } from "../transport/list.js";
+import { openStream } from "../transport/streams.js";
+import { path } from "../transport/url.js";
 
 export class Shares extends Routes {
   /** Gives read access to one checkpoint. The answer is the only place where the secret is shown. */

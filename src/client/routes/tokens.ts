@@ -1,7 +1,7 @@
 import type { NewToken, Token, TokenRequest, TokenRevocation } from "../../protocol/tokens.js";
-import { type DryRunOptions, type RequestOptions, Routes } from "../http.js";
-import type { List, PageParams } from "../list.js";
-import { path } from "../url.js";
+import { type DryRunOptions, type RequestOptions, Routes } from "../transport/http.js";
+import type { List, PageParams } from "../transport/list.js";
+import { path } from "../transport/url.js";
 
 export class Tokens extends Routes {
   /** The answer is the only place where the token's text is shown. */

@@ -1,9 +1,9 @@
 import { describeBytes, LIMITS, MIB } from "../../protocol/limits.js";
 import type { Upload } from "../../protocol/save.js";
-import { CairnNetworkError, localError } from "../errors.js";
-import { type RequestOptions, Routes } from "../http.js";
-import { Sha256, sha256 } from "../sha256.js";
-import { type ByteSource, type ProgressOptions, piecesOf, sizeOf, untilAborted } from "../streams.js";
+import { CairnNetworkError, localError } from "../base/errors.js";
+import { Sha256, sha256 } from "../base/sha256.js";
+import { type RequestOptions, Routes } from "../transport/http.js";
+import { type ByteSource, type ProgressOptions, piecesOf, sizeOf, untilAborted } from "../transport/streams.js";
 
 /** What a failed attempt costs, and what a stream holds in memory. */
 const PIECE_BYTES = 8 * MIB;

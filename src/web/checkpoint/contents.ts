@@ -1,6 +1,6 @@
+import { isJsonType } from "../../client/content/values.js";
 import type { Cairn, Checkpoint, Part, ReadOptions } from "../../client/index.js";
 import { isWorkspacePart } from "../../client/index.js";
-import { isJsonType } from "../../client/values.js";
 import type { Source } from "../conversation/records.js";
 
 /** The parts of one checkpoint, whether a token or a share opens them. */

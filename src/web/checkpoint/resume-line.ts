@@ -1,5 +1,5 @@
 import { type Checkpoint, isWorkspacePart, workspaceVolumes } from "../../client/index.js";
-import { shellWord } from "../../client/shell.js";
+import { shellWord } from "../../formats/text/shell.js";
 
 /**
  * The CLI line that carries on from a checkpoint. It may be pasted anywhere, and a restore removes what the checkpoint

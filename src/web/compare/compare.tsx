@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { holdsFiles, withoutWorkspaces } from "../../client/diff-query.js";
 import { type Cairn, type Checkpoint, type Diff, workspacePartNames, workspaceVolumes } from "../../client/index.js";
+import { holdsFiles, withoutWorkspaces } from "../../formats/workspace/diff-query.js";
 import type { SessionAddress } from "../address.js";
 import { contentsOf } from "../checkpoint/contents.js";
 import { titleOf } from "../checkpoint/labels.js";

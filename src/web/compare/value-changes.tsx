@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { ValueChange } from "../../client/index.js";
-import { pathSteps } from "../../client/value-path.js";
+import { pathSteps } from "../../formats/text/value-path.js";
 import { knownItems } from "../conversation/entries.js";
 import { EntryView } from "../conversation/entry-view.js";
 import { legible } from "../format.js";

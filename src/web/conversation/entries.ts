@@ -1,4 +1,4 @@
-import { shellWord } from "../../client/shell.js";
+import { shellWord } from "../../formats/text/shell.js";
 import { oneLine } from "../format.js";
 import { isFields, parseJson, showValue } from "../json.js";
 import { readClaude } from "./claude.js";

@@ -1,7 +1,7 @@
+import { ARCHIVE_EXTENSION, ARCHIVE_TYPE, Import, ImportQuery, ImportRequest } from "../../protocol/archives.js";
 import { concatBytes } from "../../protocol/delta.js";
 import { ApiError } from "../../protocol/errors.js";
 import { describeBytes, LIMITS } from "../../protocol/limits.js";
-import { ARCHIVE_EXTENSION, ARCHIVE_TYPE, Import, ImportQuery, ImportRequest } from "../../protocol/transfer.js";
 import { SMALL_BODY_BYTES } from "../http/body.js";
 import { Bytes, DOWNLOAD_HEADERS, streamBody } from "../http/download.js";
 import { json } from "../http/responses.js";

@@ -1,5 +1,5 @@
+import { ARCHIVE_LIMITS, type ArchiveFault } from "../../protocol/archives.js";
 import { ApiError } from "../../protocol/errors.js";
-import { ARCHIVE_LIMITS, type ArchiveFault } from "../../protocol/transfer.js";
 
 const HINTS: Record<ArchiveFault, string> = {
   not_an_archive: "Send what an export gave, unchanged, as the raw body. With curl, use --data-binary @FILE.",

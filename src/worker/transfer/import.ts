@@ -1,6 +1,6 @@
+import type { Import, ImportQuery } from "../../protocol/archives.js";
 import { hasCode } from "../../protocol/errors.js";
 import { KIB, MIB } from "../../protocol/limits.js";
-import type { Import, ImportQuery } from "../../protocol/transfer.js";
 import { type Access, requireCovered } from "../auth/access.js";
 import type { Gate } from "../auth/gate.js";
 import { headId } from "../checkpoints/rows.js";

@@ -1,6 +1,6 @@
+import type { ImportQuery } from "../../protocol/archives.js";
 import { ApiError, quote } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
-import type { ImportQuery } from "../../protocol/transfer.js";
 import { Name } from "../../protocol/values.js";
 import type { Access } from "../auth/access.js";
 import type { Context } from "../platform/context.js";

@@ -1,4 +1,4 @@
-import { ARCHIVE_LIMITS } from "../../protocol/transfer.js";
+import { ARCHIVE_LIMITS } from "../../protocol/archives.js";
 import type { Access } from "../auth/access.js";
 import { type CheckpointRow, findCheckpoint } from "../checkpoints/rows.js";
 import type { Context } from "../platform/context.js";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Cairn, Checkpoint } from "../../../client/index.js";
-import { workspacePartNames, workspaceVolumes } from "../../../client/workspace-index.js";
+import { workspacePartNames, workspaceVolumes } from "../../../formats/workspace/parts.js";
 import { CliError } from "../../frame/errors.js";
 import { isRecord, replaceFile } from "../../frame/files.js";
 import type { Progress } from "../../frame/output.js";

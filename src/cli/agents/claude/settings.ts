@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, realpathSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
-import { shellWord } from "../../../client/shell.js";
+import { shellWord } from "../../../formats/text/shell.js";
 import { CliError, hasCode } from "../../frame/errors.js";
 import { isRecord, readJsonFile, replaceFile } from "../../frame/files.js";
 import { realFolder } from "../../workspace/disk.js";

@@ -1,5 +1,5 @@
 import { type Cairn, type Checkpoint, isCairnError } from "../../../client/index.js";
-import { workspacePartNames } from "../../../client/workspace-index.js";
+import { workspacePartNames } from "../../../formats/workspace/parts.js";
 import { hasCode, unless } from "../../frame/errors.js";
 import { saveWithWorkspaces } from "../../workspace/send.js";
 import { encodeParts } from "./encode.js";

@@ -1,0 +1,72 @@
+import { ERROR_STATUS, type ErrorCode } from "../../protocol/errors.js";
+
+/** The API's codes, and three for a request that got no answer from it. */
+export type CairnErrorCode = ErrorCode | "NETWORK_ERROR" | "TIMEOUT" | "BAD_RESPONSE";
+
+export interface CairnErrorFields {
+  status?: number;
+  requestId?: string;
+  hint?: string;
+  details?: Record<string, unknown>;
+  retryAfterSeconds?: number;
+  cause?: unknown;
+}
+
+/** Any failure of the SDK. An aborted call rejects with its signal's reason instead. */
+export class CairnError extends Error {
+  override readonly name: string = "CairnError";
+  readonly code: CairnErrorCode;
+  /** The HTTP status, or 0 if there was no answer. */
+  readonly status: number;
+  readonly requestId: string | undefined;
+  /** What the caller can do about it. */
+  readonly hint: string | undefined;
+  readonly details: Record<string, unknown>;
+  readonly retryAfterSeconds: number | undefined;
+
+  constructor(code: CairnErrorCode, message: string, fields: CairnErrorFields = {}) {
+    super(message, fields.cause === undefined ? undefined : { cause: fields.cause });
+    this.code = code;
+    this.status = fields.status ?? 0;
+    this.requestId = fields.requestId;
+    this.hint = fields.hint;
+    this.details = fields.details ?? {};
+    this.retryAfterSeconds = fields.retryAfterSeconds;
+  }
+}
+
+/** The server, or something in front of it, answered with an error. */
+export class CairnHttpError extends CairnError {
+  override readonly name = "CairnHttpError";
+}
+
+/** The connection failed or broke. A write may have happened all the same. */
+export class CairnNetworkError extends CairnError {
+  override readonly name = "CairnNetworkError";
+
+  constructor(message: string, fields?: CairnErrorFields) {
+    super("NETWORK_ERROR", message, fields);
+  }
+}
+
+/** The server was silent for longer than `timeoutMs`. A write may have happened all the same. */
+export class CairnTimeoutError extends CairnError {
+  override readonly name = "CairnTimeoutError";
+
+  constructor(message: string, fields?: CairnErrorFields) {
+    super("TIMEOUT", message, fields);
+  }
+}
+
+/** Whether `error` is a `CairnError`, and has one of `codes` if any are given. */
+export function isCairnError<Code extends CairnErrorCode>(
+  error: unknown,
+  ...codes: Code[]
+): error is CairnError & { code: Code } {
+  return error instanceof CairnError && (codes.length === 0 || codes.some((code) => code === error.code));
+}
+
+/** A fault that the SDK finds itself, with the code and status that the server would give it. */
+export function localError(code: ErrorCode, message: string, fields: CairnErrorFields = {}): CairnError {
+  return new CairnError(code, message, { status: ERROR_STATUS[code], ...fields });
+}

@@ -1,0 +1,77 @@
+import type { Checkpoint } from "../../protocol/checkpoints.js";
+import { Recent } from "../base/recent.js";
+
+/** A part as it is in one checkpoint: the base of the next delta, in either direction. Never change its bytes. */
+export interface HeldPart {
+  checkpoint: string;
+  bytes: Uint8Array;
+  sha256: string;
+  contentType: string;
+}
+
+/** By part name. */
+export type HeldParts = ReadonlyMap<string, HeldPart>;
+
+/** Roughly what an entry takes besides its bytes, so that empty parts are bounded too. */
+const ENTRY_BYTES = 512;
+
+/** The parts last saved or loaded in each scope, such as a session. The scope used longest ago goes first. */
+export class PartCache {
+  private readonly maxBytes: number;
+  private readonly scopes: Recent<HeldParts>;
+
+  constructor(maxBytes: number) {
+    this.maxBytes = maxBytes;
+    this.scopes = new Recent(maxBytes);
+  }
+
+  get bytes(): number {
+    return this.scopes.cost;
+  }
+
+  get(scope: string): HeldParts {
+    return this.scopes.get(scope) ?? new Map();
+  }
+
+  /** Replaces what a scope holds, with as many of `parts` as fit. */
+  set(scope: string, parts: HeldParts): void {
+    const kept = new Map<string, HeldPart>();
+    let bytes = 0;
+    for (const [name, part] of parts) {
+      // A view keeps its whole buffer alive.
+      const cost = part.bytes.buffer.byteLength + ENTRY_BYTES + 2 * (scope.length + name.length);
+      if (bytes + cost > this.maxBytes) continue;
+      kept.set(name, part);
+      bytes += cost;
+    }
+    if (kept.size === 0) this.delete(scope);
+    else this.scopes.set(scope, kept, bytes);
+  }
+
+  /**
+   * Moves a scope on to `checkpoint`, with `parts` just saved in it or loaded from it. A part held from before is kept
+   * if the checkpoint has one of that name, and is based on it if the bytes are the same: the newest base lives longest.
+   */
+  advance(scope: string, checkpoint: Checkpoint, parts: HeldParts): void {
+    const next = new Map(parts);
+    for (const [name, held] of this.get(scope)) {
+      const part = Object.hasOwn(checkpoint.parts, name) ? checkpoint.parts[name] : undefined;
+      if (!part || next.has(name)) continue;
+      const same = part.sha256 === held.sha256;
+      next.set(name, same ? { ...held, checkpoint: checkpoint.id, contentType: part.contentType } : held);
+    }
+    this.set(scope, next);
+  }
+
+  delete(scope: string): void {
+    this.scopes.delete(scope);
+  }
+}
+
+/** The checkpoint to name as `have`: the one of which the most bytes are held. */
+export function bestBase(parts: HeldParts): string | undefined {
+  const sizes = new Map<string, number>();
+  for (const { checkpoint, bytes } of parts.values())
+    sizes.set(checkpoint, (sizes.get(checkpoint) ?? 0) + bytes.length);
+  return [...sizes].sort((a, b) => b[1] - a[1])[0]?.[0];
+}

@@ -1,0 +1,72 @@
+import { CairnHttpError, CairnNetworkError, localError } from "../base/errors.js";
+import { Sha256, sha256 } from "../base/sha256.js";
+import { declaredLength } from "./attempt.js";
+import type { Http, RequestOptions } from "./http.js";
+import { collect, type ProgressOptions } from "./streams.js";
+
+export interface ReadOptions extends RequestOptions, ProgressOptions {
+  /** The first byte. The default is 0. */
+  offset?: number;
+  /** At most this many bytes. The default is all the rest. */
+  length?: number;
+  /** What the bytes that are read must hash to. A stream that does not match fails at its end, with `DATA_CORRUPT`. */
+  sha256?: string;
+}
+
+export function checkHash(name: string, expected: string | undefined, actual: string): void {
+  if (expected === undefined || expected === actual) return;
+  throw localError("DATA_CORRUPT", `${JSON.stringify(name)} has the SHA-256 ${actual}, but should have ${expected}`);
+}
+
+/** Reads immutable bytes. A broken transfer goes on from where it stopped. */
+export async function* download(
+  http: Http,
+  path: string,
+  part: string,
+  options: ReadOptions,
+): AsyncGenerator<Uint8Array, void> {
+  const { offset = 0, length, onProgress } = options;
+  if (![offset, length ?? 0].every((count) => Number.isSafeInteger(count) && count >= 0)) {
+    throw localError("BAD_REQUEST", "offset and length must be whole numbers, not negative");
+  }
+  if (length === 0) return;
+  const hash = options.sha256 === undefined ? undefined : new Sha256();
+  const backoff = http.backoff(options);
+  let bytes = 0;
+  let total: number | undefined;
+  let etag: string | null = null;
+  while (bytes !== total) {
+    try {
+      const ranged = offset + bytes > 0 || length !== undefined;
+      const range = `bytes=${offset + bytes}-${length === undefined ? "" : offset + length - 1}`;
+      // Without compression on the way, the length is known, and a transfer that was cut short shows.
+      const headers = { "accept-encoding": "identity", ...(ranged && { range }) };
+      const answer = await http.open({ method: "GET", path, headers }, { ...options, retries: 0 });
+      if (bytes === 0) etag = answer.headers.get("etag");
+      if ((ranged && answer.status !== 206) || etag !== answer.headers.get("etag")) {
+        throw new CairnHttpError("BAD_RESPONSE", `GET ${path} did not give ${range}`, { status: answer.status });
+      }
+      const declared = declaredLength(answer);
+      if (declared !== undefined) total = bytes + declared;
+      for await (const chunk of answer.body) {
+        bytes += chunk.length;
+        backoff.reset();
+        hash?.update(chunk);
+        onProgress?.({ part, bytes, total });
+        yield chunk;
+      }
+      total ??= bytes;
+      if (bytes !== total) throw new CairnNetworkError(`GET ${path} ended after ${bytes} of ${total} bytes`);
+    } catch (error) {
+      await backoff.after(error);
+    }
+  }
+  if (hash) checkHash(part, options.sha256, hash.hex());
+}
+
+export async function downloadBytes(http: Http, path: string, part: string, options: ReadOptions): Promise<Uint8Array> {
+  // Hashing all at once is native, and several times faster than hashing the stream.
+  const bytes = await collect(download(http, path, part, { ...options, sha256: undefined }));
+  if (options.sha256 !== undefined) checkHash(part, options.sha256, await sha256(bytes));
+  return bytes;
+}

@@ -1,0 +1,122 @@
+import type { Page } from "../../protocol/values.js";
+import { randomKey } from "../base/bytes.js";
+import { CairnHttpError } from "../base/errors.js";
+import { type Answer, exchange, type Fetch, jsonOf } from "./attempt.js";
+import { List } from "./list.js";
+import { Backoff } from "./retry.js";
+import { queryString } from "./url.js";
+
+export interface RequestOptions {
+  signal?: AbortSignal;
+  /** The longest silence of the server in one attempt. The default is 60,000. A large body gets longer to be sent. */
+  timeoutMs?: number;
+  /** Further attempts after a network error, a timeout, a 429 or a 5xx. The default is 5. */
+  retries?: number;
+}
+
+export interface IdempotentOptions extends RequestOptions {
+  /** The default is a random key, which makes this call's own retries safe. */
+  idempotencyKey?: string;
+}
+
+export interface DryRunOptions extends RequestOptions {
+  /** Report what would happen, and change nothing. */
+  dryRun?: boolean;
+}
+
+export interface Call {
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** Already encoded. */
+  path: string;
+  query?: object;
+  headers?: Record<string, string>;
+  json?: unknown;
+  bytes?: Uint8Array;
+  /** False if doing it twice differs from doing it once. It is then not sent again after a lost answer. */
+  repeatable?: boolean;
+}
+
+export interface Connection {
+  url: string;
+  token: string | undefined;
+  fetch: Fetch;
+  timeoutMs: number;
+  retries: number;
+}
+
+/** The slowest link on which a body is still given time to be sent. */
+const SLOWEST_BYTES_PER_MS = 50;
+
+export function idempotencyHeader(options: IdempotentOptions): Record<string, string> {
+  return { "idempotency-key": options.idempotencyKey ?? randomKey() };
+}
+
+/** Sends requests with the token, timeouts and retries. */
+export class Http {
+  // Truly private, so that logging a client does not print its token.
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  async json<Result>(call: Call, options: RequestOptions = {}): Promise<Result> {
+    return this.send(call, options, async (answer) => {
+      const result = await jsonOf(answer);
+      if (typeof result === "object" && result !== null) return result as Result;
+      throw new CairnHttpError("BAD_RESPONSE", `The answer to ${call.method} ${call.path} is not JSON`, {
+        status: answer.status,
+        hint: "Check the url.",
+      });
+    });
+  }
+
+  list<Item>(path: string, query: { cursor?: string }, options?: RequestOptions): List<Item> {
+    return new List((cursor = query.cursor) =>
+      this.json<Page<Item>>({ method: "GET", path, query: { ...query, cursor } }, options),
+    );
+  }
+
+  /** Sends `call` until `read` gets through its answer. The body is fixed before the first `await`. */
+  async send<Result>(call: Call, options: RequestOptions, read: (answer: Answer) => Promise<Result>): Promise<Result> {
+    const { url, token, fetch } = this.#connection;
+    const body = call.json === undefined ? call.bytes : JSON.stringify(call.json);
+    const headers = { ...call.headers };
+    if (token) headers.authorization = `Bearer ${token}`;
+    if (body !== undefined) headers["content-type"] = call.bytes ? "application/octet-stream" : "application/json";
+    const timeoutMs = options.timeoutMs ?? this.#connection.timeoutMs;
+    const request = {
+      fetch,
+      url: url + call.path + queryString(call.query),
+      init: { method: call.method, headers, body: body as string | Uint8Array<ArrayBuffer> | undefined },
+      timeouts: { headers: timeoutMs + Math.floor((body?.length ?? 0) / SLOWEST_BYTES_PER_MS), chunk: timeoutMs },
+      signal: options.signal,
+    };
+    const backoff = this.backoff(options);
+    for (;;) {
+      try {
+        return await read(await exchange(request));
+      } catch (error) {
+        await backoff.after(error, call.repeatable);
+      }
+    }
+  }
+
+  /** Retries until an answer begins. The caller reads its body. */
+  open(call: Call, options: RequestOptions = {}): Promise<Answer> {
+    return this.send(call, options, async (answer) => answer);
+  }
+
+  backoff(options: RequestOptions): Backoff {
+    return new Backoff(options.retries ?? this.#connection.retries, options.signal);
+  }
+}
+
+/** A group of routes. */
+export abstract class Routes {
+  protected readonly http: Http;
+
+  constructor(http: Http) {
+    this.http = http;
+  }
+}

@@ -1,0 +1,59 @@
+import { CairnError } from "../base/errors.js";
+
+const FIRST_DELAY_MS = 250;
+const LONGEST_DELAY_MS = 10_000;
+/** A server that asks for more patience than this gets its error passed to the caller. */
+const LONGEST_RETRY_AFTER_SECONDS = 60;
+
+/** Whether the request that failed so may have been carried out, or may be if it is sent again. */
+export function isTransient(error: unknown): error is CairnError {
+  if (!(error instanceof CairnError)) return false;
+  if (error.code === "NETWORK_ERROR" || error.code === "TIMEOUT") return true;
+  return error.status === 408 || error.status === 429 || (error.status >= 500 && error.code !== "DATA_CORRUPT");
+}
+
+/** Counts the failures of one request, and waits between its attempts. */
+export class Backoff {
+  private readonly retries: number;
+  private readonly signal: AbortSignal | undefined;
+  private failures = 0;
+
+  constructor(retries: number, signal: AbortSignal | undefined) {
+    this.retries = retries;
+    this.signal = signal;
+  }
+
+  /** Resolves when it is time to try again, or throws `error`. What is not `repeatable` is retried only if refused. */
+  async after(error: unknown, repeatable = true): Promise<void> {
+    if (!isTransient(error) || !(this.failures < this.retries)) throw error;
+    if (!repeatable && error.status !== 429 && error.status !== 503) throw error;
+    const asked = error.retryAfterSeconds ?? 0;
+    if (asked > LONGEST_RETRY_AFTER_SECONDS) throw error;
+    const ceiling = Math.min(LONGEST_DELAY_MS, FIRST_DELAY_MS * 2 ** this.failures++);
+    await sleep(asked * 1000 + ceiling * (0.25 + 0.75 * Math.random()), this.signal);
+  }
+
+  /** The transfer has made headway. */
+  reset(): void {
+    this.failures = 0;
+  }
+}
+
+async function sleep(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const elapsed = new Promise<void>((resolve) => {
+    timer = setTimeout(resolve, milliseconds);
+  });
+  await abortable(elapsed, signal).finally(() => clearTimeout(timer));
+}
+
+/** Waits for `promise`, but no longer than until `signal` aborts. */
+export function abortable<Result>(promise: Promise<Result>, signal: AbortSignal | undefined): Promise<Result> {
+  if (!signal) return promise;
+  return new Promise((resolve, reject) => {
+    const onAbort = (): void => reject(signal.reason);
+    if (signal.aborted) onAbort();
+    signal.addEventListener("abort", onAbort);
+    promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", onAbort));
+  });
+}

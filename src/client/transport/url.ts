@@ -1,0 +1,50 @@
+import { localError } from "../base/errors.js";
+
+function encode(text: string): string {
+  try {
+    return encodeURIComponent(text);
+  } catch {
+    throw localError("BAD_REQUEST", `${JSON.stringify(text)} is not well-formed Unicode`);
+  }
+}
+
+/** A template tag that makes each value exactly one segment of the path. */
+export function path(literals: TemplateStringsArray, ...names: string[]): string {
+  const segments = names.map((name) => {
+    // A URL drops these, and would then address something else.
+    if (typeof name !== "string" || name === "" || name === "." || name === "..") {
+      throw localError("BAD_REQUEST", `${JSON.stringify(name)} is not a valid name or id`);
+    }
+    return encode(name);
+  });
+  return String.raw(literals, ...segments);
+}
+
+/** Arrays repeat their parameter, dates go as ISO 8601 and objects as JSON. */
+export function queryString(query: object = {}): string {
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values]
+      .flat()
+      .filter((value) => value !== undefined)
+      .map((value) => `${encode(name)}=${encode(queryText(value))}`),
+  );
+  return pairs.length > 0 ? `?${pairs.join("&")}` : "";
+}
+
+function queryText(value: unknown): string {
+  if (value instanceof Date) return value.toISOString();
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/** The server's address without a final slash. A bare `localhost:8787` is understood. */
+export function baseUrl(given: string): string {
+  const text = given.trim();
+  const local = /^(localhost|127\.[\d.]+|\[::1\])(:|\/|$)/i.test(text);
+  try {
+    const url = new URL(text.includes("://") ? text : `${local ? "http" : "https"}://${text}`);
+    if (/^https?:$/.test(url.protocol) && !text.startsWith("/")) return url.origin + url.pathname.replace(/\/+$/, "");
+  } catch {
+    // Reported below, like any other address that cannot be used.
+  }
+  throw localError("BAD_REQUEST", `The url ${JSON.stringify(given)} is not an http or https address`);
+}

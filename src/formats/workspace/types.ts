@@ -1,0 +1,68 @@
+// What a workspace index holds: the files of a folder, what was left out, and the state of its git repository.
+
+export interface WorkspaceEntry {
+  /** Relative, with `/` between its segments. */
+  path: string;
+  /** Permission bits. */
+  mode: number;
+  /** 0 for a symlink. */
+  size: number;
+  /** Of the content, or of a symlink's target. */
+  sha256: string;
+  /** Set for a symlink: where it points. */
+  target?: string;
+}
+
+export interface WorkspaceFile extends WorkspaceEntry {
+  /** Where its tar header starts. */
+  start: number;
+  /** Where its content starts: it is the `size` bytes of the tar from here. */
+  offset: number;
+}
+
+export interface SkippedFile {
+  path: string;
+  /** `secret`, `too-large`, `unreadable` or `unsupported`. */
+  reason: string;
+}
+
+export interface GitState {
+  /** Absent when HEAD is detached. */
+  branch?: string;
+  /** Absent before the branch's first commit. */
+  commit?: string;
+  /** The URL holds no credentials. */
+  remote?: { name: string; url: string };
+  /** The remote's branch that `branch` tracks. */
+  upstream?: string;
+  unpushed?: Unpushed;
+}
+
+/** The commits that the remote lacks. */
+export interface Unpushed {
+  /** The local branches that have some. */
+  branches: [name: string, commit: string][];
+  /** They lie one after another in the packs part. Each may build on those before it. */
+  packs: CommitPack[];
+}
+
+/** A thin git pack. */
+export interface CommitPack {
+  sha256: string;
+  size: number;
+  /** Its newest commits. */
+  tips: string[];
+  /** The remote's commits that it builds on. */
+  requires: string[];
+}
+
+export interface WorkspaceHeader {
+  git?: GitState;
+  /** What was left out, apart from what ignore rules cover. */
+  skipped: SkippedFile[];
+}
+
+export interface WorkspaceIndex extends WorkspaceHeader {
+  files: WorkspaceFile[];
+  tarSize: number;
+}
