@@ -1,50 +1,101 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
 
-/** What each layer may import beside itself, as docs/design.md has it. */
-const BELOW = {
-  routes: ["rules", "storage", "platform", "protocol"],
-  rules: ["storage", "platform", "protocol"],
-  storage: ["platform", "protocol"],
-  platform: ["protocol"],
-  commands: ["agents", "workspace", "server", "frame", "client", "protocol"],
-  agents: ["workspace", "frame", "client", "protocol"],
-  workspace: ["frame", "client", "protocol"],
-  server: ["frame", "client", "protocol"],
-  frame: ["client", "protocol"],
-  adapters: ["client", "protocol"],
-  web: ["client", "protocol"],
-  client: ["protocol"],
-  protocol: [],
+/**
+ * The order of the folders inside each folder, lowest first. A folder imports only from those before it, and names that
+ * share a place do not import each other. Files that lie beside the folders are entry points, and come last.
+ */
+const ORDER = {
+  src: ["protocol", "formats", "client worker", "adapters cli web"],
+
+  "src/formats": ["text", "transcripts workspace"],
+
+  "src/worker": [
+    "platform",
+    "storage",
+    "model",
+    "auth",
+    "checkpoints",
+    "retention",
+    "sessions",
+    "owners",
+    "shares diff archive operations",
+    "sweep",
+    "http",
+    "routes",
+  ],
+
+  "src/client": ["base", "transport", "routes", "content", "session"],
+
+  "src/adapters": ["shared", "claude langgraph openai-agents"],
+
+  "src/cli": ["base", "workspace server", "agents", "actions", "commands"],
+  "src/cli/agents": ["queue", "core", "claude"],
+
+  "src/web": [
+    "lib",
+    "data",
+    "ui",
+    "conversation",
+    "tree",
+    "compare",
+    "actions",
+    "checkpoint",
+    "sessions",
+    "usage",
+    "app",
+  ],
 };
 
-function layerOf(file) {
-  const [top, folder, rest] = file.split("/");
-  if (top === "cli") return rest === undefined ? "commands" : folder;
-  if (top !== "worker") return top;
-  if (rest === undefined || folder === "routes" || folder === "http") return "routes";
-  return folder === "storage" || folder === "platform" ? folder : "rules";
-}
-
 const files = readdirSync("src", { recursive: true, encoding: "utf8" })
-  .map((file) => file.replaceAll("\\", "/"))
+  .map((file) => `src/${file.replaceAll("\\", "/")}`)
   .filter((file) => /\.tsx?$/.test(file));
 
 /** Each file's imports within Cairn, dynamic ones and those of types included. */
 const imports = new Map(
   files.map((file) => {
-    const found = readFileSync(`src/${file}`, "utf8").matchAll(/\b(?:from|import)[\s(]*"(\.[^"]*)\.js"/g);
+    const found = readFileSync(file, "utf8").matchAll(/\b(?:from|import)[\s(]*"(\.[^"]*)\.js"/g);
     const stems = Array.from(found, ([, path]) => posix.join(posix.dirname(file), path));
     return [file, stems.map((stem) => (files.includes(`${stem}.tsx`) ? `${stem}.tsx` : `${stem}.ts`))];
   }),
 );
 
-test("imports point one way", () => {
-  expect(imports.get("worker/index.ts")).toContain("worker/app.ts");
-  const wrong = [...imports].flatMap(([file, targets]) => {
-    const allowed = [layerOf(file), ...BELOW[layerOf(file)]];
-    return targets.filter((target) => !allowed.includes(layerOf(target))).map((target) => `${file} → ${target}`);
+/** The place of a file or folder among its siblings, or -1 for a folder that the table lacks. */
+function placeOf(parent, name) {
+  if (/\.tsx?$/.test(name)) return Number.POSITIVE_INFINITY;
+  return (ORDER[parent] ?? []).findIndex((names) => names.split(" ").includes(name));
+}
+
+/** Compares the two paths where they first differ. Files of one folder may import each other. */
+function isAllowed(file, target) {
+  const [from, to] = [file.split("/"), target.split("/")];
+  const depth = from.findIndex((name, index) => name !== to[index]);
+  const parent = from.slice(0, depth).join("/");
+  const [importer, imported] = [placeOf(parent, from[depth]), placeOf(parent, to[depth])];
+  return imported < importer || (importer === imported && !Number.isFinite(importer));
+}
+
+test("every folder of code has a place in the order", () => {
+  const unplaced = files.flatMap((file) => {
+    const names = file.split("/");
+    const depth = names.findIndex((name, index) => index > 0 && placeOf(names.slice(0, index).join("/"), name) < 0);
+    return depth < 0 ? [] : [names.slice(0, depth + 1).join("/")];
   });
+  expect([...new Set(unplaced)]).toEqual([]);
+});
+
+test("the order allows an import from below, and none from above or beside", () => {
+  expect(isAllowed("src/worker/routes/save.ts", "src/worker/storage/write.ts")).toBe(true);
+  expect(isAllowed("src/worker/storage/write.ts", "src/worker/routes/save.ts")).toBe(false);
+  expect(isAllowed("src/worker/diff/diff.ts", "src/worker/shares/read.ts")).toBe(false);
+  expect(isAllowed("src/client/session/handle.ts", "src/client/index.ts")).toBe(false);
+});
+
+test("no import goes against the order", () => {
+  expect(imports.get("src/worker/index.ts")).toContain("src/worker/app.ts");
+  const wrong = [...imports].flatMap(([file, targets]) =>
+    targets.filter((target) => !isAllowed(file, target)).map((target) => `${file} → ${target}`),
+  );
   expect(wrong).toEqual([]);
 });
 
