@@ -32,19 +32,7 @@ const ORDER = {
   "src/cli": ["base", "workspace server", "agents", "actions", "commands"],
   "src/cli/agents": ["queue", "core", "claude"],
 
-  "src/web": [
-    "lib",
-    "data",
-    "ui",
-    "conversation",
-    "tree",
-    "compare",
-    "actions",
-    "checkpoint",
-    "sessions",
-    "usage",
-    "app",
-  ],
+  "src/web": ["lib", "data", "ui", "actions conversation tree", "compare", "checkpoint", "sessions usage", "app"],
 };
 
 const files = readdirSync("src", { recursive: true, encoding: "utf8" })

@@ -1,12 +1,12 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Checkpoint } from "../../client/index.js";
-import type { SessionAddress } from "../address.js";
-import type { Timeline } from "../sessions/timeline.js";
-import { refusal, useAccount } from "../shell/account.js";
-import { go } from "../shell/navigation.js";
-import { Action } from "../ui/controls.js";
-import { Download } from "../ui/download.js";
+import { refusal, useAccount } from "../data/account.js";
+import type { Timeline } from "../data/timeline.js";
+import type { SessionAddress } from "../lib/address.js";
+import { go } from "../lib/navigation.js";
+import { Action } from "../ui/action-button.js";
+import { Download } from "../ui/download-button.js";
 import { announce, announceFailure } from "../ui/toast.js";
 import { DeleteDialog, ForkDialog, RestoreDialog, UnpinDialog } from "./dialogs.js";
 import { ShareDialog } from "./share-dialog.js";

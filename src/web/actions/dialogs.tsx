@@ -1,15 +1,15 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { type Checkpoint, LIMITS } from "../../client/index.js";
-import type { SessionAddress } from "../address.js";
-import type { Timeline } from "../sessions/timeline.js";
-import { useAccount } from "../shell/account.js";
-import { adjust, go } from "../shell/navigation.js";
-import { When } from "../ui/controls.js";
+import { useAccount } from "../data/account.js";
+import type { Timeline } from "../data/timeline.js";
+import type { SessionAddress } from "../lib/address.js";
+import { adjust, go } from "../lib/navigation.js";
+import { useLoad } from "../lib/use-load.js";
 import { Dialog } from "../ui/dialog.js";
-import { InlineError } from "../ui/states.js";
+import { InlineError } from "../ui/load-states.js";
+import { When } from "../ui/relative-time.js";
 import { announce } from "../ui/toast.js";
-import { useLoad } from "../ui/use-load.js";
 
 export interface CheckpointDialogProps {
   checkpoint: Checkpoint;

@@ -1,15 +1,17 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Session } from "../../client/index.js";
-import { count, legible, oneLine } from "../format.js";
-import { refusal, useAccount } from "../shell/account.js";
-import { go } from "../shell/navigation.js";
-import { Action } from "../ui/controls.js";
+import { oneLine } from "../../formats/text/one-line.js";
+import { refusal, useAccount } from "../data/account.js";
+import { go } from "../lib/navigation.js";
+import { count } from "../lib/numbers.js";
+import { legible } from "../lib/printable.js";
+import { useLoad } from "../lib/use-load.js";
+import { Action } from "../ui/action-button.js";
 import { Dialog } from "../ui/dialog.js";
-import { Download } from "../ui/download.js";
-import { Loaded } from "../ui/states.js";
+import { Download } from "../ui/download-button.js";
+import { Loaded } from "../ui/load-states.js";
 import { announce } from "../ui/toast.js";
-import { useLoad } from "../ui/use-load.js";
 
 function DeleteSessionDialog({ id, onClose }: { id: string; onClose(): void }): VNode {
   const { cairn } = useAccount();

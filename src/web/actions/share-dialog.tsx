@@ -1,11 +1,13 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { NewShare } from "../../client/index.js";
-import { useAccount } from "../shell/account.js";
-import { CopyLine, When } from "../ui/controls.js";
+import { useAccount } from "../data/account.js";
+import { useLoad } from "../lib/use-load.js";
+import { useTask } from "../lib/use-task.js";
+import { CopyLine } from "../ui/copy-line.js";
 import { Dialog } from "../ui/dialog.js";
-import { InlineError } from "../ui/states.js";
-import { useLoad, useTask } from "../ui/use-load.js";
+import { InlineError } from "../ui/load-states.js";
+import { When } from "../ui/relative-time.js";
 import type { CheckpointDialogProps } from "./dialogs.js";
 
 const DAY = 86_400;

@@ -1,6 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Checkpoint } from "../../client/index.js";
-import { formatBytes, formatTime, legible } from "../format.js";
+import { formatBytes } from "../../formats/text/byte-size.js";
+import { legible } from "../lib/printable.js";
+import { formatTime } from "../lib/times.js";
 import { JsonTree } from "../ui/json-tree.js";
 
 function tree(value: object | undefined): ComponentChildren {

@@ -1,15 +1,18 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { compareWorkspaces, type WorkspaceFile, type WorkspaceIndex, workspacePartNames } from "../../client/index.js";
+import { formatBytes } from "../../formats/text/byte-size.js";
 import { FilePatch } from "../compare/file-patch.js";
-import { count, formatBytes, legible } from "../format.js";
-import { Download } from "../ui/download.js";
-import { Fold, Some } from "../ui/fold.js";
-import { Loaded } from "../ui/states.js";
+import { type Contents, keyOf, type Parent } from "../data/contents.js";
+import { MAX_FILE_BYTES, readIndex, readText } from "../data/workspace.js";
+import { count } from "../lib/numbers.js";
+import { legible } from "../lib/printable.js";
+import { STEP_DELAY_MS, useLoad } from "../lib/use-load.js";
+import { Fold } from "../ui/collapsible.js";
+import { Download } from "../ui/download-button.js";
+import { Loaded } from "../ui/load-states.js";
 import { Code } from "../ui/text.js";
-import { STEP_DELAY_MS, useLoad } from "../ui/use-load.js";
-import { type Contents, keyOf, type Parent } from "./contents.js";
-import { MAX_FILE_BYTES, readIndex, readText } from "./workspace.js";
+import { Some } from "../ui/truncated-list.js";
 
 interface VolumeProps {
   contents: Contents;

@@ -1,15 +1,15 @@
 import type { VNode } from "preact";
 import { isCairnError } from "../../client/index.js";
-import type { ShareAddress } from "../address.js";
-import { formatBytes } from "../format.js";
-import { connect } from "../shell/account.js";
-import { useTitle } from "../shell/navigation.js";
-import { When } from "../ui/controls.js";
-import { Empty, Loaded } from "../ui/states.js";
-import { useLoad } from "../ui/use-load.js";
-import type { Contents } from "./contents.js";
+import { formatBytes } from "../../formats/text/byte-size.js";
+import { connect } from "../data/account.js";
+import type { Contents } from "../data/contents.js";
+import type { ShareAddress } from "../lib/address.js";
+import { useTitle } from "../lib/navigation.js";
+import { useLoad } from "../lib/use-load.js";
+import { Marks, titleOf } from "../ui/checkpoint-labels.js";
+import { Empty, Loaded } from "../ui/load-states.js";
+import { When } from "../ui/relative-time.js";
 import { Details } from "./details.js";
-import { Marks, titleOf } from "./labels.js";
 import { Tabs } from "./tabs.js";
 
 export function SharePage({ address }: { address: ShareAddress }): VNode {

@@ -1,15 +1,16 @@
 import type { VNode } from "preact";
 import type { Part } from "../../client/index.js";
-import { MAX_DOCUMENT_BYTES } from "../conversation/history.js";
-import { formatBytes, legible } from "../format.js";
-import { parseJson } from "../json.js";
-import { Download } from "../ui/download.js";
-import { Fold } from "../ui/fold.js";
+import { formatBytes } from "../../formats/text/byte-size.js";
+import { parseJson } from "../../formats/text/json-values.js";
+import { MAX_DOCUMENT_BYTES } from "../../formats/transcripts/open.js";
+import { type Contents, isJson, type Parent, partOf, plainParts, textIn } from "../data/contents.js";
+import { legible } from "../lib/printable.js";
+import { STEP_DELAY_MS, useLoad } from "../lib/use-load.js";
+import { Fold } from "../ui/collapsible.js";
+import { Download } from "../ui/download-button.js";
 import { JsonTree } from "../ui/json-tree.js";
-import { Empty, Loaded } from "../ui/states.js";
+import { Empty, Loaded } from "../ui/load-states.js";
 import { Code } from "../ui/text.js";
-import { STEP_DELAY_MS, useLoad } from "../ui/use-load.js";
-import { type Contents, isJson, type Parent, partOf, plainParts, textIn } from "./contents.js";
 
 const OPEN_BYTES = 200_000;
 const OPEN_PARTS = 8;

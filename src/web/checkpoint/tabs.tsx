@@ -1,11 +1,12 @@
 import type { ComponentChildren, VNode } from "preact";
 import { workspaceVolumes } from "../../client/index.js";
-import { hrefOf, type SessionAddress, type ShareAddress, TABS, type Tab } from "../address.js";
 import { Conversation } from "../conversation/conversation.js";
-import { legible } from "../format.js";
-import { go } from "../shell/navigation.js";
-import { Boundary, Empty } from "../ui/states.js";
-import { type Contents, conversationParts, hasConversation, type Parent } from "./contents.js";
+import type { Contents, Parent } from "../data/contents.js";
+import { conversationParts, hasConversation } from "../data/conversation-parts.js";
+import { hrefOf, type SessionAddress, type ShareAddress, TABS, type Tab } from "../lib/address.js";
+import { go } from "../lib/navigation.js";
+import { legible } from "../lib/printable.js";
+import { Boundary, Empty } from "../ui/load-states.js";
 import { Files } from "./files.js";
 import { State } from "./state.js";
 

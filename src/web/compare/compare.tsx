@@ -1,19 +1,22 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { type Cairn, type Checkpoint, type Diff, workspacePartNames, workspaceVolumes } from "../../client/index.js";
+import { oneLine } from "../../formats/text/one-line.js";
 import { holdsFiles, withoutWorkspaces } from "../../formats/workspace/diff-query.js";
-import type { SessionAddress } from "../address.js";
-import { contentsOf } from "../checkpoint/contents.js";
-import { titleOf } from "../checkpoint/labels.js";
-import { legible, oneLine } from "../format.js";
-import { useAccount } from "../shell/account.js";
-import { go } from "../shell/navigation.js";
-import { Action } from "../ui/controls.js";
-import { Fold } from "../ui/fold.js";
-import { Empty, InlineError, Loaded } from "../ui/states.js";
-import { STEP_DELAY_MS, useLoad, useTask } from "../ui/use-load.js";
-import { PartChanges, type Sides, VolumeChanges } from "./part-changes.js";
+import { useAccount } from "../data/account.js";
+import { contentsOf } from "../data/contents.js";
+import type { SessionAddress } from "../lib/address.js";
+import { go } from "../lib/navigation.js";
+import { legible } from "../lib/printable.js";
+import { STEP_DELAY_MS, useLoad } from "../lib/use-load.js";
+import { useTask } from "../lib/use-task.js";
+import { Action } from "../ui/action-button.js";
+import { titleOf } from "../ui/checkpoint-labels.js";
+import { Fold } from "../ui/collapsible.js";
+import { Empty, InlineError, Loaded } from "../ui/load-states.js";
+import { PartChanges, type Sides } from "./part-changes.js";
 import { ValueChanges } from "./value-changes.js";
+import { VolumeChanges } from "./volume-changes.js";
 
 function labelOf({ session, sequence }: Checkpoint, other: Checkpoint): string {
   return session === other.session ? `#${sequence}` : `${legible(oneLine(session, 40))} #${sequence}`;

@@ -1,11 +1,11 @@
 import { structuredPatch } from "diff";
 import type { VNode } from "preact";
 import type { WorkspaceChange, WorkspaceFile } from "../../client/index.js";
-import type { Contents } from "../checkpoint/contents.js";
-import { MAX_FILE_BYTES, readText } from "../checkpoint/workspace.js";
-import { formatBytes } from "../format.js";
-import { Loaded } from "../ui/states.js";
-import { useLoad } from "../ui/use-load.js";
+import { formatBytes } from "../../formats/text/byte-size.js";
+import type { Contents } from "../data/contents.js";
+import { MAX_FILE_BYTES, readText } from "../data/workspace.js";
+import { useLoad } from "../lib/use-load.js";
+import { Loaded } from "../ui/load-states.js";
 import { Patch } from "./patch.js";
 
 const MAX_EDITS = 3000;

@@ -1,15 +1,15 @@
 import type { VNode } from "preact";
-import { compareWorkspaces, type DiffEntry as Line, type PartDiff } from "../../client/index.js";
-import type { Contents } from "../checkpoint/contents.js";
-import { readIndex } from "../checkpoint/workspace.js";
-import { entriesOf, pairCalls } from "../conversation/entries.js";
+import type { DiffEntry as Line, PartDiff } from "../../client/index.js";
+import { formatBytes } from "../../formats/text/byte-size.js";
+import { entriesOf, pairCalls } from "../../formats/transcripts/entries.js";
+import { recordOf } from "../../formats/transcripts/records.js";
 import { EntryView } from "../conversation/entry-view.js";
-import { recordOf } from "../conversation/records.js";
-import { count, formatBytes, legible } from "../format.js";
-import { Fold, Some } from "../ui/fold.js";
-import { Loaded } from "../ui/states.js";
-import { useLoad } from "../ui/use-load.js";
-import { FilePatch } from "./file-patch.js";
+import type { Contents } from "../data/contents.js";
+import { count } from "../lib/numbers.js";
+import { legible } from "../lib/printable.js";
+import { useLoad } from "../lib/use-load.js";
+import { Fold } from "../ui/collapsible.js";
+import { Loaded } from "../ui/load-states.js";
 import { Patch } from "./patch.js";
 import { ValueChanges } from "./value-changes.js";
 
@@ -25,7 +25,6 @@ export interface Sides {
 }
 
 const MAX_REREAD_BYTES = 8_000_000;
-const MOST_FILES_OPEN = 5;
 
 /** The lines that only one side has. The diff gives excerpts of long ones, so their stretch is read to show them whole. */
 function OnlyIn({ side, name, lines, kind }: { side: Side; name: string; lines: Line[]; kind: string }): VNode {
@@ -100,52 +99,6 @@ export function PartChanges({ part, from, to }: Sides & { part: PartDiff }): VNo
           <Detail part={part} from={from} to={to} />
           {part.cut && <p class="cut">{part.cut}</p>}
         </>
-      )}
-    </Fold>
-  );
-}
-
-export function VolumeChanges({ volume, from, to }: Sides & { volume: string }): VNode {
-  const load = useLoad(JSON.stringify([from.contents.key, to.contents.key]), async (signal) => {
-    const [before, after] = await Promise.all([
-      readIndex(from.contents, volume, signal),
-      readIndex(to.contents, volume, signal),
-    ]);
-    return compareWorkspaces(before.files, after.files);
-  });
-  const summary = (
-    <>
-      <span class="card-title">{legible(volume)}</span>
-      {load.value && <span class="muted end">{count(load.value.length, "file differs", "files differ")}</span>}
-    </>
-  );
-  return (
-    <Fold class="card" summary={summary} startOpen>
-      {() => (
-        <Loaded load={load} what="the files">
-          {(changes) => (
-            <>
-              {changes.length === 0 && <p class="muted">Only its git state, or what was left out, differs.</p>}
-              <Some of={changes}>
-                {(change) => (
-                  <Fold
-                    key={change.path}
-                    class="file-change"
-                    startOpen={changes.length <= MOST_FILES_OPEN}
-                    summary={
-                      <>
-                        <span class="mono">{legible(change.path)}</span>
-                        <span class={`badge ${change.change}`}>{change.change}</span>
-                      </>
-                    }
-                  >
-                    {() => <FilePatch from={from.contents} to={to.contents} volume={volume} change={change} />}
-                  </Fold>
-                )}
-              </Some>
-            </>
-          )}
-        </Loaded>
       )}
     </Fold>
   );

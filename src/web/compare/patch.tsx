@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { legible } from "../format.js";
-import { Some } from "../ui/fold.js";
+import { legible } from "../lib/printable.js";
+import { Some } from "../ui/truncated-list.js";
 
 const MAX_LINE_CHARACTERS = 2000;
 

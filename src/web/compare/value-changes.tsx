@@ -1,12 +1,12 @@
 import type { VNode } from "preact";
 import type { ValueChange } from "../../client/index.js";
+import { parseJson } from "../../formats/text/json-values.js";
 import { pathSteps } from "../../formats/text/value-path.js";
-import { knownItems } from "../conversation/entries.js";
+import { knownItems } from "../../formats/transcripts/readers.js";
 import { EntryView } from "../conversation/entry-view.js";
-import { legible } from "../format.js";
-import { parseJson } from "../json.js";
-import { Some } from "../ui/fold.js";
+import { legible } from "../lib/printable.js";
 import { Code } from "../ui/text.js";
+import { Some } from "../ui/truncated-list.js";
 
 function pathText(path: ValueChange["path"]): string {
   return pathSteps(path).replace(/^\./, "") || "(the whole value)";

@@ -1,46 +1,14 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { isCairnError } from "../../client/index.js";
-import { type Contents, keyOf, type Parent, partOf, partSource } from "../checkpoint/contents.js";
-import { count, formatBytes } from "../format.js";
-import { Empty, InlineError, Loaded } from "../ui/states.js";
-import { STEP_DELAY_MS, useLoad, useTask } from "../ui/use-load.js";
-import { type Entry, hasFailed, pairCalls } from "./entries.js";
+import { formatBytes } from "../../formats/text/byte-size.js";
+import { type Entry, hasFailed, pairCalls } from "../../formats/transcripts/entries.js";
+import { type Contents, keyOf, type Parent } from "../data/contents.js";
+import { count } from "../lib/numbers.js";
+import { STEP_DELAY_MS, useLoad } from "../lib/use-load.js";
+import { useTask } from "../lib/use-task.js";
+import { Empty, InlineError, Loaded } from "../ui/load-states.js";
 import { EntryView } from "./entry-view.js";
-import { type Baseline, openHistory, type Passage, readPassage } from "./history.js";
-import type { History } from "./records.js";
-
-interface Opened {
-  last: Passage;
-  before(end: number): Promise<Passage>;
-}
-
-function historyIn(contents: Contents, name: string, signal: AbortSignal): Promise<History | undefined> {
-  return openHistory(partSource(contents, name, signal), partOf(contents, name)?.contentType ?? "");
-}
-
-async function baselineOf(contents: Contents, parent: Parent, name: string, signal: AbortSignal): Promise<Baseline> {
-  if (typeof parent === "string") return parent === "none" ? "none" : "same";
-  const before = partOf(parent, name);
-  if (!before) return "none";
-  if (before.sha256 !== undefined && before.sha256 === partOf(contents, name)?.sha256) return "same";
-  try {
-    return (await historyIn(parent, name, signal)) ?? "none";
-  } catch (error) {
-    if (isCairnError(error, "NOT_FOUND", "DATA_CORRUPT")) return "same";
-    throw error;
-  }
-}
-
-async function open(contents: Contents, parent: Parent, name: string, signal: AbortSignal): Promise<Opened | null> {
-  const [history, baseline] = await Promise.all([
-    historyIn(contents, name, signal),
-    baselineOf(contents, parent, name, signal),
-  ]);
-  if (!history) return null;
-  const before = (end: number): Promise<Passage> => readPassage(history, end, baseline);
-  return { last: await before(history.size), before };
-}
+import { type Opened, open } from "./load-conversation.js";
 
 interface TranscriptProps {
   opened: Opened;

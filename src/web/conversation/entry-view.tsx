@@ -1,11 +1,15 @@
 import type { VNode } from "preact";
-import { legible, oneLine } from "../format.js";
-import { isFields, showValue } from "../json.js";
-import { Fold, Some } from "../ui/fold.js";
+import { isFields, showValue } from "../../formats/text/json-values.js";
+import { oneLine } from "../../formats/text/one-line.js";
+import { type Entry, hasFailed } from "../../formats/transcripts/entries.js";
+import type { ToolCall, ToolResult } from "../../formats/transcripts/items.js";
+import { asTyped, summarise } from "../../formats/transcripts/tool-summary.js";
+import { legible } from "../lib/printable.js";
+import { Fold } from "../ui/collapsible.js";
 import { JsonTree } from "../ui/json-tree.js";
-import { Code, Prose } from "../ui/text.js";
-import { asTyped, type Entry, hasFailed, summarise } from "./entries.js";
-import type { ToolCall, ToolResult } from "./items.js";
+import { Prose } from "../ui/markdown.js";
+import { Code } from "../ui/text.js";
+import { Some } from "../ui/truncated-list.js";
 
 const EDIT_SIDES = new Map([
   ["old_string", "before"],

@@ -1,19 +1,21 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { type Checkpoint, isCairnError } from "../../client/index.js";
-import { hrefOf, type SessionAddress } from "../address.js";
 import { CheckpointPane } from "../checkpoint/checkpoint-pane.js";
-import { count, legible } from "../format.js";
-import { useAccount } from "../shell/account.js";
-import { useTitle } from "../shell/navigation.js";
+import { useAccount } from "../data/account.js";
+import { Timeline, type TimelineData } from "../data/timeline.js";
+import { useTimeline } from "../data/use-timeline.js";
+import { hrefOf, type SessionAddress } from "../lib/address.js";
+import { describeError } from "../lib/describe-error.js";
+import { useTitle } from "../lib/navigation.js";
+import { count } from "../lib/numbers.js";
+import { legible } from "../lib/printable.js";
+import { useLoad } from "../lib/use-load.js";
 import { layOut } from "../tree/layout.js";
 import { Tree } from "../tree/tree.js";
 import { Icon } from "../ui/icon.js";
-import { describeError, Empty, Loaded, Loading } from "../ui/states.js";
-import { useLoad } from "../ui/use-load.js";
-import { SessionHead } from "./session-head.js";
-import { Timeline, type TimelineData } from "./timeline.js";
-import { useTimeline } from "./use-timeline.js";
+import { Empty, Loaded, Loading } from "../ui/load-states.js";
+import { SessionHead } from "./session-header.js";
 
 function NoSession(): VNode {
   return (

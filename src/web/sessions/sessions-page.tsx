@@ -1,14 +1,18 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { List, Page, Session, SessionStatus } from "../../client/index.js";
-import { hrefOf, type SessionsAddress } from "../address.js";
-import { formatBytes, legible } from "../format.js";
-import { useAccount } from "../shell/account.js";
-import { adjust, useTitle } from "../shell/navigation.js";
-import { CopyLine, Status, When } from "../ui/controls.js";
+import { formatBytes } from "../../formats/text/byte-size.js";
+import { useAccount } from "../data/account.js";
+import { hrefOf, type SessionsAddress } from "../lib/address.js";
+import { adjust, useTitle } from "../lib/navigation.js";
+import { legible } from "../lib/printable.js";
+import { useLoad } from "../lib/use-load.js";
+import { useTask } from "../lib/use-task.js";
+import { CopyLine } from "../ui/copy-line.js";
 import { Icon } from "../ui/icon.js";
-import { Empty, InlineError, Loaded } from "../ui/states.js";
-import { useLoad, useTask } from "../ui/use-load.js";
+import { Empty, InlineError, Loaded } from "../ui/load-states.js";
+import { When } from "../ui/relative-time.js";
+import { Status } from "../ui/status-badge.js";
 
 const STATUSES: SessionStatus[] = ["running", "completed", "failed"];
 const PAGE = 50;

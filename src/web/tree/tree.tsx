@@ -1,11 +1,12 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Checkpoint } from "../../client/index.js";
-import type { SessionAddress } from "../address.js";
-import { Marks, titleOf } from "../checkpoint/labels.js";
-import { count, formatGrowth, formatShortTime, formatTime } from "../format.js";
-import type { TimelineData } from "../sessions/timeline.js";
-import { adjust, go } from "../shell/navigation.js";
+import type { TimelineData } from "../data/timeline.js";
+import type { SessionAddress } from "../lib/address.js";
+import { adjust, go } from "../lib/navigation.js";
+import { count, formatGrowth } from "../lib/numbers.js";
+import { formatShortTime, formatTime } from "../lib/times.js";
+import { Marks, titleOf } from "../ui/checkpoint-labels.js";
 import { Graph, graphWidth, ROW_HEIGHT } from "./graph.js";
 import { childRow, type Layout, type Row } from "./layout.js";
 

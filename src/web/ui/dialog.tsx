@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
-import { InlineError } from "./states.js";
-import { useTask } from "./use-load.js";
+import { useTask } from "../lib/use-task.js";
+import { InlineError } from "./load-states.js";
 
 interface DialogProps {
   title: string;

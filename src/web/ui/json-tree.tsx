@@ -1,8 +1,11 @@
 import type { VNode } from "preact";
-import { count, legible, oneLine } from "../format.js";
-import { ExactNumber, isFields, showValue } from "../json.js";
-import { Fold, Some } from "./fold.js";
+import { ExactNumber, isFields, showValue } from "../../formats/text/json-values.js";
+import { oneLine } from "../../formats/text/one-line.js";
+import { count } from "../lib/numbers.js";
+import { legible } from "../lib/printable.js";
+import { Fold } from "./collapsible.js";
 import { Clipped } from "./text.js";
+import { Some } from "./truncated-list.js";
 
 type Child = [name: string, value: unknown];
 

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { describeError } from "./states.js";
+import { describeError } from "../lib/describe-error.js";
 
 interface Toast {
   text: string;

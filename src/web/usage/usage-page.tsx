@@ -1,12 +1,13 @@
 import type { VNode } from "preact";
 import type { Usage } from "../../client/index.js";
-import { formatBytes, formatTime } from "../format.js";
-import { SessionLink } from "../sessions/session-head.js";
-import { refusal, useAccount } from "../shell/account.js";
-import { useTitle } from "../shell/navigation.js";
-import { When } from "../ui/controls.js";
-import { Empty, Loaded } from "../ui/states.js";
-import { useLoad } from "../ui/use-load.js";
+import { formatBytes } from "../../formats/text/byte-size.js";
+import { refusal, useAccount } from "../data/account.js";
+import { useTitle } from "../lib/navigation.js";
+import { formatTime } from "../lib/times.js";
+import { useLoad } from "../lib/use-load.js";
+import { Empty, Loaded } from "../ui/load-states.js";
+import { When } from "../ui/relative-time.js";
+import { SessionLink } from "../ui/session-link.js";
 
 function Figure({ label, value, note }: { label: string; value: string; note?: string }): VNode {
   return (

@@ -1,0 +1,110 @@
+import fc from "fast-check";
+import { openHistory, sourceOf } from "../../../src/formats/transcripts/open.js";
+import { readPassage } from "../../../src/formats/transcripts/read-entries.js";
+import { readBefore } from "../../../src/formats/transcripts/records.js";
+
+const encode = (text) => new TextEncoder().encode(text);
+const open = (text, type = "application/octet-stream") => openHistory(sourceOf(encode(text)), type);
+const message = (content) => ({ role: "user", content });
+const jsonl = (...contents) => contents.map((content) => `${JSON.stringify(message(content))}\n`).join("");
+const array = (...contents) => JSON.stringify(contents.map(message));
+
+async function allRecords(history) {
+  const records = [];
+  for (let end = history.size; end > 0; ) {
+    const stretch = await readBefore(history, end);
+    records.unshift(...stretch.records);
+    end = stretch.start;
+  }
+  return records;
+}
+
+async function newIn(text, parent, type?) {
+  const history = await open(text, type);
+  const { entries } = await readPassage(history, history.size, await open(parent, type));
+  return entries.filter((entry) => entry.isNew).map((entry) => entry.item.text);
+}
+
+describe("reading a history from its end", () => {
+  it("finds every element of any JSON array, compact or indented", async () => {
+    const tricky = fc.string({ unit: fc.constantFrom('"', "\\", ",", "[", "]", "{", "}", "é") });
+    const values = fc.array(fc.oneof(fc.jsonValue({ maxDepth: 2 }), tricky));
+    await fc.assert(
+      fc.asyncProperty(values, fc.constantFrom(0, 2), async (items, indent) => {
+        const text = JSON.stringify(items, null, indent);
+        const records = await allRecords(await open(text, "application/json"));
+        expect(records.map((record) => JSON.parse(record.text))).toEqual(JSON.parse(text));
+      }),
+      { seed: 1, numRuns: 150 },
+    );
+  });
+
+  it.each([
+    ["lines", jsonl],
+    ["an array", array],
+  ])("loses and repeats nothing across windows of %s", async (_, write) => {
+    const contents = Array.from({ length: 700 }, (_, n) => `${n}${'\\",新'.repeat(n === 350 ? 80_000 : n % 200)}`);
+    const records = await allRecords(await open(write(...contents)));
+    expect(records.map((record) => JSON.parse(record.text).content)).toEqual(contents);
+  });
+
+  it("ends a record only at a line feed", async () => {
+    const text = `\uFEFF${jsonl("a").trim()}\r\n\n\n${jsonl("b\u2028c", "d").trim()}`;
+    const records = await allRecords(await open(text));
+    expect(records.map((record) => JSON.parse(record.text).content)).toEqual(["a", "b\u2028c", "d"]);
+  });
+
+  it("marks broken lines and shows the others", async () => {
+    const bytes = new Uint8Array([...encode(`${jsonl("a")}{"ro${jsonl("b")}\0\0\n`), 0xff, ...encode('\n{"role":"u')]);
+    const history = await openHistory(sourceOf(bytes), "text/plain");
+    const { entries } = await readPassage(history, history.size, "same");
+    expect(entries.map(({ item }) => item.fault ?? item.text)).toEqual([
+      "a",
+      "Not valid JSON",
+      "Not valid JSON",
+      "Not valid UTF-8",
+      "Not valid JSON",
+    ]);
+  });
+
+  it("gives up on a line that never ends, and says so", async () => {
+    const read = async (start, end) => new Uint8Array(end - start).fill(120);
+    const { records, start } = await readBefore({ size: 1e9, read, framing: "lines" }, 1e9);
+    expect(records.map((record) => record.fault)).toEqual([expect.stringContaining("longer than 16 MB")]);
+    expect(start).toBeGreaterThan(9e8);
+  });
+
+  it("finds the messages among a LangGraph delta channel's writes", async () => {
+    const values = [{ lc: 2, type: "delta_snapshot", value: [message("a")] }, [message("b")], message("c")];
+    const text = values.map((value) => `{"type":"json","size":1}\n${JSON.stringify(value)}\n`).join("");
+    const records = await allRecords(await open(text, "application/x-ndjson"));
+    expect(records.map((record) => JSON.parse(record.text).content)).toEqual(["a", "b", "c"]);
+  });
+
+  it("finds the messages inside a JSON document, and none where there are none", async () => {
+    const state = { plan: [1, 2, 3], memory: { chat: [message("hello")] } };
+    const history = await open(JSON.stringify(state, null, 2));
+    expect((await allRecords(history)).map((record) => JSON.parse(record.text))).toEqual([message("hello")]);
+    expect(await open('{"phase":"plan"}', "application/json")).toBeUndefined();
+  });
+});
+
+describe.each([
+  ["lines", jsonl, "text/plain"],
+  ["an array", array, "application/json"],
+  ["a document", (...contents) => `{"messages":${array(...contents)}}`, "application/json"],
+])("what is new in %s", (_, write, type) => {
+  it.each([
+    ["it grew by a repeated message", ["ok", "b"], ["ok", "b", "ok"], ["ok"]],
+    ["it got shorter", ["a", "b", "c"], ["a", "b"], []],
+    ["its front was trimmed", ["first", "b", "c"], ["b", "c", "d"], ["d"]],
+    ["its middle changed", ["a", "b", "c"], ["a", "longer", "c"], ["longer"]],
+    ["a message changed to another of its length", ["a", "b", "c"], ["a", "x", "c"], ["x"]],
+  ])("when %s", async (_, parent, child, expected) => {
+    expect(await newIn(write(...child), write(...parent), type)).toEqual(expected);
+  });
+});
+
+it("counts a line as new when the parent held only half of it", async () => {
+  expect(await newIn(jsonl("a", "b"), jsonl("a", "b").slice(0, -9))).toEqual(["b"]);
+});
