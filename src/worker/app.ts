@@ -9,8 +9,8 @@ import { createContext, describeFailure } from "./platform/context.js";
 import { MemoryBudget } from "./platform/memory.js";
 import type { Platform } from "./platform/platform.js";
 import type { Env } from "./platform/settings.js";
-import { sweep } from "./retention/sweep.js";
 import { ROUTES } from "./routes/index.js";
+import { sweep } from "./sweep/sweep.js";
 
 /** A request's state, which Hono carries where it would carry bindings. */
 interface Served extends Exchange {
@@ -66,7 +66,7 @@ export function createWorker(platform: Platform): Worker {
       await served.stream.close();
       response.headers.set("x-request-id", context.id);
       const { error } = served;
-      const access = served.gate?.found;
+      const access = served.authenticator?.found;
       // The route's pattern stands for the path, and the code for the message: either might hold what a client put there.
       platform.log({
         event: "request",
@@ -80,6 +80,7 @@ export function createWorker(platform: Platform): Worker {
         tokenId: access?.token.id,
         ms: platform.now() - startedAt,
         queries: context.db.calls,
+        failedGuards: context.db.failedGuards.size > 0 ? [...context.db.failedGuards] : undefined,
         objectCalls: context.spent.objectCalls,
       });
       return response;

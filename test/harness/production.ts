@@ -11,7 +11,7 @@ const rowSize = (values) => values.reduce((size, value) => size + sizeOf(value),
 
 /**
  * Bindings for one invocation. `around(call, run)` may observe, delay or fail each call, which is
- * `{ store, op, writes, sql?, key? }`. `refuse(message)` records a violation. `putAt` is shared between invocations.
+ * `{ store, op, writes, sql?, names?, key? }`. `refuse(message)` records a violation. `putAt` is shared between invocations.
  */
 export function asInProduction(env, { around, refuse, putAt, now }) {
   let queries = 0;
@@ -34,8 +34,9 @@ export function asInProduction(env, { around, refuse, putAt, now }) {
         check(rowSize(params) <= ROW_BYTES, `over 2,000,000 bytes bound to ${sql.slice(0, 60)}`);
       }
       const sql = statements.map((statement) => statement.sql);
-      const writes = sql.some((text) => /^\s*(INSERT|UPDATE|DELETE)/.test(text));
-      const results = await call({ store: "d1", op: "batch", writes, sql }, () =>
+      const names = sql.flatMap((text) => /^\/\* ([a-z-]+) \*\//.exec(text)?.[1] ?? []);
+      const writes = sql.some((text) => /^(\/\*.*?\*\/)?\s*(INSERT|UPDATE|DELETE)/.test(text));
+      const results = await call({ store: "d1", op: "batch", writes, sql, names }, () =>
         env.DB.batch(statements.map(({ sql, params }) => env.DB.prepare(sql).bind(...params))),
       );
       const sizes = results.flatMap((result) => result.results.map((row) => rowSize(Object.values(row))));

@@ -15,6 +15,8 @@ export interface Fault {
   store?: "d1" | "r2";
   op?: string;
   writes?: boolean;
+  /** The name of a guard or of a named statement in its batch. */
+  name?: string;
   /** Text in its SQL or its key. */
   match?: string;
   skip?: number;

@@ -22,7 +22,8 @@ const worker = createWorker({
 function matches(fault, call) {
   const text = call.sql?.join("\n") ?? call.key ?? "";
   const fits = ["store", "op", "writes"].every((field) => fault[field] === undefined || fault[field] === call[field]);
-  return fits && text.includes(fault.match ?? "") && fault.fired < fault.times && fault.skip-- <= 0;
+  const hasName = fault.name === undefined || call.names?.includes(fault.name);
+  return fits && hasName && text.includes(fault.match ?? "") && fault.fired < fault.times && fault.skip-- <= 0;
 }
 
 async function around(call, run) {

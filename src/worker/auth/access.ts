@@ -40,7 +40,7 @@ export function requireScope(access: Access, scope: Scope, action = "This"): voi
 }
 
 /** `lineage` is a session's name and those of the sessions above it, as a list or as the JSON of one. */
-export function covers({ limits }: Pick<Access, "limits">, lineage: string | string[]): boolean {
+export function tokenCovers({ limits }: Pick<Access, "limits">, lineage: string | string[]): boolean {
   if (limits.length === 0) return true;
   const names: string[] = typeof lineage === "string" ? JSON.parse(lineage) : lineage;
   return limits.every((limit) => names.includes(limit));
@@ -48,7 +48,7 @@ export function covers({ limits }: Pick<Access, "limits">, lineage: string | str
 
 /** The answer is the same whether or not the session exists. */
 export function requireCovered(access: Access, name: string, lineage: string | string[] | undefined): void {
-  if (covers(access, lineage ?? [name])) return;
+  if (tokenCovers(access, lineage ?? [name])) return;
   throw new ApiError("FORBIDDEN", `The session ${quote(name)} is outside this token's limit`, {
     hint: `The token is limited to ${quote(access.limits.at(-1) ?? "")} and its sub-sessions. Give parentSession to make one.`,
   });

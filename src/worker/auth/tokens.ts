@@ -3,13 +3,13 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { PageQuery } from "../../protocol/query.js";
 import { type NewToken, SCOPES, type Token, type TokenRequest, type TokenRevocation } from "../../protocol/tokens.js";
 import type { Page } from "../../protocol/values.js";
+import { findSession } from "../model/sessions.js";
 import type { Context } from "../platform/context.js";
-import { GuardFailed } from "../platform/database.js";
+import { WriteConflict } from "../platform/database.js";
 import { randomText } from "../platform/ids.js";
 import { mapPage, scanPage } from "../platform/pages.js";
 import { isoTime, SECOND } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";
-import { findSession } from "../sessions/find.js";
 import { type Access, requireCovered, requireScope, TOKEN_COLUMNS, type TokenRow } from "./access.js";
 import { newTokenText } from "./credentials.js";
 
@@ -73,13 +73,13 @@ export async function createToken(context: Context, access: Access, request: Tok
     });
   }
   await context.db.writeRepeatable(statements).catch((error) => {
-    throw error instanceof GuardFailed ? new ApiError("UNAUTHORIZED", "The token has just been revoked") : error;
+    throw error instanceof WriteConflict ? new ApiError("UNAUTHORIZED", "The token has just been revoked") : error;
   });
   return token;
 }
 
 /** The ids of a token and of all that descend from it. */
-export function tokenFamily(id: string): Sql {
+export function tokenAndDescendants(id: string): Sql {
   return sql`WITH RECURSIVE family (id) AS (SELECT ${id} UNION SELECT k.id FROM family f JOIN tokens k ON k.parent = f.id)
     SELECT id FROM family`;
 }
@@ -88,7 +88,7 @@ export function tokenFamily(id: string): Sql {
 function managed(context: Context, access: Access): Sql {
   return and(
     sql`t.owner = ${access.owner} AND (t.expires_at IS NULL OR t.expires_at > ${context.now()})`,
-    access.limits.length > 0 && sql`t.id IN (${tokenFamily(access.token.id)})`,
+    access.limits.length > 0 && sql`t.id IN (${tokenAndDescendants(access.token.id)})`,
   );
 }
 
@@ -113,7 +113,7 @@ export async function revokeToken(
   dryRun: boolean,
 ): Promise<TokenRevocation> {
   const found = await context.db.first(sql<{ tokens: number }>`
-    SELECT (SELECT count(*) FROM (${tokenFamily(id)})) AS tokens FROM tokens t WHERE t.id = ${id} AND ${managed(context, access)}`);
+    SELECT (SELECT count(*) FROM (${tokenAndDescendants(id)})) AS tokens FROM tokens t WHERE t.id = ${id} AND ${managed(context, access)}`);
   if (!found)
     throw new ApiError(
       "NOT_FOUND",

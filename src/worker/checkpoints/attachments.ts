@@ -2,23 +2,27 @@ import { ApiError } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { type Attachments, type AttachRequest, DEFAULT_CONTENT_TYPES, formsOf } from "../../protocol/save.js";
 import type { Access } from "../auth/access.js";
-import type { Gate } from "../auth/gate.js";
-import { charge } from "../owners/quota.js";
-import { untilSettled } from "../platform/attempts.js";
+import type { Authenticator } from "../auth/authenticator.js";
+import { openSession, sessionQueries } from "../auth/open-session.js";
+import { addUsage } from "../auth/quota.js";
+import { visibleSession } from "../auth/visible.js";
+import { sessionId, sessionRef } from "../model/sessions.js";
+import { ATTACHMENT_JSON, parseAttachmentRows, WITH_REVISION } from "../model/stored-parts.js";
+import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
+import { guard } from "../platform/guards.js";
+import { jsonList } from "../platform/json-rows.js";
 import { DAY } from "../platform/platform.js";
-import { each, eachInPieces, guard, type Sql, sql } from "../platform/sql.js";
-import { sessionId, sessionRef, visibleSession } from "../sessions/find.js";
-import { openSession, sessionQueries } from "../sessions/open.js";
-import { withPacks } from "../storage/packs.js";
+import { eachInPieces, type Sql, sql } from "../platform/sql.js";
+import { logsAfterWrite, packAndFlattenLater } from "../storage/after-write.js";
+import { withPackWriter } from "../storage/pack-writer.js";
 import { lengthOf, logRecipe } from "../storage/recipes.js";
-import { deferUpkeep, upkeepQuery } from "../storage/upkeep.js";
-import { type LogWrite, labelledLogs, prepareWrite, targetFor } from "../storage/write.js";
-import { ATTACHMENT_JSON, parseHeldRows, removeAttachments, WITH_REVISION } from "./holds.js";
-import { inlineHeld } from "./inline.js";
+import { type LogWrite, labelledLogs, logTargetFor, prepareWrite } from "../storage/write.js";
+import { presentWithContent } from "./inline.js";
+import { presentParts } from "./present.js";
 import { removeCheckpoints } from "./remove.js";
-import { presentParts } from "./rows.js";
-import { keyHolder } from "./save-lookup.js";
+import { removeAttachments } from "./remove-parts.js";
+import { checkpointWithKey } from "./save-lookup.js";
 
 /** How long an attachment waits for its checkpoint. */
 export const ORPHAN_LIFE = DAY;
@@ -34,29 +38,29 @@ function heldWhere(condition: Sql): Sql<{ held: string }> {
 /** Adds attachments to a checkpoint, which need not exist yet. A session's attachments share one log, and so compress together. */
 export function attach(
   context: Context,
-  gate: Gate,
+  authenticator: Authenticator,
   sessionName: string,
   request: AttachRequest,
   contents: Map<string, Uint8Array>,
 ): Promise<Attachments> {
-  const { owner } = gate;
+  const { owner } = authenticator;
   const { namespace = "", key } = request;
   const names = { session: sessionName, parentSession: request.parentSession };
   const inputs = Object.entries(request.attachments);
   const named = (session: Sql, list: string[]): Sql =>
-    sql`${addressed(session, namespace, key)} AND p.name IN (SELECT value FROM ${each(list)})`;
+    sql`${addressed(session, namespace, key)} AND p.name IN (${jsonList(list)})`;
   const allNames = inputs.map(([name]) => name);
   const count = (session: Sql): Sql =>
     sql`(SELECT count(*) FROM attachments p WHERE ${addressed(session, namespace, key)})`;
 
-  return untilSettled(
+  return retryOnConflict(
     context,
     async () => {
       const now = context.now();
       const byItsName = sessionId(owner, sessionName);
-      const { access, rows } = await gate.read({
+      const { access, rows } = await authenticator.read({
         ...sessionQueries(owner, names),
-        holder: keyHolder(now, byItsName, namespace, key),
+        holder: checkpointWithKey(now, byItsName, namespace, key),
         existing: heldWhere(named(byItsName, allNames)),
         total: sql<{ count: number }>`SELECT ${count(byItsName)} AS count`,
         logs: labelledLogs(owner, sql`SELECT ${byItsName} || ''`),
@@ -64,7 +68,7 @@ export function attach(
       const session = openSession(context, access, names, rows);
       const id = sql`${session.id}`;
       const expired = rows.holder.filter((holder) => !holder.live);
-      const existing = parseHeldRows(expired.length > 0 ? [] : rows.existing);
+      const existing = parseAttachmentRows(expired.length > 0 ? [] : rows.existing);
       if (
         (expired.length > 0 ? 0 : (rows.total[0]?.count ?? 0)) + inputs.length - existing.size >
         LIMITS.attachmentsPerCheckpoint
@@ -82,8 +86,8 @@ export function attach(
         start += length;
         return { recipe: logRecipe(start - length, length), base: null, sha256: null, hashed: false };
       });
-      const log = targetFor(context, String(session.id), rows.logs);
-      const writes: LogWrite[] = written.length > 0 ? [{ log, fresh, revisions }] : [];
+      const log = logTargetFor(context, String(session.id), rows.logs);
+      const writes: LogWrite[] = written.length > 0 ? [{ log, newBytes: fresh, revisions }] : [];
       const replaced = written.map(([name]) => name).filter((name) => existing.has(name));
       const inserted = written.map(([name, input], index) => [
         name,
@@ -91,7 +95,7 @@ export function attach(
         input.contentType ?? DEFAULT_CONTENT_TYPES[formsOf(input)[0] ?? "base64"],
       ]);
 
-      return withPacks(context, owner, async (packs) => {
+      return withPackWriter(context, owner, async (packs) => {
         const write = await prepareWrite(context, owner, packs, writes);
         const { held, logs } = await context.db.write(
           [
@@ -110,22 +114,23 @@ export function attach(
                 piece,
               ) => sql`INSERT INTO attachments (session, key, namespace, name, log, revision, content_type, orphan_at)
               SELECT ${id}, ${key}, ${namespace}, value ->> 0, l.id, l.last_revision - (value ->> 1), value ->> 2,
-                iif(EXISTS (${keyHolder(now, id, namespace, key)}), NULL, ${now + ORPHAN_LIFE})
+                iif(EXISTS (${checkpointWithKey(now, id, namespace, key)}), NULL, ${now + ORPHAN_LIFE})
               FROM ${piece} CROSS JOIN logs l ON l.id = ${log.id}`,
             ),
             guard(
+              "attachments-as-seen",
               sql`${count(id)} <= ${LIMITS.attachmentsPerCheckpoint} AND (SELECT count(*) FROM attachments p WHERE ${named(id, allNames)}) = ${inputs.length}`,
             ),
             sql`UPDATE sessions SET logical_bytes = logical_bytes + ${lengthOf(fresh)}, active_at = ${now} WHERE id = ${id}`,
-            ...charge(access, { checkpoints: 0, storedBytes: write.storedBytes }, sql`${lengthOf(fresh)}`),
+            ...addUsage(access, { checkpoints: 0, storedBytes: write.storedBytes }, sql`${lengthOf(fresh)}`),
           ],
-          { held: heldWhere(named(id, allNames)), logs: upkeepQuery(writes) },
+          { held: heldWhere(named(id, allNames)), logs: logsAfterWrite(writes) },
         );
-        deferUpkeep(context, owner, writes, logs);
-        return { session: sessionName, namespace, key, attachments: presentParts(parseHeldRows(held)) };
+        packAndFlattenLater(context, owner, writes, logs);
+        return { session: sessionName, namespace, key, attachments: presentParts(parseAttachmentRows(held)) };
       });
     },
-    { throughFaults: true },
+    { retryDatabaseFaults: true },
   );
 }
 
@@ -136,15 +141,19 @@ export function getAttachments(
   sessionName: string,
   { namespace, key }: { namespace: string; key: string },
 ): Promise<Attachments> {
-  return untilSettled(context, async () => {
+  return retryOnConflict(context, async () => {
     const id = sessionId(access.owner, sessionName);
     const { session, holder, held } = await context.db.read({
       session: sessionRef(access.owner, sessionName),
-      holder: keyHolder(context.now(), id, namespace, key),
+      holder: checkpointWithKey(context.now(), id, namespace, key),
       held: heldWhere(addressed(id, namespace, key)),
     });
     visibleSession(access, sessionName, session[0]);
-    const attachments = await inlineHeld(context, access.owner, parseHeldRows(holder[0]?.live === 0 ? [] : held));
+    const attachments = await presentWithContent(
+      context,
+      access.owner,
+      parseAttachmentRows(holder[0]?.live === 0 ? [] : held),
+    );
     return { session: sessionName, namespace, key, attachments };
   });
 }

@@ -1,27 +1,26 @@
 import type { Checkpoint, CheckpointDeletion, CheckpointPatch } from "../../protocol/checkpoints.js";
 import { type Access, requireScope } from "../auth/access.js";
-import { untilSettled } from "../platform/attempts.js";
+import { findCheckpoint } from "../auth/visible.js";
+import { type CheckpointRow, fromLiveCheckpoints, writtenCheckpoint } from "../model/checkpoints.js";
+import { expiresAt, isLive, WITH_POLICY } from "../model/expiry.js";
+import { decodeFields, encodeFields } from "../model/fields.js";
+import { headId, requireHead } from "../model/heads.js";
+import { rescheduleSweep } from "../model/schedule.js";
+import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
-import { guard, type Sql, sql } from "../platform/sql.js";
-import { expiresAt, isLive, reschedule, WITH_POLICY } from "../retention/policy.js";
+import { guard } from "../platform/guards.js";
+import { type Sql, sql } from "../platform/sql.js";
+import { presentCheckpoint } from "./present.js";
 import { removeCheckpoints } from "./remove.js";
-import {
-  type CheckpointRow,
-  decodeFields,
-  encodeFields,
-  findCheckpoint,
-  headId,
-  liveFrom,
-  presentCheckpoint,
-  requireHead,
-  writtenCheckpoint,
-} from "./rows.js";
 
 /* What can be done to a saved checkpoint: its labels and its pin changed, the head moved to it, or itself deleted. */
 
 /** The checkpoint is still live at commit, and the condition holds of it. */
 function stillLive(context: Context, access: Access, id: string, condition: Sql = sql`1`): Sql {
-  return guard(sql`(SELECT ${condition} ${liveFrom(context.now(), access.owner, sql`c.id = ${id}`)})`);
+  return guard(
+    "checkpoint-live",
+    sql`(SELECT ${condition} ${fromLiveCheckpoints(context.now(), access.owner, sql`c.id = ${id}`)})`,
+  );
 }
 
 function headOf(context: Context, access: Access, row: CheckpointRow): Sql {
@@ -40,7 +39,7 @@ export function patchCheckpoint(
   patch: CheckpointPatch,
   dryRun: boolean,
 ): Promise<Checkpoint> {
-  return untilSettled(context, async () => {
+  return retryOnConflict(context, async () => {
     const row = await findCheckpoint(context, access, id);
     const { pinned = row.pinned === 1, ...labels } = patch;
     const unpins = row.pinned === 1 && !pinned;
@@ -51,7 +50,7 @@ export function patchCheckpoint(
       const expiry = await context.db.first(
         sql<{
           at: number;
-        }>`SELECT ${expiresAt(sql`${pinned}`)} AS at ${liveFrom(now, access.owner, sql`c.id = ${id}`)}`,
+        }>`SELECT ${expiresAt(sql`${pinned}`)} AS at ${fromLiveCheckpoints(now, access.owner, sql`c.id = ${id}`)}`,
       );
       return presentCheckpoint({ ...row, fields, pinned: Number(pinned), expires_at: expiry?.at ?? row.expires_at });
     }
@@ -59,7 +58,7 @@ export function patchCheckpoint(
       [
         stillLive(context, access, id, sql`c.fields = ${row.fields} AND c.pinned = ${row.pinned}`),
         sql`UPDATE checkpoints SET fields = ${fields}, pinned = ${pinned}, updated_at = ${now} WHERE id = ${id}`,
-        unpins && reschedule(now, sql`SELECT ${row.session}`),
+        unpins && rescheduleSweep(now, sql`SELECT ${row.session}`),
       ],
       { saved: writtenCheckpoint(id) },
     );
@@ -73,7 +72,7 @@ export function restoreCheckpoint(
   id: string,
   expectedHead: string | null | undefined,
 ): Promise<Checkpoint> {
-  return untilSettled(context, async () => {
+  return retryOnConflict(context, async () => {
     const row = await findCheckpoint(context, access, id);
     const head = headOf(context, access, row);
     if (expectedHead !== undefined)
@@ -82,12 +81,12 @@ export function restoreCheckpoint(
     const { saved } = await context.db.write(
       [
         stillLive(context, access, id),
-        expectedHead !== undefined && guard(sql`${head} IS ${expectedHead}`),
+        expectedHead !== undefined && guard("head-as-expected", sql`${head} IS ${expectedHead}`),
         setHead(row, sql`${row.sequence}`),
         sql`UPDATE checkpoints SET restore_count = restore_count + 1, updated_at = ${now} WHERE id = ${id}`,
         sql`UPDATE sessions SET active_at = ${now} WHERE id = ${row.session}`,
         // The old head is no longer spared by maxCount.
-        reschedule(now, sql`SELECT ${row.session}`),
+        rescheduleSweep(now, sql`SELECT ${row.session}`),
       ],
       { saved: writtenCheckpoint(id) },
     );
@@ -101,7 +100,7 @@ export function deleteCheckpoint(
   id: string,
   { dryRun, expectedHead }: { dryRun: boolean; expectedHead?: string | null },
 ): Promise<CheckpointDeletion> {
-  return untilSettled(context, async () => {
+  return retryOnConflict(context, async () => {
     const row = await findCheckpoint(context, access, id);
     const now = context.now();
     const head = headOf(context, access, row);
@@ -121,11 +120,14 @@ export function deleteCheckpoint(
     const { after } = await context.db.write(
       [
         stillLive(context, access, id),
-        guard(expectedHead === undefined ? sql`(${head} IS ${id}) = ${wasHead}` : sql`${head} IS ${expectedHead}`),
+        guard(
+          "head-as-expected",
+          expectedHead === undefined ? sql`(${head} IS ${id}) = ${wasHead}` : sql`${head} IS ${expectedHead}`,
+        ),
         wasHead && sql`DELETE FROM heads WHERE session = ${row.session} AND namespace = ${row.namespace}`,
         wasHead && setHead(row, heir(sql`c.sequence`)),
         ...removeCheckpoints(context, [[row.session, row.sequence]]),
-        reschedule(now, sql`SELECT ${row.session}`),
+        rescheduleSweep(now, sql`SELECT ${row.session}`),
       ],
       { after: sql<{ id: string | null }>`SELECT ${head} AS id` },
     );

@@ -2,12 +2,12 @@ import { createHash } from "node:crypto";
 import { concatBytes, type Delta, findDelta } from "../../protocol/delta.js";
 import { ApiError, hasCode } from "../../protocol/errors.js";
 import { LIMITS, MIB } from "../../protocol/limits.js";
+import type { StoredPart } from "../model/stored-parts.js";
 import { sha256 } from "../platform/bytes.js";
 import { type Context, withMemory } from "../platform/context.js";
-import { GuardFailed } from "../platform/database.js";
+import { WriteConflict } from "../platform/database.js";
 import { Damage } from "../storage/blocks.js";
-import { readAll, readSlices, type Slice, whole } from "../storage/read.js";
-import type { Held } from "./holds.js";
+import { readAll, readSlices, type Slice, wholeRevision } from "../storage/read.js";
 import type { UploadRow } from "./uploads.js";
 
 /* For a client that sends a part whole, the Worker finds what changed. */
@@ -22,7 +22,7 @@ const HASHED_BYTES = 768 * MIB;
 
 /** A whole part, what it might share with its base, and what has been found out about that. */
 export interface Comparison {
-  base: Held | undefined;
+  base: StoredPart | undefined;
   /** Its bytes, or until they have been read into memory, its uploads. */
   content: Uint8Array | UploadRow[];
   size: number;
@@ -39,7 +39,7 @@ export async function compareWithBases(context: Context, owner: number, parts: C
   for (const part of parts) {
     if (Array.isArray(part.content) && part.base && part.size <= budget.uploads) {
       budget.uploads -= part.size;
-      const slices = part.content.map(whole);
+      const slices = part.content.map(wholeRevision);
       part.content = await withMemory(context, 2 * part.size, async () =>
         concatBytes(await readAll(context, owner, slices).catch(uploadLost)),
       );
@@ -61,7 +61,7 @@ export async function compareWithBases(context: Context, owner: number, parts: C
     searched.push(part);
   }
 
-  const slices = searched.map((part) => whole(part.base as Held));
+  const slices = searched.map((part) => wholeRevision(part.base as StoredPart));
   await withMemory(context, BASE_BYTES - budget.bases, async () => {
     const bases = await unlessUnreadable(readAll(context, owner, slices));
     for (const [index, base] of (bases ?? []).entries()) {
@@ -83,12 +83,14 @@ async function hashUploads(
   if (uploads.length === 1) part.sha256 = uploads[0]?.sha256;
   const cost = part.size + (base && !base.hashed ? base.size : 0);
   if ((part.sha256 && !base) || cost > budget) return 0;
-  const { all, start } = await hashSlices(context, owner, uploads.map(whole), base?.size ?? 0).catch(uploadLost);
+  const { all, start } = await hashSlices(context, owner, uploads.map(wholeRevision), base?.size ?? 0).catch(
+    uploadLost,
+  );
   part.sha256 = all;
   if (base)
     part.grew =
       start ===
-      (base.hashed ? base.sha256 : (await unlessUnreadable(hashSlices(context, owner, [whole(base)], 0)))?.all);
+      (base.hashed ? base.sha256 : (await unlessUnreadable(hashSlices(context, owner, [wholeRevision(base)], 0)))?.all);
   return cost;
 }
 
@@ -114,7 +116,7 @@ async function hashSlices(
  * and one that has just been marked as damaged must be sent again.
  */
 function uploadLost(error: unknown): never {
-  throw hasCode(error, "NOT_FOUND", "DATA_CORRUPT") ? new GuardFailed(error) : error;
+  throw hasCode(error, "NOT_FOUND", "DATA_CORRUPT") ? new WriteConflict(error) : error;
 }
 
 /** A base that cannot be read is no reason to refuse a save that brought all its bytes. */
@@ -123,7 +125,7 @@ async function unlessUnreadable<Result>(reading: Promise<Result>): Promise<Resul
     return await reading;
   } catch (error) {
     // The log has just been marked, so the save must look again for where to write.
-    if (error instanceof Damage) throw new GuardFailed(error);
+    if (error instanceof Damage) throw new WriteConflict(error);
     if (error instanceof ApiError) return undefined;
     throw error;
   }

@@ -4,40 +4,41 @@ import type { ForkRequest } from "../../protocol/fork.js";
 import { describeBytes, LIMITS } from "../../protocol/limits.js";
 import type { PartInput } from "../../protocol/save.js";
 import type { JsonObject } from "../../protocol/values.js";
-import { type Access, covers } from "../auth/access.js";
-import type { Gate } from "../auth/gate.js";
+import { type Access, tokenCovers } from "../auth/access.js";
+import type { Authenticator } from "../auth/authenticator.js";
+import { findCheckpoint } from "../auth/visible.js";
+import { decodeFields } from "../model/fields.js";
+import { sessionId, sessionRef } from "../model/sessions.js";
+import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
 import { type Context, withMemory } from "../platform/context.js";
 import { parseExact } from "../platform/json.js";
 import { withoutByteOrderMark } from "../platform/json-scan.js";
-import { sessionId, sessionRef } from "../sessions/find.js";
-import { readAll, whole } from "../storage/read.js";
+import { readAll, wholeRevision } from "../storage/read.js";
 import { sizeOf } from "../storage/recipes.js";
-import { type Held, parseHeld } from "./holds.js";
 import { hashesOf, type Idempotency, idempotencyOf, idempotencyRecord } from "./idempotency.js";
 import { mergePatch } from "./merge-patch.js";
-import { decodeFields, findCheckpoint } from "./rows.js";
 import { replay, type Saved, saveCheckpoint } from "./save.js";
 import { WEBHOOK_KEY } from "./webhook.js";
 
 /** Starts a new session whose first checkpoint shares the source's revisions. Only a patched part is read. */
 export async function forkCheckpoint(
   context: Context,
-  gate: Gate,
+  authenticator: Authenticator,
   id: string,
   { patch = {}, ...request }: ForkRequest,
   contents: Map<string, Uint8Array>,
   idempotencyKey?: string,
 ): Promise<Saved> {
-  const access = await gate.access();
+  const access = await authenticator.access();
   // A retry is known by what was sent: since the first try, the source may have been renamed or deleted.
   const idempotency = idempotencyOf(idempotencyKey, () => [request, hashesOf(contents), patch, id]);
   const earlier = idempotency && (await findEarlier(context, access, request.session, idempotency));
   if (earlier) return earlier;
 
   const source = await findCheckpoint(context, access, id);
-  const held = parseHeld(source.parts);
+  const held = parseStoredParts(source.parts);
   const parts = new Map<string, PartInput | null>(Object.entries(request.parts ?? {}));
-  const patched = Object.keys(patch).map((name): Held => {
+  const patched = Object.keys(patch).map((name): StoredPart => {
     const part = held.get(name);
     if (parts.has(name)) throw new ApiError("BAD_REQUEST", `The part ${quote(name)} is in both parts and patch`);
     if (!part)
@@ -55,8 +56,8 @@ export async function forkCheckpoint(
 
   return withMemory(context, 2 * size, async () => {
     const all = new Map(contents);
-    for (const [index, bytes] of (await readAll(context, access.owner, patched.map(whole))).entries()) {
-      const { name, contentType } = patched[index] as Held;
+    for (const [index, bytes] of (await readAll(context, access.owner, patched.map(wholeRevision))).entries()) {
+      const { name, contentType } = patched[index] as StoredPart;
       all.set(name, concatBytes(mergePatch(withoutByteOrderMark(bytes), patch[name], `The part ${quote(name)}`)));
       parts.set(name, { base64: "", contentType });
     }
@@ -69,7 +70,7 @@ export async function forkCheckpoint(
       key: source.key === WEBHOOK_KEY ? null : source.key,
       parts: Object.fromEntries(parts),
     };
-    return saveCheckpoint(context, gate, { request: save, contents: all, forkOf: source, idempotency });
+    return saveCheckpoint(context, authenticator, { request: save, contents: all, forkOf: source, idempotency });
   });
 }
 
@@ -84,6 +85,6 @@ async function findEarlier(
     record: idempotencyRecord(context, sessionId(access.owner, name), idempotency),
   });
   const [[session], [record]] = [rows.session, rows.record];
-  if (!session || !record || !covers(access, session.lineage)) return undefined;
+  if (!session || !record || !tokenCovers(access, session.lineage)) return undefined;
   return replay(context, access, idempotency, session.id, record);
 }

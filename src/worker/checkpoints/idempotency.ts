@@ -1,9 +1,10 @@
 import { ApiError } from "../../protocol/errors.js";
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
+import { guard } from "../platform/guards.js";
 import { stringify } from "../platform/json.js";
 import { DAY } from "../platform/platform.js";
-import { guard, type Sql, sql } from "../platform/sql.js";
+import { type Sql, sql } from "../platform/sql.js";
 
 /** Only hashes are kept: 96 bits of each, which is ample within one session. */
 export interface Idempotency {
@@ -53,7 +54,7 @@ export function requireSameContent(record: IdempotencyRecord, { fingerprint }: I
 
 export function recordKey(context: Context, session: number, sequence: Sql, idempotency: Idempotency): Sql[] {
   return [
-    guard(sql`NOT EXISTS (${idempotencyRecord(context, sql`${session}`, idempotency)})`),
+    guard("idempotency-key-unused", sql`NOT EXISTS (${idempotencyRecord(context, sql`${session}`, idempotency)})`),
     sql`INSERT INTO idempotency (day, session, key, fingerprint, sequence)
       VALUES (${today(context)}, ${session}, unhex(${idempotency.key}), unhex(${idempotency.fingerprint}), ${sequence})`,
   ];

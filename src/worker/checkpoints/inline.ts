@@ -3,27 +3,35 @@ import type { Checkpoint, IncludeQuery, Part } from "../../protocol/checkpoints.
 import { concatBytes, type DeltaOp } from "../../protocol/delta.js";
 import { hasCode } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
-import { type Access, covers } from "../auth/access.js";
+import { type Access, tokenCovers } from "../auth/access.js";
+import { type CheckpointRow, liveCheckpoints } from "../model/checkpoints.js";
+import {
+  ATTACHMENT_JSON,
+  ATTACHMENTS_OF,
+  parseAttachmentRows,
+  parseStoredParts,
+  type StoredPart,
+  WITH_REVISION,
+} from "../model/stored-parts.js";
 import { toBase64 } from "../platform/bytes.js";
 import { type Context, withMemory } from "../platform/context.js";
-import { GuardFailed } from "../platform/database.js";
+import { WriteConflict } from "../platform/database.js";
 import { JsonText } from "../platform/json.js";
 import { isJson, JSON_TYPE } from "../platform/json-scan.js";
 import { each, sql } from "../platform/sql.js";
-import { readAll, type Slice, whole } from "../storage/read.js";
+import { readAll, type Slice, wholeRevision } from "../storage/read.js";
 import { lengthOf, relate } from "../storage/recipes.js";
-import { keyOf, type Layout, loadLayouts } from "../storage/revisions.js";
-import { ATTACHMENT_JSON, ATTACHMENTS_OF, type Held, parseHeld, parseHeldRows, WITH_REVISION } from "./holds.js";
-import { type CheckpointRow, liveCheckpoints, presentCheckpoint, presentParts } from "./rows.js";
+import { type FlatRevision, loadFlatRevisions, revisionKey } from "../storage/revisions.js";
+import { presentCheckpoint, presentParts } from "./present.js";
 
 /** Content that a response may carry, and the entry of the response that it goes into. */
 interface Wanted {
-  held: Held;
+  held: StoredPart;
   into: Part;
   /** Give exact bytes, not the form that reads best. */
   exact: boolean;
   /** The same part of a checkpoint that the caller will hold. */
-  base?: { id: string; held: Held };
+  base?: { id: string; held: StoredPart };
 }
 
 /** Bounds the recipes that one response loads. */
@@ -65,19 +73,19 @@ export async function presentIncluding(
     : rows;
   const attachedTo = Map.groupBy(found.attached, (row) => row.id);
 
-  let previous = listed ?? found.have.find((row) => covers(access, row.lineage));
+  let previous = listed ?? found.have.find((row) => tokenCovers(access, row.lineage));
   const items = complete.map((row) => {
     const checkpoint = presentCheckpoint(row);
     const wanted: Wanted[] = [];
-    const before = deltas && previous ? { id: previous.id, parts: parseHeld(previous.parts) } : undefined;
-    for (const [name, held] of parts ? parseHeld(row.parts) : []) {
+    const before = deltas && previous ? { id: previous.id, parts: parseStoredParts(previous.parts) } : undefined;
+    for (const [name, held] of parts ? parseStoredParts(row.parts) : []) {
       if (query.part && !query.part.includes(name)) continue;
       const old = before?.parts.get(name);
       const base = before && old?.log === held.log ? { id: before.id, held: old } : undefined;
       wanted.push({ held, into: checkpoint.parts[name] as Part, exact: deltas, base });
     }
     if (attachments) {
-      const attached = parseHeldRows(attachedTo.get(row.id) ?? []);
+      const attached = parseAttachmentRows(attachedTo.get(row.id) ?? []);
       checkpoint.attachments = presentParts(attached);
       for (const [name, held] of attached)
         wanted.push({ held, into: checkpoint.attachments[name] as Part, exact: deltas });
@@ -93,10 +101,10 @@ export async function presentIncluding(
   return items.slice(0, filled).map((item) => item.checkpoint);
 }
 
-export async function inlineHeld(
+export async function presentWithContent(
   context: Context,
   owner: number,
-  held: Map<string, Held>,
+  held: Map<string, StoredPart>,
 ): Promise<Record<string, Part>> {
   const parts = presentParts(held);
   await fill(context, owner, [
@@ -135,14 +143,14 @@ async function fill(context: Context, owner: number, groups: Wanted[][]): Promis
     .flatMap((item) =>
       unchanged(item) || item.held.size === 0 ? [] : [item.held, ...(item.base ? [item.base.held] : [])],
     );
-  const layouts = await loadLayouts(context, owner, refs);
+  const layouts = await loadFlatRevisions(context, owner, refs);
 
   const planned = candidates.map((group) => group.map((item) => ({ ...item, ...planContent(item, layouts) })));
   const served = within(planned, LIMITS.inlineBytes, ({ slices, ops }) => lengthOf(slices) + 16 * (ops?.length ?? 0));
   const slices = served.flat().flatMap((item) => item.slices);
   await withMemory(context, 4 * lengthOf(slices), async () => {
     const pieces = await readAll(context, owner, slices, layouts).catch((error) => {
-      throw hasCode(error, "NOT_FOUND") ? new GuardFailed(error) : error;
+      throw hasCode(error, "NOT_FOUND") ? new WriteConflict(error) : error;
     });
     for (const { into, exact, base, ops, slices } of served.flat()) {
       const bytes = concatBytes(pieces.splice(0, slices.length));
@@ -154,10 +162,10 @@ async function fill(context: Context, owner: number, groups: Wanted[][]): Promis
 }
 
 /** What must be read for a part. Against a base, that is only what their recipes do not share. */
-function planContent({ held, base }: Wanted, layouts: Map<string, Layout>): { slices: Slice[]; ops?: DeltaOp[] } {
+function planContent({ held, base }: Wanted, layouts: Map<string, FlatRevision>): { slices: Slice[]; ops?: DeltaOp[] } {
   if (held.size === 0) return { slices: [] };
   if (base?.held.revision === held.revision) return { slices: [], ops: [[0, held.size]] };
-  const [from, to] = [base && layouts.get(keyOf(base.held)), layouts.get(keyOf(held))];
+  const [from, to] = [base && layouts.get(revisionKey(base.held)), layouts.get(revisionKey(held))];
   const related = from && to ? relate(from.flat, to.flat) : [];
   const slices: Slice[] = [];
   const ops: DeltaOp[] = [];
@@ -174,7 +182,7 @@ function planContent({ held, base }: Wanted, layouts: Map<string, Layout>): { sl
     }
     offset += length;
   }
-  return ops.some(Array.isArray) && ops.length <= LIMITS.deltaOps ? { slices, ops } : { slices: [whole(held)] };
+  return ops.some(Array.isArray) && ops.length <= LIMITS.deltaOps ? { slices, ops } : { slices: [wholeRevision(held)] };
 }
 
 function readable(bytes: Uint8Array, contentType: string): Pick<Part, "json" | "text"> {

@@ -1,17 +1,19 @@
 import type { Checkpoint, CheckpointListQuery, RelativesQuery } from "../../protocol/checkpoints.js";
 import { ApiError } from "../../protocol/errors.js";
 import type { Page } from "../../protocol/values.js";
-import { type Access, covers, requireCovered } from "../auth/access.js";
-import { untilSettled } from "../platform/attempts.js";
+import { type Access, requireCovered, tokenCovers } from "../auth/access.js";
+import { findCheckpoint } from "../auth/visible.js";
+import { CHECKPOINT_COLUMNS, type CheckpointRow } from "../model/checkpoints.js";
+import { isLive, WITH_POLICY } from "../model/expiry.js";
+import { decodeFields } from "../model/fields.js";
+import { findSession, sessionId, sessionTree } from "../model/sessions.js";
+import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { containing, needlesOf } from "../platform/json-filter.js";
 import { decodeCursor, hasAll, type Listing, scanPage } from "../platform/pages.js";
 import { DAY } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";
-import { isLive, WITH_POLICY } from "../retention/policy.js";
-import { findSession, sessionId, sessionTree } from "../sessions/find.js";
 import { presentIncluding } from "./inline.js";
-import { CHECKPOINT_COLUMNS, type CheckpointRow, decodeFields, findCheckpoint } from "./rows.js";
 
 type Scan = Pick<Listing<CheckpointRow>, "kind" | "table" | "range" | "position"> & Partial<Listing<CheckpointRow>>;
 
@@ -19,7 +21,7 @@ type Scan = Pick<Listing<CheckpointRow>, "kind" | "table" | "range" | "position"
 const INDEXED_PREFIX = 4;
 
 function page(context: Context, access: Access, query: RelativesQuery, scan: Scan): Promise<Page<Checkpoint>> {
-  return untilSettled(context, async () => {
+  return retryOnConflict(context, async () => {
     const { items, nextCursor, cursorAfter } = await scanPage<CheckpointRow>(context, query, {
       alias: sql`c`,
       ...scan,
@@ -27,7 +29,7 @@ function page(context: Context, access: Access, query: RelativesQuery, scan: Sca
       joins: sql`${scan.joins ?? sql``} ${WITH_POLICY}`,
       filter: and(sql`+c.owner = ${access.owner}`, isLive(context.now()), scan.filter),
       size: sql`length(fields) + length(vars) + length(parts)`,
-      accept: (row) => covers(access, row.lineage) && (scan.accept?.(row) ?? true),
+      accept: (row) => tokenCovers(access, row.lineage) && (scan.accept?.(row) ?? true),
     });
     const presented = await presentIncluding(context, access, items, query);
     const last = items[presented.length - 1];

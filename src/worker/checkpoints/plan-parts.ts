@@ -2,16 +2,16 @@ import { deltaFault, deltaSize } from "../../protocol/delta.js";
 import { ApiError, quote } from "../../protocol/errors.js";
 import { describeBytes, LIMITS } from "../../protocol/limits.js";
 import { DEFAULT_CONTENT_TYPES, formsOf, type PartInput } from "../../protocol/save.js";
-import { type Access, covers } from "../auth/access.js";
+import { type Access, tokenCovers } from "../auth/access.js";
+import type { OpenSession } from "../auth/open-session.js";
+import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
 import type { Context } from "../platform/context.js";
-import type { OpenSession } from "../sessions/open.js";
 import { countRanges, makeRoomToAppend } from "../storage/flatten.js";
-import { lengthOf, logRecipe, type Recipe, Ruler, recipeOfDelta, sizeOf } from "../storage/recipes.js";
-import type { Ref } from "../storage/revisions.js";
-import { type LogWrite, type RevisionDraft, targetFor } from "../storage/write.js";
+import { lengthOf, logRecipe, type Recipe, RecipeIndex, recipeOfDelta, sizeOf } from "../storage/recipes.js";
+import type { RevisionRef } from "../storage/revisions.js";
+import { type LogWrite, logTargetFor, type RevisionDraft } from "../storage/write.js";
 import { type Comparison, compareWithBases } from "./find-deltas.js";
-import { type Fresh, freshBytes, freshUploads } from "./fresh.js";
-import { type Held, parseHeld } from "./holds.js";
+import { type NewBytes, newBytesInline, newBytesInUploads } from "./new-bytes.js";
 import { type BaseRow, type Lookup, logLabel, type Save } from "./save-lookup.js";
 import { visibleUpload } from "./uploads.js";
 
@@ -23,7 +23,7 @@ export interface PartsPlan {
   /** The checkpoints whose parts it builds on. */
   reliesOn: Set<string>;
   /** Appends that follow whichever checkpoint is the head at commit. */
-  floating: Ref[];
+  floating: RevisionRef[];
   /** True if the plan holds only for the parent that was looked up. */
   needsSameParent: boolean;
   /** Uploads whose blocks move into a part's log, and those that were read instead. */
@@ -57,7 +57,7 @@ class Planner {
   private readonly save: Save;
   private readonly session: OpenSession;
   private readonly rows: Lookup;
-  private readonly inherited: Map<string, Held>;
+  private readonly inherited: Map<string, StoredPart>;
   /** Parts that must be sent whole, and why. */
   private readonly gone = new Map<string, string>();
 
@@ -67,7 +67,7 @@ class Planner {
     this.save = save;
     this.session = session;
     this.rows = rows;
-    this.inherited = parseHeld(rows.parent[0]?.parts ?? "[]");
+    this.inherited = parseStoredParts(rows.parent[0]?.parts ?? "[]");
   }
 
   async run(): Promise<PartsPlan> {
@@ -114,10 +114,10 @@ class Planner {
   }
 
   /** The part of that name among `rows`, if the token may see it and it is sound. */
-  private baseIn(rows: BaseRow[], name: string, missing: string): Held | undefined {
+  private baseIn(rows: BaseRow[], name: string, missing: string): StoredPart | undefined {
     for (const row of rows) {
-      const held = JSON.parse(row.part) as Held;
-      if (held.name !== name || !covers(this.access, row.lineage)) continue;
+      const held = JSON.parse(row.part) as StoredPart;
+      if (held.name !== name || !tokenCovers(this.access, row.lineage)) continue;
       if (held.damaged) break;
       this.plan.reliesOn.add(row.id);
       return held;
@@ -178,7 +178,7 @@ class Planner {
   }
 
   private async addAppend(name: string, input: PartInput, content: Comparison["content"]): Promise<void> {
-    const base = this.inherited.get(name) as Held;
+    const base = this.inherited.get(name) as StoredPart;
     if (base.damaged) return void this.gone.set(name, "is damaged in the parent");
     const fresh = this.fresh(content);
     requireSize(name, base.size + lengthOf(fresh.recipe));
@@ -193,7 +193,12 @@ class Planner {
     if (floating) this.plan.floating.push(base);
     else this.plan.needsSameParent = true;
     const recipe = floating ? fresh.recipe : [...copyOf(base), ...fresh.recipe];
-    this.add(name, input, base, fresh, { recipe, floating, sha256: input.sha256 ?? null, hashed: false });
+    this.add(name, input, base, fresh, {
+      recipe,
+      baseFoundAtCommit: floating,
+      sha256: input.sha256 ?? null,
+      hashed: false,
+    });
   }
 
   private async addWhole(
@@ -213,9 +218,9 @@ class Planner {
     if (base && (grew || delta?.ops.some(Array.isArray))) {
       const skip = grew ? base.size : 0;
       const fresh = Array.isArray(content)
-        ? freshUploads(content, true)
-        : freshBytes(delta?.bytes ?? content.subarray(skip));
-      const rest = Array.isArray(content) ? new Ruler(fresh.recipe).slice(skip, size - skip) : fresh.recipe;
+        ? newBytesInUploads(content, true)
+        : newBytesInline(delta?.bytes ?? content.subarray(skip));
+      const rest = Array.isArray(content) ? new RecipeIndex(fresh.recipe).slice(skip, size - skip) : fresh.recipe;
       const recipe = delta ? recipeOfDelta(delta.ops, fresh.recipe) : [...copyOf(base), ...rest];
       const ranges = await countRanges(this.context, this.access.owner, base, recipe);
       if ((ranges ?? 0) <= LIMITS.partRanges) {
@@ -227,15 +232,15 @@ class Planner {
     this.add(name, typed, undefined, fresh, { recipe: fresh.recipe, ...hash });
   }
 
-  private fresh(content: Comparison["content"]): Fresh {
-    return Array.isArray(content) ? freshUploads(content, false) : freshBytes(content);
+  private fresh(content: Comparison["content"]): NewBytes {
+    return Array.isArray(content) ? newBytesInUploads(content, false) : newBytesInline(content);
   }
 
   private add(
     name: string,
     input: PartInput,
-    base: Held | undefined,
-    fresh: Fresh,
+    base: StoredPart | undefined,
+    fresh: NewBytes,
     draft: Omit<RevisionDraft, "base">,
   ): void {
     const part = {
@@ -243,30 +248,30 @@ class Planner {
       contentType: input.contentType ?? base?.contentType ?? DEFAULT_CONTENT_TYPES.base64,
       version: input.version ?? null,
     };
-    if (base && !draft.floating && isCopyOf(base, draft.recipe) && knowsAsMuch(base, draft)) {
+    if (base && !draft.baseFoundAtCommit && isCopyOf(base, draft.recipe) && knowsAsMuch(base, draft)) {
       this.plan.discarded.push(...fresh.uploads);
       this.plan.parts.push({ ...part, log: base.log, revision: base.revision });
       return;
     }
     const log = base
       ? { id: base.log, backlogged: base.backlogged === 1 }
-      : targetFor(this.context, logLabel(this.session.id, name), this.rows.logs);
+      : logTargetFor(this.context, logLabel(this.session.id, name), this.rows.logs);
     this.plan.adopted.push(...fresh.uploads);
-    this.plan.writes.push({ log, fresh: fresh.forLog, revisions: [{ ...draft, base: base?.revision ?? null }] });
+    this.plan.writes.push({ log, newBytes: fresh.forLog, revisions: [{ ...draft, base: base?.revision ?? null }] });
     this.plan.parts.push({ ...part, log: log.id, revision: null });
   }
 }
 
-function copyOf({ size }: Held): Recipe {
+function copyOf({ size }: StoredPart): Recipe {
   return logRecipe(0, size).map((piece) => ({ ...piece, fromBase: true }));
 }
 
-function isCopyOf(base: Held, recipe: Recipe): boolean {
+function isCopyOf(base: StoredPart, recipe: Recipe): boolean {
   return lengthOf(recipe) === base.size && recipe.every((piece) => piece.fromBase && piece.length === base.size);
 }
 
 /** Whether sharing the base's revision loses nothing that is known about the hash. */
-function knowsAsMuch(base: Held, { sha256, hashed }: Omit<RevisionDraft, "base">): boolean {
+function knowsAsMuch(base: StoredPart, { sha256, hashed }: Omit<RevisionDraft, "base">): boolean {
   return sha256 === null || (sha256 === base.sha256 && base.hashed >= Number(hashed));
 }
 

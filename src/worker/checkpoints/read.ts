@@ -1,14 +1,17 @@
 import type { Checkpoint, IncludeQuery, LatestQuery } from "../../protocol/checkpoints.js";
 import { ApiError, type ErrorCode, quote } from "../../protocol/errors.js";
 import type { Access } from "../auth/access.js";
-import type { Gate } from "../auth/gate.js";
-import { untilSettled } from "../platform/attempts.js";
+import type { Authenticator } from "../auth/authenticator.js";
+import { findCheckpoint, visibleSession } from "../auth/visible.js";
+import { type CheckpointRow, liveCheckpoints } from "../model/checkpoints.js";
+import { decodeFields } from "../model/fields.js";
+import { isHead } from "../model/heads.js";
+import { sessionId, sessionRef } from "../model/sessions.js";
+import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { SECOND } from "../platform/platform.js";
 import { sql } from "../platform/sql.js";
-import { sessionId, sessionRef, visibleSession } from "../sessions/find.js";
 import { presentIncluding } from "./inline.js";
-import { type CheckpointRow, decodeFields, findCheckpoint, isHead, liveCheckpoints } from "./rows.js";
 
 export function getCheckpoint(
   context: Context,
@@ -16,19 +19,24 @@ export function getCheckpoint(
   id: string,
   query: IncludeQuery,
 ): Promise<Checkpoint> {
-  return untilSettled(
+  return retryOnConflict(
     context,
     async () =>
       (await presentIncluding(context, access, [await findCheckpoint(context, access, id)], query))[0] as Checkpoint,
   );
 }
 
-export function getLatest(context: Context, gate: Gate, name: string, query: LatestQuery): Promise<Checkpoint> {
-  return untilSettled(context, async () => {
-    const id = sessionId(gate.owner, name);
-    const { access, rows } = await gate.read({
-      session: sessionRef(gate.owner, name),
-      head: liveCheckpoints(context, gate.owner, isHead(id, query.namespace)),
+export function getLatest(
+  context: Context,
+  authenticator: Authenticator,
+  name: string,
+  query: LatestQuery,
+): Promise<Checkpoint> {
+  return retryOnConflict(context, async () => {
+    const id = sessionId(authenticator.owner, name);
+    const { access, rows } = await authenticator.read({
+      session: sessionRef(authenticator.owner, name),
+      head: liveCheckpoints(context, authenticator.owner, isHead(id, query.namespace)),
       had: sql`SELECT 1 FROM heads WHERE session = ${id} AND namespace = ${query.namespace}`,
     });
     visibleSession(access, name, rows.session[0]);

@@ -1,12 +1,13 @@
+import { ATTACHMENTS_OF, PART_BYTES, PARTS_OF } from "../model/stored-parts.js";
+import { forgetUnusedVars } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
 import { each, type Sql, sql } from "../platform/sql.js";
-import { forgetUnusedVars } from "../sessions/vars.js";
-import { ATTACHMENTS_OF, discount, PART_BYTES, PARTS_OF, removeAttachments, removeParts } from "./holds.js";
+import { removeAttachments, removeParts, subtractUsage } from "./remove-parts.js";
 
 export const REMOVALS_AT_ONCE = 500;
 const ROWS_AT_ONCE = 2000;
 
-export interface Doomed {
+export interface CheckpointToRemove {
   session: number;
   sequence: number;
   max_count: number | null;
@@ -14,7 +15,7 @@ export interface Doomed {
 }
 
 /** As many of a query's `(session, sequence)` as one batch should remove, counting their parts and attachments. */
-export function removalBatch(candidates: Sql): Sql<Doomed> {
+export function removalBatch(candidates: Sql): Sql<CheckpointToRemove> {
   return sql`SELECT session, sequence, max_count, checkpoints FROM (
       SELECT *, sum(weight) OVER (ORDER BY session, sequence) - weight AS before FROM (
         SELECT c.session, c.sequence, s.max_count, s.checkpoints,
@@ -35,7 +36,7 @@ export function removeCheckpoints(context: Context, doomed: readonly [session: n
   const rows = sql`FROM (${list}) d CROSS JOIN checkpoints c ON c.session = d.session AND c.sequence = d.sequence`;
   return [
     ...removeAttachments(sql`SELECT p.rowid ${rows} CROSS JOIN attachments p ON ${ATTACHMENTS_OF}`),
-    ...discount(
+    ...subtractUsage(
       sql`SELECT c.session, count(*) AS count, sum(${PART_BYTES}) AS bytes ${rows} GROUP BY c.session`,
       sql`iif(state = 'live', ${context.now()}, removed_at)`,
     ),

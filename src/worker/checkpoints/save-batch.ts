@@ -1,16 +1,21 @@
 import { LIMITS } from "../../protocol/limits.js";
 import type { Access } from "../auth/access.js";
-import { charge } from "../owners/quota.js";
+import type { OpenSession } from "../auth/open-session.js";
+import { addUsage } from "../auth/quota.js";
+import { type CheckpointRow, fromLiveCheckpoints } from "../model/checkpoints.js";
+import { EXPIRES_AT, WITH_POLICY } from "../model/expiry.js";
+import { encodeFields } from "../model/fields.js";
+import { headId } from "../model/heads.js";
+import { scheduleSweepBy } from "../model/schedule.js";
+import { LOGICAL_BYTES, PART_BYTES } from "../model/stored-parts.js";
+import { setVars } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
-import { and, each, guard, type Sql, sql } from "../platform/sql.js";
-import { dueBy, EXPIRES_AT, WITH_POLICY } from "../retention/policy.js";
-import type { OpenSession } from "../sessions/open.js";
-import { setVars } from "../sessions/vars.js";
+import { guard } from "../platform/guards.js";
+import { jsonList } from "../platform/json-rows.js";
+import { and, each, type Sql, sql } from "../platform/sql.js";
 import type { PreparedWrite } from "../storage/write.js";
-import { LOGICAL_BYTES, PART_BYTES } from "./holds.js";
 import { recordKey } from "./idempotency.js";
 import type { PartsPlan } from "./plan-parts.js";
-import { type CheckpointRow, encodeFields, headId, liveFrom } from "./rows.js";
 import { type Lookup, parentCondition, type Save } from "./save-lookup.js";
 import { discardUploads, uploadsById } from "./uploads.js";
 
@@ -40,7 +45,7 @@ export function saveBatch(
   const now = context.now();
   const sessionId = sql`${session.id}`;
   const parent = forkOf ? undefined : parentCondition(request, sessionId);
-  const parentFrom = parent ? liveFrom(now, access.owner, parent) : sql`FROM checkpoints c WHERE 0`;
+  const parentFrom = parent ? fromLiveCheckpoints(now, access.owner, parent) : sql`FROM checkpoints c WHERE 0`;
   const ofSaved = (expression: Sql): Sql => sql`(SELECT ${expression} FROM checkpoints c WHERE c.id = ${id})`;
   const sequence = ofSaved(sql`c.sequence`);
   // Attachments that came before their checkpoint were counted then. A fork's are new.
@@ -53,6 +58,7 @@ export function saveBatch(
   return [
     ...session.statements,
     guard(
+      "save-as-planned",
       and(
         request.expectedHead !== undefined &&
           sql`${headId(now, access.owner, sessionId, namespace)} IS ${request.expectedHead}`,
@@ -62,7 +68,7 @@ export function saveBatch(
           !session.found?.last_sequence &&
           sql`(SELECT last_sequence = 0 FROM sessions WHERE id = ${session.id})`,
         reliesOn.length > 0 &&
-          sql`(SELECT count(*) ${liveFrom(now, access.owner, sql`c.id IN (SELECT value FROM ${each(reliesOn)})`)}) = ${reliesOn.length}`,
+          sql`(SELECT count(*) ${fromLiveCheckpoints(now, access.owner, sql`c.id IN (${jsonList(reliesOn)})`)}) = ${reliesOn.length}`,
         uploads.length > 0 &&
           sql`(SELECT count(*) FROM (${uploadsById(context, access.owner, uploads)})) = ${uploads.length}`,
       ),
@@ -75,10 +81,13 @@ export function saveBatch(
       FROM sessions s CROSS JOIN owners o ON o.id = s.owner LEFT JOIN (SELECT c.id, c.sequence ${parentFrom}) parent
       WHERE s.id = ${session.id}`,
     plan.floating.length > 0 &&
-      guard(sql`NOT EXISTS (SELECT 1 FROM logs l WHERE l.id IN (SELECT value FROM ${each(plan.floating.map((ref) => ref.log))})
-        AND ${parentRevision(save)} IS NULL)`),
-    plan.adopted.length > 0 && sql`DELETE FROM uploads WHERE id IN (SELECT value FROM ${each(plan.adopted)})`,
-    ...(plan.discarded.length > 0 ? discardUploads(sql`SELECT value FROM ${each(plan.discarded)}`) : []),
+      guard(
+        "parent-has-appended-part",
+        sql`NOT EXISTS (SELECT 1 FROM logs l WHERE l.id IN (${jsonList(plan.floating.map((ref) => ref.log))})
+        AND ${parentRevision(save)} IS NULL)`,
+      ),
+    plan.adopted.length > 0 && sql`DELETE FROM uploads WHERE id IN (${jsonList(plan.adopted)})`,
+    ...(plan.discarded.length > 0 ? discardUploads(jsonList(plan.discarded)) : []),
     ...write.statements,
     ...insertParts(save, plan),
     ...(forkOf ? forkStatements(save, session, forkOf) : []),
@@ -90,12 +99,12 @@ export function saveBatch(
         WHERE session = ${session.id} AND key = ${key} AND namespace = ${namespace} AND +orphan_at IS NOT NULL`,
     sql`UPDATE sessions SET last_sequence = last_sequence + 1, checkpoints = checkpoints + 1, logical_bytes = logical_bytes + ${added},
       active_at = ${now} WHERE id = ${session.id}`,
-    dueBy(
+    scheduleSweepBy(
       session.id,
       sql`(SELECT iif(s.checkpoints > s.max_count, ${now}, ${EXPIRES_AT}) FROM checkpoints c ${WITH_POLICY} WHERE c.id = ${id})`,
     ),
     ...(save.idempotency ? recordKey(context, session.id, sequence, save.idempotency) : []),
-    ...charge(access, { checkpoints: 1, storedBytes: write.storedBytes }, added),
+    ...addUsage(access, { checkpoints: 1, storedBytes: write.storedBytes }, added),
   ];
 }
 
@@ -113,11 +122,14 @@ function insertParts({ id, request, forkOf }: Save, plan: PartsPlan): Statements
         FROM checkpoints c CROSS JOIN ${named} CROSS JOIN logs l ON l.id = value ->> 1 WHERE c.id = ${id}`,
     !request.replace &&
       sql`${insert} p.name, p.log, p.revision, p.content_type, p.version FROM checkpoints c CROSS JOIN parts p ON ${source}
-        WHERE c.id = ${id} AND p.name NOT IN (SELECT value FROM ${each(Object.keys(request.parts ?? {}))})`,
+        WHERE c.id = ${id} AND p.name NOT IN (${jsonList(Object.keys(request.parts ?? {}))})`,
     // A parent that came after the lookup may have more parts, or longer ones.
-    guard(sql`(SELECT count(*) <= ${LIMITS.parts} AND coalesce(max(r.size), 0) <= ${LIMITS.partBytes}
+    guard(
+      "parts-within-limits",
+      sql`(SELECT count(*) <= ${LIMITS.parts} AND coalesce(max(r.size), 0) <= ${LIMITS.partBytes}
       FROM checkpoints c CROSS JOIN parts p ON p.session = c.session AND p.sequence = c.sequence
-      CROSS JOIN revisions r ON r.log = p.log AND r.number = p.revision WHERE c.id = ${id})`),
+      CROSS JOIN revisions r ON r.log = p.log AND r.number = p.revision WHERE c.id = ${id})`,
+    ),
   ];
 }
 

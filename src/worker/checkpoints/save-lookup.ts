@@ -1,16 +1,17 @@
 import type { SaveRequest } from "../../protocol/save.js";
 import type { Access } from "../auth/access.js";
-import type { Gate } from "../auth/gate.js";
+import type { Authenticator } from "../auth/authenticator.js";
+import { sessionQueries } from "../auth/open-session.js";
+import { type CheckpointRow, fromLiveCheckpoints, liveCheckpoints } from "../model/checkpoints.js";
+import { isLive, WITH_POLICY } from "../model/expiry.js";
+import { headId, isHead } from "../model/heads.js";
+import { LINEAGE, sessionId } from "../model/sessions.js";
+import { PART_JSON, PARTS_JSON, WITH_REVISION } from "../model/stored-parts.js";
 import type { Context } from "../platform/context.js";
 import type { Rows } from "../platform/database.js";
 import { each, type Sql, sql } from "../platform/sql.js";
-import { isLive, WITH_POLICY } from "../retention/policy.js";
-import { LINEAGE, sessionId } from "../sessions/find.js";
-import { sessionQueries } from "../sessions/open.js";
 import { type LabelledLog, labelledLogs } from "../storage/write.js";
-import { PART_JSON, PARTS_JSON, WITH_REVISION } from "./holds.js";
 import { type Idempotency, type IdempotencyRecord, idempotencyRecord } from "./idempotency.js";
-import { type CheckpointRow, headId, isHead, liveCheckpoints, liveFrom } from "./rows.js";
 import { type UploadRow, uploadsById } from "./uploads.js";
 
 /** A save, whichever route it came by. */
@@ -40,7 +41,7 @@ export interface BaseRow {
   part: string;
 }
 
-export interface KeyHolder {
+export interface KeyedCheckpoint {
   id: string;
   session: number;
   sequence: number;
@@ -52,7 +53,7 @@ type SaveQueries = ReturnType<typeof sessionQueries> & {
   record: Sql<IdempotencyRecord> | undefined;
   head: Sql<{ id: string | null }> | undefined;
   parent: Sql<ParentRow> | undefined;
-  keyed: Sql<KeyHolder> | undefined;
+  keyed: Sql<KeyedCheckpoint> | undefined;
   bases: Sql<BaseRow> | undefined;
   versions: Sql<BaseRow> | undefined;
   uploads: Sql<UploadRow> | undefined;
@@ -63,7 +64,7 @@ export type Lookup = Rows<SaveQueries>;
 /** A part's new bytes go to this log when they have no base to follow. */
 export const logLabel = (session: number, part: string): string => `${session}/${part}`;
 
-export function keyHolder(now: number, session: Sql, namespace: string, key: string): Sql<KeyHolder> {
+export function checkpointWithKey(now: number, session: Sql, namespace: string, key: string): Sql<KeyedCheckpoint> {
   return sql`SELECT c.id, c.session, c.sequence, ${isLive(now)} AS live FROM checkpoints c ${WITH_POLICY}
     WHERE c.session = ${session} AND c.key = ${key} AND c.namespace = ${namespace}`;
 }
@@ -80,11 +81,11 @@ export function parentCondition({ parent, parentKey, namespace = "" }: SaveReque
 /** All that a save needs to know, with the check of its token, in one call. */
 export function lookUp(
   context: Context,
-  gate: Gate,
+  authenticator: Authenticator,
   save: Save,
   attempt: number,
 ): Promise<{ access: Access; rows: Lookup }> {
-  const { owner } = gate;
+  const { owner } = authenticator;
   const { request, forkOf } = save;
   const { namespace = "", key } = request;
   const now = context.now();
@@ -99,13 +100,13 @@ export function lookUp(
   const baseColumns = sql`c.id, ${LINEAGE} AS lineage, ${PART_JSON} AS part`;
   const holder = sql`CROSS JOIN checkpoints c ON c.session = p.session AND c.sequence = p.sequence ${WITH_POLICY}`;
 
-  return gate.read<SaveQueries>({
+  return authenticator.read<SaveQueries>({
     ...sessionQueries(owner, request),
     own: attempt > 1 ? liveCheckpoints(context, owner, sql`c.id = ${save.id}`) : undefined,
     record: save.idempotency && idempotencyRecord(context, session, save.idempotency),
     head: request.expectedHead === undefined ? undefined : sql`SELECT ${headId(now, owner, session, namespace)} AS id`,
-    parent: parent && sql`SELECT c.id, c.namespace, ${PARTS_JSON} AS parts ${liveFrom(now, owner, parent)}`,
-    keyed: key ? keyHolder(now, session, namespace, key) : undefined,
+    parent: parent && sql`SELECT c.id, c.namespace, ${PARTS_JSON} AS parts ${fromLiveCheckpoints(now, owner, parent)}`,
+    keyed: key ? checkpointWithKey(now, session, namespace, key) : undefined,
     bases:
       bases.length === 0
         ? undefined

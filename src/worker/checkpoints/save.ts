@@ -1,18 +1,20 @@
 import { ApiError, quote } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { SaveRequest } from "../../protocol/save.js";
-import { type Access, covers } from "../auth/access.js";
-import type { Gate } from "../auth/gate.js";
-import { requireQuota } from "../owners/quota.js";
-import { untilSettled } from "../platform/attempts.js";
+import { type Access, tokenCovers } from "../auth/access.js";
+import type { Authenticator } from "../auth/authenticator.js";
+import { type OpenSession, openSession } from "../auth/open-session.js";
+import { requireQuota } from "../auth/quota.js";
+import { type CheckpointRow, liveCheckpoints, writtenCheckpoint } from "../model/checkpoints.js";
+import { requireHead } from "../model/heads.js";
+import { parseStoredParts } from "../model/stored-parts.js";
+import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { randomText } from "../platform/ids.js";
 import { sql } from "../platform/sql.js";
-import { type OpenSession, openSession } from "../sessions/open.js";
-import { withPacks } from "../storage/packs.js";
-import { deferUpkeep, upkeepQuery } from "../storage/upkeep.js";
+import { logsAfterWrite, packAndFlattenLater } from "../storage/after-write.js";
+import { withPackWriter } from "../storage/pack-writer.js";
 import { prepareWrite } from "../storage/write.js";
-import { parseHeld } from "./holds.js";
 import {
   hashesOf,
   type Idempotency,
@@ -22,7 +24,6 @@ import {
 } from "./idempotency.js";
 import { planParts } from "./plan-parts.js";
 import { removeCheckpoints } from "./remove.js";
-import { type CheckpointRow, liveCheckpoints, requireHead, writtenCheckpoint } from "./rows.js";
 import { parentRevision, saveBatch } from "./save-batch.js";
 import { type Lookup, lookUp, type Save } from "./save-lookup.js";
 
@@ -38,7 +39,7 @@ export const ID_CHARACTERS = 20;
 /** Saves a checkpoint: one call to look, R2 only for large new bytes, and one batch to write. */
 export function saveCheckpoint(
   context: Context,
-  gate: Gate,
+  authenticator: Authenticator,
   input: Omit<Save, "id">,
   idempotencyKey?: string,
 ): Promise<Saved> {
@@ -47,12 +48,12 @@ export function saveCheckpoint(
   const idempotency = input.idempotency ?? idempotencyOf(idempotencyKey, () => [request, hashesOf(contents)]);
   const save: Save = { ...input, id: randomText(context, ID_CHARACTERS), idempotency };
 
-  return untilSettled(
+  return retryOnConflict(
     context,
     async (attempt) => {
-      const { access, rows } = await lookUp(context, gate, save, attempt);
+      const { access, rows } = await lookUp(context, authenticator, save, attempt);
       if (rows.own[0]) return { row: rows.own[0], replayed: false };
-      if (save.missingSession && !(rows.session[0] && covers(access, rows.session[0].lineage)))
+      if (save.missingSession && !(rows.session[0] && tokenCovers(access, rows.session[0].lineage)))
         throw save.missingSession();
       const session = openSession(context, access, request, rows);
       if (idempotency && rows.record[0]) return replay(context, access, idempotency, session.id, rows.record[0]);
@@ -60,7 +61,7 @@ export function saveCheckpoint(
       requireQuota(access, { checkpoints: 1, storedBytes: 0 });
 
       const plan = await planParts(context, access, save, session, rows);
-      return withPacks(context, access.owner, async (packs) => {
+      return withPackWriter(context, access.owner, async (packs) => {
         const write = await prepareWrite(context, access.owner, packs, plan.writes, parentRevision(save));
         const { saved, logs } = await context.db.write(
           [
@@ -71,13 +72,13 @@ export function saveCheckpoint(
             ),
             ...saveBatch(context, access, save, session, rows, plan, write),
           ],
-          { saved: writtenCheckpoint(save.id), logs: upkeepQuery(plan.writes) },
+          { saved: writtenCheckpoint(save.id), logs: logsAfterWrite(plan.writes) },
         );
-        deferUpkeep(context, access.owner, plan.writes, logs);
+        packAndFlattenLater(context, access.owner, plan.writes, logs);
         return { row: saved[0] as CheckpointRow, replayed: false };
       });
     },
-    { throughFaults: true },
+    { retryDatabaseFaults: true },
   );
 }
 
@@ -140,7 +141,7 @@ function requireConditions({ request, forkOf }: Save, session: OpenSession, rows
   }
   const kept = request.replace
     ? []
-    : [...parseHeld(parent?.parts ?? "[]").keys()].filter((name) => !Object.hasOwn(parts, name));
+    : [...parseStoredParts(parent?.parts ?? "[]").keys()].filter((name) => !Object.hasOwn(parts, name));
   const count = kept.length + Object.values(parts).filter((part) => part !== null).length;
   if (count > LIMITS.parts) {
     throw new ApiError(

@@ -1,18 +1,19 @@
 import { ApiError, quote } from "../../protocol/errors.js";
 import type { Upload } from "../../protocol/save.js";
-import { type Access, covers } from "../auth/access.js";
-import type { Gate } from "../auth/gate.js";
-import { charge, requireQuota } from "../owners/quota.js";
-import { untilSettled } from "../platform/attempts.js";
+import { type Access, tokenCovers } from "../auth/access.js";
+import type { Authenticator } from "../auth/authenticator.js";
+import { addUsage, requireQuota } from "../auth/quota.js";
+import { retryOnConflict } from "../platform/conflicts.js";
 import { type Context, withMemory } from "../platform/context.js";
 import { randomText } from "../platform/ids.js";
+import { jsonList } from "../platform/json-rows.js";
 import { DAY, isoTime } from "../platform/platform.js";
-import { each, type Sql, sql } from "../platform/sql.js";
-import { ingest, ONLY_REVISION } from "../storage/ingest.js";
-import { PACK_WRITER_BYTES, withPacks } from "../storage/packs.js";
-import { type Ref, release } from "../storage/revisions.js";
+import { type Sql, sql } from "../platform/sql.js";
+import { ONLY_REVISION, writeNewLog } from "../storage/ingest.js";
+import { PACK_WRITER_BYTES, withPackWriter } from "../storage/pack-writer.js";
+import { markDead, type RevisionRef } from "../storage/revisions.js";
 
-export interface UploadRow extends Ref {
+export interface UploadRow extends RevisionRef {
   id: string;
   limits: string;
   size: number;
@@ -22,36 +23,37 @@ export interface UploadRow extends Ref {
 /** Streams bytes to R2, where they wait a day for the save that names them. */
 export async function createUpload(
   context: Context,
-  gate: Gate,
+  authenticator: Authenticator,
   chunks: AsyncIterable<Uint8Array>,
   expectedSize = Infinity,
 ): Promise<Upload> {
-  const access = await gate.access();
+  const access = await authenticator.access();
   const { owner } = access;
   requireQuota(access, { checkpoints: 0, storedBytes: 1 });
   const id = `up_${randomText(context, 20)}`;
   return withMemory(context, Math.min(PACK_WRITER_BYTES, 2 * expectedSize), (lease) =>
-    withPacks(context, owner, async (packs) => {
+    withPackWriter(context, owner, async (packs) => {
       async function* arriving(): AsyncGenerator<Uint8Array> {
         for await (const chunk of chunks) {
           lease.renew();
           yield chunk;
         }
       }
-      const { log, size, sha256, statements } = await ingest(context, owner, packs, arriving());
+      const { log, size, sha256, statements } = await writeNewLog(context, owner, packs, arriving());
       const expiresAt = context.now() + DAY;
-      await untilSettled(
+      await retryOnConflict(
         context,
         async (attempt) => {
-          const again = attempt > 1 ? await gate.read({ upload: uploadsById(context, owner, [id]) }) : undefined;
+          const again =
+            attempt > 1 ? await authenticator.read({ upload: uploadsById(context, owner, [id]) }) : undefined;
           if (again?.rows.upload.length) return;
           await context.db.write([
             ...statements,
             sql`INSERT INTO uploads (id, owner, limits, log, expires_at) VALUES (${id}, ${owner}, ${access.token.limits}, ${log}, ${expiresAt})`,
-            ...charge(again?.access ?? access, { checkpoints: 0, storedBytes: packs.size }),
+            ...addUsage(again?.access ?? access, { checkpoints: 0, storedBytes: packs.size }),
           ]);
         },
-        { throughFaults: true },
+        { retryDatabaseFaults: true },
       );
       return { id, size, sha256, expiresAt: isoTime(expiresAt) };
     }),
@@ -63,13 +65,13 @@ export function uploadsById(context: Context, owner: number, ids: readonly strin
   return sql`SELECT u.id, u.limits, u.log, r.number AS revision, r.size, lower(hex(r.sha256)) AS sha256
     FROM uploads u CROSS JOIN revisions r ON r.log = u.log AND r.number = ${ONLY_REVISION}
     CROSS JOIN logs l ON l.id = u.log AND NOT l.damaged
-    WHERE u.id IN (SELECT value FROM ${each(ids)}) AND +u.owner = ${owner} AND u.expires_at > ${context.now()}`;
+    WHERE u.id IN (${jsonList(ids)}) AND +u.owner = ${owner} AND u.expires_at > ${context.now()}`;
 }
 
 /** A token that is limited to a session sees only uploads sent under the same limit, or a narrower one. */
 export function visibleUpload(access: Access, id: string, rows: readonly UploadRow[]): UploadRow {
   const row = rows.find((upload) => upload.id === id);
-  if (row && covers(access, row.limits)) return row;
+  if (row && tokenCovers(access, row.limits)) return row;
   throw new ApiError("NOT_FOUND", `There is no upload ${quote(id)}`, {
     hint: "An upload serves one save, and expires after a day. Send it again.",
     details: { reason: "upload" },
@@ -79,7 +81,7 @@ export function visibleUpload(access: Access, id: string, rows: readonly UploadR
 /** Deletes the uploads that a query for ids gives, and leaves their bytes to the sweep. */
 export function discardUploads(ids: Sql): Sql[] {
   return [
-    release(sql`SELECT log, ${ONLY_REVISION} FROM uploads WHERE id IN (${ids})`),
+    markDead(sql`SELECT log, ${ONLY_REVISION} FROM uploads WHERE id IN (${ids})`),
     sql`DELETE FROM uploads WHERE id IN (${ids})`,
   ];
 }

@@ -1,10 +1,11 @@
 import type { Volume } from "../../protocol/checkpoints.js";
 import { ApiError, hasCode } from "../../protocol/errors.js";
-import type { Gate } from "../auth/gate.js";
+import type { Authenticator } from "../auth/authenticator.js";
+import { findCheckpoint } from "../auth/visible.js";
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
 import { stringify } from "../platform/json.js";
-import { findCheckpoint, presentCheckpoint } from "./rows.js";
+import { presentCheckpoint } from "./present.js";
 import { saveCheckpoint } from "./save.js";
 
 /** A run has one webhook checkpoint, because a key is unique in its session. */
@@ -22,7 +23,7 @@ export const unknownRun = (): ApiError => new ApiError("NOT_FOUND", "Agent run n
 /** Returns the checkpoint's id: a new one, or the same again for the same body. */
 export async function saveFromWebhook(
   context: Context,
-  gate: Gate,
+  authenticator: Authenticator,
   { runId, sessionId, history, volumes }: WebhookSave,
 ): Promise<string> {
   const request = {
@@ -34,7 +35,7 @@ export async function saveFromWebhook(
   };
   try {
     return (
-      await saveCheckpoint(context, gate, {
+      await saveCheckpoint(context, authenticator, {
         request,
         contents: new Map([["history", history]]),
         missingSession: unknownRun,
@@ -43,7 +44,7 @@ export async function saveFromWebhook(
   } catch (error) {
     if (!hasCode(error, "CONFLICT")) throw error;
     const earlier = presentCheckpoint(
-      await findCheckpoint(context, await gate.access(), String(error.extras.details?.id)),
+      await findCheckpoint(context, await authenticator.access(), String(error.extras.details?.id)),
     );
     const same =
       earlier.parts.history?.sha256 === sha256(history) &&

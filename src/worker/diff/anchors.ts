@@ -1,4 +1,4 @@
-import { endOf, lastAtOrBefore, type Recipe, Ruler, relate } from "../storage/recipes.js";
+import { endOf, lastAtOrBefore, type Recipe, RecipeIndex, relate } from "../storage/recipes.js";
 
 /** A stretch that both sides have, with its offset in each. */
 export interface Anchor {
@@ -34,7 +34,7 @@ export function findAnchors(before: Recipe, after: Recipe): Anchor[] {
   };
 
   const anchors: Anchor[] = [];
-  const ruler = new Ruler(after);
+  const ruler = new RecipeIndex(after);
   let [at, shift] = [0, 0];
   for (const piece of relate(before, after)) {
     const first = at;

@@ -1,8 +1,10 @@
 import type { Volume } from "../../protocol/checkpoints.js";
 import { DIFF_LIMITS, type Diff, type DiffQuery, type ValueChange } from "../../protocol/diff.js";
 import type { Access } from "../auth/access.js";
-import { parseHeld } from "../checkpoints/holds.js";
-import { type CheckpointRow, decodeFields, liveCheckpoints, visibleCheckpoint } from "../checkpoints/rows.js";
+import { visibleCheckpoint } from "../auth/visible.js";
+import { type CheckpointRow, liveCheckpoints } from "../model/checkpoints.js";
+import { decodeFields } from "../model/fields.js";
+import { parseStoredParts } from "../model/stored-parts.js";
 import type { Context } from "../platform/context.js";
 import { parseExact, stringify } from "../platform/json.js";
 import { sql } from "../platform/sql.js";
@@ -51,7 +53,12 @@ export async function diffCheckpoints(
     diffJson(Buffer.from(a[name]), Buffer.from(b[name]), new Listing(budget, DIFF_LIMITS.changes));
   const [fields, vars, volumes] = [compare("fields"), compare("vars"), compare("volumes")];
   const reading = { context, owner: access.owner, budget };
-  const { parts, unchanged } = await diffParts(reading, parseHeld(before.parts), parseHeld(after.parts), query);
+  const { parts, unchanged } = await diffParts(
+    reading,
+    parseStoredParts(before.parts),
+    parseStoredParts(after.parts),
+    query,
+  );
   const place = ({ id, session_name, sequence }: CheckpointRow): Diff["before"] => ({
     id,
     session: session_name,

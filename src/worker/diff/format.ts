@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import type { Held } from "../checkpoints/holds.js";
+import type { StoredPart } from "../model/stored-parts.js";
 import { JSON_TYPE, withoutByteOrderMark } from "../platform/json-scan.js";
 import { MARGIN, type Pair } from "./pair.js";
 
@@ -18,7 +18,7 @@ export interface Guess {
   otherwise: "jsonl" | "text" | "binary";
 }
 
-export function isDeclaredBinary(held: Held | undefined): boolean {
+export function isDeclaredBinary(held: StoredPart | undefined): boolean {
   return held !== undefined && BINARY_TYPE.test(held.contentType);
 }
 

@@ -1,8 +1,8 @@
 import { KIB, MIB } from "../../protocol/limits.js";
-import type { Held } from "../checkpoints/holds.js";
+import type { StoredPart } from "../model/stored-parts.js";
 import { type Context, withMemory } from "../platform/context.js";
 import { readAll } from "../storage/read.js";
-import { keyOf, type Layout, loadLayouts } from "../storage/revisions.js";
+import { type FlatRevision, loadFlatRevisions, revisionKey } from "../storage/revisions.js";
 import { type Anchor, findAnchors } from "./anchors.js";
 import type { Budget } from "./budget.js";
 import { commonEnd, commonStart, NOTHING } from "./bytes.js";
@@ -26,13 +26,13 @@ export function* steps(total: number): Generator<{ done: number; length: number 
 
 /** One side's bytes. A part that is missing has none. */
 export class Side {
-  readonly held: Held | undefined;
+  readonly held: StoredPart | undefined;
   readonly size: number;
   private readonly reading: Reading;
-  private readonly layouts: Map<string, Layout>;
+  private readonly layouts: Map<string, FlatRevision>;
   private last = { start: 0, bytes: NOTHING };
 
-  constructor(reading: Reading, layouts: Map<string, Layout>, held: Held | undefined) {
+  constructor(reading: Reading, layouts: Map<string, FlatRevision>, held: StoredPart | undefined) {
     this.held = held;
     this.size = held?.size ?? 0;
     this.reading = reading;
@@ -68,17 +68,17 @@ export class Pair {
   readonly anchors: Anchor[];
   private readonly context: Context;
 
-  static async open(reading: Reading, before: Held | undefined, after: Held | undefined): Promise<Pair> {
+  static async open(reading: Reading, before: StoredPart | undefined, after: StoredPart | undefined): Promise<Pair> {
     const refs = [before, after].filter((held) => held !== undefined);
     reading.budget.read(0);
-    return new Pair(reading, await loadLayouts(reading.context, reading.owner, refs), before, after);
+    return new Pair(reading, await loadFlatRevisions(reading.context, reading.owner, refs), before, after);
   }
 
-  private constructor(reading: Reading, layouts: Map<string, Layout>, before?: Held, after?: Held) {
+  private constructor(reading: Reading, layouts: Map<string, FlatRevision>, before?: StoredPart, after?: StoredPart) {
     this.context = reading.context;
     this.before = new Side(reading, layouts, before);
     this.after = new Side(reading, layouts, after);
-    const [a, b] = [before, after].map((held) => held && layouts.get(keyOf(held)));
+    const [a, b] = [before, after].map((held) => held && layouts.get(revisionKey(held)));
     this.anchors = a && b && a.log === b.log ? findAnchors(a.flat, b.flat) : [];
   }
 

@@ -1,8 +1,8 @@
 import { DIFF_LIMITS, type Diff, type DiffQuery, type PartDiff } from "../../protocol/diff.js";
 import { describeBytes } from "../../protocol/limits.js";
-import type { Held } from "../checkpoints/holds.js";
+import type { StoredPart } from "../model/stored-parts.js";
 import { isJson, withoutByteOrderMark } from "../platform/json-scan.js";
-import { keyOf } from "../storage/revisions.js";
+import { revisionKey } from "../storage/revisions.js";
 import { Cut, Listing } from "./budget.js";
 import { guessFormat, isDeclaredBinary } from "./format.js";
 import { diffJson, kindOf } from "./json.js";
@@ -23,9 +23,9 @@ async function unlessCut<Result>(work: Promise<Result>): Promise<Result | { cut:
 }
 
 /** A hash that a client only claimed can show a difference, but cannot hide one. */
-async function sameBytes(reading: Reading, a: Held, b: Held): Promise<boolean> {
+async function sameBytes(reading: Reading, a: StoredPart, b: StoredPart): Promise<boolean> {
   if (a.size !== b.size) return false;
-  if (a.size === 0 || keyOf(a) === keyOf(b)) return true;
+  if (a.size === 0 || revisionKey(a) === revisionKey(b)) return true;
   if (a.sha256 && b.sha256 && a.sha256 !== b.sha256) return false;
   if (a.hashed && b.hashed) return true;
   return (await (await Pair.open(reading, a, b)).sharedStart()) === a.size;
@@ -43,7 +43,12 @@ function asJson(pair: Pair, { budget }: Reading, limit: number): Promise<Detail 
   });
 }
 
-async function detailOf(reading: Reading, a: Held | undefined, b: Held | undefined, limit: number): Promise<Detail> {
+async function detailOf(
+  reading: Reading,
+  a: StoredPart | undefined,
+  b: StoredPart | undefined,
+  limit: number,
+): Promise<Detail> {
   if (isDeclaredBinary(a) || isDeclaredBinary(b)) return { format: "binary" };
   const pair = await Pair.open(reading, a, b);
   const start = await pair.sharedStart();
@@ -57,14 +62,14 @@ async function detailOf(reading: Reading, a: Held | undefined, b: Held | undefin
   return { cut: `JSON of over ${describeBytes(DIFF_LIMITS.windowBytes)} is compared only as lines. ${lines.cut}` };
 }
 
-function sideOf(held: Held | undefined): PartDiff["before"] {
+function sideOf(held: StoredPart | undefined): PartDiff["before"] {
   return held && { size: held.size, contentType: held.contentType, sha256: held.sha256 || undefined };
 }
 
 export async function diffParts(
   reading: Reading,
-  before: Map<string, Held>,
-  after: Map<string, Held>,
+  before: Map<string, StoredPart>,
+  after: Map<string, StoredPart>,
   { part: wanted, limit }: DiffQuery,
 ): Promise<Pick<Diff, "parts" | "unchanged">> {
   const parts: PartDiff[] = [];

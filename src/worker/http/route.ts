@@ -2,7 +2,7 @@ import type { z } from "zod";
 import type { ErrorCode } from "../../protocol/errors.js";
 import type { Scope } from "../../protocol/tokens.js";
 import type { Access } from "../auth/access.js";
-import type { Gate } from "../auth/gate.js";
+import type { Authenticator } from "../auth/authenticator.js";
 import type { Context } from "../platform/context.js";
 import type { ContentAt } from "../platform/json-body.js";
 import type { RequestBody } from "./body.js";
@@ -18,8 +18,8 @@ export interface Call<Params = unknown, Query = unknown, Body = unknown> {
   contents: Map<string, Uint8Array>;
   /** The body, unread, for a route whose `body` is "stream". */
   stream: RequestBody;
-  /** For routes that take an owner's token. With `sharesLookup`, there is only `gate`. */
-  readonly gate: Gate;
+  /** For routes that take an owner's token. With `sharesLookup`, there is only `authenticator`. */
+  readonly authenticator: Authenticator;
   readonly access: Access;
 }
 
@@ -37,7 +37,7 @@ export interface Route<
   description?: string;
   /** The scopes that an owner's token needs; the admin token; a share's secret, which the handler checks; or nothing. */
   auth: readonly Scope[] | "admin" | "share" | "none";
-  /** The token is checked in the handler's first batch, by `gate.read`, and not by a call of its own. */
+  /** The token is checked in the handler's first batch, by `authenticator.read`, and not by a call of its own. */
   sharesLookup?: boolean;
   params?: Params;
   query?: Query;

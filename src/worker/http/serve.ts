@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { ApiError } from "../../protocol/errors.js";
 import type { Access } from "../auth/access.js";
+import { Authenticator, requireAdmin } from "../auth/authenticator.js";
 import { bearerOf } from "../auth/credentials.js";
-import { Gate, requireAdmin } from "../auth/gate.js";
 import { requireRate } from "../auth/rate.js";
 import type { Context } from "../platform/context.js";
 import { type ParsedBody, parseJson } from "../platform/json-body.js";
 import { validate } from "../platform/validate.js";
-import { PACK_WRITER_BYTES } from "../storage/packs.js";
+import { PACK_WRITER_BYTES } from "../storage/pack-writer.js";
 import type { RequestBody } from "./body.js";
 import { parseSaveForm } from "./form.js";
 import { parseMultipart } from "./multipart.js";
@@ -20,7 +20,7 @@ export interface Exchange {
   context: Context;
   request: Request;
   stream: RequestBody;
-  gate?: Gate;
+  authenticator?: Authenticator;
 }
 
 const NO_QUERY = z.strictObject({});
@@ -37,9 +37,9 @@ export async function serveRoute(
   const { auth } = definition;
   if (auth !== "none") await requireRate(context, bearerOf(request));
   if (auth === "admin") await requireAdmin(context, request);
-  const gate = typeof auth === "string" ? undefined : new Gate(context, request, auth);
-  exchange.gate = gate;
-  const access = definition.sharesLookup ? undefined : await gate?.access();
+  const authenticator = typeof auth === "string" ? undefined : new Authenticator(context, request, auth);
+  exchange.authenticator = authenticator;
+  const access = definition.sharesLookup ? undefined : await authenticator?.access();
   try {
     // Routes outside /v1 serve other programs' clients, and browsers, which add parameters of their own.
     const strict = definition.query !== undefined || definition.path.startsWith("/v1/");
@@ -50,9 +50,9 @@ export async function serveRoute(
       params: definition.params ? validate(definition.params, params, "parameter") : {},
       query: strict ? validateQuery(definition.query ?? NO_QUERY, new URL(request.url)) : {},
       ...(await readBody(definition, exchange)),
-      get gate(): Gate {
-        if (!gate) throw new Error("This route takes no owner's token");
-        return gate;
+      get authenticator(): Authenticator {
+        if (!authenticator) throw new Error("This route takes no owner's token");
+        return authenticator;
       },
       get access(): Access {
         if (!access) throw new Error("This route has not checked an owner's token");
@@ -63,7 +63,7 @@ export async function serveRoute(
     return result instanceof Response ? result : json(result, Number(Object.keys(definition.responses)[0]));
   } catch (error) {
     if (error instanceof ApiError && error.code !== "UNAUTHORIZED" && error.code !== "UNAVAILABLE")
-      await gate?.access();
+      await authenticator?.access();
     throw error;
   }
 }
@@ -71,10 +71,10 @@ export async function serveRoute(
 /** Whatever is not multipart is read as JSON, so curl's default content type works. */
 async function readBody(
   { method, body = method === "get" ? undefined : NO_BODY }: Route,
-  { context, request, stream, gate }: Exchange,
+  { context, request, stream, authenticator }: Exchange,
 ): Promise<{ body: unknown; contents: ParsedBody["contents"] }> {
   if (body === undefined || body === "stream") return { body: undefined, contents: new Map() };
-  const bytes = await stream.bytes(context, async () => gate?.access(), PACK_WRITER_BYTES);
+  const bytes = await stream.bytes(context, async () => authenticator?.access(), PACK_WRITER_BYTES);
   const type = request.headers.get("content-type") ?? "";
   let parsed: ParsedBody = { value: {}, contents: new Map() };
   if (/^\s*multipart\//i.test(type)) {

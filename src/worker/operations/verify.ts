@@ -1,13 +1,16 @@
 import { MIB } from "../../protocol/limits.js";
 import type { VerifyProblem, VerifyReport, VerifyRequest } from "../../protocol/verify.js";
 import { type Access, requireUnlimited } from "../auth/access.js";
-import { ATTACHMENTS_OF } from "../checkpoints/holds.js";
-import { unlessRaced } from "../platform/attempts.js";
+import { visibleSession } from "../auth/visible.js";
+import { isLive } from "../model/expiry.js";
+import { findSession } from "../model/sessions.js";
+import { ATTACHMENTS_OF } from "../model/stored-parts.js";
+import { succeedsWithoutConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
+import { guard } from "../platform/guards.js";
+import { jsonList } from "../platform/json-rows.js";
 import { SECOND } from "../platform/platform.js";
-import { and, each, guard, type Sql, sql } from "../platform/sql.js";
-import { isLive } from "../retention/policy.js";
-import { findSession, visibleSession } from "../sessions/find.js";
+import { and, type Sql, sql } from "../platform/sql.js";
 import { Damage } from "../storage/blocks.js";
 import { type Survey, surveyBlocks } from "../storage/check-blocks.js";
 import { judgeRevisions, type Verdict } from "../storage/check-revisions.js";
@@ -61,7 +64,7 @@ class Check {
     for (const { id } of logs) {
       if (place.log !== id) place = startOf(id);
       while (place.log === id) {
-        const held = await unlessRaced(async () => {
+        const held = await succeedsWithoutConflict(async () => {
           place = await this.step(place);
         });
         if (!held) this.survey = undefined;
@@ -115,7 +118,8 @@ class Check {
     const endsLog = !verdict.more && survey.to >= survey.log.length;
     const { holders, count } = await context.db.writeRepeatable(
       [
-        errors.length > 0 && guard(sql`(SELECT epoch FROM logs WHERE id = ${place.log}) = ${survey.log.epoch}`),
+        errors.length > 0 &&
+          guard("log-epoch-unchanged", sql`(SELECT epoch FROM logs WHERE id = ${place.log}) = ${survey.log.epoch}`),
         errors.some((error) => error instanceof Damage) && setDamaged(sql`${place.log}`),
         endsLog && sound && survey.log.damaged === 1 && sql`UPDATE logs SET damaged = 0 WHERE id = ${place.log}`,
       ],
@@ -148,7 +152,7 @@ class Check {
   }
 
   private holdersOf({ log, named }: Place, revisions: number[]): Sql<Holder> {
-    return sql`${this.holders(sql`p.log = ${log} AND p.revision IN (SELECT value FROM ${each(revisions)})`)}
+    return sql`${this.holders(sql`p.log = ${log} AND p.revision IN (${jsonList(revisions)})`)}
       ORDER BY 1, 5, 6, 7, 4 LIMIT ${PROBLEMS} OFFSET ${named}`;
   }
 

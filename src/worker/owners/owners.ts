@@ -5,14 +5,15 @@ import type { PolicyPreview } from "../../protocol/sessions.js";
 import { type NewToken, SCOPES, type TokenRequest } from "../../protocol/tokens.js";
 import type { Page } from "../../protocol/values.js";
 import { draftToken } from "../auth/tokens.js";
-import { untilSettled } from "../platform/attempts.js";
+import { policyWith } from "../model/expiry.js";
+import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
+import { guard } from "../platform/guards.js";
 import { randomId } from "../platform/ids.js";
 import { mapPage, scanPage } from "../platform/pages.js";
 import { isoTime } from "../platform/platform.js";
-import { guard, type Sql, sql } from "../platform/sql.js";
-import { previewPolicy, settleExpiry } from "../retention/expire.js";
-import { policyWith } from "../retention/policy.js";
+import { type Sql, sql } from "../platform/sql.js";
+import { previewPolicy, removeExpiredNow } from "../retention/expire.js";
 
 interface OwnerSettings {
   name: string;
@@ -111,7 +112,7 @@ export function updateOwner(
   update: OwnerUpdate,
   dryRun: boolean,
 ): Promise<Owner | PolicyPreview> {
-  return untilSettled(
+  return retryOnConflict(
     context,
     async () => {
       const old = await findOwner(context, publicId);
@@ -124,15 +125,15 @@ export function updateOwner(
         (next.retention_seconds ?? old.deployment_seconds) - (old.retention_seconds ?? old.deployment_seconds),
         (next.ceiling_seconds ?? Number.MAX_VALUE) - (old.ceiling_seconds ?? Number.MAX_VALUE),
       ];
-      if (growths.some((growth) => growth > 0)) await settleExpiry(context, { owner: old.id });
+      if (growths.some((growth) => growth > 0)) await removeExpiredNow(context, { owner: old.id });
       await context.db.write([
-        guard(sql`(SELECT (${SETTINGS}) IS (${asRow(old)}) FROM owners WHERE id = ${old.id})`),
+        guard("owner-unchanged", sql`(SELECT (${SETTINGS}) IS (${asRow(old)}) FROM owners WHERE id = ${old.id})`),
         sql`UPDATE owners SET (${SETTINGS}) = (${asRow(next)}) WHERE id = ${old.id}`,
         growths.some((growth) => growth < 0) && sql`UPDATE owners SET review_after = 0 WHERE id = ${old.id}`,
       ]);
       return presentOwner({ ...old, ...next });
     },
-    { throughFaults: true },
+    { retryDatabaseFaults: true },
   );
 }
 

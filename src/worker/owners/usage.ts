@@ -1,10 +1,10 @@
 import type { Usage } from "../../protocol/owners.js";
 import { type Access, requireUnlimited } from "../auth/access.js";
-import { LOGICAL_BYTES } from "../checkpoints/holds.js";
+import { dueForRemoval, NEXT_EXPIRY } from "../model/schedule.js";
+import { LOGICAL_BYTES } from "../model/stored-parts.js";
 import type { Context } from "../platform/context.js";
 import { DAY, isoTime } from "../platform/platform.js";
 import { type Sql, sql } from "../platform/sql.js";
-import { NEXT_EXPIRY, overdue } from "../retention/policy.js";
 
 /** Checkpoints that have expired since the last sweep are taken off the counts, up to this many. */
 const OVERDUE_ROWS = 5000;
@@ -24,7 +24,7 @@ export async function getUsage(context: Context, access: Access): Promise<Usage>
       SELECT sessions, checkpoints - expired.count AS checkpoints, logical_bytes - expired.bytes AS logicalBytes, stored_bytes AS storedBytes
       FROM owners, (
         SELECT count(*) AS count, total(${LOGICAL_BYTES}) AS bytes FROM checkpoints c
-        WHERE (c.session, c.sequence) IN (SELECT * FROM (${overdue(now, dueBy(now), OVERDUE_ROWS)}))
+        WHERE (c.session, c.sequence) IN (SELECT * FROM (${dueForRemoval(now, dueBy(now), OVERDUE_ROWS)}))
       ) expired WHERE id = ${owner}`,
     soon: sql<{ name: string; at: number }>`SELECT * FROM (
         SELECT s.name, ${NEXT_EXPIRY} AS at FROM (${dueBy(now + 7 * DAY)}) e

@@ -1,4 +1,5 @@
 import { ApiError } from "../../protocol/errors.js";
+import { failedGuardIn } from "./guards.js";
 import { backOff, type Platform } from "./platform.js";
 import { compile, type Sql } from "./sql.js";
 
@@ -7,7 +8,7 @@ export type Queries = Record<string, Sql | undefined>;
 export type Rows<Named extends Queries> = { [Name in keyof Named]-?: NonNullable<Named[Name]>["row"][] };
 
 /** A batch was rolled back because something that it relied on had changed. */
-export class GuardFailed extends ApiError {
+export class WriteConflict extends ApiError {
   constructor(cause?: unknown) {
     super("UNAVAILABLE", "Another request changed the same data at the same moment", { hint: "Try again." }, cause);
   }
@@ -20,7 +21,6 @@ export class DatabaseFault extends ApiError {
   }
 }
 
-const BROKEN_CONSTRAINT = /(CHECK|UNIQUE|FOREIGN KEY) constraint failed/;
 const OVERLOADED = /overloaded|exceeded (timeout|its)/;
 const FULL = /free tier daily|maximum DB size|SQLITE_FULL/;
 /** A mistake in a statement. D1's list of passing faults is open, so everything else counts as one. */
@@ -32,6 +32,8 @@ export class Database {
   calls = 0;
   /** The size of the database, as of the last call. */
   bytes = 0;
+  /** The names of the guards and constraints that have aborted a batch, for the log. */
+  readonly failedGuards = new Set<string>();
   private readonly d1: D1Database;
   private readonly platform: Platform;
 
@@ -91,7 +93,11 @@ export class Database {
       return results;
     } catch (error) {
       const message = String(error);
-      if (BROKEN_CONSTRAINT.test(message)) throw new GuardFailed(error);
+      const failedGuard = failedGuardIn(message);
+      if (failedGuard) {
+        this.failedGuards.add(failedGuard);
+        throw new WriteConflict(error);
+      }
       if (OVERLOADED.test(message)) throw new ApiError("UNAVAILABLE", "The database is overloaded", {}, error);
       if (FULL.test(message))
         throw new ApiError("UNAVAILABLE", "The database has reached a limit of its plan", {}, error);

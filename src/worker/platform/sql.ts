@@ -1,3 +1,9 @@
+/*
+ * The `sql` tag is ours because the queries are put together from fragments, and D1 allows only 100 parameters in a
+ * statement, so equal values must share one. docs/design.md, under "Reading the SQL", explains the table aliases and the
+ * idioms that steer SQLite's planner: CROSS JOIN, a unary plus, and INDEXED BY.
+ */
+
 type Param = string | number | null;
 
 /** A statement or a fragment of one. `Row` is what it selects. */
@@ -27,6 +33,16 @@ export function and(...conditions: (Sql | false | undefined)[]): Sql {
   return given.length > 0 ? join(given, " AND ") : sql`1`;
 }
 
+/** Text of the program's own as SQL, such as a column's name. Never give it a user's text. */
+export function raw(text: string): Sql {
+  return new Sql([text], []);
+}
+
+/** Puts a name in a statement's text, as a comment. D1's query insights show it, and a test can stop the call there. */
+export function named<Row>(name: string, statement: Sql<Row>): Sql<Row> {
+  return sql`${raw(`/* ${name} */`)} ${statement}`;
+}
+
 /** A list as a table with the column `value`. It takes one parameter, of the 100 that D1 allows. */
 export function each(items: readonly unknown[]): Sql {
   return sql`json_each(${JSON.stringify(items)})`;
@@ -46,11 +62,6 @@ export function eachInPieces(items: readonly unknown[]): Sql[] {
     pieces.at(-1)?.push(text);
   }
   return pieces.map((piece) => sql`json_each(${`[${piece.join(",")}]`})`);
-}
-
-/** Aborts its batch, with `GuardFailed`, unless the condition is true. */
-export function guard(condition: Sql): Sql {
-  return sql`INSERT INTO guards SELECT 0 WHERE (${condition}) IS NOT TRUE`;
 }
 
 /** Equal values share a parameter. */

@@ -1,12 +1,14 @@
 import { ApiError } from "../../protocol/errors.js";
 import type { PolicyPreview } from "../../protocol/sessions.js";
 import { REMOVALS_AT_ONCE, removalBatch, removeCheckpoints } from "../checkpoints/remove.js";
-import { unlessRaced } from "../platform/attempts.js";
+import { lengthenDeploymentWindow } from "../model/deployment-window.js";
+import { isLive, type Policy, WITH_POLICY } from "../model/expiry.js";
+import { dueForRemoval, EMPTY_UNTIL, rescheduleSweep } from "../model/schedule.js";
+import { succeedsWithoutConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
-import { and, each, guard, type Sql, sql } from "../platform/sql.js";
-import { hideSessions } from "../sessions/delete.js";
-import { lengthenDeploymentWindow } from "./deployment.js";
-import { EMPTY_UNTIL, isLive, overdue, type Policy, reschedule, WITH_POLICY } from "./policy.js";
+import { guard } from "../platform/guards.js";
+import { and, each, type Sql, sql } from "../platform/sql.js";
+import { hideSessions } from "./hide-sessions.js";
 
 const SESSIONS_AT_ONCE = 200;
 const REVIEWS_AT_ONCE = 1000;
@@ -16,7 +18,7 @@ const PREVIEW_ROWS = 10_000;
 /** Removes one batch of what the policy no longer keeps in some sessions, and returns how many checkpoints that was. */
 async function expireIn(context: Context, sessions: Sql, surplus: boolean): Promise<number> {
   const now = context.now();
-  const found = await context.db.all(removalBatch(overdue(now, sessions, REMOVALS_AT_ONCE, { surplus })));
+  const found = await context.db.all(removalBatch(dueForRemoval(now, sessions, REMOVALS_AT_ONCE, { surplus })));
   if (found.length === 0) return 0;
   const doomed = found.map(({ session, sequence }): [number, number] => [session, sequence]);
   const policies = each([
@@ -26,12 +28,18 @@ async function expireIn(context: Context, sessions: Sql, surplus: boolean): Prom
   ]);
   await context.db.write([
     // A pin, a restore, a delete or a new policy may have come since they were chosen.
-    guard(sql`NOT EXISTS (
+    guard(
+      "checkpoints-still-due",
+      sql`NOT EXISTS (
       SELECT 1 FROM ${each(doomed)} d CROSS JOIN checkpoints c ON c.session = d.value ->> 0 AND c.sequence = d.value ->> 1 ${WITH_POLICY}
       WHERE ${isLive(now)} AND (c.pinned OR s.max_count IS NULL
-        OR EXISTS (SELECT 1 FROM heads h WHERE h.session = c.session AND h.namespace = c.namespace AND h.sequence = c.sequence)))`),
-    guard(sql`NOT EXISTS (SELECT 1 FROM ${policies} p CROSS JOIN sessions s ON s.id = p.value ->> 0
-      WHERE s.max_count IS NOT p.value ->> 1 OR (s.max_count IS NOT NULL AND s.checkpoints < p.value ->> 2))`),
+        OR EXISTS (SELECT 1 FROM heads h WHERE h.session = c.session AND h.namespace = c.namespace AND h.sequence = c.sequence)))`,
+    ),
+    guard(
+      "max-count-unchanged",
+      sql`NOT EXISTS (SELECT 1 FROM ${policies} p CROSS JOIN sessions s ON s.id = p.value ->> 0
+      WHERE s.max_count IS NOT p.value ->> 1 OR (s.max_count IS NOT NULL AND s.checkpoints < p.value ->> 2))`,
+    ),
     ...removeCheckpoints(context, doomed),
   ]);
   return doomed.length;
@@ -48,7 +56,7 @@ export async function expireDue(context: Context): Promise<{ found: boolean; che
   const stayedEmpty = sql`SELECT s.id FROM (${sessions}) e CROSS JOIN sessions s ON s.id = e.id CROSS JOIN owners o ON o.id = s.owner
     WHERE ${EMPTY_UNTIL} <= ${now}`;
   await context.db.writeRepeatable([
-    reschedule(now, sessions),
+    rescheduleSweep(now, sessions),
     ...hideSessions(context, stayedEmpty),
     lengthenDeploymentWindow(context, now),
   ]);
@@ -63,7 +71,7 @@ export async function reviewSessions(context: Context, only?: number): Promise<b
   const next = sql`FROM sessions WHERE owner = ${owner.id} AND position > (SELECT review_after FROM owners WHERE id = ${owner.id})
     ORDER BY position`;
   await context.db.writeRepeatable([
-    reschedule(context.now(), sql`SELECT id ${next} LIMIT ${REVIEWS_AT_ONCE}`),
+    rescheduleSweep(context.now(), sql`SELECT id ${next} LIMIT ${REVIEWS_AT_ONCE}`),
     sql`UPDATE owners SET review_after = (SELECT position ${next} LIMIT 1 OFFSET ${REVIEWS_AT_ONCE - 1}) WHERE id = ${owner.id}`,
   ]);
   return true;
@@ -73,7 +81,7 @@ export async function reviewSessions(context: Context, only?: number): Promise<b
  * Expiry is final. So before a window gets longer, what has expired under the present one is removed,
  * as the sweep would have done within the minute.
  */
-export async function settleExpiry(context: Context, scope: { owner: number; session?: number }): Promise<void> {
+export async function removeExpiredNow(context: Context, scope: { owner: number; session?: number }): Promise<void> {
   const sessions =
     scope.session === undefined
       ? sql`SELECT id FROM sessions WHERE owner = ${scope.owner} AND due_at <= ${context.now()}`
@@ -81,7 +89,7 @@ export async function settleExpiry(context: Context, scope: { owner: number; ses
   for (let step = 0; step < SETTLE_STEPS; step++) {
     if (scope.session === undefined && (await reviewSessions(context, scope.owner))) continue;
     let removed = 1;
-    await unlessRaced(async () => {
+    await succeedsWithoutConflict(async () => {
       removed = await expireIn(context, sessions, false);
     });
     if (removed === 0) return;
@@ -100,7 +108,7 @@ export async function previewPolicy(context: Context, sessions: Sql, policy: Pol
   const now = context.now();
   const row = await context.db.first(sql<{ seen: number; live: number }>`
     SELECT count(*) AS seen, count(DISTINCT iif(${isLive(now)}, c.id, NULL)) AS live
-    FROM (${overdue(now, sessions, PREVIEW_ROWS, { policy, surplus: true })}) d
+    FROM (${dueForRemoval(now, sessions, PREVIEW_ROWS, { policy, surplus: true })}) d
     CROSS JOIN checkpoints c ON c.session = d.session AND c.sequence = d.sequence ${WITH_POLICY}`);
   return { dryRun: true, checkpoints: row?.live ?? 0, more: row?.seen === PREVIEW_ROWS };
 }

@@ -1,9 +1,10 @@
-import { removeAttachments } from "../checkpoints/holds.js";
 import { forgetOldKeys, forgetSessionKeys } from "../checkpoints/idempotency.js";
 import { REMOVALS_AT_ONCE, removalBatch, removeCheckpoints } from "../checkpoints/remove.js";
+import { removeAttachments } from "../checkpoints/remove-parts.js";
 import { discardUploads } from "../checkpoints/uploads.js";
 import type { Context } from "../platform/context.js";
-import { each, sql } from "../platform/sql.js";
+import { jsonList } from "../platform/json-rows.js";
+import { sql } from "../platform/sql.js";
 
 const ROWS_AT_ONCE = 1000;
 const SESSIONS_AT_ONCE = 200;
@@ -21,7 +22,7 @@ export async function purgeSessions(
       CROSS JOIN checkpoints c INDEXED BY checkpoints_by_session ON c.session = e.id LIMIT ${REMOVALS_AT_ONCE}`),
   });
   if (deleted.length === 0) return { found: false, checkpoints: 0, sessions: 0 };
-  const emptied = sql`SELECT value FROM ${each(deleted.map((session) => session.id))} WHERE NOT EXISTS (SELECT 1 FROM checkpoints WHERE session = value)`;
+  const emptied = sql`${jsonList(deleted.map((session) => session.id))} WHERE NOT EXISTS (SELECT 1 FROM checkpoints WHERE session = value)`;
   const { sessions } = await context.db.writeRepeatable(
     [
       ...removeCheckpoints(
@@ -44,7 +45,7 @@ export async function purgeOwners(context: Context): Promise<{ found: boolean; o
     sql<{ id: number }>`SELECT id FROM owners WHERE deleted_at IS NOT NULL ORDER BY deleted_at LIMIT 100`,
   );
   if (deleted.length === 0) return { found: false, owners: 0 };
-  const owners = sql`SELECT value FROM ${each(deleted.map((owner) => owner.id))}`;
+  const owners = jsonList(deleted.map((owner) => owner.id));
   const rows = await context.db.writeRepeatable([], {
     sessions: sql`UPDATE sessions SET state = 'deleted', due_at = NULL, removed_at = ${context.now()}
       WHERE id IN (SELECT id FROM sessions WHERE owner IN (${owners}) AND state <> 'deleted' LIMIT ${ROWS_AT_ONCE}) RETURNING id`,

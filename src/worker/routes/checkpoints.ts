@@ -36,8 +36,8 @@ function contentRoute(kind: "part" | "attachment"): Route {
     headers: DownloadRequestHeaders,
     responses: DOWNLOAD_RESPONSES,
     errors: ["DATA_CORRUPT"],
-    handle: async ({ context, gate, request, params }) =>
-      download(context, request, await openContent(context, gate, params.id, kind, params.name)),
+    handle: async ({ context, authenticator, request, params }) =>
+      download(context, request, await openContent(context, authenticator, params.id, kind, params.name)),
   });
 }
 

@@ -5,6 +5,7 @@ import { type Route, route } from "../http/route.js";
 import { sql } from "../platform/sql.js";
 import { accountRoutes } from "./account.js";
 import { adminRoutes } from "./admin.js";
+import { transferRoutes } from "./archives.js";
 import { checkpointRoutes } from "./checkpoints.js";
 import { diffRoutes } from "./diff.js";
 import { docsRoutes } from "./docs.js";
@@ -13,7 +14,6 @@ import { pageRoutes } from "./pages.js";
 import { saveRoutes } from "./save.js";
 import { sessionRoutes } from "./sessions.js";
 import { shareRoutes } from "./shares.js";
-import { transferRoutes } from "./transfer.js";
 import { webhookRoutes } from "./webhook.js";
 
 let document: object | undefined;

@@ -5,7 +5,7 @@ import { ForkRequest } from "../../protocol/fork.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { SaveRequest, Upload } from "../../protocol/save.js";
 import { forkCheckpoint } from "../checkpoints/fork.js";
-import { presentCheckpoint } from "../checkpoints/rows.js";
+import { presentCheckpoint } from "../checkpoints/present.js";
 import { type Saved, saveCheckpoint } from "../checkpoints/save.js";
 import { createUpload } from "../checkpoints/uploads.js";
 import { Bytes } from "../http/download.js";
@@ -68,8 +68,8 @@ export const saveRoutes: Route[] = [
     body: { schema: SaveRequest, contentAt: contentUnder("parts"), form: SaveForm },
     responses: { 201: { description: "The checkpoint, now durable", schema: Checkpoint } },
     errors: [...SAVE_ERRORS, "HEAD_MOVED"],
-    handle: async ({ context, gate, request, body, contents }) =>
-      created(await saveCheckpoint(context, gate, { request: body, contents }, idempotencyKeyOf(request))),
+    handle: async ({ context, authenticator, request, body, contents }) =>
+      created(await saveCheckpoint(context, authenticator, { request: body, contents }, idempotencyKeyOf(request))),
   }),
   route({
     method: "post",
@@ -83,8 +83,8 @@ export const saveRoutes: Route[] = [
     body: { schema: ForkRequest, contentAt: contentUnder("parts") },
     responses: { 201: { description: "The first checkpoint of the new session", schema: Checkpoint } },
     errors: [...SAVE_ERRORS, "DATA_CORRUPT"],
-    handle: async ({ context, gate, request, params, body, contents }) =>
-      created(await forkCheckpoint(context, gate, params.id, body, contents, idempotencyKeyOf(request))),
+    handle: async ({ context, authenticator, request, params, body, contents }) =>
+      created(await forkCheckpoint(context, authenticator, params.id, body, contents, idempotencyKeyOf(request))),
   }),
   route({
     method: "post",
@@ -96,13 +96,13 @@ export const saveRoutes: Route[] = [
     body: "stream",
     responses: { 201: { description: "The upload", schema: Upload } },
     errors: ["QUOTA_EXCEEDED"],
-    async handle({ context, gate, request, stream }) {
+    async handle({ context, authenticator, request, stream }) {
       if (/^\s*multipart\/form-data/i.test(request.headers.get("content-type") ?? "")) {
         throw new ApiError("BAD_REQUEST", "An upload is the raw body, not a multipart form", {
           hint: "With curl, use --data-binary @FILE.",
         });
       }
-      return createUpload(context, gate, stream.chunks(LIMITS.uploadBytes, "The upload"), stream.size);
+      return createUpload(context, authenticator, stream.chunks(LIMITS.uploadBytes, "The upload"), stream.size);
     },
   }),
 ];

@@ -86,7 +86,7 @@ export const sessionRoutes: Route[] = [
     query: LatestQuery,
     responses: { 200: { description: "The head", schema: Checkpoint } },
     errors: ["TRACE_MISMATCH", "VERSION_MISMATCH", "STALE", "DATA_CORRUPT"],
-    handle: ({ context, gate, params, query }) => getLatest(context, gate, params.session, query),
+    handle: ({ context, authenticator, params, query }) => getLatest(context, authenticator, params.session, query),
   }),
   route({
     method: "post",
@@ -100,7 +100,8 @@ export const sessionRoutes: Route[] = [
     body: { schema: AttachRequest, contentAt: contentUnder("attachments") },
     responses: { 200: { description: "The attachments that were named, as they now stand", schema: Attachments } },
     errors: ["QUOTA_EXCEEDED"],
-    handle: ({ context, gate, params, body, contents }) => attach(context, gate, params.session, body, contents),
+    handle: ({ context, authenticator, params, body, contents }) =>
+      attach(context, authenticator, params.session, body, contents),
   }),
   route({
     method: "get",

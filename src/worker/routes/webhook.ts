@@ -43,9 +43,12 @@ export const webhookRoutes: Route[] = [
     },
     responses: { 200: { description: "The checkpoint's id, and how many volumes it has", schema: WebhookResponse } },
     errors: ["NOT_FOUND", "CONFLICT", "QUOTA_EXCEEDED"],
-    async handle({ context, gate, body, contents }): Promise<WebhookResponse> {
+    async handle({ context, authenticator, body, contents }): Promise<WebhookResponse> {
       const save = parse(body, contents.get("history"));
-      return { checkpointId: await saveFromWebhook(context, gate, save), volumeSnapshots: save.volumes.length };
+      return {
+        checkpointId: await saveFromWebhook(context, authenticator, save),
+        volumeSnapshots: save.volumes.length,
+      };
     },
   }),
 ];

@@ -1,29 +1,14 @@
 import { ApiError } from "../../protocol/errors.js";
 import type { DeleteSessionQuery, SessionDeletion } from "../../protocol/sessions.js";
-import { type Access, covers } from "../auth/access.js";
-import { headId, requireHead } from "../checkpoints/rows.js";
-import { untilSettled } from "../platform/attempts.js";
+import { type Access, tokenCovers } from "../auth/access.js";
+import { visibleSession } from "../auth/visible.js";
+import { headId, requireHead } from "../model/heads.js";
+import { findSession, LINEAGE, sessionTree } from "../model/sessions.js";
+import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
-import { each, guard, type Sql, sql } from "../platform/sql.js";
-import { findSession, LINEAGE, sessionTree, visibleSession } from "./find.js";
-
-/**
- * Hides the live sessions that a query for ids gives, frees their names and takes them off their owners' usage.
- * It writes one row for each session, however many checkpoints that has. The sweep removes the rest.
- */
-export function hideSessions(context: Context, sessions: Sql): Sql[] {
-  const now = context.now();
-  const live = sql`FROM sessions WHERE id IN (${sessions}) AND +state = 'live'`;
-  return [
-    sql`UPDATE owners SET sessions = owners.sessions - gone.count, checkpoints = owners.checkpoints - gone.checkpoints,
-        logical_bytes = owners.logical_bytes - gone.bytes
-      FROM (SELECT owner, count(*) AS count, sum(checkpoints) AS checkpoints, sum(logical_bytes) AS bytes ${live} GROUP BY owner) gone
-      WHERE owners.id = gone.owner`,
-    // A parent that is left empty has its own window to wait.
-    sql`UPDATE sessions SET due_at = ${now} WHERE id IN (SELECT parent ${live}) AND checkpoints = 0`,
-    sql`UPDATE sessions SET state = 'deleted', due_at = NULL, removed_at = ${now} WHERE id IN (SELECT id ${live})`,
-  ];
-}
+import { guard } from "../platform/guards.js";
+import { each, sql } from "../platform/sql.js";
+import { hideSessions } from "../retention/hide-sessions.js";
 
 export function deleteSession(
   context: Context,
@@ -31,7 +16,7 @@ export function deleteSession(
   name: string,
   query: DeleteSessionQuery,
 ): Promise<SessionDeletion> {
-  return untilSettled(context, () => attemptDeletion(context, access, name, query));
+  return retryOnConflict(context, () => attemptDeletion(context, access, name, query));
 }
 
 async function attemptDeletion(
@@ -56,7 +41,7 @@ async function attemptDeletion(
           }>`SELECT s.id, ${LINEAGE} AS lineage FROM sessions s WHERE s.id IN (${tree})`
         : undefined,
   });
-  if (forked.some(({ lineage }) => !covers(access, lineage))) {
+  if (forked.some(({ lineage }) => !tokenCovers(access, lineage))) {
     throw new ApiError("FORBIDDEN", "The session has a fork outside this token's limit, so nothing was deleted");
   }
   requireHead(heads[0]?.id ?? null, expectedHead);
@@ -65,7 +50,10 @@ async function attemptDeletion(
   // When the batch is repeated after a lost reply, the session is already hidden.
   const stillHead =
     expectedHead !== undefined &&
-    guard(sql`${head} IS ${expectedHead} OR NOT EXISTS (SELECT 1 FROM sessions WHERE id = ${id} AND state = 'live')`);
+    guard(
+      "head-as-expected",
+      sql`${head} IS ${expectedHead} OR NOT EXISTS (SELECT 1 FROM sessions WHERE id = ${id} AND state = 'live')`,
+    );
   if (!dryRun) await context.db.writeRepeatable([stillHead, ...hideSessions(context, doomed)]);
   return { id: name, dryRun, sessions: totals[0]?.sessions ?? 0, checkpoints: totals[0]?.checkpoints ?? 0 };
 }

@@ -1,14 +1,15 @@
 import type { Session, SessionListQuery, SessionStatus } from "../../protocol/sessions.js";
 import type { JsonObject, Page } from "../../protocol/values.js";
-import { type Access, covers, requireCovered } from "../auth/access.js";
+import { type Access, requireCovered, tokenCovers } from "../auth/access.js";
+import { visibleSession } from "../auth/visible.js";
+import { EXPIRES_AT, NEVER } from "../model/expiry.js";
+import { findSession, LINEAGE, sessionId, sessionTree } from "../model/sessions.js";
 import type { Context } from "../platform/context.js";
 import { parseExact } from "../platform/json.js";
 import { containing, needlesOf } from "../platform/json-filter.js";
 import { hasAll, mapPage, scanPage } from "../platform/pages.js";
 import { isoTime } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";
-import { EXPIRES_AT, NEVER } from "../retention/policy.js";
-import { findSession, LINEAGE, sessionId, sessionTree, visibleSession } from "./find.js";
 
 export interface SessionRow {
   name: string;
@@ -116,7 +117,7 @@ export async function listSessions(context: Context, access: Access, query: Sess
     ),
     size: sql`length(metadata) + length(vars)`,
     accept: (row) =>
-      covers(access, row.lineage) &&
+      tokenCovers(access, row.lineage) &&
       (!metadata || matches(parseExact(row.metadata))) &&
       (search === undefined ||
         [row.name, JSON.parse(row.agent) ?? ""].some((text: string) => text.toLowerCase().includes(search))),

@@ -2,15 +2,17 @@ import { ApiError, quote } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { PolicyPreview, Session, SessionUpdate } from "../../protocol/sessions.js";
 import { type Access, requireScope } from "../auth/access.js";
-import { untilSettled } from "../platform/attempts.js";
+import { isLiveWithSameLineage, openSession, parentFor, sessionQueries } from "../auth/open-session.js";
+import { policyWith } from "../model/expiry.js";
+import { rescheduleSweep } from "../model/schedule.js";
+import type { SessionRef } from "../model/sessions.js";
+import { setVars } from "../model/vars.js";
+import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
-import { guard, join, type Sql, sql } from "../platform/sql.js";
-import { previewPolicy, settleExpiry } from "../retention/expire.js";
-import { policyWith, reschedule } from "../retention/policy.js";
-import type { SessionRef } from "./find.js";
-import { openSession, parentFor, sessionQueries, standsAsSeen } from "./open.js";
+import { guard } from "../platform/guards.js";
+import { join, type Sql, sql } from "../platform/sql.js";
+import { previewPolicy, removeExpiredNow } from "../retention/expire.js";
 import { presentSession, type SessionRow, sessionRow } from "./read.js";
-import { setVars } from "./vars.js";
 
 /** Creates a session or changes it. */
 export function putSession(
@@ -20,7 +22,7 @@ export function putSession(
   update: SessionUpdate,
   dryRun: boolean,
 ): Promise<Session | PolicyPreview> {
-  return untilSettled(
+  return retryOnConflict(
     context,
     async () => {
       const names = { session: name, parentSession: update.parentSession };
@@ -43,7 +45,7 @@ export function putSession(
           sql`SELECT ${id} AS id`,
           policyWith({ session: sql`${maxAgeSeconds}`, maxCount: sql`${maxCount}` }),
         );
-      if (growth > 0) await settleExpiry(context, { owner: access.owner, session: id });
+      if (growth > 0) await removeExpiredNow(context, { owner: access.owner, session: id });
 
       const now = context.now();
       const changes = [
@@ -60,19 +62,20 @@ export function putSession(
           given &&
             found &&
             guard(
+              "session-policy-unchanged",
               sql`(SELECT retention_seconds IS ${found.retention_seconds} AND max_count IS ${found.max_count} FROM sessions WHERE id = ${id})`,
             ),
           sql`UPDATE sessions SET ${join(changes, ", ")} WHERE id = ${id}`,
           update.metadata !== undefined &&
             sql`INSERT OR REPLACE INTO session_metadata (session, metadata) VALUES (${id}, ${JSON.stringify(update.metadata ?? {})})`,
           ...(update.vars === undefined ? [] : setVars(id, JSON.stringify(update.vars ?? {}))),
-          given && reschedule(now, sql`SELECT ${id}`),
+          given && rescheduleSweep(now, sql`SELECT ${id}`),
         ],
         { session: sessionRow(context, sql`${id}`) },
       );
       return presentSession(session[0] as SessionRow);
     },
-    { throughFaults: true },
+    { retryDatabaseFaults: true },
   );
 }
 
@@ -100,9 +103,11 @@ async function move(
     throw new ApiError("BAD_REQUEST", `The field "parentSession" would put ${quote(name)} under itself`);
   }
   return [
-    ...(parent ? [guard(sql`${standsAsSeen(parent)} AND ${height} <= ${levels}`)] : []),
+    ...(parent
+      ? [guard("parent-session-unchanged", sql`${isLiveWithSameLineage(parent)} AND ${height} <= ${levels}`)]
+      : []),
     sql`UPDATE sessions SET parent = ${parent?.id ?? null} WHERE id = ${session.id}`,
     // The old parent may now be empty.
-    reschedule(context.now(), sql`SELECT ${session.parent}`),
+    rescheduleSweep(context.now(), sql`SELECT ${session.parent}`),
   ];
 }

@@ -9,16 +9,16 @@ import {
 } from "../../protocol/shares.js";
 import type { Page } from "../../protocol/values.js";
 import type { Access } from "../auth/access.js";
-import { tokenFamily } from "../auth/tokens.js";
-import { findCheckpoint } from "../checkpoints/rows.js";
+import { tokenAndDescendants } from "../auth/tokens.js";
+import { findCheckpoint } from "../auth/visible.js";
+import { isLive, WITH_POLICY } from "../model/expiry.js";
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
-import { GuardFailed } from "../platform/database.js";
+import { WriteConflict } from "../platform/database.js";
 import { randomText } from "../platform/ids.js";
 import { mapPage, scanPage } from "../platform/pages.js";
 import { isoTime, SECOND } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";
-import { isLive, WITH_POLICY } from "../retention/policy.js";
 import { newSecret } from "./secret.js";
 
 interface ShareRow {
@@ -71,7 +71,7 @@ export async function createShare(
         FROM owners WHERE id = ${access.owner}`,
     ]);
   } catch (error) {
-    if (!(error instanceof GuardFailed)) throw error;
+    if (!(error instanceof WriteConflict)) throw error;
     // A foreign key broke, so the checkpoint or the token has just gone.
     await findCheckpoint(context, access, request.checkpoint);
     throw new ApiError("UNAUTHORIZED", "The token has just been revoked");
@@ -85,7 +85,7 @@ const WITH_CHECKPOINT = sql`CROSS JOIN checkpoints c ON c.id = h.checkpoint ${WI
 function managed(context: Context, access: Access): Sql {
   return and(
     sql`h.owner = ${access.owner} AND h.expires_at > ${context.now()} AND ${isLive(context.now())}`,
-    access.limits.length > 0 && sql`h.token IN (${tokenFamily(access.token.id)})`,
+    access.limits.length > 0 && sql`h.token IN (${tokenAndDescendants(access.token.id)})`,
   );
 }
 

@@ -1,16 +1,17 @@
 import { ApiError, quote } from "../../protocol/errors.js";
 import type { SharedCheckpoint } from "../../protocol/shares.js";
-import { covers } from "../auth/access.js";
+import { tokenCovers } from "../auth/access.js";
 import { bearerOf } from "../auth/credentials.js";
 import { type Content, contentOf } from "../checkpoints/content.js";
-import { parseHeld } from "../checkpoints/holds.js";
-import { CHECKPOINT_COLUMNS, type CheckpointRow, presentCheckpoint } from "../checkpoints/rows.js";
+import { presentCheckpoint } from "../checkpoints/present.js";
+import { CHECKPOINT_COLUMNS, type CheckpointRow } from "../model/checkpoints.js";
+import { syncDeploymentWindow } from "../model/deployment-window.js";
+import { isLive, WITH_POLICY } from "../model/expiry.js";
+import { parseStoredParts } from "../model/stored-parts.js";
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
 import { isoTime } from "../platform/platform.js";
 import { sql } from "../platform/sql.js";
-import { followDeploymentWindow } from "../retention/deployment.js";
-import { isLive, WITH_POLICY } from "../retention/policy.js";
 import { isSecret } from "./secret.js";
 
 interface SharedRow extends CheckpointRow {
@@ -32,10 +33,10 @@ async function openShare(context: Context, request: Request): Promise<SharedRow>
     CROSS JOIN checkpoints c ON c.id = h.checkpoint AND +c.owner = h.owner ${WITH_POLICY}
     WHERE h.hash = ${sha256(secret)} AND h.expires_at > ${now} AND o.deleted_at IS NULL AND ${isLive(now)}`;
   let row = isSecret(secret) ? await context.db.first(query) : undefined;
-  if (row && row.window_seconds !== context.settings.retentionSeconds && (await followDeploymentWindow(context))) {
+  if (row && row.window_seconds !== context.settings.retentionSeconds && (await syncDeploymentWindow(context))) {
     row = await context.db.first(query);
   }
-  if (row && covers({ limits: JSON.parse(row.limits) }, row.lineage)) return row;
+  if (row && tokenCovers({ limits: JSON.parse(row.limits) }, row.lineage)) return row;
   throw new ApiError("UNAUTHORIZED", "The share is unknown, expired or revoked", {
     hint: "Send what follows #share= in the link as the bearer token, or ask for a new link.",
   });
@@ -58,7 +59,7 @@ export async function getShared(context: Context, request: Request): Promise<Sha
 
 export async function openSharedPart(context: Context, request: Request, name: string): Promise<Content> {
   const row = await openShare(context, request);
-  const held = parseHeld(row.parts).get(name);
+  const held = parseStoredParts(row.parts).get(name);
   if (!held) throw new ApiError("NOT_FOUND", `The shared checkpoint has no part ${quote(name)}`);
   return contentOf(context, row.owner, held);
 }

@@ -5,7 +5,7 @@ import { sql } from "../platform/sql.js";
 import { Damage, decodeBlock, KeyFault, MAX_BLOCK_BYTES, requireKey } from "./blocks.js";
 import type { LogState } from "./logs.js";
 import { getObject, objectSize } from "./objects.js";
-import { PACK_BYTES } from "./packs.js";
+import { PACK_BYTES } from "./pack-writer.js";
 import type { StoredBlock } from "./read-plan.js";
 import { endOf, type Range, sizeOf } from "./recipes.js";
 

@@ -4,7 +4,7 @@ import { sql } from "../platform/sql.js";
 import { Damage, type KeyFault } from "./blocks.js";
 import type { Fault, Survey } from "./check-blocks.js";
 import { decodeRecipe, endOf, lastAtOrBefore, lengthOf, type Range } from "./recipes.js";
-import { keyOf, loadLayouts, type RevisionRow } from "./revisions.js";
+import { loadFlatRevisions, type RevisionRow, revisionKey } from "./revisions.js";
 
 const REVISIONS_AT_ONCE = 2000;
 const RECIPE_BYTES_AT_ONCE = 2 * MIB;
@@ -86,9 +86,9 @@ async function judgeInFull(
   const refs = rows.map(({ number }) => ({ log: log.id, revision: number }));
   const unreadable: Verdict["unreadable"] = new Map();
   try {
-    const layouts = await loadLayouts(context, log.owner, refs);
+    const layouts = await loadFlatRevisions(context, log.owner, refs);
     for (const ref of refs) {
-      const flat = layouts.get(keyOf(ref))?.flat ?? [];
+      const flat = layouts.get(revisionKey(ref))?.flat ?? [];
       const beyond = flat.some((piece) => endOf(piece) > (rows[0] as Row).log_length);
       const met = flat.flatMap((piece) => faultsIn(faults, piece));
       const worst = met.find(({ error }) => !error || error instanceof Damage) ?? met[0];

@@ -1,8 +1,9 @@
 import { MIB } from "../../protocol/limits.js";
 import { type Context, logFailure } from "../platform/context.js";
+import { jsonList } from "../platform/json-rows.js";
 import { HOUR, SECOND } from "../platform/platform.js";
 import { each, eachInPieces, type Sql, sql } from "../platform/sql.js";
-import { claim, markDamaged } from "./logs.js";
+import { checkAndRaiseEpochs, markDamaged } from "./logs.js";
 import { covers, logRanges, union } from "./ranges.js";
 import { compose, decodeRecipe, encodeRecipe, type Recipe } from "./recipes.js";
 import type { RevisionRow } from "./revisions.js";
@@ -33,7 +34,7 @@ export async function collectRevisions(
   skip: number[],
 ): Promise<{ found: boolean; collected: number }> {
   const batch = bounded(sql`SELECT ${COLUMNS} FROM revisions r INDEXED BY revisions_dead
-    WHERE r.dead = 1 AND r.log NOT IN (SELECT value FROM ${each(skip)}) ORDER BY r.log, r.number`);
+    WHERE r.dead = 1 AND r.log NOT IN (${jsonList(skip)}) ORDER BY r.log, r.number`);
   // For a pair that is absent, NOT IN scans the whole list in search of a NULL.
   const outside = sql`((+r.log, +r.number) IN (SELECT log, number FROM d)) IS NOT TRUE`;
   const next = sql`SELECT ${COLUMNS} FROM d CROSS JOIN revisions r ON r.log = d.log AND r.number = d.number + 1 WHERE ${outside}`;
@@ -91,7 +92,7 @@ export async function collectRevisions(
       WHERE id IN (SELECT value ->> 0 FROM ${touched}) AND NOT EXISTS (SELECT 1 FROM revisions WHERE log = logs.id)`,
   ];
   await context.db.write([
-    ...claim(logs),
+    ...checkAndRaiseEpochs(logs),
     ...eachInPieces(rebased).map(
       (piece) => sql`UPDATE revisions SET base = h.value ->> 2, origin = 0, recipe = h.value ->> 3
         FROM ${piece} h WHERE log = h.value ->> 0 AND number = h.value ->> 1`,

@@ -1,10 +1,10 @@
 import { describeBytes, LIMITS } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
-import { GuardFailed } from "../platform/database.js";
+import { WriteConflict } from "../platform/database.js";
 import { each, eachInPieces, type Sql, sql } from "../platform/sql.js";
 import type { RevisionCopy } from "./copy-out.js";
-import { encodeRecipe, endOf, lengthOf, push, type Recipe, Ruler } from "./recipes.js";
-import { keyOf, loadLayouts, MIN_ALLOWANCE, type Ref, ROW_WEIGHT } from "./revisions.js";
+import { addPiece, encodeRecipe, endOf, lengthOf, type Recipe, RecipeIndex } from "./recipes.js";
+import { loadFlatRevisions, MIN_ALLOWANCE, type RevisionRef, ROW_WEIGHT, revisionKey } from "./revisions.js";
 
 /** The most ranges in the flat forms of the revisions that are added at once, and of their bases. */
 export const MAX_WEIGHT = 4 * LIMITS.partRanges;
@@ -22,7 +22,7 @@ interface Known {
   size: number;
   ranges: number;
   allowance: number;
-  ruler: Ruler;
+  ruler: RecipeIndex;
 }
 
 /** Creates the logs, or records how far they have grown. It goes before their blocks and revisions in a batch. */
@@ -69,7 +69,7 @@ export async function addRevisions(
   const known = await loadBases(context, owner, stored, weigh);
 
   const rows = copies.map(({ log, base: baseNumber, recipe, sha256 }) => {
-    const base = known.get(keyOf({ log: log.id, revision: baseNumber ?? 0 }));
+    const base = known.get(revisionKey({ log: log.id, revision: baseNumber ?? 0 }));
     if (baseNumber !== null && !base) throw refuse("a revision's base is not an earlier revision of its log");
     const size = lengthOf(recipe);
     if (size > LIMITS.partBytes) throw refuse(`a part is larger than the limit of ${describeBytes(LIMITS.partBytes)}`);
@@ -79,7 +79,7 @@ export async function addRevisions(
     const left = base && recipe.length < flat.length ? base.allowance - recipe.length - ROW_WEIGHT : 0;
     const allowance = left > 0 ? left : Math.max(MIN_ALLOWANCE, flat.length);
     const ref = { log: log.id, revision: ++log.revisions };
-    known.set(keyOf(ref), { size, ranges: flat.length, allowance, ruler: new Ruler(flat) });
+    known.set(revisionKey(ref), { size, ranges: flat.length, allowance, ruler: new RecipeIndex(flat) });
     const form = left > 0 ? [baseNumber, encodeRecipe(recipe)] : [null, encodeRecipe(flat)];
     return [ref.log, ref.revision, size, sha256, flat.length, allowance, ...form];
   });
@@ -104,7 +104,7 @@ function flattenChecked(
       // Bytes are first used in the order in which they lie, which proves that none is dead.
       if (piece.start > log.used) throw refuse("a revision skips bytes of its log");
       log.used = Math.max(log.used, endOf(piece));
-      push(flat, false, piece.start, piece.length);
+      addPiece(flat, false, piece.start, piece.length);
     } else if (base && endOf(piece) <= base.size) base.ruler.slice(piece.start, piece.length, flat);
     else throw refuse("a revision reaches past the end of its base");
     if (flat.length > LIMITS.partRanges)
@@ -116,18 +116,23 @@ function flattenChecked(
 async function loadBases(
   context: Context,
   owner: number,
-  refs: readonly Ref[],
+  refs: readonly RevisionRef[],
   weigh: (ranges: number) => void,
 ): Promise<Map<string, Known>> {
   if (refs.length === 0) return new Map();
-  const rows = await context.db.all(sql<Ref & Omit<Known, "ruler">>`
+  const rows = await context.db.all(sql<RevisionRef & Omit<Known, "ruler">>`
     SELECT log, number AS revision, size, ranges, allowance FROM revisions
     WHERE (log, number) IN (SELECT value ->> 0, value ->> 1 FROM ${each(refs.map(({ log, revision }) => [log, revision]))})`);
   for (const { ranges } of rows) weigh(ranges);
-  const layouts = await loadLayouts(context, owner, rows);
+  const layouts = await loadFlatRevisions(context, owner, rows);
   // Only a copy that has been given up loses revisions.
-  if (refs.some((ref) => !layouts.has(keyOf(ref)))) throw new GuardFailed();
-  return new Map(rows.map((row) => [keyOf(row), { ...row, ruler: new Ruler(layouts.get(keyOf(row))?.flat ?? []) }]));
+  if (refs.some((ref) => !layouts.has(revisionKey(ref)))) throw new WriteConflict();
+  return new Map(
+    rows.map((row) => [
+      revisionKey(row),
+      { ...row, ruler: new RecipeIndex(layouts.get(revisionKey(row))?.flat ?? []) },
+    ]),
+  );
 }
 
 /** Hands logs that will be filled no further, given as a query for ids, to the sweep: to merge their packs, or to drop them. */

@@ -3,8 +3,8 @@ import { LIMITS, MIB } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
 import { readSlices, type Slice } from "./read.js";
 import { WINDOW_BYTES } from "./read-plan.js";
-import { endOf, lastAtOrBefore, lengthOf, push, type Range, type Recipe, relate } from "./recipes.js";
-import { keyOf, type Layout, loadLayouts, type Ref, ROW_WEIGHT } from "./revisions.js";
+import { addPiece, endOf, lastAtOrBefore, lengthOf, type Range, type Recipe, relate } from "./recipes.js";
+import { type FlatRevision, loadFlatRevisions, type RevisionRef, ROW_WEIGHT, revisionKey } from "./revisions.js";
 
 /** What is held in memory at once: flat recipes being copied, those kept to serve as bases, and tails. */
 const RANGES_AT_ONCE = 200_000;
@@ -16,7 +16,7 @@ const SLICES_AT_ONCE = 20_000;
 const MAX_STRETCHES = 250_000;
 
 /** A revision to copy, with what its row and its log's say of it. */
-export interface Original extends Ref {
+export interface Original extends RevisionRef {
   base: number | null;
   ranges: number;
   sha256: string | null;
@@ -65,7 +65,7 @@ export class LogCopier {
   }
 
   /** The copy of a revision, once `copy` has dealt with it. */
-  copyOf({ log, revision }: Ref): Ref {
+  copyOf({ log, revision }: RevisionRef): RevisionRef {
     const copy = this.logs.get(log) as LogCopy;
     return { log: copy.number, revision: copy.revisions.get(revision) as number };
   }
@@ -73,10 +73,12 @@ export class LogCopier {
   /** Gives what is not yet in the copy. Bytes come before the revisions that need them. */
   async *copy(originals: readonly Original[]): AsyncGenerator<Copied, void> {
     const wanted = originals.filter(({ log, revision }) => !this.logs.get(log)?.revisions.has(revision));
-    for (const batch of inBatches(new Map(wanted.map((original) => [keyOf(original), original])).values())) {
-      const layouts = await loadLayouts(this.context, this.owner, batch);
+    for (const batch of inBatches(new Map(wanted.map((original) => [revisionKey(original), original])).values())) {
+      const layouts = await loadFlatRevisions(this.context, this.owner, batch);
       const slices: Slice[] = [];
-      const revisions = batch.map((original) => this.copyRevision(original, layouts.get(keyOf(original)), slices));
+      const revisions = batch.map((original) =>
+        this.copyRevision(original, layouts.get(revisionKey(original)), slices),
+      );
       // The sort is stable, so each log's bytes stay in the order of their new addresses.
       slices.sort((a, b) => this.copyOf(a).log - this.copyOf(b).log);
       for (let first = 0; first < slices.length; first += SLICES_AT_ONCE)
@@ -85,7 +87,7 @@ export class LogCopier {
     }
   }
 
-  private copyRevision(original: Original, layout: Layout | undefined, slices: Slice[]): Copied {
+  private copyRevision(original: Original, layout: FlatRevision | undefined, slices: Slice[]): Copied {
     if (!layout) throw new ApiError("NOT_FOUND", "The part was deleted while it was being read");
     const log = this.logs.get(original.log) ?? {
       number: this.counts.logs++,
@@ -97,9 +99,9 @@ export class LogCopier {
     const flat = this.place(log, layout, slices);
     const last = log.revisions.size;
     const base = [log.revisions.get(original.base ?? 0) ?? last, last].find((revision) =>
-      this.recent.has(keyOf({ log: log.number, revision })),
+      this.recent.has(revisionKey({ log: log.number, revision })),
     );
-    const baseFlat = this.recent.get(keyOf({ log: log.number, revision: base ?? 0 })) ?? [];
+    const baseFlat = this.recent.get(revisionKey({ log: log.number, revision: base ?? 0 })) ?? [];
     const delta = relate(baseFlat, flat);
     const form = base && delta.length < flat.length ? { base, recipe: delta } : { base: null, recipe: flat };
     log.revisions.set(original.revision, last + 1);
@@ -109,7 +111,7 @@ export class LogCopier {
   }
 
   /** A revision's flat form in the copy. What the copy lacks is given an address there, and added to `slices`. */
-  private place(log: LogCopy, { log: id, revision, flat: original }: Layout, slices: Slice[]): Recipe {
+  private place(log: LogCopy, { log: id, revision, flat: original }: FlatRevision, slices: Slice[]): Recipe {
     const { stretches } = log;
     const take = (start: number, length: number): number => {
       slices.push({ log: id, revision, start, length });
@@ -129,7 +131,7 @@ export class LogCopier {
         const address = has ? known.at + at - known.start : take(offset, length);
         if (!has && known && endOf(known) === at && known.at + known.length === address) known.length += length;
         else if (!has) this.addStretch(log, index + 1, { start: at, length, at: address });
-        push(flat, false, address, length);
+        addPiece(flat, false, address, length);
         at += length;
         offset += length;
       }
@@ -150,8 +152,8 @@ export class LogCopier {
     log.stretches.splice(index, 0, stretch);
   }
 
-  private remember(copy: Ref, flat: Recipe): void {
-    this.recent.set(keyOf(copy), flat);
+  private remember(copy: RevisionRef, flat: Recipe): void {
+    this.recent.set(revisionKey(copy), flat);
     this.recentRanges += flat.length + ROW_WEIGHT;
     for (const [key, oldest] of this.recent) {
       if (this.recentRanges <= RANGES_KEPT) return;
@@ -161,7 +163,7 @@ export class LogCopier {
   }
 
   /** Reads slices of many logs at once, and cuts the bytes where the log changes. */
-  private async *read(slices: Slice[], layouts: Map<string, Layout>): AsyncGenerator<Copied, void> {
+  private async *read(slices: Slice[], layouts: Map<string, FlatRevision>): AsyncGenerator<Copied, void> {
     const runs = [...Map.groupBy(slices, (slice) => this.copyOf(slice).log)]
       .map(([log, ofLog]) => ({ log, left: lengthOf(ofLog) }))
       .reverse();

@@ -1,13 +1,13 @@
 import { LIMITS, MIB } from "../../protocol/limits.js";
 import { type Context, withMemory } from "../platform/context.js";
-import { GuardFailed } from "../platform/database.js";
+import { WriteConflict } from "../platform/database.js";
 import { sql } from "../platform/sql.js";
 import { writeStream } from "./ingest.js";
-import { claim, logState } from "./logs.js";
-import { PACK_WRITER_BYTES, withPacks } from "./packs.js";
+import { checkAndRaiseEpochs, logState } from "./logs.js";
+import { PACK_WRITER_BYTES, withPackWriter } from "./pack-writer.js";
 import { planSlices, readSlices, type Slice } from "./read.js";
-import { lengthOf, multiplicity, push, type Recipe, Ruler } from "./recipes.js";
-import { keyOf, type Layout, loadLayout, type Ref, setFlat } from "./revisions.js";
+import { addPiece, lengthOf, multiplicity, type Recipe, RecipeIndex } from "./recipes.js";
+import { type FlatRevision, loadFlatRevision, type RevisionRef, revisionKey, setFlat } from "./revisions.js";
 
 /** A part is gathered when it has more ranges than this, or needs this many GETs beyond two a window. */
 const MANY_RANGES = 8192;
@@ -17,9 +17,10 @@ const GATHER_BYTES = 32 * MIB;
 const LONG_RANGE = MIB;
 
 /** Replaces a revision's recipe by its flat equal. No bytes move. */
-export async function flatten(context: Context, owner: number, ref: Ref): Promise<Layout | undefined> {
-  const layout = await loadLayout(context, owner, ref);
-  if (layout) await context.db.write([...claim([{ id: ref.log, epoch: layout.epoch }]), setFlat(ref, layout.flat)]);
+export async function flatten(context: Context, owner: number, ref: RevisionRef): Promise<FlatRevision | undefined> {
+  const layout = await loadFlatRevision(context, owner, ref);
+  if (layout)
+    await context.db.write([...checkAndRaiseEpochs([{ id: ref.log, epoch: layout.epoch }]), setFlat(ref, layout.flat)]);
   return layout;
 }
 
@@ -31,18 +32,18 @@ export async function gatherNewest(context: Context, owner: number, log: number)
   const newest = await context.db.first(sql<{ number: number; ranges: number }>`
     SELECT number, ranges FROM revisions WHERE log = ${log} AND NOT dead ORDER BY number DESC LIMIT 1`);
   if (!newest || newest.ranges <= MANY_GETS) return false;
-  const layout = await loadLayout(context, owner, { log, revision: newest.number });
+  const layout = await loadFlatRevision(context, owner, { log, revision: newest.number });
   if (!layout || layout.flat.length <= MANY_GETS) return false;
   if (layout.flat.length <= MANY_RANGES) {
     const all = { ...layout, start: 0, length: lengthOf(layout.flat) };
-    const { fetches, windows } = await planSlices(context, owner, [all], new Map([[keyOf(layout), layout]]));
+    const { fetches, windows } = await planSlices(context, owner, [all], new Map([[revisionKey(layout), layout]]));
     if (fetches.length <= MANY_GETS + 2 * windows.length) return false;
   }
   await gather(context, owner, layout);
   return true;
 }
 
-async function gather(context: Context, owner: number, layout: Layout): Promise<void> {
+async function gather(context: Context, owner: number, layout: FlatRevision): Promise<void> {
   const { log, revision, flat } = layout;
   let total = 0;
   const short = new Set(
@@ -65,27 +66,30 @@ async function gather(context: Context, owner: number, layout: Layout): Promise<
   const {
     logs: [after],
   } = await context.db.write(
-    [...claim([{ id: log, epoch: layout.epoch }]), sql`UPDATE logs SET length = length + ${length} WHERE id = ${log}`],
+    [
+      ...checkAndRaiseEpochs([{ id: log, epoch: layout.epoch }]),
+      sql`UPDATE logs SET length = length + ${length} WHERE id = ${log}`,
+    ],
     { logs: logState(log) },
   );
-  if (!after) throw new GuardFailed();
+  if (!after) throw new WriteConflict();
   let at = after.length - length;
   const gathered: Recipe = [];
   for (const piece of flat) {
-    push(gathered, false, short.has(piece) ? at : piece.start, piece.length);
+    addPiece(gathered, false, short.has(piece) ? at : piece.start, piece.length);
     if (short.has(piece)) at += piece.length;
   }
 
   await withMemory(context, PACK_WRITER_BYTES, () =>
-    withPacks(context, owner, async (packs) => {
+    withPackWriter(context, owner, async (packs) => {
       await writeStream(
         packs,
         log,
         after.length - length,
-        readSlices(context, owner, slices, new Map([[keyOf(layout), layout]])),
+        readSlices(context, owner, slices, new Map([[revisionKey(layout), layout]])),
       );
       await context.db.write([
-        ...claim([after]),
+        ...checkAndRaiseEpochs([after]),
         ...packs.commit({ atEnd: false }),
         setFlat(layout, gathered),
         sql`UPDATE logs SET scrub_at = coalesce(scrub_at, ${context.now()}) WHERE id = ${log}`,
@@ -96,7 +100,7 @@ async function gather(context: Context, owner: number, layout: Layout): Promise<
 }
 
 /** A revision with its recorded bound on its number of ranges. */
-type Counted = Ref & { ranges: number };
+type Counted = RevisionRef & { ranges: number };
 
 /**
  * How many ranges a recipe over `base` would have, or undefined if the recorded bound already shows that it is
@@ -110,8 +114,8 @@ export async function countRanges(
 ): Promise<number | undefined> {
   if (base.ranges * multiplicity(recipe) + recipe.length <= LIMITS.partRanges) return undefined;
   const layout = await flatten(context, owner, base);
-  if (!layout) throw new GuardFailed();
-  const ruler = new Ruler(layout.flat);
+  if (!layout) throw new WriteConflict();
+  const ruler = new RecipeIndex(layout.flat);
   return recipe.reduce((count, piece) => count + (piece.fromBase ? ruler.count(piece.start, piece.length) : 1), 0);
 }
 

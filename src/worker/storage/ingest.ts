@@ -3,7 +3,7 @@ import type { Context } from "../platform/context.js";
 import { randomId } from "../platform/ids.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { BLOCK_BYTES } from "./blocks.js";
-import type { PackWriter } from "./packs.js";
+import type { PackWriter } from "./pack-writer.js";
 import { encodeRecipe, logRecipe } from "./recipes.js";
 import { MIN_ALLOWANCE } from "./revisions.js";
 
@@ -38,7 +38,7 @@ export async function writeStream(
 }
 
 /** Streams bytes into R2, and returns the statements that make them the only revision of a new log. */
-export async function ingest(
+export async function writeNewLog(
   context: Context,
   owner: number,
   packs: PackWriter,

@@ -1,5 +1,7 @@
 import type { Context } from "../platform/context.js";
-import { each, guard, type Sql, sql } from "../platform/sql.js";
+import { guard } from "../platform/guards.js";
+import { jsonList } from "../platform/json-rows.js";
+import { each, type Sql, sql } from "../platform/sql.js";
 
 /** A log as a job that rewrites it saw it. */
 export interface LogState {
@@ -17,10 +19,11 @@ export function logState(log: number): Sql<LogState> {
  * Opens every batch that rewrites recipes or blocks. It aborts if another such batch has come since the
  * logs were read. Saves only add to a log, so they neither check nor raise the epoch.
  */
-export function claim(logs: readonly Pick<LogState, "id" | "epoch">[]): Sql[] {
+export function checkAndRaiseEpochs(logs: readonly Pick<LogState, "id" | "epoch">[]): Sql[] {
   const seen = each(logs.map(({ id, epoch }) => [id, epoch]));
   return [
     guard(
+      "log-epoch-unchanged",
       sql`(SELECT count(*) FROM ${seen} s JOIN logs l ON l.id = s.value ->> 0 AND l.epoch = s.value ->> 1) = ${logs.length}`,
     ),
     sql`UPDATE logs SET epoch = epoch + 1 WHERE id IN (SELECT value ->> 0 FROM ${seen})`,
@@ -33,7 +36,7 @@ export function setDamaged(logs: Sql): Sql {
 }
 
 export function markDamaged(context: Context, logs: number[]): Promise<unknown> {
-  return context.db.writeRepeatable([setDamaged(sql`SELECT value FROM ${each(logs)}`)]);
+  return context.db.writeRepeatable([setDamaged(jsonList(logs))]);
 }
 
 /** Starts the grace period of the packs that the condition selects. Their blocks must be gone. */

@@ -1,17 +1,18 @@
 import { ApiError } from "../../protocol/errors.js";
 import { MIB } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
+import { jsonList } from "../platform/json-rows.js";
 import { each, sql } from "../platform/sql.js";
 import { Damage, decodeBlock, MAX_BLOCK_BYTES } from "./blocks.js";
 import { markDamaged } from "./logs.js";
 import { getObject } from "./objects.js";
 import { union } from "./ranges.js";
 import { type Fetch, type LogRange, planRead, type ReadPlan, type StoredBlock, WINDOW_BYTES } from "./read-plan.js";
-import { endOf, lengthOf, type Range, Ruler } from "./recipes.js";
-import { keyOf, type Layout, loadLayouts, type Ref } from "./revisions.js";
+import { endOf, lengthOf, type Range, RecipeIndex } from "./recipes.js";
+import { type FlatRevision, loadFlatRevisions, type RevisionRef, revisionKey } from "./revisions.js";
 
 /** A stretch of a revision's content. */
-export interface Slice extends Ref, Range {}
+export interface Slice extends RevisionRef, Range {}
 
 const AHEAD_BYTES = 8 * MIB;
 const GETS_AT_ONCE = 5;
@@ -29,7 +30,7 @@ class Moved extends Error {
   }
 }
 
-export function whole({ log, revision, size }: Ref & { size: number }): Slice {
+export function wholeRevision({ log, revision, size }: RevisionRef & { size: number }): Slice {
   return { log, revision, start: 0, length: size };
 }
 
@@ -41,14 +42,14 @@ export async function* readSlices(
   context: Context,
   owner: number,
   slices: readonly Slice[],
-  known?: Map<string, Layout>,
+  known?: Map<string, FlatRevision>,
 ): AsyncGenerator<Uint8Array, void> {
   const total = lengthOf(slices);
   const lease = await context.lease(Math.min(READ_BYTES, 2 * total));
   const missing = new Set<string>();
   try {
     for (let done = 0, starts = 0; done < total; starts++) {
-      const layouts = (starts === 0 && known) || (await loadLayouts(context, owner, slices));
+      const layouts = (starts === 0 && known) || (await loadFlatRevisions(context, owner, slices));
       try {
         const plan = await planSlices(context, owner, after(slices, done), layouts);
         for await (const window of runPlan(context, owner, plan)) {
@@ -77,7 +78,7 @@ export async function readAll(
   context: Context,
   owner: number,
   slices: readonly Slice[],
-  known?: Map<string, Layout>,
+  known?: Map<string, FlatRevision>,
 ): Promise<Uint8Array[]> {
   const bytes = new Uint8Array(lengthOf(slices));
   let at = 0;
@@ -106,11 +107,11 @@ export async function planSlices(
   context: Context,
   owner: number,
   slices: readonly Slice[],
-  layouts: Map<string, Layout>,
+  layouts: Map<string, FlatRevision>,
 ): Promise<ReadPlan> {
-  const rulers = new Map([...layouts].map(([key, { flat }]) => [key, new Ruler(flat)]));
+  const rulers = new Map([...layouts].map(([key, { flat }]) => [key, new RecipeIndex(flat)]));
   const ranges = slices.flatMap((slice): LogRange[] => {
-    const ruler = rulers.get(keyOf(slice));
+    const ruler = rulers.get(revisionKey(slice));
     if (!ruler) throw new ApiError("NOT_FOUND", "The part was deleted while it was being read");
     return ruler.slice(slice.start, slice.length).map(({ start, length }) => ({ log: slice.log, start, length }));
   });
@@ -123,7 +124,7 @@ export async function planSlices(
     AND b.start < s.value ->> 2 AND b.start + b.length > s.value ->> 1`;
   const { logs, blocks } = await context.db.read({
     logs: sql<{ id: number; scrubs: number }>`SELECT id, scrubs FROM logs
-      WHERE id IN (SELECT value FROM ${each([...byLog.keys()])}) AND +owner = ${owner}`,
+      WHERE id IN (${jsonList([...byLog.keys()])}) AND +owner = ${owner}`,
     blocks: sql<StoredBlock>`
       SELECT b.log, b.start, b.length, b.id, p.key, b.at, b.size, NULL AS data
       FROM ${spans} s CROSS JOIN blocks b ON ${overlaps} CROSS JOIN packs p ON p.id = b.pack
@@ -132,7 +133,7 @@ export async function planSlices(
   });
   // A scrub since the recipes were read may have left zeros where they point.
   const scrubs = new Map(logs.map((log) => [log.id, log.scrubs]));
-  if (slices.some((slice) => scrubs.get(slice.log) !== layouts.get(keyOf(slice))?.scrubs)) throw new Moved();
+  if (slices.some((slice) => scrubs.get(slice.log) !== layouts.get(revisionKey(slice))?.scrubs)) throw new Moved();
   return planRead(
     ranges,
     Map.groupBy(

@@ -19,7 +19,7 @@ export const lengthOf = (ranges: readonly { length: number }[]): number =>
 export const sizeOf = (items: readonly { size: number }[]): number => items.reduce((sum, { size }) => sum + size, 0);
 
 /** Appends a piece, joined to the last one if it continues it. */
-export function push(recipe: Recipe, fromBase: boolean, start: number, length: number): void {
+export function addPiece(recipe: Recipe, fromBase: boolean, start: number, length: number): void {
   const last = recipe.at(-1);
   if (last?.fromBase === fromBase && endOf(last) === start) last.length += length;
   else if (length > 0) recipe.push({ fromBase, start, length });
@@ -42,7 +42,7 @@ export function recipeOfNumbers(numbers: readonly number[], origin: number): Rec
   const recipe: Recipe = [];
   for (let index = 0; index < numbers.length; index += 2) {
     const start = numbers[index] as number;
-    push(recipe, start < 0, start < 0 ? -1 - start : origin + start, numbers[index + 1] as number);
+    addPiece(recipe, start < 0, start < 0 ? -1 - start : origin + start, numbers[index + 1] as number);
   }
   return recipe;
 }
@@ -59,7 +59,7 @@ export function lastAtOrBefore(count: number, startOf: (index: number) => number
 }
 
 /** Finds the pieces that make up any stretch of a recipe's content. */
-export class Ruler {
+export class RecipeIndex {
   private readonly recipe: Recipe;
   private readonly offsets: number[] = [];
 
@@ -80,7 +80,7 @@ export class Ruler {
       if (!piece) throw new RangeError("A recipe reaches past the end of its base");
       const skip = at - (this.offsets[index] as number);
       const taken = Math.max(0, Math.min(piece.length - skip, offset + length - at));
-      push(into, piece.fromBase, piece.start + skip, taken);
+      addPiece(into, piece.fromBase, piece.start + skip, taken);
       at += taken;
     }
     return into;
@@ -103,25 +103,25 @@ export class Ruler {
 export function compose(chain: Recipe[]): Recipe {
   if (chain.length <= 1) return chain[0] ?? [];
   const middle = chain.length >> 1;
-  const base = new Ruler(compose(chain.slice(0, middle)));
+  const base = new RecipeIndex(compose(chain.slice(0, middle)));
   const composed: Recipe = [];
   for (const { fromBase, start, length } of compose(chain.slice(middle))) {
     if (fromBase) base.slice(start, length, composed);
-    else push(composed, false, start, length);
+    else addPiece(composed, false, start, length);
   }
   return composed;
 }
 
 /** A delta as a recipe. `fresh` says where its new bytes lie. */
 export function recipeOfDelta(ops: DeltaOp[], fresh: Recipe): Recipe {
-  const ruler = new Ruler(fresh);
+  const ruler = new RecipeIndex(fresh);
   const recipe: Recipe = [];
   let taken = 0;
   for (const op of ops) {
     if (typeof op === "number") {
       ruler.slice(taken, op, recipe);
       taken += op;
-    } else push(recipe, true, op[0], op[1]);
+    } else addPiece(recipe, true, op[0], op[1]);
   }
   return recipe;
 }
@@ -149,7 +149,7 @@ export function relate(held: Recipe, target: Recipe): Recipe {
       const range = known[index];
       const shared = range !== undefined && at < endOf(range);
       const until = Math.min(endOf(piece), shared ? endOf(range) : (known[index + 1]?.start ?? Infinity));
-      push(related, shared, shared ? range.offset + at - range.start : at, until - at);
+      addPiece(related, shared, shared ? range.offset + at - range.start : at, until - at);
       at = until;
     }
   }

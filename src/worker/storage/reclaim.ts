@@ -1,5 +1,6 @@
 import type { Context } from "../platform/context.js";
 import { randomId } from "../platform/ids.js";
+import { jsonList } from "../platform/json-rows.js";
 import { DAY, HOUR, SECOND } from "../platform/platform.js";
 import { each, type Sql, sql } from "../platform/sql.js";
 import { setDamaged } from "./logs.js";
@@ -25,9 +26,7 @@ export async function deleteGarbage(context: Context): Promise<number> {
   if (garbage.length === 0) return 0;
   const keys = garbage.map((pack) => pack.key);
   await deleteObjects(context, keys);
-  await context.db.writeRepeatable([
-    sql`DELETE FROM packs WHERE key IN (SELECT value FROM ${each(keys)}) AND state = 'garbage'`,
-  ]);
+  await context.db.writeRepeatable([sql`DELETE FROM packs WHERE key IN (${jsonList(keys)}) AND state = 'garbage'`]);
   return keys.length;
 }
 
@@ -63,7 +62,7 @@ export async function reconcile(
   const absent = packs.filter(
     ({ key, size, state }) => state === "live" && (after === null || key <= after) && (sizes.get(key) ?? 0) < size,
   );
-  const lost = sql`SELECT log FROM packs WHERE id IN (SELECT value FROM ${each(absent.map((pack) => pack.id))}) AND +state = 'live'`;
+  const lost = sql`SELECT log FROM packs WHERE id IN (${jsonList(absent.map((pack) => pack.id))}) AND +state = 'live'`;
   const listed = each(objects.map(({ key, size }) => [randomId(context), key, size]));
   const { orphans, missing } = await context.db.writeRepeatable(
     [sql`UPDATE store SET reconcile_after = ${after}, reconcile_at = ${now + DAY}`, setDamaged(lost)],

@@ -1,5 +1,6 @@
 import type { Context } from "../platform/context.js";
-import { each, type Sql, sql } from "../platform/sql.js";
+import { jsonList } from "../platform/json-rows.js";
+import { type Sql, sql } from "../platform/sql.js";
 import { logState } from "./logs.js";
 import { blocksOfPacks, repack } from "./repack.js";
 
@@ -7,7 +8,7 @@ import { blocksOfPacks, repack } from "./repack.js";
 export function stalePacks(context: Context): Sql {
   const { keys, writeKey } = context.settings;
   const readable = ["", ...keys.keys()].filter((id) => id !== writeKey);
-  return sql`log IS NOT NULL AND key_id IN (SELECT value FROM ${each(readable)})`;
+  return sql`log IS NOT NULL AND key_id IN (${jsonList(readable)})`;
 }
 
 /** Writes a pack again under the present key. Tails need no such step, since packing does the same. */

@@ -1,11 +1,11 @@
 import { concatBytes } from "../../protocol/delta.js";
 import { type Context, withMemory } from "../platform/context.js";
-import { GuardFailed } from "../platform/database.js";
+import { WriteConflict } from "../platform/database.js";
 import { each, type Sql, sql } from "../platform/sql.js";
 import { BLOCK_BYTES, checkBlock, Damage, decodeBlock, encodeBlock, MAX_BLOCK_BYTES } from "./blocks.js";
-import { claim, deleteTails, type LogState, logState, markDamaged, retirePacks } from "./logs.js";
+import { checkAndRaiseEpochs, deleteTails, type LogState, logState, markDamaged, retirePacks } from "./logs.js";
 import { getObject } from "./objects.js";
-import { type PackWriter, withPacks } from "./packs.js";
+import { type PackWriter, withPackWriter } from "./pack-writer.js";
 import { intersect } from "./ranges.js";
 import type { StoredBlock } from "./read-plan.js";
 import { endOf, lengthOf, type Range, sizeOf } from "./recipes.js";
@@ -55,14 +55,14 @@ export async function repack(
   const needed = members.filter(isNeeded).map(({ block }) => block);
 
   await withMemory(context, 3 * sizeOf(needed), () =>
-    withPacks(context, owner, async (packs) => {
+    withPackWriter(context, owner, async (packs) => {
       await reportingDamage(context, logs, async () => {
         const storedOf = await fetchStored(context, needed);
         for (const run of neighbours(members)) await writeRun(context, owner, packs, run, storedOf);
       });
       await packs.flush();
       await context.db.write([
-        ...claim(logs),
+        ...checkAndRaiseEpochs(logs),
         ...deleteTails(
           context,
           sql`(log, start) IN (SELECT value ->> 0, value ->> 1 FROM ${each(tails.map(({ log, start }) => [log, start]))})`,
@@ -96,7 +96,7 @@ async function reportingDamage(context: Context, logs: readonly LogState[], work
   } catch (error) {
     if (!(error instanceof Damage)) throw error;
     const seen = logs.find((log) => log.id === error.log);
-    if ((await context.db.first(logState(error.log)))?.epoch !== seen?.epoch) throw new GuardFailed(error);
+    if ((await context.db.first(logState(error.log)))?.epoch !== seen?.epoch) throw new WriteConflict(error);
     await markDamaged(context, [error.log]);
     throw error;
   }

@@ -4,13 +4,13 @@ import { Damage } from "./blocks.js";
 import { compose, decodeRecipe, encodeRecipe, lengthOf, type Recipe } from "./recipes.js";
 
 /** Names a revision. */
-export interface Ref {
+export interface RevisionRef {
   log: number;
   revision: number;
 }
 
 /** A revision as ranges of its log, valid for as long as the log's count of scrubs stays the same. */
-export interface Layout extends Ref {
+export interface FlatRevision extends RevisionRef {
   flat: Recipe;
   scrubs: number;
   epoch: number;
@@ -29,11 +29,15 @@ export const MIN_ALLOWANCE = 320;
 /** What a revision's row weighs, beside one for each of its pieces. */
 export const ROW_WEIGHT = 3;
 
-export const keyOf = ({ log, revision }: Ref): string => `${log}.${revision}`;
+export const revisionKey = ({ log, revision }: RevisionRef): string => `${log}.${revision}`;
 
 /** The flat form of each revision, by `keyOf`, in one query. One that has been collected is left out. */
-export async function loadLayouts(context: Context, owner: number, refs: readonly Ref[]): Promise<Map<string, Layout>> {
-  const layouts = new Map<string, Layout>();
+export async function loadFlatRevisions(
+  context: Context,
+  owner: number,
+  refs: readonly RevisionRef[],
+): Promise<Map<string, FlatRevision>> {
+  const layouts = new Map<string, FlatRevision>();
   if (refs.length === 0) return layouts;
   type Row = RevisionRow & { size: number; scrubs: number; epoch: number };
   const rows = await context.db.all(sql<Row>`
@@ -45,16 +49,16 @@ export async function loadLayouts(context: Context, owner: number, refs: readonl
     SELECT r.log, r.number, r.base, r.origin, r.recipe, r.size, l.scrubs, l.epoch
     FROM chain c CROSS JOIN revisions r ON r.log = c.log AND r.number = c.number
     CROSS JOIN logs l ON l.id = r.log AND l.owner = ${owner}`);
-  const byKey = new Map(rows.map((row) => [keyOf({ log: row.log, revision: row.number }), row]));
+  const byKey = new Map(rows.map((row) => [revisionKey({ log: row.log, revision: row.number }), row]));
 
   // Oldest first, so that a chain can stop at a revision that is already flat in memory.
   for (const { log, revision } of [...refs].sort((a, b) => a.revision - b.revision)) {
-    const row = byKey.get(keyOf({ log, revision }));
+    const row = byKey.get(revisionKey({ log, revision }));
     if (!row) continue;
     const chain: Recipe[] = [];
     try {
       for (let number: number | null = revision; number !== null; ) {
-        const key = keyOf({ log, revision: number });
+        const key = revisionKey({ log, revision: number });
         const known = layouts.get(key);
         const link = byKey.get(key);
         if (!link || (link.base ?? 0) >= number) throw new RangeError("A base is missing");
@@ -63,7 +67,7 @@ export async function loadLayouts(context: Context, owner: number, refs: readonl
       }
       const flat = compose(chain.reverse());
       if (lengthOf(flat) !== row.size || flat.some((piece) => piece.fromBase)) throw new RangeError("The size differs");
-      layouts.set(keyOf({ log, revision }), { log, revision, flat, scrubs: row.scrubs, epoch: row.epoch });
+      layouts.set(revisionKey({ log, revision }), { log, revision, flat, scrubs: row.scrubs, epoch: row.epoch });
     } catch (error) {
       throw new Damage(log, "a revision's recipe is broken", error);
     }
@@ -71,18 +75,22 @@ export async function loadLayouts(context: Context, owner: number, refs: readonl
   return layouts;
 }
 
-export async function loadLayout(context: Context, owner: number, ref: Ref): Promise<Layout | undefined> {
-  return (await loadLayouts(context, owner, [ref])).get(keyOf(ref));
+export async function loadFlatRevision(
+  context: Context,
+  owner: number,
+  ref: RevisionRef,
+): Promise<FlatRevision | undefined> {
+  return (await loadFlatRevisions(context, owner, [ref])).get(revisionKey(ref));
 }
 
 /** Replaces a revision's recipe by a flat one with the same content. Only in a batch that has claimed the log. */
-export function setFlat({ log, revision }: Ref, flat: Recipe): Sql {
+export function setFlat({ log, revision }: RevisionRef, flat: Recipe): Sql {
   return sql`UPDATE revisions SET base = NULL, origin = 0, recipe = ${encodeRecipe(flat)}, ranges = ${flat.length},
       allowance = ${Math.max(MIN_ALLOWANCE, flat.length)}
     WHERE log = ${log} AND number = ${revision}`;
 }
 
 /** Marks revisions that nothing holds any more, given as a query for `(log, revision)`. The sweep collects them. */
-export function release(unheld: Sql): Sql {
+export function markDead(unheld: Sql): Sql {
   return sql`UPDATE revisions SET dead = 1 WHERE (log, number) IN (${unheld})`;
 }

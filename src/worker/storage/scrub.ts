@@ -1,8 +1,8 @@
 import { MIB } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
 import { each, sql } from "../platform/sql.js";
-import { claim, deleteTails, type LogState, logState, retirePacks } from "./logs.js";
-import { PACK_BYTES, PACK_LENGTH } from "./packs.js";
+import { checkAndRaiseEpochs, deleteTails, type LogState, logState, retirePacks } from "./logs.js";
+import { PACK_BYTES, PACK_LENGTH } from "./pack-writer.js";
 import { intersect, logRanges, union } from "./ranges.js";
 import { decodeRecipe, lengthOf, type Range, sizeOf } from "./recipes.js";
 import { blocksOfPacks, type OldBlock, oldestTails, repack, TAILS_AT_ONCE } from "./repack.js";
@@ -76,7 +76,7 @@ export async function scrubLog(context: Context, logId: number, mayGoOn: () => b
 
   const now = context.now();
   await context.db.write([
-    ...claim([log]),
+    ...checkAndRaiseEpochs([log]),
     // Its new packs may be small ones, which the sweep should look at.
     sql`UPDATE logs SET scrub_at = NULL, scrubbed_at = ${now}, pack_at = coalesce(pack_at, ${now}) WHERE id = ${log.id}`,
     sql`DELETE FROM logs WHERE id = ${log.id} AND length = ${log.length} AND NOT EXISTS (SELECT 1 FROM revisions WHERE log = ${log.id})`,

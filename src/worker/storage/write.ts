@@ -2,11 +2,12 @@ import { concatBytes } from "../../protocol/delta.js";
 import { KIB, MIB } from "../../protocol/limits.js";
 import { toBase64 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
+import { guard } from "../platform/guards.js";
 import { randomId } from "../platform/ids.js";
 import { MINUTE } from "../platform/platform.js";
-import { each, eachInPieces, guard, type Sql, sql } from "../platform/sql.js";
+import { each, eachInPieces, type Sql, sql } from "../platform/sql.js";
 import { encodeBlock } from "./blocks.js";
-import type { PackWriter } from "./packs.js";
+import type { PackWriter } from "./pack-writer.js";
 import { encodeRecipe, lengthOf, multiplicity, type Recipe, sizeOf } from "./recipes.js";
 import { MIN_ALLOWANCE, ROW_WEIGHT } from "./revisions.js";
 
@@ -17,7 +18,7 @@ const TAIL_BYTES_PER_WRITE = 512 * KIB;
 const BACKLOG_BYTES = 4 * MIB;
 const BACKLOG_TAILS = 2048;
 /** A log is idle, and the sweep packs its tails, this long after its last write. */
-export const IDLE = 5 * MINUTE;
+export const IDLE_AFTER = 5 * MINUTE;
 
 /** The log that a write goes to. */
 export interface LogTarget {
@@ -37,7 +38,7 @@ export function labelledLogs(owner: number, labels: Sql): Sql<LabelledLog> {
   return sql`SELECT l.label, l.id, ${BACKLOGGED} AS backlogged FROM logs l WHERE l.label IN (${labels}) AND +l.owner = ${owner}`;
 }
 
-export function targetFor(context: Context, label: string, found: readonly LabelledLog[]): LogTarget {
+export function logTargetFor(context: Context, label: string, found: readonly LabelledLog[]): LogTarget {
   const log = found.find((candidate) => candidate.label === label);
   return log
     ? { id: log.id, backlogged: log.backlogged === 1 }
@@ -49,7 +50,7 @@ export interface RevisionDraft {
   recipe: Recipe;
   base: number | null;
   /** The recipe follows the whole of a base that only the batch knows. See `baseAtCommit`. */
-  floating?: boolean;
+  baseFoundAtCommit?: boolean;
   sha256: string | null;
   /** True if the Worker computed `sha256`. */
   hashed: boolean;
@@ -61,7 +62,7 @@ export interface RevisionDraft {
 export interface LogWrite {
   log: LogTarget;
   /** The new bytes: given here, or those of uploads, whose blocks move to this log in this order. */
-  fresh: Uint8Array[] | { uploads: { log: number; size: number }[]; partlyDead: boolean };
+  newBytes: Uint8Array[] | { uploads: { log: number; size: number }[]; partlyDead: boolean };
   revisions: RevisionDraft[];
 }
 
@@ -89,7 +90,7 @@ export async function prepareWrite(
   const growth: unknown[] = [];
   let tailBytes = 0;
   let storedBytes = 0;
-  for (const { log, fresh, revisions } of writes) {
+  for (const { log, newBytes: fresh, revisions } of writes) {
     if (!Array.isArray(fresh)) {
       growth.push([log.id, sizeOf(fresh.uploads), revisions.length, 0]);
       continue;
@@ -113,6 +114,7 @@ export async function prepareWrite(
     created.length > 0 &&
       sql`INSERT INTO logs (id, owner, label) SELECT value ->> 0, ${owner}, value ->> 1 FROM ${each(created)}`,
     guard(
+      "logs-exist",
       sql`(SELECT count(*) FROM ${logs} g CROSS JOIN logs l ON l.id = g.value ->> 0 WHERE l.owner = ${owner}) = ${writes.length}`,
     ),
     ...insertRevisions(writes, baseAtCommit),
@@ -123,7 +125,7 @@ export async function prepareWrite(
     ...packs.commit({ atEnd: true }),
     ...adoptUploads(writes, now),
     // Apart from the next statement, because naming an indexed column rewrites its index entry.
-    sql`UPDATE logs SET pack_at = ${now + IDLE}
+    sql`UPDATE logs SET pack_at = ${now + IDLE_AFTER}
       WHERE id IN (SELECT value ->> 0 FROM ${logs} WHERE value ->> 1 > 0) AND pack_at IS NULL`,
     sql`UPDATE logs SET length = length + (g.value ->> 1), last_revision = last_revision + (g.value ->> 2),
         tails = tails + (g.value ->> 3), tail_bytes = tail_bytes + (g.value ->> 3) * (g.value ->> 1), written_at = ${now}
@@ -134,7 +136,7 @@ export async function prepareWrite(
 
 function insertRevisions(writes: readonly LogWrite[], baseAtCommit: Sql): Sql[] {
   const drafts = writes.flatMap(({ log, revisions }) =>
-    revisions.map(({ recipe, base, floating = false, sha256, hashed, ranges }, index) => ({
+    revisions.map(({ recipe, base, baseFoundAtCommit: floating = false, sha256, hashed, ranges }, index) => ({
       log: log.id,
       nth: index + 1,
       base,
@@ -166,7 +168,7 @@ function insertRevisions(writes: readonly LogWrite[], baseAtCommit: Sql): Sql[] 
 /** Moves uploads' blocks to the end of their new log, and deletes the logs that held them. No bytes move. */
 function adoptUploads(writes: readonly LogWrite[], now: number): Sql[] {
   const moves: [from: number, to: number, offset: number, partlyDead: boolean][] = [];
-  for (const { log, fresh } of writes) {
+  for (const { log, newBytes: fresh } of writes) {
     if (Array.isArray(fresh)) continue;
     let offset = 0;
     for (const upload of fresh.uploads) {

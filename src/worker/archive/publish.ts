@@ -1,0 +1,66 @@
+import { ApiError, quote } from "../../protocol/errors.js";
+import { requireCovered } from "../auth/access.js";
+import { isLiveWithSameLineage, parentFor } from "../auth/open-session.js";
+import { addUsage } from "../auth/quota.js";
+import { ORPHAN_LIFE } from "../checkpoints/attachments.js";
+import { rescheduleSweep } from "../model/schedule.js";
+import { LINEAGE, sessionRef } from "../model/sessions.js";
+import { WriteConflict } from "../platform/database.js";
+import { guard } from "../platform/guards.js";
+import { jsonList } from "../platform/json-rows.js";
+import { type Sql, sql } from "../platform/sql.js";
+import { letGoOfLogs } from "./abandon.js";
+import { type Job, nameTaken, readInStep, sessionAt } from "./job.js";
+
+/** The one batch in which an import's sessions appear, start ageing, and count towards their owner's usage. */
+export async function publish(job: Job): Promise<Sql[]> {
+  const { context, access, query, progress } = job;
+  const { owner } = access;
+  const root = sessionAt(job, 0).id;
+  const ids = jsonList(progress.sessions.map(({ id }) => id));
+  const { parents, taken, twice } = await readInStep(job, {
+    parents: query.parentSession ? sessionRef(owner, query.parentSession) : undefined,
+    taken: sql<{ id: number; name: string; lineage: string }>`SELECT h.id, s.name, ${LINEAGE} AS lineage FROM sessions h
+      CROSS JOIN sessions s ON s.owner = ${owner} AND s.name = h.name AND s.state = 'live'
+      WHERE h.id IN (${ids}) ORDER BY h.position LIMIT 1`,
+    twice: sql<{
+      name: string;
+    }>`SELECT name FROM sessions WHERE id IN (${ids}) GROUP BY name HAVING count(*) > 1 LIMIT 1`,
+  });
+  if (twice[0]) {
+    throw new ApiError("BAD_REQUEST", `Two of the archive's sessions would have the name ${quote(twice[0].name)}`, {
+      details: { reason: "invalid" },
+    });
+  }
+  // The next attempt compares the archive with the session that has come meanwhile.
+  if (taken[0]?.id === root) throw new WriteConflict();
+  if (taken[0]) {
+    requireCovered(access, taken[0].name, taken[0].lineage);
+    throw nameTaken(taken[0].name, "exists, and the archive has a sub-session of that name");
+  }
+  const levels = Math.max(...progress.sessions.map(({ depth }) => depth));
+  const parent = query.parentSession ? parentFor(access, query.parentSession, parents[0], levels) : undefined;
+
+  const now = context.now();
+  return [
+    ...(parent
+      ? [
+          guard("parent-session-unchanged", isLiveWithSameLineage(parent)),
+          sql`UPDATE sessions SET parent = ${parent.id} WHERE id = ${root}`,
+        ]
+      : []),
+    // An empty session waits out its window from `removed_at`, however long ago it was last active.
+    sql`UPDATE sessions SET state = 'live', removed_at = ${now} WHERE id IN (${ids})`,
+    sql`UPDATE checkpoints SET born_at = ${now} WHERE session IN (${ids})`,
+    sql`UPDATE attachments SET orphan_at = ${now + ORPHAN_LIFE} WHERE session IN (${ids}) AND NOT EXISTS (
+      SELECT 1 FROM checkpoints c WHERE c.session = attachments.session AND c.key = attachments.key AND c.namespace = attachments.namespace)`,
+    rescheduleSweep(now, ids),
+    ...letGoOfLogs(context, sql`${job.id}`),
+    sql`UPDATE owners SET sessions = sessions + ${progress.sessions.length} WHERE id = ${owner}`,
+    ...addUsage(
+      access,
+      { checkpoints: progress.checkpoints, storedBytes: 0 },
+      sql`(SELECT sum(logical_bytes) FROM sessions WHERE id IN (${ids}))`,
+    ),
+  ];
+}

@@ -1,0 +1,75 @@
+import { ARCHIVE_LIMITS } from "../../protocol/archives.js";
+import type { Access } from "../auth/access.js";
+import { findCheckpoint, visibleSession } from "../auth/visible.js";
+import type { CheckpointRow } from "../model/checkpoints.js";
+import { isLive, WITH_POLICY } from "../model/expiry.js";
+import { sessionId, sessionRef, sessionTree } from "../model/sessions.js";
+import type { Context } from "../platform/context.js";
+import { sql } from "../platform/sql.js";
+import { requireWithin } from "./faults.js";
+
+/* What an export holds. */
+
+/** A session, and which of its checkpoints are exported. */
+export interface Member {
+  id: number;
+  parent: number | null;
+  fork_of: number | null;
+  first: number;
+  last: number;
+  /** JSON of its heads' sequences. */
+  heads: string;
+  had_head: number;
+}
+
+/** Fixed in one view of the database. Later saves lie past `last`, and expiry is judged as of `at`. */
+export interface Selection {
+  owner: number;
+  name: string;
+  at: number;
+  /** Parents before their sub-sessions. */
+  members: Member[];
+  checkpoints: number;
+  /** Set if only this checkpoint is exported. */
+  only?: CheckpointRow;
+}
+
+export async function selectSession(context: Context, access: Access, name: string): Promise<Selection> {
+  const { owner } = access;
+  const at = context.now();
+  const tree = sql`${sessionTree(sessionId(owner, name))} LIMIT ${ARCHIVE_LIMITS.sessions + 1}`;
+  const { session, members, live } = await context.db.read({
+    session: sessionRef(owner, name),
+    members: sql<Member>`SELECT id, parent, fork_of, 1 AS first, last_sequence AS last,
+        (SELECT json_group_array(sequence) FROM heads WHERE session = s.id) AS heads,
+        EXISTS (SELECT 1 FROM heads WHERE session = s.id AND namespace = '') AS had_head
+      FROM sessions s WHERE id IN (${tree}) ORDER BY position`,
+    live: sql<{ count: number }>`SELECT count(*) AS count FROM (
+      SELECT 1 FROM (${tree}) t CROSS JOIN checkpoints c ON c.session = t.id ${WITH_POLICY}
+      WHERE ${isLive(at)} LIMIT ${ARCHIVE_LIMITS.checkpoints + 1})`,
+  });
+  visibleSession(access, name, session[0]);
+  const checkpoints = live[0]?.count ?? 0;
+  requireWithin("sessions", members.length);
+  requireWithin("checkpoints", checkpoints);
+
+  const byId = new Map<number | null, Member>(members.map((member) => [member.id, member]));
+  const lineOf = (member: Member | undefined): Member[] => (member ? [...lineOf(byId.get(member.parent)), member] : []);
+  return { owner, name, at, members: [...new Set(members.flatMap(lineOf))], checkpoints };
+}
+
+export async function selectCheckpoint(context: Context, access: Access, id: string): Promise<Selection> {
+  const at = context.now();
+  const only = await findCheckpoint(context, access, id);
+  const { session, sequence } = only;
+  const member = {
+    id: session,
+    parent: null,
+    fork_of: null,
+    first: sequence,
+    last: sequence,
+    heads: `[${sequence}]`,
+    had_head: 0,
+  };
+  return { owner: access.owner, name: only.session_name, at, members: [member], checkpoints: 1, only };
+}

@@ -1,0 +1,82 @@
+import { ApiError } from "../../protocol/errors.js";
+import type { Scope } from "../../protocol/tokens.js";
+import { syncDeploymentWindow } from "../model/deployment-window.js";
+import { sha256 } from "../platform/bytes.js";
+import type { Context } from "../platform/context.js";
+import type { Queries, Rows } from "../platform/database.js";
+import { sql } from "../platform/sql.js";
+import { type Access, type Account, requireScope, TOKEN_COLUMNS, type TokenRow } from "./access.js";
+import { bearerOf, claimedOwner, isAdminToken } from "./credentials.js";
+
+function unknownToken(hint?: string): ApiError {
+  return new ApiError("UNAUTHORIZED", "The token is unknown, expired or revoked", hint ? { hint } : {});
+}
+
+/** Checks an owner's token. The check can share a batch with the request's first queries, which saves a D1 call. */
+export class Authenticator {
+  /** What the token's text claims. Rows read under it reach the caller only once the token has been checked. */
+  readonly owner: number;
+  /** Set once the token has been found, even if it lacks a scope. */
+  found: Access | undefined;
+  private readonly context: Context;
+  private readonly hash: string;
+  private readonly scopes: readonly Scope[];
+
+  constructor(context: Context, request: Request, scopes: readonly Scope[]) {
+    const text = bearerOf(request);
+    const owner = claimedOwner(text);
+    if (owner === undefined) {
+      const isAdmin = isAdminToken(context, text);
+      throw unknownToken(
+        isAdmin ? "The admin token works only under /v1/admin. Make an owner there, and use its token." : undefined,
+      );
+    }
+    this.owner = owner;
+    this.context = context;
+    this.hash = sha256(text);
+    this.scopes = scopes;
+  }
+
+  async access(): Promise<Access> {
+    return this.found ? this.withScopes(this.found) : (await this.read({})).access;
+  }
+
+  /** Runs queries that name `owner`, and checks the token anew in the same batch. */
+  async read<Named extends Queries>(queries: Named): Promise<{ access: Access; rows: Rows<Named> }> {
+    const { context } = this;
+    const bearer = sql<TokenRow & Account & { window_seconds: number }>`
+      SELECT ${TOKEN_COLUMNS}, o.name AS owner_name, o.checkpoints, o.stored_bytes, o.quota_bytes, o.quota_checkpoints,
+        (SELECT retention_seconds FROM store) AS window_seconds
+      FROM tokens t CROSS JOIN owners o ON o.id = t.owner
+      WHERE t.hash = ${this.hash} AND +t.owner = ${this.owner} AND o.deleted_at IS NULL
+        AND (t.expires_at IS NULL OR t.expires_at > ${context.now()})`;
+    const results = await context.db.read({ ...queries, bearer });
+    const row = results.bearer[0] as (typeof bearer)["row"] | undefined;
+    if (!row) throw unknownToken();
+    this.found = {
+      owner: this.owner,
+      scopes: JSON.parse(row.scopes),
+      limits: JSON.parse(row.limits),
+      token: row,
+      account: row,
+    };
+    const access = this.withScopes(this.found);
+    const changed = row.window_seconds !== context.settings.retentionSeconds && (await syncDeploymentWindow(context));
+    return { access, rows: changed ? await context.db.read(queries) : results };
+  }
+
+  private withScopes(access: Access): Access {
+    for (const scope of this.scopes) requireScope(access, scope);
+    return access;
+  }
+}
+
+/** With no admin token set, nothing passes. */
+export async function requireAdmin(context: Context, request: Request): Promise<void> {
+  if (isAdminToken(context, bearerOf(request))) return;
+  if (context.settings.adminToken === undefined) {
+    throw new ApiError("UNAUTHORIZED", "The admin routes are closed, because CAIRN_ADMIN_TOKEN is not set");
+  }
+  await new Authenticator(context, request, []).access();
+  throw new ApiError("FORBIDDEN", "This needs the admin token, not an owner's");
+}

@@ -1,0 +1,90 @@
+import { ApiError, quote } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
+import { rescheduleSweep } from "../model/schedule.js";
+import { LINEAGE, type SessionRef, sessionRef } from "../model/sessions.js";
+import type { Context } from "../platform/context.js";
+import { guard } from "../platform/guards.js";
+import { randomId } from "../platform/ids.js";
+import { type Sql, sql } from "../platform/sql.js";
+import { type Access, requireCovered } from "./access.js";
+import { visibleSession } from "./visible.js";
+
+export interface SessionNames {
+  session: string;
+  parentSession?: string | null;
+}
+
+/** A session that a batch is about to write to. */
+export interface OpenSession {
+  id: number;
+  /** Undefined if the batch creates it. */
+  found: SessionRef | undefined;
+  /** They go first in the batch: they create the session, or check that it is still there. */
+  statements: Sql[];
+}
+
+export function sessionQueries(
+  owner: number,
+  names: SessionNames,
+): { session: Sql<SessionRef>; parentSession: Sql<SessionRef> | undefined } {
+  return {
+    session: sessionRef(owner, names.session),
+    parentSession: names.parentSession ? sessionRef(owner, names.parentSession) : undefined,
+  };
+}
+
+/** Authorises a write to a session, from the rows of `sessionQueries`. */
+export function openSession(
+  context: Context,
+  access: Access,
+  names: SessionNames,
+  rows: { session: SessionRef[]; parentSession: SessionRef[] },
+): OpenSession {
+  const { owner } = access;
+  const [found] = rows.session;
+  const ownerLives = sql`(SELECT deleted_at IS NULL FROM owners WHERE id = ${owner})`;
+  if (found) {
+    requireCovered(access, names.session, found.lineage);
+    return {
+      id: found.id,
+      found,
+      statements: [
+        guard("session-live", sql`${ownerLives} AND (SELECT state = 'live' FROM sessions WHERE id = ${found.id})`),
+      ],
+    };
+  }
+
+  const above: string[] = names.parentSession
+    ? (JSON.parse(rows.parentSession[0]?.lineage ?? "null") ?? [names.parentSession])
+    : [];
+  requireCovered(access, names.session, [names.session, ...above]);
+  const parent = names.parentSession ? parentFor(access, names.parentSession, rows.parentSession[0], 1) : undefined;
+  const id = randomId(context);
+  const now = context.now();
+  const statements = [
+    guard(
+      "owner-and-parent-session-live",
+      parent ? sql`${ownerLives} AND ${isLiveWithSameLineage(parent)}` : ownerLives,
+    ),
+    sql`UPDATE owners SET position = position + 1, sessions = sessions + 1 WHERE id = ${owner}`,
+    sql`INSERT INTO sessions (id, owner, position, name, parent, created_at, active_at)
+      SELECT ${id}, id, position, ${names.session}, ${parent?.id ?? null}, ${now}, ${now} FROM owners WHERE id = ${owner}`,
+    rescheduleSweep(now, sql`SELECT ${id}`),
+  ];
+  return { id, found, statements };
+}
+
+/** Checks that a session may take `levels` levels of sessions below it. */
+export function parentFor(access: Access, name: string, row: SessionRef | undefined, levels: number): SessionRef {
+  const parent = visibleSession(access, name, row);
+  if ((JSON.parse(parent.lineage) as string[]).length + levels <= LIMITS.sessionDepth) return parent;
+  throw new ApiError(
+    "BAD_REQUEST",
+    `Under ${quote(name)}, sessions would nest deeper than the limit of ${LIMITS.sessionDepth}`,
+  );
+}
+
+/** True while a session is live and has the same sessions above it. */
+export function isLiveWithSameLineage({ id, lineage }: SessionRef): Sql {
+  return sql`(SELECT ${LINEAGE} = ${lineage} FROM sessions s WHERE s.id = ${id} AND s.state = 'live')`;
+}

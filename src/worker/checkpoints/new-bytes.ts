@@ -1,0 +1,31 @@
+import { addPiece, logRecipe, type Recipe } from "../storage/recipes.js";
+import type { LogWrite } from "../storage/write.js";
+import type { UploadRow } from "./uploads.js";
+
+/** The bytes that a save brings for one part, and where each lies among those added to its log. */
+export interface NewBytes {
+  recipe: Recipe;
+  forLog: LogWrite["newBytes"];
+  /** The ids of the uploads that hold them. */
+  uploads: string[];
+}
+
+export function newBytesInline(bytes: Uint8Array): NewBytes {
+  return { recipe: logRecipe(0, bytes.length), forLog: [bytes], uploads: [] };
+}
+
+/** An upload that is named twice is stored once. `partlyDead` if the part will not use all their bytes. */
+export function newBytesInUploads(rows: UploadRow[], partlyDead: boolean): NewBytes {
+  const starts = new Map<UploadRow, number>();
+  const recipe: Recipe = [];
+  let end = 0;
+  for (const row of rows) {
+    if (!starts.has(row)) {
+      starts.set(row, end);
+      end += row.size;
+    }
+    addPiece(recipe, false, starts.get(row) as number, row.size);
+  }
+  const uploads = [...starts.keys()];
+  return { recipe, forLog: { uploads, partlyDead }, uploads: uploads.map((upload) => upload.id) };
+}

@@ -1,0 +1,49 @@
+import type { Checkpoint, Part } from "../../protocol/checkpoints.js";
+import type { JsonObject } from "../../protocol/values.js";
+import type { CheckpointRow } from "../model/checkpoints.js";
+import { NEVER } from "../model/expiry.js";
+import { decodeFields } from "../model/fields.js";
+import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
+import { parseExact } from "../platform/json.js";
+import { isoTime } from "../platform/platform.js";
+import { sizeOf } from "../storage/recipes.js";
+
+function presentPart({ size, contentType, sha256, version }: StoredPart): Part {
+  return { size, contentType, ...(sha256 && { sha256 }), ...(version !== null && { version }) };
+}
+
+export function presentParts(held: Map<string, StoredPart>): Record<string, Part> {
+  return Object.fromEntries([...held].map(([name, part]) => [name, presentPart(part)]));
+}
+
+export function presentCheckpoint(row: CheckpointRow): Checkpoint {
+  const fields = decodeFields(row);
+  const parts = parseStoredParts(row.parts);
+  return {
+    id: row.id,
+    session: row.session_name,
+    namespace: row.namespace,
+    key: row.key,
+    parent: row.parent,
+    sequence: row.sequence,
+    name: fields.name ?? null,
+    notes: fields.notes ?? null,
+    tags: fields.tags ?? [],
+    step: fields.step ?? null,
+    traceId: fields.traceId ?? null,
+    stateVersion: fields.stateVersion ?? null,
+    messageId: fields.messageId ?? null,
+    metadata: fields.metadata ?? {},
+    vars: parseExact(row.vars) as JsonObject,
+    volumes: fields.volumes ?? [],
+    pinned: row.pinned === 1,
+    ttlSeconds: row.ttl_seconds,
+    createdAt: isoTime(row.created_at),
+    updatedAt: isoTime(row.updated_at ?? row.created_at),
+    expiresAt: row.expires_at < NEVER ? isoTime(row.expires_at) : null,
+    createdBy: row.created_by,
+    restoreCount: row.restore_count,
+    size: sizeOf([...parts.values()]),
+    parts: presentParts(parts),
+  };
+}

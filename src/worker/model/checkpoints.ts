@@ -1,0 +1,47 @@
+import type { Context } from "../platform/context.js";
+import { type Sql, sql } from "../platform/sql.js";
+import { EXPIRES_AT, isLive, WITH_POLICY } from "./expiry.js";
+import { LINEAGE } from "./sessions.js";
+import { PARTS_JSON } from "./stored-parts.js";
+import { CHECKPOINT_VARS } from "./vars.js";
+
+export interface CheckpointRow {
+  id: string;
+  session: number;
+  session_name: string;
+  lineage: string;
+  sequence: number;
+  namespace: string;
+  key: string | null;
+  parent: string | null;
+  parent_sequence: number | null;
+  pinned: number;
+  ttl_seconds: number | null;
+  restore_count: number;
+  created_by: string;
+  created_at: number;
+  updated_at: number | null;
+  born_at: number;
+  expires_at: number;
+  fields: string;
+  vars: string;
+  parts: string;
+}
+
+export const CHECKPOINT_COLUMNS = sql`c.id, c.session, s.name AS session_name, ${LINEAGE} AS lineage, c.sequence, c.namespace, c.key,
+  c.parent, c.parent_sequence, c.pinned, c.ttl_seconds, c.restore_count, c.created_by, c.created_at, c.updated_at, c.born_at,
+  ${EXPIRES_AT} AS expires_at, c.fields, ${CHECKPOINT_VARS} AS vars, ${PARTS_JSON} AS parts`;
+
+/** The owner's live checkpoints `c` that meet a condition. */
+export function fromLiveCheckpoints(now: number, owner: number, condition: Sql): Sql {
+  return sql`FROM checkpoints c ${WITH_POLICY} WHERE (${condition}) AND +c.owner = ${owner} AND ${isLive(now)}`;
+}
+
+export function liveCheckpoints(context: Context, owner: number, condition: Sql): Sql<CheckpointRow> {
+  return sql`SELECT ${CHECKPOINT_COLUMNS} ${fromLiveCheckpoints(context.now(), owner, condition)}`;
+}
+
+/** A checkpoint that a batch has just written, even if that has made it expire. */
+export function writtenCheckpoint(id: string): Sql<CheckpointRow> {
+  return sql`SELECT ${CHECKPOINT_COLUMNS} FROM checkpoints c ${WITH_POLICY} WHERE c.id = ${id}`;
+}

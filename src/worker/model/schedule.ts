@@ -1,0 +1,67 @@
+import { type Sql, sql } from "../platform/sql.js";
+import { NEVER_SQL, POLICY, type Policy } from "./expiry.js";
+
+const FIRST_BORN_AT = sql`(SELECT born_at FROM checkpoints WHERE session = s.id ORDER BY sequence LIMIT 1)`;
+
+/** When a session next loses a checkpoint to age. Three index probes, however many it has. */
+export const NEXT_EXPIRY = sql`min(
+  coalesce((SELECT min(ageing_at) FROM checkpoints WHERE session = s.id AND ageing = 0) + ${POLICY.window} * 1000, ${NEVER_SQL}),
+  coalesce((SELECT min(ageing_at) FROM checkpoints WHERE session = s.id AND ageing = 1), ${NEVER_SQL}),
+  coalesce(${FIRST_BORN_AT} + ${POLICY.ceiling} * 1000, ${NEVER_SQL}))`;
+
+/** When a session goes for having stayed empty. */
+export const EMPTY_UNTIL = sql`iif(
+  s.checkpoints = 0 AND NOT EXISTS (SELECT 1 FROM sessions k WHERE k.parent = s.id AND k.state = 'live'),
+  max(s.active_at, s.removed_at) + min(${POLICY.window}, coalesce(${POLICY.ceiling}, ${NEVER_SQL})) * 1000, ${NEVER_SQL})`;
+
+/** Checkpoints `c` of session `s` that are older than its newest `maxCount`, and neither pinned nor a head. */
+function isSurplus({ maxCount }: Policy): Sql {
+  // SQLite takes no column in an OFFSET, so the boundary is counted out.
+  return sql`c.session = s.id AND NOT c.pinned
+    AND c.sequence <= (
+      WITH RECURSIVE newest (n, sequence) AS (
+        SELECT 0, s.last_sequence + 1
+        UNION ALL
+        SELECT n + 1, (SELECT max(sequence) FROM checkpoints WHERE session = s.id AND sequence < newest.sequence)
+        FROM newest WHERE n <= ${maxCount} AND sequence IS NOT NULL
+      ) SELECT sequence FROM newest WHERE n > ${maxCount})
+    AND NOT EXISTS (SELECT 1 FROM heads h WHERE h.session = s.id AND h.namespace = c.namespace AND h.sequence = c.sequence)`;
+}
+
+/**
+ * Up to `limit` rows of `(session, sequence)`, perhaps with repeats: the checkpoints that `policy` no longer keeps,
+ * in the live sessions that a query for ids gives. Those past their age are found by index.
+ */
+export function dueForRemoval(
+  now: number,
+  sessions: Sql,
+  limit: number,
+  { policy = POLICY, surplus = false } = {},
+): Sql {
+  const from = sql`SELECT c.session, c.sequence FROM (${sessions}) e CROSS JOIN sessions s ON s.id = e.id AND s.state = 'live'
+    CROSS JOIN owners o ON o.id = s.owner CROSS JOIN checkpoints c`;
+  const byAge = sql`${from} INDEXED BY checkpoints_by_age WHERE c.session = s.id`;
+  const ceilingAt = sql`${now} - ${policy.ceiling} * 1000`;
+  return sql`${byAge} AND c.ageing = 0 AND c.ageing_at <= ${now} - ${policy.window} * 1000
+    UNION ALL ${byAge} AND c.ageing = 1 AND c.ageing_at <= ${now}
+    UNION ALL ${from} WHERE ${policy.ceiling} IS NOT NULL AND ${FIRST_BORN_AT} <= ${ceilingAt} AND c.born_at <= ${ceilingAt}
+      AND c.rowid IN (SELECT rowid FROM checkpoints WHERE session = s.id ORDER BY sequence LIMIT ${limit})
+    ${surplus ? sql`UNION ALL ${from} INDEXED BY checkpoints_by_session WHERE s.checkpoints > ${policy.maxCount} AND ${isSurplus(policy)}` : sql``}
+    LIMIT ${limit}`;
+}
+
+/** Sets when the sweep must next look at the sessions that a query for ids gives. */
+export function rescheduleSweep(now: number, sessions: Sql): Sql {
+  return sql`UPDATE sessions SET due_at = (
+      SELECT nullif(min(${NEXT_EXPIRY}, ${EMPTY_UNTIL},
+        iif(s.checkpoints > s.max_count AND EXISTS (SELECT 1 FROM checkpoints c INDEXED BY checkpoints_by_session WHERE ${isSurplus(POLICY)}), ${now}, ${NEVER_SQL})
+      ), ${NEVER_SQL})
+      FROM sessions s CROSS JOIN owners o ON o.id = s.owner WHERE s.id = sessions.id AND s.state = 'live')
+    WHERE id IN (${sessions})`;
+}
+
+/** Has the sweep look at a session no later than `at`. Writes nothing if it already will. */
+export function scheduleSweepBy(session: number, at: Sql): Sql {
+  return sql`UPDATE sessions SET due_at = due.at FROM (SELECT ${at} AS at) due
+    WHERE id = ${session} AND due.at < coalesce(due_at, ${NEVER_SQL})`;
+}
