@@ -1,8 +1,8 @@
 import { MIB } from "../../protocol/limits.js";
 import { type Context, logFailure } from "../platform/context.js";
-import { jsonList } from "../platform/json-rows.js";
+import { jsonList, jsonRows } from "../platform/json-rows.js";
 import { HOUR, SECOND } from "../platform/platform.js";
-import { each, eachInPieces, type Sql, sql } from "../platform/sql.js";
+import { each, eachInPieces, named, type Sql, sql } from "../platform/sql.js";
 import { checkAndRaiseEpochs, markDamaged } from "./logs.js";
 import { covers, logRanges, union } from "./ranges.js";
 import { compose, decodeRecipe, encodeRecipe, type Recipe } from "./recipes.js";
@@ -85,7 +85,10 @@ export async function collectRevisions(
   const pause = Math.min(HOUR, context.settings.graceSeconds * SECOND);
   const touched = each(logs.map(({ id, lostBytes }) => [id, lostBytes]));
   const deletion = [
-    sql`DELETE FROM revisions WHERE (log, number) IN (SELECT value ->> 0, value ->> 1 FROM ${each(dead.map((row) => [row.log, row.number]))})`,
+    named(
+      "delete-dead-revisions",
+      sql`DELETE FROM revisions WHERE (log, number) IN (${jsonRows(["log", "number"], dead)})`,
+    ),
     sql`UPDATE logs SET scrub_at = max(${now}, scrubbed_at + ${pause})
       WHERE id IN (SELECT value ->> 0 FROM ${touched} WHERE value ->> 1) AND scrub_at IS NULL`,
     sql`UPDATE logs SET scrub_at = 0

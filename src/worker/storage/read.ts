@@ -1,8 +1,8 @@
 import { ApiError } from "../../protocol/errors.js";
 import { MIB } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
-import { jsonList } from "../platform/json-rows.js";
-import { each, sql } from "../platform/sql.js";
+import { jsonList, jsonRows } from "../platform/json-rows.js";
+import { named, sql } from "../platform/sql.js";
 import { Damage, decodeBlock, MAX_BLOCK_BYTES } from "./blocks.js";
 import { markDamaged } from "./logs.js";
 import { getObject } from "./objects.js";
@@ -117,19 +117,27 @@ export async function planSlices(
   });
   const byLog = Map.groupBy(ranges, (range) => range.log);
   // Spans that lie further apart than any block is long cannot find the same block twice.
-  const spans = each(
-    [...byLog].flatMap(([log, ofLog]) => union(ofLog, MAX_BLOCK_BYTES).map((span) => [log, span.start, endOf(span)])),
+  const spans = jsonRows(
+    ["log", "start", "end"],
+    [...byLog].flatMap(([log, ofLog]) =>
+      union(ofLog, MAX_BLOCK_BYTES).map((span) => ({ log, start: span.start, end: endOf(span) })),
+    ),
   );
-  const overlaps = sql`b.log = s.value ->> 0 AND b.start > (s.value ->> 1) - ${MAX_BLOCK_BYTES}
-    AND b.start < s.value ->> 2 AND b.start + b.length > s.value ->> 1`;
+  const overlapsSpan = sql`b.log = span.log AND b.start > span.start - ${MAX_BLOCK_BYTES}
+    AND b.start < span."end" AND b.start + b.length > span.start`;
+  const blocksAndTails = sql<StoredBlock>`
+    SELECT b.log, b.start, b.length, b.id, p.key, b.at, b.size, NULL AS data
+    FROM (${spans}) span
+    CROSS JOIN blocks b ON ${overlapsSpan}
+    CROSS JOIN packs p ON p.id = b.pack
+    UNION ALL
+    SELECT b.log, b.start, b.length, b.id, NULL AS key, 0 AS at, b.size, b.data
+    FROM (${spans}) span
+    CROSS JOIN tails b ON ${overlapsSpan}`;
   const { logs, blocks } = await context.db.read({
     logs: sql<{ id: number; scrubs: number }>`SELECT id, scrubs FROM logs
       WHERE id IN (${jsonList([...byLog.keys()])}) AND +owner = ${owner}`,
-    blocks: sql<StoredBlock>`
-      SELECT b.log, b.start, b.length, b.id, p.key, b.at, b.size, NULL AS data
-      FROM ${spans} s CROSS JOIN blocks b ON ${overlaps} CROSS JOIN packs p ON p.id = b.pack
-      UNION ALL
-      SELECT b.log, b.start, b.length, b.id, NULL, 0, b.size, b.data FROM ${spans} s CROSS JOIN tails b ON ${overlaps}`,
+    blocks: named("find-blocks", blocksAndTails),
   });
   // A scrub since the recipes were read may have left zeros where they point.
   const scrubs = new Map(logs.map((log) => [log.id, log.scrubs]));

@@ -1,5 +1,6 @@
 import type { Context } from "../platform/context.js";
-import { each, type Sql, sql } from "../platform/sql.js";
+import { jsonRows } from "../platform/json-rows.js";
+import { named, type Sql, sql } from "../platform/sql.js";
 import { Damage } from "./blocks.js";
 import { compose, decodeRecipe, encodeRecipe, lengthOf, type Recipe } from "./recipes.js";
 
@@ -40,15 +41,19 @@ export async function loadFlatRevisions(
   const layouts = new Map<string, FlatRevision>();
   if (refs.length === 0) return layouts;
   type Row = RevisionRow & { size: number; scrubs: number; epoch: number };
-  const rows = await context.db.all(sql<Row>`
+  const chains = sql<Row>`
     WITH RECURSIVE chain (log, number) AS (
-      SELECT value ->> 0, value ->> 1 FROM ${each(refs.map(({ log, revision }) => [log, revision]))}
+      ${jsonRows(["log", "revision"], refs)}
       UNION
-      SELECT r.log, r.base FROM chain c JOIN revisions r ON r.log = c.log AND r.number = c.number WHERE r.base IS NOT NULL
+      SELECT r.log, r.base FROM chain c
+      JOIN revisions r ON r.log = c.log AND r.number = c.number
+      WHERE r.base IS NOT NULL
     )
     SELECT r.log, r.number, r.base, r.origin, r.recipe, r.size, l.scrubs, l.epoch
-    FROM chain c CROSS JOIN revisions r ON r.log = c.log AND r.number = c.number
-    CROSS JOIN logs l ON l.id = r.log AND l.owner = ${owner}`);
+    FROM chain c
+    CROSS JOIN revisions r ON r.log = c.log AND r.number = c.number
+    CROSS JOIN logs l ON l.id = r.log AND l.owner = ${owner}`;
+  const rows = await context.db.all(named("load-recipes", chains));
   const byKey = new Map(rows.map((row) => [revisionKey({ log: row.log, revision: row.number }), row]));
 
   // Oldest first, so that a chain can stop at a revision that is already flat in memory.

@@ -130,7 +130,7 @@ test("a read whose checkpoint is deleted and scrubbed under it fails, rather tha
   const bytes = noise(1, 200_000);
   const first = await owner.save({ session: "s", parts: { h: { base64: base64(bytes) } } });
   await owner.save({ session: "s", parts: { h: { base64: base64(bytes.subarray(50_000)) } } });
-  await server.inject({ mode: "pause", match: "CROSS JOIN tails b" });
+  await server.inject({ mode: "pause", name: "find-blocks" });
   const reading = owner.send("GET", `/v1/checkpoints/${first.id}/parts/h`);
   await server.paused();
   await owner.ok("DELETE", `/v1/checkpoints/${first.id}`);
