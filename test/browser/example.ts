@@ -41,24 +41,24 @@ const STEPS = [
     name: "Start",
     tags: ["baseline"],
     pinned: true,
-    says: [user("Invoice 1042 is a cent more than the bank charged. Find out why and fix it.")],
+    records: [user("Invoice 1042 is a cent more than the bank charged. Find out why and fix it.")],
   },
   {
     name: "Read the billing code",
-    says: [tool("Grep", { pattern: "Math.round" }, "src/total.ts:5"), read("src/total.ts")],
+    records: [tool("Grep", { pattern: "Math.round" }, "src/total.ts:5"), read("src/total.ts")],
   },
   {
     name: "Reproduce the wrong total",
-    says: [say("Tax is rounded on **every line**, so the errors add up."), test("expected 3571 to be 3570", true)],
+    records: [say("Tax is rounded on **every line**, so the errors add up."), test("expected 3571 to be 3570", true)],
   },
-  { name: "Round each line down", code: FLOORED, says: [edit(PER_LINE, FLOORED)] },
-  { name: "Totals now a cent short", errors: 1, says: [test("Tests  6 failed | 36 passed (42)", true)] },
-  { name: "Read the tax rules", after: 3, says: [read("docs/tax.md")] },
+  { name: "Round each line down", code: FLOORED, records: [edit(PER_LINE, FLOORED)] },
+  { name: "Totals now a cent short", errors: 1, records: [test("Tests  6 failed | 36 passed (42)", true)] },
+  { name: "Read the tax rules", after: 3, records: [read("docs/tax.md")] },
   {
     name: "Round once, on the sum",
     code: ONCE,
     pinned: true,
-    says: [
+    records: [
       say(
         "`docs/tax.md` says that tax is due on the invoice as a whole. I will add up the lines first and round once.",
       ),
@@ -67,7 +67,7 @@ const STEPS = [
   },
   {
     name: "Add a test for invoice 1042",
-    says: [
+    records: [
       tool("Write", { file_path: "test/total.test.ts" }, "Written."),
       tool("Bash", { command: "npm test -- total" }, "Tests  9 passed (9)"),
       say("Invoice 1042 now comes to 35.70, the same as the bank."),
@@ -76,7 +76,7 @@ const STEPS = [
   {
     name: "Run the whole suite",
     errors: 1,
-    says: [
+    records: [
       user("Good. Does everything else still pass?"),
       test(FAILURE, true),
       read("src/refund.ts"),
@@ -85,17 +85,20 @@ const STEPS = [
       ),
     ],
   },
-  { name: "Special-case refunds", says: [read("src/refund.ts")] },
-  { name: "Round halves away from zero", after: 9, code: SIGNED, says: [edit(ONCE, SIGNED)] },
+  { name: "Special-case refunds", records: [read("src/refund.ts")] },
+  { name: "Round halves away from zero", after: 9, code: SIGNED, records: [edit(ONCE, SIGNED)] },
   {
     name: "Refund path duplicated",
     after: 10,
-    says: [say("This copies the rule into a second place. I will drop it.")],
+    records: [say("This copies the rule into a second place. I will drop it.")],
   },
-  { name: "All tests pass", after: 11, tags: ["green"], says: [test("Tests  42 passed (42)")] },
-  { name: "Check last year's invoices", says: [tool("Bash", { command: "npm run audit" }, "0 differences")] },
-  { name: "Update the changelog", says: [tool("Edit", { file_path: "CHANGELOG.md" }, "Edited.")] },
-  { name: "Ready for review", says: [say("Totals are rounded once, with halves away from zero. All 42 tests pass.")] },
+  { name: "All tests pass", after: 11, tags: ["green"], records: [test("Tests  42 passed (42)")] },
+  { name: "Check last year's invoices", records: [tool("Bash", { command: "npm run audit" }, "0 differences")] },
+  { name: "Update the changelog", records: [tool("Edit", { file_path: "CHANGELOG.md" }, "Edited.")] },
+  {
+    name: "Ready for review",
+    records: [say("Totals are rounded once, with halves away from zero. All 42 tests pass.")],
+  },
 ];
 
 /** Saves the example, with a fork and a few other sessions. Returns its checkpoints, from #1 at index 1. */
@@ -109,10 +112,10 @@ export async function saveExample(cairn, beforeEach = () => {}) {
   await cairn.sessions.put(EXAMPLE, { agent: "claude-code" });
 
   const saved = [undefined];
-  const worlds = [{ history: "", code: PER_LINE }];
-  for (const { name, tags, pinned, errors, says, code, after = saved.length - 1 } of STEPS) {
+  const snapshots = [{ history: "", code: PER_LINE }];
+  for (const { name, tags, pinned, errors, records, code, after = saved.length - 1 } of STEPS) {
     await beforeEach();
-    const world = { history: worlds[after].history + says.join(""), code: code ?? worlds[after].code };
+    const snapshot = { history: snapshots[after].history + records.join(""), code: code ?? snapshots[after].code };
     const state = {
       phase: errors ? "blocked" : "working",
       invoice: { id: 1042, cents: [1000, 1000, 1000] },
@@ -121,10 +124,10 @@ export async function saveExample(cairn, beforeEach = () => {}) {
     const files = {
       "README.md": "# Billing\n",
       "docs/tax.md": "Tax is due on the whole invoice.\n",
-      "src/total.ts": total(world.code),
+      "src/total.ts": total(snapshot.code),
     };
     const parts = {
-      history: { text: world.history, contentType: "application/x-ndjson" },
+      history: { text: snapshot.history, contentType: "application/x-ndjson" },
       state: { json: state },
       ...workspaceParts(files, { git: { branch: "fix-rounding" }, skipped: [{ path: ".env", reason: "secret" }] }),
     };
@@ -132,7 +135,7 @@ export async function saveExample(cairn, beforeEach = () => {}) {
     saved.push(
       await cairn.checkpoints.save({ session: EXAMPLE, parent: saved[after]?.id, name, tags, pinned, metadata, parts }),
     );
-    worlds.push(world);
+    snapshots.push(snapshot);
   }
   await cairn.checkpoints.fork(saved[7].id, { session: "try-decimal-library" });
   await cairn.sessions.put(EXAMPLE, { status: "completed" });

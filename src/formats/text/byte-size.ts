@@ -1,5 +1,6 @@
 const UNITS = ["B", "kB", "MB", "GB", "TB"];
 
+/** A size in decimal units, rounded for reading: `999 B`, `1.5 kB`, `25 GB`. */
 export function formatBytes(bytes: number): string {
   let size = bytes;
   let unit = 0;

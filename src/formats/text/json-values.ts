@@ -1,4 +1,4 @@
-/** A number that a double cannot hold, kept as it was written. */
+/** An integer with so many digits that a JavaScript number might round it. It keeps the digits as they were written. */
 export class ExactNumber {
   readonly digits: string;
 
@@ -11,41 +11,49 @@ export class ExactNumber {
   }
 }
 
-export type Fields = Record<string, unknown>;
+export type UnknownObject = Record<string, unknown>;
 
-export function isFields(value: unknown): value is Fields {
+/** Whether a value that `tryParseJson` returned is a JSON object, and not an array, null or an `ExactNumber`. */
+export function isObject(value: unknown): value is UnknownObject {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
 }
 
-/** The value's fields, or none: stored data may have any shape. */
-export function fieldsOf(value: unknown): Fields {
-  return isFields(value) ? value : {};
+/**
+ * The value if it is an object, or else an empty one. Stored data may have any shape, so this and the two functions
+ * below let a reader look into it without checking at every step.
+ */
+export function asObject(value: unknown): UnknownObject {
+  return isObject(value) ? value : {};
 }
 
-export function stringOf(value: unknown): string | undefined {
+export function asString(value: unknown): string | undefined {
   return typeof value === "string" ? value : undefined;
 }
 
-export function listOf(value: unknown): unknown[] {
+export function asArray(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
-function keepDigits(_key: string, value: unknown, context?: { source?: string }): unknown {
+/** A reviver for `JSON.parse`. Runtimes that give revivers no `source` text round the integer as usual. */
+function reviveLongInteger(_key: string, value: unknown, context?: { source?: string }): unknown {
   const source = context?.source;
   return typeof value === "number" && source && /^-?\d{16,}$/.test(source) ? new ExactNumber(source) : value;
 }
 
-/** The value of a JSON text, or undefined if it is not JSON. Long integers keep their digits where the browser allows. */
-export function parseJson(text: string): unknown {
+/**
+ * The value of a JSON text, or undefined if the text is not JSON. Integers of 16 digits or more become `ExactNumber`s.
+ */
+export function tryParseJson(text: string): unknown {
   try {
-    return /\d{16}/.test(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
+    // A reviver is called for every value, which is slow, so it is used only if the text could hold a long integer.
+    return /\d{16}/.test(text) ? JSON.parse(text, reviveLongInteger) : JSON.parse(text);
   } catch {
     return undefined;
   }
 }
 
-/** Any value as text for a person. */
-export function showValue(value: unknown, indent = 2): string {
+/** A value as text for a person to read: a string as it is, and anything else as JSON. */
+export function valueToText(value: unknown, indent = 2): string {
   if (typeof value === "string") return value;
   if (value instanceof ExactNumber) return value.digits;
   try {

@@ -1,24 +1,28 @@
-import { isFields, stringOf } from "../text/json-values.js";
-import type { Reader } from "./items.js";
-import { contentItems, textOf } from "./message-content.js";
+import { asString, isObject } from "../text/json-values.js";
+import type { FormatReader } from "./items.js";
+import { contentItems, contentText } from "./message-content.js";
 
-/** Claude Code's kinds of entry are an open list. The rest are known by the ids that they carry. */
-const UNMARKED_KINDS = new Set(["summary", "file-history-snapshot"]);
+/**
+ * Claude Code adds new types of record over time, so its records are recognised by their `sessionId` or `uuid`, and not
+ * by a list of types. These types have neither field.
+ */
+const TYPES_WITHOUT_IDS = new Set(["summary", "file-history-snapshot"]);
 
-export const readClaude: Reader = (record) => {
-  const type = stringOf(record.type);
+/** Reads a record of a Claude Code transcript. */
+export const readClaude: FormatReader = (record) => {
+  const type = asString(record.type);
   if (type === undefined) return undefined;
-  if ((type === "user" || type === "assistant") && isFields(record.message)) {
+  if ((type === "user" || type === "assistant") && isObject(record.message)) {
     const { content } = record.message;
-    if (record.isCompactSummary) return [{ kind: "aside", label: "Summary", text: textOf(content) }];
-    if (record.isMeta) return [{ kind: "aside", label: "Context", text: textOf(content) }];
-    if (record.isApiErrorMessage) return [{ kind: "notice", text: textOf(content), failed: true }];
+    if (record.isCompactSummary) return [{ kind: "aside", label: "Summary", text: contentText(content) }];
+    if (record.isMeta) return [{ kind: "aside", label: "Context", text: contentText(content) }];
+    if (record.isApiErrorMessage) return [{ kind: "notice", text: contentText(content), failed: true }];
     return contentItems(type, content);
   }
-  if ("role" in record || !("sessionId" in record || "uuid" in record || UNMARKED_KINDS.has(type))) return undefined;
-  const subtype = stringOf(record.subtype);
+  if ("role" in record || !("sessionId" in record || "uuid" in record || TYPES_WITHOUT_IDS.has(type))) return undefined;
+  const subtype = asString(record.subtype);
   if (type === "system" && (subtype === "compact_boundary" || record.level === "error")) {
-    const text = textOf(record.content) || (subtype ?? "error").replaceAll("_", " ");
+    const text = contentText(record.content) || (subtype ?? "error").replaceAll("_", " ");
     return [{ kind: "notice", text, failed: record.level === "error" }];
   }
   return [{ kind: "event", label: subtype ?? type, value: record }];

@@ -1,40 +1,49 @@
-import { type Fields, fieldsOf, isFields, parseJson, stringOf } from "../text/json-values.js";
-import type { Item, Reader } from "./items.js";
-import { callOf, contentItems, resultOf, textOf, thinking } from "./message-content.js";
+import { asObject, asString, isObject, tryParseJson, type UnknownObject } from "../text/json-values.js";
+import type { FormatReader, Item } from "./items.js";
+import { contentItems, contentText, thinkingItems, toolCallOf, toolResultOf } from "./message-content.js";
 
-const INJECTED = /^\s*(?:<(?:user_instructions|environment_context)>|# AGENTS\.md instructions)/;
-const EXIT_CODE = /^(?:Exit code:|Process exited with code) (\d+)/m;
+/** The start of a message that has the role `user`, but that Codex wrote itself to give the model context. */
+const INJECTED_CONTEXT = /^\s*(?:<(?:user_instructions|environment_context)>|# AGENTS\.md instructions)/;
+const EXIT_CODE_LINE = /^(?:Exit code:|Process exited with code) (\d+)/m;
 
-/** Codex wraps a command's output in JSON with its exit code, or starts it with a line that gives the code. */
-function outputItem(item: Fields): Item {
-  const wrapped = fieldsOf(typeof item.output === "string" ? parseJson(item.output) : undefined);
-  const isWrapped = typeof wrapped.output === "string" && isFields(wrapped.metadata);
-  const text = textOf(isWrapped ? wrapped.output : item.output);
-  const exitCode = fieldsOf(wrapped.metadata).exit_code ?? EXIT_CODE.exec(text.slice(0, 200))?.[1] ?? 0;
-  return resultOf(item.call_id ?? item.callId, text, Number(exitCode) !== 0, item.name);
+/**
+ * Reads a tool's output, and takes a non-zero exit code as a failure. Codex gives the code in one of two ways: it wraps
+ * the output in JSON as `{ output, metadata: { exit_code } }`, or it puts a line such as `Exit code: 1` near the start.
+ */
+function outputItem(item: UnknownObject): Item {
+  const wrapped = asObject(typeof item.output === "string" ? tryParseJson(item.output) : undefined);
+  const isWrapped = typeof wrapped.output === "string" && isObject(wrapped.metadata);
+  const text = contentText(isWrapped ? wrapped.output : item.output);
+  const exitCode = asObject(wrapped.metadata).exit_code ?? EXIT_CODE_LINE.exec(text.slice(0, 200))?.[1] ?? 0;
+  return toolResultOf(item.call_id ?? item.callId, text, Number(exitCode) !== 0, item.name);
 }
 
-/** An item of OpenAI's Responses API, which Codex and OpenAI Agents both store. */
-function responseItems(item: Fields): Item[] | undefined {
-  const type = stringOf(item.type) ?? "";
+/** Reads an item of OpenAI's Responses API, which both Codex and the OpenAI Agents SDK store. */
+function responseItems(item: UnknownObject): Item[] | undefined {
+  const type = asString(item.type) ?? "";
   if (type === "message" && typeof item.role === "string") {
-    const text = textOf(item.content);
-    const injected = item.role === "user" && INJECTED.test(text);
+    const text = contentText(item.content);
+    const injected = item.role === "user" && INJECTED_CONTEXT.test(text);
     return injected ? [{ kind: "aside", label: "Context", text }] : contentItems(item.role, item.content);
   }
-  if (type === "reasoning") return thinking(textOf(item.summary) || textOf(item.content));
+  if (type === "reasoning") return thinkingItems(contentText(item.summary) || contentText(item.content));
   if (/_call_(?:output|result)$/.test(type)) return [outputItem(item)];
-  return type.endsWith("_call") ? [callOf(item)] : undefined;
+  return type.endsWith("_call") ? [toolCallOf(item)] : undefined;
 }
 
-export const readCodex: Reader = (record) => {
+/**
+ * Reads a record of a Codex or OpenAI Agents transcript. Codex wraps each record as `{ timestamp, type, payload }`. Its
+ * older versions, and OpenAI Agents, store the Responses API's items with no wrapper.
+ */
+export const readCodex: FormatReader = (record) => {
   const { type, payload } = record;
-  if (typeof type === "string" && isFields(payload) && "timestamp" in record) {
+  if (typeof type === "string" && isObject(payload) && "timestamp" in record) {
     if (type === "compacted") return [{ kind: "notice", text: "Conversation compacted", failed: false }];
-    if (payload.type === "error") return [{ kind: "notice", text: textOf(payload.message), failed: true }];
-    // Events repeat the messages that response items already hold.
+    if (payload.type === "error") return [{ kind: "notice", text: contentText(payload.message), failed: true }];
+    // Codex writes each message twice, as a `response_item` and as an `event_msg`. Only the first is read as a message,
+    // so that it is not shown twice.
     const items = type === "response_item" ? responseItems(payload) : undefined;
-    return items ?? [{ kind: "event", label: stringOf(payload.type) ?? type, value: payload }];
+    return items ?? [{ kind: "event", label: asString(payload.type) ?? type, value: payload }];
   }
   if (typeof record.record_type === "string") return [{ kind: "event", label: record.record_type, value: record }];
   if ("instructions" in record && "timestamp" in record) return [{ kind: "event", label: "session", value: record }];

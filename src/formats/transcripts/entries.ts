@@ -1,41 +1,46 @@
 import type { Item, ToolResult } from "./items.js";
-import { itemsOf } from "./readers.js";
-import type { HistoryRecord } from "./records.js";
+import { itemsOfRecord } from "./readers.js";
+import type { TranscriptRecord } from "./records.js";
 
-/** An item in its place in a history. */
+/** An item, with what a view needs in order to list it. */
 export interface Entry {
+  /** Unique within a transcript: the offset of the item's record, and the item's index in that record. */
   key: string;
   item: Item;
-  /** Whether the parent checkpoint lacks it. */
+  /** True if the parent checkpoint's transcript does not have this item. */
   isNew: boolean;
-  /** A call's result, once they are paired. */
+  /** The result of a tool call. `attachResultsToCalls` sets it. */
   result?: ToolResult;
 }
 
-export function entriesOf(record: Omit<HistoryRecord, "bytes">, isNew: boolean): Entry[] {
-  return itemsOf(record).map((item, index) => ({ key: `${record.start}.${index}`, item, isNew }));
+export function entriesOfRecord(record: Omit<TranscriptRecord, "bytes">, isNew: boolean): Entry[] {
+  return itemsOfRecord(record).map((item, index) => ({ key: `${record.start}.${index}`, item, isNew }));
 }
 
-/** Moves each result into its call. A result whose call is not in the list stays where it is. */
-export function pairCalls(entries: Entry[]): Entry[] {
-  const open = new Map<string, Entry>();
+/**
+ * Takes each tool result out of the list and sets it as the `result` of its call, so that the two are shown together. A
+ * result whose call is not in the list stays as an entry of its own. The given entries are not changed.
+ */
+export function attachResultsToCalls(entries: Entry[]): Entry[] {
+  const awaitingResult = new Map<string, Entry>();
   const paired: Entry[] = [];
   for (const entry of entries) {
     const { item } = entry;
-    const call = item.kind === "result" && item.id !== undefined ? open.get(item.id) : undefined;
+    const call = item.kind === "result" && item.id !== undefined ? awaitingResult.get(item.id) : undefined;
     if (call && item.kind === "result") {
       call.result = item;
       call.isNew ||= entry.isNew;
-      open.delete(item.id ?? "");
+      awaitingResult.delete(item.id ?? "");
       continue;
     }
     const copy = { ...entry };
-    if (item.kind === "call" && item.id !== undefined) open.set(item.id, copy);
+    if (item.kind === "call" && item.id !== undefined) awaitingResult.set(item.id, copy);
     paired.push(copy);
   }
   return paired;
 }
 
+/** Whether an entry is a failed tool call, a failed result or a notice of an error. */
 export function hasFailed({ item, result }: Entry): boolean {
   return result?.failed ?? ("failed" in item && item.failed);
 }

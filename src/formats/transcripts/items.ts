@@ -1,3 +1,4 @@
+/** What a tool returned. Its `id` is that of the call that it answers. */
 export interface ToolResult {
   kind: "result";
   id?: string;
@@ -13,17 +14,22 @@ export interface ToolCall {
   input: unknown;
 }
 
-/** One thing that happened in a conversation, whichever agent wrote it down. A record holds one or more. */
+/**
+ * One thing that happened in a conversation, in a form that is the same for every agent. A transcript stores records,
+ * each in its agent's own format, and a reader turns each record into any number of items.
+ */
 export type Item =
   | { kind: "message"; role: string; text: string }
-  /** Text that is part of the context but was said to nobody: reasoning, instructions, summaries. */
+  /** Text that the model had in its context, but that is not a message: reasoning, instructions or a summary. */
   | { kind: "aside"; label: string; text: string }
   | ToolCall
   | ToolResult
+  /** A report from the agent program, such as an API error or a note that the conversation was compacted. */
   | { kind: "notice"; text: string; failed: boolean }
-  /** An agent's own bookkeeping. Hidden unless asked for. */
+  /** A record that the agent program keeps for its own use. The timeline page hides these until asked. */
   | { kind: "event"; label: string; value: unknown }
-  | { kind: "raw"; text: string; fault?: string };
+  /** A record in no known format, as its text. `warning` says what is wrong with it, if anything is. */
+  | { kind: "raw"; text: string; warning?: string };
 
-/** The items of a record in one agent's format, or undefined if the record is in another. */
-export type Reader = (record: Record<string, unknown>) => Item[] | undefined;
+/** Turns a record of one agent's format into items. It returns undefined for a record in any other format. */
+export type FormatReader = (record: Record<string, unknown>) => Item[] | undefined;

@@ -1,15 +1,16 @@
-import { isFields, parseJson } from "../text/json-values.js";
+import { isObject, tryParseJson } from "../text/json-values.js";
 import { readClaude } from "./claude.js";
 import { readCodex } from "./codex.js";
 import type { Item } from "./items.js";
-import type { HistoryRecord } from "./records.js";
-import { readLangChain, readPlain } from "./role-messages.js";
+import type { TranscriptRecord } from "./records.js";
+import { readLangChain, readRoleMessage } from "./role-messages.js";
 
-const READERS = [readClaude, readCodex, readLangChain, readPlain];
+/** The first reader that recognises a record reads it, so the most general format comes last. */
+const READERS = [readClaude, readCodex, readLangChain, readRoleMessage];
 
-/** The items of a value in any known format, or undefined. */
-export function knownItems(value: unknown): Item[] | undefined {
-  if (!isFields(value)) return undefined;
+/** The items of a parsed record, or undefined if no reader recognises its format. */
+export function readKnownFormat(value: unknown): Item[] | undefined {
+  if (!isObject(value)) return undefined;
   for (const read of READERS) {
     const items = read(value);
     if (items) return items;
@@ -17,9 +18,13 @@ export function knownItems(value: unknown): Item[] | undefined {
   return undefined;
 }
 
-export function itemsOf({ text, fault }: Pick<HistoryRecord, "text" | "fault">): Item[] {
-  if (fault) return [{ kind: "raw", text, fault }];
-  const value = parseJson(text);
-  if (value !== undefined) return knownItems(value) ?? [{ kind: "raw", text }];
-  return [{ kind: "raw", text, fault: /^\s*\{/.test(text) || text.includes("\0") ? "Not valid JSON" : undefined }];
+/** The items of any record. One that cannot be parsed, or is in no known format, becomes a single `raw` item. */
+export function itemsOfRecord({ text, warning }: Pick<TranscriptRecord, "text" | "warning">): Item[] {
+  if (warning) return [{ kind: "raw", text, warning }];
+  const value = tryParseJson(text);
+  if (value !== undefined) return readKnownFormat(value) ?? [{ kind: "raw", text }];
+  // A line of plain text, as in a log, is not an error. A line gets a warning only if it starts like a JSON object, or
+  // shows damage: a NUL, or the U+FFFD that decoding puts in place of bytes that are not UTF-8.
+  const isBroken = /^\s*\{/.test(text) || text.includes("\0") || text.includes("\ufffd");
+  return [{ kind: "raw", text, warning: isBroken ? "Not valid JSON" : undefined }];
 }

@@ -1,52 +1,66 @@
 import { formatBytes } from "../text/byte-size.js";
 
-/** Bytes that can be read by range. */
-export interface Source {
+/** Bytes that can be read a range at a time, such as a part on the server. `end` is exclusive. */
+export interface ByteSource {
   size: number;
   read(start: number, end: number): Promise<Uint8Array>;
 }
 
-/** A history is one record a line, or one JSON array of them. */
-export interface History extends Source {
-  framing: "lines" | "array";
+/** A stored conversation: a list of records, laid out either one on each line or as the elements of one JSON array. */
+export interface Transcript extends ByteSource {
+  layout: "lines" | "array";
 }
 
-export interface HistoryRecord {
+/** One line or array element of a transcript, not yet parsed. */
+export interface TranscriptRecord {
+  /** The offset of its first byte in the transcript. */
   start: number;
   bytes: Uint8Array;
   text: string;
-  fault?: string;
+  /** If `text` is not the whole record, a sentence that explains why, to be shown beside it. */
+  warning?: string;
 }
 
-export interface Stretch {
+/** Consecutive records of a transcript. */
+export interface RecordSlice {
   /** Oldest first. */
-  records: HistoryRecord[];
-  /** Where the stretch before this one ends; 0 if there is none. */
+  records: TranscriptRecord[];
+  /** The `end` to pass to `readRecordsBefore` for the records before these. It is 0 if there are none. */
   start: number;
 }
 
 type Span = [start: number, end: number];
 
+/** A window is the range of bytes that one read fetches. This is the size of the first that is tried. */
 const WINDOW_BYTES = 256_000;
 const MAX_RECORD_BYTES = 16_384_000;
-const MAX_RECORDS = 300;
+const MAX_SLICE_RECORDS = 300;
 const [NEWLINE, QUOTE, BACKSLASH, COMMA] = [0x0a, 0x22, 0x5c, 0x2c];
+const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
+const WHITE_SPACE = [0x20, 0x09, 0x0d, NEWLINE];
 
-/** The whole lines of a window, last first. */
-function* lineSpans(bytes: Uint8Array, isStart: boolean): Generator<Span> {
+/**
+ * Finds the lines in a window, from the last to the first. The bytes before the window's first line feed may be only
+ * the end of a line, so they count only if the window is at the start of the transcript.
+ */
+function* lineSpans(bytes: Uint8Array, atTranscriptStart: boolean): Generator<Span> {
   for (let end = bytes.length; end > 0; ) {
     const newline = bytes.lastIndexOf(NEWLINE, end - 1);
-    if (newline >= 0 || isStart) yield [newline + 1, end];
+    if (newline >= 0 || atTranscriptStart) yield [newline + 1, end];
     end = newline;
   }
 }
 
 /**
- * The whole elements of a window on a JSON array, last first. JSON can be read backwards from outside a string: a quote
- * is a delimiter exactly when an even number of backslashes comes before it.
+ * Finds the whole elements in a window of a JSON array, from the last to the first.
+ *
+ * The window ends outside any string: after the array's closing bracket, or between two elements. From there JSON can
+ * be scanned backwards, because a quote opens or closes a string exactly when an even number of backslashes comes
+ * before it. `depth` counts the brackets and braces around the current byte, so a comma at depth 1 separates two
+ * elements.
  */
-function* elementSpans(bytes: Uint8Array, isEnd: boolean): Generator<Span> {
-  let depth = isEnd ? 0 : 1;
+function* elementSpans(bytes: Uint8Array, atTranscriptEnd: boolean): Generator<Span> {
+  let depth = atTranscriptEnd ? 0 : 1;
   let end = bytes.length;
   let inString = false;
   for (let at = bytes.length - 1; at >= 0; at--) {
@@ -56,9 +70,9 @@ function* elementSpans(bytes: Uint8Array, isEnd: boolean): Generator<Span> {
       while (bytes[at - 1 - backslashes] === BACKSLASH) backslashes++;
       if (backslashes % 2 === 0) inString = !inString;
     } else if (inString) continue;
-    else if (byte === 0x5d || byte === 0x7d) {
+    else if (byte === CLOSE_BRACKET || byte === CLOSE_BRACE) {
       if (depth++ === 0) end = at;
-    } else if (byte === 0x5b || byte === 0x7b) {
+    } else if (byte === OPEN_BRACKET || byte === OPEN_BRACE) {
       if (--depth === 0) return yield [at + 1, end];
     } else if (byte === COMMA && depth === 1) {
       yield [at + 1, end];
@@ -67,41 +81,48 @@ function* elementSpans(bytes: Uint8Array, isEnd: boolean): Generator<Span> {
   }
 }
 
-export function recordOf(start: number, bytes: Uint8Array): HistoryRecord {
-  try {
-    return { start, bytes, text: new TextDecoder("utf-8", { fatal: true }).decode(bytes) };
-  } catch {
-    return { start, bytes, text: new TextDecoder().decode(bytes), fault: "Not valid UTF-8" };
-  }
+/** Decodes the record at offset `start`. A byte that is not UTF-8 becomes U+FFFD. */
+export function decodeRecord(start: number, bytes: Uint8Array): TranscriptRecord {
+  return { start, bytes, text: new TextDecoder().decode(bytes) };
 }
 
-/** Without the white space around it, which depends on what follows a record and not on the record. */
-function trimmed(bytes: Uint8Array, [start, end]: Span, keepIndent: boolean): Span {
-  const isSpace = (at: number): boolean => [0x20, 0x09, 0x0d, NEWLINE].includes(bytes[at] ?? 0);
+/**
+ * Narrows a span to leave out the white space around a record. That white space can change when a record is appended,
+ * and would then make an old record look new. `keepIndent` keeps the leading white space, which is part of a line of
+ * text.
+ */
+function trimSpan(bytes: Uint8Array, [start, end]: Span, keepIndent: boolean): Span {
+  const isSpace = (at: number): boolean => WHITE_SPACE.includes(bytes[at] ?? 0);
   while (end > start && isSpace(end - 1)) end--;
   while (!keepIndent && start < end && isSpace(start)) start++;
   return [start, end];
 }
 
-/** The records that come just before `end`, which is the history's size or the `start` of a later stretch. */
-export async function readBefore(history: History, end: number): Promise<Stretch> {
-  const isLines = history.framing === "lines";
+/**
+ * Reads up to `MAX_SLICE_RECORDS` records that come just before the offset `end`. Pass the transcript's size to get the
+ * newest records, and then each slice's `start` to get the slice before it. A transcript is read from its end because
+ * people look at the newest messages first, and it may be too large to fetch whole.
+ */
+export async function readRecordsBefore(transcript: Transcript, end: number): Promise<RecordSlice> {
+  const isLines = transcript.layout === "lines";
+  // If a window holds no whole record, the read is repeated with a window four times as large.
   for (let length = WINDOW_BYTES; end > 0; length *= 4) {
     const from = Math.max(0, end - length);
-    const bytes = await history.read(from, end);
-    const records: HistoryRecord[] = [];
+    const bytes = await transcript.read(from, end);
+    const records: TranscriptRecord[] = [];
     let start = end;
-    for (const span of isLines ? lineSpans(bytes, from === 0) : elementSpans(bytes, end === history.size)) {
-      const [first, last] = trimmed(bytes, span, isLines);
-      if (last > first) records.push(recordOf(from + first, bytes.subarray(first, last)));
+    for (const span of isLines ? lineSpans(bytes, from === 0) : elementSpans(bytes, end === transcript.size)) {
+      const [first, last] = trimSpan(bytes, span, isLines);
+      if (last > first) records.push(decodeRecord(from + first, bytes.subarray(first, last)));
       start = Math.max(0, from + span[0] - 1);
-      if (records.length === MAX_RECORDS) return { records: records.reverse(), start };
+      if (records.length === MAX_SLICE_RECORDS) return { records: records.reverse(), start };
     }
     if (records.length > 0 || from === 0) return { records: records.reverse(), start: from === 0 ? 0 : start };
     if (length >= MAX_RECORD_BYTES) {
-      const fault = `The end of an entry longer than ${formatBytes(MAX_RECORD_BYTES)}. Download the part to read it`;
-      // In an array there is no telling whether the window starts inside a string, so nothing earlier can be found.
-      return { records: [{ ...recordOf(end - 2000, bytes.subarray(-2000)), fault }], start: isLines ? from : 0 };
+      const warning = `The end of an entry longer than ${formatBytes(MAX_RECORD_BYTES)}. Download the part to read it`;
+      // With lines, the records before this one can still be read. In an array they cannot: the window may start inside
+      // a string, and `elementSpans` has to begin outside one.
+      return { records: [{ ...decodeRecord(end - 2000, bytes.subarray(-2000)), warning }], start: isLines ? from : 0 };
     }
   }
   return { records: [], start: 0 };

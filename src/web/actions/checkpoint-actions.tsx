@@ -1,13 +1,13 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Checkpoint } from "../../client/index.js";
-import { refusal, useAccount } from "../data/account.js";
+import { missingScopeMessage, useAccount } from "../data/account.js";
 import type { Timeline } from "../data/timeline.js";
 import type { SessionAddress } from "../lib/address.js";
-import { go } from "../lib/navigation.js";
-import { Action } from "../ui/action-button.js";
-import { Download } from "../ui/download-button.js";
-import { announce, announceFailure } from "../ui/toast.js";
+import { navigate } from "../lib/navigation.js";
+import { ActionButton } from "../ui/action-button.js";
+import { DownloadButton } from "../ui/download-button.js";
+import { showErrorToast, showToast } from "../ui/toast.js";
 import { DeleteDialog, ForkDialog, RestoreDialog, UnpinDialog } from "./dialogs.js";
 import { ShareDialog } from "./share-dialog.js";
 
@@ -29,47 +29,61 @@ interface ActionsProps {
 export function CheckpointActions({ checkpoint, parent, timeline, address }: ActionsProps): VNode {
   const account = useAccount();
   const { cairn } = account;
-  // A dialog keeps to what it was opened on, even if a new head takes the pane's place meanwhile.
-  const [asked, setAsked] = useState<{ dialog: keyof typeof DIALOGS; checkpoint: Checkpoint; head: string | null }>();
+  // The checkpoint and the head are recorded when a dialog opens. The pane may move on to a new head while the dialog
+  // is open, and confirming must still act on the checkpoint that the person chose.
+  const [openDialog, setOpenDialog] = useState<{
+    dialog: keyof typeof DIALOGS;
+    checkpoint: Checkpoint;
+    head: string | null;
+  }>();
   const { head } = timeline.data.session;
-  const ask = (dialog: keyof typeof DIALOGS) => (): void => setAsked({ dialog, checkpoint, head });
+  const opener = (dialog: keyof typeof DIALOGS) => (): void => setOpenDialog({ dialog, checkpoint, head });
   const pin = async (): Promise<void> => {
     timeline.replace(await cairn.checkpoints.update(checkpoint.id, { pinned: true }));
-    announce(`Pinned #${checkpoint.sequence}`);
+    showToast(`Pinned #${checkpoint.sequence}`);
   };
-  const cannotWrite = refusal(account, "write");
-  const cannotDelete = refusal(account, "delete");
-  const Asked = asked && DIALOGS[asked.dialog];
+  const cannotWrite = missingScopeMessage(account, "write");
+  const cannotDelete = missingScopeMessage(account, "delete");
+  const OpenDialog = openDialog && DIALOGS[openDialog.dialog];
   return (
     <div class="actions">
-      <Action icon="compare" label="Compare" onClick={() => go({ ...address, from: (parent ?? checkpoint).id })} />
-      <Action icon="fork" label="Fork" refusal={cannotWrite} onClick={ask("fork")} />
-      <Action
+      <ActionButton
+        icon="compare"
+        label="Compare"
+        onClick={() => navigate({ ...address, from: (parent ?? checkpoint).id })}
+      />
+      <ActionButton icon="fork" label="Fork" disabledReason={cannotWrite} onClick={opener("fork")} />
+      <ActionButton
         icon="restore"
         label="Restore"
-        refusal={checkpoint.id === head ? "This is the head already." : cannotWrite}
-        onClick={ask("restore")}
+        disabledReason={checkpoint.id === head ? "This is the head already." : cannotWrite}
+        onClick={opener("restore")}
       />
-      <Action
+      <ActionButton
         icon="pin"
         label={checkpoint.pinned ? "Unpin" : "Pin"}
-        refusal={cannotWrite ?? (checkpoint.pinned ? cannotDelete : undefined)}
-        onClick={checkpoint.pinned ? ask("unpin") : () => pin().catch(announceFailure)}
+        disabledReason={cannotWrite ?? (checkpoint.pinned ? cannotDelete : undefined)}
+        onClick={checkpoint.pinned ? opener("unpin") : () => pin().catch(showErrorToast)}
       />
-      <Action icon="share" label="Share" refusal={refusal(account, "manage")} onClick={ask("share")} />
-      <Download
+      <ActionButton
+        icon="share"
+        label="Share"
+        disabledReason={missingScopeMessage(account, "manage")}
+        onClick={opener("share")}
+      />
+      <DownloadButton
         label="Export"
         file={`${checkpoint.session}-${checkpoint.sequence}.cairn`}
         open={() => cairn.checkpoints.export(checkpoint.id)}
       />
-      <Action icon="trash" label="Delete" refusal={cannotDelete} onClick={ask("delete")} />
-      {Asked && (
-        <Asked
-          checkpoint={asked.checkpoint}
-          head={asked.head}
+      <ActionButton icon="trash" label="Delete" disabledReason={cannotDelete} onClick={opener("delete")} />
+      {OpenDialog && (
+        <OpenDialog
+          checkpoint={openDialog.checkpoint}
+          head={openDialog.head}
           timeline={timeline}
           address={address}
-          onClose={() => setAsked(undefined)}
+          onClose={() => setOpenDialog(undefined)}
         />
       )}
     </div>

@@ -4,16 +4,16 @@ import { type Checkpoint, LIMITS } from "../../client/index.js";
 import { useAccount } from "../data/account.js";
 import type { Timeline } from "../data/timeline.js";
 import type { SessionAddress } from "../lib/address.js";
-import { adjust, go } from "../lib/navigation.js";
+import { navigate, replaceAddress } from "../lib/navigation.js";
 import { useLoad } from "../lib/use-load.js";
 import { Dialog } from "../ui/dialog.js";
 import { InlineError } from "../ui/load-states.js";
-import { When } from "../ui/relative-time.js";
-import { announce } from "../ui/toast.js";
+import { RelativeTime } from "../ui/relative-time.js";
+import { showToast } from "../ui/toast.js";
 
 export interface CheckpointDialogProps {
   checkpoint: Checkpoint;
-  /** The head that the person saw when they asked. */
+  /** The session's head at the time when the dialog was opened. */
   head: string | null;
   timeline: Timeline;
   address: SessionAddress;
@@ -24,11 +24,11 @@ export function ForkDialog({ checkpoint, onClose }: CheckpointDialogProps): VNod
   const { cairn, identity } = useAccount();
   const [name, setName] = useState(`${checkpoint.session}-from-${checkpoint.sequence}`);
   const fork = async (): Promise<void> => {
-    // A token that is limited to a session can only make sessions inside it.
+    // A token that is limited to one session may create only sub-sessions, so its fork is made as one.
     const parentSession = identity.token.session === null ? undefined : checkpoint.session;
     const { session } = await cairn.checkpoints.fork(checkpoint.id, { session: name.trim(), parentSession });
-    announce(`Forked #${checkpoint.sequence}`);
-    go({ view: "session", session });
+    showToast(`Forked #${checkpoint.sequence}`);
+    navigate({ view: "session", session });
   };
   return (
     <Dialog title={`Fork #${checkpoint.sequence}`} confirm="Fork" onConfirm={fork} onClose={onClose}>
@@ -50,10 +50,11 @@ export function RestoreDialog({ checkpoint, head, timeline, onClose }: Checkpoin
   const { cairn } = useAccount();
   const restore = async (): Promise<void> => {
     try {
-      // The page knows only the default namespace's head.
+      // `expectedHead` makes the restore fail if the head has moved since the dialog opened. The page knows only the
+      // default namespace's head, so a checkpoint in another namespace is restored without that check.
       const expectedHead = checkpoint.namespace === "" ? head : undefined;
       timeline.replace(await cairn.checkpoints.restore(checkpoint.id, { expectedHead }));
-      announce(`The head is now #${checkpoint.sequence}`);
+      showToast(`The head is now #${checkpoint.sequence}`);
     } finally {
       void timeline.refresh();
     }
@@ -78,7 +79,7 @@ export function UnpinDialog({ checkpoint: { id, sequence }, timeline, onClose }:
   const isOverdue = Boolean(expiresAt && Date.parse(expiresAt) <= Date.now());
   const unpin = async (): Promise<void> => {
     timeline.replace(await cairn.checkpoints.update(id, { pinned: false }));
-    announce(`Unpinned #${sequence}`);
+    showToast(`Unpinned #${sequence}`);
     void timeline.refresh();
   };
   return (
@@ -98,7 +99,7 @@ export function UnpinDialog({ checkpoint: { id, sequence }, timeline, onClose }:
           {expiresAt ? (
             <>
               {" "}
-              <When time={expiresAt} />,
+              <RelativeTime time={expiresAt} />,
             </>
           ) : (
             ""
@@ -117,8 +118,8 @@ export function DeleteDialog({ checkpoint, head, timeline, address, onClose }: C
     const deletion = await cairn.checkpoints.delete(checkpoint.id);
     timeline.remove(checkpoint.id, deletion.head);
     const parent = timeline.data.checkpoints.find(({ id }) => id === checkpoint.parent);
-    adjust({ ...address, at: parent?.id });
-    announce(`Deleted #${checkpoint.sequence}`);
+    replaceAddress({ ...address, at: parent?.id });
+    showToast(`Deleted #${checkpoint.sequence}`);
     void timeline.refresh();
   };
   return (

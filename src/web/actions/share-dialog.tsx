@@ -7,30 +7,35 @@ import { useTask } from "../lib/use-task.js";
 import { CopyLine } from "../ui/copy-line.js";
 import { Dialog } from "../ui/dialog.js";
 import { InlineError } from "../ui/load-states.js";
-import { When } from "../ui/relative-time.js";
+import { RelativeTime } from "../ui/relative-time.js";
 import type { CheckpointDialogProps } from "./dialogs.js";
 
-const DAY = 86_400;
-const LIFETIMES = Object.entries({ "1 hour": 3600, "1 day": DAY, "7 days": 7 * DAY, "30 days": 30 * DAY });
-const MOST_LISTED = 100;
+const DAY_SECONDS = 86_400;
+const LIFETIMES = Object.entries({
+  "1 hour": 3600,
+  "1 day": DAY_SECONDS,
+  "7 days": 7 * DAY_SECONDS,
+  "30 days": 30 * DAY_SECONDS,
+});
+const MAX_SHARES_LISTED = 100;
 
 export function ShareDialog({ checkpoint: { id, sequence }, onClose }: CheckpointDialogProps): VNode {
   const { cairn } = useAccount();
-  const [ttlSeconds, setTtlSeconds] = useState(7 * DAY);
-  const [made, setMade] = useState<NewShare>();
+  const [ttlSeconds, setTtlSeconds] = useState(7 * DAY_SECONDS);
+  const [created, setCreated] = useState<NewShare>();
   const [revoking, setRevoking] = useState<string>();
-  const shares = useLoad(`${id} ${made?.id}`, (signal) =>
-    cairn.shares.list({ checkpoint: id }, { signal }).toArray(MOST_LISTED),
+  const shares = useLoad(`${id} ${created?.id}`, (signal) =>
+    cairn.shares.list({ checkpoint: id }, { signal }).toArray(MAX_SHARES_LISTED),
   );
   const task = useTask();
-  const create = async (): Promise<void> => setMade(await cairn.shares.create({ checkpoint: id, ttlSeconds }));
+  const create = async (): Promise<void> => setCreated(await cairn.shares.create({ checkpoint: id, ttlSeconds }));
   const revoke = async (share: string): Promise<void> => {
     await cairn.shares.revoke(share);
-    if (share === made?.id) setMade(undefined);
+    if (share === created?.id) setCreated(undefined);
     shares.retry();
   };
   return (
-    <Dialog title={`Share #${sequence}`} confirm="Create link" stays onConfirm={create} onClose={onClose}>
+    <Dialog title={`Share #${sequence}`} confirm="Create link" staysOpen onConfirm={create} onClose={onClose}>
       <p>Anyone with the link can read this checkpoint's whole conversation, state and files, and nothing else.</p>
       <label class="field">
         Ends after
@@ -43,9 +48,9 @@ export function ShareDialog({ checkpoint: { id, sequence }, onClose }: Checkpoin
         </select>
       </label>
       <div role="status">
-        {made && (
+        {created && (
           <>
-            <CopyLine text={made.url} what="link" />
+            <CopyLine text={created.url} what="link" />
             <p class="muted small">Copy it now: it is shown only once.</p>
           </>
         )}
@@ -53,13 +58,14 @@ export function ShareDialog({ checkpoint: { id, sequence }, onClose }: Checkpoin
       {shares.value?.map((share) => (
         <p key={share.id} class="share">
           <span class="muted">
-            Link made <When time={share.createdAt} />, ends <When time={share.expiresAt} />
+            Link made <RelativeTime time={share.createdAt} />, ends <RelativeTime time={share.expiresAt} />
           </span>
           <button
             type="button"
             class="link"
             onClick={(event) => {
-              // The second half of a double click is no answer to the question.
+              // The first click asks for confirmation, and the next one revokes. The second click of a double click,
+              // whose `detail` is 2, does not count, because the person has not had time to read the question.
               if (revoking === share.id && event.detail < 2) task.run(() => revoke(share.id));
               else setRevoking(share.id);
             }}

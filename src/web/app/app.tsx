@@ -6,13 +6,13 @@ import { useAddress } from "../lib/navigation.js";
 import { SessionPage } from "../sessions/session-page.js";
 import { SessionsPage } from "../sessions/sessions-page.js";
 import { Logo } from "../ui/icon.js";
-import { Boundary, Loading } from "../ui/load-states.js";
+import { ErrorBoundary, Loading } from "../ui/load-states.js";
 import { Toasts } from "../ui/toast.js";
 import { UsagePage } from "../usage/usage-page.js";
 import { SignIn } from "./sign-in.js";
 import { useSignIn } from "./use-sign-in.js";
 
-function Frame({ bar, children }: { bar: ComponentChildren; children: ComponentChildren }): VNode {
+function PageLayout({ topBar, children }: { topBar: ComponentChildren; children: ComponentChildren }): VNode {
   return (
     <>
       <header class="bar">
@@ -20,7 +20,7 @@ function Frame({ bar, children }: { bar: ComponentChildren; children: ComponentC
           <Logo />
           Cairn
         </a>
-        {bar}
+        {topBar}
       </header>
       {children}
       <Toasts />
@@ -38,15 +38,15 @@ export function App(): VNode {
   const address = useAddress();
   if (address.view === "share") {
     return (
-      <Frame bar={<span class="muted">Shared checkpoint, read only</span>}>
+      <PageLayout topBar={<span class="muted">Shared checkpoint, read only</span>}>
         <SharePage key={address.share} address={address} />
-      </Frame>
+      </PageLayout>
     );
   }
   if (!account) return checking ? <Loading what="Signing in" /> : <SignIn problem={problem} onSubmit={signIn} />;
 
   const { owner, token } = account.identity;
-  const bar = (
+  const topBar = (
     <>
       <nav aria-label="Main">
         <a href="#sessions" aria-current={address.view === "usage" ? undefined : "page"}>
@@ -64,11 +64,11 @@ export function App(): VNode {
   );
   return (
     <AccountContext.Provider value={account}>
-      <Frame bar={bar}>
-        <Boundary key={`${token.id} ${address.view} ${address.view === "session" ? address.session : ""}`}>
+      <PageLayout topBar={topBar}>
+        <ErrorBoundary key={`${token.id} ${address.view} ${address.view === "session" ? address.session : ""}`}>
           <Page address={address} />
-        </Boundary>
-      </Frame>
+        </ErrorBoundary>
+      </PageLayout>
     </AccountContext.Provider>
   );
 }

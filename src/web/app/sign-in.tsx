@@ -16,7 +16,8 @@ export function SignIn({ problem, onSubmit }: SignInProps): VNode {
     event.preventDefault();
     onSubmit(token.trim(), remember);
   };
-  // The fields have no names, so that not even a failed script could send the token in a query string.
+  // The inputs have no `name`. If the script failed and the browser submitted the form itself, it would put every named
+  // input in the URL's query string, where the token could be logged.
   return (
     <main class="sign-in">
       <form onSubmit={submit}>

@@ -1,6 +1,9 @@
-const KEY = "cairn-token";
+const STORAGE_KEY = "cairn-token";
 
-/** A browser may forbid storage. The token then lasts until the page is closed. */
+/**
+ * Runs `use`, and ignores its error. A browser that forbids storage throws on any access to it. Signing in still works
+ * there, but the token is kept only in memory.
+ */
 function withStorage<Result>(use: () => Result): Result | undefined {
   try {
     return use();
@@ -10,21 +13,23 @@ function withStorage<Result>(use: () => Result): Result | undefined {
 }
 
 export function storedToken(): string | undefined {
-  return withStorage(() => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY)) ?? undefined;
+  return withStorage(() => sessionStorage.getItem(STORAGE_KEY) ?? localStorage.getItem(STORAGE_KEY)) ?? undefined;
 }
 
-/** Another tab may have stored a newer token meanwhile, which stays. */
+/** Removes this token from storage. If another tab has since stored a different token, that one is left in place. */
 export function forgetToken(token: string): void {
   withStorage(() => {
-    for (const storage of [sessionStorage, localStorage]) if (storage.getItem(KEY) === token) storage.removeItem(KEY);
+    for (const storage of [sessionStorage, localStorage])
+      if (storage.getItem(STORAGE_KEY) === token) storage.removeItem(STORAGE_KEY);
   });
 }
 
 export function forgetAnyToken(): void {
-  withStorage(() => [sessionStorage, localStorage].map((storage) => storage.removeItem(KEY)));
+  withStorage(() => [sessionStorage, localStorage].map((storage) => storage.removeItem(STORAGE_KEY)));
 }
 
+/** Stores the token: until the person signs out if `remember` is true, and otherwise until the tab is closed. */
 export function storeToken(token: string, remember: boolean): void {
   forgetAnyToken();
-  withStorage(() => (remember ? localStorage : sessionStorage).setItem(KEY, token));
+  withStorage(() => (remember ? localStorage : sessionStorage).setItem(STORAGE_KEY, token));
 }

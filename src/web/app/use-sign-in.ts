@@ -1,7 +1,7 @@
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { isCairnError } from "../../client/index.js";
 import { type Account, connect } from "../data/account.js";
-import { takeToken } from "../lib/address.js";
+import { splitSignInLink } from "../lib/address.js";
 import { describeError } from "../lib/describe-error.js";
 import { forgetAnyToken, forgetToken, storedToken, storeToken } from "./stored-token.js";
 
@@ -12,57 +12,67 @@ export interface SignInState {
 }
 
 interface SignInControls extends SignInState {
-  /** Without `remember`, the token is one that is already stored. */
+  /**
+   * Checks the token with the server, and stores it as `remember` says. Omit `remember` for a token that is stored
+   * already.
+   */
   signIn(token: string, remember?: boolean): void;
   signOut(): void;
 }
 
-/** A tab holds its token in memory, so it has to be told when another signs out. */
-const signOuts = new BroadcastChannel("cairn-sign-out");
+/**
+ * Tells the other tabs about a sign-out. Each keeps its token in memory, so clearing storage would not sign them out.
+ */
+const signOutChannel = new BroadcastChannel("cairn-sign-out");
 
-/** The token of a sign-in link, which this removes from the address bar and from the browser's Back list. */
-function linkedToken(): string | undefined {
-  const link = takeToken(location.hash);
+/**
+ * Returns the token of a sign-in link, if the page was opened by one. It also removes the token from the address bar
+ * and from the entry that the Back button returns to.
+ */
+function takeTokenFromAddressBar(): string | undefined {
+  const link = splitSignInLink(location.hash);
   if (link) history.replaceState(null, "", link.rest === "#" ? location.pathname : link.rest);
   return link?.token;
 }
 
 export function useSignIn(): SignInControls {
   const [state, setState] = useState<SignInState>({ checking: true });
-  const latest = useRef(0);
+  // Every sign-in and sign-out raises this number. A response for an earlier attempt is ignored, so that it cannot undo
+  // them.
+  const latestAttempt = useRef(0);
 
-  const leave = useCallback((problem?: string): void => {
-    latest.current++;
+  const showSignInForm = useCallback((problem?: string): void => {
+    latestAttempt.current++;
     setState({ problem });
   }, []);
 
   const signIn = useCallback(
     async (token: string, remember?: boolean): Promise<void> => {
-      const attempt = ++latest.current;
+      const attempt = ++latestAttempt.current;
       try {
         const identity = await connect(token).me();
-        if (attempt !== latest.current) return;
+        if (attempt !== latestAttempt.current) return;
         if (remember !== undefined) storeToken(token, remember);
         const cairn = connect(token, () => {
-          if (attempt !== latest.current) return;
+          if (attempt !== latestAttempt.current) return;
           forgetToken(token);
-          leave("Your token has expired or been revoked. Sign in with another.");
+          showSignInForm("Your token has expired or been revoked. Sign in with another.");
         });
         setState({ account: { cairn, identity } });
       } catch (error) {
-        if (attempt !== latest.current) return;
+        if (attempt !== latestAttempt.current) return;
         const refused = isCairnError(error, "UNAUTHORIZED", "FORBIDDEN");
         if (refused && remember === undefined) forgetToken(token);
         const problem = "That token was not accepted. Check that it is an owner's token, whole and not expired.";
         setState({ problem: refused ? problem : describeError(error) });
       }
     },
-    [leave],
+    [showSignInForm],
   );
 
   useEffect(() => {
     const followLink = (): boolean => {
-      const token = linkedToken();
+      const token = takeTokenFromAddressBar();
       if (token) void signIn(token, true);
       return Boolean(token);
     };
@@ -75,18 +85,18 @@ export function useSignIn(): SignInControls {
     return () => removeEventListener("hashchange", followLink);
   }, [signIn]);
 
-  const signOutHere = useCallback((): void => {
+  const signOutThisTab = useCallback((): void => {
     forgetAnyToken();
-    leave();
-  }, [leave]);
+    showSignInForm();
+  }, [showSignInForm]);
   useEffect(() => {
-    signOuts.addEventListener("message", signOutHere);
-    return () => signOuts.removeEventListener("message", signOutHere);
-  }, [signOutHere]);
+    signOutChannel.addEventListener("message", signOutThisTab);
+    return () => signOutChannel.removeEventListener("message", signOutThisTab);
+  }, [signOutThisTab]);
 
   const signOut = (): void => {
-    signOutHere();
-    signOuts.postMessage(null);
+    signOutThisTab();
+    signOutChannel.postMessage(null);
   };
   return { ...state, signIn, signOut };
 }

@@ -5,58 +5,64 @@ import { oneLine } from "../../formats/text/one-line.js";
 import { CheckpointActions } from "../actions/checkpoint-actions.js";
 import { Compare } from "../compare/compare.js";
 import { useAccount } from "../data/account.js";
-import { contentsOf, type Parent } from "../data/contents.js";
+import { contentsOf, type ParentContents } from "../data/contents.js";
 import { errorSummary } from "../data/reported-errors.js";
 import type { Timeline } from "../data/timeline.js";
 import { hrefOf, type SessionAddress } from "../lib/address.js";
-import { legible } from "../lib/printable.js";
+import { printable } from "../lib/printable.js";
 import { useLoad } from "../lib/use-load.js";
-import { Marks, titleOf } from "../ui/checkpoint-labels.js";
+import { CheckpointBadges, titleOf } from "../ui/checkpoint-labels.js";
 import { CopyLine } from "../ui/copy-line.js";
 import { Loaded } from "../ui/load-states.js";
-import { When } from "../ui/relative-time.js";
+import { RelativeTime } from "../ui/relative-time.js";
 import { SessionLink } from "../ui/session-link.js";
-import { Details } from "./details.js";
-import { resumeLine } from "./resume-command.js";
+import { DetailsTab } from "./details-tab.js";
+import { resumeCommand } from "./resume-command.js";
 import { Tabs } from "./tabs.js";
 
-const MOST_FORKS_NAMED = 5;
+const MAX_FORKS_NAMED = 5;
 
 interface PaneProps {
   checkpoint: Checkpoint;
-  /** Looks among the checkpoints that are loaded. */
+  /** Finds a checkpoint among those that the timeline has loaded. It makes no request. */
   find(id: string | null): Checkpoint | undefined;
   timeline: Timeline;
   address: SessionAddress;
 }
 
-export function CheckpointPane({ checkpoint, find, timeline, address: given }: PaneProps): VNode {
+export function CheckpointPane({ checkpoint, find, timeline, address: pageAddress }: PaneProps): VNode {
   const { cairn } = useAccount();
-  const address = { ...given, at: checkpoint.id };
+  const address = { ...pageAddress, at: checkpoint.id };
   const { session, forks } = timeline.data;
-  const listed = checkpoint.parent === null ? null : find(checkpoint.parent);
-  const fetched = useLoad(listed === undefined ? `${checkpoint.parent}` : "", async (signal) => {
-    if (listed !== undefined || checkpoint.parent === null) return null;
+  // The parent is fetched only if the timeline has not loaded it. In the end `parent` is null if there is none or it is
+  // gone, and undefined while it is being fetched.
+  const loadedParent = checkpoint.parent === null ? null : find(checkpoint.parent);
+  const parentLoad = useLoad(loadedParent === undefined ? `${checkpoint.parent}` : "", async (signal) => {
+    if (loadedParent !== undefined || checkpoint.parent === null) return null;
     return cairn.checkpoints.get(checkpoint.parent, {}, { signal }).catch((error: unknown) => {
       if (isCairnError(error, "NOT_FOUND")) return null;
       throw error;
     });
   });
-  const parent = listed === undefined ? fetched.value : listed;
-  const baseline: Parent = parent ? contentsOf(cairn, parent) : checkpoint.parent === null ? "none" : "unknown";
+  const parent = loadedParent === undefined ? parentLoad.value : loadedParent;
+  const parentContents: ParentContents = parent
+    ? contentsOf(cairn, parent)
+    : checkpoint.parent === null
+      ? "none"
+      : "unknown";
   const ownForks = forks.filter((fork) => fork.forkedFrom?.checkpoint === checkpoint.id);
   const errors = errorSummary(checkpoint.metadata);
 
   if (address.from) return <Compare checkpoint={checkpoint} from={address.from} address={address} />;
   return (
     <>
-      <div class="checkpoint-head">
-        <div class="head-line">
+      <div class="checkpoint-header">
+        <div class="header-row">
           <div class="checkpoint-title">
             <h2>
               <span class="sequence">#{checkpoint.sequence}</span> {titleOf(checkpoint)}
             </h2>
-            <Marks checkpoint={checkpoint} isHead={checkpoint.id === session.head} />
+            <CheckpointBadges checkpoint={checkpoint} isHead={checkpoint.id === session.head} />
           </div>
           <CheckpointActions
             checkpoint={checkpoint}
@@ -65,9 +71,9 @@ export function CheckpointPane({ checkpoint, find, timeline, address: given }: P
             address={address}
           />
         </div>
-        <div class="head-line">
+        <div class="header-row">
           <div class="facts">
-            <When time={checkpoint.createdAt} />
+            <RelativeTime time={checkpoint.createdAt} />
             <span>{formatBytes(checkpoint.size)}</span>
             {parent && (
               <span>
@@ -77,28 +83,28 @@ export function CheckpointPane({ checkpoint, find, timeline, address: given }: P
             {parent === null && checkpoint.parent !== null && <span>its parent is gone</span>}
             {checkpoint.expiresAt && (
               <span>
-                expires <When time={checkpoint.expiresAt} />
+                expires <RelativeTime time={checkpoint.expiresAt} />
               </span>
             )}
-            {ownForks.slice(0, MOST_FORKS_NAMED).map((fork) => (
+            {ownForks.slice(0, MAX_FORKS_NAMED).map((fork) => (
               <span key={fork.id}>
                 forked as <SessionLink session={fork.id} />
               </span>
             ))}
-            {ownForks.length > MOST_FORKS_NAMED && <span>and {ownForks.length - MOST_FORKS_NAMED} more</span>}
+            {ownForks.length > MAX_FORKS_NAMED && <span>and {ownForks.length - MAX_FORKS_NAMED} more</span>}
           </div>
-          <CopyLine text={resumeLine(checkpoint)} what="command that resumes here" />
+          <CopyLine text={resumeCommand(checkpoint)} what="command that resumes here" />
         </div>
         {errors && <p class="error">Errors in this step: {errors}</p>}
-        {checkpoint.notes && <p class="notes">{legible(oneLine(checkpoint.notes, 300))}</p>}
+        {checkpoint.notes && <p class="notes">{printable(oneLine(checkpoint.notes, 300))}</p>}
       </div>
-      <Loaded load={{ ...fetched, value: parent }} what="the checkpoint">
+      <Loaded load={{ ...parentLoad, value: parent }} what="the checkpoint">
         {() => (
           <Tabs
             contents={contentsOf(cairn, checkpoint)}
-            parent={baseline}
+            parent={parentContents}
             address={address}
-            details={<Details checkpoint={checkpoint} />}
+            details={<DetailsTab checkpoint={checkpoint} />}
           />
         )}
       </Loaded>

@@ -2,23 +2,27 @@ import { type Checkpoint, isWorkspacePart, workspaceVolumes } from "../../client
 import { shellWord } from "../../formats/text/shell.js";
 
 /**
- * The CLI line that carries on from a checkpoint. It may be pasted anywhere, and a restore removes what the checkpoint
- * lacks, so its folders are named after the checkpoint. Stored names are quoted, and none becomes a path.
+ * The CLI command that continues from a checkpoint.
+ *
+ * A restore deletes the files in its folder that the checkpoint does not have, and the command may be pasted into a
+ * shell in any folder. So it restores into new folders, named after the checkpoint's id. Stored names are quoted for
+ * the shell, and are never used as paths.
  */
-export function resumeLine(checkpoint: Pick<Checkpoint, "id" | "metadata" | "parts">): string {
+export function resumeCommand(checkpoint: Pick<Checkpoint, "id" | "metadata" | "parts">): string {
   const { id, metadata, parts } = checkpoint;
-  const isAgent = typeof metadata.agentSessionId === "string" && Object.hasOwn(parts, "history");
-  const mark = id.slice(0, 6);
+  const isAgentConversation = typeof metadata.agentSessionId === "string" && Object.hasOwn(parts, "history");
+  const shortId = id.slice(0, 6);
   const volumes = workspaceVolumes(checkpoint);
-  const words = ["cairn", isAgent ? "resume" : "restore", id];
-  if (volumes.length === 1) words.push("--workspace", `files-${mark}`);
+  const words = ["cairn", isAgentConversation ? "resume" : "restore", id];
+  if (volumes.length === 1) words.push("--workspace", `files-${shortId}`);
   else {
-    // In NAME=DIR, the CLI would take any other name for part of the folder.
+    // A volume whose name has `/` or `=` is left out. In `--workspace=NAME=DIR`, the CLI would read such a name as part
+    // of the folder.
     const nameable = volumes.filter((name) => /^[^/=]+$/.test(name));
-    words.push(...nameable.map((name, index) => `--workspace=${name}=files-${mark}-${index + 1}`));
+    words.push(...nameable.map((name, index) => `--workspace=${name}=files-${shortId}-${index + 1}`));
   }
-  if (!isAgent && Object.keys(parts).some((name) => !isWorkspacePart(checkpoint, name))) {
-    words.push("--out", `parts-${mark}`);
+  if (!isAgentConversation && Object.keys(parts).some((name) => !isWorkspacePart(checkpoint, name))) {
+    words.push("--out", `parts-${shortId}`);
   }
   return words.map(shellWord).join(" ");
 }

@@ -1,66 +1,67 @@
 import type { ComponentChildren, VNode } from "preact";
 import { workspaceVolumes } from "../../client/index.js";
-import { Conversation } from "../conversation/conversation.js";
-import type { Contents, Parent } from "../data/contents.js";
+import { ConversationTab } from "../conversation/conversation-tab.js";
+import type { CheckpointContents, ParentContents } from "../data/contents.js";
 import { conversationParts, hasConversation } from "../data/conversation-parts.js";
 import { hrefOf, type SessionAddress, type ShareAddress, TABS, type Tab } from "../lib/address.js";
-import { go } from "../lib/navigation.js";
-import { legible } from "../lib/printable.js";
-import { Boundary, Empty } from "../ui/load-states.js";
-import { Files } from "./files.js";
-import { State } from "./state.js";
+import { navigate } from "../lib/navigation.js";
+import { printable } from "../lib/printable.js";
+import { EmptyState, ErrorBoundary } from "../ui/load-states.js";
+import { FilesTab } from "./files-tab.js";
+import { StateTab } from "./state-tab.js";
 
 interface TabsProps {
-  contents: Contents;
-  parent: Parent;
+  contents: CheckpointContents;
+  parent: ParentContents;
   address: SessionAddress | ShareAddress;
   details: ComponentChildren;
 }
 
-function defaultTab(contents: Contents): Tab {
+function defaultTab(contents: CheckpointContents): Tab {
   if (hasConversation(contents)) return "conversation";
   if (workspaceVolumes(contents).length > 0) return "files";
   return Object.keys(contents.parts).length > 0 ? "state" : "details";
 }
 
 function Panel({ tab, contents, parent, address, details }: TabsProps & { tab: Tab }): VNode {
-  if (tab === "state") return <State contents={contents} parent={parent} />;
+  if (tab === "state") return <StateTab contents={contents} parent={parent} />;
   if (tab === "details") return <div class="scroll padded">{details}</div>;
 
   const choices = tab === "files" ? workspaceVolumes(contents) : conversationParts(contents);
   const choice = choices.find((name) => name === address.part) ?? choices[0];
   if (choice === undefined) {
     return tab === "files" ? (
-      <Empty title="No files">
+      <EmptyState title="No files">
         <p>
           Save with <code>cairn save --workspace DIR</code> to keep a folder's files in each checkpoint.
         </p>
-      </Empty>
+      </EmptyState>
     ) : (
-      <Empty title="No conversation">
+      <EmptyState title="No conversation">
         <p>
           Save a transcript or a list of messages as a part named <code>history</code> to read it here.
         </p>
-      </Empty>
+      </EmptyState>
     );
   }
   const picker = (
     <select
       aria-label={tab === "files" ? "Volume" : "Part"}
       value={choice}
-      onChange={(event) => go({ ...address, tab, part: event.currentTarget.value, file: undefined })}
+      onChange={(event) => navigate({ ...address, tab, part: event.currentTarget.value, file: undefined })}
     >
       {choices.map((name) => (
         <option key={name} value={name}>
-          {legible(name)}
+          {printable(name)}
         </option>
       ))}
     </select>
   );
-  if (tab === "conversation") return <Conversation contents={contents} parent={parent} part={choice} picker={picker} />;
+  if (tab === "conversation")
+    return <ConversationTab contents={contents} parent={parent} part={choice} picker={picker} />;
   const hrefOfFile = (file: string): string => hrefOf({ ...address, tab, file });
   return (
-    <Files
+    <FilesTab
       contents={contents}
       parent={parent}
       volume={choice}
@@ -71,7 +72,7 @@ function Panel({ tab, contents, parent, address, details }: TabsProps & { tab: T
   );
 }
 
-/** What is inside a checkpoint. */
+/** The tabs that show a checkpoint's contents, and the panel of the open tab. */
 export function Tabs(props: TabsProps): VNode {
   const { address, contents } = props;
   const tab = address.tab ?? defaultTab(contents);
@@ -88,9 +89,9 @@ export function Tabs(props: TabsProps): VNode {
           </a>
         ))}
       </nav>
-      <Boundary key={tab === "state" ? tab : `${tab} ${contents.key}`}>
+      <ErrorBoundary key={tab === "state" ? tab : `${tab} ${contents.key}`}>
         <Panel {...props} tab={tab} />
-      </Boundary>
+      </ErrorBoundary>
     </>
   );
 }

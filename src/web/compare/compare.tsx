@@ -6,24 +6,26 @@ import { holdsFiles, withoutWorkspaces } from "../../formats/workspace/diff-quer
 import { useAccount } from "../data/account.js";
 import { contentsOf } from "../data/contents.js";
 import type { SessionAddress } from "../lib/address.js";
-import { go } from "../lib/navigation.js";
-import { legible } from "../lib/printable.js";
-import { STEP_DELAY_MS, useLoad } from "../lib/use-load.js";
+import { navigate } from "../lib/navigation.js";
+import { printable } from "../lib/printable.js";
+import { SELECTION_DELAY_MS, useLoad } from "../lib/use-load.js";
 import { useTask } from "../lib/use-task.js";
-import { Action } from "../ui/action-button.js";
+import { ActionButton } from "../ui/action-button.js";
 import { titleOf } from "../ui/checkpoint-labels.js";
-import { Fold } from "../ui/collapsible.js";
-import { Empty, InlineError, Loaded } from "../ui/load-states.js";
+import { Collapsible } from "../ui/collapsible.js";
+import { EmptyState, InlineError, Loaded } from "../ui/load-states.js";
 import { PartChanges, type Sides } from "./part-changes.js";
 import { ValueChanges } from "./value-changes.js";
 import { VolumeChanges } from "./volume-changes.js";
 
 function labelOf({ session, sequence }: Checkpoint, other: Checkpoint): string {
-  return session === other.session ? `#${sequence}` : `${legible(oneLine(session, 40))} #${sequence}`;
+  return session === other.session ? `#${sequence}` : `${printable(oneLine(session, 40))} #${sequence}`;
 }
 
-/** A checkpoint by its number or name in this session, or by its id in any. */
-async function lookUp(cairn: Cairn, session: string, text: string): Promise<Checkpoint> {
+/**
+ * Finds the checkpoint that a person typed: by its number or name in this session, or by the start of its id in any.
+ */
+async function findCheckpoint(cairn: Cairn, session: string, text: string): Promise<Checkpoint> {
   const number = /^#?(\d{1,12})$/.exec(text)?.[1];
   const found =
     (await cairn.checkpoints.list(number ? { session, sequence: Number(number) } : { session, name: text }).first()) ??
@@ -38,7 +40,9 @@ function BasePicker({ address }: { address: SessionAddress }): VNode {
   const task = useTask();
   const submit = (event: Event): void => {
     event.preventDefault();
-    task.run(async () => go({ ...address, from: (await lookUp(cairn, address.session, text.trim())).id }));
+    task.run(async () =>
+      navigate({ ...address, from: (await findCheckpoint(cairn, address.session, text.trim())).id }),
+    );
   };
   return (
     <form class="toolbar" onSubmit={submit}>
@@ -69,13 +73,13 @@ function Changes({ diff, base, checkpoint }: { diff: Diff; base: Checkpoint; che
     diff.parts.some(({ name }) => name === workspacePartNames(volume).index),
   );
   const parts = diff.parts.filter(({ name }) => !holdsFiles([base, checkpoint], name));
-  const lists = Object.entries({ Vars: diff.vars, Volumes: diff.volumes, Fields: diff.fields });
+  const lists = Object.entries({ Vars: diff.vars, Volumes: diff.volumes, UnknownObject: diff.fields });
   return (
     <div class="scroll padded">
       {diff.identical && (
-        <Empty title="The same content">
+        <EmptyState title="The same content">
           <p>Their parts, vars and volumes are equal. Pick another checkpoint to compare.</p>
-        </Empty>
+        </EmptyState>
       )}
       {parts.map((part) => (
         <PartChanges key={part.name} part={part} {...sides} />
@@ -86,14 +90,14 @@ function Changes({ diff, base, checkpoint }: { diff: Diff; base: Checkpoint; che
       {lists.map(
         ([title, changes]) =>
           changes.length > 0 && (
-            <Fold key={title} class="card" summary={<span class="card-title">{title}</span>} startOpen>
+            <Collapsible key={title} class="card" summary={<span class="card-title">{title}</span>} startOpen>
               {() => <ValueChanges changes={changes} />}
-            </Fold>
+            </Collapsible>
           ),
       )}
       {diff.truncated && <p class="cut">Not every change is listed. Compare checkpoints that are closer together.</p>}
       {!diff.identical && diff.unchanged.length > 0 && (
-        <p class="muted small">Equal: {legible(oneLine(diff.unchanged.join(", "), 600))}</p>
+        <p class="muted small">Equal: {printable(oneLine(diff.unchanged.join(", "), 600))}</p>
       )}
     </div>
   );
@@ -101,7 +105,7 @@ function Changes({ diff, base, checkpoint }: { diff: Diff; base: Checkpoint; che
 
 interface CompareProps {
   checkpoint: Checkpoint;
-  /** The id of the base. */
+  /** The id of the checkpoint on the "before" side, which the page calls the base of the comparison. */
   from: string;
   address: SessionAddress;
 }
@@ -116,17 +120,17 @@ export function Compare({ checkpoint, from, address }: CompareProps): VNode {
       if (!base) return undefined;
       return cairn.checkpoints.diff(from, checkpoint.id, withoutWorkspaces([base, checkpoint], 500), { signal });
     },
-    STEP_DELAY_MS,
+    SELECTION_DELAY_MS,
   );
   const gone = (
-    <Empty title="One of the two is gone">
+    <EmptyState title="One of the two is gone">
       <p>It has expired or been deleted. Pick another checkpoint.</p>
-    </Empty>
+    </EmptyState>
   );
   return (
     <>
-      <div class="checkpoint-head">
-        <div class="head-line">
+      <div class="checkpoint-header">
+        <div class="header-row">
           <div class="checkpoint-title">
             <h2>
               {base && (
@@ -140,13 +144,17 @@ export function Compare({ checkpoint, from, address }: CompareProps): VNode {
           </div>
           <div class="actions">
             {base && (
-              <Action
+              <ActionButton
                 icon="swap"
                 label="Swap"
-                onClick={() => go({ ...address, session: base.session, at: base.id, from: checkpoint.id })}
+                onClick={() => navigate({ ...address, session: base.session, at: base.id, from: checkpoint.id })}
               />
             )}
-            <Action icon="close" label="Stop comparing" onClick={() => go({ ...address, from: undefined })} />
+            <ActionButton
+              icon="close"
+              label="Stop comparing"
+              onClick={() => navigate({ ...address, from: undefined })}
+            />
           </div>
         </div>
       </div>

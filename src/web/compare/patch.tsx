@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
-import { legible } from "../lib/printable.js";
-import { Some } from "../ui/truncated-list.js";
+import { printable } from "../lib/printable.js";
+import { TruncatedList } from "../ui/truncated-list.js";
 
 const MAX_LINE_CHARACTERS = 2000;
 
-function line(text: string, index: number): VNode {
-  const shown = legible(text.length > MAX_LINE_CHARACTERS ? `${text.slice(0, MAX_LINE_CHARACTERS)}…` : text);
+function renderLine(text: string, index: number): VNode {
+  const shown = printable(text.length > MAX_LINE_CHARACTERS ? `${text.slice(0, MAX_LINE_CHARACTERS)}…` : text);
   if (text.startsWith("+")) return <ins key={index}>{shown}</ins>;
   if (text.startsWith("-")) return <del key={index}>{shown}</del>;
   return (
@@ -15,13 +15,13 @@ function line(text: string, index: number): VNode {
   );
 }
 
-/** The lines of a unified diff. */
+/** Shows the lines of a unified diff. */
 export function Patch({ lines }: { lines: string[] }): VNode {
   return (
     <div class="patch">
-      <Some of={lines} step={300}>
-        {line}
-      </Some>
+      <TruncatedList of={lines} step={300}>
+        {renderLine}
+      </TruncatedList>
     </div>
   );
 }

@@ -1,20 +1,20 @@
 import type { VNode } from "preact";
 import type { ValueChange } from "../../client/index.js";
-import { parseJson } from "../../formats/text/json-values.js";
+import { tryParseJson } from "../../formats/text/json-values.js";
 import { pathSteps } from "../../formats/text/value-path.js";
-import { knownItems } from "../../formats/transcripts/readers.js";
+import { readKnownFormat } from "../../formats/transcripts/readers.js";
 import { EntryView } from "../conversation/entry-view.js";
-import { legible } from "../lib/printable.js";
-import { Code } from "../ui/text.js";
-import { Some } from "../ui/truncated-list.js";
+import { printable } from "../lib/printable.js";
+import { TruncatedList } from "../ui/truncated-list.js";
+import { Code } from "../ui/truncated-text.js";
 
 function pathText(path: ValueChange["path"]): string {
   return pathSteps(path).replace(/^\./, "") || "(the whole value)";
 }
 
-/** A value's JSON text. A message is shown as one. */
+/** Shows a value that is given as JSON text: as a message if it is in a known format, and otherwise as that text. */
 function Value({ text }: { text: string }): VNode {
-  const items = knownItems(parseJson(text));
+  const items = readKnownFormat(tryParseJson(text));
   if (!items?.length) return <Code text={text} lines={4} />;
   return (
     <ol>
@@ -27,10 +27,10 @@ function Value({ text }: { text: string }): VNode {
 
 export function ValueChanges({ changes }: { changes: ValueChange[] }): VNode {
   return (
-    <Some of={changes}>
+    <TruncatedList of={changes}>
       {({ path, before, after }, index) => (
         <div class="value-change" key={index}>
-          <code>{legible(pathText(path))}</code>
+          <code>{printable(pathText(path))}</code>
           <div>
             {before !== undefined && (
               <del>
@@ -45,6 +45,6 @@ export function ValueChanges({ changes }: { changes: ValueChange[] }): VNode {
           </div>
         </div>
       )}
-    </Some>
+    </TruncatedList>
   );
 }

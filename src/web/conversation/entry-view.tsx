@@ -1,50 +1,53 @@
 import type { VNode } from "preact";
-import { isFields, showValue } from "../../formats/text/json-values.js";
+import { isObject, valueToText } from "../../formats/text/json-values.js";
 import { oneLine } from "../../formats/text/one-line.js";
 import { type Entry, hasFailed } from "../../formats/transcripts/entries.js";
 import type { ToolCall, ToolResult } from "../../formats/transcripts/items.js";
-import { asTyped, summarise } from "../../formats/transcripts/tool-summary.js";
-import { legible } from "../lib/printable.js";
-import { Fold } from "../ui/collapsible.js";
+import { asCommandLine, summariseToolInput } from "../../formats/transcripts/tool-summary.js";
+import { printable } from "../lib/printable.js";
+import { Collapsible } from "../ui/collapsible.js";
 import { JsonTree } from "../ui/json-tree.js";
-import { Prose } from "../ui/markdown.js";
-import { Code } from "../ui/text.js";
-import { Some } from "../ui/truncated-list.js";
+import { Markdown } from "../ui/markdown.js";
+import { TruncatedList } from "../ui/truncated-list.js";
+import { Code } from "../ui/truncated-text.js";
 
-const EDIT_SIDES = new Map([
+/** The CSS classes that colour the two arguments of an edit like the two sides of a diff. */
+const EDIT_ARGUMENT_CLASSES = new Map([
   ["old_string", "before"],
   ["new_string", "after"],
 ]);
 
 function Arguments({ input }: { input: unknown }): VNode {
-  const fields: [string, unknown][] = isFields(input)
-    ? Object.entries(input).map(([name, value]) => [name, name === "command" ? asTyped(value) : value])
+  const fields: [string, unknown][] = isObject(input)
+    ? Object.entries(input).map(([name, value]) => [name, name === "command" ? asCommandLine(value) : value])
     : [["input", input]];
   return (
-    <Some of={fields} step={20}>
+    <TruncatedList of={fields} step={20}>
       {([name, value]) => (
-        <div class={`tool-field ${EDIT_SIDES.get(name) ?? ""}`} key={name}>
-          <span>{legible(oneLine(name, 40))}</span>
+        <div class={`tool-field ${EDIT_ARGUMENT_CLASSES.get(name) ?? ""}`} key={name}>
+          <span>{printable(oneLine(name, 40))}</span>
           <div>
-            {typeof value === "object" ? <JsonTree value={value} /> : <Code text={showValue(value)} lines={12} />}
+            {typeof value === "object" ? <JsonTree value={value} /> : <Code text={valueToText(value)} lines={12} />}
           </div>
         </div>
       )}
-    </Some>
+    </TruncatedList>
   );
 }
 
-function Tool({ call, result }: { call?: ToolCall; result?: ToolResult }): VNode {
+function ToolView({ call, result }: { call?: ToolCall; result?: ToolResult }): VNode {
   const summary = (
     <>
-      <span class="tool-name">{legible(oneLine(call?.name ?? result?.name ?? "Result", 60))}</span>
-      <span class="gist mono">{legible(call ? summarise(call.input) : oneLine(result?.text ?? ""))}</span>
+      <span class="tool-name">{printable(oneLine(call?.name ?? result?.name ?? "Result", 60))}</span>
+      <span class="item-preview mono">
+        {printable(call ? summariseToolInput(call.input) : oneLine(result?.text ?? ""))}
+      </span>
       {result?.failed && <span class="badge bad">failed</span>}
       {!result && <span class="badge">no result</span>}
     </>
   );
   return (
-    <Fold class="tool" summary={summary} startOpen={result?.failed}>
+    <Collapsible class="tool" summary={summary} startOpen={result?.failed}>
       {() => (
         <>
           {call && <Arguments input={call.input} />}
@@ -58,37 +61,43 @@ function Tool({ call, result }: { call?: ToolCall; result?: ToolResult }): VNode
           )}
         </>
       )}
-    </Fold>
+    </Collapsible>
   );
 }
 
-function labelled(label: string, gist: string): VNode {
+function labelAndPreview(label: string, preview: string): VNode {
   return (
     <>
-      <span class="aside-label">{legible(oneLine(label, 60))}</span>
-      <span class="gist">{legible(oneLine(gist).replace(/\*\*|`/g, ""))}</span>
+      <span class="aside-label">{printable(oneLine(label, 60))}</span>
+      <span class="item-preview">{printable(oneLine(preview).replace(/\*\*|`/g, ""))}</span>
     </>
   );
 }
 
-function Body({ entry: { item, result } }: { entry: Entry }): VNode {
+function EntryBody({ entry: { item, result } }: { entry: Entry }): VNode {
   switch (item.kind) {
     case "message":
-      return <Prose text={item.text} />;
+      return <Markdown text={item.text} />;
     case "aside":
-      return <Fold summary={labelled(item.label, item.text)}>{() => <Prose text={item.text} />}</Fold>;
+      return (
+        <Collapsible summary={labelAndPreview(item.label, item.text)}>
+          {() => <Markdown text={item.text} />}
+        </Collapsible>
+      );
     case "call":
-      return <Tool call={item} result={result} />;
+      return <ToolView call={item} result={result} />;
     case "result":
-      return <Tool result={item} />;
+      return <ToolView result={item} />;
     case "notice":
-      return <p class="notice">{legible(oneLine(item.text, 600))}</p>;
+      return <p class="notice">{printable(oneLine(item.text, 600))}</p>;
     case "event":
-      return <Fold summary={labelled(item.label, "")}>{() => <JsonTree value={item.value} />}</Fold>;
+      return (
+        <Collapsible summary={labelAndPreview(item.label, "")}>{() => <JsonTree value={item.value} />}</Collapsible>
+      );
     case "raw":
       return (
         <>
-          {item.fault && <span class="badge warn">{item.fault}</span>}
+          {item.warning && <span class="badge warn">{item.warning}</span>}
           <Code text={item.text} lines={4} />
         </>
       );
@@ -98,15 +107,15 @@ function Body({ entry: { item, result } }: { entry: Entry }): VNode {
 export function EntryView({ entry }: { entry: Entry }): VNode {
   const { item, isNew } = entry;
   const role = item.kind === "message" ? item.role : undefined;
-  const marks = [role === "user" && "from-user", isNew && "new", hasFailed(entry) && "failed"].filter(Boolean);
+  const classes = [role === "user" && "from-user", isNew && "new", hasFailed(entry) && "failed"].filter(Boolean);
   return (
-    <li class={`entry entry-${item.kind} ${marks.join(" ")}`} data-key={entry.key} tabIndex={-1}>
+    <li class={`entry entry-${item.kind} ${classes.join(" ")}`} data-key={entry.key} tabIndex={-1}>
       <span class="entry-role">
         {isNew && <span class="visually-hidden">New: </span>}
-        {role && legible(oneLine(role, 24))}
+        {role && printable(oneLine(role, 24))}
       </span>
       <div class="entry-body">
-        <Body entry={entry} />
+        <EntryBody entry={entry} />
       </div>
     </li>
   );

@@ -2,6 +2,7 @@ import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import { Cairn, type Identity, type Scope } from "../../client/index.js";
 
+/** The signed-in person: a client that uses their token, and the owner and scopes of that token. */
 export interface Account {
   cairn: Cairn;
   identity: Identity;
@@ -15,21 +16,22 @@ export function useAccount(): Account {
   return account;
 }
 
-/** Why the token cannot do something, or undefined if it can. */
-export function refusal({ identity }: Account, scope: Scope): string | undefined {
+/** A sentence that says that the account's token lacks a scope, or undefined if the token has it. */
+export function missingScopeMessage({ identity }: Account, scope: Scope): string | undefined {
   return identity.token.scopes.includes(scope) ? undefined : `This needs a token with the ${scope} scope.`;
 }
 
-/** A person is waiting, and has a button to try again: one retry is enough. */
-export function connect(token: string, onRefused?: () => void): Cairn {
+/** Makes a client for the server that served this page. `onUnauthorized` is called whenever the server answers 401. */
+export function connect(token: string, onUnauthorized?: () => void): Cairn {
   return new Cairn({
     url: location.origin,
     token,
+    // A person is waiting for the answer and has a button to try again, so one retry is enough.
     retries: 1,
     fetch: async (url, init) => {
-      // Stored content must not outlive signing out in the browser's cache.
+      // Responses are kept out of the browser's cache, where stored content would remain after signing out.
       const response = await fetch(url, { ...init, cache: "no-store" });
-      if (response.status === 401) onRefused?.();
+      if (response.status === 401) onUnauthorized?.();
       return response;
     },
   });

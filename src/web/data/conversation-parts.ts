@@ -1,29 +1,34 @@
 import type { Part } from "../../client/index.js";
-import { type Contents, isJson, plainParts } from "./contents.js";
+import { isJsonLinesType } from "../../formats/text/content-type.js";
+import { type CheckpointContents, isJsonPart, nonWorkspaceParts } from "./contents.js";
 
-/** Best first. */
+/** Patterns for the name of a part that holds a conversation, from the strongest sign to the weakest. */
 const CONVERSATION_NAMES = [
   /^(history|transcript|messages|conversation|items|chat)(\.\w+)?$/i,
   /history|transcript|messages|conversation|rollout/i,
   /\.jsonl$/i,
 ];
 
+/**
+ * Ranks a part by how likely it is to hold a conversation; lower is likelier. Parts with a matching name come first,
+ * then JSON lines, then JSON, then everything else, and archives last.
+ */
 function conversationRank([name, part]: [string, Part]): number {
   if (/\.(tar|gz|zip)$/i.test(name)) return Number.MAX_SAFE_INTEGER;
   const named = CONVERSATION_NAMES.findIndex((pattern) => pattern.test(name));
   if (named >= 0) return named;
-  if (/ndjson|jsonl/.test(part.contentType)) return CONVERSATION_NAMES.length;
-  return CONVERSATION_NAMES.length + (isJson(part) ? 1 : 2);
+  if (isJsonLinesType(part.contentType)) return CONVERSATION_NAMES.length;
+  return CONVERSATION_NAMES.length + (isJsonPart(part) ? 1 : 2);
 }
 
-/** The parts that might hold a conversation, likeliest first. */
-export function conversationParts(contents: Contents): string[] {
-  return plainParts(contents)
+/** The names of the parts that the Conversation tab offers, likeliest first. Among equals, the largest is first. */
+export function conversationParts(contents: CheckpointContents): string[] {
+  return nonWorkspaceParts(contents)
     .sort((a, b) => conversationRank(a) - conversationRank(b) || b[1].size - a[1].size)
     .map(([name]) => name);
 }
 
 /** Whether a part's name or type says that it is a conversation. */
-export function hasConversation(contents: Contents): boolean {
-  return plainParts(contents).some((part) => conversationRank(part) <= CONVERSATION_NAMES.length);
+export function hasConversation(contents: CheckpointContents): boolean {
+  return nonWorkspaceParts(contents).some((part) => conversationRank(part) <= CONVERSATION_NAMES.length);
 }

@@ -1,9 +1,13 @@
 import { type Cairn, type Checkpoint, LIMITS, type Session } from "../../client/index.js";
 
 /** How many checkpoints are loaded before a person has to ask for older ones. */
-const BATCH = 10_000;
-const MOST_FORKS = 1000;
-const PUBLISH_EVERY_MS = 250;
+const CHECKPOINTS_PER_LOAD = 10_000;
+const MAX_FORKS = 1000;
+/**
+ * While pages of checkpoints are arriving, the view is updated no more often than this, as each update lays out the
+ * tree.
+ */
+const UPDATE_EVERY_MS = 250;
 
 export interface TimelineData {
   session: Session;
@@ -11,10 +15,10 @@ export interface TimelineData {
   checkpoints: Checkpoint[];
   forks: Session[];
   hasSubSessions: boolean;
-  /** Set while older checkpoints are left to load. */
+  /** The cursor of the next page of older checkpoints. It is undefined once all have been loaded. */
   cursor?: string;
   loading: boolean;
-  /** Why the list is incomplete or out of date. */
+  /** The error of the last load or refresh, if it failed. The list may then be incomplete or out of date. */
   error?: unknown;
 }
 
@@ -24,7 +28,7 @@ export class Timeline {
   onChange?: (data: TimelineData) => void;
   private readonly cairn: Cairn;
   private readonly options: { signal: AbortSignal };
-  /** Changes run one after another, so that a slow answer cannot undo a later one. */
+  /** Loads and refreshes run one after another, so that a slow response cannot overwrite the result of a later one. */
   private queue = Promise.resolve();
 
   constructor(cairn: Cairn, session: Session, signal: AbortSignal) {
@@ -32,7 +36,7 @@ export class Timeline {
     this.options = { signal };
     this.data = { session, checkpoints: [], forks: [], hasSubSessions: false, loading: true };
     void this.enqueue(async () => {
-      await Promise.all([this.loadPages(), this.loadRelatives()]);
+      await Promise.all([this.loadPages(), this.loadForksAndSubSessions()]);
     });
   }
 
@@ -40,27 +44,35 @@ export class Timeline {
     return this.enqueue(() => this.loadPages());
   }
 
-  /** Picks up what others have saved, deleted or restored. `thorough` rereads every loaded checkpoint and the forks. */
-  refresh(thorough = false): Promise<void> {
+  /**
+   * Fetches what other clients have saved, deleted or restored. Normally it stops if the session has not changed, and
+   * otherwise lists only the newer checkpoints. With `reloadAll`, it lists every loaded checkpoint again in any case.
+   */
+  refresh(reloadAll = false): Promise<void> {
     return this.enqueue(async () => {
       const before = this.data.session;
       const session = await this.cairn.sessions.get(before.id, this.options);
-      if (!thorough && JSON.stringify(session) === JSON.stringify(before)) return;
-      await this.loadRelatives();
+      if (!reloadAll && JSON.stringify(session) === JSON.stringify(before)) return;
+      await this.loadForksAndSubSessions();
       const newer = await this.listDownTo((this.data.checkpoints[0]?.sequence ?? 0) + 1);
-      // Counted after the listing, a session has at least what is loaded, unless something was deleted.
+      // The count is read after the listing, so it includes every checkpoint that was listed. If the page holds more
+      // than that, some were deleted, and only listing them all again shows which.
       const { checkpointCount } = await this.cairn.sessions.get(before.id, this.options);
       const checkpoints = [...newer, ...this.data.checkpoints];
-      const reread = thorough || checkpoints.length > checkpointCount;
-      this.update({ session, checkpoints: reread ? await this.listDownTo(this.oldestWanted()) : checkpoints });
+      const reread = reloadAll || checkpoints.length > checkpointCount;
+      this.update({
+        session,
+        checkpoints: reread ? await this.listDownTo(this.lowestSequenceToReload()) : checkpoints,
+      });
     });
   }
 
-  /** Takes in a change that this page made itself. */
+  /** Shows a checkpoint that this page has just changed, without waiting for the next refresh. */
   replace(changed: Checkpoint): void {
     this.update({ checkpoints: this.data.checkpoints.map((old) => (old.id === changed.id ? changed : old)) });
   }
 
+  /** Drops a checkpoint that this page has just deleted. If it was the head, `head` becomes the new one. */
   remove(id: string, head: string | null): void {
     const { session, checkpoints } = this.data;
     this.update({
@@ -73,10 +85,12 @@ export class Timeline {
     });
   }
 
-  private oldestWanted(): number {
+  /** A reload goes back as far as the oldest loaded checkpoint, or to the beginning if all have been loaded. */
+  private lowestSequenceToReload(): number {
     return this.data.cursor === undefined ? 0 : (this.data.checkpoints.at(-1)?.sequence ?? 0);
   }
 
+  /** Lists the session's checkpoints from the newest down to the one with this sequence number. */
   private async listDownTo(sequence: number): Promise<Checkpoint[]> {
     const found: Checkpoint[] = [];
     const query = { session: this.data.session.id, limit: LIMITS.pageItems };
@@ -87,34 +101,36 @@ export class Timeline {
     return found;
   }
 
+  /** Loads the next `CHECKPOINTS_PER_LOAD` older checkpoints, and shows them as they arrive. */
   private async loadPages(): Promise<void> {
     const list = this.cairn.checkpoints.list({ session: this.data.session.id, limit: LIMITS.pageItems }, this.options);
-    const most = this.data.checkpoints.length + BATCH;
+    const targetCount = this.data.checkpoints.length + CHECKPOINTS_PER_LOAD;
     let { cursor } = this.data;
-    let fresh: Checkpoint[] = [];
-    let published = 0;
+    let pending: Checkpoint[] = [];
+    let lastUpdateAt = 0;
     for (let loading = true; loading; ) {
       const page = await list.page(cursor);
       cursor = page.nextCursor ?? undefined;
-      fresh.push(...page.items);
-      loading = cursor !== undefined && this.data.checkpoints.length + fresh.length < most;
-      if (loading && Date.now() - published < PUBLISH_EVERY_MS) continue;
-      this.update({ checkpoints: [...this.data.checkpoints, ...fresh], cursor, loading });
-      fresh = [];
-      published = Date.now();
+      pending.push(...page.items);
+      loading = cursor !== undefined && this.data.checkpoints.length + pending.length < targetCount;
+      if (loading && Date.now() - lastUpdateAt < UPDATE_EVERY_MS) continue;
+      this.update({ checkpoints: [...this.data.checkpoints, ...pending], cursor, loading });
+      pending = [];
+      lastUpdateAt = Date.now();
     }
   }
 
-  private async loadRelatives(): Promise<void> {
+  private async loadForksAndSubSessions(): Promise<void> {
     const { id } = this.data.session;
     const { sessions } = this.cairn;
     const [forks, subSession] = await Promise.all([
-      sessions.list({ forkedFrom: id, limit: LIMITS.pageItems }, this.options).toArray(MOST_FORKS),
+      sessions.list({ forkedFrom: id, limit: LIMITS.pageItems }, this.options).toArray(MAX_FORKS),
       sessions.list({ parentSession: id, limit: 1 }, this.options).first(),
     ]);
     this.update({ forks, hasSubSessions: subSession !== undefined });
   }
 
+  /** Runs `work` after all earlier work. The promise never rejects: a failure is put in `data.error`. */
   private enqueue(work: () => Promise<void>): Promise<void> {
     this.queue = this.queue.then(work).then(
       () => {

@@ -3,7 +3,9 @@ import type { Timeline, TimelineData } from "./timeline.js";
 
 const POLL_MS = 5000;
 
-/** A timeline's data, refreshed while the page is in view. */
+/**
+ * A timeline's current data. It asks the server for changes every `POLL_MS`, except while the browser tab is hidden.
+ */
 export function useTimeline(timeline: Timeline): TimelineData {
   const [data, setData] = useState(timeline.data);
   useEffect(() => {

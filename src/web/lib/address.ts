@@ -1,8 +1,8 @@
 export const TABS = ["conversation", "state", "files", "details"] as const;
 export type Tab = (typeof TABS)[number];
 
-/** What is open inside a checkpoint. */
-export interface Place {
+/** Which tab of a checkpoint is open, and which part or file is chosen in it. */
+export interface TabSelection {
   tab?: Tab;
   part?: string;
   file?: string;
@@ -12,34 +12,37 @@ export interface SessionsAddress {
   view: "sessions";
   search?: string;
   status?: string;
-  /** Only the sub-sessions of this one. */
+  /** If set, the list shows only the sub-sessions of this session. */
   parent?: string;
 }
 
-export interface SessionAddress extends Place {
+export interface SessionAddress extends TabSelection {
   view: "session";
   session: string;
-  /** The open checkpoint. The default is the head. */
+  /** The id of the open checkpoint. The default is the session's head. */
   at?: string;
-  /** The checkpoint that it is compared with. */
+  /** If set, the page compares the open checkpoint with the one that has this id. */
   from?: string;
 }
 
-export interface ShareAddress extends Place {
+export interface ShareAddress extends TabSelection {
   view: "share";
   share: string;
 }
 
-/** Every address lives in the fragment, which a browser never sends: no name or secret can reach a log. */
+/**
+ * What the page is showing. It is kept in the URL's fragment, after `#`. A browser never sends the fragment to the
+ * server, so no session's name or share's secret can end up in a request log.
+ */
 export type Address = SessionsAddress | SessionAddress | ShareAddress | { view: "usage" };
 
 export function parseAddress(fragment: string): Address {
   const fields = new URLSearchParams(fragment.replace(/^#/, ""));
   const get = (name: string): string | undefined => fields.get(name) || undefined;
-  const place: Place = { tab: TABS.find((tab) => tab === get("tab")), part: get("part"), file: get("file") };
+  const selection: TabSelection = { tab: TABS.find((tab) => tab === get("tab")), part: get("part"), file: get("file") };
   const [share, session] = [get("share"), get("session")];
-  if (share) return { view: "share", share, ...place };
-  if (session) return { view: "session", session, at: get("at"), from: get("from"), ...place };
+  if (share) return { view: "share", share, ...selection };
+  if (session) return { view: "session", session, at: get("at"), from: get("from"), ...selection };
   if (fields.has("usage")) return { view: "usage" };
   return { view: "sessions", search: get("search"), status: get("status"), parent: get("parent") };
 }
@@ -50,8 +53,8 @@ export function hrefOf({ view, ...fields }: Address): string {
   return `#${new URLSearchParams(given)}`;
 }
 
-/** Separates a sign-in link's token from the address that it leads to. */
-export function takeToken(fragment: string): { token: string; rest: string } | undefined {
+/** Splits a sign-in link's fragment into its token and the rest. Returns undefined if the fragment has no token. */
+export function splitSignInLink(fragment: string): { token: string; rest: string } | undefined {
   const fields = new URLSearchParams(fragment.replace(/^#/, ""));
   const token = fields.get("token");
   fields.delete("token");

@@ -1,6 +1,6 @@
 import { isCairnError } from "../../client/index.js";
 
-/** What went wrong, and what to do about it. */
+/** The message to show for an error. It says what went wrong and, where that is known, what to do about it. */
 export function describeError(error: unknown): string {
   if (!isCairnError(error)) return error instanceof Error ? error.message : String(error);
   if (error.code === "NETWORK_ERROR" || error.code === "TIMEOUT") {

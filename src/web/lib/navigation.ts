@@ -3,35 +3,42 @@ import { type Address, hrefOf, parseAddress } from "./address.js";
 
 const WRITE_EVERY_MS = 200;
 const listeners = new Set<(address: Address) => void>();
-let unwritten: Address | undefined;
-let pause: ReturnType<typeof setTimeout> | undefined;
+let pendingAddress: Address | undefined;
+let throttleTimer: ReturnType<typeof setTimeout> | undefined;
 
-/** Browsers ignore a page that rewrites its address as fast as a held key repeats. */
-function writeAddress(): void {
-  pause = undefined;
-  if (!unwritten) return;
-  history.replaceState(null, "", hrefOf(unwritten));
-  unwritten = undefined;
-  pause = setTimeout(writeAddress, WRITE_EVERY_MS);
+/**
+ * Writes the latest address to the address bar, at most once in `WRITE_EVERY_MS`. Browsers ignore calls to
+ * `replaceState` that come too often, as they would while an arrow key is held down.
+ */
+function writePendingAddress(): void {
+  throttleTimer = undefined;
+  if (!pendingAddress) return;
+  history.replaceState(null, "", hrefOf(pendingAddress));
+  pendingAddress = undefined;
+  throttleTimer = setTimeout(writePendingAddress, WRITE_EVERY_MS);
 }
 
-/** Goes to an address. Back returns to the present one. */
-export function go(address: Address): void {
+/** Goes to an address, and adds it to the browser's history, so that Back returns to the present one. */
+export function navigate(address: Address): void {
   location.hash = hrefOf(address);
 }
 
-/** Changes the address without adding to the browser's history, for typing and stepping. */
-export function adjust(address: Address): void {
-  unwritten = address;
-  if (pause === undefined) writeAddress();
+/**
+ * Goes to an address without adding to the browser's history. It is for changes that come in quick succession, such as
+ * typing a search or moving through the tree by keyboard. Views get the address at once; the address bar may lag.
+ */
+export function replaceAddress(address: Address): void {
+  pendingAddress = address;
+  if (throttleTimer === undefined) writePendingAddress();
   for (const listener of listeners) listener(address);
 }
 
+/** The current address. The component is rendered again whenever it changes. */
 export function useAddress(): Address {
   const [address, setAddress] = useState(() => parseAddress(location.hash));
   useEffect(() => {
     const read = (): void => {
-      unwritten = undefined;
+      pendingAddress = undefined;
       setAddress(parseAddress(location.hash));
     };
     listeners.add(setAddress);

@@ -1,36 +1,44 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 
-/** Long enough that holding an arrow key down loads nothing. */
-export const STEP_DELAY_MS = 70;
+/**
+ * How long a view waits before it loads the selected checkpoint's contents. This is longer than the gap between key
+ * repeats, so holding an arrow key down in the tree loads nothing for the rows that it passes.
+ */
+export const SELECTION_DELAY_MS = 70;
 
 export interface Load<Value> {
-  /** Neither this nor `error` is set while it loads. */
+  /** While the load is in progress, both this and `error` are undefined. */
   value?: Value;
   error?: unknown;
   retry(): void;
 }
 
-/** Loads a value, anew whenever `key` changes. `delayMs` spares the server keys that pass quickly. */
+/**
+ * Calls `load` and returns its outcome. Whenever `key` changes, the load in progress is aborted and a new one starts,
+ * so `key` must cover everything that the value depends on. A load waits `delayMs` first, so that a key which changes
+ * again within that time costs no request.
+ */
 export function useLoad<Value>(key: string, load: (signal: AbortSignal) => Promise<Value>, delayMs = 0): Load<Value> {
   const [attempt, setAttempt] = useState(0);
-  const [outcome, setOutcome] = useState<{ run: string; value?: Value; error?: unknown }>();
-  const latest = useRef(load);
-  latest.current = load;
-  const run = `${attempt} ${key}`;
+  const [outcome, setOutcome] = useState<{ loadKey: string; value?: Value; error?: unknown }>();
+  const latestLoad = useRef(load);
+  latestLoad.current = load;
+  const loadKey = `${attempt} ${key}`;
   useEffect(() => {
     const controller = new AbortController();
     const timer = setTimeout(async () => {
-      const result = await latest.current(controller.signal).then(
+      const result = await latestLoad.current(controller.signal).then(
         (value) => ({ value }),
         (error: unknown) => ({ error }),
       );
-      if (!controller.signal.aborted) setOutcome({ run, ...result });
+      if (!controller.signal.aborted) setOutcome({ loadKey, ...result });
     }, delayMs);
     return () => {
       clearTimeout(timer);
       controller.abort();
       setOutcome(undefined);
     };
-  }, [run, delayMs]);
-  return { ...(outcome?.run === run && outcome), retry: () => setAttempt(attempt + 1) };
+  }, [loadKey, delayMs]);
+  // The first render after a change of key still has the old key's outcome, which must not be returned.
+  return { ...(outcome?.loadKey === loadKey && outcome), retry: () => setAttempt(attempt + 1) };
 }

@@ -6,7 +6,10 @@ export interface Task {
   run(work: () => Promise<unknown>): void;
 }
 
-/** Work that a person starts, one piece at a time. */
+/**
+ * Tracks work that a person starts, such as by pressing a button: whether it is running, and its error if it failed.
+ * `run` does nothing while earlier work is still running, so a double click does the work once.
+ */
 export function useTask(): Task {
   const [state, setState] = useState<Omit<Task, "run">>({ busy: false });
   const running = useRef(false);

@@ -2,23 +2,23 @@ import type { VNode } from "preact";
 import { SessionActions } from "../actions/session-actions.js";
 import type { TimelineData } from "../data/timeline.js";
 import { hrefOf } from "../lib/address.js";
-import { count } from "../lib/numbers.js";
-import { legible } from "../lib/printable.js";
-import { When } from "../ui/relative-time.js";
+import { formatCount } from "../lib/numbers.js";
+import { printable } from "../lib/printable.js";
+import { RelativeTime } from "../ui/relative-time.js";
 import { SessionLink } from "../ui/session-link.js";
-import { Status } from "../ui/status-badge.js";
+import { StatusBadge } from "../ui/status-badge.js";
 
-export function SessionHead({ data: { session, hasSubSessions } }: { data: TimelineData }): VNode {
+export function SessionHeader({ data: { session, hasSubSessions } }: { data: TimelineData }): VNode {
   const { forkedFrom, parentSession } = session;
   return (
-    <div class="session-head">
-      <h1 title={session.id}>{legible(session.id)}</h1>
-      <Status status={session.status} />
+    <div class="session-header">
+      <h1 title={session.id}>{printable(session.id)}</h1>
+      <StatusBadge status={session.status} />
       <div class="facts">
-        {session.agent && <span>{legible(session.agent)}</span>}
-        <span>{count(session.checkpointCount, "checkpoint")}</span>
+        {session.agent && <span>{printable(session.agent)}</span>}
+        <span>{formatCount(session.checkpointCount, "checkpoint")}</span>
         <span>
-          active <When time={session.lastActivityAt} />
+          active <RelativeTime time={session.lastActivityAt} />
         </span>
         {forkedFrom && (
           <span>

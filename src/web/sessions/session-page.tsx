@@ -8,30 +8,30 @@ import { useTimeline } from "../data/use-timeline.js";
 import { hrefOf, type SessionAddress } from "../lib/address.js";
 import { describeError } from "../lib/describe-error.js";
 import { useTitle } from "../lib/navigation.js";
-import { count } from "../lib/numbers.js";
-import { legible } from "../lib/printable.js";
+import { formatCount } from "../lib/numbers.js";
+import { printable } from "../lib/printable.js";
 import { useLoad } from "../lib/use-load.js";
 import { layOut } from "../tree/layout.js";
 import { Tree } from "../tree/tree.js";
 import { Icon } from "../ui/icon.js";
-import { Empty, Loaded, Loading } from "../ui/load-states.js";
-import { SessionHead } from "./session-header.js";
+import { EmptyState, Loaded, Loading } from "../ui/load-states.js";
+import { SessionHeader } from "./session-header.js";
 
 function NoSession(): VNode {
   return (
-    <Empty title="There is no such session">
+    <EmptyState title="There is no such session">
       <p>
         It may have expired or been deleted. <a href="#sessions">See all sessions</a>
       </p>
-    </Empty>
+    </EmptyState>
   );
 }
 
-function TreeFoot({ timeline, data }: { timeline: Timeline; data: TimelineData }): VNode {
-  const shown = `${data.checkpoints.length.toLocaleString("en")} of ${count(data.session.checkpointCount, "checkpoint")}`;
+function TreeFooter({ timeline, data }: { timeline: Timeline; data: TimelineData }): VNode {
+  const shown = `${data.checkpoints.length.toLocaleString("en")} of ${formatCount(data.session.checkpointCount, "checkpoint")}`;
   if (data.error !== undefined) {
     return (
-      <p class="tree-foot error" role="alert">
+      <p class="tree-footer error" role="alert">
         {describeError(data.error)}{" "}
         <button type="button" class="link" onClick={() => timeline.refresh(true)}>
           Try again
@@ -39,10 +39,10 @@ function TreeFoot({ timeline, data }: { timeline: Timeline; data: TimelineData }
       </p>
     );
   }
-  if (data.loading) return <p class="tree-foot">Loading: {shown}</p>;
+  if (data.loading) return <p class="tree-footer">Loading: {shown}</p>;
   if (data.cursor !== undefined) {
     return (
-      <p class="tree-foot">
+      <p class="tree-footer">
         {shown}.{" "}
         <button type="button" class="link" onClick={() => timeline.loadOlder()}>
           Load older
@@ -51,7 +51,7 @@ function TreeFoot({ timeline, data }: { timeline: Timeline; data: TimelineData }
     );
   }
   return (
-    <p class="tree-foot keys wide-only" id="tree-keys">
+    <p class="tree-footer keys wide-only" id="tree-keys">
       <span>
         <kbd>↑</kbd>
         <kbd>↓</kbd> step
@@ -78,7 +78,8 @@ function OpenSession({ timeline, address }: { timeline: Timeline; address: Sessi
 
   const at = address.at ?? session.head ?? checkpoints[0]?.id;
   const listed = find(at ?? null);
-  // A bookmarked checkpoint opens before the pages that lead down to it have come.
+  // A checkpoint that the timeline has not loaded is fetched by its id. So a bookmark of an old checkpoint opens
+  // without waiting for all the newer ones to be listed.
   const fetched = useLoad(
     listed ? "" : `${at}`,
     async (signal) => listed ?? (at ? cairn.checkpoints.get(at, {}, { signal }) : null),
@@ -86,26 +87,26 @@ function OpenSession({ timeline, address }: { timeline: Timeline; address: Sessi
   if (isCairnError(data.error, "NOT_FOUND")) return <NoSession />;
 
   const gone = (
-    <Empty title="This checkpoint is gone">
+    <EmptyState title="This checkpoint is gone">
       <p>
         It has expired or been deleted. <a href={hrefOf({ view: "session", session: session.id })}>Go to the head</a>
       </p>
-    </Empty>
+    </EmptyState>
   );
   const none = (
-    <Empty title="No checkpoints">
+    <EmptyState title="No checkpoints">
       <p>This session has none that are live. The next one that is saved will appear here.</p>
-    </Empty>
+    </EmptyState>
   );
   return (
     <main class={address.at ? "session picked" : "session"}>
-      <SessionHead data={data} />
+      <SessionHeader data={data} />
       {at === undefined && (data.loading ? <Loading what="Loading checkpoints" /> : none)}
       {at !== undefined && (
         <div class="panes">
           <section class="tree-pane" aria-label="Timeline">
             <Tree layout={layout} data={data} address={address} selected={at} />
-            <TreeFoot timeline={timeline} data={data} />
+            <TreeFooter timeline={timeline} data={data} />
           </section>
           <section class="checkpoint-pane" aria-label="Checkpoint">
             <a class="back narrow-only" href={hrefOf({ ...address, at: undefined })}>
@@ -132,7 +133,7 @@ export function SessionPage({ address }: { address: SessionAddress }): VNode {
   const load = useLoad(address.session, async (signal) => {
     return new Timeline(cairn, await cairn.sessions.get(address.session, { signal }), signal);
   });
-  useTitle(legible(address.session));
+  useTitle(printable(address.session));
   return (
     <Loaded load={load} what="the session" missing={<NoSession />}>
       {(timeline) => <OpenSession timeline={timeline} address={address} />}

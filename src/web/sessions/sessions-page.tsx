@@ -4,23 +4,26 @@ import type { List, Page, Session, SessionStatus } from "../../client/index.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
 import { useAccount } from "../data/account.js";
 import { hrefOf, type SessionsAddress } from "../lib/address.js";
-import { adjust, useTitle } from "../lib/navigation.js";
-import { legible } from "../lib/printable.js";
+import { replaceAddress, useTitle } from "../lib/navigation.js";
+import { printable } from "../lib/printable.js";
 import { useLoad } from "../lib/use-load.js";
 import { useTask } from "../lib/use-task.js";
 import { CopyLine } from "../ui/copy-line.js";
 import { Icon } from "../ui/icon.js";
-import { Empty, InlineError, Loaded } from "../ui/load-states.js";
-import { When } from "../ui/relative-time.js";
-import { Status } from "../ui/status-badge.js";
+import { EmptyState, InlineError, Loaded } from "../ui/load-states.js";
+import { RelativeTime } from "../ui/relative-time.js";
+import { StatusBadge } from "../ui/status-badge.js";
 
 const STATUSES: SessionStatus[] = ["running", "completed", "failed"];
-const PAGE = 50;
+const SESSIONS_PER_PAGE = 50;
 
-/** A search scans a bounded number of rows a request, so its pages can be short or empty before the end. */
-async function fullPage(list: List<Session>, cursor?: string): Promise<Page<Session>> {
+/**
+ * Reads pages until it has `SESSIONS_PER_PAGE` sessions or the list ends. The server scans a limited number of rows for
+ * each request of a search, so a page may be short or empty although more sessions match.
+ */
+async function readFullPage(list: List<Session>, cursor?: string): Promise<Page<Session>> {
   const page = await list.page(cursor);
-  while (page.items.length < PAGE && page.nextCursor !== null) {
+  while (page.items.length < SESSIONS_PER_PAGE && page.nextCursor !== null) {
     const next = await list.page(page.nextCursor);
     page.items.push(...next.items);
     page.nextCursor = next.nextCursor;
@@ -35,20 +38,20 @@ function SessionRow({ session }: { session: Session }): VNode {
   return (
     <tr>
       <th scope="row">
-        <a href={hrefOf({ view: "session", session: session.id })}>{legible(session.id)}</a>
-        {origin && <span class="origin">{legible(origin)}</span>}
+        <a href={hrefOf({ view: "session", session: session.id })}>{printable(session.id)}</a>
+        {origin && <span class="origin">{printable(origin)}</span>}
       </th>
-      <td class="muted">{legible(session.agent ?? "")}</td>
+      <td class="muted">{printable(session.agent ?? "")}</td>
       <td>
-        <Status status={session.status} />
+        <StatusBadge status={session.status} />
       </td>
       <td>
-        <When time={session.lastActivityAt} />
+        <RelativeTime time={session.lastActivityAt} />
       </td>
       <td class="number wide-only">{session.checkpointCount.toLocaleString("en")}</td>
       <td class="number">{formatBytes(session.size)}</td>
       <td class="number muted" data-label="expires">
-        {session.expiresAt ? <When time={session.expiresAt} /> : session.head ? "never" : "–"}
+        {session.expiresAt ? <RelativeTime time={session.expiresAt} /> : session.head ? "never" : "–"}
       </td>
     </tr>
   );
@@ -58,9 +61,9 @@ function SessionTable({ list, first }: { list: List<Session>; first: Page<Sessio
   const [{ items, nextCursor }, setPage] = useState(first);
   const more = useTask();
   const showMore = async (cursor: string): Promise<void> => {
-    const next = await fullPage(list, cursor);
-    const fresh = next.items.filter((session) => !items.some((shown) => shown.id === session.id));
-    setPage({ ...next, items: [...items, ...fresh] });
+    const next = await readFullPage(list, cursor);
+    const notYetShown = next.items.filter((session) => !items.some((shown) => shown.id === session.id));
+    setPage({ ...next, items: [...items, ...notYetShown] });
   };
   return (
     <>
@@ -106,19 +109,19 @@ function SessionTable({ list, first }: { list: List<Session>; first: Page<Sessio
 function NoSessions({ filtered }: { filtered: boolean }): VNode {
   if (filtered) {
     return (
-      <Empty title="No session matches">
+      <EmptyState title="No session matches">
         <p>
           Search looks at session ids and agent names. <a href="#sessions">Show all sessions</a>
         </p>
-      </Empty>
+      </EmptyState>
     );
   }
   const save = `curl -H "Authorization: Bearer $CAIRN_TOKEN" -F session=first-run -F history=@transcript.jsonl ${location.origin}/v1/checkpoints`;
   return (
-    <Empty title="No sessions yet">
+    <EmptyState title="No sessions yet">
       <p>A session starts with its first checkpoint. Save one with the SDK, the CLI or this line, then reload.</p>
       <CopyLine text={save} what="command" />
-    </Empty>
+    </EmptyState>
   );
 }
 
@@ -129,16 +132,19 @@ export function SessionsPage({ address }: { address: SessionsAddress }): VNode {
   const load = useLoad(
     JSON.stringify([search, status, address.parent]),
     async (signal) => {
-      const list = cairn.sessions.list({ search, status, parentSession: address.parent, limit: PAGE }, { signal });
-      return { list, first: await fullPage(list) };
+      const list = cairn.sessions.list(
+        { search, status, parentSession: address.parent, limit: SESSIONS_PER_PAGE },
+        { signal },
+      );
+      return { list, first: await readFullPage(list) };
     },
     search ? 150 : 0,
   );
   useTitle("Sessions");
   return (
     <main class="page">
-      <div class="page-head">
-        <h1>{address.parent ? `Sessions in ${legible(address.parent)}` : "Sessions"}</h1>
+      <div class="page-header">
+        <h1>{address.parent ? `Sessions in ${printable(address.parent)}` : "Sessions"}</h1>
         <label class="search">
           <Icon name="search" />
           <input
@@ -147,7 +153,7 @@ export function SessionsPage({ address }: { address: SessionsAddress }): VNode {
             placeholder="Search by id or agent"
             maxLength={512}
             value={address.search ?? ""}
-            onInput={(event) => adjust({ ...address, search: event.currentTarget.value })}
+            onInput={(event) => replaceAddress({ ...address, search: event.currentTarget.value })}
           />
         </label>
         <nav class="segments" aria-label="Status">

@@ -3,15 +3,16 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Checkpoint } from "../../client/index.js";
 import type { TimelineData } from "../data/timeline.js";
 import type { SessionAddress } from "../lib/address.js";
-import { adjust, go } from "../lib/navigation.js";
-import { count, formatGrowth } from "../lib/numbers.js";
+import { navigate, replaceAddress } from "../lib/navigation.js";
+import { formatCount, formatSizeChange } from "../lib/numbers.js";
 import { formatShortTime, formatTime } from "../lib/times.js";
-import { Marks, titleOf } from "../ui/checkpoint-labels.js";
+import { CheckpointBadges, titleOf } from "../ui/checkpoint-labels.js";
 import { Graph, graphWidth, ROW_HEIGHT } from "./graph.js";
 import { childRow, type Layout, type Row } from "./layout.js";
 
-const SPARE_ROWS = 8;
-const PAGE_ROWS = 20;
+/** How many rows are rendered above and below those in view, so that scrolling shows no gap. */
+const OFFSCREEN_ROWS = 8;
+const ROWS_PER_PAGE_KEY = 20;
 
 interface TreeProps {
   layout: Layout<Checkpoint>;
@@ -20,6 +21,7 @@ interface TreeProps {
   selected: string;
 }
 
+/** The row that a key moves the selection to from `row`, or undefined if it is not a key that moves the selection. */
 function rowForKey(key: string, layout: Layout<Checkpoint>, row: number, head: string | null): number | undefined {
   const last = layout.rows.length - 1;
   const moves: Record<string, () => number | undefined> = {
@@ -29,8 +31,8 @@ function rowForKey(key: string, layout: Layout<Checkpoint>, row: number, head: s
     k: () => row - 1,
     arrowleft: () => layout.rows[row]?.edge?.row,
     arrowright: () => childRow(layout, row),
-    pagedown: () => row + PAGE_ROWS,
-    pageup: () => row - PAGE_ROWS,
+    pagedown: () => row + ROWS_PER_PAGE_KEY,
+    pageup: () => row - ROWS_PER_PAGE_KEY,
     home: () => 0,
     end: () => last,
     h: () => layout.rowOf.get(head ?? ""),
@@ -39,13 +41,16 @@ function rowForKey(key: string, layout: Layout<Checkpoint>, row: number, head: s
   return move && Math.max(0, Math.min(last, move() ?? row));
 }
 
-/** Only the rows in view exist, so that its cost does not grow with the session. */
+/**
+ * The list of a session's checkpoints, beside their graph. It renders only the rows in view, so long sessions stay
+ * fast.
+ */
 export function Tree({ layout, data: { session, forks }, address, selected }: TreeProps): VNode {
   const { rows, rowOf } = layout;
-  const box = useRef<HTMLDivElement>(null);
-  const [view, setView] = useState({ top: 0, height: 0 });
+  const scroller = useRef<HTMLDivElement>(null);
+  const [viewport, setViewport] = useState({ top: 0, height: 0 });
   const selectedRow = rowOf.get(selected);
-  const forked = useMemo(() => {
+  const forkCounts = useMemo(() => {
     const counts = new Map<string, number>();
     for (const { forkedFrom } of forks) {
       if (forkedFrom) counts.set(forkedFrom.checkpoint, (counts.get(forkedFrom.checkpoint) ?? 0) + 1);
@@ -53,29 +58,32 @@ export function Tree({ layout, data: { session, forks }, address, selected }: Tr
     return counts;
   }, [forks]);
 
-  const measure = (): void => setView({ top: box.current?.scrollTop ?? 0, height: box.current?.clientHeight ?? 0 });
+  const measure = (): void =>
+    setViewport({ top: scroller.current?.scrollTop ?? 0, height: scroller.current?.clientHeight ?? 0 });
   useLayoutEffect(() => {
     const observer = new ResizeObserver(measure);
-    if (box.current) observer.observe(box.current);
-    box.current?.focus({ preventScroll: true });
+    if (scroller.current) observer.observe(scroller.current);
+    scroller.current?.focus({ preventScroll: true });
     return () => observer.disconnect();
   }, []);
 
-  // New checkpoints come in at the top, and must not push along the rows that someone has scrolled to.
+  // New checkpoints are added at the top. If the person has scrolled down, this scrolls on by the height of the new
+  // rows, so that the rows in view stay where they are.
   const newest = useRef<string>(undefined);
   useLayoutEffect(() => {
     const added = rowOf.get(newest.current ?? "") ?? 0;
-    if (box.current?.scrollTop) box.current.scrollTop += added * ROW_HEIGHT;
+    if (scroller.current?.scrollTop) scroller.current.scrollTop += added * ROW_HEIGHT;
     newest.current = rows[0]?.node.id;
   }, [rows, rowOf]);
 
-  // A checkpoint is brought into view once. Rows that arrive later must not take the scroll bar from the reader.
-  const revealed = useRef("");
+  // This scrolls the selected checkpoint into view, once for each selection. Doing so at every render would pull the
+  // list back whenever more rows arrived. A hidden list, as on a phone, scrolls again when it is next shown.
+  const lastScrolledTo = useRef("");
   useLayoutEffect(() => {
-    const element = box.current;
-    if (!element?.clientHeight) revealed.current = "";
-    else if (selectedRow !== undefined && revealed.current !== selected) {
-      revealed.current = selected;
+    const element = scroller.current;
+    if (!element?.clientHeight) lastScrolledTo.current = "";
+    else if (selectedRow !== undefined && lastScrolledTo.current !== selected) {
+      lastScrolledTo.current = selected;
       const top = selectedRow * ROW_HEIGHT;
       element.scrollTop = Math.max(
         Math.min(element.scrollTop, top - ROW_HEIGHT),
@@ -89,26 +97,27 @@ export function Tree({ layout, data: { session, forks }, address, selected }: Tr
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const key = event.key.toLowerCase();
     const row = rowForKey(key, layout, selectedRow ?? -1, session.head);
-    if (row !== undefined) adjust({ ...address, at: rows[row]?.node.id });
-    else if (key === "c") go({ ...address, at: selected, from: address.from === selected ? undefined : selected });
-    else if (key === "escape") go({ ...address, from: undefined });
-    else if (key === "enter") go({ ...address, at: selected });
+    if (row !== undefined) replaceAddress({ ...address, at: rows[row]?.node.id });
+    else if (key === "c")
+      navigate({ ...address, at: selected, from: address.from === selected ? undefined : selected });
+    else if (key === "escape") navigate({ ...address, from: undefined });
+    else if (key === "enter") navigate({ ...address, at: selected });
     else return;
     event.preventDefault();
   };
 
   const onClick = (event: MouseEvent): void => {
     const id = event.target instanceof Element && event.target.closest<HTMLElement>("[data-id]")?.dataset.id;
-    if (id) go(event.shiftKey ? { ...address, at: selected, from: id } : { ...address, at: id });
+    if (id) navigate(event.shiftKey ? { ...address, at: selected, from: id } : { ...address, at: id });
   };
 
-  const first = Math.max(0, Math.min(rows.length, Math.floor(view.top / ROW_HEIGHT)) - SPARE_ROWS);
-  const end = Math.min(rows.length, Math.ceil((view.top + view.height) / ROW_HEIGHT) + SPARE_ROWS);
-  const option = ({ node, edge }: Row<Checkpoint>, row: number): VNode => {
+  const first = Math.max(0, Math.min(rows.length, Math.floor(viewport.top / ROW_HEIGHT)) - OFFSCREEN_ROWS);
+  const end = Math.min(rows.length, Math.ceil((viewport.top + viewport.height) / ROW_HEIGHT) + OFFSCREEN_ROWS);
+  const renderRow = ({ node, edge }: Row<Checkpoint>, row: number): VNode => {
     const parent = edge && rows[edge.row]?.node;
-    const forkCount = forked.get(node.id);
+    const forkCount = forkCounts.get(node.id);
     return (
-      // biome-ignore lint/a11y/useFocusableInteractive: focus stays on the list, which names its active row
+      // biome-ignore lint/a11y/useFocusableInteractive: the list keeps the focus, and points to the selected row
       <div
         key={node.id}
         id={`row-${node.id}`}
@@ -124,24 +133,26 @@ export function Tree({ layout, data: { session, forks }, address, selected }: Tr
         <span class="row-label">
           <span class={node.name ? "row-title" : "row-title muted"}>{titleOf(node)}</span>
           {node.id === address.from && <span class="badge base">base</span>}
-          <Marks checkpoint={node} isHead={node.id === session.head} />
-          {forkCount && <span class="badge">{count(forkCount, "fork")}</span>}
+          <CheckpointBadges checkpoint={node} isHead={node.id === session.head} />
+          {forkCount && <span class="badge">{formatCount(forkCount, "fork")}</span>}
         </span>
         {parent && edge.row !== row + 1 && <span class="visually-hidden">follows #{parent.sequence}</span>}
-        <span class="growth">{formatGrowth(parent || node.parent === null ? node.size - (parent?.size ?? 0) : 0)}</span>
+        <span class="growth">
+          {formatSizeChange(parent || node.parent === null ? node.size - (parent?.size ?? 0) : 0)}
+        </span>
         <time dateTime={node.createdAt} title={formatTime(node.createdAt)}>
           {formatShortTime(node.createdAt)}
         </time>
       </div>
     );
   };
-  // The selected row always exists, since a screen reader is pointed at it.
-  const drawn = Array.from({ length: Math.max(0, end - first) }, (_, index) => first + index);
-  if (selectedRow !== undefined && !drawn.includes(selectedRow)) drawn.push(selectedRow);
+  // The selected row is rendered even when it is out of view, because `aria-activedescendant` refers to it.
+  const renderedRows = Array.from({ length: Math.max(0, end - first) }, (_, index) => first + index);
+  if (selectedRow !== undefined && !renderedRows.includes(selectedRow)) renderedRows.push(selectedRow);
 
   return (
     <div
-      ref={box}
+      ref={scroller}
       class="tree"
       role="listbox"
       tabIndex={0}
@@ -160,9 +171,9 @@ export function Tree({ layout, data: { session, forks }, address, selected }: Tr
           "--sequence-width": `${`#${rows[0]?.node.sequence}`.length + 0.2}ch`,
         }}
       >
-        {drawn.map((row) => rows[row] && option(rows[row], row))}
+        {renderedRows.map((row) => rows[row] && renderRow(rows[row], row))}
         <div class="tree-graph" style={{ top: `${first * ROW_HEIGHT}px` }}>
-          {end > first && <Graph layout={layout} first={first} end={end} head={session.head} forked={forked} />}
+          {end > first && <Graph layout={layout} first={first} end={end} head={session.head} forkCounts={forkCounts} />}
         </div>
       </div>
     </div>

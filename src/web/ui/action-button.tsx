@@ -1,26 +1,26 @@
 import type { VNode } from "preact";
 import { Icon, type IconName } from "./icon.js";
-import { announce } from "./toast.js";
+import { showToast } from "./toast.js";
 
-interface ActionProps {
+interface ActionButtonProps {
   icon: IconName;
   label: string;
-  /** Why it cannot be done. The button stays in reach of the keyboard, and says so. */
-  refusal?: string;
+  /** If set, the button is disabled for this reason. It can still be focused, and pressing it shows the reason. */
+  disabledReason?: string;
   busy?: boolean;
   onClick(): void;
 }
 
-export function Action({ icon, label, refusal, busy, onClick }: ActionProps): VNode {
+export function ActionButton({ icon, label, disabledReason, busy, onClick }: ActionButtonProps): VNode {
   return (
     <button
       type="button"
       class="quiet action"
-      title={refusal ?? label}
+      title={disabledReason ?? label}
       aria-label={label}
-      aria-disabled={refusal !== undefined}
+      aria-disabled={disabledReason !== undefined}
       aria-busy={busy}
-      onClick={() => (refusal === undefined ? onClick() : announce(refusal))}
+      onClick={() => (disabledReason === undefined ? onClick() : showToast(disabledReason))}
     >
       <Icon name={icon} />
       <span>{label}</span>

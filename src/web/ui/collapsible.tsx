@@ -2,15 +2,16 @@ import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { Icon } from "./icon.js";
 
-interface FoldProps {
+interface CollapsibleProps {
   summary: ComponentChildren;
-  /** Called only while it is open, so that what is folded away costs nothing. */
+  /** Renders the body. It is called only while the section is open, so a closed section renders and loads nothing. */
   children: () => ComponentChildren;
   class?: string;
   startOpen?: boolean;
 }
 
-export function Fold({ summary, children, class: className = "", startOpen = false }: FoldProps): VNode {
+/** A section that opens and closes when its summary is clicked. */
+export function Collapsible({ summary, children, class: className = "", startOpen = false }: CollapsibleProps): VNode {
   const [open, setOpen] = useState(startOpen);
   return (
     <details class={`fold ${className}`} open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>

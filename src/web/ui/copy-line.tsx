@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import { Icon } from "./icon.js";
-import { announce } from "./toast.js";
+import { showToast } from "./toast.js";
 
 /** A line of text with a button that copies it. */
 export function CopyLine({ text, what }: { text: string; what: string }): VNode {
@@ -9,11 +9,12 @@ export function CopyLine({ text, what }: { text: string; what: string }): VNode 
   const copy = async (): Promise<void> => {
     try {
       await navigator.clipboard.writeText(text);
-      announce(`Copied the ${what}`);
+      showToast(`Copied the ${what}`);
     } catch {
-      // Plain HTTP has no clipboard, except on localhost.
+      // Browsers offer no clipboard to a page on plain HTTP, except on localhost. The text is selected for the person
+      // to copy.
       if (code.current) getSelection()?.selectAllChildren(code.current);
-      announce(`The ${what} is selected. Copy it with Ctrl+C or ⌘C.`);
+      showToast(`The ${what} is selected. Copy it with Ctrl+C or ⌘C.`);
     }
   };
   return (

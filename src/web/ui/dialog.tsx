@@ -7,11 +7,11 @@ interface DialogProps {
   title: string;
   /** The label of the button that runs `onConfirm`. */
   confirm: string;
-  /** Whether confirming loses something. */
+  /** True if confirming may destroy something. The button is then styled as a warning. */
   danger?: boolean;
   disabled?: boolean;
-  /** Whether it stays open after `onConfirm`, to show a result. */
-  stays?: boolean;
+  /** True if the dialog stays open after `onConfirm`, to show its result. */
+  staysOpen?: boolean;
   onConfirm(): Promise<unknown>;
   onClose(): void;
   children: ComponentChildren;
@@ -26,7 +26,7 @@ export function Dialog(props: DialogProps): VNode {
     event.preventDefault();
     task.run(async () => {
       await props.onConfirm();
-      if (!props.stays) dialog.current?.close();
+      if (!props.staysOpen) dialog.current?.close();
     });
   };
   return (
@@ -37,7 +37,7 @@ export function Dialog(props: DialogProps): VNode {
         <InlineError error={task.error} />
         <footer>
           <button type="button" onClick={() => dialog.current?.close()}>
-            {props.stays ? "Close" : "Cancel"}
+            {props.staysOpen ? "Close" : "Cancel"}
           </button>
           <button
             type="submit"

@@ -1,11 +1,15 @@
 import type { VNode } from "preact";
 import { useTask } from "../lib/use-task.js";
-import { Action } from "./action-button.js";
-import { announce, announceFailure } from "./toast.js";
+import { ActionButton } from "./action-button.js";
+import { showErrorToast, showToast } from "./toast.js";
 
-/** A plain link cannot carry the token, so the page fetches the bytes and hands them to the browser. */
+/**
+ * Makes the browser save a stream as a file. A plain link to the API could not send the token, so the page fetches the
+ * bytes itself and links to a blob of them.
+ */
 async function saveFile(name: string, bytes: ReadableStream<Uint8Array>): Promise<void> {
-  // With its own type, stored HTML could be opened as a page of this origin.
+  // The blob always has a generic type. If stored HTML kept its own type, a browser could open it as a page of this
+  // origin, where its scripts could read the token.
   const blob = await new Response(bytes, { headers: { "content-type": "application/octet-stream" } }).blob();
   const link = document.createElement("a");
   link.href = URL.createObjectURL(blob);
@@ -14,25 +18,25 @@ async function saveFile(name: string, bytes: ReadableStream<Uint8Array>): Promis
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-interface DownloadProps {
+interface DownloadButtonProps {
   label: string;
   file: string;
   open(): Promise<ReadableStream<Uint8Array>>;
 }
 
-export function Download({ label, file, open }: DownloadProps): VNode {
+export function DownloadButton({ label, file, open }: DownloadButtonProps): VNode {
   const task = useTask();
   const download = async (): Promise<void> => {
     const name = file.replace(/[^\p{L}\p{N}._-]+/gu, "-").slice(-120);
-    announce(`Downloading ${name}`);
+    showToast(`Downloading ${name}`);
     await saveFile(name, await open());
   };
   return (
-    <Action
+    <ActionButton
       icon="download"
       label={label}
       busy={task.busy}
-      onClick={() => task.run(() => download().catch(announceFailure))}
+      onClick={() => task.run(() => download().catch(showErrorToast))}
     />
   );
 }

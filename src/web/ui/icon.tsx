@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 
-/** Strokes on a 16 by 16 grid. */
+/** The SVG path of each icon, drawn as a stroke on a 16 by 16 grid. */
 const PATHS = {
   back: "M10 3 5 8l5 5",
   chevron: "m6 4 4 4-4 4",

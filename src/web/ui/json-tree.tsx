@@ -1,41 +1,42 @@
 import type { VNode } from "preact";
-import { ExactNumber, isFields, showValue } from "../../formats/text/json-values.js";
+import { ExactNumber, isObject, valueToText } from "../../formats/text/json-values.js";
 import { oneLine } from "../../formats/text/one-line.js";
-import { count } from "../lib/numbers.js";
-import { legible } from "../lib/printable.js";
-import { Fold } from "./collapsible.js";
-import { Clipped } from "./text.js";
-import { Some } from "./truncated-list.js";
+import { formatCount } from "../lib/numbers.js";
+import { printable } from "../lib/printable.js";
+import { Collapsible } from "./collapsible.js";
+import { TruncatedList } from "./truncated-list.js";
+import { TruncatedText } from "./truncated-text.js";
 
 type Child = [name: string, value: unknown];
 
 function childrenOf(value: unknown): Child[] {
-  return Array.isArray(value) || isFields(value) ? Object.entries(value) : [];
+  return Array.isArray(value) || isObject(value) ? Object.entries(value) : [];
 }
 
-function glimpse(value: unknown): string {
+/** A short form of a value, for the summary line of the object or array that holds it. */
+function previewOf(value: unknown): string {
   if (Array.isArray(value)) return value.length > 0 ? "[…]" : "[]";
-  if (isFields(value)) return "{…}";
-  return typeof value === "string" ? `"${oneLine(value, 48)}"` : showValue(value);
+  if (isObject(value)) return "{…}";
+  return typeof value === "string" ? `"${oneLine(value, 48)}"` : valueToText(value);
 }
 
 function Leaf({ value }: { value: unknown }): VNode {
   if (typeof value !== "string") {
     const isNumber = typeof value === "number" || value instanceof ExactNumber;
-    return <span class={isNumber ? "json-number" : "json-word"}>{showValue(value)}</span>;
+    return <span class={isNumber ? "json-number" : "json-word"}>{valueToText(value)}</span>;
   }
   return (
     <span class="json-string">
-      <Clipped text={value} lines={6}>
+      <TruncatedText text={value} lines={6}>
         {(shown) => `"${shown}"`}
-      </Clipped>
+      </TruncatedText>
     </span>
   );
 }
 
-function Branch({ name, value, unfold }: { name: string; value: unknown; unfold: number }): VNode {
+function JsonNode({ name, value, openLevels }: { name: string; value: unknown; openLevels: number }): VNode {
   const children = childrenOf(value);
-  const key = <span class="json-key">{legible(oneLine(name)) || '""'}</span>;
+  const key = <span class="json-key">{printable(oneLine(name)) || '""'}</span>;
   if (children.length === 0) {
     return (
       <div class="json-leaf">
@@ -45,27 +46,37 @@ function Branch({ name, value, unfold }: { name: string; value: unknown; unfold:
     );
   }
   const isList = Array.isArray(value);
-  const start = children.slice(0, 6).map(([field, child]) => (isList ? "" : `${oneLine(field)}: `) + glimpse(child));
+  const previews = children
+    .slice(0, 6)
+    .map(([field, child]) => (isList ? "" : `${oneLine(field)}: `) + previewOf(child));
   const summary = (
     <>
       {key}
-      <span class="json-count">{count(children.length, isList ? "item" : "field")}</span>
-      <span class="json-glimpse">{legible(start.join(", "))}</span>
+      <span class="json-count">{formatCount(children.length, isList ? "item" : "field")}</span>
+      <span class="json-preview">{printable(previews.join(", "))}</span>
     </>
   );
   return (
-    <Fold summary={summary} startOpen={unfold > 0 && children.length <= 12}>
-      {() => <Branches of={children} unfold={unfold - 1} />}
-    </Fold>
+    <Collapsible summary={summary} startOpen={openLevels > 0 && children.length <= 12}>
+      {() => <JsonNodes of={children} openLevels={openLevels - 1} />}
+    </Collapsible>
   );
 }
 
-function Branches({ of, unfold }: { of: Child[]; unfold: number }): VNode {
-  return <Some of={of}>{([name, value]) => <Branch key={name} name={name} value={value} unfold={unfold} />}</Some>;
+function JsonNodes({ of, openLevels }: { of: Child[]; openLevels: number }): VNode {
+  return (
+    <TruncatedList of={of}>
+      {([name, value]) => <JsonNode key={name} name={name} value={value} openLevels={openLevels} />}
+    </TruncatedList>
+  );
 }
 
-/** A value as a folding tree, open to one level below its own fields. */
+/**
+ * Shows a value as a tree of collapsible nodes. Its own fields start open if they are small, and deeper ones closed.
+ */
 export function JsonTree({ value }: { value: unknown }): VNode {
   const children = childrenOf(value);
-  return <div class="json">{children.length > 0 ? <Branches of={children} unfold={1} /> : <Leaf value={value} />}</div>;
+  return (
+    <div class="json">{children.length > 0 ? <JsonNodes of={children} openLevels={1} /> : <Leaf value={value} />}</div>
+  );
 }

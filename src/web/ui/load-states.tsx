@@ -12,7 +12,7 @@ export function Loading({ what }: { what: string }): VNode {
   );
 }
 
-export function Empty({ title, children }: { title: string; children?: ComponentChildren }): VNode {
+export function EmptyState({ title, children }: { title: string; children?: ComponentChildren }): VNode {
   return (
     <div class="state">
       <h2>{title}</h2>
@@ -45,19 +45,22 @@ export function InlineError({ error }: { error: unknown }): VNode | null {
 interface LoadedProps<Value> {
   load: Load<Value>;
   what: string;
-  /** Shown in place of the error when the server says that there is no such thing. */
+  /** Shown in place of the error message if the load fails with `NOT_FOUND`. */
   missing?: VNode;
   children(value: Value): ComponentChildren;
 }
 
+/** Renders `children` with a load's value. Until there is one, it shows that `what` is loading, or the error. */
 export function Loaded<Value>({ load, what, missing, children }: LoadedProps<Value>): VNode {
   if (load.value !== undefined) return <>{children(load.value)}</>;
   if (load.error === undefined) return <Loading what={`Loading ${what}`} />;
   return missing && isCairnError(load.error, "NOT_FOUND") ? missing : <Failure error={load.error} retry={load.retry} />;
 }
 
-/** Keeps a view that fails on strange data from taking the page with it. */
-export function Boundary({ children }: { children: ComponentChildren }): ComponentChildren {
+/**
+ * Shows an error in place of a view that throws while rendering, so that unexpected data cannot blank the whole page.
+ */
+export function ErrorBoundary({ children }: { children: ComponentChildren }): ComponentChildren {
   const [error, reset] = useErrorBoundary();
   return error ? <Failure error={error} retry={reset} /> : children;
 }

@@ -1,22 +1,28 @@
 import type { ComponentChildren, VNode } from "preact";
-import { Clipped } from "./text.js";
+import { TruncatedText } from "./truncated-text.js";
 
-const INLINE = /(`[^`\n]{1,300}`|\*\*[^*\n]{1,300}\*\*|^#{1,4} .{1,200}$)/m;
-const BLOCK = /(^ {0,4}```[^\n]*\n[\s\S]*?(?:^ {0,4}```[ \t]*$|(?![\s\S]))|(?:^\|.*\|[ \t]*(?:\n|$)){2,})/m;
+/** Matches a code span, bold text or a heading. Splitting by it puts the matches at the odd indexes. */
+const INLINE_SYNTAX = /(`[^`\n]{1,300}`|\*\*[^*\n]{1,300}\*\*|^#{1,4} .{1,200}$)/m;
+/**
+ * Matches a fenced code block, which may be unclosed, or a table. Splitting by it puts the matches at the odd indexes.
+ */
+const BLOCK_SYNTAX = /(^ {0,4}```[^\n]*\n[\s\S]*?(?:^ {0,4}```[ \t]*$|(?![\s\S]))|(?:^\|.*\|[ \t]*(?:\n|$)){2,})/m;
 
-function inline(text: string): ComponentChildren {
-  return text.split(INLINE).map((piece, index) => {
+function renderInline(text: string): ComponentChildren {
+  return text.split(INLINE_SYNTAX).map((piece, index) => {
     if (index % 2 === 0) return piece;
     if (piece.startsWith("`")) return <code key={index}>{piece.slice(1, -1)}</code>;
     return (
-      <strong key={index}>{inline(piece.startsWith("#") ? piece.replace(/^#+ /, "") : piece.slice(2, -2))}</strong>
+      <strong key={index}>
+        {renderInline(piece.startsWith("#") ? piece.replace(/^#+ /, "") : piece.slice(2, -2))}
+      </strong>
     );
   });
 }
 
-function table(text: string, key: number): VNode {
+function renderTable(text: string, key: number): VNode {
   const lines = text.trim().split("\n");
-  const [head = [], ...rows] = lines
+  const [headings = [], ...rows] = lines
     .filter((line) => !/^[-|:\s]+$/.test(line))
     .map((line) =>
       line
@@ -27,14 +33,14 @@ function table(text: string, key: number): VNode {
   return (
     <table key={key}>
       <tr>
-        {head.map((cell, column) => (
-          <th key={column}>{inline(cell.trim())}</th>
+        {headings.map((cell, column) => (
+          <th key={column}>{renderInline(cell.trim())}</th>
         ))}
       </tr>
       {rows.map((cells, row) => (
         <tr key={row}>
           {cells.map((cell, column) => (
-            <td key={column}>{inline(cell.trim())}</td>
+            <td key={column}>{renderInline(cell.trim())}</td>
           ))}
         </tr>
       ))}
@@ -42,21 +48,24 @@ function table(text: string, key: number): VNode {
   );
 }
 
-function blocks(text: string): ComponentChildren {
-  return text.split(BLOCK).map((piece, index) => {
-    if (index % 2 === 0) return piece.trim() && <p key={index}>{inline(piece.replace(/^\n+/, "").trimEnd())}</p>;
-    if (piece.startsWith("|")) return table(piece, index);
+function renderBlocks(text: string): ComponentChildren {
+  return text.split(BLOCK_SYNTAX).map((piece, index) => {
+    if (index % 2 === 0) return piece.trim() && <p key={index}>{renderInline(piece.replace(/^\n+/, "").trimEnd())}</p>;
+    if (piece.startsWith("|")) return renderTable(piece, index);
     return <pre key={index}>{piece.replace(/^ *```.*\n|```[ \t]*$/g, "").trimEnd()}</pre>;
   });
 }
 
-/** A message. Markdown's code, tables and emphasis are styled; links, images and HTML stay the text that they are. */
-export function Prose({ text }: { text: string }): VNode {
+/**
+ * Shows a message with Markdown's code, tables, headings and bold text styled. Links, images and HTML are shown as they
+ * were typed, because stored text must not be able to run a script or make a request.
+ */
+export function Markdown({ text }: { text: string }): VNode {
   return (
     <div class="prose">
-      <Clipped text={text} lines={30}>
-        {blocks}
-      </Clipped>
+      <TruncatedText text={text} lines={30}>
+        {renderBlocks}
+      </TruncatedText>
     </div>
   );
 }

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { formatRelative, formatTime } from "../lib/times.js";
 
-export function When({ time }: { time: string }): VNode {
+export function RelativeTime({ time }: { time: string }): VNode {
   return (
     <time dateTime={time} title={formatTime(time)}>
       {formatRelative(time)}

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { SessionStatus } from "../../client/index.js";
 
-export function Status({ status }: { status: SessionStatus }): VNode {
+export function StatusBadge({ status }: { status: SessionStatus }): VNode {
   return <span class={`status ${status}`}>{status}</span>;
 }

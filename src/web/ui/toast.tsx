@@ -7,14 +7,15 @@ interface Toast {
   failed: boolean;
 }
 
+/** Set by the mounted `Toasts` component, so that code outside any component can show a toast. */
 let show: ((toast: Toast) => void) | undefined;
 
-/** Says briefly that something was done, to screen readers too. */
-export function announce(text: string): void {
+/** Shows a message for a few seconds, to confirm that something was done. Screen readers read it out. */
+export function showToast(text: string): void {
   show?.({ text, failed: false });
 }
 
-export function announceFailure(error: unknown): void {
+export function showErrorToast(error: unknown): void {
   show?.({ text: describeError(error), failed: true });
 }
 

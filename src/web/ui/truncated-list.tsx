@@ -1,14 +1,17 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
-interface SomeProps<Value> {
+interface TruncatedListProps<Value> {
   of: Value[];
+  /** How many values are shown at first. Each press of the button shows four times as many. */
   step?: number;
   children: (value: Value, index: number) => VNode;
 }
 
-/** The start of a list of any length, with a button for more. */
-export function Some<Value>({ of, step = 100, children }: SomeProps<Value>): VNode {
+/**
+ * Renders the first values of a list, and a button that shows more, so that a very long list cannot freeze the page.
+ */
+export function TruncatedList<Value>({ of, step = 100, children }: TruncatedListProps<Value>): VNode {
   const [shown, setShown] = useState(step);
   return (
     <>

@@ -1,12 +1,12 @@
 import type { VNode } from "preact";
 import type { Usage } from "../../client/index.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
-import { refusal, useAccount } from "../data/account.js";
+import { missingScopeMessage, useAccount } from "../data/account.js";
 import { useTitle } from "../lib/navigation.js";
 import { formatTime } from "../lib/times.js";
 import { useLoad } from "../lib/use-load.js";
-import { Empty, Loaded } from "../ui/load-states.js";
-import { When } from "../ui/relative-time.js";
+import { EmptyState, Loaded } from "../ui/load-states.js";
+import { RelativeTime } from "../ui/relative-time.js";
 import { SessionLink } from "../ui/session-link.js";
 
 function Figure({ label, value, note }: { label: string; value: string; note?: string }): VNode {
@@ -24,13 +24,13 @@ function Bar({
   label,
   note,
   bytes,
-  most,
+  maxBytes,
   kind,
 }: {
   label: string;
   note: string;
   bytes: number;
-  most: number;
+  maxBytes: number;
   kind: string;
 }): VNode {
   return (
@@ -39,16 +39,16 @@ function Bar({
         <strong>{label}</strong> <span class="muted">{note}</span>
       </p>
       <div class="chart-track">
-        <div class={`chart-bar ${kind}`} style={{ width: `${(85 * bytes) / most}%` }} />
+        <div class={`chart-bar ${kind}`} style={{ width: `${(85 * bytes) / maxBytes}%` }} />
         <span>{formatBytes(bytes)}</span>
       </div>
     </div>
   );
 }
 
-function Report({ usage }: { usage: Usage }): VNode {
+function UsageReport({ usage }: { usage: Usage }): VNode {
   const { logicalBytes, storedBytes, quota, expiringSoon } = usage;
-  const most = Math.max(logicalBytes, storedBytes, 1);
+  const maxBytes = Math.max(logicalBytes, storedBytes, 1);
   const ratio = storedBytes > 0 ? logicalBytes / storedBytes : undefined;
   return (
     <>
@@ -72,10 +72,16 @@ function Report({ usage }: { usage: Usage }): VNode {
           label="Saved"
           note="what a full copy of every checkpoint would take"
           bytes={logicalBytes}
-          most={most}
+          maxBytes={maxBytes}
           kind="saved"
         />
-        <Bar label="Stored" note="only what changed, compressed" bytes={storedBytes} most={most} kind="stored" />
+        <Bar
+          label="Stored"
+          note="only what changed, compressed"
+          bytes={storedBytes}
+          maxBytes={maxBytes}
+          kind="stored"
+        />
       </figure>
       <h2>Expiring soon</h2>
       <p class="muted">
@@ -101,7 +107,7 @@ function Report({ usage }: { usage: Usage }): VNode {
                   <SessionLink session={session} />
                 </th>
                 <td>
-                  <When time={at} />
+                  <RelativeTime time={at} />
                 </td>
                 <td class="number muted">{formatTime(at)}</td>
               </tr>
@@ -115,22 +121,22 @@ function Report({ usage }: { usage: Usage }): VNode {
 
 export function UsagePage(): VNode {
   const account = useAccount();
-  const refused = refusal(account, "manage");
-  const load = useLoad("usage", async (signal) => (refused ? null : account.cairn.usage({ signal })));
+  const missingScope = missingScopeMessage(account, "manage");
+  const load = useLoad("usage", async (signal) => (missingScope ? null : account.cairn.usage({ signal })));
   useTitle("Usage");
   return (
     <main class="page usage">
-      <div class="page-head">
+      <div class="page-header">
         <h1>Usage</h1>
       </div>
       <Loaded load={load} what="usage">
         {(usage) =>
           usage ? (
-            <Report usage={usage} />
+            <UsageReport usage={usage} />
           ) : (
-            <Empty title="This token cannot see usage">
-              <p>{refused} Sign out, and sign in with one.</p>
-            </Empty>
+            <EmptyState title="This token cannot see usage">
+              <p>{missingScope} Sign out, and sign in with one.</p>
+            </EmptyState>
           )
         }
       </Loaded>

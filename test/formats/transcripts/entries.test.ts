@@ -1,8 +1,8 @@
-import { hasFailed, pairCalls } from "../../../src/formats/transcripts/entries.js";
-import { itemsOf } from "../../../src/formats/transcripts/readers.js";
-import { summarise } from "../../../src/formats/transcripts/tool-summary.js";
+import { attachResultsToCalls, hasFailed } from "../../../src/formats/transcripts/entries.js";
+import { itemsOfRecord } from "../../../src/formats/transcripts/readers.js";
+import { summariseToolInput } from "../../../src/formats/transcripts/tool-summary.js";
 
-const read = (...records) => records.flatMap((record) => itemsOf({ text: JSON.stringify(record) }));
+const read = (...records) => records.flatMap((record) => itemsOfRecord({ text: JSON.stringify(record) }));
 const langChain = (name, kwargs) => ({ lc: 1, type: "constructor", id: ["langchain_core", "messages", name], kwargs });
 const claude = (type, content, more = {}) => ({ type, uuid: "u", message: { role: type, content }, ...more });
 const codex = (payload, type = "response_item") => ({ timestamp: "2026-01-01T00:00:00Z", type, payload });
@@ -39,7 +39,7 @@ it.each([
     { role: "tool", tool_call_id: "c", content: "no", status: "error" },
   ],
 ])("reads a message, a call and its failure from %s entries", (_, ...records) => {
-  const entries = pairCalls(read(...records).map((item, key) => ({ key, item, isNew: key === 2 })));
+  const entries = attachResultsToCalls(read(...records).map((item, key) => ({ key, item, isNew: key === 2 })));
   expect(entries).toMatchObject([
     { item: { kind: "message", role: "user", text: "hi" }, isNew: false },
     { item: { kind: "call", name: "sh", input }, result: { text: "no" }, isNew: true },
@@ -57,7 +57,7 @@ it("reads Codex's older entries, and an exit code given as text", () => {
   ]);
 });
 
-it("tells bookkeeping, compaction and summaries from what was said", () => {
+it("tells bookkeeping, compaction and summaries apart from messages", () => {
   const items = read(
     { type: "a-future-kind", sessionId: "s" },
     codex({ type: "agent_message", message: "said twice" }, "event_msg"),
@@ -74,7 +74,7 @@ it("names an image in place of its bytes", () => {
 
 it.each(["plain words", "[INFO] started", '{"type":"constructor"}', '{"role":7}', "null", '{"__proto__":1}'])(
   "keeps %s as a raw line",
-  (text) => expect(itemsOf({ text })).toEqual([{ kind: "raw", text }]),
+  (text) => expect(itemsOfRecord({ text })).toEqual([{ kind: "raw", text }]),
 );
 
 it("summarises a call by its command, its file or its arguments", () => {
@@ -83,5 +83,5 @@ it("summarises a call by its command, its file or its arguments", () => {
     { file_path: "a.ts", content: "x" },
     { city: "Oslo", n: 2 },
   ];
-  expect(inputs.map(summarise)).toEqual(["npm test", "a.ts", "city: Oslo, n: 2"]);
+  expect(inputs.map(summariseToolInput)).toEqual(["npm test", "a.ts", "city: Oslo, n: 2"]);
 });

@@ -1,31 +1,31 @@
 import fc from "fast-check";
-import { openHistory, sourceOf } from "../../../src/formats/transcripts/open.js";
-import { readPassage } from "../../../src/formats/transcripts/read-entries.js";
-import { readBefore } from "../../../src/formats/transcripts/records.js";
+import { openTranscript, sourceOfBytes } from "../../../src/formats/transcripts/open.js";
+import { readEntriesBefore } from "../../../src/formats/transcripts/read-entries.js";
+import { readRecordsBefore } from "../../../src/formats/transcripts/records.js";
 
 const encode = (text) => new TextEncoder().encode(text);
-const open = (text, type = "application/octet-stream") => openHistory(sourceOf(encode(text)), type);
+const open = (text, type = "application/octet-stream") => openTranscript(sourceOfBytes(encode(text)), type);
 const message = (content) => ({ role: "user", content });
 const jsonl = (...contents) => contents.map((content) => `${JSON.stringify(message(content))}\n`).join("");
 const array = (...contents) => JSON.stringify(contents.map(message));
 
-async function allRecords(history) {
+async function allRecords(transcript) {
   const records = [];
-  for (let end = history.size; end > 0; ) {
-    const stretch = await readBefore(history, end);
-    records.unshift(...stretch.records);
-    end = stretch.start;
+  for (let end = transcript.size; end > 0; ) {
+    const slice = await readRecordsBefore(transcript, end);
+    records.unshift(...slice.records);
+    end = slice.start;
   }
   return records;
 }
 
 async function newIn(text, parent, type?) {
-  const history = await open(text, type);
-  const { entries } = await readPassage(history, history.size, await open(parent, type));
+  const transcript = await open(text, type);
+  const { entries } = await readEntriesBefore(transcript, transcript.size, await open(parent, type));
   return entries.filter((entry) => entry.isNew).map((entry) => entry.item.text);
 }
 
-describe("reading a history from its end", () => {
+describe("reading a transcript from its end", () => {
   it("finds every element of any JSON array, compact or indented", async () => {
     const tricky = fc.string({ unit: fc.constantFrom('"', "\\", ",", "[", "]", "{", "}", "é") });
     const values = fc.array(fc.oneof(fc.jsonValue({ maxDepth: 2 }), tricky));
@@ -56,21 +56,28 @@ describe("reading a history from its end", () => {
 
   it("marks broken lines and shows the others", async () => {
     const bytes = new Uint8Array([...encode(`${jsonl("a")}{"ro${jsonl("b")}\0\0\n`), 0xff, ...encode('\n{"role":"u')]);
-    const history = await openHistory(sourceOf(bytes), "text/plain");
-    const { entries } = await readPassage(history, history.size, "same");
-    expect(entries.map(({ item }) => item.fault ?? item.text)).toEqual([
+    const transcript = await openTranscript(sourceOfBytes(bytes), "text/plain");
+    const { entries } = await readEntriesBefore(transcript, transcript.size, "same");
+    expect(entries.map(({ item }) => item.warning ?? item.text)).toEqual([
       "a",
       "Not valid JSON",
       "Not valid JSON",
-      "Not valid UTF-8",
+      "Not valid JSON",
       "Not valid JSON",
     ]);
   });
 
+  it("reads a message that holds a byte which is not UTF-8, with a replacement character in its place", async () => {
+    const bytes = encode(jsonl("a?b")).map((byte) => (byte === "?".charCodeAt(0) ? 0xff : byte));
+    const transcript = await openTranscript(sourceOfBytes(bytes), "text/plain");
+    const { entries } = await readEntriesBefore(transcript, transcript.size, "same");
+    expect(entries.map(({ item }) => item)).toEqual([{ kind: "message", role: "user", text: "a\ufffdb" }]);
+  });
+
   it("gives up on a line that never ends, and says so", async () => {
     const read = async (start, end) => new Uint8Array(end - start).fill(120);
-    const { records, start } = await readBefore({ size: 1e9, read, framing: "lines" }, 1e9);
-    expect(records.map((record) => record.fault)).toEqual([expect.stringContaining("longer than 16 MB")]);
+    const { records, start } = await readRecordsBefore({ size: 1e9, read, layout: "lines" }, 1e9);
+    expect(records.map((record) => record.warning)).toEqual([expect.stringContaining("longer than 16 MB")]);
     expect(start).toBeGreaterThan(9e8);
   });
 
@@ -83,8 +90,8 @@ describe("reading a history from its end", () => {
 
   it("finds the messages inside a JSON document, and none where there are none", async () => {
     const state = { plan: [1, 2, 3], memory: { chat: [message("hello")] } };
-    const history = await open(JSON.stringify(state, null, 2));
-    expect((await allRecords(history)).map((record) => JSON.parse(record.text))).toEqual([message("hello")]);
+    const transcript = await open(JSON.stringify(state, null, 2));
+    expect((await allRecords(transcript)).map((record) => JSON.parse(record.text))).toEqual([message("hello")]);
     expect(await open('{"phase":"plan"}', "application/json")).toBeUndefined();
   });
 });

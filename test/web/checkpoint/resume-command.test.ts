@@ -1,9 +1,9 @@
 import { WORKSPACE_INDEX_TYPE } from "../../../src/formats/workspace/parts.js";
-import { resumeLine } from "../../../src/web/checkpoint/resume-command.js";
+import { resumeCommand } from "../../../src/web/checkpoint/resume-command.js";
 
 describe("the command that resumes from a checkpoint", () => {
   const volume = (name) => ({ [`${name}.tar`]: {}, [`${name}.tar.index`]: { contentType: WORKSPACE_INDEX_TYPE } });
-  const line = (parts, metadata = {}) => resumeLine({ id: "c1", metadata, parts });
+  const line = (parts, metadata = {}) => resumeCommand({ id: "c1", metadata, parts });
 
   it("restores each volume to a folder of its own", () => {
     expect(line({ state: {}, ...volume("api"), ...volume("my app") })).toBe(

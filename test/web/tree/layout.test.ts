@@ -19,7 +19,7 @@ it("draws no line to a deleted parent", () => {
   expect(layOut([{ id: "b", parent: "gone" }], null).rows[0]).toEqual({
     node: expect.anything(),
     lane: 0,
-    trunk: false,
+    leadsToHead: false,
   });
 });
 
@@ -29,7 +29,7 @@ it("never runs a line through a checkpoint that it does not belong to", () => {
       const nodes = tree(picks.map((pick, n) => (n === 0 || pick % 11 === 0 ? null : pick % n)));
       const { rows } = layOut(nodes, `${head % nodes.length}`);
       const crossed = rows.flatMap(({ edge }, row) =>
-        edge ? rows.slice(row + 1, edge.row).filter((other) => other.lane === edge.via) : [],
+        edge ? rows.slice(row + 1, edge.row).filter((other) => other.lane === edge.lane) : [],
       );
       expect(crossed).toEqual([]);
     }),

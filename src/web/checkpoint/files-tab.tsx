@@ -3,25 +3,25 @@ import { useMemo, useState } from "preact/hooks";
 import { compareWorkspaces, type WorkspaceFile, type WorkspaceIndex, workspacePartNames } from "../../client/index.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
 import { FilePatch } from "../compare/file-patch.js";
-import { type Contents, keyOf, type Parent } from "../data/contents.js";
-import { MAX_FILE_BYTES, readIndex, readText } from "../data/workspace.js";
-import { count } from "../lib/numbers.js";
-import { legible } from "../lib/printable.js";
-import { STEP_DELAY_MS, useLoad } from "../lib/use-load.js";
-import { Fold } from "../ui/collapsible.js";
-import { Download } from "../ui/download-button.js";
+import { type CheckpointContents, type ParentContents, parentKey } from "../data/contents.js";
+import { MAX_FILE_BYTES, readFileText, readWorkspaceIndex } from "../data/workspace.js";
+import { formatCount } from "../lib/numbers.js";
+import { printable } from "../lib/printable.js";
+import { SELECTION_DELAY_MS, useLoad } from "../lib/use-load.js";
+import { Collapsible } from "../ui/collapsible.js";
+import { DownloadButton } from "../ui/download-button.js";
 import { Loaded } from "../ui/load-states.js";
-import { Code } from "../ui/text.js";
-import { Some } from "../ui/truncated-list.js";
+import { TruncatedList } from "../ui/truncated-list.js";
+import { Code } from "../ui/truncated-text.js";
 
 interface VolumeProps {
-  contents: Contents;
-  parent: Parent;
+  contents: CheckpointContents;
+  parent: ParentContents;
   volume: string;
 }
 
 function FileText({ contents, volume, file }: Omit<VolumeProps, "parent"> & { file: WorkspaceFile }): VNode {
-  const load = useLoad(file.sha256, async (signal) => (await readText(contents, volume, file, signal)) ?? null);
+  const load = useLoad(file.sha256, async (signal) => (await readFileText(contents, volume, file, signal)) ?? null);
   return (
     <Loaded load={load} what="the file">
       {(text) => (
@@ -36,8 +36,9 @@ function FileText({ contents, volume, file }: Omit<VolumeProps, "parent"> & { fi
   );
 }
 
-interface BrowserProps extends VolumeProps {
+interface FileBrowserProps extends VolumeProps {
   index: WorkspaceIndex;
+  /** The parent checkpoint's index of the same volume, if it could be read. */
   before?: WorkspaceIndex;
   /** The path of the open file. */
   path?: string;
@@ -45,7 +46,7 @@ interface BrowserProps extends VolumeProps {
   picker: VNode;
 }
 
-function Browser({ contents, parent, volume, index, before, path, hrefOfFile, picker }: BrowserProps): VNode {
+function FileBrowser({ contents, parent, volume, index, before, path, hrefOfFile, picker }: FileBrowserProps): VNode {
   const [filter, setFilter] = useState("");
   const { changeOf, paths, firstChanged } = useMemo(() => {
     const changes = before ? compareWorkspaces(before.files, index.files) : [];
@@ -53,20 +54,20 @@ function Browser({ contents, parent, volume, index, before, path, hrefOfFile, pi
     const others = index.files.map((file) => file.path).filter((name) => !changeOf.has(name));
     return { changeOf, paths: [...changeOf.keys(), ...others], firstChanged: changes[0]?.path };
   }, [before, index]);
-  const wanted = filter.trim().toLowerCase();
-  const matching = paths.filter((name) => name.toLowerCase().includes(wanted));
+  const filterText = filter.trim().toLowerCase();
+  const matching = paths.filter((name) => name.toLowerCase().includes(filterText));
   const open = path ?? firstChanged;
   const file = index.files.find((candidate) => candidate.path === open);
   const change = changeOf.get(open ?? "");
   const { git, skipped } = index;
 
-  const row = (name: string): VNode => {
+  const fileLink = (name: string): VNode => {
     const kind = changeOf.get(name)?.change;
     const slash = name.lastIndexOf("/") + 1;
     return (
       <a key={name} href={hrefOfFile(name)} aria-current={name === open} title={name}>
-        <span class="file-folder">{legible(name.slice(0, slash))}</span>
-        <span class="file-name">{legible(name.slice(slash))}</span>
+        <span class="file-folder">{printable(name.slice(0, slash))}</span>
+        <span class="file-name">{printable(name.slice(slash))}</span>
         {kind && <span class={`badge end ${kind}`}>{kind}</span>}
       </a>
     );
@@ -76,12 +77,12 @@ function Browser({ contents, parent, volume, index, before, path, hrefOfFile, pi
       <div class="toolbar">
         {picker}
         <span class="muted">
-          {count(index.files.length, "file")}
+          {formatCount(index.files.length, "file")}
           {before && `, ${changeOf.size.toLocaleString("en")} changed since the parent`}
         </span>
         {git && (
           <span class="muted mono end">
-            {legible(git.branch ?? "detached")} {git.commit?.slice(0, 7)}
+            {printable(git.branch ?? "detached")} {git.commit?.slice(0, 7)}
           </span>
         )}
       </div>
@@ -95,22 +96,22 @@ function Browser({ contents, parent, volume, index, before, path, hrefOfFile, pi
             onInput={(event) => setFilter(event.currentTarget.value)}
           />
           <nav class="scroll" aria-label="Files">
-            <Some of={matching} step={200}>
-              {row}
-            </Some>
+            <TruncatedList of={matching} step={200}>
+              {fileLink}
+            </TruncatedList>
             {matching.length === 0 && <p class="muted">No file matches.</p>}
             {skipped.length > 0 && (
-              <Fold summary={<span class="muted">{count(skipped.length, "file")} left out</span>}>
+              <Collapsible summary={<span class="muted">{formatCount(skipped.length, "file")} left out</span>}>
                 {() => (
-                  <Some of={skipped}>
-                    {(left) => (
-                      <p key={left.path} class="muted small">
-                        {legible(`${left.path}: ${left.reason}`)}
+                  <TruncatedList of={skipped}>
+                    {(skippedFile) => (
+                      <p key={skippedFile.path} class="muted small">
+                        {printable(`${skippedFile.path}: ${skippedFile.reason}`)}
                       </p>
                     )}
-                  </Some>
+                  </TruncatedList>
                 )}
-              </Fold>
+              </Collapsible>
             )}
           </nav>
         </div>
@@ -121,11 +122,11 @@ function Browser({ contents, parent, volume, index, before, path, hrefOfFile, pi
             </p>
           )}
           {(file ?? change) && (
-            <div class="file-head">
-              <h3>{legible(open ?? "")}</h3>
+            <div class="file-header">
+              <h3>{printable(open ?? "")}</h3>
               {file && <span class="muted end">{formatBytes(file.size)}</span>}
               {file && file.target === undefined && (
-                <Download
+                <DownloadButton
                   label="Download"
                   file={file.path.slice(file.path.lastIndexOf("/") + 1)}
                   open={() =>
@@ -150,21 +151,21 @@ function Browser({ contents, parent, volume, index, before, path, hrefOfFile, pi
   );
 }
 
-export function Files(props: Omit<BrowserProps, "index" | "before">): VNode {
+export function FilesTab(props: Omit<FileBrowserProps, "index" | "before">): VNode {
   const { contents, parent, volume } = props;
   const load = useLoad(
-    JSON.stringify([contents.key, keyOf(parent), volume]),
+    JSON.stringify([contents.key, parentKey(parent), volume]),
     (signal) =>
       Promise.all([
-        readIndex(contents, volume, signal),
-        // The files are worth showing even if the parent's cannot be read: they are then not marked.
-        typeof parent === "string" ? undefined : readIndex(parent, volume, signal).catch(() => undefined),
+        readWorkspaceIndex(contents, volume, signal),
+        // If the parent's index cannot be read, the files are still shown, with none marked as changed.
+        typeof parent === "string" ? undefined : readWorkspaceIndex(parent, volume, signal).catch(() => undefined),
       ]),
-    STEP_DELAY_MS,
+    SELECTION_DELAY_MS,
   );
   return (
     <Loaded load={load} what="the files">
-      {([index, before]) => <Browser {...props} index={index} before={before} />}
+      {([index, before]) => <FileBrowser {...props} index={index} before={before} />}
     </Loaded>
   );
 }

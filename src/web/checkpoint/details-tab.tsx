@@ -1,16 +1,16 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Checkpoint } from "../../client/index.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
-import { legible } from "../lib/printable.js";
+import { printable } from "../lib/printable.js";
 import { formatTime } from "../lib/times.js";
 import { JsonTree } from "../ui/json-tree.js";
 
-function tree(value: object | undefined): ComponentChildren {
+function treeUnlessEmpty(value: object | undefined): ComponentChildren {
   return value && Object.keys(value).length > 0 ? <JsonTree value={value} /> : undefined;
 }
 
-/** A checkpoint's fields. A share gives only some of them. */
-export function Details({ checkpoint }: { checkpoint: Partial<Checkpoint> }): VNode {
+/** Lists a checkpoint's fields. Empty ones are left out, as are those that a share does not reveal. */
+export function DetailsTab({ checkpoint }: { checkpoint: Partial<Checkpoint> }): VNode {
   const { createdAt, expiresAt, size } = checkpoint;
   const fields: [string, ComponentChildren][] = [
     ["Id", checkpoint.id],
@@ -28,9 +28,9 @@ export function Details({ checkpoint }: { checkpoint: Partial<Checkpoint> }): VN
     ["Saved by token", checkpoint.createdBy],
     ["Times restored", checkpoint.restoreCount || undefined],
     ["Notes", checkpoint.notes],
-    ["Metadata", tree(checkpoint.metadata)],
-    ["Vars", tree(checkpoint.vars)],
-    ["Volumes", tree(checkpoint.volumes)],
+    ["Metadata", treeUnlessEmpty(checkpoint.metadata)],
+    ["Vars", treeUnlessEmpty(checkpoint.vars)],
+    ["Volumes", treeUnlessEmpty(checkpoint.volumes)],
   ];
   return (
     <dl class="details">
@@ -39,7 +39,7 @@ export function Details({ checkpoint }: { checkpoint: Partial<Checkpoint> }): VN
         .map(([label, value]) => (
           <div key={label}>
             <dt>{label}</dt>
-            <dd>{typeof value === "string" ? legible(value) : value}</dd>
+            <dd>{typeof value === "string" ? printable(value) : value}</dd>
           </div>
         ))}
     </dl>
