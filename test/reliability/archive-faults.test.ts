@@ -22,7 +22,7 @@ describe("an import of more than one request's work", () => {
     expect([status, body]).toMatchObject([202, { status: "pending", head: null, uploads, bytesTotal: archive.length }]);
     await expectNothingVisible(owner);
     await server.sweep();
-    await server.inject({ match: "INSERT INTO checkpoints", times: 9 });
+    await server.inject({ name: "import-checkpoints", times: 9 });
     expectError(await importing(owner, { uploads }), 503, "UNAVAILABLE");
     await server.inject();
     await expectNothingVisible(owner);
@@ -98,7 +98,7 @@ test("a name that is taken, or an owner who is deleted, just before the end stop
     [(owner) => server.admin.ok("DELETE", `/v1/admin/owners/${owner.id}`), 401],
   ]) {
     const owner = await server.newOwner();
-    await server.inject({ mode: "pause", match: "SET born_at" });
+    await server.inject({ mode: "pause", name: "publish-import" });
     const answer = importing(owner, archive);
     await server.paused();
     await rival(owner);
@@ -111,8 +111,8 @@ test("a name that is taken, or an owner who is deleted, just before the end stop
 });
 
 describe("during an export", () => {
-  async function exportWhile(owner, match, meanwhile) {
-    await server.inject({ mode: "pause", ...match });
+  async function exportWhile(owner, moment, meanwhile) {
+    await server.inject({ mode: "pause", ...moment });
     const answer = owner.send("GET", "/v1/sessions/run/export");
     await server.paused();
     await meanwhile();
@@ -124,7 +124,7 @@ describe("during an export", () => {
     const owner = await server.newOwner();
     await seed(owner);
     const before = sha256(await exported(owner, "run"));
-    const { bytes } = await exportWhile(owner, { match: "CROSS JOIN tails b" }, async () => {
+    const { bytes } = await exportWhile(owner, { name: "find-blocks" }, async () => {
       await owner.save({ session: "run", key: "new", parts: { history: { text: "more", append: true } } });
       await owner.ok("POST", "/v1/sessions/run/attachments", { key: "new", attachments: { a: { text: "a" } } });
       await server.sweep();
@@ -133,14 +133,14 @@ describe("during an export", () => {
   });
 
   test.for([
-    ["a checkpoint", { match: "CROSS JOIN tails b" }, "/v1/checkpoints/HEAD"],
-    ["a sub-session", { match: "CROSS JOIN tails b" }, "/v1/sessions/run%2Fsub"],
+    ["a checkpoint", { name: "find-blocks" }, "/v1/checkpoints/HEAD"],
+    ["a sub-session", { name: "find-blocks" }, "/v1/sessions/run%2Fsub"],
     ["bytes that are being read", { op: "get" }, "/v1/sessions/run"],
-  ])("deleting %s fails it, and gives no partial archive", async ([, match, path]) => {
+  ])("deleting %s fails it, and gives no partial archive", async ([, moment, path]) => {
     const owner = await server.newOwner();
     await seed(owner);
     const { head } = await owner.ok("GET", "/v1/sessions/run");
-    const answer = await exportWhile(owner, match, async () => {
+    const answer = await exportWhile(owner, moment, async () => {
       await owner.ok("DELETE", path.replace("HEAD", head));
       await server.sweep();
     });
@@ -153,7 +153,7 @@ describe("during an export", () => {
     const { id } = await owner.save({ session: "run", parts: { blob: { uploads: [await owner.upload(blob)] } } });
     await owner.save({ session: "run", parts: { blob: { text: "tail", append: true } } });
     const notes = noise(2, 9000).toString("hex");
-    const { bytes } = await exportWhile(owner, { match: "session_metadata", skip: 1 }, () =>
+    const { bytes } = await exportWhile(owner, { name: "export-sessions", skip: 1 }, () =>
       owner.ok("PATCH", `/v1/checkpoints/${id}`, { notes }),
     );
     const { head } = (await importing(other, bytes)).body;

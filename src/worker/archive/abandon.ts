@@ -36,8 +36,11 @@ export async function expireImports(context: Context): Promise<number> {
   if (chosen.length === 0) return 0;
   const ids = jsonList(chosen);
   await context.db.writeRepeatable([
-    sql`UPDATE sessions SET state = 'deleted', removed_at = ${now} WHERE +state = 'importing' AND id IN (
-      SELECT s.value ->> 'id' FROM imports i, json_each(i.progress, '$.sessions') s WHERE i.id IN (${ids}))`,
+    sql`
+      UPDATE sessions SET state = 'deleted', removed_at = ${now}
+      WHERE +state = 'importing' AND id IN (
+        SELECT listed.value ->> 'id' FROM imports i, json_each(i.progress, '$.sessions') listed WHERE i.id IN (${ids})
+      )`,
     ...letGoOfLogs(context, ids),
     sql`DELETE FROM imports WHERE id IN (${ids})`,
   ]);

@@ -1,7 +1,8 @@
 import { addUsage } from "../auth/quota.js";
 import { sha256 } from "../platform/bytes.js";
 import { randomId } from "../platform/ids.js";
-import { eachInPieces, type Sql, sql } from "../platform/sql.js";
+import { jsonRowsInGroups } from "../platform/json-rows.js";
+import { type Sql, sql } from "../platform/sql.js";
 import { addRevisions, type FillingLog, saveLogs } from "../storage/copy-in.js";
 import type { PackWriter } from "../storage/pack-writer.js";
 import { recipeOfNumbers } from "../storage/recipes.js";
@@ -71,9 +72,10 @@ export class Builder implements Importer {
     const logs = [...this.changed];
     const statements = [
       ...saveLogs(context, access.owner, logs, this.created),
-      ...eachInPieces(logs.map((log) => [log.number, log.id, log.used, log.holder])).map(
-        (piece) => sql`INSERT OR REPLACE INTO import_logs (import, number, log, used, holder)
-          SELECT ${id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM ${piece}`,
+      ...jsonRowsInGroups(["number", "id", "used", "holder"], logs).map(
+        (group) => sql`
+          INSERT OR REPLACE INTO import_logs (import, number, log, used, holder)
+          SELECT ${id}, changed.number, changed.id, changed.used, changed.holder FROM (${group}) changed`,
       ),
       ...packs.commit({ atEnd: false }),
       ...this.statements.splice(0),

@@ -3,7 +3,8 @@ import { ID_CHARACTERS } from "../checkpoints/save.js";
 import { PART_BYTES } from "../model/stored-parts.js";
 import { WriteConflict } from "../platform/database.js";
 import { randomId, randomText } from "../platform/ids.js";
-import { each, eachInPieces, type Sql, sql } from "../platform/sql.js";
+import { jsonRows, jsonRowsInGroups } from "../platform/json-rows.js";
+import { named, type Sql, sql } from "../platform/sql.js";
 import { invalid } from "./faults.js";
 import { type Job, lookUp, nameTaken, sessionAt } from "./job.js";
 import { sessionsNamed } from "./match.js";
@@ -26,12 +27,29 @@ function requireDistinct(values: unknown[], what: string): void {
   if (new Set(values.map((value) => JSON.stringify(value))).size < values.length) throw invalid(`it has ${what} twice`);
 }
 
+const SESSION_COLUMNS = [
+  "id",
+  "fromEnd",
+  "name",
+  "parent",
+  "forkOf",
+  "forkSession",
+  "forkCheckpoint",
+  "agent",
+  "status",
+  "maxAgeSeconds",
+  "maxCount",
+  "lastSequence",
+  "createdAt",
+  "lastActivityAt",
+  "metadata",
+  "vars",
+  "hadHead",
+] as const;
+
 export async function insertSessions(job: Job, inputs: SessionInput[]): Promise<Sql[]> {
   const { context, access, progress } = job;
-  const [taken] = await sessionsNamed(
-    job,
-    inputs.map(({ name }) => name),
-  );
+  const [taken] = await sessionsNamed(job, inputs);
   // If it is the first session's name, the next attempt compares the archive with that session.
   if (taken && progress.sessions.length === 0 && taken.name === inputs[0]?.name) throw new WriteConflict();
   if (taken) throw nameTaken(taken.name, "exists, and the archive has a sub-session of that name");
@@ -44,134 +62,195 @@ export async function insertSessions(job: Job, inputs: SessionInput[]): Promise<
     const source = input.forkedFrom?.number;
     const forkOf = source === undefined ? null : sessionAt(job, source).id;
     progress.sessions.push(session);
-    const agent = JSON.stringify(input.agent);
-    return { ...input, id: session.id, parent: parent?.id ?? null, forkOf, agent, back: inputs.length - 1 - index };
+    return {
+      ...input,
+      id: session.id,
+      fromEnd: inputs.length - 1 - index,
+      parent: parent?.id ?? null,
+      forkOf,
+      forkSession: input.forkedFrom?.session,
+      forkCheckpoint: input.forkedFrom?.checkpoint,
+      agent: JSON.stringify(input.agent),
+    };
   });
   return [
     takePositions(access.owner, rows.length),
-    ...eachInPieces(rows).flatMap((piece) => [
-      sql`INSERT INTO sessions (id, owner, position, name, state, parent, fork_of, fork_session, fork_checkpoint, agent, status,
-          retention_seconds, max_count, last_sequence, created_at, active_at)
-        SELECT value ->> 'id', o.id, o.position - (value ->> 'back'), value ->> 'name', 'importing', value ->> 'parent',
-          value ->> 'forkOf', value ->> '$.forkedFrom.session', value ->> '$.forkedFrom.checkpoint', value ->> 'agent',
-          value ->> 'status', value ->> 'maxAgeSeconds', value ->> 'maxCount', value ->> 'lastSequence', value ->> 'createdAt',
-          value ->> 'lastActivityAt'
-        FROM ${piece} CROSS JOIN owners o ON o.id = ${access.owner}`,
-      sql`INSERT INTO session_metadata (session, metadata)
-        SELECT value ->> 'id', value ->> 'metadata' FROM ${piece} WHERE value ->> 'metadata' <> '{}'`,
-      sql`INSERT INTO session_vars (session, since, vars) SELECT value ->> 'id', (value ->> 'lastSequence') + 1, value ->> 'vars' FROM ${piece}`,
-      // No checkpoint has sequence 0, so this head reads as expired unless a checkpoint takes its place.
-      sql`INSERT INTO heads (session, namespace, sequence) SELECT value ->> 'id', '', 0 FROM ${piece} WHERE value ->> 'hadHead'`,
+    ...jsonRowsInGroups(SESSION_COLUMNS, rows).flatMap((group) => [
+      sql`
+        INSERT INTO sessions (
+          id, owner, position, name, state, parent,
+          fork_of, fork_session, fork_checkpoint, agent, status,
+          retention_seconds, max_count, last_sequence, created_at, active_at
+        )
+        SELECT
+          added.id, o.id, o.position - added.fromEnd, added.name, 'importing', added.parent,
+          added.forkOf, added.forkSession, added.forkCheckpoint, added.agent, added.status,
+          added.maxAgeSeconds, added.maxCount, added.lastSequence, added.createdAt, added.lastActivityAt
+        FROM (${group}) added CROSS JOIN owners o ON o.id = ${access.owner}`,
+      sql`INSERT INTO session_metadata (session, metadata) SELECT id, metadata FROM (${group}) WHERE metadata <> '{}'`,
+      sql`INSERT INTO session_vars (session, since, vars) SELECT id, lastSequence + 1, vars FROM (${group})`,
+      // No checkpoint has sequence 0, so this head reads as expired, unless an imported checkpoint replaces it.
+      sql`INSERT INTO heads (session, namespace, sequence) SELECT id, '', 0 FROM (${group}) WHERE hadHead`,
     ]),
   ];
 }
 
+const ATTACHMENT_COLUMNS = ["session", "key", "namespace", "name", "log", "revision", "contentType"] as const;
+const WITH_ADDED_REVISION = sql`CROSS JOIN revisions r ON r.log = added.log AND r.number = added.revision`;
+
 export async function insertAttachments(job: Job, inputs: AttachmentInput[]): Promise<Sql[]> {
-  const rows = inputs.map((row) => [
-    row.session,
-    row.key,
-    row.namespace,
-    row.name,
-    row.log,
-    row.revision,
-    row.contentType,
-  ]);
-  requireDistinct(
-    rows.map((row) => row.slice(0, 4)),
-    "an attachment",
-  );
-  const addressed = sql`attachments p WHERE p.session = e.value ->> 0 AND p.key = e.value ->> 1 AND p.namespace = e.value ->> 2`;
-  const withRevision = sql`CROSS JOIN revisions r ON r.log = e.value ->> 4 AND r.number = e.value ->> 5`;
-  const [fault] = await lookUp(
-    job,
-    rows,
-    (piece) => sql<{ size: number }>`SELECT r.size FROM ${piece} e ${withRevision}
-    WHERE r.size > ${LIMITS.bodyBytes} OR EXISTS (SELECT 1 FROM ${addressed} AND p.name = e.value ->> 3) LIMIT 1`,
-  );
-  if (fault && fault.size > LIMITS.bodyBytes)
-    throw invalid(`an attachment is larger than the limit of ${describeBytes(LIMITS.bodyBytes)}`);
-  if (fault) throw invalid("it has an attachment twice");
-
-  const addresses = [...Map.groupBy(rows, (row) => JSON.stringify(row.slice(0, 3)))];
-  const crowded = await lookUp(
-    job,
-    addresses.map(([address, there]) => [...JSON.parse(address), there.length]),
-    (piece) =>
-      sql`SELECT 1 FROM ${piece} e WHERE (SELECT count(*) FROM ${addressed}) + (e.value ->> 3) > ${LIMITS.attachmentsPerCheckpoint}`,
-  );
-  if (crowded.length > 0)
-    throw invalid(`a checkpoint has more than the limit of ${LIMITS.attachmentsPerCheckpoint} attachments`);
-
-  return eachInPieces(rows).flatMap((piece) => [
-    sql`INSERT INTO attachments (session, key, namespace, name, log, revision, content_type)
-      SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5, value ->> 6 FROM ${piece}`,
-    sql`UPDATE sessions SET logical_bytes = logical_bytes + added.bytes FROM (
-        SELECT e.value ->> 0 AS session, sum(r.size) AS bytes FROM ${piece} e ${withRevision} GROUP BY 1
-      ) added WHERE sessions.id = added.session`,
+  await checkAttachments(job, inputs);
+  return jsonRowsInGroups(ATTACHMENT_COLUMNS, inputs).flatMap((group) => [
+    sql`
+      INSERT INTO attachments (session, key, namespace, name, log, revision, content_type)
+      SELECT session, key, namespace, name, log, revision, contentType FROM (${group})`,
+    sql`
+      UPDATE sessions SET logical_bytes = logical_bytes + sums.bytes
+      FROM (SELECT added.session, sum(r.size) AS bytes FROM (${group}) added ${WITH_ADDED_REVISION} GROUP BY 1) sums
+      WHERE sessions.id = sums.session`,
   ]);
 }
 
+/** Refuses an attachment that is too large or repeated, or one too many for its checkpoint, counting earlier frames too. */
+async function checkAttachments(job: Job, inputs: AttachmentInput[]): Promise<void> {
+  requireDistinct(
+    inputs.map(({ session, key, namespace, name }) => [session, key, namespace, name]),
+    "an attachment",
+  );
+  const ofSameCheckpoint = sql`p.session = added.session AND p.key = added.key AND p.namespace = added.namespace`;
+  const [refused] = await lookUp(
+    job,
+    ATTACHMENT_COLUMNS,
+    inputs,
+    (group) => sql<{ size: number }>`
+      SELECT r.size FROM (${group}) added ${WITH_ADDED_REVISION}
+      WHERE r.size > ${LIMITS.bodyBytes}
+        OR EXISTS (SELECT 1 FROM attachments p WHERE ${ofSameCheckpoint} AND p.name = added.name)
+      LIMIT 1`,
+  );
+  if (refused && refused.size > LIMITS.bodyBytes)
+    throw invalid(`an attachment is larger than the limit of ${describeBytes(LIMITS.bodyBytes)}`);
+  if (refused) throw invalid("it has an attachment twice");
+
+  const byCheckpoint = Map.groupBy(inputs, ({ session, key, namespace }) => JSON.stringify([session, key, namespace]));
+  const overLimit = await lookUp(
+    job,
+    ["session", "key", "namespace", "count"],
+    Array.from(byCheckpoint.values(), (added) => ({ ...(added[0] as AttachmentInput), count: added.length })),
+    (group) => sql`
+      SELECT 1 FROM (${group}) added
+      WHERE (SELECT count(*) FROM attachments p WHERE ${ofSameCheckpoint}) + added.count > ${LIMITS.attachmentsPerCheckpoint}`,
+  );
+  if (overLimit.length > 0)
+    throw invalid(`a checkpoint has more than the limit of ${LIMITS.attachmentsPerCheckpoint} attachments`);
+}
+
+const CHECKPOINT_COLUMNS = [
+  "archivedId",
+  "newId",
+  "fromEnd",
+  "session",
+  "sequence",
+  "namespace",
+  "key",
+  "parentId",
+  "parentSequence",
+  "pinned",
+  "ttlSeconds",
+  "restoreCount",
+  "createdBy",
+  "createdAt",
+  "updatedAt",
+  "fields",
+  "vars",
+  "head",
+] as const;
+const PART_COLUMNS = ["session", "sequence", "name", "log", "revision", "contentType", "version"] as const;
+
 export async function insertCheckpoints(job: Job, inputs: CheckpointInput[]): Promise<Sql[]> {
   const { context, access } = job;
-  const keys = inputs.flatMap(({ session, key, namespace }) => (key === null ? [] : [[session, key, namespace]]));
+  await checkCheckpoints(job, inputs);
+  const rows = inputs.map((input, index) => ({
+    ...input,
+    archivedId: access.limits.length === 0 && OWN_ID.test(input.id) ? input.id : null,
+    newId: randomText(context, ID_CHARACTERS),
+    fromEnd: inputs.length - 1 - index,
+    parentId: input.parent?.id,
+    parentSequence: input.parent?.sequence,
+  }));
+  const parts = inputs.flatMap(({ session, sequence, parts }) =>
+    Object.entries(parts).map(([name, part]) => ({ ...part, session, sequence, name, version: part.version })),
+  );
+  // A checkpoint keeps its id if that is free. But ids are unique across owners, so keeping it tells the caller that
+  // nobody has it. That is allowed only if the caller can see every checkpoint: its token has no limit to a session
+  // (see `archivedId`), and its owner is the only one.
+  const keepsId = sql`added.archivedId IS NOT NULL
+    AND NOT EXISTS (SELECT 1 FROM owners WHERE id <> ${access.owner})
+    AND NOT EXISTS (SELECT 1 FROM checkpoints WHERE id = added.archivedId)`;
+  const insertGroup = (group: Sql): Sql => sql`
+    INSERT INTO checkpoints (
+      id, owner, position,
+      session, sequence, namespace, key, parent, parent_sequence,
+      pinned, ttl_seconds, restore_count,
+      created_by, created_at, updated_at, born_at, fields
+    )
+    SELECT
+      iif(${keepsId}, added.archivedId, added.newId), o.id, o.position - added.fromEnd,
+      added.session, added.sequence, added.namespace, added.key, added.parentId, added.parentSequence,
+      added.pinned, added.ttlSeconds, added.restoreCount,
+      added.createdBy, added.createdAt, added.updatedAt, ${context.now()}, added.fields
+    FROM (${group}) added CROSS JOIN owners o ON o.id = ${access.owner}`;
+  const inserted = sql`(${jsonRows(["session", "sequence"], inputs)}) added
+    CROSS JOIN checkpoints c ON c.session = added.session AND c.sequence = added.sequence`;
+  const importedParentId = sql`(
+    SELECT p.id FROM checkpoints p WHERE p.session = checkpoints.session AND p.sequence = checkpoints.parent_sequence
+  )`;
+  return [
+    takePositions(access.owner, rows.length),
+    ...jsonRowsInGroups(CHECKPOINT_COLUMNS, rows).flatMap((group) => [
+      named("import-checkpoints", insertGroup(group)),
+      sql`
+        INSERT INTO session_vars (session, since, vars)
+        SELECT session, sequence, vars FROM (${group}) WHERE vars IS NOT NULL`,
+      sql`
+        INSERT OR REPLACE INTO heads (session, namespace, sequence)
+        SELECT session, namespace, sequence FROM (${group}) WHERE head`,
+    ]),
+    // A parent may have been given a new id, which its children must follow.
+    sql`
+      UPDATE checkpoints SET parent = ${importedParentId}
+      WHERE rowid IN (SELECT c.rowid FROM ${inserted}) AND parent <> ${importedParentId}`,
+    ...jsonRowsInGroups(PART_COLUMNS, parts).map(
+      (group) => sql`
+        INSERT INTO parts (session, sequence, name, log, revision, content_type, version)
+        SELECT session, sequence, name, log, revision, contentType, version FROM (${group})`,
+    ),
+    sql`
+      UPDATE sessions SET checkpoints = checkpoints + sums.count, logical_bytes = logical_bytes + sums.bytes
+      FROM (SELECT c.session, count(*) AS count, sum(${PART_BYTES}) AS bytes FROM ${inserted} GROUP BY +c.session) sums
+      WHERE sessions.id = sums.session`,
+  ];
+}
+
+/** Refuses an id that is repeated in the frame, and a key that is repeated in the frame or was in an earlier one. */
+async function checkCheckpoints(job: Job, inputs: CheckpointInput[]): Promise<void> {
+  const keyed = inputs.filter(({ key }) => key !== null);
   requireDistinct(
     inputs.map(({ id }) => id),
     "a checkpoint's id",
   );
-  requireDistinct(keys, "a checkpoint's key");
+  requireDistinct(
+    keyed.map(({ session, key, namespace }) => [session, key, namespace]),
+    "a checkpoint's key",
+  );
   const repeated = await lookUp(
     job,
-    keys,
-    (piece) => sql`SELECT 1 FROM ${piece} e
-    CROSS JOIN checkpoints c ON c.session = e.value ->> 0 AND c.key = e.value ->> 1 AND c.namespace = e.value ->> 2 LIMIT 1`,
+    ["session", "key", "namespace"],
+    keyed,
+    (group) => sql`
+      SELECT 1 FROM (${group}) added
+      CROSS JOIN checkpoints c ON c.session = added.session AND c.key = added.key AND c.namespace = added.namespace
+      LIMIT 1`,
   );
   if (repeated.length > 0) throw invalid("it has a checkpoint's key twice");
-
-  const rows = inputs.map(({ parts, ...input }, index) => ({
-    ...input,
-    id: access.limits.length === 0 && OWN_ID.test(input.id) ? input.id : null,
-    newId: randomText(context, ID_CHARACTERS),
-    back: inputs.length - 1 - index,
-  }));
-  const parts = inputs.flatMap(({ session, sequence, parts }) =>
-    Object.entries(parts).map(([name, part]) => [
-      session,
-      sequence,
-      name,
-      part.log,
-      part.revision,
-      part.contentType,
-      part.version,
-    ]),
-  );
-  const added = sql`${each(inputs.map(({ session, sequence }) => [session, sequence]))} e
-    CROSS JOIN checkpoints c ON c.session = e.value ->> 0 AND c.sequence = e.value ->> 1`;
-  const parentHere = sql`(SELECT p.id FROM checkpoints p WHERE p.session = checkpoints.session AND p.sequence = checkpoints.parent_sequence)`;
-  // Ids are unique across owners. Whether one is free may be shown only to a caller who could see every holder of it.
-  const keepsId = sql`value ->> 'id' IS NOT NULL AND NOT EXISTS (SELECT 1 FROM owners WHERE id <> ${access.owner})
-    AND NOT EXISTS (SELECT 1 FROM checkpoints WHERE id = e.value ->> 'id')`;
-  return [
-    takePositions(access.owner, rows.length),
-    ...eachInPieces(rows).flatMap((piece) => [
-      sql`INSERT INTO checkpoints (id, owner, position, session, sequence, namespace, key, parent, parent_sequence, pinned,
-          ttl_seconds, restore_count, created_by, created_at, updated_at, born_at, fields)
-        SELECT iif(${keepsId}, value ->> 'id', value ->> 'newId'), o.id, o.position - (value ->> 'back'), value ->> 'session',
-          value ->> 'sequence', value ->> 'namespace', value ->> 'key', value ->> '$.parent.id', value ->> '$.parent.sequence',
-          value ->> 'pinned', value ->> 'ttlSeconds', value ->> 'restoreCount', value ->> 'createdBy', value ->> 'createdAt',
-          value ->> 'updatedAt', ${context.now()}, value ->> 'fields'
-        FROM ${piece} e CROSS JOIN owners o ON o.id = ${access.owner}`,
-      sql`INSERT INTO session_vars (session, since, vars)
-        SELECT value ->> 'session', value ->> 'sequence', value ->> 'vars' FROM ${piece} WHERE value ->> 'vars' IS NOT NULL`,
-      sql`INSERT OR REPLACE INTO heads (session, namespace, sequence)
-        SELECT value ->> 'session', value ->> 'namespace', value ->> 'sequence' FROM ${piece} WHERE value ->> 'head'`,
-    ]),
-    sql`UPDATE checkpoints SET parent = ${parentHere} WHERE rowid IN (SELECT c.rowid FROM ${added}) AND parent <> ${parentHere}`,
-    ...eachInPieces(parts).map(
-      (piece) => sql`INSERT INTO parts (session, sequence, name, log, revision, content_type, version)
-        SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5, value ->> 6 FROM ${piece}`,
-    ),
-    sql`UPDATE sessions SET checkpoints = checkpoints + sums.count, logical_bytes = logical_bytes + sums.bytes FROM (
-        SELECT c.session, count(*) AS count, sum(${PART_BYTES}) AS bytes FROM ${added} GROUP BY +c.session
-      ) sums WHERE sessions.id = sums.session`,
-  ];
 }

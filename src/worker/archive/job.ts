@@ -6,8 +6,9 @@ import type { Access } from "../auth/access.js";
 import type { Context } from "../platform/context.js";
 import type { Queries, Rows } from "../platform/database.js";
 import { guard } from "../platform/guards.js";
+import { type JsonRow, jsonRowsInGroups } from "../platform/json-rows.js";
 import { DAY } from "../platform/platform.js";
-import { eachInPieces, type Sql, sql } from "../platform/sql.js";
+import { type Sql, sql } from "../platform/sql.js";
 import type { PackWriter } from "../storage/pack-writer.js";
 import { invalid } from "./faults.js";
 import type { Frame, Mark } from "./frames.js";
@@ -70,10 +71,15 @@ export function readInStep<Named extends Queries>(job: Job, queries: Named): Pro
   return job.context.db.writeRepeatable([inStep(job)], queries);
 }
 
-/** Runs a query over each piece of a list, and returns all the rows. */
-export async function lookUp<Row>(job: Job, items: unknown[], query: (piece: Sql) => Sql<Row>): Promise<Row[]> {
-  const queries = Object.fromEntries(eachInPieces(items).map((piece, index) => [index, query(piece)]));
-  return items.length === 0 ? [] : Object.values(await readInStep(job, queries)).flat();
+/** Runs `query` over rows that travel as JSON, once for each group that fits a parameter, and returns all that it found. */
+export async function lookUp<Column extends string, Found>(
+  job: Job,
+  columns: readonly Column[],
+  rows: readonly JsonRow<Column>[],
+  query: (group: Sql) => Sql<Found>,
+): Promise<Found[]> {
+  const queries = Object.fromEntries(jsonRowsInGroups(columns, rows).map((group, index) => [index, query(group)]));
+  return rows.length === 0 ? [] : Object.values(await readInStep(job, queries)).flat();
 }
 
 export function sessionAt({ progress }: Job, number: number): JobSession {

@@ -2,6 +2,7 @@ import { quote } from "../../protocol/errors.js";
 import { requireCovered } from "../auth/access.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
 import { LINEAGE } from "../model/sessions.js";
+import type { JsonRow } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
 import type { Frame } from "./frames.js";
 import { type Importer, type Job, lookUp, nameHere, nameTaken } from "./job.js";
@@ -15,13 +16,16 @@ export interface NamedSession {
 }
 
 /** The live sessions that have any of the names, once the token is known to be allowed them. */
-export async function sessionsNamed(job: Job, names: string[]): Promise<NamedSession[]> {
+export async function sessionsNamed(job: Job, wanted: { name: string }[]): Promise<NamedSession[]> {
   const { access } = job;
   const found = await lookUp(
     job,
-    names,
-    (piece) => sql<NamedSession>`SELECT s.id, s.name, ${LINEAGE} AS lineage, s.created_at
-      FROM ${piece} e CROSS JOIN sessions s ON s.owner = ${access.owner} AND s.name = e.value AND s.state = 'live'`,
+    ["name"],
+    wanted,
+    (group) => sql<NamedSession>`
+      SELECT s.id, s.name, ${LINEAGE} AS lineage, s.created_at
+      FROM (${group}) wanted
+      CROSS JOIN sessions s ON s.owner = ${access.owner} AND s.name = wanted.name AND s.state = 'live'`,
   );
   for (const { name, lineage } of found) requireCovered(access, name, lineage);
   return found;
@@ -42,17 +46,25 @@ export class Matcher implements Importer {
     if (frame.kind === "sessions") await this.sessions(frame);
     if (frame.kind === "attachments") {
       await this.requireAll(
-        attachmentsOf(this.job, frame).map(({ session, key, namespace, name }) => [name, session, key, namespace]),
         "attachment",
-        sql`attachments WHERE name = e.value ->> 0 AND session = e.value ->> 1 AND key = e.value ->> 2 AND namespace = e.value ->> 3`,
+        ["name", "session", "key", "namespace"],
+        attachmentsOf(this.job, frame),
+        sql`
+          SELECT 1 FROM attachments p
+          WHERE p.session = archived.session AND p.key = archived.key
+            AND p.namespace = archived.namespace AND p.name = archived.name`,
       );
     }
     if (frame.kind === "checkpoints") {
       await this.requireAll(
-        checkpointsOf(this.job, frame).map((row) => [row.id, row.session, row.sequence, row.createdAt, row.createdBy]),
         "checkpoint",
-        sql`checkpoints c ${WITH_POLICY} WHERE c.session = e.value ->> 1 AND c.sequence = e.value ->> 2
-          AND c.created_at = e.value ->> 3 AND c.created_by = e.value ->> 4 AND ${isLive(this.job.context.now())}`,
+        ["name", "session", "sequence", "createdAt", "createdBy"],
+        checkpointsOf(this.job, frame).map((checkpoint) => ({ ...checkpoint, name: checkpoint.id })),
+        sql`
+          SELECT 1 FROM checkpoints c ${WITH_POLICY}
+          WHERE c.session = archived.session AND c.sequence = archived.sequence
+            AND c.created_at = archived.createdAt AND c.created_by = archived.createdBy
+            AND ${isLive(this.job.context.now())}`,
       );
     }
     return 0;
@@ -69,10 +81,7 @@ export class Matcher implements Importer {
   private async sessions(frame: Frame): Promise<void> {
     const { job } = this;
     const inputs = sessionsOf(job, frame);
-    const found = await sessionsNamed(
-      job,
-      inputs.map(({ name }) => name),
-    );
+    const found = await sessionsNamed(job, inputs);
     const byName = new Map(found.map((session) => [session.name, session]));
     for (const { name, parent, createdAt, lastSequence } of inputs) {
       const session = byName.get(name);
@@ -82,13 +91,18 @@ export class Matcher implements Importer {
     }
   }
 
-  /** Each row starts with what to call it, and must find a row in `counterpart`. */
-  private async requireAll(rows: unknown[][], what: string, counterpart: Sql): Promise<void> {
-    const [missing] = await lookUp(
+  /** Throws unless the query `counterpart` finds something for each row, which it calls `archived`. The error gives `name`. */
+  private async requireAll<Column extends string>(
+    what: string,
+    columns: readonly ["name", ...Column[]],
+    rows: JsonRow<"name" | Column>[],
+    counterpart: Sql,
+  ): Promise<void> {
+    const [missing] = await lookUp<"name" | Column, { name: string }>(
       this.job,
+      columns,
       rows,
-      (piece) => sql<{ name: string }>`
-        SELECT e.value ->> 0 AS name FROM ${piece} e WHERE NOT EXISTS (SELECT 1 FROM ${counterpart}) LIMIT 1`,
+      (group) => sql`SELECT archived.name FROM (${group}) archived WHERE NOT EXISTS (${counterpart}) LIMIT 1`,
     );
     if (missing) throw this.lacks(what, missing.name);
   }

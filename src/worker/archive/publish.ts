@@ -8,7 +8,7 @@ import { LINEAGE, sessionRef } from "../model/sessions.js";
 import { WriteConflict } from "../platform/database.js";
 import { guard } from "../platform/guards.js";
 import { jsonList } from "../platform/json-rows.js";
-import { type Sql, sql } from "../platform/sql.js";
+import { named, type Sql, sql } from "../platform/sql.js";
 import { letGoOfLogs } from "./abandon.js";
 import { type Job, nameTaken, readInStep, sessionAt } from "./job.js";
 
@@ -20,12 +20,12 @@ export async function publish(job: Job): Promise<Sql[]> {
   const ids = jsonList(progress.sessions.map(({ id }) => id));
   const { parents, taken, twice } = await readInStep(job, {
     parents: query.parentSession ? sessionRef(owner, query.parentSession) : undefined,
-    taken: sql<{ id: number; name: string; lineage: string }>`SELECT h.id, s.name, ${LINEAGE} AS lineage FROM sessions h
-      CROSS JOIN sessions s ON s.owner = ${owner} AND s.name = h.name AND s.state = 'live'
-      WHERE h.id IN (${ids}) ORDER BY h.position LIMIT 1`,
-    twice: sql<{
-      name: string;
-    }>`SELECT name FROM sessions WHERE id IN (${ids}) GROUP BY name HAVING count(*) > 1 LIMIT 1`,
+    taken: sql<{ id: number; name: string; lineage: string }>`
+      SELECT hidden.id, s.name, ${LINEAGE} AS lineage FROM sessions hidden
+      CROSS JOIN sessions s ON s.owner = ${owner} AND s.name = hidden.name AND s.state = 'live'
+      WHERE hidden.id IN (${ids}) ORDER BY hidden.position LIMIT 1`,
+    twice: sql<{ name: string }>`
+      SELECT name FROM sessions WHERE id IN (${ids}) GROUP BY name HAVING count(*) > 1 LIMIT 1`,
   });
   if (twice[0]) {
     throw new ApiError("BAD_REQUEST", `Two of the archive's sessions would have the name ${quote(twice[0].name)}`, {
@@ -51,9 +51,13 @@ export async function publish(job: Job): Promise<Sql[]> {
       : []),
     // An empty session waits out its window from `removed_at`, however long ago it was last active.
     sql`UPDATE sessions SET state = 'live', removed_at = ${now} WHERE id IN (${ids})`,
-    sql`UPDATE checkpoints SET born_at = ${now} WHERE session IN (${ids})`,
-    sql`UPDATE attachments SET orphan_at = ${now + ORPHAN_LIFE} WHERE session IN (${ids}) AND NOT EXISTS (
-      SELECT 1 FROM checkpoints c WHERE c.session = attachments.session AND c.key = attachments.key AND c.namespace = attachments.namespace)`,
+    named("publish-import", sql`UPDATE checkpoints SET born_at = ${now} WHERE session IN (${ids})`),
+    sql`
+      UPDATE attachments SET orphan_at = ${now + ORPHAN_LIFE}
+      WHERE session IN (${ids}) AND NOT EXISTS (
+        SELECT 1 FROM checkpoints c
+        WHERE c.session = attachments.session AND c.key = attachments.key AND c.namespace = attachments.namespace
+      )`,
     rescheduleSweep(now, ids),
     ...letGoOfLogs(context, sql`${job.id}`),
     sql`UPDATE owners SET sessions = sessions + ${progress.sessions.length} WHERE id = ${owner}`,

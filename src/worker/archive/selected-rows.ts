@@ -5,9 +5,9 @@ import { PARTS_OF, WITH_REVISION } from "../model/stored-parts.js";
 import { CHECKPOINT_VARS } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
 import { JsonText } from "../platform/json.js";
-import { jsonList } from "../platform/json-rows.js";
+import { jsonList, jsonRows } from "../platform/json-rows.js";
 import { isoTime } from "../platform/platform.js";
-import { each, type Sql, sql } from "../platform/sql.js";
+import { named, type Sql, sql } from "../platform/sql.js";
 import { SESSION_COLUMNS, type SessionRow } from "../sessions/read.js";
 import type { Original } from "../storage/copy-out.js";
 import type { SessionRecord, Written } from "./records.js";
@@ -20,10 +20,14 @@ const PAGE_BYTES = 2 * MIB;
 
 /** The rows of `candidates`, which have a `rid`, a `number` and a `weight`, as far as a page goes. */
 function pageOf(candidates: Sql, order: Sql): Sql {
-  return sql`(SELECT * FROM (
+  return sql`(
+    SELECT * FROM (
       SELECT *, sum(weight) OVER (ORDER BY ${order}) - weight AS before FROM (${candidates} LIMIT ${PAGE_ROWS})
-    ) WHERE before < ${PAGE_BYTES}) page`;
+    ) WHERE before < ${PAGE_BYTES}
+  ) page`;
 }
+
+type ExportedSessionRow = Omit<SessionRow, "lineage" | "checkpoints" | "logical_bytes" | "head"> & { number: number };
 
 /** Leaves out a session that has been deleted. */
 export async function* sessionPages(
@@ -32,15 +36,18 @@ export async function* sessionPages(
 ): AsyncGenerator<Written<typeof SessionRecord>[], void> {
   const numbers = new Map<number | null, number>(members.map(({ id }, number) => [id, number]));
   for (let next = 0; next < members.length; ) {
-    const candidates = sql`SELECT s.id AS rid, e.key + ${next} AS number,
+    const remaining = members.map(({ id }, number) => ({ id, number })).slice(next);
+    const candidates = sql`
+      SELECT s.id AS rid, member.number,
         1000 + coalesce((SELECT length(metadata) FROM session_metadata WHERE session = s.id), 0)
           + coalesce((SELECT length(vars) FROM session_vars WHERE session = s.id ORDER BY since DESC LIMIT 1), 0) AS weight
-      FROM ${each(members.slice(next).map(({ id }) => id))} e CROSS JOIN sessions s ON s.id = e.value
+      FROM (${jsonRows(["id", "number"], remaining)}) member CROSS JOIN sessions s ON s.id = member.id
       WHERE +s.owner = ${owner} AND +s.state = 'live'`;
-    const rows = await context.db.all(sql<
-      Omit<SessionRow, "lineage" | "checkpoints" | "logical_bytes" | "head"> & { number: number }
-    >`
-      SELECT page.number, ${SESSION_COLUMNS} FROM ${pageOf(candidates, sql`number`)} CROSS JOIN sessions s ON s.id = page.rid ORDER BY page.number`);
+    const page = sql<ExportedSessionRow>`
+      SELECT page.number, ${SESSION_COLUMNS}
+      FROM ${pageOf(candidates, sql`number`)} CROSS JOIN sessions s ON s.id = page.rid
+      ORDER BY page.number`;
+    const rows = await context.db.all(named("export-sessions", page));
     if (rows.length === 0) return;
     next = (rows.at(-1)?.number ?? 0) + 1;
     yield rows.map((row) => {
@@ -88,18 +95,25 @@ export async function* attachmentPages(
   { owner, at, members, only }: Selection,
 ): AsyncGenerator<AttachmentRow[], void> {
   for (let after = { number: 0, key: "", namespace: "", name: "" }; ; ) {
-    const rest = members.map(({ id, last }, number) => [id, last, number]).slice(after.number);
-    const from = (column: string): Sql => sql`iif(e.key = 0, ${column}, '')`;
-    const candidates = sql`SELECT p.rowid AS rid, e.value ->> 2 AS number, p.key, p.namespace, p.name,
+    const remaining = members.map((member, number) => ({ ...member, number })).slice(after.number);
+    // The session in which the previous page ended goes on after that page's last row. The others start at their first.
+    const startAfter = (value: string): Sql => sql`iif(member.number = ${after.number}, ${value}, '')`;
+    const candidates = sql`
+      SELECT p.rowid AS rid, member.number, p.key, p.namespace, p.name,
         400 + length(p.key) + length(p.namespace) + length(p.name) AS weight
-      FROM ${each(rest)} e CROSS JOIN attachments p INDEXED BY attachments_by_key ON p.session = e.value ->> 0
+      FROM (${jsonRows(["id", "last", "number"], remaining)}) member
+      CROSS JOIN attachments p INDEXED BY attachments_by_key ON p.session = member.id
         AND ${only ? sql`p.key = ${only.key} AND p.namespace = ${only.namespace}` : sql`1`}
-        AND (p.key, p.namespace, p.name) > (${from(after.key)}, ${from(after.namespace)}, ${from(after.name)})
-      WHERE NOT EXISTS (SELECT 1 FROM checkpoints c ${WITH_POLICY} WHERE c.session = p.session AND c.key = p.key
-        AND c.namespace = p.namespace AND (c.sequence > e.value ->> 1 OR NOT (${isLive(at)})))`;
+        AND (p.key, p.namespace, p.name) > (${startAfter(after.key)}, ${startAfter(after.namespace)}, ${startAfter(after.name)})
+      WHERE NOT EXISTS (
+        SELECT 1 FROM checkpoints c ${WITH_POLICY}
+        WHERE c.session = p.session AND c.key = p.key AND c.namespace = p.namespace
+          AND (c.sequence > member.last OR NOT (${isLive(at)}))
+      )`;
     const rows = await context.db.all(sql<AttachmentRow>`
       SELECT page.number, p.key, p.namespace, p.name, ${holderJson(sql`NULL`)} AS holder
-      FROM ${pageOf(candidates, sql`number, key, namespace, name`)} CROSS JOIN attachments p ON p.rowid = page.rid ${WITH_REVISION}
+      FROM ${pageOf(candidates, sql`number, key, namespace, name`)}
+      CROSS JOIN attachments p ON p.rowid = page.rid ${WITH_REVISION}
       WHERE +l.owner = ${owner} ORDER BY page.number, p.key, p.namespace, p.name`);
     const last = rows.at(-1);
     if (!last) return;
@@ -118,19 +132,22 @@ export async function* checkpointPages(
   { owner, at, members }: Selection,
 ): AsyncGenerator<ExportedRow[], void> {
   for (let after = { number: 0, sequence: 0 }; ; ) {
-    const rest = members
-      .map(({ id, first, last }, number) => [
+    const remaining = members
+      .map(({ id, first, last }, number) => ({
         id,
-        Math.max(first, number === after.number ? after.sequence + 1 : 0),
+        first: Math.max(first, number === after.number ? after.sequence + 1 : 0),
         last,
         number,
-      ])
+      }))
       .slice(after.number);
-    const candidates = sql`SELECT c.rowid AS rid, e.value ->> 3 AS number, c.sequence,
+    const candidates = sql`
+      SELECT c.rowid AS rid, member.number, c.sequence,
         400 + length(c.fields) + length(c.namespace) + length(${CHECKPOINT_VARS})
           + (SELECT total(200 + length(p.name) + coalesce(length(p.version), 0)) FROM parts p WHERE ${PARTS_OF}) AS weight
-      FROM ${each(rest)} e CROSS JOIN checkpoints c INDEXED BY checkpoints_by_session
-        ON c.session = e.value ->> 0 AND c.sequence BETWEEN e.value ->> 1 AND e.value ->> 2 ${WITH_POLICY}
+      FROM (${jsonRows(["id", "first", "last", "number"], remaining)}) member
+      CROSS JOIN checkpoints c INDEXED BY checkpoints_by_session
+        ON c.session = member.id AND c.sequence BETWEEN member.first AND member.last
+      ${WITH_POLICY}
       WHERE +c.owner = ${owner} AND ${isLive(at)}`;
     const rows = await context.db.all(sql<ExportedRow>`
       SELECT page.number, c.id, c.sequence, c.namespace, c.key, c.parent, c.parent_sequence, c.pinned, c.ttl_seconds,

@@ -153,7 +153,7 @@ class Check {
 
   private holdersOf({ log, named }: Place, revisions: number[]): Sql<Holder> {
     return sql`${this.holders(sql`p.log = ${log} AND p.revision IN (${jsonList(revisions)})`)}
-      ORDER BY 1, 5, 6, 7, 4 LIMIT ${PROBLEMS} OFFSET ${named}`;
+      ORDER BY p.revision, is_part, session_id, nth, p.name LIMIT ${PROBLEMS} OFFSET ${named}`;
   }
 
   private countHolders({ log, revision }: Place, last: number): Sql<{ count: number }> {

@@ -18,7 +18,7 @@ export function jsonList(items: readonly Cell[]): Sql {
  * A query that gives these properties of each row, as columns of the same names and in the same order. For instance
  * `FROM (${jsonRows(["id", "epoch"], logs)}) seen CROSS JOIN logs l ON l.id = seen.id AND l.epoch = seen.epoch`.
  */
-export function jsonRows<Column extends string>(columns: readonly Column[], rows: readonly Row<Column>[]): Sql {
+export function jsonRows<Column extends string>(columns: readonly Column[], rows: readonly JsonRow<Column>[]): Sql {
   return selectColumns(
     columns,
     rows.map((row) => encodeRow(columns, row)),
@@ -28,7 +28,7 @@ export function jsonRows<Column extends string>(columns: readonly Column[], rows
 /** Like `jsonRows`, for rows that may be too large for one parameter. The caller makes a statement of each query. */
 export function jsonRowsInGroups<Column extends string>(
   columns: readonly Column[],
-  rows: readonly Row<Column>[],
+  rows: readonly JsonRow<Column>[],
 ): Sql[] {
   const groups: string[][] = [];
   let size = Number.POSITIVE_INFINITY;
@@ -44,10 +44,10 @@ export function jsonRowsInGroups<Column extends string>(
   return groups.map((group) => selectColumns(columns, group));
 }
 
-type Row<Column extends string> = Record<NoInfer<Column>, Cell>;
+export type JsonRow<Column extends string> = Record<NoInfer<Column>, Cell>;
 
 /** A row travels as an array, so that its columns' names are sent once, in the statement. */
-function encodeRow<Column extends string>(columns: readonly Column[], row: Row<Column>): string {
+function encodeRow<Column extends string>(columns: readonly Column[], row: JsonRow<Column>): string {
   return JSON.stringify(columns.map((column) => row[column]));
 }
 

@@ -3,7 +3,8 @@ import { MIB } from "../../protocol/limits.js";
 import type { PageQuery } from "../../protocol/query.js";
 import type { Page } from "../../protocol/values.js";
 import type { Context } from "./context.js";
-import { and, each, type Sql, sql } from "./sql.js";
+import { jsonList } from "./json-rows.js";
+import { and, type Sql, sql } from "./sql.js";
 
 /** A page looks at no more rows than this, however few of them match. */
 const SCAN_ROWS = 1000;
@@ -88,8 +89,8 @@ export function mapPage<Row, Item>({ items, nextCursor }: Page<Row>, present: (r
 }
 
 /** Text that has every needle in it. Unlike LIKE, it takes no pattern and any length. */
-export function hasAll(text: Sql, needles: string[]): Sql | undefined {
-  return needles.length > 0
-    ? sql`NOT EXISTS (SELECT 1 FROM ${each(needles)} n WHERE instr(${text}, n.value) = 0)`
+export function hasAll(text: Sql, substrings: string[]): Sql | undefined {
+  return substrings.length > 0
+    ? sql`NOT EXISTS (SELECT 1 FROM (${jsonList(substrings)}) wanted WHERE instr(${text}, wanted.value) = 0)`
     : undefined;
 }

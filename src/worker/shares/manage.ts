@@ -18,7 +18,7 @@ import { WriteConflict } from "../platform/database.js";
 import { randomText } from "../platform/ids.js";
 import { mapPage, scanPage } from "../platform/pages.js";
 import { isoTime, SECOND } from "../platform/platform.js";
-import { and, type Sql, sql } from "../platform/sql.js";
+import { and, named, type Sql, sql } from "../platform/sql.js";
 import { newSecret } from "./secret.js";
 
 interface ShareRow {
@@ -63,12 +63,14 @@ export async function createShare(
     created_at: now,
     expires_at: Math.min(wanted, access.token.expires_at ?? wanted),
   };
+  const insert = sql`
+    INSERT OR IGNORE INTO shares (id, owner, position, hash, name, checkpoint, token, created_at, expires_at)
+    SELECT ${row.id}, id, position, ${sha256(secret)}, ${row.name}, ${row.checkpoint}, ${row.token}, ${now}, ${row.expires_at}
+    FROM owners WHERE id = ${access.owner}`;
   try {
     await context.db.writeRepeatable([
       sql`UPDATE owners SET position = position + 1 WHERE id = ${access.owner}`,
-      sql`INSERT OR IGNORE INTO shares (id, owner, position, hash, name, checkpoint, token, created_at, expires_at)
-        SELECT ${row.id}, id, position, ${sha256(secret)}, ${row.name}, ${row.checkpoint}, ${row.token}, ${now}, ${row.expires_at}
-        FROM owners WHERE id = ${access.owner}`,
+      named("insert-share", insert),
     ]);
   } catch (error) {
     if (!(error instanceof WriteConflict)) throw error;

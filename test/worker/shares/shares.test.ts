@@ -152,11 +152,11 @@ test("shares are listed in pages and by checkpoint, and a limited token manages 
 
 test("a lost reply makes one share, and a checkpoint deleted meanwhile none", async () => {
   const { owner, checkpoint, share } = await setUp();
-  await server.inject({ mode: "lose", match: "INTO shares" });
+  await server.inject({ mode: "lose", name: "insert-share" });
   expect((await open(await share())).status).toBe(200);
   expect(await owner.list("/v1/shares")).toHaveLength(1);
 
-  await server.inject({ mode: "pause", match: "INTO shares" });
+  await server.inject({ mode: "pause", name: "insert-share" });
   const racing = owner.send("POST", "/v1/shares", { checkpoint: checkpoint.id });
   await server.paused();
   await owner.ok("DELETE", `/v1/checkpoints/${checkpoint.id}`);
