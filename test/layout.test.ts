@@ -30,7 +30,9 @@ const ORDER = {
   "src/adapters": ["shared", "claude langgraph openai-agents"],
 
   "src/cli": ["base", "workspace server", "agents", "actions", "commands"],
+  "src/cli/workspace": ["local", "git", "capture stored", "save", "restore"],
   "src/cli/agents": ["queue", "core", "claude"],
+  "src/cli/commands": ["shared"],
 
   "src/web": ["lib", "data", "ui", "actions conversation tree", "compare", "checkpoint", "sessions usage", "app"],
 };

@@ -1,4 +1,4 @@
-import { EXIT, hasCode } from "./frame/errors.js";
+import { EXIT, hasCode } from "./base/errors.js";
 import { runProgram } from "./program.js";
 
 // `cairn cat … | head` closes the pipe early, which is no failure. A command that fails right after printing still must.

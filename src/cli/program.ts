@@ -1,10 +1,10 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { CliError, EXIT, exitCodeOf, failureOf } from "./base/errors.js";
+import { safeJson, safeText } from "./base/text.js";
 import { COMMANDS } from "./commands/index.js";
-import { examples } from "./frame/command.js";
-import { CliError, EXIT, exitCodeOf, failureOf } from "./frame/errors.js";
-import { Output } from "./frame/output.js";
-import { safeJson, safeText } from "./frame/text.js";
+import { addExamples } from "./commands/shared/definition.js";
+import { Output } from "./commands/shared/output.js";
 
 /** Runs one command line and gives its exit code. */
 export async function runProgram(argv: string[]): Promise<number> {
@@ -16,7 +16,7 @@ export async function runProgram(argv: string[]): Promise<number> {
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: () => {} })
     .exitOverride();
-  examples(program, [
+  addExamples(program, [
     "cairn login --url https://cairn.example.com",
     "cairn save --session run-42 --workspace . --part history=transcript.jsonl",
     "cairn restore latest --session run-42 --workspace ./run-42",

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { startAgent } from "../cli/agent.js";
+import { startAgent } from "../cli/agents/agent.js";
 import { newMachine } from "../cli/harness.js";
 import { button, jsonl, link, pane, shows, useBrowser } from "./harness.js";
 

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { tarHeader } from "../../src/cli/workspace/tar.js";
+import { tarHeader } from "../../src/cli/workspace/stored/tar.js";
 import { formatWorkspaceIndex } from "../../src/formats/workspace/index-file.js";
 import { WORKSPACE_INDEX_TYPE } from "../../src/formats/workspace/parts.js";
 import { layOutWorkspace } from "../../src/formats/workspace/tar-layout.js";

@@ -1,15 +1,9 @@
-import { workspaceVolumes } from "../../formats/workspace/parts.js";
-import { quote } from "../../protocol/errors.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import { CliError } from "../frame/errors.js";
-import { REF_HELP, sessionOption } from "../frame/options.js";
-import { safeJson } from "../frame/text.js";
-import { streamWorkspaceFile } from "../workspace/stored.js";
+import type { CatOptions } from "../actions/cat.js";
+import { openContent } from "../actions/cat.js";
 
-interface Options {
-  file?: boolean;
-  volume?: string;
-}
+import { safeJson } from "../base/text.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { REF_HELP, sessionOption } from "./shared/options.js";
 
 export const cat: Definition = (command) => {
   command
@@ -20,25 +14,12 @@ export const cat: Definition = (command) => {
     .option("--file", "take the name as a path, even if a part has it")
     .option("--volume <name>", "the volume that has the file (default: the first that does)")
     .action(
-      action(async (context, { file, volume }: Options, ref: string, given: string | undefined) => {
-        const cairn = await context.client();
-        const checkpoint = await context.resolve(ref);
-        const names = Object.keys(checkpoint.parts);
-        const hint = names.length > 0 ? `Its parts are ${names.map(quote).join(", ")}.` : "It has no parts.";
-        const name = given ?? (names.length === 1 ? names[0] : undefined);
-        if (name === undefined) throw new CliError("USAGE", "Name the part or file to print", hint);
-        const asFile = file || volume !== undefined;
-        const isPart = !asFile && names.includes(name);
-        if (!isPart && !asFile && workspaceVolumes(checkpoint).length === 0) {
-          throw new CliError("NOT_FOUND", `The checkpoint ${checkpoint.id} has no part ${quote(name)}`, hint);
-        }
-        const chunks = isPart
-          ? await cairn.checkpoints.streamPart(checkpoint.id, name, { sha256: checkpoint.parts[name]?.sha256 })
-          : await streamWorkspaceFile(cairn, checkpoint, name, volume);
+      withContext(async (context, options: CatOptions, ref: string, given: string | undefined) => {
+        const { checkpoint, name, chunks } = await openContent(context, ref, given, options);
         await context.out.bytes(context.out.json ? asJson({ checkpoint: checkpoint.id, name }, chunks) : chunks);
       }),
     );
-  examples(command, [
+  addExamples(command, [
     "cairn cat latest history --session run-42 > transcript.jsonl",
     "cairn cat turn-12 src/index.ts --session run-42",
   ]);

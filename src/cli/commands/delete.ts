@@ -1,8 +1,8 @@
-import type { Checkpoint, CheckpointDeletion } from "../../client/index.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import { CliError } from "../frame/errors.js";
-import { dryRunOption, REF_HELP, sessionOption } from "../frame/options.js";
-import { describeCheckpoint } from "../frame/refs.js";
+import type { CheckpointDeletion } from "../../client/index.js";
+import { deleteCheckpoints } from "../actions/delete.js";
+import { describeCheckpoint } from "../base/refs.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { dryRunOption, REF_HELP, sessionOption } from "./shared/options.js";
 
 export const remove: Definition = (command) => {
   command
@@ -12,25 +12,15 @@ export const remove: Definition = (command) => {
     .option("--force", "delete pinned checkpoints too")
     .addOption(dryRunOption())
     .action(
-      action(async (context, { force, dryRun }: { force?: boolean; dryRun?: boolean }, refs: string[]) => {
-        // All are resolved first: a slip in one deletes nothing, and `latest` does not move meanwhile.
-        const doomed = new Map<string, Checkpoint>();
-        for (const ref of refs) {
-          const checkpoint = await context.resolve(ref);
-          if (checkpoint.pinned && !force) {
-            throw new CliError("CONFLICT", `${describeCheckpoint(checkpoint)} is pinned`, "Add --force to delete it.");
-          }
-          doomed.set(checkpoint.id, checkpoint);
-        }
-        const cairn = await context.client();
+      withContext(async (context, { force, dryRun }: { force?: boolean; dryRun?: boolean }, refs: string[]) => {
         const deletions: CheckpointDeletion[] = [];
-        for (const checkpoint of doomed.values()) {
-          deletions.push(await cairn.checkpoints.delete(checkpoint.id, { dryRun }));
+        for await (const { checkpoint, deletion } of deleteCheckpoints(context, refs, { force, dryRun })) {
+          deletions.push(deletion);
           const line = `${dryRun ? "Would delete" : "Deleted"} ${describeCheckpoint(checkpoint)}`;
           if (!context.out.json) context.out.lines([line]);
         }
         context.out.result(deletions, () => []);
       }),
     );
-  examples(command, ["cairn delete 3 4 --session run-42 --dry-run", "cairn sessions delete run-42"]);
+  addExamples(command, ["cairn delete 3 4 --session run-42 --dry-run", "cairn sessions delete run-42"]);
 };

@@ -1,8 +1,9 @@
-import { action, type Definition, examples } from "../frame/command.js";
-import { CliError, unless } from "../frame/errors.js";
-import { parseCount, REF_HELP, repeatable, sessionOption } from "../frame/options.js";
-import { describeCheckpoint } from "../frame/refs.js";
-import { type CompareOptions, compare, describeComparison } from "./comparison.js";
+import type { CompareOptions } from "../actions/diff.js";
+import { diffCheckpoints } from "../actions/diff.js";
+import { describeCheckpoint } from "../base/refs.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { describeComparison } from "./shared/describe-comparison.js";
+import { parseCount, REF_HELP, repeatable, sessionOption } from "./shared/options.js";
 
 export const diff: Definition = (command) => {
   command
@@ -14,22 +15,8 @@ export const diff: Definition = (command) => {
     .option("--summary", "only name the parts and files that differ")
     .option("-n, --limit <count>", "list at most this many changes for each part (default: 200)", parseCount)
     .action(
-      action(async (context, options: CompareOptions, ref: string, laterRef: string | undefined) => {
-        const cairn = await context.client();
-        const first = await context.resolve(ref);
-        const after = laterRef === undefined ? first : await context.resolve(laterRef);
-        const before =
-          laterRef === undefined
-            ? first.parent && (await unless(cairn.checkpoints.get(first.parent), "NOT_FOUND"))
-            : first;
-        if (!before) {
-          throw new CliError(
-            "NOT_FOUND",
-            `${describeCheckpoint(first)} has no parent to compare with`,
-            "Name a second checkpoint.",
-          );
-        }
-        const comparison = await compare(cairn, before, after, options);
+      withContext(async (context, options: CompareOptions, ref: string, laterRef: string | undefined) => {
+        const { before, after, comparison } = await diffCheckpoints(context, ref, laterRef, options);
         context.out.result(comparison, () => [
           `From ${describeCheckpoint(before)} to ${describeCheckpoint(after)}`,
           ...describeComparison(comparison),
@@ -37,7 +24,7 @@ export const diff: Definition = (command) => {
         ]);
       }),
     );
-  examples(command, [
+  addExamples(command, [
     "cairn diff --session run-42",
     "cairn diff turn-3 turn-12 --session run-42 --summary",
     "cairn diff 4 latest --part state --json",

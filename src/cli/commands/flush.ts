@@ -1,19 +1,13 @@
-import { forgetCaptured, withConversation } from "../agents/claude/record.js";
-import type { Delivery } from "../agents/queue/deliver.js";
-import { type Entry, Queue } from "../agents/queue/queue.js";
-import { credentialOf, sendQueue } from "../agents/queue/send.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import { connection, serverUrl } from "../frame/config.js";
-import type { Context } from "../frame/context.js";
-import { CliError, EXIT, failureOf } from "../frame/errors.js";
-import { checkStateFolder } from "../frame/files.js";
-import { dryRunOption, parseDuration } from "../frame/options.js";
-import { describeCheckpoint } from "../frame/refs.js";
-import { plural } from "../frame/text.js";
+import type { FlushOptions } from "../actions/flush.js";
+import { countCheckpoints, flushQueue, listOrDiscardQueue } from "../actions/flush.js";
 
-interface Options {
-  thisToken?: boolean;
-  wait: number;
+import { EXIT } from "../base/errors.js";
+import { describeCheckpoint } from "../base/refs.js";
+import type { Context } from "./shared/context.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { dryRunOption, parseDuration } from "./shared/options.js";
+
+interface Options extends FlushOptions {
   discard?: boolean;
   dryRun?: boolean;
 }
@@ -26,73 +20,23 @@ export const flush: Definition = (command) => {
     .option("--discard", "delete what is queued for this server, unsent")
     .addOption(dryRunOption())
     .action(
-      action((context, options: Options) => (options.discard || options.dryRun ? inspect : send)(context, options)),
+      withContext((context, options: Options) =>
+        (options.discard || options.dryRun ? listOrDiscard : send)(context, options),
+      ),
     );
-  examples(command, ["cairn flush && destroy-sandbox", "cairn flush --dry-run", "cairn flush --discard --dry-run"]);
+  addExamples(command, ["cairn flush && destroy-sandbox", "cairn flush --dry-run", "cairn flush --discard --dry-run"]);
 };
 
-const countCheckpoints = (entries: Entry[]): string =>
-  plural(entries.filter(({ snapshot }) => snapshot).length, "checkpoint");
-
-/** Why conversations' last checkpoints are incomplete. It waits for hooks that are still capturing. */
-async function gapsOf(queue: Queue): Promise<string[]> {
-  const gaps: string[] = [];
-  for (const folder of queue.conversations()) {
-    const read = async (): Promise<string[] | undefined> =>
-      (await folder.read<string[]>("missed")) ?? folder.read<string[]>("gap");
-    if (await read()) gaps.push(...((await withConversation(folder, read)) ?? []));
-  }
-  return gaps;
-}
-
-async function send(context: Context, { wait, thisToken }: Options): Promise<void> {
-  const url = await serverUrl(context.options.url);
-  const gaps = (await Promise.all(Queue.all().map(gapsOf))).flat();
-  const queue = new Queue(url);
-  let deliveries: Delivery[] = [];
-  if ((await queue.entries()).length > 0) {
-    const credential = credentialOf(await connection(url));
-    const wanted = (entry: Entry): boolean => !thisToken || entry.credential === credential;
-    const report = await sendQueue(await context.client(), queue, { credential, waitMs: wait * 1000, wanted });
-    deliveries = report.deliveries;
-    const [failure] = report.failures;
-    if (failure) {
-      const { code, message, hint } = failureOf(failure.error);
-      const left = `${countCheckpoints(await queue.entries())} still queued`;
-      throw new CliError(code, `Session ${failure.session}: ${message} (${left})`, hint, failure.error);
-    }
-  }
-  for (const other of Queue.all()) {
-    const left = await other.entries();
-    if (left.length === 0) continue;
-    const hint = `Run \`cairn flush --url ${other.url}\` with its token.`;
-    throw new CliError("FAILED", `${countCheckpoints(left)} still queued for ${other.url}`, hint);
-  }
-  await checkStateFolder();
-  if (gaps.length > 0) {
-    const hint = "Mend the cause and run `cairn checkpoint create`, or accept the loss with `cairn flush --discard`.";
-    throw new CliError("FAILED", `The last checkpoint is incomplete. ${gaps.join("; ")}`, hint);
-  }
-  context.out.result({ sent: deliveries.map(({ checkpoint }) => checkpoint) }, () => [
-    ...deliveries.map(
-      ({ checkpoint, aside }) => `Sent ${describeCheckpoint(checkpoint)}${aside ? " to a side branch" : ""}`,
-    ),
+async function send(context: Context, options: Options): Promise<void> {
+  const sent = await flushQueue(context, options);
+  context.out.result({ sent: sent.map(({ checkpoint }) => checkpoint) }, () => [
+    ...sent.map(({ checkpoint, aside }) => `Sent ${describeCheckpoint(checkpoint)}${aside ? " to a side branch" : ""}`),
     "The server has everything.",
   ]);
 }
 
-async function inspect(context: Context, { discard, dryRun }: Options): Promise<void> {
-  const queue = new Queue(await serverUrl(context.options.url));
-  // A discard is for one server. A dry run of sending must see all that would make `flush` fail.
-  const queues = discard ? [queue] : Queue.all();
-  const gaps = (await Promise.all(queues.map(gapsOf))).flat();
-  const entries = (await Promise.all(queues.map((one) => one.entries()))).flat();
-  if (!dryRun) {
-    for (const entry of entries) queue.remove(entry);
-    // What they remember as captured is now in no checkpoint.
-    for (const folder of queue.conversations()) await forgetCaptured(folder);
-  }
-  if (!discard) await checkStateFolder();
+async function listOrDiscard(context: Context, { discard, dryRun }: Options): Promise<void> {
+  const { entries, gaps } = await listOrDiscardQueue(context, { discard, dryRun });
   const queued = entries.flatMap(({ snapshot, session, conversation, queuedAt }) =>
     snapshot ? [{ name: snapshot.fields.name, session: session ?? null, conversation, queuedAt }] : [],
   );

@@ -1,17 +1,13 @@
-import type { PartInput } from "../../client/index.js";
-import { LIMITS } from "../../protocol/limits.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import { CliError } from "../frame/errors.js";
-import { readableName } from "../frame/names.js";
-import { REF_HELP, repeatablePair, sessionOption } from "../frame/options.js";
-import { describeCheckpoint } from "../frame/refs.js";
-import { readPartFiles } from "../workspace/part-files.js";
+import type { ForkOptions } from "../actions/fork.js";
+import { forkCheckpoint } from "../actions/fork.js";
 
-interface Options {
-  name?: string;
-  parentSession?: string;
-  patch?: [string, string][];
-  part?: [string, string][];
+import { CliError } from "../base/errors.js";
+import { describeCheckpoint } from "../base/refs.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { REF_HELP, repeatablePair, sessionOption } from "./shared/options.js";
+
+interface Options extends Omit<ForkOptions, "patch"> {
+  patch?: [part: string, json: string][];
 }
 
 export const fork: Definition = (command) => {
@@ -28,29 +24,15 @@ export const fork: Definition = (command) => {
       "make it a sub-session (default: of the session that the token is limited to)",
     )
     .action(
-      action(async (context, options: Options, ref: string, target: string | undefined) => {
+      withContext(async (context, options: Options, ref: string, target: string | undefined) => {
         const patch = Object.fromEntries((options.patch ?? []).map(([part, text]) => [part, parsePatch(part, text)]));
-        const cairn = await context.client();
-        const source = await context.resolve(ref);
-        const parts = new Map<string, PartInput>();
-        const budget = { bytes: LIMITS.inlineBytes };
-        for (const [name, content] of (await readPartFiles(options.part ?? [], undefined)).contents) {
-          const contentType = source.parts[name]?.contentType ?? content.contentType;
-          parts.set(name, await cairn.content.encode(name, { ...content, contentType }, undefined, {}, budget));
-        }
-        const checkpoint = await cairn.checkpoints.fork(source.id, {
-          session: target ?? `${source.session}-${readableName()}`,
-          parentSession: options.parentSession ?? (await cairn.me()).token.session ?? undefined,
-          name: options.name ?? source.name ?? readableName(),
-          parts: Object.fromEntries(parts),
-          patch,
-        });
+        const { source, checkpoint } = await forkCheckpoint(context, ref, target, { ...options, patch });
         context.out.result(checkpoint, () => [
           `Forked ${describeCheckpoint(source)} into session ${checkpoint.session}, as ${checkpoint.id}`,
         ]);
       }),
     );
-  examples(command, [
+  addExamples(command, [
     "cairn fork 12 run-42-retry --session run-42",
     `cairn fork latest colder --session run-42 --patch 'state={"temperature":0}'`,
   ]);

@@ -1,14 +1,14 @@
-import type { Definition } from "../frame/command.js";
+import type { Definition } from "./shared/definition.js";
 
-type Entry = [name: string, summary: string, load: () => Promise<Definition>];
+type CommandEntry = [name: string, summary: string, load: () => Promise<Definition>];
 
 /** Every command, in the order of the help. A command's code is loaded only when it is asked for. */
-export const COMMANDS: Entry[] = [
+export const COMMANDS: CommandEntry[] = [
   // Workspaces
   ["save", "Save files and workspaces as a checkpoint", async () => (await import("./save.js")).save],
   ["restore", "Bring back a checkpoint's workspaces and parts", async () => (await import("./restore.js")).restore],
-  ["prev", "Restore the checkpoint before the head", async () => (await import("./step.js")).prev],
-  ["next", "Restore the checkpoint after the head", async () => (await import("./step.js")).next],
+  ["prev", "Restore the checkpoint before the head", async () => (await import("./prev-next.js")).prev],
+  ["next", "Restore the checkpoint after the head", async () => (await import("./prev-next.js")).next],
   ["undo", "Take back the last restore", async () => (await import("./undo.js")).undo],
   ["redo", "Take back the last undo", async () => (await import("./undo.js")).redo],
 
@@ -27,15 +27,15 @@ export const COMMANDS: Entry[] = [
   ["diff", "Compare two checkpoints", async () => (await import("./diff.js")).diff],
   ["replay", "Show what each checkpoint of a branch added", async () => (await import("./replay.js")).replay],
   ["fork", "Start a new session from a checkpoint", async () => (await import("./fork.js")).fork],
-  ["pin", "Keep a checkpoint from expiring", async () => (await import("./marks.js")).pin],
-  ["tag", "Tag, rename or annotate a checkpoint", async () => (await import("./marks.js")).tag],
+  ["pin", "Keep a checkpoint from expiring", async () => (await import("./pin-tag.js")).pin],
+  ["tag", "Tag, rename or annotate a checkpoint", async () => (await import("./pin-tag.js")).tag],
   ["delete", "Delete checkpoints", async () => (await import("./delete.js")).remove],
   [
     "export",
     "Write a checkpoint or a session to an archive",
-    async () => (await import("./transfer.js")).exportArchive,
+    async () => (await import("./archives.js")).exportArchive,
   ],
-  ["import", "Read an archive into a new session", async () => (await import("./transfer.js")).importArchive],
+  ["import", "Read an archive into a new session", async () => (await import("./archives.js")).importArchive],
   ["share", "Make, list and revoke links to a checkpoint", async () => (await import("./share.js")).share],
 
   // Access and operations

@@ -1,20 +1,12 @@
 import { Option } from "commander";
-import type { Checkpoint, CheckpointListParams } from "../../client/index.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import { limitOption, PAGE, printItems, take } from "../frame/listing.js";
-import { parseJsonObject, repeatable, sessionOption } from "../frame/options.js";
-import { shortId } from "../frame/refs.js";
-import { formatBytes, formatTime } from "../frame/text.js";
-
-interface Options extends CheckpointListParams {
-  all?: boolean;
-  limit: number;
-}
-
-/** `head, pinned, TAG…`: what sets a checkpoint apart in a list. */
-export function marksOf({ id, pinned, tags }: Checkpoint, head: string | null): string {
-  return [...(id === head ? ["head"] : []), ...(pinned ? ["pinned"] : []), ...tags].join(", ");
-}
+import type { Checkpoint } from "../../client/index.js";
+import type { ListOptions } from "../actions/list.js";
+import { listCheckpoints } from "../actions/list.js";
+import { shortId } from "../base/refs.js";
+import { formatBytes, formatTime } from "../base/text.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { labelsOf, limitOption, printItems } from "./shared/lists.js";
+import { parseJsonObject, repeatable, sessionOption } from "./shared/options.js";
 
 export const list: Definition = (command) => {
   command
@@ -32,11 +24,8 @@ export const list: Definition = (command) => {
     .addOption(new Option("--order <order>", "asc puts the oldest first").choices(["asc", "desc"]))
     .addOption(limitOption())
     .action(
-      action(async (context, { all, limit, ...filters }: Options) => {
-        const cairn = await context.client();
-        const session = all ? undefined : await context.optionalSession();
-        const head = session === undefined ? null : (await cairn.sessions.get(session)).head;
-        const items = await take(context.out, cairn.checkpoints.list({ ...filters, session, ...PAGE }), limit);
+      withContext(async (context, options: ListOptions) => {
+        const { session, head, items } = await listCheckpoints(context, options);
         printItems(context.out, items, {
           ...(session === undefined && { SESSION: (item: Checkpoint) => item.session }),
           "#": (item) => String(item.sequence),
@@ -44,11 +33,11 @@ export const list: Definition = (command) => {
           NAME: (item) => item.name ?? "-",
           CREATED: (item) => formatTime(item.createdAt),
           SIZE: (item) => formatBytes(item.size),
-          MARKS: (item) => marksOf(item, head),
+          MARKS: (item) => labelsOf(item, head),
         });
       }),
     );
-  examples(command, [
+  addExamples(command, [
     "cairn list --session run-42",
     "cairn list --all --tag release --since 2026-12-01",
     `cairn list --metadata '{"trigger":"tests-passed"}' --json`,

@@ -1,11 +1,11 @@
 import type { Checkpoint } from "../../client/index.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import { unless } from "../frame/errors.js";
-import { limitOption, PAGE, take } from "../frame/listing.js";
-import { sessionOption } from "../frame/options.js";
-import { shortId } from "../frame/refs.js";
-import { formatTime, table } from "../frame/text.js";
-import { marksOf } from "./list.js";
+import { readSessionTree } from "../actions/list.js";
+import { shortId } from "../base/refs.js";
+import { formatTime, table } from "../base/text.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { drawTree } from "./shared/draw-tree.js";
+import { labelsOf, limitOption } from "./shared/lists.js";
+import { sessionOption } from "./shared/options.js";
 
 export const log: Definition = (command) => {
   command
@@ -14,20 +14,11 @@ export const log: Definition = (command) => {
     .option("--namespace <namespace>", "the namespace to draw", "")
     .addOption(limitOption(200))
     .action(
-      action(async (context, { namespace, limit }: { namespace: string; limit: number }) => {
-        const cairn = await context.client();
-        const id = await context.session();
-        const [session, checkpoints, forks] = await Promise.all([
-          cairn.sessions.get(id),
-          take(context.out, cairn.checkpoints.list({ session: id, namespace, ...PAGE }), limit),
-          cairn.sessions.list({ forkedFrom: id, ...PAGE }).toArray(),
-        ]);
-        const head = namespace
-          ? ((await unless(cairn.sessions.latest(id, { namespace }), "NOT_FOUND"))?.id ?? null)
-          : session.head;
+      withContext(async (context, { namespace, limit }: { namespace: string; limit: number }) => {
+        const { session, checkpoints, forks, head } = await readSessionTree(context, namespace, limit);
         const describe = (checkpoint: Checkpoint): string[] => {
           const forked = forks.filter((fork) => fork.forkedFrom?.checkpoint === checkpoint.id);
-          const marks = [marksOf(checkpoint, head), ...forked.map((fork) => `forked to ${fork.id}`)];
+          const marks = [labelsOf(checkpoint, head), ...forked.map((fork) => `forked to ${fork.id}`)];
           const { sequence, id, name, createdAt } = checkpoint;
           return [`#${sequence}`, shortId(id), name ?? "-", formatTime(createdAt), marks.filter(Boolean).join(", ")];
         };
@@ -38,32 +29,5 @@ export const log: Definition = (command) => {
         ]);
       }),
     );
-  examples(command, ["cairn log --session run-42", "cairn log --limit 0 | less"]);
+  addExamples(command, ["cairn log --session run-42", "cairn log --limit 0 | less"]);
 };
-
-/** Rows of a tree whose nodes come newest first. Each open branch has a lane, which holds the id that it leads to. */
-export function drawTree<Node extends Pick<Checkpoint, "id" | "parent">>(
-  nodes: Node[],
-): { graph: string; node?: Node }[] {
-  const present = new Set(nodes.map(({ id }) => id));
-  const lanes: (string | undefined)[] = [];
-  const rows: { graph: string; node?: Node }[] = [];
-  for (const node of nodes) {
-    if (!lanes.includes(node.id)) lanes[lanes.includes(undefined) ? lanes.indexOf(undefined) : lanes.length] = node.id;
-    const first = lanes.indexOf(node.id);
-    const last = lanes.lastIndexOf(node.id);
-    if (last > first) {
-      const cells = lanes.map((id, lane) => {
-        if (lane < first || lane > last) return id ? "│ " : "  ";
-        if (id !== node.id) return id ? "│─" : "──";
-        return lane === first ? "├─" : lane === last ? "╯ " : "┴─";
-      });
-      rows.push({ graph: cells.join("").trimEnd() });
-    }
-    for (const [lane, id] of lanes.entries()) if (id === node.id) lanes[lane] = undefined;
-    const cells = lanes.map((id, lane) => (lane === first ? "* " : id ? "│ " : "  "));
-    rows.push({ graph: cells.join("").trimEnd(), node });
-    lanes[first] = node.parent !== null && present.has(node.parent) ? node.parent : undefined;
-  }
-  return rows;
-}

@@ -2,11 +2,12 @@ import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import type { Identity } from "../../client/index.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import { configPath, readConfig, serverUrl, writeConfig } from "../frame/config.js";
-import { type Context, newClient } from "../frame/context.js";
-import { CliError } from "../frame/errors.js";
-import { formatExpiry, table } from "../frame/text.js";
+import { logIn, logOut } from "../actions/login.js";
+import { configPath, serverUrl } from "../base/config.js";
+import { CliError } from "../base/errors.js";
+import { formatExpiry, table } from "../base/text.js";
+import type { Context } from "./shared/context.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
 
 export const login: Definition = (command) => {
   command
@@ -16,48 +17,45 @@ export const login: Definition = (command) => {
     .option("--token <token>", "the token; other users can see a command's arguments, so prefer standard input")
     .option("--status", "show who the present token is, and save nothing")
     .action(
-      action(async (context, options: { token?: string; status?: boolean }) => {
-        if (!options.status) return logIn(context, options.token);
+      withContext(async (context, options: { token?: string; status?: boolean }) => {
+        if (!options.status) return runLogin(context, options.token);
         const cairn = await context.client();
         const identity = await cairn.me();
         context.out.result({ url: cairn.url, ...identity }, () => describe(cairn.url, identity));
       }),
     );
-  examples(command, ["cairn login --url https://cairn.example.com", "cairn login < token.txt", "cairn login --status"]);
+  addExamples(command, [
+    "cairn login --url https://cairn.example.com",
+    "cairn login < token.txt",
+    "cairn login --status",
+  ]);
 };
 
 export const logout: Definition = (command) => {
   command.action(
-    action(async ({ options, out }) => {
-      const url = await serverUrl(options.url);
-      const config = await readConfig();
-      const { [url]: removed, ...tokens } = config.tokens;
-      if (removed) await writeConfig({ ...config, tokens });
-      out.result({ url, removed: removed !== undefined }, () => [
+    withContext(async ({ options, out }) => {
+      const { url, removed } = await logOut(options.url);
+      out.result({ url, removed }, () => [
         removed ? `Forgot the token for ${url}. It stays valid until it is revoked.` : `No token was saved for ${url}.`,
       ]);
     }),
   );
-  examples(command, ["cairn logout", "cairn logout --url https://cairn.example.com"]);
+  addExamples(command, ["cairn logout", "cairn logout --url https://cairn.example.com"]);
 };
 
-async function logIn({ options, out }: Context, given: string | undefined): Promise<void> {
+async function runLogin({ options, out }: Context, given: string | undefined): Promise<void> {
   const url = await serverUrl(options.url);
   const token = (given ?? (await readToken(url))).trim();
   if (!token) throw new CliError("USAGE", "No token was given", "Pipe it in: cairn login < token.txt");
-  const identity = await newClient({ url, token }).me();
-  const config = await readConfig();
-  await writeConfig({ url, tokens: { ...config.tokens, [url]: token } });
-  const overriding = process.env.CAIRN_TOKEN?.trim();
-  if (overriding && overriding !== token) out.warn("CAIRN_TOKEN is set to another token, and takes precedence.");
+  const identity = await logIn({ url, token }, out);
   out.result({ url, ...identity }, () => [...describe(url, identity), `The token is saved in ${configPath()}`]);
 }
 
 async function readToken(url: string): Promise<string> {
   if (!process.stdin.isTTY) return (await text(process.stdin)).trim() || (process.env.CAIRN_TOKEN ?? "");
   if (process.env.CAIRN_TOKEN) return process.env.CAIRN_TOKEN;
-  const unseen = new Writable({ write: (_chunk, _encoding, done) => done() });
-  const prompt = createInterface({ input: process.stdin, output: unseen, terminal: true });
+  const discardEcho = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const prompt = createInterface({ input: process.stdin, output: discardEcho, terminal: true });
   process.stderr.write(`Token for ${url}: `);
   try {
     return await new Promise((resolve) => prompt.once("line", resolve).once("close", () => resolve("")));

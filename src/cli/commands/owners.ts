@@ -1,11 +1,12 @@
 import type { Command } from "commander";
-import type { Cairn, Owner, OwnerUpdate } from "../../client/index.js";
-import { action, examples } from "../frame/command.js";
-import type { Context } from "../frame/context.js";
-import { fieldLines, limitOption, PAGE, printItems, take } from "../frame/listing.js";
-import { clearable, dryRunOption, orNull, parseCount, parseDuration, parseSize } from "../frame/options.js";
-import { formatBytes, formatDuration, formatTime } from "../frame/text.js";
+import type { Owner, OwnerUpdate } from "../../client/index.js";
+import { adminClient } from "../actions/admin.js";
+import { firstItems, PAGE } from "../actions/list.js";
+import { formatBytes, formatDuration, formatTime } from "../base/text.js";
 import { describeDeletion, describePreview } from "./sessions.js";
+import { addExamples, withContext } from "./shared/definition.js";
+import { fieldLines, limitOption, printItems } from "./shared/lists.js";
+import { clearable, dryRunOption, orNull, parseCount, parseDuration, parseSize } from "./shared/options.js";
 import { printNewToken, type TokenOptions, tokenOptions, tokenRequest } from "./tokens.js";
 
 type Policy = Partial<Record<"maxAge" | "ceiling" | "quotaBytes" | "quotaCheckpoints", number | "none">>;
@@ -23,28 +24,32 @@ const updateOf = ({ maxAge, ceiling, quotaBytes, quotaCheckpoints }: Policy): Ow
   quota: { bytes: orNull(quotaBytes), checkpoints: orNull(quotaCheckpoints) },
 });
 
-export function defineOwners(command: Command, adminOf: (context: Context) => Promise<Cairn["admin"]>): void {
+export function defineOwners(command: Command): void {
   command.description("List, create, change and delete owners");
   const subcommand = (usage: string, description: string, example: string): Command =>
-    examples(command.command(usage, { isDefault: usage === "list" }), [`cairn admin owners ${example}`]).description(
+    addExamples(command.command(usage, { isDefault: usage === "list" }), [`cairn admin owners ${example}`]).description(
       description,
     );
 
   subcommand("list", "List owners", "list --json")
     .addOption(limitOption())
     .action(
-      action(async (context, { limit }: { limit: number }) => {
-        printItems(context.out, await take(context.out, (await adminOf(context)).owners.list(PAGE), limit), {
-          ID: (owner) => owner.id,
-          NAME: (owner) => owner.name,
-          CREATED: (owner) => formatTime(owner.createdAt),
-        });
+      withContext(async (context, { limit }: { limit: number }) => {
+        printItems(
+          context.out,
+          await firstItems(context.out, (await adminClient(context.options)).owners.list(PAGE), limit),
+          {
+            ID: (owner) => owner.id,
+            NAME: (owner) => owner.name,
+            CREATED: (owner) => formatTime(owner.createdAt),
+          },
+        );
       }),
     );
 
   subcommand("show <id>", "Show an owner's retention and quota", "show ID").action(
-    action(async (context, _options, id: string) => {
-      const owner = await (await adminOf(context)).owners.get(id);
+    withContext(async (context, _options, id: string) => {
+      const owner = await (await adminClient(context.options)).owners.get(id);
       context.out.result(owner, () => describe(owner));
     }),
   );
@@ -52,8 +57,8 @@ export function defineOwners(command: Command, adminOf: (context: Context) => Pr
   addPolicyOptions(
     subcommand("create <name>", "Make an owner, and print its first token", "create acme --max-age 90d"),
   ).action(
-    action(async (context, policy: Policy, name: string) => {
-      const created = await (await adminOf(context)).owners.create({ ...updateOf(policy), name });
+    withContext(async (context, policy: Policy, name: string) => {
+      const created = await (await adminClient(context.options)).owners.create({ ...updateOf(policy), name });
       if (!context.out.json) context.out.note(`Made owner ${created.owner.id}. Its token is shown only this once.`);
       context.out.result(created, () => [created.token]);
     }),
@@ -63,8 +68,8 @@ export function defineOwners(command: Command, adminOf: (context: Context) => Pr
     .option("--name <name>", "rename it")
     .addOption(dryRunOption())
     .action(
-      action(async (context, options: Policy & { name?: string; dryRun?: boolean }, id: string) => {
-        const { owners } = await adminOf(context);
+      withContext(async (context, options: Policy & { name?: string; dryRun?: boolean }, id: string) => {
+        const { owners } = await adminClient(context.options);
         const update = { ...updateOf(options), name: options.name };
         if (options.dryRun) {
           const preview = await owners.preview(id, update);
@@ -76,20 +81,23 @@ export function defineOwners(command: Command, adminOf: (context: Context) => Pr
     );
 
   tokenOptions(subcommand("token <id>", "Make a token for an owner", "token ID --ttl 1d")).action(
-    action(async (context, options: TokenOptions, id: string) => {
-      printNewToken(context.out, await (await adminOf(context)).owners.createToken(id, tokenRequest(options)));
+    withContext(async (context, options: TokenOptions, id: string) => {
+      printNewToken(
+        context.out,
+        await (await adminClient(context.options)).owners.createToken(id, tokenRequest(options)),
+      );
     }),
   );
 
   subcommand("delete <id>", "Delete an owner and all its data, for good", "delete ID --dry-run")
     .addOption(dryRunOption())
     .action(
-      action(async (context, options: { dryRun?: boolean }, id: string) => {
-        const deletion = await (await adminOf(context)).owners.delete(id, options);
+      withContext(async (context, options: { dryRun?: boolean }, id: string) => {
+        const deletion = await (await adminClient(context.options)).owners.delete(id, options);
         context.out.result(deletion, () => [describeDeletion(deletion)]);
       }),
     );
-  examples(command, ["cairn admin owners", "cairn admin owners create acme"]);
+  addExamples(command, ["cairn admin owners", "cairn admin owners create acme"]);
 }
 
 function describe({ id, name, createdAt, retention, quota }: Owner): string[] {

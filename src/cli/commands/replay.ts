@@ -1,26 +1,24 @@
 import { createInterface } from "node:readline/promises";
-import type { Cairn, Checkpoint } from "../../client/index.js";
-import { MIB } from "../../protocol/limits.js";
-import { PARTS } from "../agents/claude/parts.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import type { Context } from "../frame/context.js";
-import { CliError } from "../frame/errors.js";
-import { isRecord } from "../frame/files.js";
-import { PAGE } from "../frame/listing.js";
-import { REF_HELP, repeatable, sessionOption } from "../frame/options.js";
-import { describeCheckpoint } from "../frame/refs.js";
-import { formatBytes, formatTime } from "../frame/text.js";
-import { type CompareOptions, type Comparison, compare, describeComparison } from "./comparison.js";
+import type { Checkpoint } from "../../client/index.js";
+import { type CompareOptions, type Comparison, compare } from "../actions/diff.js";
+import type { TurnText } from "../actions/replay.js";
+import { branchOf, readTurnText } from "../actions/replay.js";
+import { describeCheckpoint } from "../base/refs.js";
+import { formatBytes, formatTime } from "../base/text.js";
+import type { Context } from "./shared/context.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { describeComparison } from "./shared/describe-comparison.js";
+import { REF_HELP, repeatable, sessionOption } from "./shared/options.js";
 
 interface Options extends CompareOptions {
   from?: string;
   step?: boolean;
 }
 
-interface Step {
+interface ReplayStep {
   checkpoint: Checkpoint;
   /** The prompt and reply of a checkpoint that a hook saved. */
-  said?: { prompt: string; reply: string };
+  said?: TurnText;
   /** Null for the first. */
   diff: Comparison | null;
 }
@@ -34,8 +32,8 @@ export const replay: Definition = (command) => {
     .option("--part <name>", "give detail for only this part; repeatable", repeatable)
     .option("--summary", "only name the parts and files that changed")
     .option("--step", "wait for Enter after each checkpoint")
-    .action(action(run));
-  examples(command, ["cairn replay --session run-42 --summary", "cairn replay turn-12 --from turn-9 --step"]);
+    .action(withContext(run));
+  addExamples(command, ["cairn replay --session run-42 --summary", "cairn replay turn-12 --from turn-9 --step"]);
 };
 
 async function run(context: Context, options: Options, ref: string): Promise<void> {
@@ -48,7 +46,7 @@ async function run(context: Context, options: Options, ref: string): Promise<voi
   );
   const input = options.step && !out.json ? createInterface({ input: process.stdin }) : undefined;
   const presses = input?.[Symbol.asyncIterator]();
-  const steps: Step[] = [];
+  const steps: ReplayStep[] = [];
   try {
     for (const [index, checkpoint] of branch.entries()) {
       const before = branch[index - 1];
@@ -56,7 +54,7 @@ async function run(context: Context, options: Options, ref: string): Promise<voi
         out.note(`Press Enter for ${index + 1} of ${branch.length}.`);
         if ((await presses.next()).done) return;
       }
-      const said = await saidIn(cairn, checkpoint);
+      const said = await readTurnText(cairn, checkpoint);
       // What was said is printed in place of the parts' changes, so the server need not find those.
       const wanted = said && !options.part && !out.json ? { ...options, limit: 0 } : options;
       const step = { checkpoint, said, diff: before ? await compare(cairn, before, checkpoint, wanted) : null };
@@ -69,30 +67,7 @@ async function run(context: Context, options: Options, ref: string): Promise<voi
   }
 }
 
-async function branchOf(cairn: Cairn, end: Checkpoint, start: Checkpoint | undefined): Promise<Checkpoint[]> {
-  const branch = [end];
-  if (end.id === start?.id) return branch;
-  for await (const ancestor of cairn.checkpoints.ancestors(end.id, PAGE)) {
-    branch.push(ancestor);
-    if (ancestor.id === start?.id) return branch.reverse();
-  }
-  if (!start) return branch.reverse();
-  throw new CliError(
-    "USAGE",
-    `${describeCheckpoint(start)} does not lead to ${describeCheckpoint(end)}`,
-    "See `cairn log`.",
-  );
-}
-
-async function saidIn(cairn: Cairn, { id, parts, metadata }: Checkpoint): Promise<Step["said"]> {
-  const part = parts[PARTS.turn];
-  if (!part || part.size > MIB || metadata.tools === undefined) return undefined;
-  const said: unknown = (await cairn.checkpoints.get(id, { include: ["parts"], part: [PARTS.turn] })).parts[PARTS.turn]
-    ?.json;
-  return isRecord(said) ? { prompt: String(said.prompt), reply: String(said.reply) } : undefined;
-}
-
-function describeStep({ checkpoint, said, diff }: Step, { part }: Options): string[] {
+function describeStep({ checkpoint, said, diff }: ReplayStep, { part }: Options): string[] {
   const quoted = (who: string, text: string): string[] =>
     text ? text.split("\n").map((line) => `${who} ${line}`) : [];
   // The prompt and reply tell a turn better than its raw entries and token counts.

@@ -1,9 +1,10 @@
 import { type Command, Option } from "commander";
 import type { PolicyPreview, Session, SessionListParams, SessionUpdate } from "../../client/index.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import { fieldLines, limitOption, objectText, PAGE, printItems, take } from "../frame/listing.js";
-import { clearable, dryRunOption, orNull, parseCount, parseDuration, parseJsonObject } from "../frame/options.js";
-import { formatBytes, formatDuration, formatExpiry, formatTime, plural } from "../frame/text.js";
+import { firstItems, PAGE } from "../actions/list.js";
+import { formatBytes, formatDuration, formatExpiry, formatTime, plural } from "../base/text.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { fieldLines, limitOption, objectText, printItems } from "./shared/lists.js";
+import { clearable, dryRunOption, orNull, parseCount, parseDuration, parseJsonObject } from "./shared/options.js";
 
 const statusOption = (description: string): Option =>
   new Option("--status <status>", description).choices(["running", "completed", "failed"]);
@@ -13,7 +14,7 @@ export const sessions: Definition = (command) => {
   defineShow(command.command("show"));
   defineSet(command.command("set"));
   defineDelete(command.command("delete"));
-  examples(command, ["cairn sessions --status running", "cairn sessions show run-42"]);
+  addExamples(command, ["cairn sessions --status running", "cairn sessions show run-42"]);
 };
 
 function defineList(command: Command): void {
@@ -30,9 +31,9 @@ function defineList(command: Command): void {
     .option("--metadata <json>", "only those whose metadata contains this object", parseJsonObject)
     .addOption(limitOption())
     .action(
-      action(async (context, { limit, ...filters }: SessionListParams & { limit: number }) => {
+      withContext(async (context, { limit, ...filters }: SessionListParams & { limit: number }) => {
         const list = (await context.client()).sessions.list({ ...filters, ...PAGE });
-        printItems(context.out, await take(context.out, list, limit), {
+        printItems(context.out, await firstItems(context.out, list, limit), {
           SESSION: (session) => session.id,
           AGENT: (session) => session.agent ?? "-",
           STATUS: (session) => session.status,
@@ -42,7 +43,7 @@ function defineList(command: Command): void {
         });
       }),
     );
-  examples(command, ["cairn sessions list --agent claude-code --since 2026-12-01"]);
+  addExamples(command, ["cairn sessions list --agent claude-code --since 2026-12-01"]);
 }
 
 function defineShow(command: Command): void {
@@ -50,12 +51,12 @@ function defineShow(command: Command): void {
     .description("Show a session")
     .argument("[session]", "the session (default: CAIRN_SESSION, else the token's)")
     .action(
-      action(async (context, _options, id: string | undefined) => {
+      withContext(async (context, _options, id: string | undefined) => {
         const session = await (await context.client()).sessions.get(id ?? (await context.session()));
         context.out.result(session, () => describe(session));
       }),
     );
-  examples(command, ["cairn sessions show run-42 --json"]);
+  addExamples(command, ["cairn sessions show run-42 --json"]);
 }
 
 interface SetOptions extends Pick<SessionUpdate, "agent" | "status" | "vars" | "metadata" | "parentSession"> {
@@ -81,7 +82,7 @@ function defineSet(command: Command): void {
     .option("--max-count <count>", "keep only the newest; `none` clears it", clearable(parseCount))
     .addOption(dryRunOption())
     .action(
-      action(async (context, { maxAge, maxCount, dryRun, ...fields }: SetOptions, id: string) => {
+      withContext(async (context, { maxAge, maxCount, dryRun, ...fields }: SetOptions, id: string) => {
         const { sessions } = await context.client();
         const update = { ...fields, retention: { maxAgeSeconds: orNull(maxAge), maxCount: orNull(maxCount) } };
         if (dryRun) {
@@ -92,7 +93,7 @@ function defineSet(command: Command): void {
         context.out.result(session, () => describe(session));
       }),
     );
-  examples(command, [
+  addExamples(command, [
     "cairn sessions set run-42 --status completed",
     "cairn sessions set run-42 --max-age 7d --dry-run",
   ]);
@@ -105,12 +106,12 @@ function defineDelete(command: Command): void {
     .option("--forks", "also delete the sessions that were forked from it")
     .addOption(dryRunOption())
     .action(
-      action(async (context, options: { forks?: boolean; dryRun?: boolean }, id: string) => {
+      withContext(async (context, options: { forks?: boolean; dryRun?: boolean }, id: string) => {
         const deletion = await (await context.client()).sessions.delete(id, options);
         context.out.result(deletion, () => [describeDeletion(deletion)]);
       }),
     );
-  examples(command, ["cairn sessions delete run-42 --dry-run"]);
+  addExamples(command, ["cairn sessions delete run-42 --dry-run"]);
 }
 
 export function describeDeletion(deletion: { dryRun: boolean; sessions: number; checkpoints: number }): string {

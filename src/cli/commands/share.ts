@@ -1,8 +1,9 @@
-import { action, type Definition, examples } from "../frame/command.js";
-import { limitOption, PAGE, printItems, take } from "../frame/listing.js";
-import { dryRunOption, parseDuration, REF_HELP, sessionOption } from "../frame/options.js";
-import { describeCheckpoint, shortId } from "../frame/refs.js";
-import { formatTime } from "../frame/text.js";
+import { firstItems, PAGE } from "../actions/list.js";
+import { describeCheckpoint, shortId } from "../base/refs.js";
+import { formatTime } from "../base/text.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { limitOption, printItems } from "./shared/lists.js";
+import { dryRunOption, parseDuration, REF_HELP, sessionOption } from "./shared/options.js";
 
 export const share: Definition = (command) => {
   const create = command
@@ -13,7 +14,7 @@ export const share: Definition = (command) => {
     .option("--name <name>", "what the share is for; its reader does not see this")
     .option("--ttl <duration>", "let it expire after this long (default: 7d)", parseDuration)
     .action(
-      action(async (context, { name, ttl }: { name?: string; ttl?: number }, ref: string) => {
+      withContext(async (context, { name, ttl }: { name?: string; ttl?: number }, ref: string) => {
         const checkpoint = await context.resolve(ref);
         const made = await (await context.client()).shares.create({ checkpoint: checkpoint.id, name, ttlSeconds: ttl });
         const terms = `until ${formatTime(made.expiresAt)}, or \`cairn share revoke ${made.id}\``;
@@ -21,15 +22,15 @@ export const share: Definition = (command) => {
         context.out.result(made, () => [made.url]);
       }),
     );
-  examples(create, ["cairn share create turn-12 --session run-42 --ttl 1d"]);
+  addExamples(create, ["cairn share create turn-12 --session run-42 --ttl 1d"]);
 
   const list = command
     .command("list")
     .description("List shares")
     .addOption(limitOption())
     .action(
-      action(async (context, { limit }: { limit: number }) => {
-        printItems(context.out, await take(context.out, (await context.client()).shares.list(PAGE), limit), {
+      withContext(async (context, { limit }: { limit: number }) => {
+        printItems(context.out, await firstItems(context.out, (await context.client()).shares.list(PAGE), limit), {
           ID: (share) => share.id,
           NAME: (share) => share.name ?? "-",
           SESSION: (share) => share.session,
@@ -38,7 +39,7 @@ export const share: Definition = (command) => {
         });
       }),
     );
-  examples(list, ["cairn share list --json"]);
+  addExamples(list, ["cairn share list --json"]);
 
   const revoke = command
     .command("revoke")
@@ -46,11 +47,11 @@ export const share: Definition = (command) => {
     .argument("<id>")
     .addOption(dryRunOption())
     .action(
-      action(async (context, options: { dryRun?: boolean }, id: string) => {
+      withContext(async (context, options: { dryRun?: boolean }, id: string) => {
         const revocation = await (await context.client()).shares.revoke(id, options);
         context.out.result(revocation, () => [`${revocation.dryRun ? "Would revoke" : "Revoked"} ${revocation.id}`]);
       }),
     );
-  examples(revoke, ["cairn share revoke ID --dry-run"]);
-  examples(command, ["cairn share turn-12 --session run-42 --ttl 1d", "cairn share list"]);
+  addExamples(revoke, ["cairn share revoke ID --dry-run"]);
+  addExamples(command, ["cairn share turn-12 --session run-42 --ttl 1d", "cairn share list"]);
 };

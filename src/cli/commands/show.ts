@@ -1,20 +1,20 @@
 import type { Checkpoint } from "../../client/index.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import { fieldLines, objectText } from "../frame/listing.js";
-import { REF_HELP, sessionOption } from "../frame/options.js";
-import { formatBytes, formatExpiry, formatTime, table } from "../frame/text.js";
+import { formatBytes, formatExpiry, formatTime, table } from "../base/text.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { fieldLines, objectText } from "./shared/lists.js";
+import { REF_HELP, sessionOption } from "./shared/options.js";
 
 export const show: Definition = (command) => {
   command
     .argument("[ref]", REF_HELP, "latest")
     .addOption(sessionOption())
     .action(
-      action(async (context, _options, ref: string) => {
+      withContext(async (context, _options, ref: string) => {
         const checkpoint = await context.resolve(ref);
         context.out.result(checkpoint, () => describe(checkpoint));
       }),
     );
-  examples(command, ["cairn show --session run-42", "cairn show before-refactor --session run-42 --json"]);
+  addExamples(command, ["cairn show --session run-42", "cairn show before-refactor --session run-42 --json"]);
 };
 
 function describe(checkpoint: Checkpoint): string[] {

@@ -1,10 +1,11 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { NewToken, Scope, TokenRequest } from "../../client/index.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import { limitOption, PAGE, printItems, take } from "../frame/listing.js";
-import { dryRunOption, parseDuration } from "../frame/options.js";
-import type { Output } from "../frame/output.js";
-import { formatExpiry, formatTime, plural } from "../frame/text.js";
+import { firstItems, PAGE } from "../actions/list.js";
+import { formatExpiry, formatTime, plural } from "../base/text.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { limitOption, printItems } from "./shared/lists.js";
+import { dryRunOption, parseDuration } from "./shared/options.js";
+import type { Output } from "./shared/output.js";
 
 const SCOPES: Scope[] = ["read", "write", "delete", "manage"];
 
@@ -45,8 +46,8 @@ export const tokens: Definition = (command) => {
     .description("List tokens")
     .addOption(limitOption())
     .action(
-      action(async (context, { limit }: { limit: number }) => {
-        printItems(context.out, await take(context.out, (await context.client()).tokens.list(PAGE), limit), {
+      withContext(async (context, { limit }: { limit: number }) => {
+        printItems(context.out, await firstItems(context.out, (await context.client()).tokens.list(PAGE), limit), {
           ID: (token) => token.id,
           NAME: (token) => token.name ?? "-",
           SCOPES: (token) => token.scopes.join(","),
@@ -56,16 +57,19 @@ export const tokens: Definition = (command) => {
         });
       }),
     );
-  examples(list, ["cairn tokens list --json"]);
+  addExamples(list, ["cairn tokens list --json"]);
 
   const create = tokenOptions(command.command("create"), ["read", "write"])
     .description("Make a token, no stronger or longer-lived than this one")
     .action(
-      action(async (context, options: TokenOptions) => {
+      withContext(async (context, options: TokenOptions) => {
         printNewToken(context.out, await (await context.client()).tokens.create(tokenRequest(options)));
       }),
     );
-  examples(create, ["cairn tokens create --session run-42 --ttl 12h", "cairn tokens create --name ci --scopes read"]);
+  addExamples(create, [
+    "cairn tokens create --session run-42 --ttl 12h",
+    "cairn tokens create --name ci --scopes read",
+  ]);
 
   const revoke = command
     .command("revoke")
@@ -73,12 +77,12 @@ export const tokens: Definition = (command) => {
     .argument("<id>")
     .addOption(dryRunOption())
     .action(
-      action(async (context, options: { dryRun?: boolean }, id: string) => {
+      withContext(async (context, options: { dryRun?: boolean }, id: string) => {
         const revocation = await (await context.client()).tokens.revoke(id, options);
         const verb = revocation.dryRun ? "Would revoke" : "Revoked";
         context.out.result(revocation, () => [`${verb} ${plural(revocation.tokens, "token")}.`]);
       }),
     );
-  examples(revoke, ["cairn tokens revoke ID --dry-run"]);
-  examples(command, ["cairn tokens", "CAIRN_TOKEN=$(cairn tokens create --session run-42 --ttl 12h) ./run-agent"]);
+  addExamples(revoke, ["cairn tokens revoke ID --dry-run"]);
+  addExamples(command, ["cairn tokens", "CAIRN_TOKEN=$(cairn tokens create --session run-42 --ttl 12h) ./run-agent"]);
 };

@@ -1,10 +1,10 @@
-import { action, type Definition, examples } from "../frame/command.js";
-import { fieldLines } from "../frame/listing.js";
-import { formatBytes, formatTime, table } from "../frame/text.js";
+import { formatBytes, formatTime, table } from "../base/text.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { fieldLines } from "./shared/lists.js";
 
 export const usage: Definition = (command) => {
   command.action(
-    action(async (context) => {
+    withContext(async (context) => {
       const used = await (await context.client()).usage();
       const { sessions, checkpoints, logicalBytes, storedBytes, quota } = used;
       const expiring = used.expiringSoon.map(({ session, at }) => [session, formatTime(at)]);
@@ -19,5 +19,5 @@ export const usage: Definition = (command) => {
       ]);
     }),
   );
-  examples(command, ["cairn usage", "cairn usage --json | jq .storedBytes"]);
+  addExamples(command, ["cairn usage", "cairn usage --json | jq .storedBytes"]);
 };

@@ -1,7 +1,8 @@
-import type { VerifyProblem } from "../../client/index.js";
-import { action, type Definition, examples } from "../frame/command.js";
-import { CliError } from "../frame/errors.js";
-import { formatBytes, plural, table } from "../frame/text.js";
+import { verifyCheckpoints } from "../actions/verify.js";
+
+import { CliError } from "../base/errors.js";
+import { formatBytes, plural, table } from "../base/text.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
 
 export const verify: Definition = (command) => {
   command
@@ -9,16 +10,8 @@ export const verify: Definition = (command) => {
     .option("--deep", "also read, decrypt and check every stored byte")
     .option("-s, --session <session>", "check only this session")
     .action(
-      action(async (context, { deep = false, session }: { deep?: boolean; session?: string }) => {
-        const progress = context.out.progress("Verifying");
-        const checked = { parts: 0, bytes: 0 };
-        const problems: VerifyProblem[] = [];
-        for await (const report of (await context.client()).verify({ deep, session })) {
-          checked.parts += report.checked.parts;
-          checked.bytes += report.checked.bytes;
-          problems.push(...report.problems);
-          if (deep) progress(checked.bytes);
-        }
+      withContext(async (context, { deep = false, session }: { deep?: boolean; session?: string }) => {
+        const { checked, problems } = await verifyCheckpoints(context, { deep, session });
         const rows = problems.map(({ session, checkpoint, part, attachment, message }) => [
           session,
           checkpoint ?? "-",
@@ -36,5 +29,5 @@ export const verify: Definition = (command) => {
         throw new CliError("DATA_CORRUPT", `${plural(problems.length, "part")} cannot be read`, hint);
       }),
     );
-  examples(command, ["cairn verify", "cairn verify --deep --session run-42"]);
+  addExamples(command, ["cairn verify", "cairn verify --deep --session run-42"]);
 };

@@ -2,15 +2,15 @@ import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { CliError, unless } from "../frame/errors.js";
-import { replaceFile } from "../frame/files.js";
-import { isRunning } from "../frame/lock.js";
+import { CliError, undefinedOn } from "../base/errors.js";
+import { replaceFile } from "../base/files.js";
+import { isRunning } from "../base/lock.js";
 
 /** Takes the data folder for this process: two runtimes on the same files would damage them. */
-export async function takeDataFolder(data: string): Promise<void> {
+export async function lockDataFolder(data: string): Promise<void> {
   await mkdir(data, { recursive: true, mode: 0o700 });
   const lock = join(data, "serve.pid");
-  const holder = Number(await unless(readFile(lock, "utf8"), "ENOENT"));
+  const holder = Number(await undefinedOn(readFile(lock, "utf8"), "ENOENT"));
   if (holder > 0 && holder !== process.pid && isRunning(holder)) {
     throw new CliError(
       "FAILED",
@@ -21,14 +21,14 @@ export async function takeDataFolder(data: string): Promise<void> {
   await writeFile(lock, String(process.pid));
   process.once("exit", () => rmSync(lock, { force: true }));
   // The folder is often inside a repository, and holds a token.
-  await unless(writeFile(join(data, ".gitignore"), "*\n", { flag: "wx" }), "EEXIST");
+  await undefinedOn(writeFile(join(data, ".gitignore"), "*\n", { flag: "wx" }), "EEXIST");
 }
 
 export const adminTokenPath = (data: string): string => join(data, "admin-token");
 
 /** The folder's admin token, made at the first start. */
-export async function keptAdminToken(data: string): Promise<string> {
-  const kept = (await unless(readFile(adminTokenPath(data), "utf8"), "ENOENT"))?.trim();
+export async function readOrCreateAdminToken(data: string): Promise<string> {
+  const kept = (await undefinedOn(readFile(adminTokenPath(data), "utf8"), "ENOENT"))?.trim();
   if (kept) return kept;
   const token = `cairn_admin_${randomBytes(24).toString("hex")}`;
   await replaceFile(adminTokenPath(data), `${token}\n`);

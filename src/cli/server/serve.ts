@@ -1,17 +1,20 @@
 import { dirname, join, resolve } from "node:path";
 import { Cairn } from "../../client/index.js";
-import { CliError, hasCode } from "../frame/errors.js";
-import { adminTokenPath, keptAdminToken, takeDataFolder } from "./data-folder.js";
+import { CliError, hasCode } from "../base/errors.js";
+import { lockDataFolder, readOrCreateAdminToken } from "./data-folder.js";
 import type { Runtime, RuntimeOptions } from "./runtime.js";
 
 export interface ServeOptions {
   port: number;
   host: string;
   data: string;
-  json: boolean;
+  /** Called once, when the server answers requests. */
+  onStarted(started: Started): void;
+  /** Takes each line that the Worker logs. */
+  onLog(line: string): void;
 }
 
-interface Started {
+export interface Started {
   url: string;
   data: string;
   /** Only at the first start: it is kept as a hash. */
@@ -26,12 +29,12 @@ const LOCAL_GRACE_SECONDS = "3600";
 const CRON_MILLISECONDS = 60_000;
 const FIRST_OWNER = "local";
 
-/** Runs the Worker until the process is told to stop. The Worker's log goes to standard error. */
-export async function serve({ port, host, json, ...options }: ServeOptions): Promise<void> {
+/** Runs the Worker until the process is told to stop. */
+export async function serve({ port, host, onStarted, onLog, ...options }: ServeOptions): Promise<void> {
   const data = resolve(options.data);
-  await takeDataFolder(data);
+  await lockDataFolder(data);
   const given = SETTINGS.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []));
-  const adminToken = process.env.CAIRN_ADMIN_TOKEN?.trim() || (await keptAdminToken(data));
+  const adminToken = process.env.CAIRN_ADMIN_TOKEN?.trim() || (await readOrCreateAdminToken(data));
   const settings = {
     CAIRN_GC_GRACE_SECONDS: LOCAL_GRACE_SECONDS,
     ...Object.fromEntries(given),
@@ -41,13 +44,11 @@ export async function serve({ port, host, json, ...options }: ServeOptions): Pro
   const root = dirname(import.meta.dirname);
   // The start's own requests would bury what it prints.
   let quiet = true;
-  const log = (line: string): void =>
-    void (quiet && line.startsWith('{"event"') ? undefined : process.stderr.write(`${line}\n`));
+  const log = (line: string): void => void (quiet && line.startsWith('{"event"') ? undefined : onLog(line));
   const runtime = await start({ root, script: join(root, "dist", "worker.js"), host, port, data, settings, log });
   try {
     await requireHealthy(runtime.url);
-    const started = { url: runtime.url, data, ...(await signIn(runtime.url, adminToken)) };
-    process.stdout.write(`${json ? JSON.stringify(started) : describe(started, !process.env.CAIRN_ADMIN_TOKEN)}\n`);
+    onStarted({ url: runtime.url, data, ...(await signIn(runtime.url, adminToken)) });
     setTimeout(() => {
       quiet = false;
     }, 0);
@@ -91,27 +92,4 @@ async function signIn(url: string, adminToken: string): Promise<Pick<Started, "t
   }
   const { token } = await owners.create({ name: FIRST_OWNER });
   return { token, timeline: `${url}/#token=${token}` };
-}
-
-function describe({ url, data, token, timeline }: Started, keepsAdminToken: boolean): string {
-  const save = `'{"session":"hello","parts":{"state":{"json":{"step":1}}}}'`;
-  const first = [
-    "This is your token. It is shown only now, and works after a restart too:",
-    "",
-    `  export CAIRN_URL=${url} CAIRN_TOKEN=${token}`,
-    "",
-    "Save a checkpoint:",
-    "",
-    `  curl -H "Authorization: Bearer ${token}" -d ${save} ${url}/v1/checkpoints`,
-  ];
-  return [
-    `Cairn is running at ${url}, with its data in ${data}`,
-    "",
-    ...(token ? first : ["Your token still works. If it is lost, the link below has one that lasts a day."]),
-    "",
-    `Timeline:    ${timeline ?? url}`,
-    `API:         ${url}/docs`,
-    ...(keepsAdminToken ? [`Admin token: ${adminTokenPath(data)}`] : []),
-    "",
-  ].join("\n");
 }

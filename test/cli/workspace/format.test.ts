@@ -1,14 +1,14 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { hashOf } from "../../../src/cli/workspace/disk.js";
-import { withoutCredentials } from "../../../src/cli/workspace/git.js";
-import { scanFiles } from "../../../src/cli/workspace/scan.js";
-import { hasSecretContent, hasSecretName } from "../../../src/cli/workspace/secrets.js";
-import { pathsOfParts } from "../../../src/cli/workspace/sources.js";
-import { LocalStore } from "../../../src/cli/workspace/store.js";
-import { readTar, tarHeader } from "../../../src/cli/workspace/tar.js";
-import { tarDelta } from "../../../src/cli/workspace/tar-delta.js";
+import { hashOf } from "../../../src/cli/base/disk.js";
+import { scanFiles } from "../../../src/cli/workspace/capture/scan.js";
+import { hasSecretContent, hasSecretName } from "../../../src/cli/workspace/capture/secrets.js";
+import { withoutCredentials } from "../../../src/cli/workspace/git/run.js";
+import { LocalStore } from "../../../src/cli/workspace/local/store.js";
+import { pathsOfParts } from "../../../src/cli/workspace/restore/sources.js";
+import { readTar, tarHeader } from "../../../src/cli/workspace/stored/tar.js";
+import { tarDelta } from "../../../src/cli/workspace/stored/tar-delta.js";
 import { formatWorkspaceIndex, parseWorkspaceIndex } from "../../../src/formats/workspace/index-file.js";
 import { layOutWorkspace } from "../../../src/formats/workspace/tar-layout.js";
 import type { WorkspaceIndex } from "../../../src/formats/workspace/types.js";
@@ -35,8 +35,8 @@ function indexOf(files: Record<string, string>) {
 const tarOf = (index: WorkspaceIndex) => Buffer.concat([...readTar(index, store, [[0, index.tarSize]])]);
 
 async function deltaBetween(base: WorkspaceIndex, next: WorkspaceIndex) {
-  const { ops, fresh } = await tarDelta(base, next, async (a, b) => [store.read(a.sha256), store.read(b.sha256)]);
-  const bytes = Buffer.concat([...readTar(next, store, fresh)]);
+  const { ops, newRanges } = await tarDelta(base, next, async (a, b) => [store.read(a.sha256), store.read(b.sha256)]);
+  const bytes = Buffer.concat([...readTar(next, store, newRanges)]);
   expect(tarOf(next).equals(applyDelta(tarOf(base), { ops, bytes }))).toBe(true);
   return { ops, bytes };
 }

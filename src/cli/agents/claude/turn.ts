@@ -1,30 +1,11 @@
-import { isRecord } from "../../frame/files.js";
-import { linesOf } from "../lines.js";
+import { isRecord } from "../../base/files.js";
+import { linesOf, parseJsonLine } from "../core/lines.js";
+import type { Turn, TurnStart } from "../core/turn.js";
+import { emptyTurn } from "../core/turn.js";
 
 const EDITING_TOOLS = new Set(["Edit", "MultiEdit", "Write", "NotebookEdit"]);
 /** Lines that Claude Code writes in the user's name. */
 const NOT_A_PROMPT = /^(\[Request interrupted|<local-command-|<bash-std)/;
-
-/** Where a turn begins, so that a transcript that only grew is read from there. */
-export interface TurnStart {
-  /** Prompts are counted from 1. It is 0 before the first. */
-  number: number;
-  offset: number;
-}
-
-/** A transcript's last turn: its last prompt, and all that came after. */
-export interface Turn extends TurnStart {
-  prompt: string;
-  /** The last text that the assistant wrote, unless a tool was called after it. */
-  reply: string;
-  lastMessageId?: string;
-  tools: Map<string, number>;
-  /** The paths given to editing tools. */
-  edited: Set<string>;
-  tokens: { input: number; output: number; cacheRead: number; cacheWrite: number };
-  durationMs: number;
-  errors: { source: string; message: string }[];
-}
 
 type Fields = Record<string, unknown>;
 const fields = (value: unknown): Fields => (isRecord(value) ? value : {});
@@ -46,7 +27,7 @@ export function readTurn(chunks: Iterable<Buffer>, from: TurnStart = { number: 0
   let reader = new TurnReader(from);
   let offset = from.offset;
   for (const line of linesOf(chunks)) {
-    const entry = parse(line);
+    const entry = parseEntry(line);
     // The prompt that `from` points at has been counted already.
     if (isPrompt(entry) && (offset > from.offset || from.number === 0)) {
       reader = new TurnReader({ number: reader.turn.number + 1, offset });
@@ -57,13 +38,10 @@ export function readTurn(chunks: Iterable<Buffer>, from: TurnStart = { number: 0
   return reader.finish();
 }
 
-function parse(line: Buffer): Fields {
-  try {
-    const entry = fields(JSON.parse(line.toString().trim()));
-    return entry.isSidechain ? {} : entry;
-  } catch {
-    return {};
-  }
+/** A subagent's entries are not part of the turn, so they are read as empty. */
+function parseEntry(line: Buffer): Fields {
+  const entry = parseJsonLine(line);
+  return entry.isSidechain ? {} : entry;
 }
 
 function isPrompt(entry: Fields): boolean {
@@ -79,19 +57,8 @@ class TurnReader {
   private readonly toolNames = new Map<unknown, string>();
   private startedAt = Number.NaN;
 
-  constructor({ number, offset }: TurnStart) {
-    const tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-    this.turn = {
-      number,
-      offset,
-      prompt: "",
-      reply: "",
-      tools: new Map(),
-      edited: new Set(),
-      tokens,
-      durationMs: 0,
-      errors: [],
-    };
+  constructor(start: TurnStart) {
+    this.turn = emptyTurn(start);
   }
 
   add(entry: Fields): void {

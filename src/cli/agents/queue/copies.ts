@@ -1,8 +1,8 @@
 import { createHash, type Hash, randomUUID } from "node:crypto";
 import { closeSync, fdatasyncSync, mkdirSync, openSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { CliError } from "../../frame/errors.js";
-import { inspect, readChunks } from "../../workspace/disk.js";
+import { readChunks, statIfPresent } from "../../base/disk.js";
+import { CliError } from "../../base/errors.js";
 
 /** One version of a part on this machine: the first `size` bytes of a file that is only ever added to. */
 export interface Copy {
@@ -20,9 +20,9 @@ export class Copies {
   }
 
   /** Copies what `read` gives, in bounded memory. It is called again if that does not start with `previous`. */
-  take(read: () => Iterable<Uint8Array>, previous?: Copy): Copy {
+  add(read: () => Iterable<Uint8Array>, previous?: Copy): Copy {
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-    const extendable = previous && inspect(join(this.folder, previous.file))?.size === previous.size;
+    const extendable = previous && statIfPresent(join(this.folder, previous.file))?.size === previous.size;
     const grown = extendable ? this.extend(previous, read()) : undefined;
     return (
       grown ?? (this.extend({ file: randomUUID(), size: 0, sha256: digest(createHash("sha256")) }, read()) as Copy)
@@ -34,7 +34,7 @@ export class Copies {
     const path = join(this.folder, file);
     const hash = createHash("sha256");
     let at = 0;
-    for (const whole of inspect(path) ? readChunks(path, size) : []) {
+    for (const whole of statIfPresent(path) ? readChunks(path, size) : []) {
       const chunk = whole.subarray(0, size - at);
       hash.update(chunk);
       if (at + chunk.length > start) yield chunk.subarray(Math.max(0, start - at));
@@ -49,11 +49,11 @@ export class Copies {
   }
 
   has({ file, size }: Copy): boolean {
-    return (inspect(join(this.folder, file))?.size ?? -1) >= size;
+    return (statIfPresent(join(this.folder, file))?.size ?? -1) >= size;
   }
 
   keepOnly(copies: Copy[]): void {
-    for (const file of inspect(this.folder) ? readdirSync(this.folder) : []) {
+    for (const file of statIfPresent(this.folder) ? readdirSync(this.folder) : []) {
       if (!copies.some((copy) => copy.file === file)) rmSync(join(this.folder, file), { force: true });
     }
   }

@@ -1,8 +1,9 @@
 import type { Cairn, PartInput } from "../../../client/index.js";
 import { MIB } from "../../../protocol/limits.js";
-import { streamed } from "../../workspace/disk.js";
+import { asAsyncIterable } from "../../base/disk.js";
+import type { SentParts } from "./conversation-folder.js";
 import type { Copies, Copy } from "./copies.js";
-import type { Sent, Snapshot } from "./queue.js";
+import type { Snapshot } from "./queue.js";
 
 /** More than this is streamed, and not searched for what it shares with its base. */
 const IN_MEMORY_BYTES = 64 * MIB;
@@ -12,7 +13,7 @@ export async function encodeParts(
   cairn: Cairn,
   copies: Copies,
   parts: Snapshot["parts"],
-  sent: Sent | undefined,
+  sent: SentParts | undefined,
 ): Promise<Record<string, PartInput | null>> {
   const budget = { bytes: 4 * MIB };
   const encoded: Record<string, PartInput | null> = {};
@@ -25,7 +26,7 @@ export async function encodeParts(
     const old = sent?.parts[name];
     const start = old?.file === copy.file && old.size <= copy.size ? old.size : 0;
     const fits = copy.size - start <= IN_MEMORY_BYTES;
-    const source = fits ? Buffer.concat([...copies.read(copy, start)]) : streamed(copies.read(copy, start));
+    const source = fits ? Buffer.concat([...copies.read(copy, start)]) : asAsyncIterable(copies.read(copy, start));
     const bytes = old && fits && start === 0 ? readIfIntact(copies, old) : undefined;
     const held = sent && bytes && { checkpoint: sent.checkpoint, bytes, sha256: "", contentType };
     const input = await cairn.content.encode(name, { source, contentType }, held, {}, budget);

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import type { Checkpoint } from "../../../client/index.js";
-import { readJsonFile, replaceFile } from "../../frame/files.js";
+import { readJsonFile, replaceFile } from "../../base/files.js";
 import { Queue } from "./queue.js";
 
 /** Where this machine's hooks stand in a session. */

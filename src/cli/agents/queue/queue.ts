@@ -2,10 +2,12 @@ import { randomUUID } from "node:crypto";
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { CheckpointFields, SessionStatus } from "../../../client/index.js";
-import { readJsonFile, replaceFile, stateFolder } from "../../frame/files.js";
-import { type Capture, releaseCapture } from "../../workspace/capture.js";
-import { hashOf, inspect } from "../../workspace/disk.js";
-import { Copies, type Copy } from "./copies.js";
+import { hashOf, statIfPresent } from "../../base/disk.js";
+import { readJsonFile, replaceFile } from "../../base/files.js";
+import { stateFolder } from "../../base/folders.js";
+import { type Capture, releaseCapture } from "../../workspace/capture/capture.js";
+import { ConversationFolder } from "./conversation-folder.js";
+import type { Copy } from "./copies.js";
 
 /** Past this many for one conversation, a new checkpoint takes the place of the newest. */
 export const MOST_QUEUED = 1000;
@@ -37,15 +39,9 @@ export interface Entry {
   status?: SessionStatus;
 }
 
-/** The parts that the server last acknowledged for a conversation: the bases of its next deltas. */
-export interface Sent {
-  checkpoint: string;
-  parts: Record<string, Copy>;
-}
-
 const shortHash = (text: string): string => hashOf(text).slice(0, 24);
 const namesIn = (folder: string): string[] =>
-  inspect(folder) ? readdirSync(folder).filter((name) => !name.startsWith(".")) : [];
+  statIfPresent(folder) ? readdirSync(folder).filter((name) => !name.startsWith(".")) : [];
 const queuesFolder = (): string => join(stateFolder(), "queues");
 
 /** What this machine has captured for one server. It outlives processes, and holds no token. */
@@ -102,7 +98,7 @@ export class Queue {
   }
 
   has(entry: Entry): boolean {
-    return inspect(this.pathOf(entry.id)) !== undefined;
+    return statIfPresent(this.pathOf(entry.id)) !== undefined;
   }
 
   remove(entry: Entry): void {
@@ -111,10 +107,10 @@ export class Queue {
   }
 
   /** Removes the copies of conversations that have been idle for a week, and owe nothing. */
-  forgetIdle(): void {
+  removeIdleConversations(): void {
     const waiting = this.ids();
     for (const { path } of this.conversations()) {
-      const idle = (inspect(path)?.mtimeMs ?? 0) < Date.now() - IDLE_MS;
+      const idle = (statIfPresent(path)?.mtimeMs ?? 0) < Date.now() - IDLE_MS;
       if (idle && !waiting.some((id) => id.endsWith(path.slice(-24)))) rmSync(path, { recursive: true, force: true });
     }
   }
@@ -128,35 +124,5 @@ export class Queue {
 
   private pathOf(id: string): string {
     return join(this.root, "entries", id);
-  }
-}
-
-/**
- * `state` is the agent's own. `gap` says why the last checkpoint was not captured whole, and `missed` why a later one
- * was not captured at all. Only `missed` is written without the lock.
- */
-type Note = "state" | "sent" | "gap" | "missed";
-
-/** The files kept for one conversation. */
-export class ConversationFolder {
-  readonly path: string;
-  readonly copies: Copies;
-  /** Taken while a checkpoint is captured. */
-  readonly lock: string;
-
-  constructor(path: string) {
-    this.path = path;
-    this.copies = new Copies(join(path, "copies"));
-    this.lock = join(path, "lock");
-  }
-
-  async read<Value>(name: Note): Promise<Value | undefined> {
-    return (await readJsonFile(join(this.path, `${name}.json`))) as Value | undefined;
-  }
-
-  async write(name: Note, value: unknown): Promise<void> {
-    const path = join(this.path, `${name}.json`);
-    if (value === undefined) rmSync(path, { force: true });
-    else await replaceFile(path, JSON.stringify(value));
   }
 }

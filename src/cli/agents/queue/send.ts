@@ -1,31 +1,10 @@
 import { join } from "node:path";
 import type { Cairn } from "../../../client/index.js";
-import type { Connection } from "../../frame/config.js";
-import { CliError } from "../../frame/errors.js";
-import { cacheFolder, readJsonFile, replaceFile } from "../../frame/files.js";
-import { takeLock } from "../../frame/lock.js";
-import { hashOf } from "../../workspace/disk.js";
-import { type Delivery, deliver } from "./deliver.js";
+import { CliError, failureOf } from "../../base/errors.js";
+import { takeLock } from "../../base/lock.js";
 import type { Entry, Queue } from "./queue.js";
-
-export const credentialOf = ({ url, token }: Connection): string => hashOf(`${url} ${token}`).slice(0, 32);
-
-const limitPath = (credential: string): string => join(cacheFolder(), "tokens", credential);
-
-/** The session that a token is limited to, null for none, or undefined if this machine has never asked. */
-export async function knownLimit(credential: string): Promise<string | null | undefined> {
-  const known = await readJsonFile(limitPath(credential)).catch(() => undefined);
-  return typeof known === "string" || known === null ? known : undefined;
-}
-
-/** A token's limit never changes, so the server is asked once. */
-export async function limitOf(cairn: Cairn, credential: string): Promise<string | null> {
-  const known = await knownLimit(credential);
-  if (known !== undefined) return known;
-  const { session } = (await cairn.me()).token;
-  await replaceFile(limitPath(credential), JSON.stringify(session));
-  return session;
-}
+import { type SentCheckpoint, sendEntry } from "./send-entry.js";
+import { tokenSessionOf } from "./token-session.js";
 
 export interface SendOptions {
   credential: string;
@@ -34,11 +13,11 @@ export interface SendOptions {
   /** Sends only the entries of sessions that have one which passes. */
   wanted?: (entry: Entry, session: string) => boolean;
   /** The entry that this process has just queued. Its captures still have their indexes in memory. */
-  fresh?: Entry;
+  justQueued?: Entry;
 }
 
 export interface SendReport {
-  deliveries: Delivery[];
+  sent: SentCheckpoint[];
   /** One for each session that still has entries. */
   failures: { session: string; error: unknown }[];
 }
@@ -46,13 +25,15 @@ export interface SendReport {
 /** Sends each session's entries in order. A failure stops its session, and no other. */
 export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions): Promise<SendReport> {
   const list = async (): Promise<[Entry, string][]> => {
-    const entries = (await queue.entries()).map((entry) => (entry.id === options.fresh?.id ? options.fresh : entry));
+    const entries = (await queue.entries()).map((entry) =>
+      entry.id === options.justQueued?.id ? options.justQueued : entry,
+    );
     const limit = entries.some(({ session }) => session === undefined)
-      ? await limitOf(cairn, options.credential)
+      ? await tokenSessionOf(cairn, options.credential)
       : null;
     return entries.map((entry) => [entry, entry.session ?? limit ?? entry.fallbackSession]);
   };
-  const report: SendReport = { deliveries: [], failures: [] };
+  const report: SendReport = { sent: [], failures: [] };
   const wanted = (await list()).filter(([entry, session]) => options.wanted?.(entry, session) ?? true);
   for (const session of new Set(wanted.map(([, session]) => session))) {
     const lock = await takeLock(join(queue.sessionFolder(session), "lock"), options.waitMs);
@@ -63,9 +44,9 @@ export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions
         const entries = (await list()).filter(([, target]) => target === session);
         if (entries.length === 0) break;
         for (const [entry] of entries) {
-          const delivery =
-            queue.has(entry) && (await deliver({ cairn, queue, session }, entry, entry !== options.fresh));
-          if (delivery) report.deliveries.push(delivery);
+          const sent =
+            queue.has(entry) && (await sendEntry({ cairn, queue, session }, entry, entry !== options.justQueued));
+          if (sent) report.sent.push(sent);
         }
       }
     } catch (error) {
@@ -75,4 +56,14 @@ export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions
     }
   }
   return report;
+}
+
+/** Sends what is queued for one session, and throws if any of it stays unsent. */
+export async function sendQueuedFor(cairn: Cairn, queue: Queue, session: string, credential: string): Promise<void> {
+  const wanted = (_entry: unknown, target: string): boolean => target === session;
+  const [failure] = (await sendQueue(cairn, queue, { credential, waitMs: 60_000, wanted })).failures;
+  if (!failure) return;
+  const { code, message } = failureOf(failure.error);
+  const hint = "Send them with `cairn flush`, or drop them with `cairn flush --discard`.";
+  throw new CliError(code, `This machine has checkpoints of the session that could not be sent: ${message}`, hint);
 }

@@ -1,0 +1,39 @@
+import type { Checkpoint, PartInput } from "../../client/index.js";
+import { LIMITS } from "../../protocol/limits.js";
+import { readableName } from "../base/readable-name.js";
+import { readPartFiles } from "../workspace/save/part-files.js";
+import type { ActionContext } from "./context.js";
+
+export interface ForkOptions {
+  name?: string;
+  parentSession?: string;
+  /** JSON merge patches, by the name of the part. */
+  patch?: Record<string, unknown>;
+  /** Parts to set from files. */
+  part?: [name: string, path: string][];
+}
+
+/** Starts the session `target` from the checkpoint that `ref` names. `checkpoint` is the new session's first. */
+export async function forkCheckpoint(
+  context: ActionContext,
+  ref: string,
+  target: string | undefined,
+  options: ForkOptions,
+): Promise<{ source: Checkpoint; checkpoint: Checkpoint }> {
+  const cairn = await context.client();
+  const source = await context.resolve(ref);
+  const parts = new Map<string, PartInput>();
+  const budget = { bytes: LIMITS.inlineBytes };
+  for (const [name, content] of (await readPartFiles(options.part ?? [], undefined)).contents) {
+    const contentType = source.parts[name]?.contentType ?? content.contentType;
+    parts.set(name, await cairn.content.encode(name, { ...content, contentType }, undefined, {}, budget));
+  }
+  const checkpoint = await cairn.checkpoints.fork(source.id, {
+    session: target ?? `${source.session}-${readableName()}`,
+    parentSession: options.parentSession ?? (await cairn.me()).token.session ?? undefined,
+    name: options.name ?? source.name ?? readableName(),
+    parts: Object.fromEntries(parts),
+    patch: options.patch,
+  });
+  return { source, checkpoint };
+}

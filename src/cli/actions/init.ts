@@ -1,0 +1,92 @@
+import { join, resolve } from "node:path";
+import { shellWord } from "../../formats/text/shell.js";
+import { installedCommands, planSettings } from "../agents/claude/settings.js";
+import { planSkill } from "../agents/claude/skill.js";
+import type { HookOptions } from "../agents/core/conversation.js";
+import { volumesOf } from "../agents/core/conversation.js";
+import type { FileChange } from "../agents/core/install.js";
+import { applyChange, programCommand } from "../agents/core/install.js";
+import { tokenHashOf, tokenSessionOf } from "../agents/queue/token-session.js";
+import { connection, serverUrl } from "../base/config.js";
+import { CliError, failureOf } from "../base/errors.js";
+import { checkStateFolder, claudeConfigFolder } from "../base/folders.js";
+import type { ActionContext } from "./context.js";
+
+export interface InitOptions extends HookOptions {
+  local?: boolean;
+  user?: boolean;
+  remove?: boolean;
+  check: boolean;
+  dryRun?: boolean;
+}
+
+export interface InitResult {
+  /** The path of the settings file. */
+  settings: string;
+  /** What the hooks run. Absent if they are removed. */
+  command?: string;
+  changes: FileChange[];
+  /** Where checkpoints will go. Absent if the server was not asked. */
+  destination?: { url: string; session: string | undefined };
+}
+
+/** Adds Cairn's hooks and `/checkpoint` to Claude Code's settings, or removes them. */
+export async function installHooks(context: ActionContext, options: InitOptions): Promise<InitResult> {
+  const { reporter } = context;
+  const { remove, dryRun = false } = options;
+  // What every hook would refuse is refused now.
+  volumesOf({ project: resolve("."), options });
+  const folder = options.user ? claudeConfigFolder() : resolve(".claude");
+  const [shared, local] = [join(folder, "settings.json"), join(folder, "settings.local.json")];
+  const [settings, other] = options.local ? [local, shared] : [shared, local];
+  const program = remove ? undefined : programCommand();
+  const url = context.selection.url && (await serverUrl(context.selection.url));
+  const command = program && [program, "hook claude", ...flagsOf(options, url).map(shellWord)].join(" ");
+  // A folder's two settings files share one /checkpoint, which goes with the last of their hooks.
+  const stillUsed = remove && (await installedCommands(other)).length > 0;
+  if (stillUsed) reporter.note(`${other} has Cairn's hooks, so /checkpoint stays.`);
+  const skill = stillUsed
+    ? undefined
+    : planSkill(folder, program && url ? `${program} --url ${shellWord(url)}` : program);
+  if (skill === "taken")
+    reporter.warn(`${join(folder, "skills", "checkpoint")} is your own, so /checkpoint was not added.`);
+  const changes = [await planSettings(settings, command), skill].filter(
+    (change): change is FileChange => typeof change === "object",
+  );
+  const destination = options.check && !remove ? await checkAccess(context) : undefined;
+
+  if (!dryRun) for (const change of changes) await applyChange(change, folder);
+  return { settings, command, changes, destination };
+}
+
+function flagsOf({ redact, workspace, maxFileSize, allowSecret }: InitOptions, url: string | undefined): string[] {
+  return [
+    ...(url ? ["--url", url] : []),
+    ...(redact ? ["--redact"] : []),
+    ...(workspace === false ? ["--no-workspace"] : (workspace ?? []).flatMap((folder) => ["--workspace", folder])),
+    ...(maxFileSize === undefined ? [] : ["--max-file-size", String(maxFileSize)]),
+    ...(allowSecret ?? []).flatMap((pattern) => ["--allow-secret", pattern]),
+  ];
+}
+
+/** A hook keeps quiet about much, so whatever would stop it from saving is found now. */
+async function checkAccess(context: ActionContext): Promise<{ url: string; session: string | undefined }> {
+  try {
+    const cairn = await context.client();
+    const { scopes } = (await cairn.me()).token;
+    const missing = (["read", "write"] as const).filter((scope) => !scopes.includes(scope));
+    if (missing.length > 0) {
+      const hint = "`cairn tokens create` makes one with both read and write.";
+      throw new CliError("FORBIDDEN", `The token lacks the scope ${missing.join(" and ")}`, hint);
+    }
+    const tokenSession = await tokenSessionOf(cairn, tokenHashOf(await connection(context.selection.url)));
+    const session = process.env.CAIRN_SESSION || tokenSession || undefined;
+    if (session !== undefined) await cairn.sessions.preview(session, {});
+    await checkStateFolder();
+    return { url: cairn.url, session };
+  } catch (error) {
+    const { code, message, hint = "" } = failureOf(error);
+    const advice = `${hint} Nothing was changed; --no-check installs the hooks regardless.`.trim();
+    throw new CliError(code, `The hooks could not save: ${message}`, advice, error);
+  }
+}

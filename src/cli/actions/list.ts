@@ -1,0 +1,58 @@
+import type { Checkpoint, CheckpointListParams, List, Session } from "../../client/index.js";
+import { undefinedOn } from "../base/errors.js";
+import type { Reporter } from "../base/reporter.js";
+import type { ActionContext } from "./context.js";
+
+/** The largest page that the API gives. */
+export const PAGE = { limit: 100 };
+
+/** The start of a list. Says so if there is more. */
+export async function firstItems<Item>(reporter: Reporter, list: List<Item>, limit: number): Promise<Item[]> {
+  if (limit === 0) return list.toArray();
+  const items = await list.toArray(limit + 1);
+  if (items.length > limit) reporter.note(`Showing the first ${limit}. Use --limit 0 for all.`);
+  return items.slice(0, limit);
+}
+
+export interface ListOptions extends CheckpointListParams {
+  /** List every session's checkpoints, even if a session is selected. */
+  all?: boolean;
+  /** 0 lists all. */
+  limit: number;
+}
+
+/** The checkpoints of the selected session, with the id of its head. If none is selected, those of every session. */
+export async function listCheckpoints(
+  context: ActionContext,
+  { all, limit, ...filters }: ListOptions,
+): Promise<{ session: string | undefined; head: string | null; items: Checkpoint[] }> {
+  const cairn = await context.client();
+  const session = all ? undefined : await context.optionalSession();
+  const head = session === undefined ? null : (await cairn.sessions.get(session)).head;
+  const items = await firstItems(context.reporter, cairn.checkpoints.list({ ...filters, session, ...PAGE }), limit);
+  return { session, head, items };
+}
+
+export interface SessionTree {
+  session: Session;
+  /** Newest first. */
+  checkpoints: Checkpoint[];
+  /** The sessions that were forked from this one. */
+  forks: Session[];
+  head: string | null;
+}
+
+/** The checkpoints, forks and head of one namespace of the selected session. */
+export async function readSessionTree(context: ActionContext, namespace: string, limit: number): Promise<SessionTree> {
+  const cairn = await context.client();
+  const id = await context.session();
+  const [session, checkpoints, forks] = await Promise.all([
+    cairn.sessions.get(id),
+    firstItems(context.reporter, cairn.checkpoints.list({ session: id, namespace, ...PAGE }), limit),
+    cairn.sessions.list({ forkedFrom: id, ...PAGE }).toArray(),
+  ]);
+  const head = namespace
+    ? ((await undefinedOn(cairn.sessions.latest(id, { namespace }), "NOT_FOUND"))?.id ?? null)
+    : session.head;
+  return { session, checkpoints, forks, head };
+}

@@ -1,0 +1,27 @@
+import type { Cairn, Checkpoint } from "../../client/index.js";
+import { CliError, undefinedOn } from "../base/errors.js";
+import { describeCheckpoint } from "../base/refs.js";
+import { readJournal } from "../workspace/restore/journal.js";
+import { SAFETY_TAG } from "../workspace/save/save.js";
+
+/** The parent of the head, if that is in the same session. */
+export async function checkpointBefore(cairn: Cairn, head: Checkpoint): Promise<Checkpoint> {
+  const parent = head.parent && (await undefinedOn(cairn.checkpoints.get(head.parent), "NOT_FOUND"));
+  if (parent && parent.session === head.session) return parent;
+  const why = head.parent && !parent ? "its parent was deleted or has expired" : "it is the first";
+  throw new CliError("NOT_FOUND", `There is nothing before ${describeCheckpoint(head)}: ${why}`, "See `cairn log`.");
+}
+
+/** The child of the head that a restore on this machine last moved away from, else the newest. Never a safety checkpoint. */
+export async function checkpointAfter(cairn: Cairn, head: Checkpoint): Promise<Checkpoint> {
+  const children: Checkpoint[] = [];
+  for await (const child of cairn.checkpoints.children(head.id)) {
+    if (child.session === head.session && !child.tags.includes(SAFETY_TAG)) children.push(child);
+  }
+  const [newest] = children;
+  if (!newest)
+    throw new CliError("NOT_FOUND", `There is nothing after ${describeCheckpoint(head)}`, "See `cairn log`.");
+  const { undo } = await readJournal(cairn.url, head.session);
+  const left = undo.findLast((entry) => children.some(({ id }) => id === entry.head));
+  return children.find(({ id }) => id === left?.head) ?? newest;
+}

@@ -1,0 +1,104 @@
+import type { Checkpoint, SaveRequest } from "../../client/index.js";
+import { workspacePartNames } from "../../formats/workspace/parts.js";
+import { quote } from "../../protocol/errors.js";
+import { followHead } from "../agents/queue/position.js";
+import { CliError, failureOf, undefinedOn } from "../base/errors.js";
+import { readableName } from "../base/readable-name.js";
+import type { Capture, VolumeFolder } from "../workspace/capture/capture.js";
+import { captureWorkspace, releaseCapture } from "../workspace/capture/capture.js";
+import type { RuleOptions } from "../workspace/capture/rules.js";
+import { scanRulesOf } from "../workspace/capture/rules.js";
+import type { FolderArgument } from "../workspace/capture/volume-names.js";
+import { nameForSave } from "../workspace/capture/volume-names.js";
+import { readPartFiles } from "../workspace/save/part-files.js";
+import { pushCapture } from "../workspace/save/push.js";
+import { saveWithWorkspaces } from "../workspace/save/save.js";
+import type { ActionContext } from "./context.js";
+import { warnByVolume } from "./warnings.js";
+
+export interface SaveOptions
+  extends RuleOptions,
+    Pick<SaveRequest, "name" | "notes" | "step" | "messageId" | "metadata" | "replace"> {
+  part?: [string, string][];
+  workspace?: FolderArgument[];
+  tag?: string[];
+  pin?: boolean;
+  ttl?: number;
+  parent?: string;
+  push?: boolean;
+  dryRun?: boolean;
+}
+
+export interface SaveResult {
+  /** Absent after a dry run. */
+  checkpoint?: Checkpoint;
+  captures: Capture[];
+  /** The message of each push that failed. The checkpoint is saved all the same. */
+  pushFailures: string[];
+}
+
+/** Saves files as parts, and folders as volumes, to the selected session. */
+export async function saveCheckpoint(context: ActionContext, options: SaveOptions): Promise<SaveResult> {
+  const { reporter } = context;
+  if (options.push && !options.workspace) throw new CliError("USAGE", "--push needs a --workspace");
+  const cairn = await context.client();
+  const session = await context.session();
+  const parent = options.parent === undefined ? undefined : await context.resolve(options.parent);
+  // A token that may only write sends everything.
+  const base = parent ?? (await undefinedOn(cairn.sessions.latest(session), "NOT_FOUND", "FORBIDDEN"));
+  const folders = nameForSave(options.workspace ?? [], session, base);
+  checkPartNames(options.part ?? [], folders);
+  const parts = await readPartFiles(options.part ?? [], base);
+
+  const captures: Capture[] = [];
+  try {
+    for (const folder of folders) captures.push(await captureWorkspace(folder, scanRulesOf(options)));
+    warnByVolume(reporter, captures);
+    if (options.dryRun) return { captures, pushFailures: [] };
+
+    // A push that fails is no reason to lose the checkpoint.
+    const pushFailures: string[] = [];
+    for (const capture of options.push ? captures : [])
+      await pushCapture(capture, session).catch((error) => pushFailures.push(failureOf(error).message));
+    const progress = reporter.progress("Uploading");
+    const checkpoint = await saveWithWorkspaces(
+      cairn,
+      { ...fieldsOf(options, base), session, parent: parent?.id },
+      captures,
+      {
+        ...parts,
+        base,
+        onProgress: ({ bytes, total }) => progress(bytes, total),
+      },
+    );
+    await followHead(cairn.url, checkpoint);
+    return { checkpoint, captures, pushFailures };
+  } finally {
+    for (const capture of captures) releaseCapture(capture);
+  }
+}
+
+function fieldsOf(options: SaveOptions, base: Checkpoint | undefined): Omit<SaveRequest, "session"> {
+  const { name = readableName(), notes, step, messageId, metadata, replace } = options;
+  const volumes = replace ? undefined : base?.volumes;
+  return {
+    name,
+    notes,
+    step,
+    messageId,
+    metadata,
+    replace,
+    volumes,
+    tags: options.tag,
+    pinned: options.pin,
+    ttlSeconds: options.ttl,
+  };
+}
+
+function checkPartNames(parts: [string, string][], folders: VolumeFolder[]): void {
+  for (const { name } of folders) {
+    const [taken] = parts.find(([part]) => Object.values(workspacePartNames(name)).includes(part)) ?? [];
+    if (taken)
+      throw new CliError("USAGE", `The part ${quote(taken)} belongs to the volume ${quote(name)}`, "Rename one.");
+  }
+}

@@ -1,0 +1,57 @@
+import type { CheckpointFields } from "../../../client/index.js";
+import { pathWithin } from "../../base/disk.js";
+import type { Capture } from "../../workspace/capture/capture.js";
+import type { Conversation } from "./conversation.js";
+import type { SnapshotRequest } from "./event.js";
+import type { Turn } from "./turn.js";
+
+/** Metadata has a size limit, so its lists are cut to this many entries and characters. */
+const MOST_LISTED = 100;
+
+const MOST_LISTED_CHARACTERS = 8000;
+
+interface SnapshotFacts {
+  changed: string[];
+  /** One for each error. */
+  sources: string[];
+  captures: Capture[];
+  hasTranscript: boolean;
+}
+
+/** Metadata is not encrypted, so it has names and counts, and nothing that was said. */
+export function checkpointFields(
+  { id, project, options }: Conversation,
+  { trigger, name }: SnapshotRequest,
+  turn: Turn,
+  { changed, sources, captures, hasTranscript }: SnapshotFacts,
+): CheckpointFields {
+  const errors = new Map<string, number>();
+  for (const source of sources) errors.set(source, (errors.get(source) ?? 0) + 1);
+  const projectVolume = captures.find(({ folder }) => pathWithin(folder, project) !== undefined);
+  return {
+    name: name ?? (trigger === "turn" ? `turn-${turn.number}` : `turn-${turn.number}-${trigger}`),
+    step: turn.number,
+    messageId: turn.lastMessageId,
+    metadata: {
+      agentSessionId: hasTranscript ? id : undefined,
+      trigger,
+      lastMessageId: turn.lastMessageId,
+      tools: Object.fromEntries(cutToMetadataLimit([...turn.tools])),
+      filesChanged: cutToMetadataLimit(changed),
+      filesChangedCount: changed.length,
+      tokens: turn.tokens,
+      durationMs: turn.durationMs,
+      errors: Object.fromEntries(cutToMetadataLimit([...errors])),
+      project: projectVolume && { volume: projectVolume.name, path: pathWithin(projectVolume.folder, project) },
+      redacted: options.redact || undefined,
+    },
+  };
+}
+
+function cutToMetadataLimit<Item>(items: Item[]): Item[] {
+  let characters = 0;
+  return items.slice(0, MOST_LISTED).filter((item) => {
+    characters += Buffer.byteLength(JSON.stringify(item));
+    return characters <= MOST_LISTED_CHARACTERS;
+  });
+}

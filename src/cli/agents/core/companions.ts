@@ -1,0 +1,63 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { quote } from "../../../protocol/errors.js";
+import { describeBytes, MIB } from "../../../protocol/limits.js";
+import { hashOf, statIfPresent } from "../../base/disk.js";
+import { CliError } from "../../base/errors.js";
+import type { Agent } from "./agent.js";
+import { redactBytes } from "./redact.js";
+
+const MOST_BYTES = 512 * MIB;
+
+/** A transcript's subagents and tool results, as they lie on disk. */
+export interface Companions {
+  folder: string;
+  paths: string[];
+  /** Changes when any of them does. */
+  signature: string;
+}
+
+export function findCompanions(agent: Agent, transcript: string): Companions {
+  const folder = agent.companionFolder(transcript);
+  const found: [path: string, size: number, changedAt: number][] = [];
+  const visit = (path: string): void => {
+    const stats = statIfPresent(join(folder, path));
+    if (stats?.isFile()) found.push([path, stats.size, stats.ctimeMs]);
+    else if (stats?.isDirectory()) for (const name of readdirSync(join(folder, path)).sort()) visit(`${path}/${name}`);
+  };
+  agent.companionSubfolders.forEach(visit);
+  if (found.reduce((sum, [, size]) => sum + size, 0) > MOST_BYTES) {
+    throw new CliError(
+      "TOO_LARGE",
+      `The subagents and tool results are over the limit of ${describeBytes(MOST_BYTES)}`,
+    );
+  }
+  return { folder, paths: found.map(([path]) => path), signature: hashOf(JSON.stringify(found)) };
+}
+
+/** A tar that depends only on the files' names and content. */
+export async function packCompanions({ folder, paths }: Companions, redact: boolean): Promise<Uint8Array> {
+  const { packTar } = await import("modern-tar");
+  return packTar(
+    paths.map((name) => {
+      const bytes = readFileSync(join(folder, name));
+      const body = redact ? redactBytes(bytes) : bytes;
+      return { header: { name, size: body.length, mode: 0o600, mtime: new Date(0) }, body };
+    }),
+  );
+}
+
+/** The files of such a tar. It is refused whole if one could land outside the transcript's folders. */
+export async function unpackCompanions(agent: Agent, tar: Uint8Array): Promise<[path: string, content: Uint8Array][]> {
+  const { unpackTar } = await import("modern-tar");
+  return (await unpackTar(tar, { strict: true })).map(({ header, data }) => {
+    const [top = "", ...rest] = header.name.split("/");
+    const inside =
+      agent.companionSubfolders.includes(top) &&
+      rest.length > 0 &&
+      rest.every((name) => !/^\.{0,2}$|[\\\0]/.test(name));
+    if (header.type === "file" && inside) return [header.name, data ?? new Uint8Array()];
+    const message = `The checkpoint holds ${quote(header.name)}, which is no subagent or tool result`;
+    throw new CliError("DATA_CORRUPT", message, "Nothing was changed. Try another checkpoint.");
+  });
+}

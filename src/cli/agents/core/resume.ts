@@ -1,0 +1,133 @@
+import { randomUUID } from "node:crypto";
+import { mkdirSync, renameSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Cairn, Checkpoint } from "../../../client/index.js";
+import { workspacePartNames, workspaceVolumes } from "../../../formats/workspace/parts.js";
+import { hashOf, hashOfFile, readChunks, statIfPresent } from "../../base/disk.js";
+import { CliError } from "../../base/errors.js";
+import { replaceFile } from "../../base/files.js";
+import type { Progress } from "../../base/reporter.js";
+import type { SentParts } from "../queue/conversation-folder.js";
+import type { Queue } from "../queue/queue.js";
+import type { Agent } from "./agent.js";
+import { unpackCompanions } from "./companions.js";
+import type { Conversation } from "./conversation.js";
+import { PARTS } from "./parts.js";
+import { destinationOf, withConversationLock } from "./record.js";
+
+/** A checkpoint's conversation, downloaded and verified. */
+export interface Download {
+  checkpoint: Checkpoint;
+  /** Claude's own id. */
+  id: string;
+  /** A temporary file with the transcript. */
+  file: string;
+  tar?: Uint8Array;
+  companions: [path: string, content: Uint8Array][];
+}
+
+export function checkHasConversation(checkpoint: Checkpoint): void {
+  if (Object.hasOwn(checkpoint.parts, PARTS.history)) return;
+  const message = `The checkpoint ${checkpoint.id} has no part "${PARTS.history}", so no conversation`;
+  throw new CliError("NOT_FOUND", message, "`cairn restore` brings back what it has.");
+}
+
+export async function downloadConversation(
+  agent: Agent,
+  cairn: Cairn,
+  checkpoint: Checkpoint,
+  scratch: string,
+  progress: Progress,
+): Promise<Download> {
+  const { id, parts, metadata } = checkpoint;
+  const file = join(scratch, "transcript");
+  const stream = await cairn.checkpoints.streamPart(id, PARTS.history, {
+    sha256: parts[PARTS.history]?.sha256,
+    onProgress: ({ bytes, total }) => progress(bytes, total),
+  });
+  await replaceFile(file, stream);
+  const packed = parts[PARTS.companions];
+  const tar = packed && (await cairn.checkpoints.readPart(id, PARTS.companions, { sha256: packed.sha256 }));
+  return {
+    checkpoint,
+    id: agent.conversationId(metadata.agentSessionId, chunksOf(file)) ?? randomUUID(),
+    file,
+    tar,
+    companions: tar ? await unpackCompanions(agent, tar) : [],
+  };
+}
+
+const chunksOf = (path: string): Generator<Buffer, void> => readChunks(path, statIfPresent(path)?.size ?? 0);
+
+export interface WrittenConversation {
+  transcript: string;
+  /** Files that were there with other content, under their new names. */
+  renamed: string[];
+}
+
+/** Puts the conversation where Claude Code looks for it in `project`, and tells the hooks that it is saved. */
+export function writeConversation(
+  agent: Agent,
+  queue: Queue,
+  download: Download,
+  project: string,
+  credential: string,
+): Promise<WrittenConversation> {
+  const { checkpoint, id, file, tar } = download;
+  const folder = queue.conversation(id);
+  const transcript = agent.transcriptPath(project, id);
+  const renamed: string[] = [];
+  const suffix = `.before-resume-${new Date().toISOString().replace(/\D/g, "")}`;
+  /** What is there may be in no checkpoint, so it is never overwritten. */
+  const writeKeepingOld = async (
+    path: string,
+    read: () => Iterable<Uint8Array>,
+    sha256: string,
+    newName: string,
+  ): Promise<void> => {
+    const present = statIfPresent(path);
+    if (present?.isFile() && hashOfFile(path, present.size) === sha256) return;
+    if (present) {
+      mkdirSync(dirname(newName), { recursive: true, mode: 0o700 });
+      renameSync(path, newName);
+      renamed.push(newName);
+    }
+    await replaceFile(path, read());
+  };
+
+  return withConversationLock(folder, async () => {
+    const history = folder.copies.add(() => chunksOf(file));
+    const companions = agent.companionFolder(transcript);
+    for (const [path, content] of download.companions) {
+      await writeKeepingOld(join(companions, path), () => [content], hashOf(content), join(companions + suffix, path));
+    }
+    await writeKeepingOld(transcript, () => chunksOf(file), history.sha256, transcript + suffix);
+
+    const copy = tar && folder.copies.add(() => [tar]);
+    const digests = workspaceVolumes(checkpoint).map((name) => [
+      name,
+      checkpoint.parts[workspacePartNames(name).index]?.sha256,
+    ]);
+    const known = await folder.read<Conversation>("state").catch(() => undefined);
+    const parts = { [PARTS.history]: history, ...(copy && { [PARTS.companions]: copy }) };
+    await folder.write("sent", { checkpoint: checkpoint.id, parts } satisfies SentParts);
+    await folder.write("gap", undefined);
+    await folder.write("missed", undefined);
+    await folder.write("state", {
+      id,
+      transcript,
+      project,
+      options: known?.options ?? { redact: checkpoint.metadata.redacted === true },
+      activeAt: Date.now(),
+      resumedSession: checkpoint.session,
+      last: {
+        destination: destinationOf(credential),
+        history,
+        companions: copy && { signature: "", copy },
+        digests: Object.fromEntries(digests),
+        changed: [],
+      },
+    } satisfies Conversation);
+    return { transcript, renamed };
+  });
+}

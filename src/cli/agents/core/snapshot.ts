@@ -1,0 +1,108 @@
+import { workspacePartNames } from "../../../formats/workspace/parts.js";
+import { failureOf } from "../../base/errors.js";
+import { type Capture, captureWorkspace, releaseCapture } from "../../workspace/capture/capture.js";
+import type { Copies } from "../queue/copies.js";
+import type { Snapshot } from "../queue/queue.js";
+import type { Agent } from "./agent.js";
+import { changedFiles } from "./changed-files.js";
+import { checkpointFields } from "./checkpoint-fields.js";
+import { type Conversation, type LastSnapshot, volumesOf } from "./conversation.js";
+import { copyCompanions, copyTranscript } from "./copy-conversation.js";
+import type { SnapshotRequest } from "./event.js";
+import { PARTS } from "./parts.js";
+import { redactText } from "./redact.js";
+import { emptyTurn } from "./turn.js";
+
+/** `Stop` can fire about two seconds before the last message is on disk. */
+const REPLY_WAIT_MS = 2500;
+
+export interface SnapshotResult {
+  /** Absent if nothing has changed. */
+  snapshot?: Snapshot;
+  captured: LastSnapshot;
+  /** What could not be captured, and why. The rest is saved all the same. */
+  gaps: string[];
+}
+
+/** Captures a conversation and its files on this machine. It needs no server. */
+export async function takeSnapshot(
+  agent: Agent,
+  conversation: Conversation,
+  copies: Copies,
+  request: SnapshotRequest,
+  destination: string,
+): Promise<SnapshotResult> {
+  const { last, options } = conversation;
+  const startedAt = Date.now();
+  const gaps: string[] = [];
+  const attempt = <Result>(work: Promise<Result>): Promise<Result | undefined> =>
+    work.catch((error) => void gaps.push(failureOf(error).message));
+
+  const volumes = volumesOf(conversation);
+  const captures: Capture[] = [];
+  const rules = { maxFileSize: options.maxFileSize, allowSecrets: options.allowSecret, queued: true };
+  for (const volume of volumes) {
+    const capture = await attempt(captureWorkspace(volume, rules));
+    if (capture) captures.push(capture);
+  }
+  const transcript = await attempt(
+    copyTranscript(agent, conversation, copies, request.reply, startedAt + REPLY_WAIT_MS),
+  );
+  const companions = await attempt(copyCompanions(agent, conversation, copies));
+  const turn = transcript?.turn ?? emptyTurn();
+  const digests = Object.fromEntries(captures.map(({ name, digest }) => [name, digest]));
+  const earlier = last?.turn?.number === turn.number ? last.changed : [];
+  const changed = [...new Set([...earlier, ...changedFiles(captures, last, turn, conversation.project)])].sort();
+  const leftOut = captures.flatMap(({ name, skipped, warnings }) =>
+    [...warnings, ...skipped.map(({ path, reason }) => `skipped ${path} (${reason})`)].map((note) =>
+      volumes.length > 1 ? `${name}: ${note}` : note,
+    ),
+  );
+  const captured: LastSnapshot = transcript
+    ? {
+        destination,
+        history: transcript.copy,
+        companions,
+        digests,
+        turn: { number: turn.number, offset: turn.offset },
+        changed,
+        leftOut,
+      }
+    : { ...last, destination, digests, changed, leftOut };
+
+  const isEmpty = !transcript && captures.length === 0;
+  if (isEmpty || (request.trigger !== "manual" && last && fingerprintOf(last) === fingerprintOf(captured))) {
+    captures.forEach(releaseCapture);
+    return { captured, gaps };
+  }
+  const parts: Snapshot["parts"] = {};
+  // Without a transcript the parent's is kept, so that opening and closing Claude Code leaves the head resumable.
+  if (transcript) {
+    parts[PARTS.history] = { copy: transcript.copy, contentType: "application/x-ndjson" };
+    parts[PARTS.companions] = companions ? { copy: companions.copy, contentType: "application/x-tar" } : null;
+  }
+  if (request.failure) turn.errors.push({ source: request.failure.kind, message: request.failure.message });
+  if (transcript || request.failure || request.trigger === "manual") {
+    const clean = (text: string): string => (options.redact ? redactText(text) : text);
+    const errors = turn.errors.map(({ source, message }) => ({ source, message: clean(message) }));
+    const turnJson = Buffer.from(
+      JSON.stringify({ prompt: turn.prompt, reply: clean(request.reply ?? turn.reply), errors }),
+    );
+    parts[PARTS.turn] = { copy: copies.add(() => [turnJson]), contentType: "application/json" };
+  }
+  // The parent's files must not pass for this checkpoint's.
+  for (const { name } of volumes.filter(({ name }) => !Object.hasOwn(digests, name))) {
+    for (const part of Object.values(workspacePartNames(name))) parts[part] = null;
+  }
+  const sources = [...turn.errors.map(({ source }) => source), ...gaps.map(() => "cairn")];
+  const fields = checkpointFields(conversation, request, turn, {
+    changed,
+    sources,
+    captures,
+    hasTranscript: transcript !== undefined,
+  });
+  return { snapshot: { fields, parts, captures }, captured, gaps };
+}
+
+const fingerprintOf = ({ destination, history, companions, digests }: LastSnapshot): string =>
+  JSON.stringify([destination, history?.sha256, companions?.copy.sha256, Object.entries(digests).sort()]);

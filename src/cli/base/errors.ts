@@ -1,0 +1,98 @@
+/** Exit codes are a contract. None is 2, which makes Claude Code block the tool that a hook ran for. */
+export const EXIT = {
+  ok: 0,
+  failed: 1,
+  notFound: 3,
+  denied: 4,
+  conflict: 5,
+  unavailable: 6,
+  damaged: 7,
+  limit: 8,
+  usage: 64,
+} as const;
+
+/** Codes of the API and the SDK, then the CLI's own. Any other exits with `failed`. */
+const EXIT_OF = {
+  BAD_REQUEST: EXIT.usage,
+  UNAUTHORIZED: EXIT.denied,
+  FORBIDDEN: EXIT.denied,
+  NOT_FOUND: EXIT.notFound,
+  CONFLICT: EXIT.conflict,
+  HEAD_MOVED: EXIT.conflict,
+  OFFSET_MISMATCH: EXIT.conflict,
+  BASE_GONE: EXIT.conflict,
+  IDEMPOTENCY_MISMATCH: EXIT.conflict,
+  TRACE_MISMATCH: EXIT.conflict,
+  VERSION_MISMATCH: EXIT.conflict,
+  STALE: EXIT.conflict,
+  QUOTA_EXCEEDED: EXIT.limit,
+  TOO_LARGE: EXIT.limit,
+  RATE_LIMITED: EXIT.unavailable,
+  INTERNAL_SERVER_ERROR: EXIT.unavailable,
+  UNAVAILABLE: EXIT.unavailable,
+  NETWORK_ERROR: EXIT.unavailable,
+  TIMEOUT: EXIT.unavailable,
+  BAD_RESPONSE: EXIT.unavailable,
+  DATA_CORRUPT: EXIT.damaged,
+  USAGE: EXIT.usage,
+  FAILED: EXIT.failed,
+} as const;
+export type FailureCode = keyof typeof EXIT_OF;
+
+const HINTS: Partial<Record<FailureCode, string>> = {
+  UNAUTHORIZED: "Run `cairn login`, or set CAIRN_TOKEN.",
+  FORBIDDEN: "`cairn login --status` shows this token's scopes and session.",
+  NOT_FOUND: "`cairn sessions` and `cairn list` show what this token can see.",
+  NETWORK_ERROR: "Check CAIRN_URL and that the server is running; `cairn serve` starts a local one.",
+  TIMEOUT: "Check the connection, and try again.",
+  DATA_CORRUPT: "`cairn verify --deep` names every checkpoint that is affected.",
+  QUOTA_EXCEEDED: "`cairn usage` shows the quota.",
+};
+
+/** A failure that the CLI itself found. The message names the cause, the hint says what to do. */
+export class CliError extends Error {
+  readonly code: FailureCode;
+  readonly hint: string | undefined;
+
+  constructor(code: FailureCode, message: string, hint?: string, cause?: unknown) {
+    super(message, { cause });
+    this.name = "CliError";
+    this.code = code;
+    this.hint = hint;
+  }
+}
+
+export interface Failure {
+  code: FailureCode;
+  message: string;
+  hint?: string;
+  requestId?: string;
+  details?: unknown;
+}
+
+/** Reads any thrown value by its `code`, `hint`, `requestId` and `details`, so that no class has to be loaded. */
+export function failureOf(error: unknown): Failure {
+  if (!(error instanceof Error)) return { code: "FAILED", message: String(error) };
+  const { code, hint, requestId, details } = error as Partial<Failure>;
+  const known = code !== undefined && Object.hasOwn(EXIT_OF, code) ? code : "FAILED";
+  return { code: known, message: error.message, hint: hint ?? HINTS[known], requestId, details };
+}
+
+export function exitCodeOf(failure: Failure): number {
+  return EXIT_OF[failure.code];
+}
+
+/** Whether an error, of the system, the SDK or the CLI, has one of these codes. */
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && "code" in error && codes.includes(String(error.code));
+}
+
+/** The promise's value, or undefined if it fails with one of these codes. */
+export async function undefinedOn<Value>(promise: Promise<Value>, ...codes: string[]): Promise<Value | undefined> {
+  try {
+    return await promise;
+  } catch (error) {
+    if (hasCode(error, ...codes)) return undefined;
+    throw error;
+  }
+}

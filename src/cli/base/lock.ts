@@ -1,0 +1,52 @@
+import { randomUUID } from "node:crypto";
+import { mkdirSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode } from "./errors.js";
+
+const HEARTBEAT_MS = 5000;
+/** After a restart, a dead holder's process id may belong to some other process. */
+const STALE_AFTER_MS = 120_000;
+
+/**
+ * Takes the lock in `folder`, or gives undefined after `waitMs`. Each contender writes its own ticket and holds the lock
+ * if it then sees no other live one. So a killed holder blocks nobody, and two can never both take over from it.
+ */
+export async function takeLock(folder: string, waitMs: number): Promise<{ release(): void } | undefined> {
+  const name = `${process.pid}-${randomUUID()}`;
+  const claim = join(folder, name);
+  const deadline = Date.now() + waitMs;
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (;;) {
+    writeFileSync(claim, "");
+    if (!readdirSync(folder).some((other) => other !== name && isLiveClaim(folder, other))) break;
+    rmSync(claim, { force: true });
+    if (Date.now() >= deadline) return undefined;
+    await sleep(10 + 40 * Math.random());
+  }
+  const heartbeat = setInterval(() => {
+    if (statSync(claim, { throwIfNoEntry: false })) utimesSync(claim, new Date(), new Date());
+  }, HEARTBEAT_MS).unref();
+  return {
+    release: () => {
+      clearInterval(heartbeat);
+      rmSync(claim, { force: true });
+    },
+  };
+}
+
+function isLiveClaim(folder: string, name: string): boolean {
+  const touched = statSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs;
+  if (touched === undefined) return false;
+  if (touched > Date.now() - STALE_AFTER_MS && isRunning(Number.parseInt(name, 10))) return true;
+  rmSync(join(folder, name), { force: true });
+  return false;
+}
+
+export function isRunning(pid: number): boolean {
+  try {
+    return pid > 0 && process.kill(pid, 0);
+  } catch (error) {
+    return hasCode(error, "EPERM");
+  }
+}

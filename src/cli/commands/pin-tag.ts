@@ -1,0 +1,48 @@
+import type { TagOptions } from "../actions/tag.js";
+import { tagCheckpoint } from "../actions/tag.js";
+
+import { describeCheckpoint } from "../base/refs.js";
+import { formatExpiry } from "../base/text.js";
+import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { dryRunOption, REF_HELP, sessionOption } from "./shared/options.js";
+
+export const pin: Definition = (command) => {
+  command
+    .argument("<ref>", REF_HELP)
+    .addOption(sessionOption())
+    .option("--remove", "unpin it; a checkpoint past its window then expires at once")
+    .addOption(dryRunOption())
+    .action(
+      withContext(async (context, { remove, dryRun }: { remove?: boolean; dryRun?: boolean }, ref: string) => {
+        const { id } = await context.resolve(ref);
+        const checkpoint = await (await context.client()).checkpoints.update(id, { pinned: !remove }, { dryRun });
+        const verb = dryRun ? `Would ${remove ? "unpin" : "pin"}` : remove ? "Unpinned" : "Pinned";
+        const expiry = formatExpiry(checkpoint.expiresAt);
+        context.out.result(checkpoint, () => [`${verb} ${describeCheckpoint(checkpoint)}. Expiry: ${expiry}.`]);
+      }),
+    );
+  addExamples(command, ["cairn pin latest --session run-42", "cairn pin 12 --session run-42 --remove --dry-run"]);
+};
+
+export const tag: Definition = (command) => {
+  command
+    .argument("<ref>", REF_HELP)
+    .argument("[tags...]", "the tags to add")
+    .addOption(sessionOption())
+    .option("--remove", "take the tags off instead")
+    .option("--name <name>", "rename the checkpoint")
+    .option("--notes <notes>", "replace its notes; an empty text clears them")
+    .action(
+      withContext(async (context, options: TagOptions, ref: string, given: string[]) => {
+        const checkpoint = await tagCheckpoint(context, ref, given, options);
+        context.out.result(checkpoint, () => [
+          `${describeCheckpoint(checkpoint)}: ${checkpoint.tags.join(", ") || "no tags"}`,
+        ]);
+      }),
+    );
+  addExamples(command, [
+    "cairn tag latest reviewed release --session run-42",
+    "cairn tag 12 reviewed --remove",
+    'cairn tag 12 --name before-refactor --notes "All tests pass"',
+  ]);
+};

@@ -1,0 +1,19 @@
+import type { Command } from "commander";
+import { Argument } from "commander";
+import { repeatable } from "./options.js";
+import { addRuleOptions } from "./rule-options.js";
+
+export const agentArgument = (): Argument => new Argument("<agent>", "the agent").choices(["claude"]);
+
+/** The flags that `init` passes on to the hooks. */
+export function addHookOptions(command: Command): Command {
+  command
+    .option("--redact", "replace secrets of known formats in the transcript")
+    .option(
+      "-w, --workspace <[name=]dir>",
+      "save this folder; repeatable (default: the project's repository)",
+      repeatable,
+    )
+    .option("--no-workspace", "save only the conversation");
+  return addRuleOptions(command);
+}

@@ -1,0 +1,55 @@
+import { InvalidArgumentError, Option } from "commander";
+import { bytesOf, SIZE_EXAMPLE, secondsOf } from "../../base/amounts.js";
+import { isRecord } from "../../base/files.js";
+
+export const sessionOption = (): Option =>
+  new Option("-s, --session <session>", "the session (default: CAIRN_SESSION, else the token's)");
+
+export const dryRunOption = (): Option => new Option("--dry-run", "say what would happen, and change nothing");
+
+export const REF_HELP = "an id or its unique start; in a session also a name, a sequence number or `latest`";
+
+/** For an option that can be given several times. */
+export function repeatable(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function parseCount(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
+  return Number(text);
+}
+
+function requireAmount(amount: number | undefined, example: string): number {
+  if (amount === undefined) throw new InvalidArgumentError(`Write it like ${example}.`);
+  return amount;
+}
+
+export const parseDuration = (text: string): number => requireAmount(secondsOf(text), "90s, 15m, 12h, 30d or 2w");
+export const parseSize = (text: string): number => requireAmount(bytesOf(text), SIZE_EXAMPLE);
+
+export function parseJsonObject(text: string): Record<string, unknown> {
+  try {
+    const value: unknown = JSON.parse(text);
+    if (isRecord(value)) return value;
+  } catch {
+    // The message below covers text that is not JSON too.
+  }
+  throw new InvalidArgumentError(`It must be a JSON object, such as '{"phase":"review"}'.`);
+}
+
+/** For a repeatable `NAME=VALUE` option. The value may hold `=`. */
+export function repeatablePair(text: string, earlier: [string, string][] = []): [string, string][] {
+  const at = text.indexOf("=");
+  if (at < 1) throw new InvalidArgumentError("It needs a name, then =, then a value.");
+  const name = text.slice(0, at);
+  if (earlier.some(([other]) => other === name)) throw new InvalidArgumentError(`"${name}" is given twice.`);
+  return [...earlier, [name, text.slice(at + 1)]];
+}
+
+/** Lets a setting be cleared with `none`. It stays that word until `orNull`, because commander turns null into "". */
+export function clearable(parse: (text: string) => number): (text: string) => number | "none" {
+  return (text) => (text === "none" ? text : parse(text));
+}
+
+export const orNull = (value: number | "none" | undefined): number | null | undefined =>
+  value === "none" ? null : value;

@@ -1,0 +1,13 @@
+import type { Command } from "commander";
+import { parseSize, repeatable } from "./options.js";
+
+/** Adds the flags that decide which files a capture leaves out. */
+export function addRuleOptions(command: Command): Command {
+  return command
+    .option("--max-file-size <size>", "leave out larger files (default: CAIRN_MAX_FILE_SIZE, else 100MiB)", parseSize)
+    .option(
+      "--allow-secret <pattern>",
+      "take files that match although they look like secrets; repeatable",
+      repeatable,
+    );
+}

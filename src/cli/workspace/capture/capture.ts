@@ -1,0 +1,118 @@
+import { formatWorkspaceIndex, parseOwnWorkspaceIndex } from "../../../formats/workspace/index-file.js";
+import { layOutWorkspace } from "../../../formats/workspace/tar-layout.js";
+import type { SkippedFile, WorkspaceIndex } from "../../../formats/workspace/types.js";
+import type { Volume } from "../../../protocol/checkpoints.js";
+import { quote } from "../../../protocol/errors.js";
+import { bytesOf, SIZE_EXAMPLE } from "../../base/amounts.js";
+import { realPath, statIfPresent } from "../../base/disk.js";
+import { CliError } from "../../base/errors.js";
+import { readGitState } from "../git/state.js";
+import { LocalStore } from "../local/store.js";
+import { withVolumeInErrors } from "../local/volume-error.js";
+import { hasRepository, type Listing, listFolder } from "./listing.js";
+import type { ScanRules } from "./rules.js";
+import { checkVolumeSize, scanFiles } from "./scan.js";
+
+/** The name of a volume that was given none. */
+export const DEFAULT_VOLUME = "workspace";
+
+export interface VolumeFolder {
+  name: string;
+  folder: string;
+}
+
+export interface CaptureOptions extends ScanRules {
+  /** Keep it on this machine until `releaseCapture`, however long that takes. Otherwise it lasts a day. */
+  queued?: boolean;
+  /** Chooses the files, in place of the ignore rules alone. */
+  list?: (folder: string) => Promise<Listing>;
+  /** Leave out the git state. */
+  filesOnly?: boolean;
+}
+
+/** A folder as it was at one moment, kept on this machine. It is plain JSON, so a later process can send it. */
+export interface Capture extends VolumeFolder {
+  /** The SHA-256 of its index part. Two captures with the same one hold the same files and git state. */
+  digest: string;
+  /** The note that keeps its content in the local store. */
+  hold: string;
+  /** For the checkpoint's `volumes`. */
+  volume: Volume;
+  files: number;
+  bytes: number;
+  /** How many files had to be read. The rest were known to be unchanged. */
+  read: number;
+  skipped: SkippedFile[];
+  warnings: string[];
+}
+
+/** What the process that made a capture knows beyond its JSON. */
+const details = new WeakMap<Capture, { index: WorkspaceIndex; listing: Listing }>();
+
+/** Captures a folder. It needs no server, and changes nothing in the folder or its repository. */
+export function captureWorkspace(
+  { name, folder: given }: VolumeFolder,
+  options: CaptureOptions = {},
+): Promise<Capture> {
+  return withVolumeInErrors(name, async () => {
+    const folder = realPath(given);
+    if (!statIfPresent(folder)?.isDirectory()) throw new CliError("USAGE", `${quote(given)} is not a folder`);
+    const store = new LocalStore(folder);
+    const [listing, state] = await Promise.all([
+      (options.list ?? listFolder)(folder),
+      hasRepository(folder) && !options.filesOnly ? readGitState(folder, store) : undefined,
+    ]);
+    const rules = { ...options, maxFileSize: options.maxFileSize ?? sizeFromEnvironment() };
+    const { entries, read, ...scan } = await scanFiles(folder, listing.paths.keys(), store, rules);
+    const skipped = [...listing.skipped, ...scan.skipped];
+    const git = state?.git;
+    const index = layOutWorkspace({ git, skipped }, entries);
+    checkVolumeSize(index.tarSize);
+    const digest = store.put([Buffer.from(formatWorkspaceIndex(index))]).sha256;
+    const hold = store.retain(digest, options.queued);
+
+    const warnings = state?.warnings ?? [];
+    if (listing.enclosingRepository)
+      warnings.push(`it lies inside the repository ${listing.enclosingRepository}, whose git state is not saved`);
+    if (git?.unpushed && skipped.some(({ path, reason }) => reason === "secret" && listing.paths.get(path))) {
+      warnings.push("git tracks a file that was left out as a secret: any unpushed commit of it is saved all the same");
+    }
+    const volume: Volume = git
+      ? {
+          name,
+          driver: "git",
+          mountPath: folder,
+          snapshot: { branch: git.branch, commitId: git.commit },
+          remote: git.remote?.url,
+        }
+      : { name, driver: "files", mountPath: folder };
+    const bytes = entries.reduce((sum, { size }) => sum + size, 0);
+    const capture = { name, folder, digest, hold, volume, files: entries.length, bytes, read, skipped, warnings };
+    details.set(capture, { index, listing });
+    return capture;
+  });
+}
+
+/** Lets go of a capture that has been acknowledged, or is not wanted. */
+export function releaseCapture({ folder, hold }: Capture): void {
+  const store = new LocalStore(folder);
+  store.removeRecord(hold);
+  store.removeUnused();
+}
+
+export function indexOfCapture(capture: Capture): WorkspaceIndex {
+  return details.get(capture)?.index ?? parseOwnWorkspaceIndex(new LocalStore(capture.folder).read(capture.digest));
+}
+
+export async function listingOfCapture(capture: Capture): Promise<Listing> {
+  return details.get(capture)?.listing ?? listFolder(capture.folder);
+}
+
+function sizeFromEnvironment(): number | undefined {
+  const text = process.env.CAIRN_MAX_FILE_SIZE;
+  if (!text) return undefined;
+  const size = bytesOf(text);
+  if (size === undefined)
+    throw new CliError("USAGE", "CAIRN_MAX_FILE_SIZE is not a size", `Write it like ${SIZE_EXAMPLE}.`);
+  return size;
+}

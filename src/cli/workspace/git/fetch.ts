@@ -1,0 +1,86 @@
+import type { GitState } from "../../../formats/workspace/types.js";
+import type { LocalStore } from "../local/store.js";
+import { GitError, git, REMOTE_TIMEOUT_MS, tryGit } from "./run.js";
+
+/** Commits under these refs are safe from git's own collection, and belong to no branch of the user's. */
+export const KEPT_REFS = "refs/cairn/kept/";
+
+/** Runs `git fetch`. Returns why it failed, if it did. */
+export async function fetchFrom(
+  repository: string,
+  source: string,
+  refspecs: string[] = [],
+): Promise<string | undefined> {
+  const args = [
+    "fetch",
+    "--quiet",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--no-prune",
+    "--",
+    source,
+    ...refspecs,
+  ];
+  try {
+    // The address comes from a checkpoint, so it may not name a transport that runs commands.
+    await git(repository, args, {
+      timeoutMs: REMOTE_TIMEOUT_MS,
+      env: { GIT_ALLOW_PROTOCOL: process.env.GIT_ALLOW_PROTOCOL ?? "file:git:http:https:ssh" },
+    });
+    return undefined;
+  } catch (error) {
+    if (error instanceof GitError) return error.reason;
+    throw error;
+  }
+}
+
+/** Makes a repository without a checkout in an empty folder, and fetches its remote. Returns why that failed, if it did. */
+export async function createRepository(folder: string, { commit, remote }: GitState): Promise<string | undefined> {
+  await git(folder, ["init", "--quiet", ...(commit?.length === 64 ? ["--object-format=sha256"] : [])]);
+  if (!remote) return undefined;
+  await git(folder, ["remote", "add", "--", remote.name, remote.url]);
+  return fetchFrom(folder, remote.name);
+}
+
+/**
+ * Gets a state's commit into a repository, from the packs in the store and then from `sources`: remotes by name or
+ * address. It moves no local branch. Returns why it could not, if so.
+ */
+export async function obtainCommit(
+  repository: string,
+  { commit, unpushed }: GitState,
+  store: LocalStore,
+  sources: string[],
+): Promise<string | undefined> {
+  const own = commit ? [commit] : [];
+  const packs = unpushed?.packs ?? [];
+  const required = [...new Set(packs.flatMap(({ requires }) => requires))];
+  const has = async (ids: string[]): Promise<boolean> => {
+    const args = ["rev-list", "--quiet", "--objects", "--stdin", "--not", "--all"];
+    return ids.length === 0 || (await tryGit(repository, args, { input: `${ids.join("\n")}\n` })) !== undefined;
+  };
+  const obtained = async (): Promise<boolean> => {
+    for (const { sha256, tips, requires } of packs) {
+      if (await has(tips)) continue;
+      if (!(await has(requires))) break;
+      await tryGit(repository, ["index-pack", "--stdin", "--fix-thin"], { inputFile: store.pathOf(sha256) });
+    }
+    return has(own);
+  };
+  if (await obtained()) return undefined;
+
+  let failure: string | undefined;
+  for (const source of sources) {
+    // The branch that held a commit may be gone, and most servers still give it out by its id.
+    for (const ids of [[], required, own].filter((ids, attempt) => attempt === 0 || ids.length > 0)) {
+      const failed = await fetchFrom(
+        repository,
+        source,
+        ids.map((id) => `${id}:${KEPT_REFS}${id}`),
+      );
+      if (await obtained()) return undefined;
+      failure ??= failed;
+    }
+  }
+  return failure ?? "no remote has it";
+}

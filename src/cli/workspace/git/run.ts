@@ -1,0 +1,114 @@
+import { spawn } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
+import { devNull } from "node:os";
+import { resolve } from "node:path";
+import { CliError } from "../../base/errors.js";
+
+/** A hook or `git rebase --exec` passes these on. They would point git at another repository or index. */
+const INHERITED =
+  /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|NAMESPACE|PREFIX|GRAFT_FILE|SHALLOW_FILE|QUARANTINE_PATH|CONFIG|\w+_PATHSPECS)$/;
+const SETTINGS = [`core.hooksPath=${devNull}`, "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"];
+
+/** For a call that talks to a remote. */
+export const REMOTE_TIMEOUT_MS = 10 * 60_000;
+/** Cairn's own commits need no identity from the user. */
+export const CAIRN_IDENTITY = {
+  GIT_AUTHOR_NAME: "Cairn",
+  GIT_AUTHOR_EMAIL: "cairn@localhost",
+  GIT_COMMITTER_NAME: "Cairn",
+  GIT_COMMITTER_EMAIL: "cairn@localhost",
+};
+
+export interface GitOptions {
+  env?: Record<string, string>;
+  input?: string;
+  timeoutMs?: number;
+  /** Read in place of `input`. */
+  inputFile?: string;
+  /** Takes the output, in place of memory. */
+  outputFile?: string;
+}
+
+export class GitError extends CliError {
+  /** What git said, on one line. */
+  readonly reason: string;
+
+  constructor(command: string, reason: string) {
+    super("FAILED", `git ${command} failed: ${reason}`);
+    this.reason = reason;
+  }
+}
+
+/** Runs git in a folder, without the user's hooks and without prompts. */
+export function gitBytes(folder: string, args: string[], options: GitOptions = {}): Promise<Buffer> {
+  const inherited = Object.entries(process.env).filter(([name]) => !INHERITED.test(name));
+  const env = { ...Object.fromEntries(inherited), GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0", LC_ALL: "C" };
+  const input = options.inputFile === undefined ? "pipe" : openSync(options.inputFile, "r");
+  const file = options.outputFile === undefined ? "pipe" : openSync(options.outputFile, "w", 0o600);
+  const child = spawn("git", [...SETTINGS.flatMap((setting) => ["-c", setting]), ...args], {
+    cwd: folder,
+    env: { ...env, ...options.env },
+    stdio: [input, file, "pipe"],
+  });
+  for (const opened of [input, file]) if (typeof opened === "number") closeSync(opened);
+  const [output, errors]: [Buffer[], Buffer[]] = [[], []];
+  child.stdout?.on("data", (chunk: Buffer) => output.push(chunk));
+  child.stderr?.on("data", (chunk: Buffer) => errors.push(chunk));
+  // Git may exit before it has read its input. Its status says why.
+  child.stdin?.on("error", () => {});
+  child.stdin?.end(options.input);
+
+  return new Promise((resolve, reject) => {
+    const fail = (reason: string): void => reject(new GitError(args[0] ?? "", reason));
+    const timer = options.timeoutMs
+      ? setTimeout(() => {
+          child.kill();
+          fail("it took too long");
+        }, options.timeoutMs).unref()
+      : undefined;
+    child.on("error", (error) => fail(`git could not be run (${error.message})`));
+    child.on("close", (status) => {
+      clearTimeout(timer);
+      if (status === 0) return resolve(Buffer.concat(output));
+      const said = Buffer.concat(errors)
+        .toString()
+        .trim()
+        .split(/\s*\n\s*/)
+        .slice(0, 3)
+        .join(" ");
+      fail(said.replace(/(:\/\/)[^\s/]*@/g, "$1") || `exit status ${status}`);
+    });
+  });
+}
+
+export async function git(folder: string, args: string[], options?: GitOptions): Promise<string> {
+  return (await gitBytes(folder, args, options)).toString().replace(/\n$/, "");
+}
+
+/** For a question that git answers with its exit status: undefined if it says no. */
+export async function tryGit(folder: string, args: string[], options?: GitOptions): Promise<string | undefined> {
+  try {
+    return await git(folder, args, options);
+  } catch (error) {
+    if (error instanceof GitError) return undefined;
+    throw error;
+  }
+}
+
+/** The full id of a commit that the repository has. */
+export function findCommit(folder: string, name: string, options?: GitOptions): Promise<string | undefined> {
+  return tryGit(folder, ["rev-parse", "--quiet", "--verify", "--end-of-options", `${name}^{commit}`], options);
+}
+
+/** An address that means the same from any folder. Git takes one with no colon before its first slash for a path. */
+export function absoluteRemote(url: string, from: string): string {
+  return /^[^/]+:/.test(url) ? url : resolve(from, url);
+}
+
+/** A remote's URL without its password. Over HTTP a user name alone is often a token, and so is a query. */
+export function withoutCredentials(url: string): string {
+  const [, helper, address = ""] = /^([\w+.-]+::)(.*)$/s.exec(url) ?? [];
+  if (helper) return helper + withoutCredentials(address);
+  if (/^([\w+.-]+[+-])?https?:\/\//i.test(url)) return url.replace(/^([^:]+:\/\/)[^/]*@/, "$1").replace(/\?.*$/, "");
+  return url.replace(/^([\w+.-]+:\/\/[^/:@]*):[^/]*@/, "$1@");
+}

@@ -1,0 +1,108 @@
+import { readFileSync, rmSync } from "node:fs";
+import { join, resolve } from "node:path";
+import type { CommitPack, Unpushed } from "../../../formats/workspace/types.js";
+import { MIB } from "../../../protocol/limits.js";
+import { hashOf, readChunks, statIfPresent } from "../../base/disk.js";
+import type { LocalStore } from "../local/store.js";
+import { git } from "./run.js";
+
+export const MAX_UNPUSHED_BYTES = 1024 * MIB;
+/** Each pack is a git call in a restore. At this many, all but the first, which is usually the largest, are merged. */
+const MOST_PACKS = 32;
+const RECORD = "unpushed";
+
+/** `key` stands for the refs that it was found for. */
+interface PackResult {
+  key?: string;
+  unpushed?: Unpushed;
+  tooLarge?: boolean;
+}
+
+/** Lets the next capture build on the packs of a checkpoint that was restored. They must be in the store. */
+export function rememberPacks(store: LocalStore, unpushed: Unpushed): void {
+  store.writeRecord(RECORD, { unpushed } satisfies PackResult);
+}
+
+/**
+ * Puts into the store the commits of HEAD and the branches that `pushed` does not reach. The packs of the last capture
+ * are kept while all their commits are still wanted, so a new commit costs one small pack, however long the history.
+ */
+export async function packUnpushed(
+  folder: string,
+  store: LocalStore,
+  head: string | undefined,
+  branches: Unpushed["branches"],
+  pushed: string[],
+): Promise<PackResult> {
+  const tips = [...new Set([...(head ? [head] : []), ...branches.map(([, commit]) => commit)])];
+  if (tips.every((tip) => pushed.includes(tip))) return {};
+  const key = hashOf(JSON.stringify([head, branches, pushed]));
+  const known = store.readRecord<PackResult>(RECORD);
+  if (known?.key === key) return known;
+
+  // A shallow clone cannot pack the commits at its edge, whose parents it lacks. They came from the remote.
+  const shallow = resolve(folder, await git(folder, ["rev-parse", "--git-path", "shallow"]));
+  const remote = [
+    ...pushed,
+    ...(statIfPresent(shallow) ? readFileSync(shallow, "utf8").split("\n").filter(Boolean) : []),
+  ];
+  const { commits } = await listCommits(folder, tips, remote);
+  const old = known?.unpushed?.packs ?? [];
+  const stale = old.findIndex(
+    ({ tips, requires }) => !tips.every((id) => commits.has(id)) || requires.some((id) => commits.has(id)),
+  );
+  const packs = stale < 0 ? [...old] : old.slice(0, stale);
+  if (packs.length >= MOST_PACKS) packs.length = 1;
+
+  const rest = await listCommits(folder, tips, [...remote, ...packs.flatMap((pack) => pack.tips)]);
+  const room = MAX_UNPUSHED_BYTES - packs.reduce((sum, { size }) => sum + size, 0);
+  const result: PackResult = { key };
+  if (rest.commits.size > 0) {
+    const newTips = tips.filter((tip) => rest.commits.has(tip));
+    const object = await writePack(folder, store, revisions(newTips, rest.boundary), room);
+    if (object) packs.push({ ...object, tips: newTips, requires: rest.boundary.filter((id) => !commits.has(id)) });
+    else result.tooLarge = true;
+  }
+  if (packs.length > 0 && !result.tooLarge)
+    result.unpushed = { branches: branches.filter(([, tip]) => commits.has(tip)), packs };
+  store.writeRecord(RECORD, result);
+  return result;
+}
+
+const revisions = (tips: string[], excluded: string[]): string =>
+  [...tips, ...excluded.map((id) => `^${id}`)].map((line) => `${line}\n`).join("");
+
+/** The commits that `tips` reach and `excluded` do not, and those outside that they build on. */
+async function listCommits(
+  folder: string,
+  tips: string[],
+  excluded: string[],
+): Promise<{ commits: Set<string>; boundary: string[] }> {
+  const lines = (await git(folder, ["rev-list", "--boundary", "--stdin"], { input: revisions(tips, excluded) })).split(
+    "\n",
+  );
+  return {
+    commits: new Set(lines.filter((line) => line && !line.startsWith("-"))),
+    boundary: lines.filter((line) => line.startsWith("-")).map((line) => line.slice(1)),
+  };
+}
+
+async function writePack(
+  folder: string,
+  store: LocalStore,
+  input: string,
+  room: number,
+): Promise<Pick<CommitPack, "sha256" | "size"> | undefined> {
+  const scratch = store.makeScratchFolder();
+  try {
+    const outputFile = join(scratch, "pack");
+    await git(folder, ["pack-objects", "--quiet", "--revs", "--thin", "--delta-base-offset", "--stdout"], {
+      input,
+      outputFile,
+    });
+    const size = statIfPresent(outputFile)?.size ?? 0;
+    return size > room ? undefined : store.put(readChunks(outputFile, size));
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}

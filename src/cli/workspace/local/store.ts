@@ -1,0 +1,217 @@
+import { createHash, randomUUID } from "node:crypto";
+import {
+  closeSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { hashOf, hashOfFile, readChunks, statIfPresent } from "../../base/disk.js";
+import { CliError, hasCode } from "../../base/errors.js";
+import { stateFolder } from "../../base/folders.js";
+
+const MINUTE = 60_000;
+const DAY = 24 * 60 * MINUTE;
+/** An object this new may belong to a capture that another process has not finished. */
+const GRACE_MS = 30 * MINUTE;
+const ABANDONED_MS = 30 * DAY;
+const QUEUED_PREFIX = "queued-";
+const ONE_DAY_PREFIX = "brief-";
+
+export interface StoredObject {
+  sha256: string;
+  size: number;
+}
+
+/**
+ * This machine's copy of what was captured from, or downloaded for, one folder: objects named by their hash. It lets a
+ * capture be sent after the files have changed again, and a restore verify everything before it writes anything.
+ * An object stays while a note names it, directly or through an index.
+ */
+export class LocalStore {
+  private readonly root: string;
+
+  /** `folder` is a real path. */
+  constructor(folder: string) {
+    this.root = rootOf(folder);
+    for (const name of ["objects", "notes", "scratch"])
+      mkdirSync(join(this.root, name), { recursive: true, mode: 0o700 });
+  }
+
+  static exists(folder: string): boolean {
+    return statIfPresent(rootOf(folder)) !== undefined;
+  }
+
+  pathOf(sha256: string): string {
+    return join(this.root, "objects", sha256);
+  }
+
+  put(chunks: Iterable<Uint8Array>): StoredObject {
+    const writer = this.writer();
+    try {
+      for (const chunk of chunks) writer.write(chunk);
+      return writer.finish();
+    } finally {
+      writer.close();
+    }
+  }
+
+  /** Like `put`, for bytes that arrive over time. */
+  async putAsync(source: (write: (chunk: Uint8Array) => void) => Promise<void>): Promise<StoredObject> {
+    const writer = this.writer();
+    try {
+      await source(writer.write);
+      return writer.finish();
+    } finally {
+      writer.close();
+    }
+  }
+
+  private writer(): { write(chunk: Uint8Array): void; finish(): StoredObject; close(): void } {
+    const temporary = join(this.root, "scratch", randomUUID());
+    const file = openSync(temporary, "wx", 0o600);
+    const hash = createHash("sha256");
+    let size = 0;
+    let finished = false;
+    return {
+      write: (chunk) => {
+        writeFileSync(file, chunk);
+        hash.update(chunk);
+        size += chunk.length;
+      },
+      finish: () => {
+        const sha256 = hash.digest("hex");
+        renameSync(temporary, this.pathOf(sha256));
+        finished = true;
+        return { sha256, size };
+      },
+      close: () => {
+        closeSync(file);
+        if (!finished) rmSync(temporary, { force: true });
+      },
+    };
+  }
+
+  /** Whether the object is here and intact. */
+  has({ sha256, size }: StoredObject): boolean {
+    return statIfPresent(this.pathOf(sha256))?.size === size && hashOfFile(this.pathOf(sha256), size) === sha256;
+  }
+
+  /** The object, if it is here and intact. */
+  find(sha256: string): Buffer | undefined {
+    const bytes = readIfThere(this.pathOf(sha256));
+    return bytes && hashOf(bytes) === sha256 ? bytes : undefined;
+  }
+
+  read(sha256: string): Buffer {
+    return this.find(sha256) ?? this.failAsDamaged();
+  }
+
+  /** Like `read`, in bounded memory. Damage shows at the end. */
+  *chunks({ sha256, size }: StoredObject): Generator<Buffer, void> {
+    if (statIfPresent(this.pathOf(sha256))?.size !== size) this.failAsDamaged();
+    const hash = createHash("sha256");
+    for (const chunk of readChunks(this.pathOf(sha256), size)) {
+      hash.update(chunk);
+      yield chunk;
+    }
+    if (hash.digest("hex") !== sha256) this.failAsDamaged();
+  }
+
+  /** A note only saves work, so a damaged one counts as absent. */
+  readRecord<Value>(name: string): Value | undefined {
+    try {
+      return JSON.parse(readIfThere(this.recordPath(name))?.toString() ?? "");
+    } catch (error) {
+      if (error instanceof SyntaxError) return undefined;
+      throw error;
+    }
+  }
+
+  writeRecord(name: string, value: unknown): void {
+    const temporary = join(this.root, "scratch", randomUUID());
+    writeFileSync(temporary, JSON.stringify(value), { mode: 0o600 });
+    renameSync(temporary, this.recordPath(name));
+  }
+
+  removeRecord(name: string): void {
+    rmSync(this.recordPath(name), { force: true });
+  }
+
+  /** Keeps an index and all that it names, until its note is dropped. Unless it is `queued`, for a day at most. */
+  retain(index: string, queued = false): string {
+    const name = `${queued ? QUEUED_PREFIX : ONE_DAY_PREFIX}${randomUUID()}`;
+    this.writeRecord(name, { index });
+    return name;
+  }
+
+  /** An empty folder, which the caller removes. */
+  makeScratchFolder(): string {
+    return mkdtempSync(join(this.root, "scratch", "work-"));
+  }
+
+  /** Now and then, removes what nothing names any more, and the stores of folders that are no longer saved. */
+  removeUnused(): void {
+    if (!olderThan(this.recordPath("tidied"), GRACE_MS)) {
+      if (!statIfPresent(this.recordPath("tidied"))) this.writeRecord("tidied", true);
+      return;
+    }
+    this.writeRecord("tidied", true);
+    const remove = (path: string, age: number): void => {
+      if (olderThan(path, age)) rmSync(path, { recursive: true, force: true });
+    };
+    const live = new Set<string>();
+    const mark = (path: string): void => {
+      for (const sha256 of readIfThere(path)
+        ?.toString()
+        .match(/[0-9a-f]{64}/g) ?? [])
+        live.add(sha256);
+    };
+    for (const name of readdirSync(join(this.root, "notes"))) {
+      if (name.startsWith(ONE_DAY_PREFIX)) remove(this.recordPath(name), DAY);
+      mark(this.recordPath(name));
+      const index = this.readRecord<{ index?: string }>(name)?.index;
+      if (index) mark(this.pathOf(index));
+    }
+    for (const name of readdirSync(join(this.root, "objects")))
+      if (!live.has(name)) remove(this.pathOf(name), GRACE_MS);
+    for (const name of readdirSync(join(this.root, "scratch"))) remove(join(this.root, "scratch", name), DAY);
+    for (const name of readdirSync(dirname(this.root))) {
+      const notes = join(dirname(this.root), name, "notes");
+      if (olderThan(notes, ABANDONED_MS) && !readdirSync(notes).some((note) => note.startsWith(QUEUED_PREFIX))) {
+        rmSync(dirname(notes), { recursive: true, force: true });
+      }
+    }
+  }
+
+  private recordPath(name: string): string {
+    return join(this.root, "notes", name);
+  }
+
+  private failAsDamaged(): never {
+    // Without these, the next capture reads everything afresh.
+    for (const name of ["scan", "unpushed"]) this.removeRecord(name);
+    throw new CliError("FAILED", `Its local copy in ${this.root} is damaged or incomplete`, "Run the command again.");
+  }
+}
+
+const rootOf = (folder: string): string => join(stateFolder(), "workspaces", hashOf(folder).slice(0, 32));
+
+function olderThan(path: string, age: number): boolean {
+  const changed = statIfPresent(path)?.mtimeMs;
+  return changed !== undefined && changed < Date.now() - age;
+}
+
+function readIfThere(path: string): Buffer | undefined {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return undefined;
+    throw error;
+  }
+}

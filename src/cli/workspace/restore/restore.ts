@@ -1,0 +1,126 @@
+import { sep } from "node:path";
+import type { Cairn, Checkpoint } from "../../../client/index.js";
+import { workspaceVolumes } from "../../../formats/workspace/parts.js";
+import { quote } from "../../../protocol/errors.js";
+import { realPath } from "../../base/disk.js";
+import { CliError, failureOf, undefinedOn } from "../../base/errors.js";
+import type { Progress } from "../../base/reporter.js";
+import type { Capture } from "../capture/capture.js";
+import type { ScanRules } from "../capture/rules.js";
+import { withVolumeInErrors } from "../local/volume-error.js";
+import { SAFETY_TAG, saveWithWorkspaces } from "../save/save.js";
+import { FolderRestore, type RestoreReport, type RestoreTarget } from "./folder-restore.js";
+
+export interface RestoreOptions extends ScanRules {
+  /** Only report what would be done. */
+  dryRun?: boolean;
+  progress?: (label: string) => Progress;
+  /** Called when all is downloaded and the safety checkpoint, if one is needed, is acknowledged. Nothing has changed yet. */
+  beforeChange?: (safety: Checkpoint | undefined, saved: string[]) => Promise<void>;
+}
+
+export interface Restored {
+  /** Holds all that was replaced or removed. Absent if the folders were empty. */
+  safety?: Checkpoint;
+  volumes: RestoreReport[];
+}
+
+/**
+ * Restores volumes into folders. It does not move the head.
+ *
+ * Nothing changes until every folder's content is downloaded and verified, and the server has acknowledged a safety
+ * checkpoint of what the folders hold now. After that, only what that checkpoint holds is replaced or removed.
+ */
+export async function restoreWorkspaces(
+  cairn: Cairn,
+  checkpoint: Checkpoint,
+  targets: RestoreTarget[],
+  options: RestoreOptions = {},
+): Promise<Restored> {
+  checkNotNested(targets);
+  const restores: FolderRestore[] = [];
+  const each = async (step: (restore: FolderRestore) => Promise<void>): Promise<void> => {
+    for (const restore of restores) await withVolumeInErrors(restore.report.name, () => step(restore));
+  };
+  try {
+    for (const target of targets)
+      restores.push(await withVolumeInErrors(target.name, async () => new FolderRestore(target)));
+    const written = targets
+      .filter(({ parts, only }) => parts ?? only)
+      .flatMap(({ folder, parts, only }) =>
+        [...(parts?.values() ?? only ?? [])].map((path) => `${realPath(folder)}/${path}`),
+      );
+    await each((restore) =>
+      restore.plan(
+        cairn,
+        checkpoint,
+        { ...options, writtenByOthers: new Set(written) },
+        options.progress?.(`Downloading ${restore.report.name}`),
+      ),
+    );
+    const volumes = restores.map(({ report }) => report);
+    if (options.dryRun) return { volumes };
+
+    await each((restore) => restore.download());
+    const captures = restores.flatMap(({ safetyCapture: present }) => present ?? []);
+    const safety = captures.length > 0 ? await saveSafety(cairn, checkpoint, captures, options) : undefined;
+    await each((restore) => restore.fetchCommit());
+    await options.beforeChange?.(
+      safety,
+      captures.map(({ name }) => name),
+    );
+    await each((restore) => restore.apply(checkpoint.session)).catch((error) => {
+      const { code, message } = failureOf(error);
+      const saved = safety ? ` What was there before is in the checkpoint ${safety.id}.` : "";
+      throw new CliError(code, message, `The restore stopped midway: mend that, and run it again.${saved}`, error);
+    });
+    return { safety, volumes };
+  } finally {
+    for (const restore of restores) restore.close();
+  }
+}
+
+/** The restore of an outer folder would remove the files of an inner one. */
+function checkNotNested(targets: RestoreTarget[]): void {
+  const whole = targets
+    .filter(({ parts, only }) => !parts && !only)
+    .map(({ name, folder }) => ({ name, path: realPath(folder) + sep }));
+  for (const one of whole) {
+    const other = whole.find((other) => other !== one && other.path.startsWith(one.path));
+    if (other) {
+      const message = `The folder of volume ${quote(other.name)} lies in that of ${quote(one.name)}`;
+      throw new CliError("USAGE", message, "Restore the outer one first, and then the inner one.");
+    }
+  }
+}
+
+/** It hangs off the head, whose other parts it keeps, and leaves the head where it is. */
+async function saveSafety(
+  cairn: Cairn,
+  target: Checkpoint,
+  captures: Capture[],
+  options: RestoreOptions,
+): Promise<Checkpoint> {
+  const { session } = target;
+  const progress = options.progress?.("Saving a safety checkpoint");
+  try {
+    const head = await undefinedOn(cairn.sessions.latest(session), "NOT_FOUND");
+    const request = {
+      session,
+      name: `before-restoring-${target.sequence}`,
+      tags: [SAFETY_TAG],
+      parent: head?.id ?? null,
+      moveHead: false,
+      volumes: head?.volumes,
+      metadata: { restored: target.id },
+    };
+    return await saveWithWorkspaces(cairn, request, captures, {
+      base: head && workspaceVolumes(head).length > 0 ? head : target,
+      onProgress: ({ bytes, total }) => progress?.(bytes, total),
+    });
+  } catch (error) {
+    const { code, message } = failureOf(error);
+    const hint = "Nothing was changed. An empty folder needs no safety checkpoint.";
+    throw new CliError(code, `The safety checkpoint could not be saved: ${message}`, hint, error);
+  }
+}

@@ -1,0 +1,72 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { statIfPresent } from "../../base/disk.js";
+import { CliError } from "../../base/errors.js";
+import { type Capture, indexOfCapture, listingOfCapture } from "../capture/capture.js";
+import { CAIRN_IDENTITY, git, REMOTE_TIMEOUT_MS } from "../git/run.js";
+import { LocalStore } from "../local/store.js";
+import { withVolumeInErrors } from "../local/volume-error.js";
+
+/**
+ * Pushes a commit of the captured files to a new branch on the remote, and records both in the capture's volume.
+ * The commit is made with an index and objects of its own, and pushed to a URL, so the repository does not change.
+ */
+export function pushCapture(capture: Capture, session: string): Promise<void> {
+  return withVolumeInErrors(capture.name, async () => {
+    const { folder } = capture;
+    const { git: state, files } = indexOfCapture(capture);
+    if (!state?.remote) throw new CliError("USAGE", `--push needs ${state ? "a remote" : "a git repository"}`);
+    const { nested } = await listingOfCapture(capture);
+    const scratch = new LocalStore(folder).makeScratchFolder();
+    try {
+      const objects = resolve(folder, await git(folder, ["rev-parse", "--git-path", "objects"]));
+      mkdirSync(join(scratch, "objects"));
+      const env = {
+        ...CAIRN_IDENTITY,
+        GIT_INDEX_FILE: join(scratch, "index"),
+        GIT_OBJECT_DIRECTORY: join(scratch, "objects"),
+        GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(objects),
+      };
+      const run = (args: string[], paths: string[] = []): Promise<string> =>
+        git(folder, args, { env, input: paths.map((path) => `${path}\0`).join(""), timeoutMs: REMOTE_TIMEOUT_MS });
+
+      // A tracked file that was left out stays as it was committed. A nested repository's files are not this one's.
+      await run(["read-tree", state.commit ?? "--empty"]);
+      const committed = (await run(["ls-files", "-z"])).split("\0").filter(Boolean);
+      const update = ["update-index", "--no-split-index", "-z"];
+      await run(
+        [...update, "--force-remove", "--stdin"],
+        committed.filter(
+          (path) => !nested.includes(`${path}/`) && (statIfPresent(join(folder, path))?.isDirectory() ?? true),
+        ),
+      );
+      await run(
+        [...update, "--add", "--replace", "--stdin"],
+        files.map(({ path }) => path).filter((path) => !nested.some((base) => path.startsWith(base))),
+      );
+      const tree = await run(["write-tree"]);
+      const isClean = state.commit && tree === (await run(["rev-parse", `${state.commit}^{tree}`]));
+      const parent = state.commit ? ["-p", state.commit] : [];
+      const commitId =
+        (isClean && state.commit) ||
+        (await run(["commit-tree", "--no-gpg-sign", "-m", "Cairn snapshot", ...parent, tree]));
+
+      const branch = `cairn/${session.replace(/[^\w-]+/g, "-").slice(0, 60)}/${commitId.slice(0, 12)}`;
+      const url = await git(folder, ["remote", "get-url", "--push", "--", state.remote.name]);
+      await run([
+        "push",
+        "--quiet",
+        "--no-verify",
+        "--no-follow-tags",
+        "--no-signed",
+        "--recurse-submodules=no",
+        "--",
+        url,
+        `${commitId}:refs/heads/${branch}`,
+      ]);
+      capture.volume.snapshot = { branch, commitId };
+    } finally {
+      rmSync(scratch, { recursive: true, force: true });
+    }
+  });
+}

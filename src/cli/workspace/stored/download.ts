@@ -1,0 +1,139 @@
+import type { Cairn } from "../../../client/index.js";
+import { workspacePartNames } from "../../../formats/workspace/parts.js";
+import type { WorkspaceFile } from "../../../formats/workspace/types.js";
+import { quote } from "../../../protocol/errors.js";
+import { KIB } from "../../../protocol/limits.js";
+import type { Progress } from "../../base/reporter.js";
+import type { LocalStore, StoredObject } from "../local/store.js";
+import { tarHeader } from "./tar.js";
+import { damagedError, type StoredVolume } from "./volume.js";
+
+/** Files this close together come in one request. The gap widens until the requests are few. */
+const GAP_BYTES = 64 * KIB;
+const MOST_REQUESTS = 64;
+
+interface RangeRequest {
+  start: number;
+  end: number;
+  files: WorkspaceFile[];
+}
+
+/** Brings into the store those of a volume's files that it lacks, each checked against the index. */
+export async function downloadFiles(
+  cairn: Cairn,
+  volume: StoredVolume,
+  files: WorkspaceFile[],
+  store: LocalStore,
+  progress?: Progress,
+): Promise<void> {
+  const distinct = new Map(files.filter(({ target }) => target === undefined).map((file) => [file.sha256, file]));
+  const missing = [...distinct.values()].filter((file) => !store.has(file)).sort((a, b) => a.start - b.start);
+  const runs = groupIntoRequests(missing, GAP_BYTES);
+  const total = runs.reduce((sum, { start, end }) => sum + end - start, 0);
+  let done = 0;
+  for (const { start, end, files } of runs) {
+    const part = workspacePartNames(volume.name).tar;
+    const stream = await cairn.checkpoints.streamPart(volume.checkpoint.id, part, {
+      offset: start,
+      length: end - start,
+    });
+    const reader = new Reader(stream, start);
+    try {
+      for (const file of files) {
+        const header: Uint8Array[] = [];
+        await reader.readTo(file.start, () => {});
+        await reader.readTo(file.offset, (chunk) => header.push(chunk));
+        const { sha256 } = await store.putAsync((write) => reader.readTo(file.offset + file.size, write));
+        if (sha256 !== file.sha256 || !tarHeader(file).equals(Buffer.concat(header))) {
+          throw damagedError(`Its archive does not match its index at ${quote(file.path)}`);
+        }
+        progress?.(done + file.offset + file.size - start, total);
+      }
+    } finally {
+      await reader.close();
+    }
+    done += end - start;
+  }
+}
+
+/** Brings into the store those of a volume's git packs that it lacks. */
+export async function downloadPacks(
+  cairn: Cairn,
+  { checkpoint, name, index }: StoredVolume,
+  store: LocalStore,
+  progress?: Progress,
+): Promise<void> {
+  let offset = 0;
+  for (const { sha256, size } of index.git?.unpushed?.packs ?? []) {
+    await downloadPart(cairn, checkpoint.id, workspacePartNames(name).packs, { sha256, size, offset }, store, progress);
+    offset += size;
+  }
+}
+
+/** Brings a part, or its `size` bytes from `offset`, into the store, unless they are there. */
+export async function downloadPart(
+  cairn: Cairn,
+  id: string,
+  part: string,
+  expected: { sha256?: string; size: number; offset?: number },
+  store: LocalStore,
+  progress?: Progress,
+): Promise<StoredObject> {
+  const { sha256, size, offset } = expected;
+  if (sha256 && store.has({ sha256, size })) return { sha256, size };
+  const object = await store.putAsync(async (write) => {
+    for await (const chunk of await cairn.checkpoints.streamPart(id, part, {
+      offset,
+      length: offset === undefined ? undefined : size,
+      onProgress: ({ bytes }) => progress?.(bytes, size),
+    }))
+      write(chunk);
+  });
+  if (object.size !== size || object.sha256 !== (sha256 ?? object.sha256))
+    throw damagedError(`The part ${quote(part)} does not match its hash`);
+  return object;
+}
+
+function groupIntoRequests(files: WorkspaceFile[], gap: number): RangeRequest[] {
+  const runs: RangeRequest[] = [];
+  for (const file of files) {
+    const last = runs.at(-1);
+    const end = file.offset + file.size;
+    if (last && file.start - last.end <= gap) {
+      last.end = end;
+      last.files.push(file);
+    } else runs.push({ start: file.start, end, files: [file] });
+  }
+  return runs.length > MOST_REQUESTS ? groupIntoRequests(files, 4 * gap) : runs;
+}
+
+/** Takes a stream's bytes up to one position after another. */
+class Reader {
+  private readonly source: ReadableStreamDefaultReader<Uint8Array>;
+  private position: number;
+  private rest: Uint8Array = new Uint8Array();
+
+  constructor(stream: ReadableStream<Uint8Array>, position: number) {
+    this.source = stream.getReader();
+    this.position = position;
+  }
+
+  async readTo(end: number, take: (chunk: Uint8Array) => void): Promise<void> {
+    while (this.position < end) {
+      if (this.rest.length === 0) {
+        const { value } = await this.source.read();
+        if (!value) throw damagedError("Its archive ends early");
+        this.rest = value;
+      }
+      const chunk = this.rest.subarray(0, end - this.position);
+      this.rest = this.rest.subarray(chunk.length);
+      this.position += chunk.length;
+      take(chunk);
+    }
+  }
+
+  async close(): Promise<void> {
+    // A stream that failed has already thrown its error from `readTo`.
+    await this.source.cancel().catch(() => {});
+  }
+}

@@ -1,0 +1,133 @@
+import fc from "fast-check";
+import { afterEach, describe, expect, it, vi } from "vitest";
+import { isPassingTestRun } from "../../../src/cli/agents/claude/events.js";
+import { projectName, transcriptPath } from "../../../src/cli/agents/claude/paths.js";
+import { readTurn } from "../../../src/cli/agents/claude/turn.js";
+import { redactBytes, redactText } from "../../../src/cli/agents/core/redact.js";
+import { isDestructive } from "../../../src/cli/agents/core/shell-commands.js";
+
+afterEach(() => vi.unstubAllEnvs());
+
+describe("where transcripts lie", () => {
+  it("names a project's folder as Claude Code does", () => {
+    expect(["/w/my_app.v2", "/w/新聞", "/w/😀"].map(projectName)).toEqual(["-w-my-app-v2", "-w---", "-w---"]);
+    expect(projectName(`/${"a".repeat(250)}`)).toBe(`-${"a".repeat(199)}-feo44x`);
+  });
+
+  it("takes a fixed name only together with a config folder", () => {
+    vi.stubEnv("HOME", "/h").stubEnv("CLAUDE_CONFIG_DIR", "").stubEnv("CLAUDE_CODE_PROJECT_DIR_NAME", "fixed");
+    expect(transcriptPath("/w", "id")).toBe("/h/.claude/projects/-w/id.jsonl");
+    vi.stubEnv("CLAUDE_CONFIG_DIR", "/c");
+    expect(transcriptPath("/w", "id")).toBe("/c/projects/fixed/id.jsonl");
+  });
+});
+
+describe("shell commands", () => {
+  it("knows those that destroy", () => {
+    const destructive = [
+      ...["rm -rf x", "cd a && sudo /bin/rm b", "ls | xargs rm", "sh -c 'rm x'", "mv a b", "sed -i s/a/b/ f"],
+      ...["git reset --hard", "git -C x clean -fd", "git checkout -- .", "git push --force", "git branch -D x"],
+      ...["find . -name '*.o' -delete", 'psql -c "DROP TABLE t"'],
+    ];
+    const harmless = ["ls", "git status", "npm run format", "docker run --rm x", "cat rm.txt", "sed -n 1p f"];
+    expect([...destructive, ...harmless].filter(isDestructive)).toEqual(destructive);
+  });
+
+  it("knows a test run, and whether it passed", () => {
+    const runs = [
+      ...["npm test", "cd a && CI=1 pnpm run test:unit", "npx vitest run", "uv run python -m pytest -q", "node --test"],
+      ...["go test ./...", "cargo test 2>&1 | tail", "./gradlew clean test", "make -j4 check", ".venv/bin/pytest"],
+    ];
+    const others = ["cat jest.config.js", "npm i vitest", "test -f x", "grep pytest x", "make build"];
+    const passes = (command, response = { stdout: "12 passed, 0 failed" }) => isPassingTestRun({ command }, response);
+    expect([...runs, ...others].filter((command) => passes(command))).toEqual(runs);
+    const failures = [
+      { stdout: "\u001b[31m1 failed" },
+      { stderr: "--- FAIL: TestX" },
+      { interrupted: true },
+      { exitCode: 1 },
+    ];
+    expect(failures.filter((response) => passes("npm test", response))).toEqual([]);
+    const blank = "\n".repeat(99_000);
+    expect(passes(`cd a &&${blank}cd b &&\n  npm test`, { stdout: `${blank}ok` })).toBe(true);
+    expect(passes("npm test", { stdout: `${blank}ok\n  FAIL a.test.ts` })).toBe(false);
+  });
+});
+
+describe("a turn", () => {
+  const user = (content, extra = {}) => ({ type: "user", message: { content }, ...extra });
+  const assistant = (id, block, output_tokens) => ({
+    type: "assistant",
+    message: { id, content: [block], usage: { output_tokens } },
+  });
+  const lines = (...entries) => Buffer.from(entries.map((entry) => `${JSON.stringify(entry)}\r\n`).join(""));
+
+  it("starts at what the user typed, and counts a message of several lines once", () => {
+    const transcript = lines(
+      user("First"),
+      user([{ type: "text", text: "Second\u2028line" }]),
+      assistant("a", { type: "thinking" }, 3),
+      assistant("a", { type: "tool_use", id: "t", name: "__proto__" }, 40),
+      user([{ type: "tool_result", tool_use_id: "t" }]),
+      user("Summary", { isCompactSummary: true }),
+      user("Caveat", { isMeta: true }),
+      user("A subagent's", { isSidechain: true }),
+      user("[Request interrupted by user]"),
+      null,
+      assistant("b", { type: "text", text: "Done" }, 2),
+    );
+    const turn = readTurn([transcript.subarray(0, 70), transcript.subarray(70)]);
+    expect(turn).toMatchObject({ number: 2, prompt: "Second\u2028line", reply: "Done", tokens: { output: 42 } });
+    expect([...turn.tools]).toEqual([["__proto__", 1]]);
+    expect(readTurn([transcript.subarray(turn.offset)], turn)).toEqual(turn);
+  });
+});
+
+describe("redaction", () => {
+  const body = (length: number) => "aB3dE6gH9".repeat(30).slice(0, length);
+  const key = ["-----BEGIN RSA PRIVATE KEY-----", body(64), body(64), "-----END RSA PRIVATE KEY-----"].join("\n");
+  const SECRETS = [
+    ...[`ghp_${body(36)}`, `npm_${body(36)}`, `sk-ant-api03-${body(80)}`, `xoxb-1234-${body(24)}`, `AIza${body(35)}`],
+    ...[
+      `AKIA${body(16).toUpperCase()}`,
+      `eyJ${body(20)}.eyJ${body(20)}.${body(43)}`,
+      `cairn_1x_${"k".repeat(32)}`,
+      key,
+    ],
+  ];
+
+  it.each(SECRETS)("replaces %#, also right after an escaped line break", (secret) => {
+    expect(JSON.parse(redactText(JSON.stringify(`é\n${secret}\n`)))).toBe("é\n[REDACTED]\n");
+  });
+
+  it("replaces a URL's password and an AWS secret, and keeps what is around them", () => {
+    const text = `postgres://app:hunter2@db:5432/x "SecretAccessKey": "${body(40)}" http://host:80/a@b`;
+    expect(JSON.parse(redactText(JSON.stringify(text)))).toBe(
+      'postgres://app:[REDACTED]@db:5432/x "SecretAccessKey": "[REDACTED]" http://host:80/a@b',
+    );
+  });
+
+  it("changes neither a signature, nor an image, nor bytes that are not UTF-8", () => {
+    const signature = `AKIA${body(16).toUpperCase()}`;
+    const line = JSON.stringify({ signature, source: { data: `${body(120)}+${signature}=` } });
+    const bytes = Buffer.concat([Buffer.from(line), Buffer.from([10, 0xff, 0xc3, 0])]);
+    expect(redactBytes(bytes)).toEqual(bytes);
+  });
+
+  it("leaves every line of JSON parsing", () => {
+    const pieces = [
+      ...SECRETS,
+      ...SECRETS.map((secret) => secret.slice(1)),
+      key.slice(0, 80),
+      ...'\\"\n\t\0\x1c:@',
+      "://",
+    ];
+    const texts = fc.array(fc.constantFrom(...pieces), { maxLength: 8 }).map((chosen) => chosen.join(""));
+    fc.assert(
+      fc.property(texts, texts, (a, b) => {
+        expect(Object.keys(JSON.parse(redactText(JSON.stringify({ a, b }))))).toEqual(["a", "b"]);
+      }),
+      { seed: 1, numRuns: 2000 },
+    );
+  });
+});
