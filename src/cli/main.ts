@@ -1,12 +1,14 @@
 import { EXIT, hasCode } from "./base/errors.js";
 import { runProgram } from "./program.js";
 
-// `cairn cat … | head` closes the pipe early, which is no failure. A command that fails right after printing still must.
+// `cairn cat … | head` closes the pipe early, which is not a failure. The exit is put off by one turn of the event
+// loop, so that a command which fails just after printing still sets its exit code.
 process.stdout.on("error", (error) => (hasCode(error, "EPIPE") ? setImmediate(() => process.exit()) : process.exit(1)));
-// A remark that nobody reads must not stop a command midway.
+// Errors on standard error are ignored, so that a closed pipe there does not stop a command midway.
 process.stderr.on("error", () => {});
 
-// Node exits with 0 when nothing is left to wait for, even midway, and people delete a sandbox on that 0.
+// Node exits with 0 when its event loop is empty, even if the command has not finished. People delete a sandbox after
+// exit code 0, so that case is turned into a failure.
 function reportUnfinished(): void {
   process.stderr.write("error: The command stopped before it had finished\n");
   process.exitCode = EXIT.failed;

@@ -26,7 +26,7 @@ export async function runProgram(argv: string[]): Promise<number> {
   try {
     for (const [name, summary, load] of COMMANDS) {
       const command = program.command(name).summary(summary).description(summary);
-      // Only a command that the line mentions can be run, so only its code is loaded.
+      // A command's code is loaded only if its name is among the arguments. This keeps the start fast.
       if (argv.includes(name)) (await load())(command);
     }
     if (argv.length === 0) program.help();

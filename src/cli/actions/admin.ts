@@ -10,7 +10,8 @@ const LOOPBACK = /^https?:\/\/(127\.0\.0\.1|localhost|\[::1\])(:|\/|$)/;
 /** A client for the admin routes. Its token is CAIRN_ADMIN_TOKEN, else the one in a local server's data folder. */
 export async function adminClient(options: { url?: string; data?: string }): Promise<Cairn["admin"]> {
   const url = await serverUrl(options.url);
-  // A local server's token goes to another host only if its folder was named.
+  // The default data folder is used only for a loopback address, so that a local server's admin token is never sent to
+  // another host by accident.
   const data = options.data ?? (LOOPBACK.test(url) ? ".cairn" : undefined);
   const token =
     process.env.CAIRN_ADMIN_TOKEN || (data && (await undefinedOn(readFile(adminTokenPath(data), "utf8"), "ENOENT")));
@@ -18,7 +19,9 @@ export async function adminClient(options: { url?: string; data?: string }): Pro
   throw new CliError("UNAUTHORIZED", `There is no admin token for ${url}`, "Set CAIRN_ADMIN_TOKEN, or give --data.");
 }
 
-/** Runs the sweep once or, with `all`, until no work is left. Returns the last run's report and the counts of all runs. */
+/**
+ * Runs the sweep once or, with `all`, until no work is left. Returns the last run's report and the counts of all runs.
+ */
 export async function runSweep(
   admin: Cairn["admin"],
   { all, dryRun }: { all?: boolean; dryRun?: boolean },
@@ -30,7 +33,7 @@ export async function runSweep(
     for (const [name, count] of Object.entries(report)) {
       if (typeof count === "number") totals.set(name, (totals.get(name) ?? 0) + count);
     }
-    // Work that fails stays to be done, so going on could take for ever.
+    // The loop stops at a failure, because failed work stays due and the sweep would report more work for ever.
   } while (all && report.more && report.failures === 0);
   return { report, totals };
 }

@@ -17,7 +17,9 @@ export interface OpenedContent {
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 }
 
-/** Streams the part, or else the workspace's file, that is called `given`. Without a name, the checkpoint's only part. */
+/**
+ * Streams the part, or else the workspace's file, that is called `given`. Without a name, the checkpoint's only part.
+ */
 export async function openContent(
   context: ActionContext,
   ref: string,

@@ -5,7 +5,9 @@ import { CliError } from "../base/errors.js";
 import { resolveRef } from "../base/refs.js";
 import type { Reporter } from "../base/reporter.js";
 
-/** The server and the session that the user named. What is absent comes from the environment, the login or the token. */
+/**
+ * The server and the session that the user named. What is absent comes from the environment, the login or the token.
+ */
 export interface Selection {
   url?: string;
   session?: string;
@@ -28,9 +30,9 @@ export class ActionContext {
     return this.cairn;
   }
 
-  /** `--session`, else `CAIRN_SESSION`, else the session that the token is limited to. */
+  /** The selected session: the one that was named, else `CAIRN_SESSION`, else the one that the token is limited to. */
   async optionalSession(): Promise<string | undefined> {
-    // An unset shell variable must not quietly select some other session.
+    // `--session "$UNSET"` is refused, because falling back would quietly select some other session.
     if (this.selection.session === "") throw new CliError("USAGE", "--session is empty");
     const named = this.selection.session ?? process.env.CAIRN_SESSION;
     if (named) return named;
@@ -44,7 +46,7 @@ export class ActionContext {
     throw new CliError("USAGE", "No session is selected", "Add --session, or set CAIRN_SESSION.");
   }
 
-  /** The checkpoint that a REF names, without content. */
+  /** The checkpoint that a REF names, without the content of its parts. `resolveRef` says what a REF can be. */
   async resolve(ref: string): Promise<Checkpoint> {
     return resolveRef(await this.client(), ref, await this.optionalSession());
   }

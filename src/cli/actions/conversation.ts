@@ -2,8 +2,7 @@ import type { Cairn, Checkpoint } from "../../client/index.js";
 import { workspaceVolumes } from "../../formats/workspace/parts.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { CLAUDE_CODE } from "../agents/claude/agent.js";
-import type { Conversation } from "../agents/core/conversation.js";
-import { volumesOf } from "../agents/core/conversation.js";
+import { type Conversation, volumesOf } from "../agents/core/conversation.js";
 import { record } from "../agents/core/record.js";
 import { Queue } from "../agents/queue/queue.js";
 import { sendQueuedFor } from "../agents/queue/send.js";
@@ -26,7 +25,7 @@ export interface ConversationOptions {
 interface FoundConversation {
   cairn: Cairn;
   queue: Queue;
-  credential: string;
+  tokenHash: string;
   conversation: Conversation;
   session: string;
 }
@@ -38,7 +37,7 @@ export async function findConversation(
 ): Promise<FoundConversation> {
   const cairn = await context.client();
   const queue = new Queue(cairn.url);
-  const credential = tokenHashOf(await connection(context.selection.url));
+  const tokenHash = tokenHashOf(await connection(context.selection.url));
   const folders = claudeSession ? [queue.conversation(claudeSession)] : queue.conversations();
   const known = await Promise.all(folders.map((folder) => folder.read<Conversation>("state").catch(() => undefined)));
   const here = realPath(".");
@@ -53,28 +52,30 @@ export async function findConversation(
   }
   const session =
     process.env.CAIRN_SESSION ||
-    ((await tokenSessionOf(cairn, credential)) ?? conversation.resumedSession ?? conversation.id);
-  return { cairn, queue, credential, conversation, session };
+    ((await tokenSessionOf(cairn, tokenHash)) ?? conversation.resumedSession ?? conversation.id);
+  return { cairn, queue, tokenHash, conversation, session };
 }
 
-/** Saves a conversation now, changed or not. `saved` is absent if there was nothing to save. `gaps` says what it lacks. */
+/**
+ * Saves a conversation now, changed or not. `saved` is absent if there was nothing to save. `gaps` says what it lacks.
+ */
 export async function saveConversation(
   context: ActionContext,
   options: ConversationOptions,
   name: string | undefined,
 ): Promise<{ saved?: Checkpoint; gaps: string[] }> {
-  // Once queued, a checkpoint that the server refuses would hold up all later ones.
+  // The name is checked before it is queued, because a queued checkpoint that the server refuses blocks all later ones.
   if ([...(name ?? "")].length > LIMITS.nameCharacters)
     throw new CliError("USAGE", `The name is longer than the limit of ${LIMITS.nameCharacters} characters`);
-  const { cairn, queue, credential, conversation, session } = await findConversation(context, options);
+  const { cairn, queue, tokenHash, conversation, session } = await findConversation(context, options);
   const { entry, gaps, leftOut } = await record(queue, conversation.id, {
     agent: CLAUDE_CODE,
-    credential,
+    tokenHash,
     request: { trigger: "manual", name: name || readableName() },
     update: (known) => known ?? conversation,
   });
   for (const note of leftOut) context.reporter.warn(note);
-  await sendQueuedFor(cairn, queue, session, credential);
+  await sendQueuedFor(cairn, queue, session, tokenHash);
   const saved = entry && (await cairn.checkpoints.list({ session, namespace: "", key: entry.id }).first());
   return { saved, gaps };
 }
@@ -85,8 +86,8 @@ export async function restoreConversationFiles(
   options: ConversationOptions & { dryRun?: boolean },
   ref: string,
 ): Promise<{ target: Checkpoint; workspace: VolumeFolder[]; result: RestoreResult }> {
-  const { cairn, queue, credential, conversation, session } = await findConversation(context, options);
-  if (!options.dryRun) await sendQueuedFor(cairn, queue, session, credential);
+  const { cairn, queue, tokenHash, conversation, session } = await findConversation(context, options);
+  if (!options.dryRun) await sendQueuedFor(cairn, queue, session, tokenHash);
   const target = await resolveRef(cairn, ref, session);
   const workspace = volumesOf(conversation).filter(({ name }) => workspaceVolumes(target).includes(name));
   if (workspace.length === 0)

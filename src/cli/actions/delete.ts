@@ -9,7 +9,8 @@ export async function* deleteCheckpoints(
   refs: string[],
   { force, dryRun }: { force?: boolean; dryRun?: boolean },
 ): AsyncGenerator<{ checkpoint: Checkpoint; deletion: CheckpointDeletion }, void> {
-  // All are resolved first: a slip in one deletes nothing, and `latest` does not move meanwhile.
+  // Every REF is resolved before the first delete. So a mistake in one deletes nothing, and `latest` means the same
+  // checkpoint throughout.
   const toDelete = new Map<string, Checkpoint>();
   for (const ref of refs) {
     const checkpoint = await context.resolve(ref);

@@ -2,8 +2,7 @@ import type { Cairn, Checkpoint, Diff } from "../../client/index.js";
 import { holdsFiles, withoutWorkspaces } from "../../formats/workspace/diff-query.js";
 import { CliError, undefinedOn } from "../base/errors.js";
 import { describeCheckpoint } from "../base/refs.js";
-import type { VolumeDiff } from "../workspace/stored/diff.js";
-import { diffWorkspaces } from "../workspace/stored/diff.js";
+import { diffWorkspaces, type VolumeDiff } from "../workspace/stored/diff.js";
 import type { ActionContext } from "./context.js";
 
 export interface CompareOptions {
@@ -12,7 +11,9 @@ export interface CompareOptions {
   limit?: number;
 }
 
-/** The server's diff, with the files of workspaces in place of the parts that hold them. */
+/**
+ * The server's diff of two checkpoints, with a diff of each workspace's files in place of the parts that store them.
+ */
 export interface Comparison extends Diff {
   workspaces: VolumeDiff[];
 }

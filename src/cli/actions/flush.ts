@@ -1,6 +1,5 @@
 import { forgetLastSnapshot, withConversationLock } from "../agents/core/record.js";
-import type { Entry } from "../agents/queue/queue.js";
-import { Queue } from "../agents/queue/queue.js";
+import { type Entry, Queue } from "../agents/queue/queue.js";
 import { sendQueue } from "../agents/queue/send.js";
 import type { SentCheckpoint } from "../agents/queue/send-entry.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
@@ -13,7 +12,10 @@ import type { ActionContext } from "./context.js";
 export const countCheckpoints = (entries: Entry[]): string =>
   plural(entries.filter(({ snapshot }) => snapshot).length, "checkpoint");
 
-/** Why conversations' last checkpoints are incomplete. It waits for hooks that are still capturing. */
+/**
+ * The reasons why the last checkpoints of a queue's conversations are incomplete. A hook that is still at work has such
+ * a reason on disk too, so a reason is read again under the conversation's lock, which waits for that hook.
+ */
 async function gapsOf(queue: Queue): Promise<string[]> {
   const gaps: string[] = [];
   for (const folder of queue.conversations()) {
@@ -38,9 +40,9 @@ export async function flushQueue(context: ActionContext, { wait, thisToken }: Fl
   const queue = new Queue(url);
   let sent: SentCheckpoint[] = [];
   if ((await queue.entries()).length > 0) {
-    const credential = tokenHashOf(await connection(url));
-    const wanted = (entry: Entry): boolean => !thisToken || entry.credential === credential;
-    const report = await sendQueue(await context.client(), queue, { credential, waitMs: wait * 1000, wanted });
+    const tokenHash = tokenHashOf(await connection(url));
+    const wanted = (entry: Entry): boolean => !thisToken || entry.credential === tokenHash;
+    const report = await sendQueue(await context.client(), queue, { tokenHash, waitMs: wait * 1000, wanted });
     sent = report.sent;
     const [failure] = report.failures;
     if (failure) {
@@ -63,19 +65,23 @@ export async function flushQueue(context: ActionContext, { wait, thisToken }: Fl
   return sent;
 }
 
-/** What is queued, and why checkpoints are incomplete. Unless it is a dry run, the selected server's queue is discarded. */
+/**
+ * What is queued, and why checkpoints are incomplete. Unless it is a dry run, the selected server's queue is discarded.
+ */
 export async function listOrDiscardQueue(
   context: ActionContext,
   { discard, dryRun }: { discard?: boolean; dryRun?: boolean },
 ): Promise<{ entries: Entry[]; gaps: string[] }> {
   const queue = new Queue(await serverUrl(context.selection.url));
-  // A discard is for one server. A dry run of sending must see all that would make `flush` fail.
+  // A discard affects only the selected server. A dry run of sending looks at the queues of all servers, because an
+  // entry in any of them would make `flush` fail.
   const queues = discard ? [queue] : Queue.all();
   const gaps = (await Promise.all(queues.map(gapsOf))).flat();
   const entries = (await Promise.all(queues.map((one) => one.entries()))).flat();
   if (!dryRun) {
     for (const entry of entries) queue.remove(entry);
-    // What they remember as captured is now in no checkpoint.
+    // Each conversation remembers its last snapshot, and skips the next if nothing has changed. That snapshot may just
+    // have been discarded, so it is forgotten.
     for (const folder of queue.conversations()) await forgetLastSnapshot(folder);
   }
   if (!discard) await checkStateFolder();

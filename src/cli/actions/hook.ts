@@ -18,7 +18,7 @@ import { plural } from "../base/text.js";
 
 const LOCK_WAIT_MS = 1000;
 
-/** Queues what a hook's event asks for, and sends the queue. Returns what the user should be told. */
+/** Queues what a hook's event asks for, and then sends the queue. Returns the messages to show to the user. */
 export async function runHook(
   agent: Agent,
   event: HookEvent,
@@ -27,19 +27,19 @@ export async function runHook(
 ): Promise<string[]> {
   const { conversation: id, trigger } = event;
   const url = await serverUrl(urlFlag);
-  // Without a token the checkpoint is still kept, for after the login.
+  // A missing token does not stop the hook. The checkpoint is queued, and can be sent after a login.
   let whyNoToken = "";
   const server = await connection(urlFlag).catch((error) => {
     whyNoToken = failureOf(error).message;
     return undefined;
   });
-  const credential = tokenHashOf(server ?? { url, token: "" });
+  const tokenHash = tokenHashOf(server ?? { url, token: "" });
   const queue = new Queue(url);
   if (event.isStart) queue.removeIdleConversations();
 
   const { entry, gaps, leftOut } = await record(queue, id, {
     agent,
-    credential,
+    tokenHash,
     request: trigger && { trigger, reply: event.reply, failure: event.failure },
     status: (known) => statusAfter(event, known),
     update: (known) => ({
@@ -48,13 +48,14 @@ export async function runHook(
       options,
       activeAt: Date.now(),
       transcript: event.transcript ? resolve(event.cwd, event.transcript) : (known?.transcript ?? ""),
-      // `cwd` follows the agent's `cd`. The project does not.
+      // The event's `cwd` changes when the agent runs `cd`, so it is used only when the project is not known otherwise.
       project: realPath(event.project || (known?.transcript === event.transcript ? known.project : event.cwd)),
     }),
   });
   const messages = gaps.map((gap) => `The checkpoint is incomplete. ${gap}`);
   if (leftOut.length > 0) messages.push(`Not all of the workspace is saved: ${leftOut.join("; ")}.`);
-  // A prompt is not held up for older entries: the end of its turn sends them.
+  // A hook that queued nothing and was not asked for a snapshot, as at a prompt, does not make the user wait while
+  // older entries are sent. The hook at the end of the turn sends them.
   if ((!entry && !trigger) || (await queue.entries()).length === 0) return messages;
   if (!server) return [...messages, await stillQueuedMessage(queue, id, `${whyNoToken}: run \`cairn login\``)];
 
@@ -68,7 +69,7 @@ export async function runHook(
       ? [...messages, await stillQueuedMessage(queue, id, "The server is slow, so sending goes on in the background")]
       : messages;
   }
-  if (report.sent.some(({ aside, checkpoint }) => aside && checkpoint.key === entry?.id)) {
+  if (report.sent.some(({ onSideBranch, checkpoint }) => onSideBranch && checkpoint.key === entry?.id)) {
     messages.push("Another sandbox has taken over this session. The checkpoint went to a side branch.");
   }
   const [failure] = report.failures;
@@ -78,7 +79,10 @@ export async function runHook(
   return messages;
 }
 
-/** How long the agent is kept waiting for the server. After its exit, no later hook could make up for this one. */
+/**
+ * How long a hook keeps the agent waiting for the server. The hook at the agent's exit waits longest, because no later
+ * hook will send what it leaves in the queue.
+ */
 function serverWaitMs({ trigger }: HookEvent): number {
   const seconds = Number.parseFloat(process.env.CAIRN_HOOK_WAIT_SECONDS ?? "");
   if (seconds >= 0) return Math.min(seconds, 50) * 1000;
@@ -86,20 +90,20 @@ function serverWaitMs({ trigger }: HookEvent): number {
 }
 
 function statusAfter(event: HookEvent, known: SessionStatus | undefined): SessionStatus | undefined {
-  // Something else may have changed it since the conversation last ran.
+  // At a start the status is always sent, because something else may have changed it since the conversation last ran.
   if (event.isStart) return event.status;
-  // A run that ends on its failure has not completed.
+  // An unchanged status is not sent again. A run that exits after a failure stays "failed".
   if (event.status === known || (event.status === "completed" && known === "failed")) return undefined;
   return event.status;
 }
 
 function send(server: Connection, queue: Queue, id: string, justQueued: Entry | undefined): Promise<SendReport> {
-  const credential = tokenHashOf(server);
+  const tokenHash = tokenHashOf(server);
   return sendQueue(newClient({ ...server, retries: 1 }), queue, {
-    credential,
+    tokenHash,
     waitMs: LOCK_WAIT_MS,
     justQueued,
-    wanted: (entry) => entry.conversation === id || entry.credential === credential,
+    wanted: (entry) => entry.conversation === id || entry.credential === tokenHash,
   }).catch((error) => ({ sent: [], failures: [{ session: "", error }] }));
 }
 
@@ -113,7 +117,10 @@ async function stillQueuedMessage(queue: Queue, id: string, why: string): Promis
   return `${why.replace(/\.$/, "")}.${waiting}`;
 }
 
-/** A first upload can take longer than any hook may, and would otherwise start again with each. */
+/**
+ * Starts a detached `cairn flush`. A first upload can take longer than a hook is allowed to run, and without this it
+ * would start again from the beginning with every hook.
+ */
 function continueInBackground(url: string): void {
   const args = [process.argv[1] ?? "", "flush", "--url", url, "--this-token"];
   spawn(process.execPath, args, { cwd: tmpdir(), detached: true, stdio: "ignore" })

@@ -2,10 +2,8 @@ import { join, resolve } from "node:path";
 import { shellWord } from "../../formats/text/shell.js";
 import { installedCommands, planSettings } from "../agents/claude/settings.js";
 import { planSkill } from "../agents/claude/skill.js";
-import type { HookOptions } from "../agents/core/conversation.js";
-import { volumesOf } from "../agents/core/conversation.js";
-import type { FileChange } from "../agents/core/install.js";
-import { applyChange, programCommand } from "../agents/core/install.js";
+import { type HookOptions, volumesOf } from "../agents/core/conversation.js";
+import { applyChange, type FileChange, programCommand } from "../agents/core/install.js";
 import { tokenHashOf, tokenSessionOf } from "../agents/queue/token-session.js";
 import { connection, serverUrl } from "../base/config.js";
 import { CliError, failureOf } from "../base/errors.js";
@@ -34,7 +32,8 @@ export interface InitResult {
 export async function installHooks(context: ActionContext, options: InitOptions): Promise<InitResult> {
   const { reporter } = context;
   const { remove, dryRun = false } = options;
-  // What every hook would refuse is refused now.
+  // This throws for a `--workspace` that is not valid. Otherwise the hooks would be installed, and each would then
+  // fail.
   volumesOf({ project: resolve("."), options });
   const folder = options.user ? claudeConfigFolder() : resolve(".claude");
   const [shared, local] = [join(folder, "settings.json"), join(folder, "settings.local.json")];
@@ -42,7 +41,7 @@ export async function installHooks(context: ActionContext, options: InitOptions)
   const program = remove ? undefined : programCommand();
   const url = context.selection.url && (await serverUrl(context.selection.url));
   const command = program && [program, "hook claude", ...flagsOf(options, url).map(shellWord)].join(" ");
-  // A folder's two settings files share one /checkpoint, which goes with the last of their hooks.
+  // The two settings files of a folder share one /checkpoint, so it is removed only when neither has Cairn's hooks.
   const stillUsed = remove && (await installedCommands(other)).length > 0;
   if (stillUsed) reporter.note(`${other} has Cairn's hooks, so /checkpoint stays.`);
   const skill = stillUsed
@@ -69,7 +68,10 @@ function flagsOf({ redact, workspace, maxFileSize, allowSecret }: InitOptions, u
   ];
 }
 
-/** A hook keeps quiet about much, so whatever would stop it from saving is found now. */
+/**
+ * Checks that the hooks will be able to save: the token, its scopes, its session and the state folder. Hooks report
+ * little while an agent runs, so such problems are best found when they are installed.
+ */
 async function checkAccess(context: ActionContext): Promise<{ url: string; session: string | undefined }> {
   try {
     const cairn = await context.client();

@@ -6,7 +6,7 @@ import type { ActionContext } from "./context.js";
 /** The largest page that the API gives. */
 export const PAGE = { limit: 100 };
 
-/** The start of a list. Says so if there is more. */
+/** The first `limit` items of a list, or all of them if that is 0. It reports a note if some were left off. */
 export async function firstItems<Item>(reporter: Reporter, list: List<Item>, limit: number): Promise<Item[]> {
   if (limit === 0) return list.toArray();
   const items = await list.toArray(limit + 1);

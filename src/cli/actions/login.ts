@@ -1,7 +1,6 @@
 import type { Identity } from "../../client/index.js";
 import { newClient } from "../base/client.js";
-import type { Connection } from "../base/config.js";
-import { readConfig, serverUrl, writeConfig } from "../base/config.js";
+import { type Connection, readConfig, serverUrl, writeConfig } from "../base/config.js";
 import type { Reporter } from "../base/reporter.js";
 
 /** Checks a token with its server, saves it, and makes that server the default one. */

@@ -12,7 +12,10 @@ export async function checkpointBefore(cairn: Cairn, head: Checkpoint): Promise<
   throw new CliError("NOT_FOUND", `There is nothing before ${describeCheckpoint(head)}: ${why}`, "See `cairn log`.");
 }
 
-/** The child of the head that a restore on this machine last moved away from, else the newest. Never a safety checkpoint. */
+/**
+ * The child of the head that a restore on this machine last moved away from, else the newest. Never a safety
+ * checkpoint.
+ */
 export async function checkpointAfter(cairn: Cairn, head: Checkpoint): Promise<Checkpoint> {
   const children: Checkpoint[] = [];
   for await (const child of cairn.checkpoints.children(head.id)) {

@@ -13,9 +13,9 @@ import {
 import { type Restored, type RestoreOptions, restoreWorkspaces } from "../workspace/restore/restore.js";
 
 export interface RestoreWithUndoOptions extends Omit<RestoreOptions, "beforeChange"> {
-  /** Where the head goes. Without it, the head stays. */
+  /** The id of the checkpoint that the head moves to. Without it, the head stays where it is. */
   head?: string;
-  /** Set when this takes back a step of the journal, given by its time. */
+  /** Set by `undo` and `redo`: the journal entry that this restore takes back, identified by its list and its time. */
   reverts?: { direction: Direction; at: number };
 }
 
@@ -25,7 +25,10 @@ export interface RestoreResult extends Restored {
   warnings: string[];
 }
 
-/** A whole restore: the folders, then the head, recorded so that `undo` can take it back. */
+/**
+ * Restores the folders and then moves the head. It writes an entry to the journal before the first change, so that
+ * `undo` can take the restore back even if it was killed midway.
+ */
 export async function restoreWithUndo(
   cairn: Cairn,
   checkpoint: Checkpoint,
@@ -42,7 +45,8 @@ export async function restoreWithUndo(
     ? await undefinedOn(cairn.sessions.latest(session, { namespace }), "NOT_FOUND")
     : undefined;
 
-  // After a restore that was killed, the folders hold a mixture. `undo` must lead to how they were before that one.
+  // If a restore of the same checkpoint was killed, the folders now hold a mixture of old and new files. Its unfinished
+  // entry is used again, so that `undo` returns to the state before that first attempt and not to the mixture.
   let entry = entries.findLast((entry) => foldersOf(entry).some((folder) => folders.includes(folder)));
   if (entry?.finished || entry?.restored !== checkpoint.id) entry = undefined;
   const beforeChange: RestoreOptions["beforeChange"] = async (safety, saved) => {
@@ -72,7 +76,8 @@ export async function restoreWithUndo(
   for (const target of entry?.targets ?? [])
     target.moveBack ??= restored.volumes.find(({ name }) => name === target.name)?.moved;
 
-  // This also lets the client notice a connection that closed while files were written: the next call is not retried.
+  // Files were written synchronously, so the server may have closed the idle connection unnoticed. Awaiting this write
+  // also lets the client see that, which matters because the call that moves the head is not retried.
   await writeJournal(cairn.url, journal);
 
   const warnings: string[] = [];
@@ -81,7 +86,8 @@ export async function restoreWithUndo(
     head = options.head ? await cairn.checkpoints.restore(options.head) : undefined;
     if (head) await followHead(cairn.url, head);
   } catch (error) {
-    // A token that may only read can still fill an empty folder, and the head that `undo` wants may have expired.
+    // If folders were restored, failing to move the head is only a warning. A read-only token can still restore into an
+    // empty folder, and the checkpoint that `undo` wants as the head may have expired.
     if (targets.length === 0 || !hasCode(error, "FORBIDDEN", "NOT_FOUND")) throw error;
     warnings.push(`the head was not moved: ${(error as Error).message}`);
   }

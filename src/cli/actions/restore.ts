@@ -3,19 +3,21 @@ import { isWorkspacePart } from "../../formats/workspace/parts.js";
 import { realPath } from "../base/disk.js";
 import { CliError } from "../base/errors.js";
 import type { Reporter } from "../base/reporter.js";
-import type { RuleOptions } from "../workspace/capture/rules.js";
-import { scanRulesOf } from "../workspace/capture/rules.js";
-import type { FolderArgument } from "../workspace/capture/volume-names.js";
-import { nameForRestore, remotesFor, restorableVolumes } from "../workspace/capture/volume-names.js";
+import { type RuleOptions, scanRulesOf } from "../workspace/capture/rules.js";
+import {
+  type FolderArgument,
+  nameForRestore,
+  remotesFor,
+  restorableVolumes,
+} from "../workspace/capture/volume-names.js";
 import { lastSavedVolume } from "../workspace/local/last-saved.js";
 import type { RestoreTarget } from "../workspace/restore/folder-restore.js";
 import { pathsOfParts } from "../workspace/restore/sources.js";
 import type { ActionContext } from "./context.js";
-import type { RestoreResult } from "./restore-with-undo.js";
-import { restoreWithUndo } from "./restore-with-undo.js";
+import { type RestoreResult, restoreWithUndo } from "./restore-with-undo.js";
 import { warnOfRestore } from "./warnings.js";
 
-/** In a safety checkpoint, the volume of the files that `--out` replaced. */
+/** The name of the volume under which a safety checkpoint stores the files that `--out` replaced. */
 const OUT_VOLUME = "--out";
 
 export interface RestoreRequest extends RuleOptions {

@@ -18,15 +18,17 @@ import { CliError } from "../base/errors.js";
 import { isRecord } from "../base/files.js";
 import { stateFolder } from "../base/folders.js";
 import type { Progress } from "../base/reporter.js";
-import type { RuleOptions } from "../workspace/capture/rules.js";
-import { scanRulesOf } from "../workspace/capture/rules.js";
-import type { FolderArgument } from "../workspace/capture/volume-names.js";
-import { nameForRestore, remotesFor, restorableVolumes } from "../workspace/capture/volume-names.js";
+import { type RuleOptions, scanRulesOf } from "../workspace/capture/rules.js";
+import {
+  type FolderArgument,
+  nameForRestore,
+  remotesFor,
+  restorableVolumes,
+} from "../workspace/capture/volume-names.js";
 import { lastSavedVolume } from "../workspace/local/last-saved.js";
 import type { RestoreTarget } from "../workspace/restore/folder-restore.js";
 import type { ActionContext } from "./context.js";
-import type { RestoreResult } from "./restore-with-undo.js";
-import { restoreWithUndo } from "./restore-with-undo.js";
+import { type RestoreResult, restoreWithUndo } from "./restore-with-undo.js";
 import { warnOfRestore } from "./warnings.js";
 
 export interface ResumeOptions extends RuleOptions {
@@ -55,13 +57,14 @@ export async function resumeConversation(
   const { reporter } = context;
   const { dryRun = false } = options;
   const cairn = await context.client();
-  const credential = tokenHashOf(await connection(context.selection.url));
+  const tokenHash = tokenHashOf(await connection(context.selection.url));
   const queue = new Queue(cairn.url);
-  // What still waits here is the true `latest`, and must not land on top of the resumed conversation.
+  // This machine's queued checkpoints are sent first. The newest of them is the real `latest`, and if they were sent
+  // later they would become children of the resumed checkpoint.
   const selected = await context.optionalSession();
-  if (!dryRun && selected !== undefined) await sendQueuedFor(cairn, queue, selected, credential);
+  if (!dryRun && selected !== undefined) await sendQueuedFor(cairn, queue, selected, tokenHash);
   const checkpoint = await context.resolve(ref);
-  if (!dryRun && selected !== checkpoint.session) await sendQueuedFor(cairn, queue, checkpoint.session, credential);
+  if (!dryRun && selected !== checkpoint.session) await sendQueuedFor(cairn, queue, checkpoint.session, tokenHash);
   checkHasConversation(checkpoint);
   const { targets, project } = planFolders(context, checkpoint, options);
 
@@ -75,7 +78,7 @@ export async function resumeConversation(
       scratch,
       reporter.progress("Downloading the transcript"),
     );
-    // A token that may only read can still look.
+    // With a read-only token the files and the transcript are restored, and the head stays where it is.
     const { token } = await cairn.me();
     const head = token.scopes.includes("write") && !options.keepHead ? checkpoint.id : undefined;
     const progress = (label: string): Progress => reporter.progress(label);
@@ -90,7 +93,7 @@ export async function resumeConversation(
     let transcript = transcriptPath(project, download.id);
     if (!dryRun) {
       mkdirSync(project, { recursive: true });
-      const written = await writeConversation(CLAUDE_CODE, queue, download, project, credential);
+      const written = await writeConversation(CLAUDE_CODE, queue, download, project, tokenHash);
       transcript = written.transcript;
       for (const path of written.renamed) reporter.note(`Another version was there. It is now ${path}`);
       await (restored.head
@@ -107,7 +110,7 @@ export async function resumeConversation(
   }
 }
 
-/** Which volume goes where, and the folder in which Claude Code is to be started. */
+/** Decides which volume is restored into which folder, and in which folder (`project`) Claude Code is to be started. */
 function planFolders(
   { reporter }: ActionContext,
   checkpoint: Checkpoint,
@@ -132,7 +135,10 @@ function planFolders(
   };
 }
 
-/** A restore removes what the checkpoint lacks, so a folder with other things in it has to be named. */
+/**
+ * Where volumes go when no `--workspace` is given. A restore removes the files that the checkpoint lacks, so the
+ * current folder is used only if it is empty or already belongs to the session.
+ */
 function defaultFolders(checkpoint: Checkpoint, volumes: string[], here: string): FolderArgument[] {
   const lastSaved = lastSavedVolume(here, checkpoint.session);
   if (lastSaved !== undefined && volumes.includes(lastSaved)) return [{ name: lastSaved, folder: here }];

@@ -4,12 +4,9 @@ import { quote } from "../../protocol/errors.js";
 import { followHead } from "../agents/queue/position.js";
 import { CliError, failureOf, undefinedOn } from "../base/errors.js";
 import { readableName } from "../base/readable-name.js";
-import type { Capture, VolumeFolder } from "../workspace/capture/capture.js";
-import { captureWorkspace, releaseCapture } from "../workspace/capture/capture.js";
-import type { RuleOptions } from "../workspace/capture/rules.js";
-import { scanRulesOf } from "../workspace/capture/rules.js";
-import type { FolderArgument } from "../workspace/capture/volume-names.js";
-import { nameForSave } from "../workspace/capture/volume-names.js";
+import { type Capture, captureWorkspace, releaseCapture, type VolumeFolder } from "../workspace/capture/capture.js";
+import { type RuleOptions, scanRulesOf } from "../workspace/capture/rules.js";
+import { type FolderArgument, nameForSave } from "../workspace/capture/volume-names.js";
 import { readPartFiles } from "../workspace/save/part-files.js";
 import { pushCapture } from "../workspace/save/push.js";
 import { saveWithWorkspaces } from "../workspace/save/save.js";
@@ -44,7 +41,7 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
   const cairn = await context.client();
   const session = await context.session();
   const parent = options.parent === undefined ? undefined : await context.resolve(options.parent);
-  // A token that may only write sends everything.
+  // A write-only token cannot read the head. It then has no base for deltas, and sends everything.
   const base = parent ?? (await undefinedOn(cairn.sessions.latest(session), "NOT_FOUND", "FORBIDDEN"));
   const folders = nameForSave(options.workspace ?? [], session, base);
   checkPartNames(options.part ?? [], folders);
@@ -56,7 +53,7 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
     warnByVolume(reporter, captures);
     if (options.dryRun) return { captures, pushFailures: [] };
 
-    // A push that fails is no reason to lose the checkpoint.
+    // A failed push is collected and not thrown, so that the checkpoint is still saved.
     const pushFailures: string[] = [];
     for (const capture of options.push ? captures : [])
       await pushCapture(capture, session).catch((error) => pushFailures.push(failureOf(error).message));

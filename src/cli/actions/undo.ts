@@ -1,14 +1,17 @@
 import type { Checkpoint } from "../../client/index.js";
 import { realPath } from "../base/disk.js";
 import { CliError, undefinedOn } from "../base/errors.js";
-import type { RuleOptions } from "../workspace/capture/rules.js";
-import { scanRulesOf } from "../workspace/capture/rules.js";
+import { type RuleOptions, scanRulesOf } from "../workspace/capture/rules.js";
 import type { FolderArgument } from "../workspace/capture/volume-names.js";
-import type { Direction, JournalEntry } from "../workspace/restore/journal.js";
-import { foldersOf, readJournal, readJournals } from "../workspace/restore/journal.js";
+import {
+  type Direction,
+  foldersOf,
+  type JournalEntry,
+  readJournal,
+  readJournals,
+} from "../workspace/restore/journal.js";
 import type { ActionContext } from "./context.js";
-import type { RestoreResult } from "./restore-with-undo.js";
-import { restoreWithUndo } from "./restore-with-undo.js";
+import { type RestoreResult, restoreWithUndo } from "./restore-with-undo.js";
 import { warnOfRestore } from "./warnings.js";
 
 export interface UndoOptions extends RuleOptions {
@@ -55,7 +58,9 @@ export async function revertLastRestore(
   return { checkpoint, result };
 }
 
-/** The newest step that changed one of `folders`, or without any, the newest of the session. */
+/**
+ * The newest journal entry that changed one of `folders`. Without folders, the newest entry of the selected session.
+ */
 async function lastEntry(
   context: ActionContext,
   url: string,
@@ -66,7 +71,8 @@ async function lastEntry(
   const journals = session === undefined ? await readJournals(url) : [await readJournal(url, session)];
   const wanted = folders ?? [realPath(".")];
   const touches = (entry: JournalEntry): boolean => foldersOf(entry).some((folder) => wanted.includes(folder));
-  // With no session selected, the current folder's sessions are meant, if it has any.
+  // If no session is selected, only the sessions that have restored into these folders count, provided that there are
+  // any.
   const local = journals.filter(({ undo, redo }) => [...undo, ...redo].some(touches));
   const entries = (local.length > 0 ? local : journals).flatMap((journal) => journal[direction]);
   return entries

@@ -1,8 +1,7 @@
-import type { CairnOptions } from "../../client/index.js";
-import { Cairn } from "../../client/index.js";
+import { Cairn, type CairnOptions } from "../../client/index.js";
 import { nodeHttpFetch } from "./fetch.js";
 
-/** A person is waiting, so a server that is down is reported within a few seconds. */
+/** Few retries, because a person is waiting: a server that is down should be reported within a few seconds. */
 const RETRIES = 3;
 
 export function newClient(options: CairnOptions): Cairn {

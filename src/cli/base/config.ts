@@ -6,7 +6,7 @@ import { configFolder } from "./folders.js";
 
 const LOCAL_URL = "http://127.0.0.1:8787";
 
-/** What `login` saved. Tokens are kept by server, so that one is never sent to another. */
+/** What `login` saved. Each token is stored under its server's URL, so that it is never sent to another server. */
 export interface Config {
   url?: string;
   tokens: Record<string, string>;
@@ -30,7 +30,7 @@ export function writeConfig(config: Config): Promise<void> {
   return replaceFile(configPath(), `${JSON.stringify(config, null, 2)}\n`);
 }
 
-/** The server: the flag, then `CAIRN_URL`, then the last login, then the local one. */
+/** The server's URL: from the flag, else `CAIRN_URL`, else the last login, else the local server's. */
 export async function serverUrl(flag?: string): Promise<string> {
   return baseUrl(flag || process.env.CAIRN_URL || (await readConfig()).url || LOCAL_URL);
 }

@@ -4,13 +4,16 @@ import { basename, dirname, isAbsolute, join, relative, resolve } from "node:pat
 import { MIB } from "../../protocol/limits.js";
 import { hasCode } from "./errors.js";
 
-// Workspaces use the synchronous calls: over thousands of small files they are several times faster.
+// These functions use the synchronous file calls, which are several times faster over thousands of small files.
 
 const CHUNK_BYTES = 8 * MIB;
-/** What a restore writes a file as before it renames it. One left by a killed restore is not the user's. */
+/**
+ * A restore writes each file under this name, and then renames it. A file of this name was left by a killed restore, so
+ * it is never captured and may be removed.
+ */
 export const RESTORE_TEMP_NAME = ".cairn-restoring";
 
-/** What is at a path, without following a symlink there. */
+/** The stats of a path, or undefined if nothing is there. A symlink is not followed. */
 export function statIfPresent(path: string): Stats | undefined {
   try {
     return lstatSync(path, { throwIfNoEntry: false });
@@ -20,7 +23,9 @@ export function statIfPresent(path: string): Stats | undefined {
   }
 }
 
-/** One name for a folder however it was reached, also before it exists. */
+/**
+ * The absolute path with all symlinks resolved, so that a folder has one name. The end of the path need not exist yet.
+ */
 export function realPath(path: string): string {
   const absolute = resolve(path);
   try {
@@ -36,7 +41,7 @@ export function foldersAbove(path: string): string[] {
   return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }
 
-/** A file's bytes in bounded memory. `expected` only sizes the buffers. */
+/** Reads a file to its end in bounded memory. `expected` is its likely size, and is used only to size the buffers. */
 export function* readChunks(path: string, expected: number): Generator<Buffer, void> {
   const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
@@ -52,7 +57,7 @@ export function* readChunks(path: string, expected: number): Generator<Buffer, v
   }
 }
 
-/** Chunks as a source for an upload. */
+/** Wraps chunks in an async iterable, which is what the SDK takes as the source of an upload. */
 export async function* asAsyncIterable(chunks: Iterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
   yield* chunks;
 }
@@ -67,7 +72,7 @@ export function hashOfFile(path: string, size: number): string {
   return hash.digest("hex");
 }
 
-/** The path from the folder, if it lies in it. */
+/** `path` relative to `folder`, or undefined if it lies outside that folder. */
 export function pathWithin(folder: string, path: string): string | undefined {
   const inner = relative(folder, path);
   return isAbsolute(inner) || /^\.\.(\/|$)/.test(inner) ? undefined : inner;

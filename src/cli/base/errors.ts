@@ -1,4 +1,7 @@
-/** Exit codes are a contract. None is 2, which makes Claude Code block the tool that a hook ran for. */
+/**
+ * The exit codes, which scripts rely on. 2 is not used, because Claude Code blocks the tool call when a hook exits with
+ * 2.
+ */
 export const EXIT = {
   ok: 0,
   failed: 1,
@@ -11,7 +14,10 @@ export const EXIT = {
   usage: 64,
 } as const;
 
-/** Codes of the API and the SDK, then the CLI's own. Any other exits with `failed`. */
+/**
+ * The exit code for each error code: first those of the API and the SDK, then the CLI's own. Any other exits with
+ * `failed`.
+ */
 const EXIT_OF = {
   BAD_REQUEST: EXIT.usage,
   UNAUTHORIZED: EXIT.denied,
@@ -70,7 +76,7 @@ export interface Failure {
   details?: unknown;
 }
 
-/** Reads any thrown value by its `code`, `hint`, `requestId` and `details`, so that no class has to be loaded. */
+/** Describes any thrown value. It reads fields and does not test classes, so that the SDK need not be loaded. */
 export function failureOf(error: unknown): Failure {
   if (!(error instanceof Error)) return { code: "FAILED", message: String(error) };
   const { code, hint, requestId, details } = error as Partial<Failure>;

@@ -3,8 +3,8 @@ import { ReadableStream } from "node:stream/web";
 import type { Fetch } from "../../client/index.js";
 
 /**
- * As much of `fetch` as the SDK uses, on `node:http`. Node's own loads and compiles a second HTTP stack in every
- * process, which takes longer than all the rest of a short command. Redirects are not followed.
+ * The part of `fetch` that the SDK uses, built on `node:http`. Node's own `fetch` loads and compiles a second HTTP
+ * stack in every process, which takes longer than all the rest of a short command. Redirects are not followed.
  */
 export const nodeHttpFetch: Fetch = async (url, { method, headers, body, signal }) => {
   const { request } = await (url.startsWith("https:") ? import("node:https") : import("node:http"));

@@ -5,7 +5,7 @@ import { CliError, undefinedOn } from "./errors.js";
 
 export type Content = string | Uint8Array | AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
-/** Replaces a file whole or not at all. Unless a mode is given, only its user can read it. */
+/** Replaces a file atomically, by writing a temporary file and renaming it. By default only its owner can read it. */
 export async function replaceFile(path: string, content: Content, mode = 0o600): Promise<void> {
   await mkdir(dirname(path), { recursive: true, mode: mode === 0o600 ? 0o700 : 0o777 });
   const temporary = join(dirname(path), `.cairn-${randomUUID()}.tmp`);
@@ -31,7 +31,7 @@ export async function readJsonFile(path: string): Promise<unknown> {
   try {
     return JSON.parse(text);
   } catch (error) {
-    // The parser's message quotes the file, which may hold a token.
+    // The parser's own message is not shown, because it quotes the file, which may hold a token.
     throw new CliError("FAILED", `${path} is not valid JSON`, "Mend the file, or move it away.", error);
   }
 }

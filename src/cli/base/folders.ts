@@ -12,14 +12,17 @@ function xdgFolder(variable: string, fallback: string): string {
 
 /** Holds the saved tokens. */
 export const configFolder = (): string => xdgFolder("XDG_CONFIG_HOME", ".config");
-/** Holds what would be missed: checkpoints not yet sent, and where `undo` goes. */
+/** Holds what cannot be made again: the checkpoints that are not yet sent, and the journal that `undo` reads. */
 export const stateFolder = (): string => xdgFolder("XDG_STATE_HOME", ".local/state");
 /** Holds what only saves time. It can be deleted at any moment. */
 export const cacheFolder = (): string => xdgFolder("XDG_CACHE_HOME", ".cache");
-/** Claude Code's own, which holds its login and its transcripts. */
+/** Claude Code's config folder, which holds its login and its transcripts. No workspace may capture it. */
 export const claudeConfigFolder = (): string => resolve(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"));
 
-/** Throws if a hook could leave nothing in the state folder, not even word of its own failure. */
+/**
+ * Throws if the state folder cannot be written. A hook could then store neither its checkpoint nor the fact that it
+ * failed, so an empty queue would not mean that all is saved.
+ */
 export async function checkStateFolder(): Promise<void> {
   const probe = join(stateFolder(), `writable-${randomUUID()}`);
   try {

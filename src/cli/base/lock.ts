@@ -5,12 +5,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "./errors.js";
 
 const HEARTBEAT_MS = 5000;
-/** After a restart, a dead holder's process id may belong to some other process. */
+/**
+ * A claim that has had no heartbeat for this long is stale even if its process id is in use, because after a restart
+ * that id may belong to another process.
+ */
 const STALE_AFTER_MS = 120_000;
 
 /**
- * Takes the lock in `folder`, or gives undefined after `waitMs`. Each contender writes its own ticket and holds the lock
- * if it then sees no other live one. So a killed holder blocks nobody, and two can never both take over from it.
+ * Takes the lock in `folder`, or returns undefined after `waitMs`. Each process writes a claim file of its own, and has
+ * the lock if it then sees no other live claim. Otherwise it removes its claim and tries again. A killed holder's claim
+ * is not live, so it blocks nobody. Two processes cannot both get the lock, because the later to write sees the other's
+ * claim.
  */
 export async function takeLock(folder: string, waitMs: number): Promise<{ release(): void } | undefined> {
   const name = `${process.pid}-${randomUUID()}`;

@@ -4,17 +4,17 @@ import { CliError, undefinedOn } from "./errors.js";
 const ID_OR_PREFIX = /^[\w-]{1,64}$/;
 const SHORT_ID_CHARACTERS = 12;
 
-/** The start of an id that tables show. It is a REF too. */
+/** The start of an id, as tables show it. Commands accept it as a REF. */
 export const shortId = (id: string): string => id.slice(0, SHORT_ID_CHARACTERS);
 
-/** `misty-ridge-42 (#7, ID)`: a checkpoint in a sentence. */
+/** Names a checkpoint in a message, as `misty-ridge-42 (#7, ID)`. */
 export function describeCheckpoint({ name, sequence, id }: Checkpoint): string {
   return name === null ? `#${sequence} (${id})` : `${name} (#${sequence}, ${id})`;
 }
 
 /**
- * The first that fits: in a session `latest`, a sequence number, or the newest checkpoint of that name; then an id,
- * or the start of only one.
+ * Finds the checkpoint that a REF, as a user types it, names. With a session, it tries `latest`, a sequence number, and
+ * the newest checkpoint of that name, in this order. Then it tries the REF as an id, or as the start of exactly one id.
  */
 export async function resolveRef(cairn: Cairn, ref: string, session: string | undefined): Promise<Checkpoint> {
   if (ref === "") throw new CliError("USAGE", "The checkpoint's REF is empty");
@@ -28,7 +28,8 @@ export async function resolveRef(cairn: Cairn, ref: string, session: string | un
     const named = numbered ?? (await undefinedOn(cairn.checkpoints.list({ session, name: ref }).first(), "NOT_FOUND"));
     if (named) return named;
   }
-  // A sequence number that is gone must not be taken for the start of some other checkpoint's id.
+  // A short number is not tried as the start of an id: if that sequence number was deleted, it could match another
+  // checkpoint.
   if (ID_OR_PREFIX.test(ref) && !(sequence && ref.length < SHORT_ID_CHARACTERS)) {
     const [first, second] = (await find({ idPrefix: ref })) ?? [];
     if (first && second) {

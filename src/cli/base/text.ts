@@ -16,7 +16,10 @@ export function safeText(text: string): string {
   );
 }
 
-/** JSON that parses to the same value. `JSON.stringify` alone lets DEL and the C1 controls through. */
+/**
+ * `JSON.stringify` that is safe for a terminal. It also escapes DEL, the C1 controls and the other `UNSAFE` characters,
+ * and still parses to the same value.
+ */
 export function safeJson(value: unknown, indent?: number): string {
   return JSON.stringify(value, null, indent).replace(UNSAFE, (character) =>
     character === "\n" ? character : escaped(character),
@@ -40,14 +43,14 @@ export function formatBytes(bytes: number): string {
   return power === 0 ? `${bytes} B` : `${(bytes / 1000 ** power).toFixed(1)} ${units[power]}`;
 }
 
-/** `2026-12-01 09:30:00Z`: sorts as text, and is what `--since` takes. */
+/** Formats a time as `2026-12-01 09:30:00Z`, which sorts as text and which `--since` accepts. */
 export function formatTime(time: string): string {
   return `${time.slice(0, 10)} ${time.slice(11, 19)}Z`;
 }
 
 export const formatExpiry = (time: string | null): string => (time === null ? "never" : formatTime(time));
 
-/** In the largest unit that divides it: `30d`, `90m`. */
+/** Formats seconds in the largest unit that divides them exactly, such as `30d` or `90m`. */
 export function formatDuration(seconds: number): string {
   const units = Object.entries({ d: 86_400, h: 3600, m: 60 });
   const [unit, size] = units.find(([, size]) => seconds % size === 0) ?? ["s", 1];
@@ -58,7 +61,7 @@ export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** Aligns cells in columns. Cells are made safe first, so that their widths are true. */
+/** Aligns cells in columns. Control codes are escaped before the widths are measured, because escapes are longer. */
 export function table(rows: string[][]): string[] {
   const cells = rows.map((row) => row.map(safeLine));
   const widths: number[] = [];

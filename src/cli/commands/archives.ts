@@ -74,6 +74,6 @@ async function openArchive(file: string): Promise<ByteSource> {
   const stats = statSync(file, { throwIfNoEntry: false });
   if (!stats || stats.isDirectory())
     throw new CliError("USAGE", `${file} is not a file`, "`cairn export` writes archives.");
-  // A pipe, as in `<(curl …)`, has no size to make a blob of.
+  // A pipe, as in `<(curl …)`, is streamed, because a blob needs a known size.
   return stats.isFile() ? openAsBlob(file) : createReadStream(file);
 }

@@ -1,5 +1,4 @@
-import type { CatOptions } from "../actions/cat.js";
-import { openContent } from "../actions/cat.js";
+import { type CatOptions, openContent } from "../actions/cat.js";
 
 import { safeJson } from "../base/text.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
@@ -25,7 +24,10 @@ export const cat: Definition = (command) => {
   ]);
 };
 
-/** `{ …fields, "base64": … }`, in bounded memory. */
+/**
+ * Streams `{ …fields, "base64": … }` in bounded memory. Base64 encodes three bytes at a time, so up to two are carried
+ * over.
+ */
 async function* asJson(
   fields: object,
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,

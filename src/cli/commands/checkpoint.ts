@@ -1,7 +1,11 @@
 import type { Command } from "commander";
 import { shellWord } from "../../formats/text/shell.js";
-import type { ConversationOptions } from "../actions/conversation.js";
-import { findConversation, restoreConversationFiles, saveConversation } from "../actions/conversation.js";
+import {
+  type ConversationOptions,
+  findConversation,
+  restoreConversationFiles,
+  saveConversation,
+} from "../actions/conversation.js";
 import { firstItems, PAGE } from "../actions/list.js";
 import { CliError } from "../base/errors.js";
 import { describeCheckpoint } from "../base/refs.js";

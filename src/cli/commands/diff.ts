@@ -1,5 +1,4 @@
-import type { CompareOptions } from "../actions/diff.js";
-import { diffCheckpoints } from "../actions/diff.js";
+import { type CompareOptions, diffCheckpoints } from "../actions/diff.js";
 import { describeCheckpoint } from "../base/refs.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
 import { describeComparison } from "./shared/describe-comparison.js";

@@ -1,5 +1,4 @@
-import type { FlushOptions } from "../actions/flush.js";
-import { countCheckpoints, flushQueue, listOrDiscardQueue } from "../actions/flush.js";
+import { countCheckpoints, type FlushOptions, flushQueue, listOrDiscardQueue } from "../actions/flush.js";
 
 import { EXIT } from "../base/errors.js";
 import { describeCheckpoint } from "../base/refs.js";
@@ -30,7 +29,10 @@ export const flush: Definition = (command) => {
 async function send(context: Context, options: Options): Promise<void> {
   const sent = await flushQueue(context, options);
   context.out.result({ sent: sent.map(({ checkpoint }) => checkpoint) }, () => [
-    ...sent.map(({ checkpoint, aside }) => `Sent ${describeCheckpoint(checkpoint)}${aside ? " to a side branch" : ""}`),
+    ...sent.map(
+      ({ checkpoint, onSideBranch }) =>
+        `Sent ${describeCheckpoint(checkpoint)}${onSideBranch ? " to a side branch" : ""}`,
+    ),
     "The server has everything.",
   ]);
 }
@@ -46,6 +48,6 @@ async function listOrDiscard(context: Context, { discard, dryRun }: Options): Pr
     ...queued.map(({ name, session, conversation }) => `  ${name} of ${session ?? conversation}`),
     ...gaps.map((gap) => `Incomplete: ${gap}`),
   ]);
-  // Whoever takes 0 to mean that the sandbox can go must not be misled by a dry run.
+  // A dry run fails if anything is unsent, because scripts take exit code 0 to mean that the sandbox can be deleted.
   if (!discard && entries.length + gaps.length > 0) process.exitCode = EXIT.failed;
 }

@@ -1,5 +1,4 @@
-import type { ForkOptions } from "../actions/fork.js";
-import { forkCheckpoint } from "../actions/fork.js";
+import { type ForkOptions, forkCheckpoint } from "../actions/fork.js";
 
 import { CliError } from "../base/errors.js";
 import { describeCheckpoint } from "../base/refs.js";

@@ -15,7 +15,8 @@ export const hook: Definition = (command) => {
       let messages: string[] = [];
       try {
         event = parseEvent(process.stdin.isTTY ? "" : await text(process.stdin));
-        // Most tool calls ask for nothing, and end here without loading the rest.
+        // Most tool calls need no checkpoint. The hook ends here for those, before it loads the SDK and the workspace
+        // code.
         if (!event) return;
         const [{ runHook }, { CLAUDE_CODE }] = await Promise.all([
           import("../actions/hook.js"),
@@ -31,7 +32,8 @@ export const hook: Definition = (command) => {
         if (event && !SILENT_EVENTS.includes(event.name))
           await write(process.stdout, safeJson({ systemMessage: message }));
       }
-      // A request that is still under way must not keep the agent waiting. Its entry stays in the queue.
+      // Exiting at once ends any request that is still running, so that the agent does not wait for it. Its entry stays
+      // queued.
       process.exit(0);
     });
   addExamples(command, [

@@ -1,6 +1,5 @@
 import { Option } from "commander";
-import type { InitOptions } from "../actions/init.js";
-import { installHooks } from "../actions/init.js";
+import { type InitOptions, installHooks } from "../actions/init.js";
 import type { FileChange } from "../agents/core/install.js";
 import type { Context } from "./shared/context.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";

@@ -1,7 +1,6 @@
 import { Option } from "commander";
 import type { Checkpoint } from "../../client/index.js";
-import type { ListOptions } from "../actions/list.js";
-import { listCheckpoints } from "../actions/list.js";
+import { type ListOptions, listCheckpoints } from "../actions/list.js";
 import { shortId } from "../base/refs.js";
 import { formatBytes, formatTime } from "../base/text.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";

@@ -1,5 +1,4 @@
-import type { TagOptions } from "../actions/tag.js";
-import { tagCheckpoint } from "../actions/tag.js";
+import { type TagOptions, tagCheckpoint } from "../actions/tag.js";
 
 import { describeCheckpoint } from "../base/refs.js";
 import { formatExpiry } from "../base/text.js";

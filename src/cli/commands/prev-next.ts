@@ -1,7 +1,6 @@
 import type { Cairn, Checkpoint } from "../../client/index.js";
 import { checkpointAfter, checkpointBefore } from "../actions/prev-next.js";
-import type { RestoreRequest } from "../actions/restore.js";
-import { restoreCheckpoint } from "../actions/restore.js";
+import { type RestoreRequest, restoreCheckpoint } from "../actions/restore.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
 import { addRestoreOptions, printRestore } from "./shared/restore.js";
 

@@ -1,8 +1,7 @@
 import { createInterface } from "node:readline/promises";
 import type { Checkpoint } from "../../client/index.js";
 import { type CompareOptions, type Comparison, compare } from "../actions/diff.js";
-import type { TurnText } from "../actions/replay.js";
-import { branchOf, readTurnText } from "../actions/replay.js";
+import { branchOf, readTurnText, type TurnText } from "../actions/replay.js";
 import { describeCheckpoint } from "../base/refs.js";
 import { formatBytes, formatTime } from "../base/text.js";
 import type { Context } from "./shared/context.js";
@@ -19,7 +18,7 @@ interface ReplayStep {
   checkpoint: Checkpoint;
   /** The prompt and reply of a checkpoint that a hook saved. */
   said?: TurnText;
-  /** Null for the first. */
+  /** The changes since the previous checkpoint. Null for the first. */
   diff: Comparison | null;
 }
 
@@ -55,7 +54,8 @@ async function run(context: Context, options: Options, ref: string): Promise<voi
         if ((await presses.next()).done) return;
       }
       const said = await readTurnText(cairn, checkpoint);
-      // What was said is printed in place of the parts' changes, so the server need not find those.
+      // When the prompt and reply are printed, the changes inside the parts are not, so the server is not asked for
+      // them.
       const wanted = said && !options.part && !out.json ? { ...options, limit: 0 } : options;
       const step = { checkpoint, said, diff: before ? await compare(cairn, before, checkpoint, wanted) : null };
       if (out.json) steps.push(step);
@@ -70,7 +70,7 @@ async function run(context: Context, options: Options, ref: string): Promise<voi
 function describeStep({ checkpoint, said, diff }: ReplayStep, { part }: Options): string[] {
   const quoted = (who: string, text: string): string[] =>
     text ? text.split("\n").map((line) => `${who} ${line}`) : [];
-  // The prompt and reply tell a turn better than its raw entries and token counts.
+  // The prompt and reply describe a turn better than raw transcript entries and token counts, so those are left out.
   const shown = diff && said && !part ? { ...diff, fields: [], parts: [], truncated: false } : diff;
   const contents = Object.entries(checkpoint.parts).map(([name, { size }]) => `part ${name}: ${formatBytes(size)}`);
   return [

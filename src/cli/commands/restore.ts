@@ -1,5 +1,4 @@
-import type { RestoreRequest } from "../actions/restore.js";
-import { restoreCheckpoint } from "../actions/restore.js";
+import { type RestoreRequest, restoreCheckpoint } from "../actions/restore.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
 import { REF_HELP } from "./shared/options.js";
 import { addRestoreOptions, printRestore } from "./shared/restore.js";

@@ -1,5 +1,4 @@
-import type { ResumeOptions } from "../actions/resume.js";
-import { resumeConversation } from "../actions/resume.js";
+import { type ResumeOptions, resumeConversation } from "../actions/resume.js";
 import { describeCheckpoint } from "../base/refs.js";
 import type { Context } from "./shared/context.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";

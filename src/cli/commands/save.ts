@@ -1,5 +1,4 @@
-import type { SaveOptions } from "../actions/save.js";
-import { saveCheckpoint } from "../actions/save.js";
+import { type SaveOptions, saveCheckpoint } from "../actions/save.js";
 
 import { CliError } from "../base/errors.js";
 import { describeCheckpoint } from "../base/refs.js";

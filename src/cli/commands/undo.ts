@@ -1,5 +1,4 @@
-import type { UndoOptions } from "../actions/undo.js";
-import { revertLastRestore } from "../actions/undo.js";
+import { revertLastRestore, type UndoOptions } from "../actions/undo.js";
 import { describeCheckpoint } from "../base/refs.js";
 import type { Direction } from "../workspace/restore/journal.js";
 import type { Context } from "./shared/context.js";

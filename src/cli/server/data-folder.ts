@@ -6,7 +6,7 @@ import { CliError, undefinedOn } from "../base/errors.js";
 import { replaceFile } from "../base/files.js";
 import { isRunning } from "../base/lock.js";
 
-/** Takes the data folder for this process: two runtimes on the same files would damage them. */
+/** Locks the data folder for this process, because two servers on the same files would damage them. */
 export async function lockDataFolder(data: string): Promise<void> {
   await mkdir(data, { recursive: true, mode: 0o700 });
   const lock = join(data, "serve.pid");
@@ -20,7 +20,7 @@ export async function lockDataFolder(data: string): Promise<void> {
   }
   await writeFile(lock, String(process.pid));
   process.once("exit", () => rmSync(lock, { force: true }));
-  // The folder is often inside a repository, and holds a token.
+  // The folder holds the admin token and is often inside a repository, so git is told to ignore it.
   await undefinedOn(writeFile(join(data, ".gitignore"), "*\n", { flag: "wx" }), "EEXIST");
 }
 

@@ -4,7 +4,10 @@ import type { Miniflare } from "miniflare";
 
 type D1 = Awaited<ReturnType<Miniflare["getD1Database"]>>;
 
-/** Migrations have no triggers, and no `--` or line-ending `;` inside a string. */
+/**
+ * Splits a migration into statements. This simple split is enough because migrations have no triggers, and no string in
+ * them holds `--` or a `;` at the end of a line.
+ */
 function statementsOf(text: string): string[] {
   const statements = text.replace(/--.*/g, "").split(/;\s*$/m);
   return statements.filter((statement) => statement.trim() !== "");

@@ -19,7 +19,9 @@ export interface RuntimeOptions {
   inspectorPort?: number;
   /** The requests that one token may make in 10 seconds. */
   rateLimit?: number;
-  /** The data is known to be up to date. Asking takes miniflare longer than starting does. */
+  /**
+   * Skips the migrations, for data that is known to be up to date. Checking takes miniflare longer than starting does.
+   */
   migrated?: boolean;
 }
 
@@ -44,7 +46,7 @@ const ASSET_TYPES: Record<string, string> = {
   ".png": "image/png",
 };
 
-/** Stands in for Cloudflare's static assets, without the hop that miniflare's own would add to every request. */
+/** Serves the page's files in place of Cloudflare's static assets. Miniflare's own would add a hop to every request. */
 async function serveAsset(folder: string, url: string): Promise<Response> {
   const { pathname } = new URL(url);
   const bytes = /^(\/[\w-][\w.-]*)+$/.test(pathname) && (await readFile(join(folder, pathname)).catch(() => undefined));

@@ -17,14 +17,16 @@ export interface ServeOptions {
 export interface Started {
   url: string;
   data: string;
-  /** Only at the first start: it is kept as a hash. */
+  /** The first owner's token. It is known only at the first start, because the server stores only its hash. */
   token?: string;
-  /** Signs in to the timeline page, for a day. */
+  /** A link that signs in to the timeline page. */
   timeline?: string;
 }
 
 const SETTINGS = ["CAIRN_RETENTION_DAYS", "CAIRN_GC_GRACE_SECONDS", "CAIRN_ENCRYPTION_KEYS", "CAIRN_SWEEP_QUERIES"];
-/** A local database has no Time Travel to wait for, so the grace period only has to outlast a read. */
+/**
+ * The grace period before garbage is deleted. A local database has no Time Travel, so it only has to outlast a read.
+ */
 const LOCAL_GRACE_SECONDS = "3600";
 const CRON_MILLISECONDS = 60_000;
 const FIRST_OWNER = "local";
@@ -42,7 +44,8 @@ export async function serve({ port, host, onStarted, onLog, ...options }: ServeO
   };
   // This runs from the bundle in dist/.
   const root = dirname(import.meta.dirname);
-  // The start's own requests would bury what it prints.
+  // The Worker's event lines are dropped until the start is reported, because those of the start's own requests would
+  // bury it.
   let quiet = true;
   const log = (line: string): void => void (quiet && line.startsWith('{"event"') ? undefined : onLog(line));
   const runtime = await start({ root, script: join(root, "dist", "worker.js"), host, port, data, settings, log });
@@ -82,7 +85,10 @@ async function requireHealthy(url: string): Promise<void> {
   if (body.error) throw new CliError("USAGE", body.error.message);
 }
 
-/** Makes the first owner if there is none. */
+/**
+ * Creates the first owner and its token if there is none. On a later start it creates a one-day token for the timeline
+ * link.
+ */
 async function signIn(url: string, adminToken: string): Promise<Pick<Started, "token" | "timeline">> {
   const { owners } = new Cairn({ url, token: adminToken }).admin;
   for await (const owner of owners.list({ order: "asc", limit: 1 })) {

@@ -17,13 +17,13 @@ it("adds to existing settings, does the same twice, and leaves them as they were
     hooks: { Stop: [{ hooks: [theirs] }], Future: "?" },
     model: "x",
   };
-  const text = `${JSON.stringify(settings, null, "\t")}\n`.replaceAll("\n", "\r\n");
+  const text = `\ufeff${JSON.stringify(settings, null, "\t")}\n`.replaceAll("\n", "\r\n");
   const cwd = write(folder("app"), { ".claude/settings.json": text });
   const before = tree(cwd);
   await ok(INIT, { cwd });
   const installed = tree(cwd);
   const ours = { type: "command", command: `${process.execPath} ${CLI} hook claude`, timeout: 60 };
-  expect(JSON.parse(read(cwd, ".claude/settings.json"))).toMatchObject({
+  expect(JSON.parse(read(cwd, ".claude/settings.json").slice(1))).toMatchObject({
     ...settings,
     hooks: { Stop: [{ hooks: [theirs] }, { hooks: [ours] }], Future: "?", SessionEnd: [{ hooks: [ours] }] },
   });
@@ -31,7 +31,7 @@ it("adds to existing settings, does the same twice, and leaves them as they were
   await ok(["init", "claude", "--remove", "--dry-run"], { cwd });
   expect(tree(cwd)).toEqual(installed);
   await ok([...INIT, "--redact"], { cwd });
-  expect(JSON.parse(read(cwd, ".claude/settings.json")).hooks.Stop).toHaveLength(2);
+  expect(JSON.parse(read(cwd, ".claude/settings.json").slice(1)).hooks.Stop).toHaveLength(2);
   await ok(["init", "claude", "--remove"], { cwd });
   expect(tree(cwd)).toEqual(before);
   expect(readdirSync(join(cwd, ".claude"))).toEqual(["settings.json"]);

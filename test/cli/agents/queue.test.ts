@@ -99,7 +99,7 @@ it("fails flush after a hook that gave up waiting for another, until the next on
   const hook = () =>
     record(queue, "c", {
       agent: CLAUDE_CODE,
-      credential: "",
+      tokenHash: "",
       request: { trigger: "turn" },
       update: () => conversation,
     });

@@ -13,7 +13,9 @@ export const CLAUDE_CODE: Agent = {
   conversationId: (recorded, transcript) => (isConversationId(recorded) ? recorded : idInTranscript(transcript)),
 };
 
-/** The last id counts, because a forked transcript starts with the entries of the conversation that it was forked from. */
+/**
+ * The last id counts, because a forked transcript starts with the entries of the conversation that it was forked from.
+ */
 function idInTranscript(chunks: Iterable<Buffer>): string | undefined {
   let id: string | undefined;
   for (const line of linesOf(chunks)) {

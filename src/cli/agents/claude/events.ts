@@ -4,7 +4,7 @@ import type { HookEvent } from "../core/event.js";
 import { isDestructive, isTestRun, reportsTestFailure } from "../core/shell-commands.js";
 import { isConversationId } from "./paths.js";
 
-/** The events that `cairn init claude` installs, with the tools that each is for. */
+/** The events that `cairn init claude` adds hooks for. The value is the hook's matcher: the tools that it runs for. */
 export const HOOKED_EVENTS: Record<string, string | undefined> = {
   SessionStart: undefined,
   UserPromptSubmit: undefined,
@@ -27,13 +27,13 @@ export function isPassingTestRun(input: Record<string, unknown>, response: unkno
 
 const text = (value: unknown): string => (typeof value === "string" ? value : "");
 
-/** Reads a hook's standard input. Undefined if there is nothing to do. */
+/** Reads the JSON that Claude Code gives a hook on standard input. Returns undefined if the event needs no action. */
 export function parseEvent(json: string): HookEvent | undefined {
   let input: unknown;
   try {
     input = JSON.parse(json);
   } catch {
-    // Reported below, like any other input that is not a hook's.
+    // Text that is not JSON gets the error below, like any other input that is not a hook's.
   }
   if (!isRecord(input) || !isConversationId(input.session_id) || !text(input.hook_event_name)) {
     throw new CliError("USAGE", "The input is not a Claude Code hook's: it needs session_id and hook_event_name");
@@ -84,5 +84,7 @@ function effectOf(input: Record<string, unknown>): Partial<HookEvent> | undefine
   }
 }
 
-/** What these print enters the model's context. */
+/**
+ * Claude Code adds the standard output of these events' hooks to the model's context, so they must print nothing there.
+ */
 export const SILENT_EVENTS = ["SessionStart", "UserPromptSubmit"];

@@ -3,10 +3,12 @@ import { claudeConfigFolder } from "../../base/folders.js";
 
 const LONGEST_PROJECT_NAME = 200;
 
-/** Claude's ids become file names, and words of a command line. */
+/** A conversation's id is used in file names and in a shell command, so only plain characters are accepted. */
 export const isConversationId = (id: unknown): id is string => typeof id === "string" && /^\w[\w.-]{0,199}$/.test(id);
 
-/** What Claude Code calls the folder for the transcripts of a working directory, given by its real path. */
+/**
+ * The name of the folder in which Claude Code keeps the transcripts of a working directory. `directory` is a real path.
+ */
 export function projectName(directory: string): string {
   const path = process.platform === "darwin" ? directory.normalize("NFC") : directory;
   const name = path.replace(/[^A-Za-z0-9]/g, "-");
@@ -16,7 +18,7 @@ export function projectName(directory: string): string {
   return `${name.slice(0, LONGEST_PROJECT_NAME)}-${Math.abs(hash).toString(36)}`;
 }
 
-/** Where `claude --resume ID`, run in `directory`, looks. */
+/** The file in which `claude --resume ID`, run in `directory`, looks for the transcript. */
 export function transcriptPath(directory: string, id: string): string {
   const fixed = process.env.CLAUDE_CONFIG_DIR && process.env.CLAUDE_CODE_PROJECT_DIR_NAME;
   return join(claudeConfigFolder(), "projects", fixed || projectName(directory), `${id}.jsonl`);

@@ -1,9 +1,11 @@
 import { shellWord } from "../../../formats/text/shell.js";
 import { claudeConfigFolder } from "../../base/folders.js";
 
-/** The shell command that continues a resumed conversation. `tokenSession` is the session that the token is limited to. */
+/**
+ * The shell command that continues a resumed conversation. `tokenSession` is the session that the token is limited to.
+ */
 export function resumeCommand(project: string, id: string, session: string, tokenSession: string | null): string {
-  // Left to themselves, the hooks would save to another session than the one that was resumed.
+  // The command sets CAIRN_SESSION if the hooks would otherwise save to another session than the one that was resumed.
   const needsSessionVariable = (process.env.CAIRN_SESSION || tokenSession || session) !== session;
   const variables = [
     ...(process.env.CLAUDE_CONFIG_DIR ? [`CLAUDE_CONFIG_DIR=${shellWord(claudeConfigFolder())}`] : []),

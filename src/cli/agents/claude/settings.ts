@@ -2,14 +2,19 @@ import { join } from "node:path";
 import { CliError } from "../../base/errors.js";
 import { isRecord, readJsonFile } from "../../base/files.js";
 import { claudeConfigFolder } from "../../base/folders.js";
-import type { FileChange } from "../core/install.js";
-import { formatJsonLike, programCommand, readTextIfPresent } from "../core/install.js";
+import { type FileChange, formatJsonLike, programCommand, readTextIfPresent } from "../core/install.js";
 import { HOOKED_EVENTS } from "./events.js";
 
-/** The most that Claude Code allows at its exit. A hook gives up on the server long before. */
+/**
+ * The hooks' timeout, which is the longest that Claude Code allows at its exit. A hook stops waiting for the server
+ * earlier.
+ */
 const TIMEOUT_SECONDS = 60;
 const WORD = String.raw`(?:[\w@%+=:,./-]|'[^']*'|\\')+`;
-/** Only the program and its flags. A line that also sets a variable, or runs something else, is the user's own. */
+/**
+ * Matches a command that `init` wrote: the program and its flags, and nothing else. A command that also sets a variable
+ * or runs another program was written by the user, and is left alone.
+ */
 const OUR_COMMAND = new RegExp(
   String.raw`^(?!\w+=)(?:${WORD} )?${WORD}(?<=(?:^|[ /])(?:cairn|cli\.js)'?) hook claude(?: ${WORD})*$`,
 );
@@ -24,7 +29,10 @@ export async function installedCommands(path: string): Promise<string[]> {
   return groups.flatMap(hooksOf).flatMap((hook) => (isRecord(hook) && isOurs(hook) ? [String(hook.command)] : []));
 }
 
-/** The settings with Cairn's hooks running `command`, or without them. All else keeps its value and its place. */
+/**
+ * The change that makes a settings file's Cairn hooks run `command`, or that removes them if `command` is undefined.
+ * Every other setting keeps its value and its position. Returns undefined if the file is already right.
+ */
 export async function planSettings(path: string, command: string | undefined): Promise<FileChange | undefined> {
   const settings = (await readJsonFile(path)) ?? {};
   const refuse = (what: string): CliError =>

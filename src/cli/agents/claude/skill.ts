@@ -1,10 +1,12 @@
 import { join } from "node:path";
-import type { FileChange } from "../core/install.js";
-import { readTextIfPresent } from "../core/install.js";
+import { type FileChange, readTextIfPresent } from "../core/install.js";
 
 const SKILL_MARK = "<!-- Written by `cairn init claude`, which also replaces and removes it. -->";
 
-/** The `/checkpoint` command, or its removal. "taken" if the user has one of their own. */
+/**
+ * The change that installs the `/checkpoint` skill, or removes it if `program` is undefined. Returns "taken" if the
+ * user has a skill of that name, and undefined if there is nothing to change.
+ */
 export function planSkill(claudeFolder: string, program: string | undefined): FileChange | "taken" | undefined {
   const path = join(claudeFolder, "skills", "checkpoint", "SKILL.md");
   const present = readTextIfPresent(path);

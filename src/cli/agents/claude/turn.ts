@@ -1,10 +1,9 @@
 import { isRecord } from "../../base/files.js";
 import { linesOf, parseJsonLine } from "../core/lines.js";
-import type { Turn, TurnStart } from "../core/turn.js";
-import { emptyTurn } from "../core/turn.js";
+import { emptyTurn, type Turn, type TurnStart } from "../core/turn.js";
 
 const EDITING_TOOLS = new Set(["Edit", "MultiEdit", "Write", "NotebookEdit"]);
-/** Lines that Claude Code writes in the user's name. */
+/** Matches the entries that Claude Code itself writes with the user's role. They do not start a turn. */
 const NOT_A_PROMPT = /^(\[Request interrupted|<local-command-|<bash-std)/;
 
 type Fields = Record<string, unknown>;
@@ -28,7 +27,7 @@ export function readTurn(chunks: Iterable<Buffer>, from: TurnStart = { number: 0
   let offset = from.offset;
   for (const line of linesOf(chunks)) {
     const entry = parseEntry(line);
-    // The prompt that `from` points at has been counted already.
+    // A prompt starts a new turn, except the one at `from`, which `from.number` already counts.
     if (isPrompt(entry) && (offset > from.offset || from.number === 0)) {
       reader = new TurnReader({ number: reader.turn.number + 1, offset });
     }
@@ -52,7 +51,10 @@ function isPrompt(entry: Fields): boolean {
 
 class TurnReader {
   readonly turn: Turn;
-  /** A message is written as one line a block, and each line repeats its usage so far. */
+  /**
+   * The token usage by message id. Claude Code writes one line for each block of a message, and each line repeats the
+   * message's usage so far, so only the last counts.
+   */
   private readonly usages = new Map<unknown, Fields>();
   private readonly toolNames = new Map<unknown, string>();
   private startedAt = Number.NaN;

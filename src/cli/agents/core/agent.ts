@@ -1,6 +1,8 @@
 import type { Turn, TurnStart } from "./turn.js";
 
-/** What taking a snapshot and resuming need to know about one coding agent. Each agent's folder exports one of these. */
+/**
+ * What taking a snapshot and resuming need to know about one coding agent. Each agent's folder exports one of these.
+ */
 export interface Agent {
   /** The `agent` of the sessions that its hooks save to. */
   name: string;

@@ -6,7 +6,11 @@ import { LocalStore } from "../../workspace/local/store.js";
 import type { LastSnapshot } from "./conversation.js";
 import type { Turn } from "./turn.js";
 
-/** What differs from the last capture, which sees a shell command's edits too. Failing that, what editing tools named. */
+/**
+ * The paths that changed since the last snapshot. They come from comparing the two workspace indexes, which also finds
+ * what a shell command changed. If there is no earlier index, they are the paths that the agent gave to its editing
+ * tools.
+ */
 export function changedFiles(
   captures: Capture[],
   last: LastSnapshot | undefined,
@@ -27,7 +31,10 @@ export function changedFiles(
   });
 }
 
-/** An index has a header and then a line for each file, so only the lines that differ need parsing. */
+/**
+ * The paths whose lines differ between two indexes. An index is a header followed by one line for each file, so the
+ * lines are compared as text, and only those that differ are parsed.
+ */
 function differingPaths(before: Buffer, after: Buffer): string[] {
   const [old = [], now = []] = [before, after].map((index) => index.toString().split("\n"));
   let first = 1;

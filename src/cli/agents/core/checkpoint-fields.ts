@@ -12,13 +12,16 @@ const MOST_LISTED_CHARACTERS = 8000;
 
 interface SnapshotFacts {
   changed: string[];
-  /** One for each error. */
+  /** The source of each error, such as the name of the tool that failed. */
   sources: string[];
   captures: Capture[];
   hasTranscript: boolean;
 }
 
-/** Metadata is not encrypted, so it has names and counts, and nothing that was said. */
+/**
+ * The name, step and metadata of a snapshot's checkpoint. The server does not encrypt metadata, so this holds only
+ * names and counts, and no text of the conversation.
+ */
 export function checkpointFields(
   { id, project, options }: Conversation,
   { trigger, name }: SnapshotRequest,

@@ -9,11 +9,11 @@ import { redactBytes } from "./redact.js";
 
 const MOST_BYTES = 512 * MIB;
 
-/** A transcript's subagents and tool results, as they lie on disk. */
+/** A transcript's companion files on disk: the subagents' transcripts and the tool results that it refers to. */
 export interface Companions {
   folder: string;
   paths: string[];
-  /** Changes when any of them does. */
+  /** A hash of the files' paths, sizes and change times. It tells whether any file has changed without reading them. */
   signature: string;
 }
 
@@ -35,7 +35,7 @@ export function findCompanions(agent: Agent, transcript: string): Companions {
   return { folder, paths: found.map(([path]) => path), signature: hashOf(JSON.stringify(found)) };
 }
 
-/** A tar that depends only on the files' names and content. */
+/** Packs the companion files into a tar. Times and modes are fixed, so the same files always give the same bytes. */
 export async function packCompanions({ folder, paths }: Companions, redact: boolean): Promise<Uint8Array> {
   const { packTar } = await import("modern-tar");
   return packTar(
@@ -47,7 +47,10 @@ export async function packCompanions({ folder, paths }: Companions, redact: bool
   );
 }
 
-/** The files of such a tar. It is refused whole if one could land outside the transcript's folders. */
+/**
+ * Unpacks what `packCompanions` made. The whole tar is refused if any entry could be written outside the agent's
+ * companion folders.
+ */
 export async function unpackCompanions(agent: Agent, tar: Uint8Array): Promise<[path: string, content: Uint8Array][]> {
   const { unpackTar } = await import("modern-tar");
   return (await unpackTar(tar, { strict: true })).map(({ header, data }) => {

@@ -9,43 +9,50 @@ import { checkVolumeNames } from "../../workspace/capture/volume-names.js";
 import type { Copy } from "../queue/copies.js";
 import type { TurnStart } from "./turn.js";
 
-/** The flags of `cairn hook claude`. */
+/** The flags of `cairn hook`. */
 export interface HookOptions extends RuleOptions {
   redact?: boolean;
-  /** `[NAME=]DIR`, relative to the project. False saves no files. */
+  /** The folders to save, each as `[NAME=]DIR` relative to the project. False saves no files. */
   workspace?: string[] | false;
 }
 
-/** What this machine knows of one Claude Code conversation. */
+/**
+ * What this machine knows of one conversation. It is stored as `state.json` in the conversation's folder of the queue.
+ */
 export interface Conversation {
   id: string;
   transcript: string;
-  /** The real path of the folder that Claude Code was started in. */
+  /** The real path of the folder that the agent was started in. */
   project: string;
   options: HookOptions;
   activeAt: number;
-  /** The session that it was resumed from. It takes the place of Claude's own id. */
+  /**
+   * The session that the conversation was resumed from. Checkpoints go there, and not to a session named after `id`.
+   */
   resumedSession?: string;
   /** The status that was last queued. */
   status?: SessionStatus;
   last?: LastSnapshot;
 }
 
-/** What the last checkpoint held, to tell what has changed since. */
+/**
+ * What the conversation's last snapshot held. The next snapshot is compared with it, and is skipped if it is the same.
+ */
 export interface LastSnapshot {
-  /** Changes with the session that checkpoints go to. */
+  /** From `destinationOf`. When this changes, a snapshot is taken even if nothing else has. */
   destination: string;
   history?: Copy;
   companions?: { signature: string; copy: Copy };
-  /** By volume name. */
+  /** The digest of each workspace's capture, by the name of its volume. */
   digests: Record<string, string>;
   turn?: TurnStart;
-  /** The files changed in that turn so far. */
+  /** The paths that have changed so far in `turn`. */
   changed: string[];
-  /** What the user has been told that the workspaces leave out. */
+  /** The messages about files left out of the workspaces. They are kept so that the user sees each only once. */
   leftOut?: string[];
 }
 
+/** The folders that a conversation's hooks save: those of `--workspace`, else the project's repository or folder. */
 export function volumesOf({ project, options }: Pick<Conversation, "project" | "options">): VolumeFolder[] {
   if (options.workspace === false) return [];
   if (!options.workspace) return [{ name: DEFAULT_VOLUME, folder: repositoryAround(project) ?? project }];
@@ -58,7 +65,10 @@ export function volumesOf({ project, options }: Pick<Conversation, "project" | "
   return checkVolumeNames(volumes);
 }
 
-/** A repository at the home folder or above it holds dotfiles, not the project. */
+/**
+ * The top of the git repository that contains the project. The search stops below the home folder, because a repository
+ * there or above holds the user's dotfiles and not the project.
+ */
 function repositoryAround(project: string): string | undefined {
   const home = realPath(homedir());
   for (let folder = project; folder !== home && folder !== dirname(folder); folder = dirname(folder)) {

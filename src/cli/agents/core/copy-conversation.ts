@@ -9,7 +9,9 @@ import { wholeLines } from "./lines.js";
 import { redactBytes, redactText } from "./redact.js";
 import type { Turn } from "./turn.js";
 
-/** Waits until `deadline` for `reply` to appear in the transcript, and copies it. Undefined if there is no transcript. */
+/**
+ * Waits until `deadline` for `reply` to appear in the transcript, and copies it. Undefined if there is no transcript.
+ */
 export async function copyTranscript(
   agent: Agent,
   { transcript, options, last }: Conversation,

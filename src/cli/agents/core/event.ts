@@ -11,7 +11,10 @@ export type Trigger =
   | "exit"
   | "manual";
 
-/** What a hook's input asks for. */
+/**
+ * What an agent told a hook, in the form that is the same for every agent. With a `trigger`, a snapshot is taken. With
+ * a `status`, the session's status is set.
+ */
 export interface HookEvent {
   /** The agent's own name for the event. */
   name: string;

@@ -5,24 +5,30 @@ import { realPath } from "../../base/disk.js";
 import { hasCode } from "../../base/errors.js";
 import { replaceFile } from "../../base/files.js";
 
-/** A file as it should be. Without content, it should not exist. */
+/** The content that a file should have. If `content` is undefined, the file should be removed. */
 export interface FileChange {
   path: string;
   content: string | undefined;
 }
 
-/** How a shell starts this very program: by name if PATH leads to it, which also works on the next machine. */
+/**
+ * The shell command that starts this very program. It is `cairn` if PATH leads here, which also works on another
+ * machine. Otherwise it is the full paths of Node and of the program.
+ */
 export function programCommand(): string {
   const program = realpathSync(process.argv[1] ?? "");
   const folders = (process.env.PATH ?? "").split(delimiter);
-  // npx and npm scripts put folders on PATH that a hook will not have.
+  // Folders under node_modules are skipped: npx and npm scripts add them to PATH, and a hook will not have them.
   const found = folders
     .map((folder) => join(folder, "cairn"))
     .find((path) => !path.includes("node_modules") && existsSync(path));
   return found && realpathSync(found) === program ? "cairn" : [process.execPath, program].map(shellWord).join(" ");
 }
 
-/** Writes through a symlink, and keeps the file's permissions. */
+/**
+ * Writes or removes a file. A write follows a symlink and keeps the file's permissions. A symlinked file is emptied to
+ * `{}` instead of being removed. A removal also removes the folders that it leaves empty, up to `agentFolder`.
+ */
 export async function applyChange({ path, content }: FileChange, agentFolder: string): Promise<void> {
   const real = realPath(path);
   if (content !== undefined || real !== join(realPath(dirname(path)), path.slice(dirname(path).length))) {
@@ -37,7 +43,10 @@ export async function applyChange({ path, content }: FileChange, agentFolder: st
   }
 }
 
-/** Keeps the file's indentation, line ends and byte-order mark, so that its diff shows only the hooks. */
+/**
+ * Formats `value` with the indentation, line ends and byte-order mark of `text`, so that a diff of the file shows only
+ * what was changed.
+ */
 export function formatJsonLike(text: string | undefined, value: unknown): string {
   const indent = /^[ \t]+(?=")/m.exec(text ?? "")?.[0] ?? "  ";
   const end = text?.trim() && !text.endsWith("\n") ? "" : "\n";

@@ -13,7 +13,7 @@ export function* linesOf(chunks: Iterable<Buffer>): Generator<Buffer, void> {
   }
 }
 
-/** The same bytes, in chunks that split no line. */
+/** Regroups chunks so that none ends in the middle of a line, except perhaps the last. */
 export function* wholeLines(chunks: Iterable<Buffer>): Generator<Buffer, void> {
   let open: Buffer[] = [];
   for (const chunk of chunks) {
@@ -29,7 +29,9 @@ export function* wholeLines(chunks: Iterable<Buffer>): Generator<Buffer, void> {
 
 const decoder = new TextDecoder();
 
-/** The object on one line of a JSONL transcript. A line that is broken, or holds any other value, gives an empty object. */
+/**
+ * The object on one line of a JSONL transcript. A line that is broken, or holds any other value, gives an empty object.
+ */
 export function parseJsonLine(line: Uint8Array): Record<string, unknown> {
   try {
     const value: unknown = JSON.parse(decoder.decode(line));

@@ -10,14 +10,16 @@ import type { Conversation } from "./conversation.js";
 import type { SnapshotRequest } from "./event.js";
 import { type SnapshotResult, takeSnapshot } from "./snapshot.js";
 
-/** Hooks run in parallel. One that waits longer than this would capture much the same as the one it waits for. */
+/**
+ * How long a hook waits for another hook of the same conversation. Hooks run in parallel, and after this long its
+ * snapshot would be much the same as the one that it is waiting for.
+ */
 const LOCK_WAIT_MS = 20_000;
 
 export interface RecordOptions {
   agent: Agent;
-  /** From `tokenHashOf`. */
-  credential: string;
-  /** The conversation as it is now, given what was known of it. */
+  tokenHash: string;
+  /** Returns the conversation's present state, given the stored one. */
   update(known: Conversation | undefined): Conversation;
   request?: SnapshotRequest;
   status?: (known: SessionStatus | undefined) => SessionStatus | undefined;
@@ -26,12 +28,12 @@ export interface RecordOptions {
 export interface Recorded {
   entry?: Entry;
   gaps: string[];
-  /** What the workspaces leave out now, and did not before. */
+  /** The messages about files left out of the workspaces that the user has not seen yet. */
   leftOut: string[];
 }
 
-/** Changes when checkpoints would go to another session. */
-export const destinationOf = (credential: string): string => process.env.CAIRN_SESSION || credential;
+/** A value that changes whenever checkpoints would go to another session. It is known without asking the server. */
+export const destinationOf = (tokenHash: string): string => process.env.CAIRN_SESSION || tokenHash;
 
 export async function withConversationLock<Result>(
   folder: ConversationFolder,
@@ -46,7 +48,10 @@ export async function withConversationLock<Result>(
   }
 }
 
-/** Queues a conversation's checkpoint and status, where they have changed. It needs no server. */
+/**
+ * Takes a snapshot of a conversation and queues it with the session's status, unless neither has changed. It needs no
+ * server. If it fails, the reason is stored, so that `cairn flush` does not report that all is saved.
+ */
 export async function record(queue: Queue, id: string, options: RecordOptions): Promise<Recorded> {
   try {
     return await snapshotAndQueue(queue, id, options);
@@ -57,21 +62,22 @@ export async function record(queue: Queue, id: string, options: RecordOptions): 
 }
 
 function snapshotAndQueue(queue: Queue, id: string, options: RecordOptions): Promise<Recorded> {
-  const { agent, credential, request } = options;
+  const { agent, tokenHash, request } = options;
   const folder = queue.conversation(id);
   return withConversationLock(folder, async () => {
-    // What is known only saves work, so a damaged file counts as absent.
+    // A damaged state file counts as absent. That loses nothing, because the next snapshot is then taken from scratch.
     const known = await folder.read<Conversation>("state").catch(() => undefined);
     const conversation = options.update(known);
     let result: SnapshotResult | undefined;
     if (request) {
-      // If this process is killed, `cairn flush` must not report that all is saved.
+      // This reason is written first and removed at the end. If the process is killed in between, it stays, and `cairn
+      // flush` does not report that all is saved.
       await folder.write("gap", ["A hook was stopped while it took a checkpoint"]);
       await folder.write("missed", undefined);
-      result = await takeSnapshot(agent, conversation, folder.copies, request, destinationOf(credential));
+      result = await takeSnapshot(agent, conversation, folder.copies, request, destinationOf(tokenHash));
     }
     const status = options.status?.(conversation.status);
-    const session = process.env.CAIRN_SESSION || (await cachedTokenSession(credential));
+    const session = process.env.CAIRN_SESSION || (await cachedTokenSession(tokenHash));
     const fallbackSession = conversation.resumedSession ?? id;
     const entry =
       result?.snapshot || status
@@ -80,7 +86,7 @@ function snapshotAndQueue(queue: Queue, id: string, options: RecordOptions): Pro
             conversation: id,
             session: session === null ? fallbackSession : session,
             fallbackSession,
-            credential,
+            credential: tokenHash,
             snapshot: result?.snapshot,
             status,
           })
@@ -88,7 +94,7 @@ function snapshotAndQueue(queue: Queue, id: string, options: RecordOptions): Pro
     const next = {
       ...conversation,
       status: status ?? conversation.status,
-      last: result?.captured ?? conversation.last,
+      last: result?.summary ?? conversation.last,
     };
     await folder.write("state", next);
     if (result) {
@@ -99,12 +105,16 @@ function snapshotAndQueue(queue: Queue, id: string, options: RecordOptions): Pro
     return {
       entry,
       gaps: result?.gaps ?? [],
-      leftOut: result?.captured.leftOut?.filter((one) => !alreadyReported.has(one)) ?? [],
+      leftOut: result?.summary.leftOut?.filter((one) => !alreadyReported.has(one)) ?? [],
     };
   });
 }
 
-/** A sender notes what it sent before it removes the entry, so entries are read first. */
+/**
+ * Removes the copies that no queued entry, sent checkpoint or last snapshot refers to. Another process may be sending
+ * meanwhile. It writes `sent` before it removes the entry, so reading the entries first and `sent` second cannot miss a
+ * copy that moves from one to the other.
+ */
 async function dropUnusedCopies(queue: Queue, folder: ConversationFolder, { id, last }: Conversation): Promise<void> {
   const queued = (await queue.entries(id)).flatMap(({ snapshot }) => Object.values(snapshot?.parts ?? {}));
   const sent = await folder.read<SentParts>("sent");
@@ -117,7 +127,7 @@ async function dropUnusedCopies(queue: Queue, folder: ConversationFolder, { id, 
   folder.copies.keepOnly(used.filter((copy): copy is Copy => copy !== undefined));
 }
 
-/** Makes the conversation's next hook save, whether or not anything has changed. */
+/** Forgets the last snapshot and its gaps, so that the conversation's next hook saves even if nothing has changed. */
 export function forgetLastSnapshot(folder: ConversationFolder): Promise<void> {
   return withConversationLock(folder, async () => {
     const known = await folder.read<Conversation>("state").catch(() => undefined);

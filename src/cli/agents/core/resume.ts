@@ -18,7 +18,7 @@ import { destinationOf, withConversationLock } from "./record.js";
 /** A checkpoint's conversation, downloaded and verified. */
 export interface Download {
   checkpoint: Checkpoint;
-  /** Claude's own id. */
+  /** The agent's own id for the conversation. */
   id: string;
   /** A temporary file with the transcript. */
   file: string;
@@ -61,24 +61,29 @@ const chunksOf = (path: string): Generator<Buffer, void> => readChunks(path, sta
 
 export interface WrittenConversation {
   transcript: string;
-  /** Files that were there with other content, under their new names. */
+  /** The new paths of files that were already there with other content, and so were renamed. */
   renamed: string[];
 }
 
-/** Puts the conversation where Claude Code looks for it in `project`, and tells the hooks that it is saved. */
+/**
+ * Writes the transcript and its companion files where the agent looks for them in `project`. It also stores them as the
+ * last snapshot, so that the next hook sends only what is added.
+ */
 export function writeConversation(
   agent: Agent,
   queue: Queue,
   download: Download,
   project: string,
-  credential: string,
+  tokenHash: string,
 ): Promise<WrittenConversation> {
   const { checkpoint, id, file, tar } = download;
   const folder = queue.conversation(id);
   const transcript = agent.transcriptPath(project, id);
   const renamed: string[] = [];
   const suffix = `.before-resume-${new Date().toISOString().replace(/\D/g, "")}`;
-  /** What is there may be in no checkpoint, so it is never overwritten. */
+  /**
+   * Writes a file. A different file at that path is renamed and never overwritten, because it may be in no checkpoint.
+   */
   const writeKeepingOld = async (
     path: string,
     read: () => Iterable<Uint8Array>,
@@ -121,7 +126,7 @@ export function writeConversation(
       activeAt: Date.now(),
       resumedSession: checkpoint.session,
       last: {
-        destination: destinationOf(credential),
+        destination: destinationOf(tokenHash),
         history,
         companions: copy && { signature: "", copy },
         digests: Object.fromEntries(digests),

@@ -1,5 +1,8 @@
 const anyOf = (...patterns: string[]): RegExp => new RegExp(patterns.join("|"), "m");
-/** The start of a word that could be a program's name or path. A false alarm only costs a checkpoint. */
+/**
+ * Matches where a program's name could start, also after a path. It is loose on purpose: a wrong match only costs one
+ * more checkpoint.
+ */
 const PROGRAM = String.raw`(?<![\w.=-])`;
 const ARGUMENTS = String.raw`[^\n;&|]{0,500}?`;
 const END = String.raw`(?![\w./-])`;
@@ -14,7 +17,10 @@ const DESTRUCTIVE = anyOf(
   String.raw`\b(DROP|TRUNCATE|drop|truncate)\s+(TABLE|DATABASE|SCHEMA|table|database|schema)\b`,
 );
 
-/** Here the runner must be what is run: `cat jest.config.js` and `npm i vitest` are no test runs. */
+/**
+ * Matches the start of a command, with any variables and wrappers such as `npx`. A test runner counts only in this
+ * position, so that `cat jest.config.js` and `npm i vitest` are not taken for test runs.
+ */
 const RUN = String.raw`(^|[;&|(])[ \t]*(\w+=\S*\s+|(time|npx|bunx|timeout\s+\S+|python[\d.]*\s+-m|(uv|poetry|pipenv)\s+run|(bundle|pnpm|npm)\s+exec|pnpm|yarn)\s+){0,8}(\S{0,200}/)?`;
 const TEST_RUN = new RegExp(
   `${RUN}(${[
@@ -26,7 +32,7 @@ const TEST_RUN = new RegExp(
   ].join("|")})${END}`,
   "m",
 );
-/** A pipe into `tail` hides the runner's exit status, so its output is read too. */
+/** Matches a failure in a test runner's output. The exit status is not enough, because a pipe into `tail` hides it. */
 const TEST_FAILURE =
   /\b[1-9]\d* (failed|failing|failures?)\b|^[^\w\n\r]*FAIL(ED)?\b|^# fail [1-9]|BUILD FAIL|npm (ERR!|error)/m;
 

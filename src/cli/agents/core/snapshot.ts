@@ -13,18 +13,25 @@ import { PARTS } from "./parts.js";
 import { redactText } from "./redact.js";
 import { emptyTurn } from "./turn.js";
 
-/** `Stop` can fire about two seconds before the last message is on disk. */
+/**
+ * How long to wait for the turn's reply to reach the transcript. Claude Code can run its `Stop` hook about two seconds
+ * before it writes the last message.
+ */
 const REPLY_WAIT_MS = 2500;
 
 export interface SnapshotResult {
   /** Absent if nothing has changed. */
   snapshot?: Snapshot;
-  captured: LastSnapshot;
-  /** What could not be captured, and why. The rest is saved all the same. */
+  /** What the next snapshot is compared with. */
+  summary: LastSnapshot;
+  /** The reason for each thing that could not be captured. The rest is saved all the same. */
   gaps: string[];
 }
 
-/** Captures a conversation and its files on this machine. It needs no server. */
+/**
+ * Copies a conversation and captures its workspaces on this machine, so that they can be sent later. It needs no
+ * server.
+ */
 export async function takeSnapshot(
   agent: Agent,
   conversation: Conversation,
@@ -58,7 +65,7 @@ export async function takeSnapshot(
       volumes.length > 1 ? `${name}: ${note}` : note,
     ),
   );
-  const captured: LastSnapshot = transcript
+  const summary: LastSnapshot = transcript
     ? {
         destination,
         history: transcript.copy,
@@ -71,12 +78,13 @@ export async function takeSnapshot(
     : { ...last, destination, digests, changed, leftOut };
 
   const isEmpty = !transcript && captures.length === 0;
-  if (isEmpty || (request.trigger !== "manual" && last && fingerprintOf(last) === fingerprintOf(captured))) {
+  if (isEmpty || (request.trigger !== "manual" && last && fingerprintOf(last) === fingerprintOf(summary))) {
     captures.forEach(releaseCapture);
-    return { captured, gaps };
+    return { summary, gaps };
   }
   const parts: Snapshot["parts"] = {};
-  // Without a transcript the parent's is kept, so that opening and closing Claude Code leaves the head resumable.
+  // If there is no transcript yet, the checkpoint inherits its parent's. So opening and closing the agent without a
+  // prompt leaves a head that can still be resumed.
   if (transcript) {
     parts[PARTS.history] = { copy: transcript.copy, contentType: "application/x-ndjson" };
     parts[PARTS.companions] = companions ? { copy: companions.copy, contentType: "application/x-tar" } : null;
@@ -90,7 +98,8 @@ export async function takeSnapshot(
     );
     parts[PARTS.turn] = { copy: copies.add(() => [turnJson]), contentType: "application/json" };
   }
-  // The parent's files must not pass for this checkpoint's.
+  // The parts of a volume that could not be captured are dropped. Otherwise the checkpoint would inherit its parent's
+  // files, and seem to hold the present ones.
   for (const { name } of volumes.filter(({ name }) => !Object.hasOwn(digests, name))) {
     for (const part of Object.values(workspacePartNames(name))) parts[part] = null;
   }
@@ -101,7 +110,7 @@ export async function takeSnapshot(
     captures,
     hasTranscript: transcript !== undefined,
   });
-  return { snapshot: { fields, parts, captures }, captured, gaps };
+  return { snapshot: { fields, parts, captures }, summary, gaps };
 }
 
 const fingerprintOf = ({ destination, history, companions, digests }: LastSnapshot): string =>

@@ -3,8 +3,9 @@ import { newPosition, writePosition } from "../queue/position.js";
 import type { Queue } from "../queue/queue.js";
 
 /**
- * Makes this machine the session's writer, by saving a child of `checkpoint` that adds no bytes. Moving the head to
- * `checkpoint` is not enough: where it already is the head, the sandbox that saved it would notice nothing.
+ * Makes this machine the session's writer, by saving a child of `checkpoint` that adds no bytes. The old sandbox then
+ * finds that the head has moved, and saves to a side branch. Moving the head to `checkpoint` would not do: if that is
+ * already the head, the old sandbox would notice nothing.
  */
 export async function takeOverSession(
   cairn: Cairn,

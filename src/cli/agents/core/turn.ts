@@ -1,6 +1,6 @@
-/** Where a turn begins, so that a transcript that only grew is read from there. */
+/** The place in a transcript where a turn begins. If the transcript has only grown, the next read starts there. */
 export interface TurnStart {
-  /** Prompts are counted from 1. It is 0 before the first. */
+  /** The turn's number. The first prompt starts turn 1, and what comes before it is turn 0. */
   number: number;
   offset: number;
 }

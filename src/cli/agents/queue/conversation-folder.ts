@@ -1,18 +1,23 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { readJsonFile, replaceFile } from "../../base/files.js";
-import type { Copy } from "./copies.js";
-import { Copies } from "./copies.js";
+import { Copies, type Copy } from "./copies.js";
 
-/** The parts that the server last acknowledged for a conversation: the bases of its next deltas. */
+/**
+ * The copies of the parts that the server last acknowledged for a conversation. The next save sends deltas against
+ * them.
+ */
 export interface SentParts {
   checkpoint: string;
   parts: Record<string, Copy>;
 }
 
 /**
- * `state` is the agent's own. `gap` says why the last checkpoint was not captured whole, and `missed` why a later one
- * was not captured at all. Only `missed` is written without the lock.
+ * The JSON files in a conversation's folder. All but `missed` are written under the conversation's lock.
+ * - `state`: the `Conversation`.
+ * - `sent`: the `SentParts`.
+ * - `gap`: the reasons why the last snapshot is incomplete.
+ * - `missed`: the reason why a later snapshot could not be taken at all.
  */
 type StateFile = "state" | "sent" | "gap" | "missed";
 
@@ -20,7 +25,7 @@ type StateFile = "state" | "sent" | "gap" | "missed";
 export class ConversationFolder {
   readonly path: string;
   readonly copies: Copies;
-  /** Taken while a checkpoint is captured. */
+  /** The folder of the lock that a process holds while it takes a snapshot of the conversation. */
   readonly lock: string;
 
   constructor(path: string) {

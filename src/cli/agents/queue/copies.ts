@@ -4,14 +4,19 @@ import { join } from "node:path";
 import { readChunks, statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
 
-/** One version of a part on this machine: the first `size` bytes of a file that is only ever added to. */
+/**
+ * One version of a part, kept on this machine. It is the first `size` bytes of `file`, which is only ever appended to.
+ */
 export interface Copy {
   file: string;
   size: number;
   sha256: string;
 }
 
-/** Keeps versions of parts until they are sent. A version that only grew shares the file of the one before. */
+/**
+ * Keeps versions of parts on disk until they are sent. A version that only adds to the previous one is appended to the
+ * same file, so a growing transcript is stored once.
+ */
 export class Copies {
   private readonly folder: string;
 
@@ -19,7 +24,10 @@ export class Copies {
     this.folder = folder;
   }
 
-  /** Copies what `read` gives, in bounded memory. It is called again if that does not start with `previous`. */
+  /**
+   * Stores the bytes that `read` gives, in bounded memory. If they start with `previous`, only the rest is appended to
+   * its file. Otherwise `read` is called a second time, and they go to a new file.
+   */
   add(read: () => Iterable<Uint8Array>, previous?: Copy): Copy {
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     const extendable = previous && statIfPresent(join(this.folder, previous.file))?.size === previous.size;
@@ -29,7 +37,10 @@ export class Copies {
     );
   }
 
-  /** The copy's bytes from `start`. Damage shows at the end. */
+  /**
+   * Yields a copy's bytes from `start`. The hash is checked last, so a damaged copy throws only after its bytes were
+   * yielded.
+   */
   *read({ file, size, sha256 }: Copy, start = 0): Generator<Buffer, void> {
     const path = join(this.folder, file);
     const hash = createHash("sha256");
@@ -42,7 +53,7 @@ export class Copies {
       if (at === size) break;
     }
     if (hash.digest("hex") === sha256) return;
-    // The next version must not be built on it.
+    // The damaged file is removed, so that the next version is not appended to it.
     rmSync(path, { force: true });
     const hint = "`cairn flush --discard` drops what is queued. The next checkpoint is taken afresh.";
     throw new CliError("DATA_CORRUPT", `The queued copy ${path} is damaged`, hint);

@@ -5,10 +5,13 @@ import type { SentParts } from "./conversation-folder.js";
 import type { Copies, Copy } from "./copies.js";
 import type { Snapshot } from "./queue.js";
 
-/** More than this is streamed, and not searched for what it shares with its base. */
+/** If a part has more new bytes than this, they are streamed, and are not compared with the part's previous version. */
 const IN_MEMORY_BYTES = 64 * MIB;
 
-/** A snapshot's parts as a save takes them: only what the `sent` versions lack. */
+/**
+ * Turns a snapshot's parts into the `parts` of a save request. Each is a delta against its version in `sent`, if it has
+ * one.
+ */
 export async function encodeParts(
   cairn: Cairn,
   copies: Copies,
@@ -42,7 +45,7 @@ function readIfIntact(copies: Copies, copy: Copy): Buffer | undefined {
   try {
     return copy.size <= IN_MEMORY_BYTES ? Buffer.concat([...copies.read(copy)]) : undefined;
   } catch {
-    // A base only saves bytes: without it the part is sent whole.
+    // A damaged base is no failure: without it, the part is sent whole.
     return undefined;
   }
 }

@@ -4,13 +4,16 @@ import type { Checkpoint } from "../../../client/index.js";
 import { readJsonFile, replaceFile } from "../../base/files.js";
 import { Queue } from "./queue.js";
 
-/** Where this machine's hooks stand in a session. */
+/**
+ * What this machine's hooks last did in a session. Comparing it with the head tells whether another sandbox has taken
+ * over.
+ */
 export interface Position {
-  /** Marks the checkpoints that this machine saved. */
+  /** A random id, written to `metadata.sandbox` of each checkpoint that this machine saves. */
   sandbox: string;
-  /** The last checkpoint that it saved or resumed: the parent of the next. */
+  /** The last checkpoint that this machine saved or resumed. It is the parent of the next one. */
   base?: Checkpoint;
-  /** Whether that one went to a side branch. */
+  /** Whether `base` is on a side branch, because another sandbox has the head. */
   aside?: boolean;
 }
 
@@ -26,7 +29,10 @@ export function writePosition(queue: Queue, session: string, position: Position)
   return replaceFile(pathOf(queue, session), JSON.stringify(position));
 }
 
-/** Tells the hooks that a command on this machine moved the head, so that they do not take it for another sandbox. */
+/**
+ * Records that a command on this machine moved the head. Otherwise the hooks would conclude that another sandbox had
+ * taken over, and save to a side branch.
+ */
 export async function followHead(url: string, head: Checkpoint): Promise<void> {
   const queue = new Queue(url);
   const position = await readPosition(queue, head.session);

@@ -9,31 +9,38 @@ import { type Capture, releaseCapture } from "../../workspace/capture/capture.js
 import { ConversationFolder } from "./conversation-folder.js";
 import type { Copy } from "./copies.js";
 
-/** Past this many for one conversation, a new checkpoint takes the place of the newest. */
+/** The limit of queued entries for one conversation. At the limit, a new entry replaces the newest one. */
 export const MOST_QUEUED = 1000;
 const IDLE_MS = 7 * 86_400_000;
 
-/** A checkpoint as it was captured. */
+/** A checkpoint that has been captured on this machine, and not yet sent. */
 export interface Snapshot {
   fields: CheckpointFields;
-  /** Null drops the parent's part. */
+  /** A part that is null is removed, instead of being inherited from the parent. */
   parts: Record<string, { copy: Copy; contentType: string } | null>;
   captures: Capture[];
 }
 
-/** What one hook owes the server. */
+/**
+ * What one hook queued for the server: a snapshot, a status for the session, or both. It is stored as one JSON file.
+ */
 export interface Entry {
-  /** Sorts in the order of capture. It is also the checkpoint's `key`, which makes sending it twice harmless. */
+  /**
+   * Ids sort in the order of queueing. The id is also the checkpoint's `key`, so an entry that is sent twice is saved
+   * once.
+   */
   id: string;
   agent: string;
   /** The agent's own id for its conversation. */
   conversation: string;
   queuedAt: string;
-  /** Absent if it depends on the token, and the server could not be asked. */
+  /**
+   * The session to save to. It is absent if it depends on the token, and the server has not yet been asked about that.
+   */
   session?: string;
-  /** For a token that turns out to be limited to no session. */
+  /** The session to use if `session` is absent and the token turns out not to be limited to one. */
   fallbackSession: string;
-  /** A hash of the token, so that a hook sends nothing of another's. */
+  /** From `tokenHashOf`. A hook uses it to leave alone what other conversations queued with other tokens. */
   credential: string;
   snapshot?: Snapshot;
   status?: SessionStatus;
@@ -44,7 +51,10 @@ const namesIn = (folder: string): string[] =>
   statIfPresent(folder) ? readdirSync(folder).filter((name) => !name.startsWith(".")) : [];
 const queuesFolder = (): string => join(stateFolder(), "queues");
 
-/** What this machine has captured for one server. It outlives processes, and holds no token. */
+/**
+ * The entries that this machine has queued for one server. They are files in the state folder, so any later process can
+ * send them. The token is not stored with them.
+ */
 export class Queue {
   readonly url: string;
   private readonly root: string;
@@ -67,12 +77,15 @@ export class Queue {
     return namesIn(folder).map((name) => new ConversationFolder(join(folder, name)));
   }
 
-  /** Holds the session's position, and the lock that whoever sends to it takes. */
+  /**
+   * The folder that holds this machine's position in a session, and the lock that a process takes to send to that
+   * session.
+   */
   sessionFolder(session: string): string {
     return join(this.root, "sessions", shortHash(session));
   }
 
-  /** Oldest first. */
+  /** The entries of one conversation, or of all, oldest first. */
   async entries(conversation?: string): Promise<Entry[]> {
     const entries: Entry[] = [];
     for (const id of this.ids(conversation)) {
@@ -82,10 +95,11 @@ export class Queue {
     return entries;
   }
 
-  /** The caller holds the conversation's lock. */
+  /** Queues an entry. The caller must hold the conversation's lock. */
   async add(fields: Omit<Entry, "id" | "queuedAt">): Promise<Entry> {
     const own = this.ids(fields.conversation);
-    // A clock that was set back must not reorder the queue.
+    // The order is the time, but always above the newest entry's, so that a clock that was set back cannot reorder the
+    // queue.
     const order = Math.max(Date.now(), Number.parseInt(this.ids().at(-1) ?? "0", 10) + 1);
     const id = `${String(order).padStart(15, "0")}-${randomUUID().slice(0, 8)}-${shortHash(fields.conversation)}`;
     const newest =
@@ -106,7 +120,7 @@ export class Queue {
     for (const capture of entry.snapshot?.captures ?? []) releaseCapture(capture);
   }
 
-  /** Removes the copies of conversations that have been idle for a week, and owe nothing. */
+  /** Removes the folders of conversations that have been idle for a week and have nothing queued. */
   removeIdleConversations(): void {
     const waiting = this.ids();
     for (const { path } of this.conversations()) {

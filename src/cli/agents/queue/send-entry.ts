@@ -7,13 +7,16 @@ import { encodeParts } from "./encode.js";
 import { newPosition, type Position, readPosition, writePosition } from "./position.js";
 import type { Entry, Queue, Snapshot } from "./queue.js";
 
-/** How often a save is planned again because the head moved, or its parent or base went, meanwhile. */
+/**
+ * The limit of attempts at one save. A save is planned again if the head moves, or its parent or base is deleted,
+ * meanwhile.
+ */
 const MOST_PLANS = 5;
 
 export interface SentCheckpoint {
   checkpoint: Checkpoint;
   /** Saved to a side branch, because another sandbox has the head. */
-  aside: boolean;
+  onSideBranch: boolean;
 }
 
 export interface SendTarget {
@@ -24,11 +27,15 @@ export interface SendTarget {
 
 interface Plan {
   parent: Checkpoint | undefined;
-  /** The head that the save takes over from. Undefined leaves the head alone. */
+  /** The head that the save expects to find and then moves. If undefined, the save leaves the head where it is. */
   expectedHead: string | null | undefined;
 }
 
-/** Sends one entry. The caller holds the session's lock. Doing it again, after any failure, saves nothing twice. */
+/**
+ * Sends one entry, and removes it from the queue. The caller must hold the session's lock. It is safe to call again
+ * after any failure, because a checkpoint with the entry's key is found and not saved twice. `waited` is false only for
+ * an entry that this process has just queued, of which no earlier attempt can have reached the server.
+ */
 export async function sendEntry(
   target: SendTarget,
   entry: Entry,
@@ -38,8 +45,8 @@ export async function sendEntry(
   let position = (await readPosition(queue, session)) ?? newPosition();
   const saved = entry.snapshot && (await save(target, entry, entry.snapshot, position, waited));
   if (entry.snapshot && saved) {
-    const { checkpoint, aside } = saved;
-    position = { sandbox: String(checkpoint.metadata.sandbox), base: checkpoint, aside };
+    const { checkpoint, onSideBranch } = saved;
+    position = { sandbox: String(checkpoint.metadata.sandbox), base: checkpoint, aside: onSideBranch };
     const parts = Object.entries(entry.snapshot.parts).flatMap(([name, part]) => (part ? [[name, part.copy]] : []));
     const sent: SentParts = { checkpoint: checkpoint.id, parts: Object.fromEntries(parts) };
     await Promise.all([
@@ -62,7 +69,7 @@ async function save(
   const { cairn, queue, session } = target;
   const folder = queue.conversation(entry.conversation);
   let sent = await folder.read<SentParts>("sent");
-  // Nearly always the head is still this machine's last save, and one request is enough.
+  // The head is nearly always still this machine's last save. So the first attempt assumes that, and needs no look-up.
   let plan: Plan | undefined =
     position.base && !position.aside && !waited ? { parent: position.base, expectedHead: position.base.id } : undefined;
 
@@ -72,7 +79,7 @@ async function save(
         undefinedOn(cairn.sessions.latest(session), "NOT_FOUND"),
         undefinedOn(cairn.checkpoints.list({ session, namespace: "", key: entry.id }).first(), "NOT_FOUND"),
       ]);
-      if (earlier) return { checkpoint: earlier, aside: earlier.id !== head?.id };
+      if (earlier) return { checkpoint: earlier, onSideBranch: earlier.id !== head?.id };
       const base = position.base && (await undefinedOn(cairn.checkpoints.get(position.base.id), "NOT_FOUND"));
       plan =
         head && hasLostHead(head, position, base !== undefined, waited ? entry : undefined)
@@ -86,7 +93,8 @@ async function save(
       const request = {
         ...snapshot.fields,
         metadata: { ...snapshot.fields.metadata, sandbox: position.sandbox },
-        // Volumes that were saved by hand are kept, with their parts.
+        // The parent's volumes are kept, as their parts are, unless this snapshot drops them. `cairn save` may have
+        // added some.
         volumes: parent?.volumes.filter(({ name }) => !dropped.includes(workspacePartNames(name).tar)),
         parts: await encodeParts(cairn, folder.copies, snapshot.parts, sent),
         session,
@@ -96,7 +104,7 @@ async function save(
         moveHead: expectedHead !== undefined,
       };
       const checkpoint = await saveWithWorkspaces(cairn, request, snapshot.captures, { base: parent });
-      return { checkpoint, aside: !request.moveHead };
+      return { checkpoint, onSideBranch: !request.moveHead };
     } catch (error) {
       const outdated = isCairnError(error, "HEAD_MOVED", "CONFLICT", "NOT_FOUND", "BASE_GONE");
       if (!outdated || plans === MOST_PLANS) throw error;
@@ -106,26 +114,35 @@ async function save(
   }
 }
 
-/** A conversation's first hook cannot know that the session already has these very files. */
+/**
+ * Whether a snapshot has no parts, and only workspaces that the parent already has. This happens at a conversation's
+ * first hook, which has no last snapshot to compare with.
+ */
 function addsNothing({ parts, captures }: Snapshot, parent: Checkpoint): boolean {
   const same = captures.every(({ name, digest }) => parent.parts[workspacePartNames(name).index]?.sha256 === digest);
   return same && Object.keys(parts).length === 0;
 }
 
-/** Whether someone else has taken the head from this machine. */
+/**
+ * Whether another sandbox has taken the session's head from this machine. `waiting` is the entry that is being sent, if
+ * it had to wait in the queue.
+ */
 function hasLostHead(head: Checkpoint, position: Position, baseExists: boolean, waiting: Entry | undefined): boolean {
-  // A new sandbox takes over, unless the head was saved while its own first checkpoint waited in the queue.
+  // A machine that is new to the session takes the head, unless another saved that head while this entry was waiting.
   if (!position.base) return waiting !== undefined && head.createdAt > waiting.queuedAt && !isOwn(head, position);
-  // Only moving the head to this machine's own branch gives it back.
+  // A machine on a side branch gets the head back only if someone moves the head to that machine's last checkpoint.
   if (position.aside) return !(head.id === position.base.id && isOwn(head, position));
-  // Deleting the head moves it back, which replaces nobody.
+  // Deleting this machine's last checkpoint moves the head back to its parent. That is not a takeover.
   if (!baseExists) return !(isOwn(head, position) || head.id === position.base.parent);
   return head.id !== position.base.id;
 }
 
 const isOwn = (head: Checkpoint, position: Position): boolean => head.metadata.sandbox === position.sandbox;
 
-/** The status belongs to whoever has the head. */
+/**
+ * Sets the session's status, unless another sandbox has the head. An old sandbox that exits must not mark as completed
+ * a session that now runs elsewhere.
+ */
 async function setStatus(
   { cairn, session }: SendTarget,
   entry: Entry,

@@ -7,18 +7,21 @@ import { type SentCheckpoint, sendEntry } from "./send-entry.js";
 import { tokenSessionOf } from "./token-session.js";
 
 export interface SendOptions {
-  credential: string;
+  tokenHash: string;
   /** How long to wait for another process that is sending to the same session. */
   waitMs: number;
-  /** Sends only the entries of sessions that have one which passes. */
+  /** Selects sessions. If it returns true for any entry of a session, all of that session's entries are sent. */
   wanted?: (entry: Entry, session: string) => boolean;
-  /** The entry that this process has just queued. Its captures still have their indexes in memory. */
+  /**
+   * The entry that this process has just queued. It is used in place of its file, because its captures still have their
+   * indexes in memory.
+   */
   justQueued?: Entry;
 }
 
 export interface SendReport {
   sent: SentCheckpoint[];
-  /** One for each session that still has entries. */
+  /** The error of each session whose entries could not all be sent. */
   failures: { session: string; error: unknown }[];
 }
 
@@ -28,10 +31,10 @@ export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions
     const entries = (await queue.entries()).map((entry) =>
       entry.id === options.justQueued?.id ? options.justQueued : entry,
     );
-    const limit = entries.some(({ session }) => session === undefined)
-      ? await tokenSessionOf(cairn, options.credential)
+    const tokenSession = entries.some(({ session }) => session === undefined)
+      ? await tokenSessionOf(cairn, options.tokenHash)
       : null;
-    return entries.map((entry) => [entry, entry.session ?? limit ?? entry.fallbackSession]);
+    return entries.map((entry) => [entry, entry.session ?? tokenSession ?? entry.fallbackSession]);
   };
   const report: SendReport = { sent: [], failures: [] };
   const wanted = (await list()).filter(([entry, session]) => options.wanted?.(entry, session) ?? true);
@@ -39,7 +42,7 @@ export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions
     const lock = await takeLock(join(queue.sessionFolder(session), "lock"), options.waitMs);
     try {
       if (!lock) throw new CliError("UNAVAILABLE", "Another process is still sending", "Run `cairn flush` again.");
-      // Hooks that find the lock taken leave their entries to its holder.
+      // A hook that finds the lock taken leaves its entry in the queue. So the queue is listed again until it is empty.
       for (;;) {
         const entries = (await list()).filter(([, target]) => target === session);
         if (entries.length === 0) break;
@@ -59,9 +62,9 @@ export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions
 }
 
 /** Sends what is queued for one session, and throws if any of it stays unsent. */
-export async function sendQueuedFor(cairn: Cairn, queue: Queue, session: string, credential: string): Promise<void> {
+export async function sendQueuedFor(cairn: Cairn, queue: Queue, session: string, tokenHash: string): Promise<void> {
   const wanted = (_entry: unknown, target: string): boolean => target === session;
-  const [failure] = (await sendQueue(cairn, queue, { credential, waitMs: 60_000, wanted })).failures;
+  const [failure] = (await sendQueue(cairn, queue, { tokenHash, waitMs: 60_000, wanted })).failures;
   if (!failure) return;
   const { code, message } = failureOf(failure.error);
   const hint = "Send them with `cairn flush`, or drop them with `cairn flush --discard`.";

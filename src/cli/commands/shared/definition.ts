@@ -10,14 +10,14 @@ export function addExamples(command: Command, lines: string[]): Command {
 }
 
 /**
- * Makes a commander action of a handler, which gets the context, the options and then the arguments.
- * To fail, throw: a `CliError`, or whatever the SDK threw.
+ * Makes a commander callback of a handler, which is given the context, the options and then the arguments. A handler
+ * fails by throwing a `CliError`, or whatever the SDK threw.
  */
 export function withContext<Options, Arguments extends unknown[]>(
   handler: (context: Context, options: Options, ...args: Arguments) => Promise<void>,
 ): (this: Command) => Promise<void> {
   return async function (this: Command) {
-    // Loaded late, since most hooks end without needing the SDK.
+    // The context is imported late because it loads the SDK, which most runs of a hook do not need.
     const { Context } = await import("./context.js");
     const context = new Context(this.optsWithGlobals());
     try {

@@ -1,6 +1,9 @@
 import type { Checkpoint } from "../../../client/index.js";
 
-/** Rows of a tree whose nodes come newest first. Each open branch has a lane, which holds the id that it leads to. */
+/**
+ * Draws the graph column of `cairn log`, for nodes that come newest first. Each branch takes one column, called a lane.
+ * `lanes` holds for each the id of the node that its line is waiting to reach.
+ */
 export function drawTree<Node extends Pick<Checkpoint, "id" | "parent">>(
   nodes: Node[],
 ): { graph: string; node?: Node }[] {

@@ -1,11 +1,10 @@
-import type { Command } from "commander";
-import { Argument } from "commander";
+import { Argument, type Command } from "commander";
 import { repeatable } from "./options.js";
 import { addRuleOptions } from "./rule-options.js";
 
 export const agentArgument = (): Argument => new Argument("<agent>", "the agent").choices(["claude"]);
 
-/** The flags that `init` passes on to the hooks. */
+/** Adds the flags of `hook`. `init` takes them too, and writes them into the hooks' command. */
 export function addHookOptions(command: Command): Command {
   command
     .option("--redact", "replace secrets of known formats in the transcript")

@@ -26,7 +26,7 @@ export function objectText(value: object): string {
   return Object.keys(value).length > 0 ? JSON.stringify(value) : "";
 }
 
-/** `head, pinned, TAG…`: what sets a checkpoint apart in a list. */
+/** The labels of a checkpoint in a list, such as `head, pinned, TAG`. */
 export function labelsOf({ id, pinned, tags }: Checkpoint, head: string | null): string {
   return [...(id === head ? ["head"] : []), ...(pinned ? ["pinned"] : []), ...tags].join(", ");
 }

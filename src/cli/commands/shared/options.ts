@@ -46,7 +46,10 @@ export function repeatablePair(text: string, earlier: [string, string][] = []): 
   return [...earlier, [name, text.slice(at + 1)]];
 }
 
-/** Lets a setting be cleared with `none`. It stays that word until `orNull`, because commander turns null into "". */
+/**
+ * Wraps a parser so that `none` clears a setting. The value stays "none" until `orNull` converts it, because commander
+ * turns a parser's null into "".
+ */
 export function clearable(parse: (text: string) => number): (text: string) => number | "none" {
   return (text) => (text === "none" ? text : parse(text));
 }

@@ -7,7 +7,10 @@ const BAR_WIDTH = 24;
 const REDRAW_MS = 100;
 const CLEAR_LINE = "\r\u001b[2K";
 
-/** The only way out of a command: data to standard output, the rest to standard error, none of it as control codes. */
+/**
+ * Prints for a command: data to standard output, and notes, warnings and progress to standard error. Control codes are
+ * escaped, so that stored text cannot control the terminal.
+ */
 export class Output implements Reporter {
   readonly json: boolean;
   private drawnAt = 0;
@@ -16,7 +19,7 @@ export class Output implements Reporter {
     this.json = json;
   }
 
-  /** The command's answer: `data` with `--json`, else the lines. Each string is one line, whatever it holds. */
+  /** Prints the command's result: `data` with `--json`, else the lines. A line break inside a line is escaped. */
   result(data: unknown, lines: () => string[]): void {
     if (this.json) this.write(`${safeJson(data, 2)}\n`);
     else this.lines(lines());
@@ -26,7 +29,7 @@ export class Output implements Reporter {
     this.write(lines.map((line) => `${line.split("\t").map(safeLine).join("\t")}\n`).join(""));
   }
 
-  /** Stored bytes: exact into a pipe or a file, and with control codes made visible on a terminal. */
+  /** Prints stored bytes. A pipe or a file gets them exactly, and a terminal gets them with control codes escaped. */
   async bytes(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<void> {
     const decoder = process.stdout.isTTY ? new TextDecoder() : undefined;
     for await (const chunk of chunks) {
@@ -36,7 +39,7 @@ export class Output implements Reporter {
     if (decoder) this.write(safeText(decoder.decode()));
   }
 
-  /** A remark for the person, on standard error. Shown with `--json` too. */
+  /** Prints a message for the user on standard error, also with `--json`. */
   note(message: string): void {
     this.clear();
     process.stderr.write(`${safeLine(message)}\n`);

@@ -6,7 +6,7 @@ import { repeatablePair } from "./options.js";
 export function workspaceOption(help: string): Option {
   return new Option("-w, --workspace <[name=]dir>", help).argParser((text, earlier: FolderArgument[] = []) => {
     const [, name, folder = text] = (!statIfPresent(text) && /^([^/=]+)=(.*)$/s.exec(text)) || [];
-    // An unset shell variable must not select the current folder.
+    // `--workspace "$UNSET"` is refused, because an empty path would mean the current folder.
     if (folder === "") throw new InvalidArgumentError("It needs a folder.");
     return [...earlier, { name, folder: realPath(folder) }];
   });

@@ -22,21 +22,27 @@ export interface VolumeFolder {
 }
 
 export interface CaptureOptions extends ScanRules {
-  /** Keep it on this machine until `releaseCapture`, however long that takes. Otherwise it lasts a day. */
+  /** Keeps the capture's content on this machine until `releaseCapture`. Otherwise it is kept for a day at most. */
   queued?: boolean;
-  /** Chooses the files, in place of the ignore rules alone. */
+  /** Lists the files to capture, in place of `listFolder`. */
   list?: (folder: string) => Promise<Listing>;
   /** Leave out the git state. */
   filesOnly?: boolean;
 }
 
-/** A folder as it was at one moment, kept on this machine. It is plain JSON, so a later process can send it. */
+/**
+ * A folder as it was at one moment. The content is in the local store, and this object is plain JSON, so a later
+ * process can send it.
+ */
 export interface Capture extends VolumeFolder {
   /** The SHA-256 of its index part. Two captures with the same one hold the same files and git state. */
   digest: string;
-  /** The note that keeps its content in the local store. */
+  /**
+   * The name of the local store's JSON file that keeps this capture's content from being removed. See
+   * `LocalStore.retain`.
+   */
   hold: string;
-  /** For the checkpoint's `volumes`. */
+  /** The entry for the checkpoint's `volumes`. */
   volume: Volume;
   files: number;
   bytes: number;
@@ -46,7 +52,7 @@ export interface Capture extends VolumeFolder {
   warnings: string[];
 }
 
-/** What the process that made a capture knows beyond its JSON. */
+/** The index and the listing of each capture that this process made. For other captures they are read again. */
 const details = new WeakMap<Capture, { index: WorkspaceIndex; listing: Listing }>();
 
 /** Captures a folder. It needs no server, and changes nothing in the folder or its repository. */
@@ -93,10 +99,12 @@ export function captureWorkspace(
   });
 }
 
-/** Lets go of a capture that has been acknowledged, or is not wanted. */
+/**
+ * Lets the local store remove a capture's content. Call it once the server has acknowledged it, or it is not wanted.
+ */
 export function releaseCapture({ folder, hold }: Capture): void {
   const store = new LocalStore(folder);
-  store.removeRecord(hold);
+  store.removeJson(hold);
   store.removeUnused();
 }
 

@@ -12,7 +12,9 @@ export async function parsePatterns(patterns: string | string[]): Promise<Ignore
   return ignore({ ignorecase: false, allowRelativePaths: true }).add(patterns);
 }
 
-/** Whether a path is ignored, given the files above it, outermost first. A folder's path ends in `/`. */
+/**
+ * Whether a path is ignored. `files` are the `.gitignore` files above it, outermost first. A folder's path ends in `/`.
+ */
 export function isIgnored(files: IgnoreFile[], path: string): boolean {
   for (const { base, patterns } of files.toReversed()) {
     if (!path.startsWith(base) || path === base) continue;

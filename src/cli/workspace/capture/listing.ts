@@ -7,16 +7,18 @@ import { hasCode } from "../../base/errors.js";
 import { git, gitBytes, tryGit } from "../git/run.js";
 import { type IgnoreFile, isIgnored, parsePatterns } from "./ignore-rules.js";
 
-/** The paths that ignore rules leave in a folder. Some may no longer exist. */
+/**
+ * The paths in a folder that are not ignored. Git also lists tracked files that were deleted, so some may not exist.
+ */
 export interface Listing {
-  /** With whether a repository tracks each. */
+  /** Maps each path to whether git tracks it. */
   paths: Map<string, boolean>;
   /** Submodules and nested repositories, each ending in `/`. */
   nested: string[];
   skipped: SkippedFile[];
-  /** Set if the folder is a part of a repository, but not its top. */
+  /** The top of the repository that the folder lies in, if the folder is not that top itself. */
   enclosingRepository?: string;
-  /** If asked for: what the ignore rules cover. A whole folder ends in `/`. */
+  /** The ignored paths, if they were asked for. A folder that is ignored as a whole is one path, ending in `/`. */
   ignored?: string[];
 }
 
@@ -30,7 +32,8 @@ export async function listFolder(folder: string, withIgnored = false): Promise<L
   }
   let above = dirname(folder);
   while (above !== dirname(above) && !hasRepository(above)) above = dirname(above);
-  // A repository that ignores the folder itself, as one for dotfiles does, would list nothing in it.
+  // The enclosing repository is not used if it ignores the folder itself, as one for dotfiles does, because git would
+  // then list nothing.
   const isListedByGit =
     hasRepository(above) &&
     (await tryGit(folder, ["rev-parse", "--is-inside-work-tree"])) === "true" &&
@@ -48,7 +51,8 @@ async function listWithGit(root: string, base: string, listing: Listing): Promis
   const nested = new Set<string>();
   for (const bytes of splitAtNul(output)) {
     const line = bytes.toString();
-    // "? path" is untracked. The rest read "H mode object stage<tab>path".
+    // An untracked file's line is "? path". A tracked file's is "H mode object stage<tab>path", and mode 160000 is a
+    // submodule.
     const tracked = !line.startsWith("?");
     const path = base + line.slice(tracked ? line.indexOf("\t") + 1 : 2);
     if (!isUtf8(bytes)) listing.skipped.push({ path, reason: "unsupported" });
@@ -81,7 +85,8 @@ function* splitAtNul(output: Buffer): Generator<Buffer, void> {
 async function listNested(root: string, base: string, rules: IgnoreFile[], listing: Listing): Promise<void> {
   const folder = join(root, base);
   listing.nested.push(base);
-  // A submodule that was restored has files but no repository, and a copied one has a .git that leads nowhere.
+  // Git lists the folder only if it is a working repository. A restored submodule has files but no `.git`, and a copied
+  // one has a `.git` that points nowhere.
   const usable = hasRepository(folder) && (await tryGit(folder, ["rev-parse", "--show-prefix"])) === "";
   await (usable ? listWithGit(root, base, listing) : walk(root, base, rules, listing));
 }

@@ -12,7 +12,10 @@ import type { ScanRules } from "./rules.js";
 import { hasSecretContent, hasSecretName } from "./secrets.js";
 
 const DEFAULT_MAX_FILE_SIZE = 100 * MIB;
-/** So that a first capture which outlasts a hook's time goes on in the next hook, and does not start again. */
+/**
+ * How often a scan saves its cache. If a first capture takes longer than a hook may run, the next hook continues from
+ * there.
+ */
 const SAVE_CACHE_EVERY_MS = 5000;
 
 export interface Scan {
@@ -23,7 +26,10 @@ export interface Scan {
   read: number;
 }
 
-/** What was found in a file when it last had this size, these times and this inode. A secret that was left out has no hash. */
+/**
+ * The result of reading one file. It is used again while the file's size, times and inode stay the same. `sha256` is
+ * null for a secret that was left out.
+ */
 type CachedScan = [
   path: string,
   size: number,
@@ -34,10 +40,16 @@ type CachedScan = [
   secret: boolean,
 ];
 
-/** A file or a symlink. Nearly all are as they were, and keeping thousands of `Stats` would keep the collector busy. */
-type FileToScan = { path: string; mode: number } & ({ known: CachedScan } | { known?: undefined; stats: Stats });
+/**
+ * A file or a symlink, with its cached scan or else its stats. Stats are kept only for what has to be read, because
+ * keeping thousands of them slows down garbage collection.
+ */
+type FileToScan = { path: string; mode: number } & ({ cached: CachedScan } | { cached?: undefined; stats: Stats });
 
-/** Describes the files at `paths`, and copies into the store those that it has not seen as they are now. */
+/**
+ * Makes the index entries for `paths`. Files that are new or have changed since the last scan are copied into the
+ * store.
+ */
 export async function scanFiles(
   folder: string,
   paths: Iterable<string>,
@@ -48,22 +60,22 @@ export async function scanFiles(
   const scan: Scan = { entries: [], skipped: [], read: 0 };
   const allowed = rules.allowSecrets?.length ? await parsePatterns(rules.allowSecrets) : undefined;
   const isWanted = (path: string): boolean => allowed?.ignores(path) ?? false;
-  const cache = store.readRecord<CachedScan[]>("scan") ?? [];
+  const cache = store.readJson<CachedScan[]>("scan") ?? [];
   const before = new Map<string, CachedScan>();
-  for (const known of cache) if (known[5] !== null || !isWanted(known[0])) before.set(known[0], known);
+  for (const cached of cache) if (cached[5] !== null || !isWanted(cached[0])) before.set(cached[0], cached);
   const after: CachedScan[] = [];
   let cacheSavedAt = startedAt;
   const skip = (path: string, reason: string): void => void scan.skipped.push({ path, reason });
-  const take = ({ path, mode }: FileToScan, known: CachedScan): void => {
-    const sha256 = known[5];
-    if (sha256 === null || (known[6] && !isWanted(path))) skip(path, "secret");
-    else scan.entries.push({ path, mode, size: known[1], sha256 });
+  const take = ({ path, mode }: FileToScan, cached: CachedScan): void => {
+    const sha256 = cached[5];
+    if (sha256 === null || (cached[6] && !isWanted(path))) skip(path, "secret");
+    else scan.entries.push({ path, mode, size: cached[1], sha256 });
   };
 
   for (const file of findFiles(folder, paths, before, rules.maxFileSize ?? DEFAULT_MAX_FILE_SIZE, skip)) {
-    if (file.known) {
-      after.push(file.known);
-      take(file, file.known);
+    if (file.cached) {
+      after.push(file.cached);
+      take(file, file.cached);
       continue;
     }
     const { path, stats } = file;
@@ -77,25 +89,34 @@ export async function scanFiles(
         const { object, secret } = await copyFile(folder, path, stats, store, isWanted(path));
         scan.read++;
         const size = object?.size ?? stats.size;
-        const known: CachedScan = [path, size, stats.mtimeMs, stats.ctimeMs, stats.ino, object?.sha256 ?? null, secret];
-        if (size === stats.size && isOldEnoughToCache(stats, startedAt)) after.push(known);
-        take(file, known);
+        const cached: CachedScan = [
+          path,
+          size,
+          stats.mtimeMs,
+          stats.ctimeMs,
+          stats.ino,
+          object?.sha256 ?? null,
+          secret,
+        ];
+        if (size === stats.size && isOldEnoughToCache(stats, startedAt)) after.push(cached);
+        take(file, cached);
       }
       if (Date.now() - cacheSavedAt > SAVE_CACHE_EVERY_MS) {
-        store.writeRecord("scan", [...after, ...cache.filter((known) => known[0] > path)]);
+        store.writeJson("scan", [...after, ...cache.filter((cached) => cached[0] > path)]);
         cacheSavedAt = Date.now();
       }
     } catch (error) {
-      // Only a fault of the user's file is a reason to go on: a full disk under the store is not.
+      // An error is skipped only if it is about the user's file. Any other, such as a full disk under the store, ends
+      // the scan.
       if ((error as NodeJS.ErrnoException).path !== `${folder}/${path}`) throw error;
       if (!hasCode(error, "ENOENT")) skip(path, "unreadable");
     }
   }
-  if (scan.read > 0 || after.length !== cache.length) store.writeRecord("scan", after);
+  if (scan.read > 0 || after.length !== cache.length) store.writeJson("scan", after);
   return scan;
 }
 
-/** The files and symlinks among `paths`, sorted, before any is read. */
+/** Finds the files and symlinks among `paths`, sorted by path, and checks their total size. It reads no content. */
 function findFiles(
   folder: string,
   paths: Iterable<string>,
@@ -103,10 +124,12 @@ function findFiles(
   maxFileSize: number,
   skip: (path: string, reason: string) => void,
 ): FileToScan[] {
-  // Claude Code keeps its login, and every other project's transcripts, in its own folder.
+  // These folders are never captured. Cairn's hold its tokens and its store, and Claude Code's holds its login and the
+  // transcripts of every project.
   const own = new Set([configFolder(), stateFolder(), cacheFolder(), claudeConfigFolder()].map(realPath));
   const reachable = new Map([["", true]]);
-  // Git's index may name a file under what has since become a symlink, which could lead anywhere.
+  // Whether every folder above a path is a real folder. Git's index may name a file under a folder that has since
+  // become a symlink, which could lead outside the workspace.
   const inRealFolder = (path: string): boolean => {
     const parent = path.slice(0, Math.max(0, path.lastIndexOf("/")));
     let real = reachable.get(parent);
@@ -128,11 +151,11 @@ function findFiles(
     try {
       const stats = inRealFolder(path) && statIfPresent(`${folder}/${path}`);
       if (!stats) continue;
-      const known = before.get(path);
+      const cached = before.get(path);
       const mode = stats.mode & 0o777;
-      // Its name was checked when it became known.
-      if (known && isUnchanged(known, stats) && stats.size <= maxFileSize) {
-        files.push({ path, mode, known });
+      // A cached file's path was checked when it was first scanned, so it is not checked again.
+      if (cached && isUnchanged(cached, stats) && stats.size <= maxFileSize) {
+        files.push({ path, mode, cached });
         bytes += stats.size;
       } else if (stats.isDirectory() || `/${path}`.endsWith(`/${RESTORE_TEMP_NAME}`)) continue;
       else if (workspacePathFault(path) || !(stats.isFile() || stats.isSymbolicLink())) skip(path, "unsupported");
@@ -150,9 +173,9 @@ function findFiles(
   return files;
 }
 
-function isUnchanged(known: CachedScan, stats: Stats): boolean {
-  const sameTimes = known[2] === stats.mtimeMs && known[3] === stats.ctimeMs;
-  return known[1] === stats.size && sameTimes && known[4] === stats.ino && stats.isFile();
+function isUnchanged(cached: CachedScan, stats: Stats): boolean {
+  const sameTimes = cached[2] === stats.mtimeMs && cached[3] === stats.ctimeMs;
+  return cached[1] === stats.size && sameTimes && cached[4] === stats.ino && stats.isFile();
 }
 
 export function checkVolumeSize(bytes: number): void {
@@ -183,7 +206,10 @@ async function copyFile(
   }
 }
 
-/** A file changed within one tick of the file system's clock could change again and keep its times. */
+/**
+ * Whether a file was last changed clearly before the scan began. A file changed within one tick of the file system's
+ * clock could change again and keep the same times, so it is not cached. Times in whole seconds suggest a coarse clock.
+ */
 function isOldEnoughToCache({ ctimeMs }: Stats, startedAt: number): boolean {
   return ctimeMs < startedAt - (ctimeMs % 1000 === 0 ? 2000 : 25);
 }

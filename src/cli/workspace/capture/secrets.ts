@@ -9,21 +9,36 @@ const SECRET_NAME = new RegExp(
 );
 const TEMPLATE_NAME = /[./](example|sample|template|dist|defaults)(\.env)?$/i;
 
-/** A key file, or a key with its body inside another file. Code that only names the marker is not one. */
+/**
+ * Matches a file that starts with a private key's marker, or a marker followed by a key's body anywhere. Source code
+ * that only mentions the marker does not match.
+ */
 const PRIVATE_KEY =
   /^\s*-----BEGIN [A-Z ]*PRIVATE KEY|-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\[rn]|[\w-]+: [^\n]{0,80}\n){0,40}[A-Za-z0-9+/]{40}/;
-/** A token, an admin token or the secret of a share link. Whoever is shown one checkpoint must not get them all. */
+/**
+ * Matches a token, an admin token or the secret of a share link. If such a file were saved, someone who is shown one
+ * checkpoint could use it to read the others.
+ */
 const CAIRN_TOKEN = /cairn_[a-z0-9]{1,10}_[a-z0-9]{32}/;
-/** Files that are usually harmless, with what makes them not. A reference such as `${NPM_TOKEN}` is harmless. */
+/**
+ * Settings files that are usually harmless, each with a pattern for a credential in it. A reference to a variable, such
+ * as `${NPM_TOKEN}`, does not match.
+ */
 const SECRET_SETTINGS: [name: RegExp, content: RegExp][] = [
   [/(^|\/)\.(npmrc|yarnrc\.yml)$/, /(_auth|authToken|_password)\s*[=:]\s*["']?[^\s"'$]/i],
   [/(^|\/)\.(gitmodules|gitconfig|lfsconfig)$/, /:\/\/[^\s/:@]+:[^\s/@]+@/],
 ];
 
-/** Secretlint takes long to load and to run, so it sees only the lines that have the start of a token. */
+/**
+ * Matches the starts of common tokens. Secretlint is slow to load and to run, so it is given only the text around
+ * these.
+ */
 const TOKEN_START =
   /gh[pousr]_\w{36}|github_pat_|npm_\w{36}|xox[abpor]-|sk-ant-|T3BlbkFJ|SG\.[\w-]{22}\.|shp(?:at|ca|pa|ss)_|lin_api_|(?:secret|SECRET|Secret)_?(?:access|ACCESS|Access)_?(?:key|KEY|Key)/g;
-/** These also match examples such as `postgres://user:pass@localhost`, and leaving a source file out loses work. */
+/**
+ * The secretlint rules whose findings are ignored. They also match examples such as `postgres://user:pass@localhost`,
+ * and leaving out a source file for that would lose work.
+ */
 const LOOSE_RULE = /basicauth|database-connection-string/;
 const MOST_CANDIDATES = 200;
 

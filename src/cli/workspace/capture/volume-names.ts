@@ -7,7 +7,7 @@ import { CliError } from "../../base/errors.js";
 import { lastSavedVolume } from "../local/last-saved.js";
 import { DEFAULT_VOLUME, type VolumeFolder } from "./capture.js";
 
-/** One `--workspace`. */
+/** The value of one `--workspace [NAME=]DIR`. */
 export interface FolderArgument {
   name?: string;
   folder: string;
@@ -19,7 +19,10 @@ export function restorableVolumes(checkpoint: Checkpoint): string[] {
   return [...new Set([...workspaceVolumes(checkpoint), ...committed])];
 }
 
-/** A folder keeps the name that it has in the session. Otherwise a lone one is `workspace`, and others take their own. */
+/**
+ * Gives each folder of a save its volume's name: the one that was given, else the one that it already has in the
+ * session. Otherwise a single folder is called `workspace`, and several are called by their own names.
+ */
 export function nameForSave(folders: FolderArgument[], session: string, base: Checkpoint | undefined): VolumeFolder[] {
   return checkVolumeNames(
     folders.map(({ name, folder }) => {
@@ -51,7 +54,7 @@ export function nameForRestore(folders: FolderArgument[], checkpoint: Checkpoint
   );
 }
 
-/** Each must be able to name its own parts. */
+/** Throws if two volumes have the same name, or if a name could not be the start of a part's name. */
 export function checkVolumeNames(volumes: VolumeFolder[]): VolumeFolder[] {
   for (const { name } of volumes) {
     const { index } = workspacePartNames(name);

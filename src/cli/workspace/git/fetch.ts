@@ -2,7 +2,9 @@ import type { GitState } from "../../../formats/workspace/types.js";
 import type { LocalStore } from "../local/store.js";
 import { GitError, git, REMOTE_TIMEOUT_MS, tryGit } from "./run.js";
 
-/** Commits under these refs are safe from git's own collection, and belong to no branch of the user's. */
+/**
+ * Refs under this prefix keep commits from git's garbage collection, without adding a branch to the user's repository.
+ */
 export const KEPT_REFS = "refs/cairn/kept/";
 
 /** Runs `git fetch`. Returns why it failed, if it did. */
@@ -22,7 +24,8 @@ export async function fetchFrom(
     ...refspecs,
   ];
   try {
-    // The address comes from a checkpoint, so it may not name a transport that runs commands.
+    // The address comes from a checkpoint, which is not trusted, so transports that run commands, such as `ext::`, are
+    // not allowed.
     await git(repository, args, {
       timeoutMs: REMOTE_TIMEOUT_MS,
       env: { GIT_ALLOW_PROTOCOL: process.env.GIT_ALLOW_PROTOCOL ?? "file:git:http:https:ssh" },
@@ -34,7 +37,9 @@ export async function fetchFrom(
   }
 }
 
-/** Makes a repository without a checkout in an empty folder, and fetches its remote. Returns why that failed, if it did. */
+/**
+ * Makes a repository without a checkout in an empty folder, and fetches its remote. Returns why that failed, if it did.
+ */
 export async function createRepository(folder: string, { commit, remote }: GitState): Promise<string | undefined> {
   await git(folder, ["init", "--quiet", ...(commit?.length === 64 ? ["--object-format=sha256"] : [])]);
   if (!remote) return undefined;
@@ -43,8 +48,8 @@ export async function createRepository(folder: string, { commit, remote }: GitSt
 }
 
 /**
- * Gets a state's commit into a repository, from the packs in the store and then from `sources`: remotes by name or
- * address. It moves no local branch. Returns why it could not, if so.
+ * Makes sure that a repository has a state's commit. It tries the packs in the store, and then fetches from `sources`,
+ * which are names or addresses of remotes. It moves no local branch. Returns the reason if the commit cannot be had.
  */
 export async function obtainCommit(
   repository: string,
@@ -71,7 +76,8 @@ export async function obtainCommit(
 
   let failure: string | undefined;
   for (const source of sources) {
-    // The branch that held a commit may be gone, and most servers still give it out by its id.
+    // A plain fetch comes first. Then the commits that the packs build on, and the commit itself, are asked for by id:
+    // the branch that held them may be deleted, and most servers still give them out.
     for (const ids of [[], required, own].filter((ids, attempt) => attempt === 0 || ids.length > 0)) {
       const failed = await fetchFrom(
         repository,

@@ -4,14 +4,17 @@ import { devNull } from "node:os";
 import { resolve } from "node:path";
 import { CliError } from "../../base/errors.js";
 
-/** A hook or `git rebase --exec` passes these on. They would point git at another repository or index. */
+/**
+ * Variables that are not passed on to git. They are set when Cairn runs in a git hook or under `git rebase --exec`, and
+ * would point git at another repository or index.
+ */
 const INHERITED =
   /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|NAMESPACE|PREFIX|GRAFT_FILE|SHALLOW_FILE|QUARANTINE_PATH|CONFIG|\w+_PATHSPECS)$/;
 const SETTINGS = [`core.hooksPath=${devNull}`, "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"];
 
-/** For a call that talks to a remote. */
+/** The time limit of a git command that talks to a remote. */
 export const REMOTE_TIMEOUT_MS = 10 * 60_000;
-/** Cairn's own commits need no identity from the user. */
+/** The author of the commits that Cairn makes, so that it works where the user has set no git identity. */
 export const CAIRN_IDENTITY = {
   GIT_AUTHOR_NAME: "Cairn",
   GIT_AUTHOR_EMAIL: "cairn@localhost",
@@ -23,9 +26,9 @@ export interface GitOptions {
   env?: Record<string, string>;
   input?: string;
   timeoutMs?: number;
-  /** Read in place of `input`. */
+  /** A file to use as standard input, in place of `input`. */
   inputFile?: string;
-  /** Takes the output, in place of memory. */
+  /** A file that standard output is written to, instead of being returned. */
   outputFile?: string;
 }
 
@@ -54,7 +57,7 @@ export function gitBytes(folder: string, args: string[], options: GitOptions = {
   const [output, errors]: [Buffer[], Buffer[]] = [[], []];
   child.stdout?.on("data", (chunk: Buffer) => output.push(chunk));
   child.stderr?.on("data", (chunk: Buffer) => errors.push(chunk));
-  // Git may exit before it has read its input. Its status says why.
+  // A write error is ignored: git may exit before it has read its input, and its exit status then reports the failure.
   child.stdin?.on("error", () => {});
   child.stdin?.end(options.input);
 
@@ -85,7 +88,7 @@ export async function git(folder: string, args: string[], options?: GitOptions):
   return (await gitBytes(folder, args, options)).toString().replace(/\n$/, "");
 }
 
-/** For a question that git answers with its exit status: undefined if it says no. */
+/** Like `git`, but returns undefined if git fails. Many git commands answer "no" through their exit status. */
 export async function tryGit(folder: string, args: string[], options?: GitOptions): Promise<string | undefined> {
   try {
     return await git(folder, args, options);
@@ -95,17 +98,23 @@ export async function tryGit(folder: string, args: string[], options?: GitOption
   }
 }
 
-/** The full id of a commit that the repository has. */
+/** The full id of the commit that `name` stands for, or undefined if the repository does not have it. */
 export function findCommit(folder: string, name: string, options?: GitOptions): Promise<string | undefined> {
   return tryGit(folder, ["rev-parse", "--quiet", "--verify", "--end-of-options", `${name}^{commit}`], options);
 }
 
-/** An address that means the same from any folder. Git takes one with no colon before its first slash for a path. */
+/**
+ * Makes a remote's address absolute if it is a path. Git treats an address as a path if no colon comes before its first
+ * slash.
+ */
 export function absoluteRemote(url: string, from: string): string {
   return /^[^/]+:/.test(url) ? url : resolve(from, url);
 }
 
-/** A remote's URL without its password. Over HTTP a user name alone is often a token, and so is a query. */
+/**
+ * A remote's URL without its password. An HTTP URL also loses its user name and its query, because either is often a
+ * token.
+ */
 export function withoutCredentials(url: string): string {
   const [, helper, address = ""] = /^([\w+.-]+::)(.*)$/s.exec(url) ?? [];
   if (helper) return helper + withoutCredentials(address);

@@ -6,7 +6,10 @@ import { MAX_UNPUSHED_BYTES, packUnpushed } from "./unpushed.js";
 
 const LOCAL = "refs/heads/";
 
-/** Where a repository stands, with the commits that its remote lacks put into the store. It only reads the repository. */
+/**
+ * Reads a repository's branch, commit and remote, and packs the commits that the remote lacks into the store. It does
+ * not change the repository.
+ */
 export async function readGitState(folder: string, store: LocalStore): Promise<{ git: GitState; warnings: string[] }> {
   const [refText, settings] = await Promise.all([
     git(folder, ["for-each-ref", "--format=%(objectname) %(refname) %(HEAD)", "refs/heads", "refs/remotes"]),
@@ -60,6 +63,6 @@ async function readSettings(folder: string): Promise<Map<string, string>> {
     String.raw`^(remote\..*\.url|branch\..*\.(remote|merge))$`,
   ]);
   const pairs = [...(text ?? "").matchAll(/([^\n\0]+)\n([^\0]*)\0/g)];
-  // Of several URLs, git fetches from the first.
+  // The pairs are reversed so that a key's first value wins: if a remote has several URLs, git fetches from the first.
   return new Map(pairs.reverse().map(([, key = "", value = ""]) => [key, value]));
 }

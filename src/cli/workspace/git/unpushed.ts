@@ -7,11 +7,17 @@ import type { LocalStore } from "../local/store.js";
 import { git } from "./run.js";
 
 export const MAX_UNPUSHED_BYTES = 1024 * MIB;
-/** Each pack is a git call in a restore. At this many, all but the first, which is usually the largest, are merged. */
+/**
+ * The limit of packs, because a restore runs git once for each. At the limit, all but the first, which is usually the
+ * largest, are merged into one.
+ */
 const MOST_PACKS = 32;
-const RECORD = "unpushed";
+const JSON_NAME = "unpushed";
 
-/** `key` stands for the refs that it was found for. */
+/**
+ * The result of packing, which is cached in the store. `key` is a hash of the refs, so the result is used again while
+ * no ref moves.
+ */
 interface PackResult {
   key?: string;
   unpushed?: Unpushed;
@@ -20,12 +26,13 @@ interface PackResult {
 
 /** Lets the next capture build on the packs of a checkpoint that was restored. They must be in the store. */
 export function rememberPacks(store: LocalStore, unpushed: Unpushed): void {
-  store.writeRecord(RECORD, { unpushed } satisfies PackResult);
+  store.writeJson(JSON_NAME, { unpushed } satisfies PackResult);
 }
 
 /**
- * Puts into the store the commits of HEAD and the branches that `pushed` does not reach. The packs of the last capture
- * are kept while all their commits are still wanted, so a new commit costs one small pack, however long the history.
+ * Packs into the store the commits that HEAD and the branches reach and `pushed` does not. The last capture's packs are
+ * used again as long as all their commits are still unpushed, so a new commit costs one small pack, however long the
+ * history is.
  */
 export async function packUnpushed(
   folder: string,
@@ -37,10 +44,11 @@ export async function packUnpushed(
   const tips = [...new Set([...(head ? [head] : []), ...branches.map(([, commit]) => commit)])];
   if (tips.every((tip) => pushed.includes(tip))) return {};
   const key = hashOf(JSON.stringify([head, branches, pushed]));
-  const known = store.readRecord<PackResult>(RECORD);
+  const known = store.readJson<PackResult>(JSON_NAME);
   if (known?.key === key) return known;
 
-  // A shallow clone cannot pack the commits at its edge, whose parents it lacks. They came from the remote.
+  // The oldest commits of a shallow clone cannot be packed, because their parents are missing. They came from the
+  // remote, so they count as pushed.
   const shallow = resolve(folder, await git(folder, ["rev-parse", "--git-path", "shallow"]));
   const remote = [
     ...pushed,
@@ -65,14 +73,14 @@ export async function packUnpushed(
   }
   if (packs.length > 0 && !result.tooLarge)
     result.unpushed = { branches: branches.filter(([, tip]) => commits.has(tip)), packs };
-  store.writeRecord(RECORD, result);
+  store.writeJson(JSON_NAME, result);
   return result;
 }
 
 const revisions = (tips: string[], excluded: string[]): string =>
   [...tips, ...excluded.map((id) => `^${id}`)].map((line) => `${line}\n`).join("");
 
-/** The commits that `tips` reach and `excluded` do not, and those outside that they build on. */
+/** The commits that `tips` reach and `excluded` do not. `boundary` is their parents that are not among them. */
 async function listCommits(
   folder: string,
   tips: string[],

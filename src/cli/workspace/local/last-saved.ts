@@ -4,21 +4,21 @@ import { LocalStore } from "./store.js";
 export interface LastSaved {
   session: string;
   volume: string;
-  /** Naming that version's index keeps it in the store, as the base of the next delta. */
+  /** The hash of that version's index. Naming it here keeps the version in the store, as the base of the next delta. */
   index: string;
 }
 
-const RECORD = "link";
+const JSON_NAME = "link";
 
 export function setLastSaved(store: LocalStore, lastSaved: LastSaved): void {
-  store.writeRecord(RECORD, lastSaved);
+  store.writeJson(JSON_NAME, lastSaved);
 }
 
 export function readLastSaved(store: LocalStore): LastSaved | undefined {
-  return store.readRecord<LastSaved>(RECORD);
+  return store.readJson<LastSaved>(JSON_NAME);
 }
 
-/** The volume that a folder is in this session, if this machine has saved or restored it there. */
+/** The name of the volume that a folder was last saved as or restored from, if that was in this session. */
 export function lastSavedVolume(folder: string, session: string): string | undefined {
   const lastSaved = LocalStore.exists(folder) ? readLastSaved(new LocalStore(folder)) : undefined;
   return lastSaved?.session === session ? lastSaved.volume : undefined;

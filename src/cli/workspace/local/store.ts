@@ -17,7 +17,7 @@ import { stateFolder } from "../../base/folders.js";
 
 const MINUTE = 60_000;
 const DAY = 24 * 60 * MINUTE;
-/** An object this new may belong to a capture that another process has not finished. */
+/** An unused object is kept this long, because it may belong to a capture that another process has not finished. */
 const GRACE_MS = 30 * MINUTE;
 const ABANDONED_MS = 30 * DAY;
 const QUEUED_PREFIX = "queued-";
@@ -29,9 +29,11 @@ export interface StoredObject {
 }
 
 /**
- * This machine's copy of what was captured from, or downloaded for, one folder: objects named by their hash. It lets a
- * capture be sent after the files have changed again, and a restore verify everything before it writes anything.
- * An object stays while a note names it, directly or through an index.
+ * This machine's copy of the content that was captured from one folder, or downloaded for it. It lets a capture be sent
+ * after the files have changed again, and lets a restore verify everything before it writes anything.
+ * - `objects/` holds the content, in files named by their SHA-256.
+ * - `notes/` holds small JSON files. An object is kept while one names its hash, directly or through an index.
+ * - `scratch/` holds temporary files.
  */
 export class LocalStore {
   private readonly root: string;
@@ -112,7 +114,10 @@ export class LocalStore {
     return this.find(sha256) ?? this.failAsDamaged();
   }
 
-  /** Like `read`, in bounded memory. Damage shows at the end. */
+  /**
+   * Like `read`, in bounded memory. The hash is checked last, so a damaged object throws only after its bytes were
+   * yielded.
+   */
   *chunks({ sha256, size }: StoredObject): Generator<Buffer, void> {
     if (statIfPresent(this.pathOf(sha256))?.size !== size) this.failAsDamaged();
     const hash = createHash("sha256");
@@ -123,45 +128,51 @@ export class LocalStore {
     if (hash.digest("hex") !== sha256) this.failAsDamaged();
   }
 
-  /** A note only saves work, so a damaged one counts as absent. */
-  readRecord<Value>(name: string): Value | undefined {
+  /** Reads one of the store's JSON files. A damaged one counts as absent, and what it held is worked out again. */
+  readJson<Value>(name: string): Value | undefined {
     try {
-      return JSON.parse(readIfThere(this.recordPath(name))?.toString() ?? "");
+      return JSON.parse(readIfThere(this.jsonPath(name))?.toString() ?? "");
     } catch (error) {
       if (error instanceof SyntaxError) return undefined;
       throw error;
     }
   }
 
-  writeRecord(name: string, value: unknown): void {
+  writeJson(name: string, value: unknown): void {
     const temporary = join(this.root, "scratch", randomUUID());
     writeFileSync(temporary, JSON.stringify(value), { mode: 0o600 });
-    renameSync(temporary, this.recordPath(name));
+    renameSync(temporary, this.jsonPath(name));
   }
 
-  removeRecord(name: string): void {
-    rmSync(this.recordPath(name), { force: true });
+  removeJson(name: string): void {
+    rmSync(this.jsonPath(name), { force: true });
   }
 
-  /** Keeps an index and all that it names, until its note is dropped. Unless it is `queued`, for a day at most. */
+  /**
+   * Keeps an index and the objects that it names. Returns the name of a JSON file, whose removal releases them. Unless
+   * `queued` is set, they are also released after a day.
+   */
   retain(index: string, queued = false): string {
     const name = `${queued ? QUEUED_PREFIX : ONE_DAY_PREFIX}${randomUUID()}`;
-    this.writeRecord(name, { index });
+    this.writeJson(name, { index });
     return name;
   }
 
-  /** An empty folder, which the caller removes. */
+  /** Makes an empty temporary folder, which the caller removes. */
   makeScratchFolder(): string {
     return mkdtempSync(join(this.root, "scratch", "work-"));
   }
 
-  /** Now and then, removes what nothing names any more, and the stores of folders that are no longer saved. */
+  /**
+   * Removes the objects that no JSON file names, and the stores of folders that have not been used for 30 days and have
+   * nothing queued. It does this at most once every half hour.
+   */
   removeUnused(): void {
-    if (!olderThan(this.recordPath("tidied"), GRACE_MS)) {
-      if (!statIfPresent(this.recordPath("tidied"))) this.writeRecord("tidied", true);
+    if (!olderThan(this.jsonPath("tidied"), GRACE_MS)) {
+      if (!statIfPresent(this.jsonPath("tidied"))) this.writeJson("tidied", true);
       return;
     }
-    this.writeRecord("tidied", true);
+    this.writeJson("tidied", true);
     const remove = (path: string, age: number): void => {
       if (olderThan(path, age)) rmSync(path, { recursive: true, force: true });
     };
@@ -173,29 +184,33 @@ export class LocalStore {
         live.add(sha256);
     };
     for (const name of readdirSync(join(this.root, "notes"))) {
-      if (name.startsWith(ONE_DAY_PREFIX)) remove(this.recordPath(name), DAY);
-      mark(this.recordPath(name));
-      const index = this.readRecord<{ index?: string }>(name)?.index;
+      if (name.startsWith(ONE_DAY_PREFIX)) remove(this.jsonPath(name), DAY);
+      mark(this.jsonPath(name));
+      const index = this.readJson<{ index?: string }>(name)?.index;
       if (index) mark(this.pathOf(index));
     }
     for (const name of readdirSync(join(this.root, "objects")))
       if (!live.has(name)) remove(this.pathOf(name), GRACE_MS);
     for (const name of readdirSync(join(this.root, "scratch"))) remove(join(this.root, "scratch", name), DAY);
     for (const name of readdirSync(dirname(this.root))) {
-      const notes = join(dirname(this.root), name, "notes");
-      if (olderThan(notes, ABANDONED_MS) && !readdirSync(notes).some((note) => note.startsWith(QUEUED_PREFIX))) {
-        rmSync(dirname(notes), { recursive: true, force: true });
+      const jsonFolder = join(dirname(this.root), name, "notes");
+      if (
+        olderThan(jsonFolder, ABANDONED_MS) &&
+        !readdirSync(jsonFolder).some((file) => file.startsWith(QUEUED_PREFIX))
+      ) {
+        rmSync(dirname(jsonFolder), { recursive: true, force: true });
       }
     }
   }
 
-  private recordPath(name: string): string {
+  private jsonPath(name: string): string {
     return join(this.root, "notes", name);
   }
 
   private failAsDamaged(): never {
-    // Without these, the next capture reads everything afresh.
-    for (const name of ["scan", "unpushed"]) this.removeRecord(name);
+    // These two caches name objects that may be lost. Without them, the next capture reads every file and packs every
+    // commit again.
+    for (const name of ["scan", "unpushed"]) this.removeJson(name);
     throw new CliError("FAILED", `Its local copy in ${this.root} is damaged or incomplete`, "Run the command again.");
   }
 }

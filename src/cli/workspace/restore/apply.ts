@@ -18,9 +18,9 @@ import type { LocalStore } from "../local/store.js";
 import { type FilePlan, isOnDisk, isPathFree, type KeptFile } from "./plan.js";
 
 /**
- * Carries out a plan, and returns what it had to leave. The folder may have changed since the plan was made, so each
- * file is read once more just before it is removed or replaced: it must still be what the safety checkpoint holds.
- * Each file appears whole, by a rename, so a restore that is killed can simply be run again.
+ * Carries out a plan, and returns the files that it had to leave as they are. The folder may have changed since the
+ * plan was made, so each file is read again just before it is removed or replaced, and is left unless it is still what
+ * the safety checkpoint holds. Each file is written by a rename, so a restore that is killed can simply be run again.
  */
 export function applyPlan(folder: string, plan: FilePlan, store: LocalStore): KeptFile[] {
   const kept: KeptFile[] = [];
@@ -51,7 +51,7 @@ function writeByRename(path: string, { target, sha256, mode }: WorkspaceFile, st
   renameSync(partial, path);
 }
 
-/** Removes a tree of empty folders. It cannot remove a file of the user's. */
+/** Removes a tree of empty folders. It uses `rmdir`, so it fails rather than remove a file of the user's. */
 function removeEmptyTree(path: string): void {
   rmSync(join(path, RESTORE_TEMP_NAME), { force: true });
   for (const entry of readdirSync(path, { withFileTypes: true }))

@@ -18,8 +18,7 @@ import {
 import { listReplaceable, rememberFormerlyIgnored } from "../capture/formerly-ignored.js";
 import { parsePatterns } from "../capture/ignore-rules.js";
 import { hasRepository, type Listing } from "../capture/listing.js";
-import type { ScanRules } from "../capture/rules.js";
-import { SKIP_NOTHING } from "../capture/rules.js";
+import { type ScanRules, SKIP_NOTHING } from "../capture/rules.js";
 import { hasSecretName } from "../capture/secrets.js";
 import { createRepository, obtainCommit } from "../git/fetch.js";
 import { absoluteRemote, GitError, tryGit } from "../git/run.js";
@@ -44,11 +43,14 @@ import { commitSource, partsSource, type Source, tarSource } from "./sources.js"
 export interface RestoreTarget extends VolumeFolder {
   /** Used in place of the remote that the checkpoint records, if it records one. */
   remote?: string;
-  /** Only these paths are looked at, and git is left alone. */
+  /** Restores only these paths, and does not touch git. */
   only?: string[];
-  /** Write these parts, each to its path in the folder, and no volume. `name` then names them in the safety checkpoint. */
+  /**
+   * Restores parts instead of a volume, and maps each part's name to its path in the folder. `name` is then the volume
+   * under which the safety checkpoint stores the files that they replace.
+   */
   parts?: ReadonlyMap<string, string>;
-  /** A branch to put back where it was. */
+  /** For `undo`: a branch that the restore moved, and that is to be moved back. */
   moveBack?: MovedBranch;
 }
 
@@ -59,21 +61,30 @@ export interface RestoreReport extends VolumeFolder {
   kept: KeptFile[];
   /** What the checkpoint had left out. */
   skipped: SkippedFile[];
-  /** Where the repository stands now. Absent if only files were restored. */
+  /** The repository's branch and commit after the restore. Absent if only files were restored. */
   git?: Pick<GitState, "branch" | "commit">;
   moved?: MovedBranch;
   warnings: string[];
 }
 
 export interface PlanRules extends ScanRules {
-  /** Absolute paths that other targets of the same restore write, as when `--out` lies in the workspace. */
+  /**
+   * The absolute paths that other targets of the same restore write, as when `--out` lies inside the workspace. This
+   * folder's restore leaves them alone.
+   */
   writtenByOthers: ReadonlySet<string>;
 }
 
-/** The restore of one folder, in steps. Only `apply` changes the folder's files, its branches or HEAD. */
+/**
+ * The restore of one folder, in steps: `plan`, `download`, `fetchCommit`, `apply` and `close`. Only `apply` changes the
+ * folder's files, its branches or HEAD.
+ */
 export class FolderRestore {
   readonly report: RestoreReport;
-  /** The folder as it is, unless nothing in it can be lost. It must be saved before `apply`. */
+  /**
+   * A capture of the folder before the restore, which must be saved before `apply`. Undefined if nothing in it can be
+   * lost.
+   */
   safetyCapture: Capture | undefined;
   private readonly target: RestoreTarget;
   private readonly folder: string;
@@ -81,7 +92,10 @@ export class FolderRestore {
   private readonly scratch: string;
   private readonly cleanUps: (() => void)[] = [];
   private planned: { source: Source; plan: FilePlan; digest: string; listing?: Listing } | undefined;
-  /** What git will be set to, and for a folder without a repository, the one built for it. */
+  /**
+   * The git state to restore. If the folder has no repository, `built` is the scratch folder in which one was made for
+   * it.
+   */
   private repository: { state: GitState; built?: string } | undefined;
 
   constructor(target: RestoreTarget) {
@@ -107,7 +121,7 @@ export class FolderRestore {
     const source = await this.open(cairn, checkpoint, progress);
     const digest = store.put([source.indexBytes]).sha256;
     const hold = store.retain(digest);
-    this.cleanUps.push(() => store.removeRecord(hold));
+    this.cleanUps.push(() => store.removeJson(hold));
 
     const only = target.parts ? [...target.parts.values()] : target.only;
     const present = await this.capture(rules, only);
@@ -147,7 +161,7 @@ export class FolderRestore {
     await this.planned?.source.fetchPacks?.();
   }
 
-  /** Gets the commit. If it cannot be had, the files are still restored. */
+  /** Gets the commit into the repository. If that fails, it adds a warning, and only the files are restored. */
   async fetchCommit(): Promise<void> {
     const recorded = this.report.git && this.planned?.source.index.git;
     if (!recorded) return;
@@ -210,7 +224,9 @@ export class FolderRestore {
 
   private async capture(rules: PlanRules, only: string[] | undefined): Promise<Capture | undefined> {
     if (!statIfPresent(this.folder) || readdirSync(this.folder).length === 0) return undefined;
-    // An old transcript is taken whatever it quotes, but a part that is called `.env` must not upload the user's own.
+    // When only some paths are replaced, they are captured whatever their content, since an old transcript may quote a
+    // secret. Files with a secret's name are still left out, so that restoring a part called `.env` does not upload the
+    // user's own.
     const named = async (): Promise<Listing> => {
       const allowed = await parsePatterns(rules.allowSecrets ?? []);
       const paths = only?.filter((path) => !hasSecretName(path) || allowed.ignores(path));
@@ -226,7 +242,8 @@ export class FolderRestore {
 
   private async fetchIntoFolder(state: GitState): Promise<string | undefined> {
     const { remote } = state;
-    // The folder's own remote may have credentials that the recorded address lacks.
+    // The folder's own remote is tried before the recorded address, because it may have credentials that the address
+    // lacks.
     const own = remote && (await tryGit(this.folder, ["config", `remote.${remote.name}.url`])) && remote.name;
     const sources = [this.planned?.source.repository, own, remote?.url].flatMap((source) => source || []);
     const failure = await obtainCommit(this.folder, state, this.store, sources);

@@ -8,25 +8,25 @@ import type { RestoreTarget } from "./folder-restore.js";
 
 const MOST_ENTRIES = 100;
 
-/** How to take back one restore. */
+/** What is needed to take back one restore. */
 export interface JournalEntry {
   at: number;
   /** The checkpoint that was restored. */
   restored: string;
-  /** Holds the folders as they were. */
+  /** The id of the safety checkpoint, which holds the folders as they were before. */
   safety?: string;
   targets: RestoreTarget[];
-  /** Folders that the restore filled, and that held nothing to go back to. */
+  /** The folders in which the restore replaced nothing. `undo` has no earlier state for these, and leaves them. */
   filled: string[];
-  /** Where the head was, if the restore moved it. */
+  /** The id of the head before the restore, if the restore moved it. */
   head?: string;
-  /** False from just before the first change until the last. */
+  /** False while the restore is changing files. It stays false if the restore is killed. */
   finished: boolean;
 }
 
 export type Direction = "undo" | "redo";
 
-/** The restores made on this machine in one session, oldest first. */
+/** The restores on this machine in one session that `undo` and `redo` can take back, oldest first. */
 export interface Journal extends Record<Direction, JournalEntry[]> {
   session: string;
 }

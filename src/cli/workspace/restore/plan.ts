@@ -11,20 +11,25 @@ import type { LocalStore } from "../local/store.js";
 export interface KeptFile {
   path: string;
   /**
-   * `not-held`: what is there is ignored, secret or too large, so no checkpoint holds it. `changed`: it changed during
-   * the restore. `not-covered`: the checkpoint left this path out, so says nothing about it.
+   * Why the restore left the path as it is.
+   * - `not-held`: the file there is ignored, secret or too large, so the safety checkpoint cannot hold it.
+   * - `changed`: the file changed during the restore.
+   * - `not-covered`: the checkpoint ignored or skipped this path, so it does not say that the file should go.
    */
   reason: "not-held" | "changed" | "not-covered";
 }
 
-/** What a restore will do to a folder's files. Whatever it removes or replaces is a file of the present capture. */
+/** What a restore will do to a folder's files. It removes or replaces only files that the safety capture holds. */
 export interface FilePlan {
   remove: WorkspaceFile[];
   write: { file: WorkspaceFile; replaces?: WorkspaceFile }[];
   kept: KeptFile[];
 }
 
-/** `tracked` is of the present files. The store must have the target's `.gitignore` files. */
+/**
+ * Plans the changes that turn the `present` files into those of `target`. `tracked` says which of the present files git
+ * tracks. The store must already have the target's `.gitignore` files.
+ */
 export async function planFiles(
   folder: string,
   present: WorkspaceFile[],
@@ -51,7 +56,10 @@ export async function planFiles(
   return plan;
 }
 
-/** Whether a checkpoint lacks a path because it would not have taken it, and not because there was no such file. */
+/**
+ * Returns a test for whether the checkpoint ignored or skipped a path. If so, the path's absence from the checkpoint
+ * does not mean that there was no such file.
+ */
 async function leftOutOf(
   target: WorkspaceIndex,
   tracked: Map<string, boolean>,
@@ -76,7 +84,9 @@ export function ignoreFilesOf({ files }: WorkspaceIndex): WorkspaceFile[] {
   return files.filter(({ path, target }) => target === undefined && isIgnoreFile(path));
 }
 
-/** Whether a file can be made at `path` without destroying anything, once the files that are `going` have gone. */
+/**
+ * Whether a file can be written at `path` without destroying anything, once the files in `removing` have been removed.
+ */
 export function isPathFree(folder: string, path: string, removing: ReadonlySet<string> = new Set()): boolean {
   for (const above of foldersAbove(path)) {
     const stats = statIfPresent(join(folder, above));
@@ -85,7 +95,8 @@ export function isPathFree(folder: string, path: string, removing: ReadonlySet<s
   const empties = (path: string): boolean => {
     const stats = statIfPresent(join(folder, path));
     if (!stats?.isDirectory()) return !stats || removing.has(path) || path.endsWith(`/${RESTORE_TEMP_NAME}`);
-    // A name that is not UTF-8 cannot be looked up again, and must not pass for absent.
+    // A name that is not UTF-8 is decoded with U+FFFD and then cannot be looked up. It counts as a file that is in the
+    // way.
     return readdirSync(join(folder, path)).every(
       (name) => !name.includes("\ufffd") && name !== ".git" && empties(`${path}/${name}`),
     );
@@ -93,7 +104,10 @@ export function isPathFree(folder: string, path: string, removing: ReadonlySet<s
   return empties(path);
 }
 
-/** Whether exactly this content is at its path now, reached through no symlink. It reads the file to be sure. */
+/**
+ * Whether the file at an entry's path has exactly the entry's content, with no symlink above it. It reads the whole
+ * file.
+ */
 export function isOnDisk(folder: string, { path, size, sha256, target }: WorkspaceEntry): boolean {
   if (!foldersAbove(path).every((above) => statIfPresent(join(folder, above))?.isDirectory())) return false;
   const full = join(folder, path);

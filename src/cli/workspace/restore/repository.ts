@@ -23,7 +23,10 @@ const UNFINISHED_OPERATIONS: [marker: string, what: string][] = [
   ["REVERT_HEAD", "a revert"],
 ];
 
-/** Throws if HEAD cannot be moved now. A checkpoint does not hold a half-finished merge, so it must not be lost. */
+/**
+ * Throws if HEAD cannot be moved now: git holds a lock, or a merge or the like is unfinished. A checkpoint does not
+ * hold such an operation, so moving HEAD would lose it.
+ */
 export async function checkHeadCanMove(folder: string, { branch }: GitState): Promise<void> {
   const gitFolder = await git(folder, ["rev-parse", "--absolute-git-dir"]);
   const [, what] = UNFINISHED_OPERATIONS.find(([marker]) => statIfPresent(join(gitFolder, marker))) ?? [];
@@ -34,7 +37,10 @@ export async function checkHeadCanMove(folder: string, { branch }: GitState): Pr
   if (branch !== undefined) await git(folder, ["check-ref-format", `refs/heads/${branch}`]);
 }
 
-/** Puts HEAD, its branch and git's index where `state` says. It touches no file, and keeps every commit reachable. */
+/**
+ * Sets HEAD, its branch and git's index to `state`, without touching any file. A commit that this would leave
+ * unreachable gets a ref under `KEPT_REFS`. Returns the branch if it had to move one that was not checked out.
+ */
 export async function moveHead(folder: string, state: GitState, warnings: string[]): Promise<MovedBranch | undefined> {
   const { commit } = state;
   const now = await readHead(folder);
@@ -55,7 +61,8 @@ export async function moveHead(folder: string, state: GitState, warnings: string
       continue;
     await git(folder, ["update-ref", KEPT_REFS + old, old]);
   }
-  // The index goes first: if this is killed in between, HEAD still differs, and the next run does it all again.
+  // Git's index is set before HEAD. If the process is killed in between, HEAD still differs, so the next run does both
+  // again.
   if (now.commit !== commit) {
     await keepStaged(folder, now.commit, warnings);
     await git(folder, ["read-tree", ...(commit ? ["--reset", commit] : ["--empty"])]);
@@ -82,7 +89,10 @@ async function isCheckedOut(folder: string, branch: string): Promise<boolean> {
   return (await git(folder, ["worktree", "list", "--porcelain"])).split("\n").includes(`branch refs/heads/${branch}`);
 }
 
-/** A staged version of a file may exist nowhere else, and checkpoints do not hold git's index. */
+/**
+ * Saves what is staged as a commit under `KEPT_REFS`. Checkpoints do not hold git's index, so a staged version of a
+ * file may exist nowhere else.
+ */
 async function keepStaged(folder: string, head: string | undefined, warnings: string[]): Promise<void> {
   if ((await tryGit(folder, ["diff", "--cached", "--quiet", "--no-ext-diff"])) !== undefined) return;
   const tree = await tryGit(folder, ["write-tree"]);
@@ -106,14 +116,17 @@ async function setUpstream(folder: string, branch: string, { remote, upstream }:
   await git(folder, ["config", `branch.${branch}.merge`, `refs/heads/${upstream}`]);
 }
 
-/** Makes the other branches that had unpushed commits, where the repository has none of that name. */
+/** Creates the other branches that had unpushed commits. A branch that already exists is left as it is. */
 export async function addBranches(folder: string, { unpushed, branch }: GitState): Promise<void> {
   for (const [name, commit] of unpushed?.branches ?? []) {
     if (name !== branch) await tryGit(folder, ["update-ref", "-m", "cairn restore", `refs/heads/${name}`, commit, ""]);
   }
 }
 
-/** Moves a repository that was built elsewhere into a folder that has none. It appears whole or not at all. */
+/**
+ * Moves a repository that was built in a scratch folder into a folder that has none. The last step is a rename, so
+ * `.git` appears whole or not at all.
+ */
 export function installRepository(built: string, folder: string): void {
   try {
     renameSync(join(built, ".git"), join(folder, ".git"));
@@ -126,7 +139,10 @@ export function installRepository(built: string, folder: string): void {
   }
 }
 
-/** Git would show as deleted a tracked file that the checkpoint left out, and a submodule without files. */
+/**
+ * Checks out the tracked files that the checkpoint skipped, and creates the folders of submodules that have no files.
+ * Git would otherwise show both as deleted.
+ */
 export async function checkOutSkippedPaths(folder: string, { skipped }: WorkspaceIndex): Promise<void> {
   const leftOut = new Set(skipped.map(({ path }) => path));
   const missing: string[] = [];

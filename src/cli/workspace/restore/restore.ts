@@ -15,7 +15,10 @@ export interface RestoreOptions extends ScanRules {
   /** Only report what would be done. */
   dryRun?: boolean;
   progress?: (label: string) => Progress;
-  /** Called when all is downloaded and the safety checkpoint, if one is needed, is acknowledged. Nothing has changed yet. */
+  /**
+   * Called just before the first change, when all is downloaded and any safety checkpoint is acknowledged. `saved`
+   * names the volumes that the safety checkpoint holds.
+   */
   beforeChange?: (safety: Checkpoint | undefined, saved: string[]) => Promise<void>;
 }
 
@@ -62,7 +65,7 @@ export async function restoreWorkspaces(
     if (options.dryRun) return { volumes };
 
     await each((restore) => restore.download());
-    const captures = restores.flatMap(({ safetyCapture: present }) => present ?? []);
+    const captures = restores.flatMap(({ safetyCapture }) => safetyCapture ?? []);
     const safety = captures.length > 0 ? await saveSafety(cairn, checkpoint, captures, options) : undefined;
     await each((restore) => restore.fetchCommit());
     await options.beforeChange?.(
@@ -80,7 +83,10 @@ export async function restoreWorkspaces(
   }
 }
 
-/** The restore of an outer folder would remove the files of an inner one. */
+/**
+ * Throws if one target's folder lies inside another's, because restoring the outer one would remove the inner one's
+ * files.
+ */
 function checkNotNested(targets: RestoreTarget[]): void {
   const whole = targets
     .filter(({ parts, only }) => !parts && !only)
@@ -94,7 +100,10 @@ function checkNotNested(targets: RestoreTarget[]): void {
   }
 }
 
-/** It hangs off the head, whose other parts it keeps, and leaves the head where it is. */
+/**
+ * Saves the safety checkpoint. It is a child of the head, so it inherits the head's other parts, and it does not move
+ * the head.
+ */
 async function saveSafety(
   cairn: Cairn,
   target: Checkpoint,

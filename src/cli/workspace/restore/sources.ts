@@ -28,7 +28,7 @@ export interface Source {
   repository?: string;
 }
 
-/** The volume's archive in the checkpoint. */
+/** The usual source: the volume's tar in the checkpoint. */
 export async function tarSource(
   cairn: Cairn,
   checkpoint: Checkpoint,
@@ -44,7 +44,10 @@ export async function tarSource(
   };
 }
 
-/** A commit on a remote, for a checkpoint that only names one, as those of the vm0 webhook do. */
+/**
+ * The source for a volume that has no files in the checkpoint and only names a commit on a remote, as the vm0 webhook
+ * saves it.
+ */
 export async function commitSource(
   { snapshot }: Volume,
   url: string | undefined,
@@ -83,7 +86,10 @@ export async function commitSource(
   };
 }
 
-/** Parts of the checkpoint, each as a file that only its user can read. `paths` is by part name. */
+/**
+ * The source for `--out`: parts of the checkpoint, each as a file that only its owner can read. `paths` is by part
+ * name.
+ */
 export async function partsSource(
   cairn: Cairn,
   checkpoint: Checkpoint,
@@ -108,16 +114,19 @@ export async function partsSource(
   );
 }
 
-/** A path for each part: its name, or where that cannot be one, a file name made from it. */
+/**
+ * Chooses a file's path for each part. It is the part's name, or if that is not a usable path, a safe name with a hash
+ * added.
+ */
 export function pathsOfParts(names: string[]): Map<string, string> {
   const fits = (name: string): boolean =>
     !workspacePathFault(name) &&
     !name.includes("\\") &&
     name.split("/").every((segment) => Buffer.byteLength(segment) <= 255) &&
     !foldersAbove(name).some((above) => names.includes(above));
-  const standIn = (name: string): string =>
+  const safeName = (name: string): string =>
     `${name.replace(/[^\w-]+/g, "_").slice(0, 100)}-${hashOf(name).slice(0, 8)}`;
-  return new Map(names.map((name) => [name, fits(name) ? name : standIn(name)]));
+  return new Map(names.map((name) => [name, fits(name) ? name : safeName(name)]));
 }
 
 function localSource(index: WorkspaceIndex): Source {

@@ -19,7 +19,10 @@ const TYPES = new Map([
   [".md", "text/markdown; charset=utf-8"],
 ]);
 
-/** Files as parts. Where one starts with all of the base's part, as a growing history does, that start is `held`. */
+/**
+ * Reads files as the content of parts. If a file starts with the whole of the base's part, as a growing history does,
+ * that start is returned in `held`, so that the SDK sends only the rest.
+ */
 export async function readPartFiles(
   files: [name: string, path: string][],
   base: Checkpoint | undefined,

@@ -30,7 +30,8 @@ export function pushCapture(capture: Capture, session: string): Promise<void> {
       const run = (args: string[], paths: string[] = []): Promise<string> =>
         git(folder, args, { env, input: paths.map((path) => `${path}\0`).join(""), timeoutMs: REMOTE_TIMEOUT_MS });
 
-      // A tracked file that was left out stays as it was committed. A nested repository's files are not this one's.
+      // The commit starts from HEAD's tree, so a tracked file that the capture skipped stays as it was committed. The
+      // files of nested repositories are not added.
       await run(["read-tree", state.commit ?? "--empty"]);
       const committed = (await run(["ls-files", "-z"])).split("\0").filter(Boolean);
       const update = ["update-index", "--no-split-index", "-z"];

@@ -21,9 +21,12 @@ import { type Range, readTar } from "../stored/tar.js";
 import { type ReadVersions, tarDelta } from "../stored/tar-delta.js";
 import { openVolume, readStoredFile, type StoredVolume } from "../stored/volume.js";
 
-/** New bytes of all volumes that travel in the save's own body. The rest go as uploads. */
+/** How many new bytes, over all volumes, are sent in the body of the save request. The rest are sent as uploads. */
 const INLINE_BYTES = 2 * MIB;
-/** Old versions that are fetched, one request each, when this machine lacks them. Further files are sent whole. */
+/**
+ * A changed file is compared with its old version, which is fetched with one request if this machine lacks it. After
+ * this many such requests, further files are sent whole.
+ */
 const MOST_FETCHED_VERSIONS = 32;
 /** Marks a checkpoint that a restore saved before it changed anything. */
 export const SAFETY_TAG = "safety";
@@ -45,8 +48,8 @@ export async function saveWithWorkspaces(
   captures: Capture[],
   options: WorkspaceSaveOptions = {},
 ): Promise<Checkpoint> {
-  const others = request.volumes?.filter(({ name }) => !captures.some((capture) => capture.name === name)) ?? [];
-  const volumes = captures.length > 0 ? [...others, ...captures.map(({ volume }) => volume)] : request.volumes;
+  const otherVolumes = request.volumes?.filter(({ name }) => !captures.some((capture) => capture.name === name)) ?? [];
+  const volumes = captures.length > 0 ? [...otherVolumes, ...captures.map(({ volume }) => volume)] : request.volumes;
   const context = { cairn, options, budget: { bytes: INLINE_BYTES } };
   let parts = request.parts;
   try {
@@ -152,7 +155,7 @@ async function encodePacks(
   return { ...(await inlineOrUpload(context, part, chunks(), total)), delta, contentType: "application/octet-stream" };
 }
 
-/** A part's new bytes: in the save's own body while that has room, else as uploads. */
+/** Puts a part's new bytes in the body of the save request if that has room, and otherwise uploads them. */
 async function inlineOrUpload(
   { cairn, options, budget }: SaveContext,
   part: string,

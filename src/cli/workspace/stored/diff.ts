@@ -87,7 +87,8 @@ async function patchOf(
   const [old = "", text = ""] = contents.map((bytes) => Buffer.from(bytes).toString());
   const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import("diff");
   const names = [before ? `a/${path}` : "/dev/null", after ? `b/${path}` : "/dev/null"] as const;
-  // Adding or removing a whole file is quick, however many lines it has.
+  // The limit on edits is lifted for a file that was added or removed, because its patch is quick to make at any
+  // length.
   const maxEditLength = before && after ? MOST_EDITS : Number.MAX_SAFE_INTEGER;
   const patch = createTwoFilesPatch(...names, old, text, undefined, undefined, {
     context: 3,

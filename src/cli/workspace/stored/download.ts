@@ -8,7 +8,10 @@ import type { LocalStore, StoredObject } from "../local/store.js";
 import { tarHeader } from "./tar.js";
 import { damagedError, type StoredVolume } from "./volume.js";
 
-/** Files this close together come in one request. The gap widens until the requests are few. */
+/**
+ * Files at most this far apart in the tar are downloaded in one request. The gap is widened until there are at most
+ * `MOST_REQUESTS`.
+ */
 const GAP_BYTES = 64 * KIB;
 const MOST_REQUESTS = 64;
 
@@ -18,7 +21,7 @@ interface RangeRequest {
   files: WorkspaceFile[];
 }
 
-/** Brings into the store those of a volume's files that it lacks, each checked against the index. */
+/** Downloads those of `files` that the store lacks, and checks each against the index. */
 export async function downloadFiles(
   cairn: Cairn,
   volume: StoredVolume,
@@ -56,7 +59,7 @@ export async function downloadFiles(
   }
 }
 
-/** Brings into the store those of a volume's git packs that it lacks. */
+/** Downloads those of a volume's git packs that the store lacks. */
 export async function downloadPacks(
   cairn: Cairn,
   { checkpoint, name, index }: StoredVolume,
@@ -70,7 +73,10 @@ export async function downloadPacks(
   }
 }
 
-/** Brings a part, or its `size` bytes from `offset`, into the store, unless they are there. */
+/**
+ * Downloads a part, or `size` bytes of it from `offset`, into the store. Nothing is downloaded if the store has that
+ * hash.
+ */
 export async function downloadPart(
   cairn: Cairn,
   id: string,
@@ -107,7 +113,7 @@ function groupIntoRequests(files: WorkspaceFile[], gap: number): RangeRequest[] 
   return runs.length > MOST_REQUESTS ? groupIntoRequests(files, 4 * gap) : runs;
 }
 
-/** Takes a stream's bytes up to one position after another. */
+/** Reads a stream in steps, each up to a given offset in the tar. */
 class Reader {
   private readonly source: ReadableStreamDefaultReader<Uint8Array>;
   private position: number;
@@ -133,7 +139,7 @@ class Reader {
   }
 
   async close(): Promise<void> {
-    // A stream that failed has already thrown its error from `readTo`.
+    // An error here is ignored, because a stream that failed has already thrown it from `readTo`.
     await this.source.cancel().catch(() => {});
   }
 }

@@ -5,9 +5,12 @@ import { type DeltaOp, findDelta } from "../../../protocol/delta.js";
 import { KIB, LIMITS, MIB } from "../../../protocol/limits.js";
 import type { Range } from "./tar.js";
 
-/** A smaller file is sent whole: its pieces would make the tar slower to read, and save next to nothing. */
+/**
+ * A changed file smaller than this is sent whole. A delta would save almost nothing, and would make the stored tar
+ * slower to read.
+ */
 const MIN_COMPARED_BYTES = 4 * KIB;
-/** Both versions are in memory while they are compared. */
+/** A changed file larger than this is sent whole, because both versions are in memory while they are compared. */
 const MAX_COMPARED_BYTES = 128 * MIB;
 
 interface CopiedRange {
@@ -16,13 +19,16 @@ interface CopiedRange {
   length: number;
 }
 
-/** The old and the new content of a file, or undefined if it is not worth getting the old. */
+/** Reads the old and the new content of a changed file. Undefined if the old content is not worth fetching. */
 export type ReadVersions = (
   before: WorkspaceFile,
   after: WorkspaceFile,
 ) => Promise<[Uint8Array, Uint8Array] | undefined>;
 
-/** How to make one index's tar from another's, holding neither. `fresh` is where the new bytes lie in the new tar. */
+/**
+ * Computes the delta that turns the tar of `base` into the tar of `next`, from their indexes and without building
+ * either tar. `newRanges` are the ranges of the new tar whose bytes have to be sent.
+ */
 export async function tarDelta(
   base: WorkspaceIndex,
   next: WorkspaceIndex,
@@ -38,7 +44,7 @@ export async function tarDelta(
 
   let at = 0;
   for (const file of next.files) {
-    // Both are sorted by path.
+    // Both indexes are sorted by path, so one pass finds each file's old entry.
     while ((base.files[at]?.path ?? file.path) < file.path) at++;
     const old = base.files[at]?.path === file.path ? base.files[at] : undefined;
     if (old && sameEntry(old, file)) {
@@ -62,7 +68,8 @@ export async function tarDelta(
   const [baseEnd, nextEnd] = [base, next].map(({ files }) => endOf(files.at(-1))) as [number, number];
   copy(baseEnd, nextEnd, next.tarSize - nextEnd);
 
-  // Each copy may have new bytes before it. Past the limit on ops, the shortest copies are sent as new bytes instead.
+  // Each copy may need a second op for the new bytes before it. To stay within the limit on ops, only the longest
+  // copies are kept, and the others are sent as new bytes.
   const kept = copies.sort((a, b) => b.length - a.length).slice(0, LIMITS.deltaOps / 2 - 1);
   const ops: DeltaOp[] = [];
   const newRanges: Range[] = [];

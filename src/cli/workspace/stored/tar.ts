@@ -2,12 +2,12 @@ import { paxRecords, TAR_BLOCK, wholeBlocks } from "../../../formats/workspace/t
 import type { WorkspaceEntry, WorkspaceIndex } from "../../../formats/workspace/types.js";
 import type { LocalStore } from "../local/store.js";
 
-// These bytes are part of the stored format: a delta copies them from a tar that another release may have written.
-// That, and reading from the middle of an archive that is never built, is why no tar library writes them.
+// No tar library is used, for two reasons. These exact bytes are a stored format, since a delta copies them from a tar
+// that another release may have written. And ranges are read from the middle of a tar that is never built whole.
 
 export type Range = [start: number, end: number];
 
-/** All that comes before an entry's content. */
+/** The bytes that come before an entry's content: its header, preceded by a PAX header if it needs one. */
 export function tarHeader({ path, mode, size, target }: WorkspaceEntry): Buffer {
   const extended = paxRecords(path, target);
   const plain = (text: string): string => text.replace(/[^ -~]/g, "_").slice(0, 100);
@@ -21,7 +21,8 @@ function block(name: string, mode: number, size: number, type: string, target: s
   const bytes = Buffer.alloc(TAR_BLOCK);
   const octal = (value: number, digits: number): string => `${value.toString(8).padStart(digits, "0")}\0`;
   bytes.write(name, 0);
-  // Mode, owner, group, size and time, then the checksum's field, which counts as spaces.
+  // The fields are mode, owner, group, size, time, checksum, type and link target. The checksum is spaces while it is
+  // computed.
   bytes.write(
     `${octal(mode, 7)}${octal(0, 7)}${octal(0, 7)}${octal(size, 11)}${octal(0, 11)}        ${type}${target}`,
     100,
@@ -37,7 +38,10 @@ function block(name: string, mode: number, size: number, type: string, target: s
   return bytes;
 }
 
-/** The bytes in these ranges of an index's tar. The ranges are in order. Only the files that they touch are read. */
+/**
+ * Yields the bytes in `ranges`, which are in order, of the tar that an index describes. Only the files that they
+ * overlap are read.
+ */
 export function* readTar(index: WorkspaceIndex, store: LocalStore, ranges: Range[]): Generator<Uint8Array, void> {
   let next = 0;
   let position = 0;

@@ -35,7 +35,8 @@ export function openVolume(
       (sha256 && store?.find(sha256)) || (await cairn.checkpoints.readPart(checkpoint.id, parts.index, { sha256 }));
     let index: WorkspaceIndex;
     try {
-      // The index that a folder was last saved or restored with has been made here, or checked.
+      // Validation is skipped for the index that the folder was last saved or restored with, because it was made or
+      // validated here.
       const isOwn = sha256 !== undefined && store !== undefined && readLastSaved(store)?.index === sha256;
       index = isOwn ? parseOwnWorkspaceIndex(indexBytes) : parseWorkspaceIndex(indexBytes);
     } catch (error) {
@@ -50,7 +51,7 @@ export function damagedError(message: string): CliError {
   return new CliError("DATA_CORRUPT", message, "Nothing was changed. Try another checkpoint.");
 }
 
-/** One file's content, or a symlink's target, by a range of the tar. Its hash is checked. */
+/** Downloads one file's content as a range of the tar, and checks its hash. For a symlink, it returns the target. */
 export async function readStoredFile(cairn: Cairn, volume: StoredVolume, file: WorkspaceFile): Promise<Uint8Array> {
   if (file.size === 0) return Buffer.from(file.target ?? "");
   const { offset, size: length, sha256 } = file;
@@ -61,7 +62,10 @@ export async function readStoredFile(cairn: Cairn, volume: StoredVolume, file: W
   });
 }
 
-/** Like `readStoredFile`, in bounded memory, for `cairn cat`. Without a name, the first volume that has the path. */
+/**
+ * Streams one file of a checkpoint's workspaces. Without `volumeName`, it comes from the first volume that has the
+ * path.
+ */
 export async function streamWorkspaceFile(
   cairn: Cairn,
   checkpoint: Checkpoint,

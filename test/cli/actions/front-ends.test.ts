@@ -1,0 +1,12 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { expect, it } from "vitest";
+
+it("leaves commander and printing to the commands, so that another front end can call the actions", () => {
+  const usesTerminal = readdirSync("src/cli", { recursive: true, encoding: "utf8" }).filter(
+    (file) =>
+      file.endsWith(".ts") &&
+      /"commander"|process\.(stdout|stderr|exit)|console\./.test(readFileSync(`src/cli/${file}`, "utf8")),
+  );
+  expect(usesTerminal).toContain("commands/shared/output.ts");
+  expect(usesTerminal.filter((file) => !/^(commands\/|main\.ts|program\.ts)/.test(file))).toEqual([]);
+});
