@@ -7,6 +7,7 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symli
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { buildSync } from "esbuild";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
@@ -99,7 +100,17 @@ function compileAndUse(folder, source, { skipLibCheck }, ...args) {
   writeFileSync(join(folder, "use.ts"), source);
   writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions, files: ["use.ts"] }));
   run(folder, process.execPath, join(root, "node_modules/typescript/bin/tsc"));
-  const call = 'import("./use.js").then(({ use }) => use(...process.argv.slice(1))).then(console.log)';
+  return callUse(folder, "./use.js", args);
+}
+
+/** Bundles the compiled use.js as for a browser, which fails on any import of Node's, and calls its `use`. */
+function bundleAndUse(folder, ...args) {
+  buildSync({ absWorkingDir: folder, entryPoints: ["use.js"], outfile: "bundle.js", bundle: true, format: "esm" });
+  callUse(folder, "./bundle.js", args);
+}
+
+function callUse(folder, file, args) {
+  const call = `import("${file}").then(({ use }) => use(...process.argv.slice(1))).then(console.log)`;
   return run(folder, process.execPath, "-e", call, "--", ...args).trim();
 }
 
@@ -133,6 +144,7 @@ function checkSandbox(name, spec, url) {
     assert(!existsSync(join(folder, "node_modules", runtime)), `${runtime} was installed in the sandbox`);
   }
   const token = compileAndUse(folder, USE_THE_SDK, { skipLibCheck: false }, url, adminToken);
+  bundleAndUse(folder, url, adminToken);
   const options = {
     cwd: folder,
     env: { ...env, CAIRN_URL: url, CAIRN_TOKEN: token },

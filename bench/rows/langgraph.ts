@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { HumanMessage } from "@langchain/core/messages";
-import { chat } from "../../test/adapters/graphs.js";
+import { chat } from "../../test/adapters/langgraph/graphs.js";
 import { median, millisecondsOf } from "../measures.js";
 import { withDelay } from "../network.js";
 import { bytes, type Finding, number, type Row, time } from "../report.js";

@@ -12,18 +12,24 @@ const entryPoints = {
   "openai-agents": "src/adapters/openai-agents/index.ts",
 };
 
-await build({
-  entryPoints,
-  outdir: "dist/sdk",
-  chunkNames: "shared-[hash]",
-  bundle: true,
-  splitting: true,
-  format: "esm",
-  platform: "neutral",
-  target: "es2022",
-  packages: "external",
-  logLevel: "warning",
-});
+// "#crypto" is resolved here, once for Node and once for all other runtimes. `exports` in package.json picks the build.
+for (const [outdir, platform] of [
+  ["dist/sdk", "node"],
+  ["dist/sdk-portable", "neutral"],
+]) {
+  await build({
+    entryPoints,
+    outdir,
+    chunkNames: "shared-[hash]",
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform,
+    target: "es2022",
+    packages: "external",
+    logLevel: "warning",
+  });
+}
 
 const project = "dist/tsconfig.json";
 writeFileSync(

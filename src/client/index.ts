@@ -36,7 +36,8 @@ export {
 } from "./base/errors.js";
 export { Cairn, type CairnOptions } from "./cairn.js";
 export type { HeldPart, HeldParts } from "./content/cache.js";
-export type { ContentSaveOptions, PartContent, ResolveOptions } from "./content/content.js";
+export type { ContentSaveOptions, PartContent } from "./content/content.js";
+export type { ResolveOptions } from "./content/resolve.js";
 export type { ExportOptions, ImportOptions } from "./routes/archives.js";
 export type { CheckpointListParams, DiffParams, ExpectedHeadOptions, IncludeParams } from "./routes/checkpoints.js";
 export type { DeleteSessionOptions, Guards, LatestParams, SessionListParams } from "./routes/sessions.js";

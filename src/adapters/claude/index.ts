@@ -1,7 +1,7 @@
 import type { SessionKey, SessionStore, SessionStoreEntry, SessionSummaryEntry } from "@anthropic-ai/claude-agent-sdk";
 import { type Cairn, type CairnOptions, isCairnError } from "../../client/index.js";
 import { connect, unlessMissing } from "../shared/client.js";
-import { Turns } from "../shared/turns.js";
+import { KeyedQueue } from "../shared/keyed-queue.js";
 import { mainName, projectPrefix, transcriptName, unescapeSegment } from "./names.js";
 import { type Transcript, Transcripts } from "./transcripts.js";
 
@@ -21,7 +21,7 @@ export class CairnSessionStore implements SessionStore {
   /** The store's client, to fork, export or pin transcripts with. */
   readonly cairn: Cairn;
   private readonly transcripts: Transcripts;
-  private readonly turns = new Turns();
+  private readonly queue = new KeyedQueue();
   private root: Promise<string | undefined> | undefined;
 
   constructor(options: CairnSessionStoreOptions = {}) {
@@ -34,16 +34,16 @@ export class CairnSessionStore implements SessionStore {
     if (entries.length === 0) return;
     // The batch may have to wait for its turn, and its caller need not.
     const batch: SessionStoreEntry[] = JSON.parse(JSON.stringify(entries));
-    await this.inTurn(key, (transcript) => this.transcripts.append(transcript, batch));
+    await this.enqueue(key, (transcript) => this.transcripts.append(transcript, batch));
   }
 
   async load(key: SessionKey): Promise<SessionStoreEntry[] | null> {
-    return this.inTurn(key, (transcript) => this.transcripts.load(transcript));
+    return this.enqueue(key, (transcript) => this.transcripts.load(transcript));
   }
 
   async listSessions(projectKey: string): Promise<{ sessionId: string; mtime: number }[]> {
     const root = await this.findRoot();
-    const found = await this.below(projectPrefix(root, projectKey), root, root);
+    const found = await this.listTranscripts(projectPrefix(root, projectKey), root, root);
     return found
       .filter(({ rest }) => !rest.includes("/"))
       .map(({ rest, mtime }) => ({ sessionId: unescapeSegment(rest), mtime }));
@@ -54,7 +54,9 @@ export class CairnSessionStore implements SessionStore {
     const summaries: SessionSummaryEntry[] = [];
     const work = async (): Promise<void> => {
       for (const { sessionId, mtime } of waiting) {
-        const data = await this.inTurn({ projectKey, sessionId }, (transcript) => this.transcripts.summary(transcript));
+        const data = await this.enqueue({ projectKey, sessionId }, (transcript) =>
+          this.transcripts.summary(transcript),
+        );
         if (data) summaries.push({ sessionId, mtime, data });
       }
     };
@@ -65,7 +67,7 @@ export class CairnSessionStore implements SessionStore {
   /** A main transcript takes its subkeys with it. */
   async delete(key: SessionKey): Promise<void> {
     const { cairn } = this;
-    await this.inTurn(key, ({ session, limited }) =>
+    await this.enqueue(key, ({ session, limited }) =>
       unlessMissing(cairn.sessions.delete(session), { cairn, session, limited }),
     );
   }
@@ -73,7 +75,7 @@ export class CairnSessionStore implements SessionStore {
   async listSubkeys(key: { projectKey: string; sessionId: string }): Promise<string[]> {
     const root = await this.findRoot();
     const main = mainName(root, key);
-    return (await this.below(`${main}/`, main, root)).map(({ rest }) => unescapeSegment(rest));
+    return (await this.listTranscripts(`${main}/`, main, root)).map(({ rest }) => unescapeSegment(rest));
   }
 
   /** The name of the session that holds a transcript, for the SDK and the CLI. */
@@ -82,7 +84,7 @@ export class CairnSessionStore implements SessionStore {
   }
 
   /** The transcripts whose names start with `prefix`. A session that only has sub-sessions is not one. */
-  private async below(
+  private async listTranscripts(
     prefix: string,
     parentSession: string | undefined,
     root: string | undefined,
@@ -98,10 +100,10 @@ export class CairnSessionStore implements SessionStore {
   }
 
   /** A transcript and its subkeys share their turns, so that a delete cannot overtake a subagent's append. */
-  private async inTurn<Result>(key: SessionKey, work: (transcript: Transcript) => Promise<Result>): Promise<Result> {
+  private async enqueue<Result>(key: SessionKey, work: (transcript: Transcript) => Promise<Result>): Promise<Result> {
     const { projectKey, sessionId, subpath } = key;
     const fixed = { projectKey, sessionId, subpath };
-    return this.turns.take(mainName(undefined, fixed), async () => {
+    return this.queue.run(mainName(undefined, fixed), async () => {
       const root = await this.findRoot();
       const ancestors = [root, subpath === undefined ? undefined : mainName(root, fixed)].filter(
         (name) => name !== undefined,

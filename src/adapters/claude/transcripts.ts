@@ -1,14 +1,15 @@
 import { foldSessionSummary, type SessionKey, type SessionStoreEntry } from "@anthropic-ai/claude-agent-sdk";
-import { fromBase64, randomKey } from "../../client/base/bytes.js";
-import { Recent } from "../../client/base/recent.js";
-import { sha256 } from "../../client/base/sha256.js";
+import type { LRUCache } from "lru-cache";
+import { fromBase64, sha256 } from "#crypto";
+import { randomKey } from "../../client/base/bytes.js";
+import { lruCache } from "../../client/base/lru.js";
 import { type Cairn, type Checkpoint, isCairnError, type PartInput, type SaveRequest } from "../../client/index.js";
 import { isTransient } from "../../client/transport/retry.js";
 import { concatBytes } from "../../protocol/delta.js";
 import { MIB } from "../../protocol/limits.js";
 import { JSON_LINES, unlessMissing } from "../shared/client.js";
+import { retryOnHeadMoved } from "../shared/head-moved.js";
 import { encodeLines, endsLine, parseLine, splitLines } from "../shared/lines.js";
-import { untilUncontested } from "../shared/turns.js";
 
 const HISTORY = "history";
 /** A part, and not metadata, because it quotes prompts. */
@@ -16,7 +17,7 @@ const SUMMARY = "summary";
 /** Roughly what a remembered uuid takes, and what a transcript takes besides. */
 const UUID_BYTES = 100;
 const OVERHEAD_BYTES = 4096;
-const IN_DOUBT_BYTES = 32 * MIB;
+const UNCONFIRMED_BYTES = 32 * MIB;
 
 /** One transcript, and the sessions that it lies under, outermost first. */
 export interface Transcript {
@@ -30,7 +31,7 @@ export interface Transcript {
 type Summary = Record<string, unknown>;
 
 /** What an append needs to know about a head. It does not need the entries themselves. */
-interface End {
+interface TranscriptState {
   head: string | null;
   size: number;
   endsLine: boolean;
@@ -39,7 +40,7 @@ interface End {
 }
 
 /** A save that ended without a clear answer, and the hash of the batch that it was for. */
-interface Doubt {
+interface UnconfirmedSave {
   batch: string;
   request: SaveRequest;
   idempotencyKey: string;
@@ -48,45 +49,47 @@ interface Doubt {
 /** Reads and extends transcripts. Calls for one transcript must not overlap. */
 export class Transcripts {
   private readonly cairn: Cairn;
-  private readonly ends: Recent<End>;
-  private readonly inDoubt = new Recent<Doubt>(IN_DOUBT_BYTES);
+  private readonly states: LRUCache<string, TranscriptState>;
+  private readonly unconfirmedSaves = lruCache<UnconfirmedSave>(UNCONFIRMED_BYTES);
 
   constructor(cairn: Cairn, cacheBytes: number) {
     this.cairn = cairn;
-    this.ends = new Recent(cacheBytes);
+    this.states = lruCache(cacheBytes);
   }
 
   async load(transcript: Transcript): Promise<SessionStoreEntry[] | null> {
-    const { end, entries } = await this.read(transcript, undefined);
-    return end.head === null ? null : entries;
+    const { state, entries } = await this.read(transcript, undefined);
+    return state.head === null ? null : entries;
   }
 
   /** Adds the entries whose uuid is new. The save is conditional on the head, so no other process can add them too. */
   async append(transcript: Transcript, batch: readonly SessionStoreEntry[]): Promise<void> {
-    if (await this.settles(transcript, batch)) return;
-    let end = this.ends.get(transcript.session) ?? emptyEnd();
-    await untilUncontested(async (lostRace) => {
+    if (await this.resendUnconfirmed(transcript, batch)) return;
+    let state = this.states.get(transcript.session) ?? emptyState();
+    await retryOnHeadMoved(async (lostRace) => {
       // With nothing to save there is no condition to fail, and the transcript may have been deleted or restored.
-      if (lostRace || unseen(batch, end).length === 0) ({ end } = await this.read(transcript, end));
-      const entries = unseen(batch, end);
+      if (lostRace || newEntries(batch, state).length === 0) ({ state } = await this.read(transcript, state));
+      const entries = newEntries(batch, state);
       if (entries.length === 0) return;
 
       const lines = encodeLines(entries);
-      const source = end.endsLine ? lines : concatBytes([Uint8Array.of(10), lines]);
+      const source = state.endsLine ? lines : concatBytes([Uint8Array.of(10), lines]);
       const { sha256: _, ...content } = await this.cairn.content.encode(HISTORY, { source, contentType: JSON_LINES });
-      const parts: Record<string, PartInput> = { [HISTORY]: { ...content, append: true, offset: end.size } };
-      const summary = summarise(transcript.key, end.summary, entries);
-      if (JSON.stringify(summary) !== JSON.stringify(end.summary)) parts[SUMMARY] = { json: summary };
+      const parts: Record<string, PartInput> = { [HISTORY]: { ...content, append: true, offset: state.size } };
+      const summary = summarise(transcript.key, state.summary, entries);
+      if (JSON.stringify(summary) !== JSON.stringify(state.summary)) parts[SUMMARY] = { json: summary };
       const { session, ancestors } = transcript;
-      const parent = end.head === null ? null : undefined;
-      const request = { session, parentSession: ancestors.at(-1), parent, expectedHead: end.head, parts };
+      const parent = state.head === null ? null : undefined;
+      const request = { session, parentSession: ancestors.at(-1), parent, expectedHead: state.head, parts };
       const idempotencyKey = randomKey();
       try {
-        this.advance(transcript, end, await this.save(request, idempotencyKey, ancestors), source, entries);
+        this.advance(transcript, state, await this.save(request, idempotencyKey, ancestors), source, entries);
       } catch (error) {
         if (isTransient(error)) {
-          const doubt = { batch: await sha256(encodeLines(batch)), request, idempotencyKey };
-          this.inDoubt.set(session, doubt, OVERHEAD_BYTES + 2 * JSON.stringify(request).length);
+          const unconfirmed = { batch: await sha256(encodeLines(batch)), request, idempotencyKey };
+          this.unconfirmedSaves.set(session, unconfirmed, {
+            size: OVERHEAD_BYTES + 2 * JSON.stringify(request).length,
+          });
         }
         throw error;
       }
@@ -98,26 +101,26 @@ export class Transcripts {
     const head = await this.head(transcript, { part: [SUMMARY] });
     if (!head) return undefined;
     const stored = (await this.cairn.content.resolve(head, { names: [SUMMARY] })).get(SUMMARY);
-    return stored ? (parseLine(stored.bytes) as Summary) : (await this.read(transcript, undefined)).end.summary;
+    return stored ? (parseLine(stored.bytes) as Summary) : (await this.read(transcript, undefined)).state.summary;
   }
 
   /** The entries that were added after `known`, or all of them if the transcript did anything but grow. */
   private async read(
     transcript: Transcript,
-    known: End | undefined,
-  ): Promise<{ end: End; entries: SessionStoreEntry[] }> {
+    known: TranscriptState | undefined,
+  ): Promise<{ state: TranscriptState; entries: SessionStoreEntry[] }> {
     const head = await this.head(transcript, { part: [HISTORY], have: known?.head ?? undefined });
     if (!head) {
-      this.ends.delete(transcript.session);
-      return { end: emptyEnd(), entries: [] };
+      this.states.delete(transcript.session);
+      return { state: emptyState(), entries: [] };
     }
-    if (head.id === known?.head) return { end: known, entries: [] };
-    const added = known?.endsLine ? growthOf(head, known) : undefined;
-    const end = added && known ? known : emptyEnd();
+    if (head.id === known?.head) return { state: known, entries: [] };
+    const added = known?.endsLine ? appendedBytes(head, known) : undefined;
+    const state = added && known ? known : emptyState();
     const bytes = added ?? (await this.cairn.content.resolve(head, { names: [HISTORY] })).get(HISTORY)?.bytes;
     const entries = splitLines(bytes ?? new Uint8Array()).flatMap(parseEntry);
-    this.advance(transcript, end, head, bytes ?? new Uint8Array(), entries);
-    return { end, entries };
+    this.advance(transcript, state, head, bytes ?? new Uint8Array(), entries);
+    return { state, entries };
   }
 
   private head(
@@ -136,19 +139,19 @@ export class Transcripts {
    * Whether `batch` repeats one that failed, and is now stored. The Claude Agent SDK does repeat them, and an entry
    * without a uuid would be doubled. The same save again is replayed if it landed, and is conditional if it did not.
    */
-  private async settles({ session }: Transcript, batch: readonly SessionStoreEntry[]): Promise<boolean> {
-    const doubt = this.inDoubt.get(session);
+  private async resendUnconfirmed({ session }: Transcript, batch: readonly SessionStoreEntry[]): Promise<boolean> {
+    const unconfirmed = this.unconfirmedSaves.get(session);
     const stored =
-      doubt !== undefined &&
-      doubt.batch === (await sha256(encodeLines(batch))) &&
-      (await this.cairn.checkpoints.save(doubt.request, { idempotencyKey: doubt.idempotencyKey }).then(
+      unconfirmed !== undefined &&
+      unconfirmed.batch === (await sha256(encodeLines(batch))) &&
+      (await this.cairn.checkpoints.save(unconfirmed.request, { idempotencyKey: unconfirmed.idempotencyKey }).then(
         () => true,
         (error: unknown) => {
           if (isTransient(error)) throw error;
           return false;
         },
       ));
-    this.inDoubt.delete(session);
+    this.unconfirmedSaves.delete(session);
     return stored;
   }
 
@@ -167,27 +170,28 @@ export class Transcripts {
 
   private advance(
     transcript: Transcript,
-    end: End,
+    state: TranscriptState,
     head: Checkpoint,
     added: Uint8Array,
     entries: SessionStoreEntry[],
   ): void {
-    end.head = head.id;
-    end.size += added.length;
-    end.endsLine = endsLine(added);
-    end.summary = summarise(transcript.key, end.summary, entries);
-    for (const { uuid } of entries) if (uuid) end.uuids.add(uuid);
-    this.ends.set(transcript.session, end, OVERHEAD_BYTES + UUID_BYTES * end.uuids.size);
+    state.head = head.id;
+    state.size += added.length;
+    state.endsLine = endsLine(added);
+    state.summary = summarise(transcript.key, state.summary, entries);
+    for (const { uuid } of entries) if (uuid) state.uuids.add(uuid);
+    this.states.delete(transcript.session);
+    this.states.set(transcript.session, state, { size: OVERHEAD_BYTES + UUID_BYTES * state.uuids.size });
   }
 }
 
-function emptyEnd(): End {
+function emptyState(): TranscriptState {
   return { head: null, size: 0, endsLine: true, uuids: new Set(), summary: undefined };
 }
 
-function unseen(batch: readonly SessionStoreEntry[], end: End): SessionStoreEntry[] {
+function newEntries(batch: readonly SessionStoreEntry[], state: TranscriptState): SessionStoreEntry[] {
   const inBatch = new Set<string>();
-  return batch.filter(({ uuid }) => !uuid || (!end.uuids.has(uuid) && !inBatch.has(uuid) && inBatch.add(uuid)));
+  return batch.filter(({ uuid }) => !uuid || (!state.uuids.has(uuid) && !inBatch.has(uuid) && inBatch.add(uuid)));
 }
 
 function summarise(key: SessionKey, data: Summary | undefined, entries: SessionStoreEntry[]): Summary | undefined {
@@ -196,7 +200,7 @@ function summarise(key: SessionKey, data: Summary | undefined, entries: SessionS
 }
 
 /** The bytes after `known`, if the answer is a delta that says: all of that, and then these. */
-function growthOf(head: Checkpoint, known: End): Uint8Array | undefined {
+function appendedBytes(head: Checkpoint, known: TranscriptState): Uint8Array | undefined {
   const { delta, base64, size } = head.parts[HISTORY] ?? {};
   if (delta?.base !== known.head || base64 === undefined) return undefined;
   let copied = 0;

@@ -1,8 +1,8 @@
 import { concatBytes } from "../../protocol/delta.js";
+import type { RawCheckpoint } from "./cache.js";
 import { HISTORY_TYPE, readHeader, serialise, serialisedOf } from "./layout.js";
-import type { Known } from "./memory.js";
 import { toName } from "./names.js";
-import { openAll, type Store } from "./reader.js";
+import { resolveEach, type SaverContext } from "./read.js";
 import { encodeRecords, sortWrites, type Write } from "./records.js";
 
 /**
@@ -13,33 +13,37 @@ import { encodeRecords, sortWrites, type Write } from "./records.js";
 export type Histories = Map<string, Uint8Array>;
 
 /** The histories that lead to a checkpoint's values. */
-export async function historiesAt(store: Store, known: Known, channels: readonly string[]): Promise<Histories> {
+export async function historiesAt(
+  context: SaverContext,
+  raw: RawCheckpoint,
+  channels: readonly string[],
+): Promise<Histories> {
   const histories: Histories = new Map();
-  const unheld: string[] = [];
+  const missing: string[] = [];
   for (const channel of channels) {
-    const part = known.parts.get(toName(channel));
+    const part = raw.parts.get(toName(channel));
     if (part?.contentType === HISTORY_TYPE) histories.set(channel, part.bytes);
-    else unheld.push(channel);
+    else missing.push(channel);
   }
-  return new Map([...histories, ...(await walk(store, known, unheld))]);
+  return new Map([...histories, ...(await historiesFromAncestors(context, raw, missing))]);
 }
 
 /** The histories for a child of `parent`, whose step made `writes`. */
 export async function historiesAfter(
-  store: Store,
-  parent: Known,
+  context: SaverContext,
+  parent: RawCheckpoint,
   writes: readonly Write[],
   channels: readonly string[],
 ): Promise<Histories> {
   const starts: Histories = new Map();
   for (const channel of channels) {
-    const start = await startAt(store, parent, channel);
+    const start = await startAt(context, parent, channel);
     if (start) starts.set(channel, start);
   }
-  const unheld = channels.filter((channel) => !starts.has(channel));
+  const missing = channels.filter((channel) => !starts.has(channel));
   const sorted = sortWrites(writes);
   return new Map(
-    [...starts, ...(await walk(store, parent, unheld))].map(([channel, start]) => {
+    [...starts, ...(await historiesFromAncestors(context, parent, missing))].map(([channel, start]) => {
       const added = recordsOf(sorted, channel);
       return [channel, added.length === 0 ? start : concatBytes([start, added])];
     }),
@@ -47,17 +51,21 @@ export async function historiesAfter(
 }
 
 /** For channels that no checkpoint marked as delta channels: what the ancestors that are left still tell. */
-async function walk(store: Store, from: Known, channels: readonly string[]): Promise<Histories> {
+async function historiesFromAncestors(
+  context: SaverContext,
+  from: RawCheckpoint,
+  channels: readonly string[],
+): Promise<Histories> {
   const newestFirst = new Map(channels.map((channel) => [channel, [] as Uint8Array[]]));
   const unfinished = new Map(newestFirst);
   if (unfinished.size > 0 && from.parentKey !== undefined) {
-    const ancestors = openAll(store, (content) =>
-      store.cairn.checkpoints.ancestors(from.id, { ...content, limit: 100 }),
+    const ancestors = resolveEach(context, (content) =>
+      context.cairn.checkpoints.ancestors(from.id, { ...content, limit: 100 }),
     );
-    for await (const { known, writes } of ancestors) {
+    for await (const { raw, writes } of ancestors) {
       for (const [channel, pieces] of unfinished) {
         pieces.push(recordsOf(writes, channel));
-        const start = await startAt(store, known, channel);
+        const start = await startAt(context, raw, channel);
         if (!start) continue;
         pieces.push(start);
         unfinished.delete(channel);
@@ -69,12 +77,12 @@ async function walk(store: Store, from: Known, channels: readonly string[]): Pro
 }
 
 /** All that a checkpoint holds of a channel, as a history: its own, or its value as a seed. */
-async function startAt({ saver }: Store, known: Known, channel: string): Promise<Uint8Array | undefined> {
-  const part = known.parts.get(toName(channel));
+async function startAt({ saver }: SaverContext, raw: RawCheckpoint, channel: string): Promise<Uint8Array | undefined> {
+  const part = raw.parts.get(toName(channel));
   if (part?.contentType === HISTORY_TYPE) return part.bytes;
   const seed = part && serialisedOf(part);
   if (seed) return encodeRecords([seed]);
-  const values = (await readHeader(saver.serde, known.parts)).checkpoint.channel_values;
+  const values = (await readHeader(saver.serde, raw.parts)).checkpoint.channel_values;
   return Object.hasOwn(values, channel) ? encodeRecords([await serialise(saver.serde, values[channel])]) : undefined;
 }
 

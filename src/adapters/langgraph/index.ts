@@ -12,14 +12,21 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import type { Cairn, CairnOptions } from "../../client/index.js";
 import { connect } from "../shared/client.js";
+import { CheckpointCache, type RawCheckpoint } from "./cache.js";
 import { historiesAt } from "./history.js";
 import { deserialise } from "./layout.js";
 import { listCheckpoints } from "./listing.js";
-import { type Known, Memory } from "./memory.js";
 import { configOf, keyOf, placeOf, sessionOf, toName } from "./names.js";
-import { type Opened, read, type Store, toPendingWrites, toTuple, unlessGone } from "./reader.js";
+import {
+  type FetchedCheckpoint,
+  read,
+  type SaverContext,
+  toPendingWrites,
+  toTuple,
+  unlessThreadMissing,
+} from "./read.js";
 import { decodeRecords, isWrite } from "./records.js";
-import { saveCheckpoint, saveWrites } from "./writer.js";
+import { saveCheckpoint, saveWrites } from "./save.js";
 
 export interface CairnSaverOptions extends CairnOptions {
   serde?: SerializerProtocol;
@@ -39,10 +46,10 @@ const VERSION_FRACTIONS = 1e9;
 export class CairnSaver extends BaseCheckpointSaver {
   /** The saver's client, to fork, export or pin threads with. */
   readonly cairn: Cairn;
-  private readonly store: Store;
+  private readonly context: SaverContext;
   private readonly exclusive: boolean;
   /** LangGraph asks for a tuple's delta channels with that tuple's own config, and then they are at hand. */
-  private readonly returned = new WeakMap<RunnableConfig, WeakRef<Known>>();
+  private readonly rawByConfig = new WeakMap<RunnableConfig, WeakRef<RawCheckpoint>>();
 
   constructor(options: CairnSaverOptions = {}) {
     super(options.serde);
@@ -51,21 +58,22 @@ export class CairnSaver extends BaseCheckpointSaver {
       throw new TypeError(`onConflict must be "branch" or "fail", not ${JSON.stringify(onConflict)}`);
     }
     this.cairn = connect(options);
-    this.store = { cairn: this.cairn, memory: new Memory(cacheBytes), saver: this, parentSession };
+    this.context = { cairn: this.cairn, cache: new CheckpointCache(cacheBytes), saver: this, parentSession };
     this.exclusive = onConflict === "fail";
   }
 
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
     if (config.configurable?.thread_id === undefined) return undefined;
     const key = keyOf(config);
-    const opened = await read(this.store, placeOf(config), key);
-    if (!opened) return undefined;
-    opened.known.addressed = key !== undefined;
-    return this.tupleOf(opened, config);
+    const fetched = await read(this.context, placeOf(config), key);
+    if (!fetched) return undefined;
+    fetched.raw.requestedById = key !== undefined;
+    return this.tupleOf(fetched, config);
   }
 
   async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
-    for await (const opened of listCheckpoints(this.store, config, options)) yield await this.tupleOf(opened, config);
+    for await (const fetched of listCheckpoints(this.context, config, options))
+      yield await this.tupleOf(fetched, config);
   }
 
   async put(
@@ -76,7 +84,7 @@ export class CairnSaver extends BaseCheckpointSaver {
   ): Promise<RunnableConfig> {
     const address = { ...placeOf(config), key: toName(checkpoint.id) };
     const { exclusive } = this;
-    await saveCheckpoint(this.store, {
+    await saveCheckpoint(this.context, {
       address,
       parentKey: keyOf(config),
       checkpoint,
@@ -92,14 +100,14 @@ export class CairnSaver extends BaseCheckpointSaver {
     const key = keyOf(config);
     if (key === undefined)
       throw new TypeError("configurable.checkpoint_id must name the checkpoint that was written to");
-    await saveWrites(this.store, { ...place, key }, writes, { task: taskId, path: taskPath });
+    await saveWrites(this.context, { ...place, key }, writes, { task: taskId, path: taskPath });
   }
 
   /** Deletes the thread's session. Its forks stay. */
   async deleteThread(threadId: string): Promise<void> {
     const session = sessionOf(threadId);
-    await unlessGone(this.store, session, this.cairn.sessions.delete(session));
-    this.store.memory.dropSession(session);
+    await unlessThreadMissing(this.context, session, this.cairn.sessions.delete(session));
+    this.context.cache.dropSession(session);
   }
 
   override async getDeltaChannelHistory(options: {
@@ -108,8 +116,8 @@ export class CairnSaver extends BaseCheckpointSaver {
   }): Promise<Record<string, DeltaChannelHistory>> {
     const { config, channels } = options;
     if (channels.length === 0) return {};
-    const known = this.returned.get(config)?.deref() ?? (await this.known(config));
-    const histories = known && (await historiesAt(this.store, known, channels));
+    const raw = this.rawByConfig.get(config)?.deref() ?? (await this.findRaw(config));
+    const histories = raw && (await historiesAt(this.context, raw, channels));
     const result: [string, DeltaChannelHistory][] = [];
     for (const channel of channels) {
       const records = decodeRecords(histories?.get(channel) ?? new Uint8Array());
@@ -126,17 +134,17 @@ export class CairnSaver extends BaseCheckpointSaver {
     return Number((Math.floor(super.getNextVersion(current)) + fraction).toFixed(9));
   }
 
-  private async known(config: RunnableConfig): Promise<Known | undefined> {
+  private async findRaw(config: RunnableConfig): Promise<RawCheckpoint | undefined> {
     if (config.configurable?.thread_id === undefined) return undefined;
     const place = placeOf(config);
     const key = keyOf(config);
-    const held = key === undefined ? undefined : this.store.memory.get({ ...place, key });
-    return held ?? (await read(this.store, place, key))?.known;
+    const cached = key === undefined ? undefined : this.context.cache.get({ ...place, key });
+    return cached ?? (await read(this.context, place, key))?.raw;
   }
 
-  private async tupleOf(opened: Opened, config: RunnableConfig): Promise<CheckpointTuple> {
-    const tuple = await toTuple(this.store, opened, config.configurable?.thread_id ?? undefined);
-    this.returned.set(tuple.config, new WeakRef(opened.known));
+  private async tupleOf(fetched: FetchedCheckpoint, config: RunnableConfig): Promise<CheckpointTuple> {
+    const tuple = await toTuple(this.context, fetched, config.configurable?.thread_id ?? undefined);
+    this.rawByConfig.set(tuple.config, new WeakRef(fetched.raw));
     return tuple;
   }
 }

@@ -17,7 +17,7 @@ import type { Serialised } from "./records.js";
 export const HEADER = "__checkpoint__";
 export const HISTORY_TYPE = JSON_LINES;
 /** In the `metadata` of every checkpoint that the saver made. */
-export const MARK = { saver: "langgraph" } as const;
+export const SAVER_METADATA = { saver: "langgraph" } as const;
 /** A `source` that is one of these is copied there too, so that the server can filter by it. */
 export const SOURCES: readonly unknown[] = ["input", "loop", "update", "fork"];
 
@@ -30,7 +30,7 @@ export interface Header {
 }
 
 /** The graph's own signals are small and short-lived: a part for each would cost more than it holds. */
-const SIGNAL = /^(?:branch:|join:|start:|__(?:start__|pregel_tasks|checkpoint__)$)/;
+const INTERNAL_CHANNEL = /^(?:branch:|join:|start:|__(?:start__|pregel_tasks|checkpoint__)$)/;
 const OTHER_TYPE = "application/x-langgraph; type=";
 const CONTENT_TYPES = new Map([
   ["json", "application/json"],
@@ -45,7 +45,8 @@ export function replayedChannels(checkpoint: Checkpoint, metadata: CheckpointMet
 
 /** The channels that get a part, when `taken` parts are spoken for. Any beyond the limit stay in the header. */
 export function channelsWithParts(values: ReadonlyMap<string, unknown>, taken: number): Set<string> {
-  const fits = (channel: string): boolean => !SIGNAL.test(channel) && toName(channel).length <= LIMITS.nameCharacters;
+  const fits = (channel: string): boolean =>
+    !INTERNAL_CHANNEL.test(channel) && toName(channel).length <= LIMITS.nameCharacters;
   const isSnapshot = (channel: string): number => Number(isDeltaSnapshot(values.get(channel)));
   const channels = [...values.keys()].filter(fits).sort((a, b) => isSnapshot(b) - isSnapshot(a));
   return new Set(channels.slice(0, Math.max(0, LIMITS.parts - taken)));
@@ -60,7 +61,7 @@ export function serialisedOf({ contentType, bytes }: HeldPart): Serialised | und
   if (contentType.startsWith(OTHER_TYPE)) {
     return { type: decodeURIComponent(contentType.slice(OTHER_TYPE.length)), bytes };
   }
-  const type = [...CONTENT_TYPES].find(([, known]) => known === contentType)?.[0];
+  const type = [...CONTENT_TYPES].find(([, candidate]) => candidate === contentType)?.[0];
   return type === undefined ? undefined : { type, bytes };
 }
 

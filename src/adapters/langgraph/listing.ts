@@ -2,22 +2,22 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { CheckpointListOptions } from "@langchain/langgraph-checkpoint";
 import { sameValue } from "../../client/base/same-value.js";
 import { type CheckpointListParams, LIMITS } from "../../client/index.js";
-import { MARK, SOURCES } from "./layout.js";
+import { SAVER_METADATA, SOURCES } from "./layout.js";
 import { fromName, keyOf, namespaceOf, sessionOf } from "./names.js";
-import { type Opened, openAll, type Store, unlessGone } from "./reader.js";
+import { type FetchedCheckpoint, resolveEach, type SaverContext, unlessThreadMissing } from "./read.js";
 
 /** The checkpoints that `list` is asked for, last committed first. A missing thread or namespace means all. */
 export async function* listCheckpoints(
-  store: Store,
+  context: SaverContext,
   config: RunnableConfig,
   { limit = Number.POSITIVE_INFINITY, before, filter = {} }: CheckpointListOptions,
-): AsyncGenerator<Opened, void> {
+): AsyncGenerator<FetchedCheckpoint, void> {
   if (limit <= 0) return;
   const { thread_id, checkpoint_ns } = config.configurable ?? {};
   const session = isGiven(thread_id) ? sessionOf(thread_id) : undefined;
   const namespace = isGiven(checkpoint_ns) ? namespaceOf(checkpoint_ns) : undefined;
   const beforeKey = keyOf(before);
-  const beforeSequence = await sequenceOf(store, session, namespace, beforeKey);
+  const beforeSequence = await sequenceOf(context, session, namespace, beforeKey);
   // An id from another thread or namespace has no place in this commit order, but ids are ordered by time.
   const beforeId = beforeSequence === undefined && beforeKey !== undefined ? fromName(beforeKey) : undefined;
 
@@ -29,17 +29,17 @@ export async function* listCheckpoints(
     namespace,
     key: keyOf(config),
     beforeSequence,
-    metadata: { ...MARK, source },
+    metadata: { ...SAVER_METADATA, source },
     limit: Math.min(LIMITS.pageItems, serverDecides ? Math.ceil(limit) : Number.POSITIVE_INFINITY),
   };
-  const items = openAll(store, (content) => store.cairn.checkpoints.list({ ...query, ...content }));
+  const items = resolveEach(context, (content) => context.cairn.checkpoints.list({ ...query, ...content }));
   for (let left = limit; left > 0; ) {
     const next = await (session !== undefined && left === limit
-      ? unlessGone(store, session, items.next())
+      ? unlessThreadMissing(context, session, items.next())
       : items.next());
     if (!next || next.done) return;
-    const { known, header } = next.value;
-    if (beforeId !== undefined && fromName(known.key) >= beforeId) continue;
+    const { raw, header } = next.value;
+    if (beforeId !== undefined && fromName(raw.key) >= beforeId) continue;
     const metadata = new Map(Object.entries(header.metadata ?? {}));
     if (!wanted.every(([name, value]) => sameValue(metadata.get(name), value))) continue;
     left--;
@@ -48,16 +48,16 @@ export async function* listCheckpoints(
 }
 
 async function sequenceOf(
-  store: Store,
+  context: SaverContext,
   session?: string,
   namespace?: string,
   key?: string,
 ): Promise<number | undefined> {
   if (session === undefined || key === undefined) return undefined;
-  const held = store.memory.get({ session, namespace: namespace ?? "", key });
-  if (held) return held.sequence;
-  const lookup = store.cairn.checkpoints.list({ session, namespace, key, limit: 1 }).first();
-  return (await unlessGone(store, session, lookup))?.sequence;
+  const cached = context.cache.get({ session, namespace: namespace ?? "", key });
+  if (cached) return cached.sequence;
+  const lookup = context.cairn.checkpoints.list({ session, namespace, key, limit: 1 }).first();
+  return (await unlessThreadMissing(context, session, lookup))?.sequence;
 }
 
 function isGiven(value: unknown): boolean {

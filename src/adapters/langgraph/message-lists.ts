@@ -8,7 +8,7 @@ import { concatBytes } from "../../protocol/delta.js";
  * are the serialiser's own. Graphs do change messages in place, so identity is never trusted and no object is shared.
  */
 
-interface Piece {
+interface SerialisedMessage {
   bytes: Uint8Array;
   /** What the serialiser reads from the bytes. Only copies of it are given out. */
   revived?: object;
@@ -24,15 +24,15 @@ const [OPEN, COMMA, CLOSE] = [Uint8Array.of(0x5b), Uint8Array.of(0x2c), Uint8Arr
 const OBJECT_START = 0x7b;
 
 /** By message: its bytes, and what it looked like when they were right. */
-const written = new WeakMap<object, { piece: Piece; was: unknown }>();
+const written = new WeakMap<object, { piece: SerialisedMessage; snapshot: unknown }>();
 /** By the bytes of a whole list. */
-const lists = new WeakMap<Uint8Array, Piece[]>();
+const lists = new WeakMap<Uint8Array, SerialisedMessage[]>();
 
 /** The JSON of a list of messages, or undefined if `value` must be serialised whole. It is read before any `await`. */
 export function writeMessages(serde: SerializerProtocol, value: unknown): Promise<Uint8Array | undefined> | undefined {
   if (!isDefault(serde) || !Array.isArray(value) || value.length === 0) return undefined;
   for (const item of value) if (!item || !MESSAGES.has(Object.getPrototypeOf(item))) return undefined;
-  return Promise.all(value.map((message) => pieceOf(serde, message))).then((pieces) => {
+  return Promise.all(value.map((message) => serialiseMessage(serde, message))).then((pieces) => {
     // In place of what it cannot write, the serialiser gives a string.
     if (pieces.some(({ bytes }) => bytes[0] !== OBJECT_START)) return undefined;
     const bytes = concatBytes([...pieces.flatMap((piece, index) => [index === 0 ? OPEN : COMMA, piece.bytes]), CLOSE]);
@@ -51,7 +51,7 @@ export async function readMessages(serde: SerializerProtocol, bytes: Uint8Array)
     const message = copy(revived);
     if (message !== UNCOPYABLE) {
       piece.revived = revived;
-      written.set(message as object, { piece, was: revived });
+      written.set(message as object, { piece, snapshot: revived });
     }
     messages.push(message === UNCOPYABLE ? revived : message);
   }
@@ -67,13 +67,13 @@ function isDefault(serde: SerializerProtocol): boolean {
   return Object.getPrototypeOf(serde) === JsonPlusSerializer.prototype;
 }
 
-function pieceOf(serde: SerializerProtocol, message: object): Piece | Promise<Piece> {
+function serialiseMessage(serde: SerializerProtocol, message: object): SerialisedMessage | Promise<SerialisedMessage> {
   const before = written.get(message);
-  if (before && isUnchanged(message, before.was)) return before.piece;
-  const was = copy(message);
+  if (before && isUnchanged(message, before.snapshot)) return before.piece;
+  const snapshot = copy(message);
   return serde.dumpsTyped(message).then(([, bytes]) => {
     const piece = { bytes };
-    if (was !== UNCOPYABLE) written.set(message, { piece, was });
+    if (snapshot !== UNCOPYABLE) written.set(message, { piece, snapshot });
     return piece;
   });
 }
@@ -100,14 +100,16 @@ function copy(value: unknown, copies = new Map<object, object>(), depth = 0): un
   return result;
 }
 
-function isUnchanged(value: unknown, was: unknown): boolean {
-  if (typeof was !== "object" || was === null) return Object.is(value, was);
+function isUnchanged(value: unknown, snapshot: unknown): boolean {
+  if (typeof snapshot !== "object" || snapshot === null) return Object.is(value, snapshot);
   if (typeof value !== "object" || value === null) return false;
-  if (Object.getPrototypeOf(value) !== Object.getPrototypeOf(was)) return false;
-  if (Array.isArray(was) && (value as unknown[]).length !== was.length) return false;
-  const [keys, before] = [Object.keys(value), Object.keys(was)];
+  if (Object.getPrototypeOf(value) !== Object.getPrototypeOf(snapshot)) return false;
+  if (Array.isArray(snapshot) && (value as unknown[]).length !== snapshot.length) return false;
+  const [keys, before] = [Object.keys(value), Object.keys(snapshot)];
   return (
     keys.length === before.length &&
-    keys.every((key, index) => key === before[index] && isUnchanged(Reflect.get(value, key), Reflect.get(was, key)))
+    keys.every(
+      (key, index) => key === before[index] && isUnchanged(Reflect.get(value, key), Reflect.get(snapshot, key)),
+    )
   );
 }

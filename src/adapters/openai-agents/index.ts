@@ -3,13 +3,14 @@ import type {
   SessionHistoryTransactionArgs,
   SessionHistoryTransactionAwareSession,
 } from "@openai/agents-core";
+import { sha256 } from "#crypto";
 import { utf8Bytes } from "../../client/base/bytes.js";
-import { sha256 } from "../../client/base/sha256.js";
 import { type Cairn, CairnError, type CairnOptions, type SessionHandle } from "../../client/index.js";
 import { concatBytes } from "../../protocol/delta.js";
 import { connect, JSON_LINES } from "../shared/client.js";
+import { retryOnHeadMoved } from "../shared/head-moved.js";
+import { KeyedQueue } from "../shared/keyed-queue.js";
 import { endsLine, splitLines } from "../shared/lines.js";
-import { Turns, untilUncontested } from "../shared/turns.js";
 import { decodeItem, describeLines, encodeItems } from "./items.js";
 
 export interface CairnSessionOptions extends CairnOptions {
@@ -36,10 +37,10 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
   /** The session's client, to fork, export or delete it with. */
   readonly cairn: Cairn;
   private readonly handle: SessionHandle<Stored>;
-  private readonly turns = new Turns();
+  private readonly queue = new KeyedQueue();
   private id: string | undefined;
   /** The parts of the handle's head. */
-  private seen: Stored | undefined;
+  private headParts: Stored | undefined;
 
   constructor(options: CairnSessionOptions = {}) {
     this.cairn = connect(options);
@@ -54,7 +55,7 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
 
   async getItems(limit?: number): Promise<AgentInputItem[]> {
     if (limit !== undefined && limit <= 0) return [];
-    const lines = linesOf(await this.turns.take("", () => this.load()));
+    const lines = linesOf(await this.queue.run("", () => this.load()));
     return lines.slice(limit === undefined ? 0 : -limit).map(decodeItem);
   }
 
@@ -124,20 +125,20 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
 
   /** The text for `RunState.fromString`, if a run is waiting. */
   async loadRunState(): Promise<string | undefined> {
-    return (await this.turns.take("", () => this.load())).runState;
+    return (await this.queue.run("", () => this.load())).runState;
   }
 
   private async load(): Promise<Stored> {
-    this.seen = undefined;
-    this.seen = (await this.handle.load({ parts: PARTS }))?.parts ?? {};
-    return this.seen;
+    this.headParts = undefined;
+    this.headParts = (await this.handle.load({ parts: PARTS }))?.parts ?? {};
+    return this.headParts;
   }
 
   /** Saves what `plan` makes of the head. If another process has moved the head, it plans again. */
   private change(plan: (stored: Stored) => Changes | undefined | Promise<Changes | undefined>): Promise<void> {
-    return this.turns.take("", () =>
-      untilUncontested(async () => {
-        let stored = this.seen;
+    return this.queue.run("", () =>
+      retryOnHeadMoved(async () => {
+        let stored = this.headParts;
         // Only a save checks that the head is still the one seen. To refuse, or to do nothing, takes a fresh look.
         let changes =
           stored &&
@@ -149,9 +150,11 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
           changes = await plan(stored);
         }
         if (!changes) return;
-        this.seen = undefined;
+        this.headParts = undefined;
         await this.handle.save(changes, { contentTypes: { history: JSON_LINES } });
-        this.seen = Object.fromEntries(Object.entries({ ...stored, ...changes }).filter(([, part]) => part !== null));
+        this.headParts = Object.fromEntries(
+          Object.entries({ ...stored, ...changes }).filter(([, part]) => part !== null),
+        );
       }),
     );
   }

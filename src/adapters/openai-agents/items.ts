@@ -1,5 +1,5 @@
 import type { AgentInputItem } from "@openai/agents-core";
-import { fromBase64, toBase64 } from "../../client/base/bytes.js";
+import { fromBase64, toBase64 } from "#crypto";
 import { canonicalJson } from "../../client/base/same-value.js";
 import { encodeLines, parseLine } from "../shared/lines.js";
 

@@ -1,5 +1,5 @@
 import { Cairn, type CairnOptions, isCairnError } from "../../client/index.js";
-import { isUnmadeSubSession } from "../../client/routes/unmade-sub-session.js";
+import { isMissingSubSession } from "../../client/routes/missing-sub-session.js";
 
 export const JSON_LINES = "application/x-ndjson";
 
@@ -19,7 +19,7 @@ export async function unlessMissing<Result>(
     return await request;
   } catch (error) {
     if (isCairnError(error, "NOT_FOUND")) return undefined;
-    if (where.limited && (await isUnmadeSubSession(error, where.cairn.sessions, where.session))) return undefined;
+    if (where.limited && (await isMissingSubSession(error, where.cairn.sessions, where.session))) return undefined;
     throw error;
   }
 }

@@ -1,5 +1,6 @@
+import type { LRUCache } from "lru-cache";
 import type { Checkpoint } from "../../protocol/checkpoints.js";
-import { Recent } from "../base/recent.js";
+import { lruCache } from "../base/lru.js";
 
 /** A part as it is in one checkpoint: the base of the next delta, in either direction. Never change its bytes. */
 export interface HeldPart {
@@ -18,15 +19,15 @@ const ENTRY_BYTES = 512;
 /** The parts last saved or loaded in each scope, such as a session. The scope used longest ago goes first. */
 export class PartCache {
   private readonly maxBytes: number;
-  private readonly scopes: Recent<HeldParts>;
+  private readonly scopes: LRUCache<string, HeldParts>;
 
   constructor(maxBytes: number) {
     this.maxBytes = maxBytes;
-    this.scopes = new Recent(maxBytes);
+    this.scopes = lruCache(maxBytes);
   }
 
   get bytes(): number {
-    return this.scopes.cost;
+    return this.scopes.calculatedSize;
   }
 
   get(scope: string): HeldParts {
@@ -45,7 +46,7 @@ export class PartCache {
       bytes += cost;
     }
     if (kept.size === 0) this.delete(scope);
-    else this.scopes.set(scope, kept, bytes);
+    else this.scopes.set(scope, kept, { size: bytes });
   }
 
   /**

@@ -2,23 +2,24 @@ import { commonStart } from "../../protocol/delta.js";
 import { KIB, MIB } from "../../protocol/limits.js";
 
 /** The copies that have room after them in their buffer, which no other copy uses. */
-const roomy = new WeakSet<Uint8Array>();
+const extendable = new WeakSet<Uint8Array>();
 
-const LEAST_BYTES = 256 * KIB;
-const MOST_ROOM = MIB;
+const MIN_BYTES = 256 * KIB;
+const MAX_SPARE_BYTES = MIB;
 
 /**
  * A copy of `source`. Fresh memory for a long history costs more than all the rest of a save, so one that has only
  * grown since the copy `previous` shares that one's buffer. No byte of `previous` changes.
  */
 export function copyAfter(previous: Uint8Array | undefined, source: Uint8Array): Uint8Array {
-  if (!previous || source.length < LEAST_BYTES || commonStart(previous, source) < previous.length)
-    return source.slice();
-  const fits = source.length <= previous.buffer.byteLength && roomy.delete(previous);
-  const buffer = fits ? previous.buffer : new ArrayBuffer(source.length + Math.min(MOST_ROOM, source.length >>> 3));
+  if (!previous || source.length < MIN_BYTES || commonStart(previous, source) < previous.length) return source.slice();
+  const fits = source.length <= previous.buffer.byteLength && extendable.delete(previous);
+  const buffer = fits
+    ? previous.buffer
+    : new ArrayBuffer(source.length + Math.min(MAX_SPARE_BYTES, source.length >>> 3));
   const kept = fits ? previous.length : 0;
   const copy = new Uint8Array(buffer, 0, source.length);
   copy.set(source.subarray(kept), kept);
-  roomy.add(copy);
+  extendable.add(copy);
   return copy;
 }

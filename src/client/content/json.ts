@@ -13,11 +13,11 @@ interface Item {
 const itemsIn = new WeakMap<Uint8Array, WeakMap<object, Item>>();
 
 /** Below these sizes, of a part and of its average item, `JSON.stringify` is faster than keeping track. */
-const LEAST_BYTES = 64 * KIB;
-const LEAST_ITEM_BYTES = 128;
+const MIN_BYTES = 64 * KIB;
+const MIN_ITEM_BYTES = 128;
 /** Arrays are looked for this deep, in objects of at most so many keys. */
-const MOST_DEPTH = 3;
-const MOST_KEYS = 32;
+const MAX_DEPTH = 3;
+const MAX_KEYS = 32;
 
 const [ARRAY, OBJECT, END] = [Symbol(), Symbol(), Symbol()];
 const COMMA = utf8Bytes(",");
@@ -27,15 +27,15 @@ const COMMA = utf8Bytes(",");
  * than all the rest of a save, so the items that have not changed since `previous` was made are copied from there.
  */
 export function jsonBytes(value: unknown, previous?: Uint8Array): Uint8Array | undefined {
-  if (previous && previous.length >= LEAST_BYTES) {
-    const writer = new Writer(previous);
-    if (writer.opens(value, 0)) return writer.finish(value);
+  if (previous && previous.length >= MIN_BYTES) {
+    const writer = new IncrementalJsonWriter(previous);
+    if (writer.writesInPieces(value, 0)) return writer.finish(value);
   }
   const json: string | undefined = JSON.stringify(value);
   return json === undefined ? undefined : utf8Bytes(json);
 }
 
-class Writer {
+class IncrementalJsonWriter {
   private readonly previous: Uint8Array;
   private readonly before: WeakMap<object, Item> | undefined;
   private readonly items = new WeakMap<object, Item>();
@@ -47,10 +47,10 @@ class Writer {
     this.before = itemsIn.get(previous);
   }
 
-  opens(value: unknown, depth: number): value is object {
+  writesInPieces(value: unknown, depth: number): value is object {
     if (!isPlain(value)) return false;
-    if (!Array.isArray(value)) return depth < MOST_DEPTH && Object.keys(value).length <= MOST_KEYS;
-    return isPlain(value[0]) && value.length * LEAST_ITEM_BYTES <= this.previous.length;
+    if (!Array.isArray(value)) return depth < MAX_DEPTH && Object.keys(value).length <= MAX_KEYS;
+    return isPlain(value[0]) && value.length * MIN_ITEM_BYTES <= this.previous.length;
   }
 
   finish(value: object): Uint8Array {
@@ -71,11 +71,11 @@ class Writer {
   private members(object: object, depth: number): void {
     let comma = "";
     for (const [key, value] of Object.entries(object)) {
-      const opens = this.opens(value, depth + 1);
-      const json = opens ? "" : memberJson(key, value);
+      const writesInPieces = this.writesInPieces(value, depth + 1);
+      const json = writesInPieces ? "" : memberJson(key, value);
       if (json === undefined) continue;
       this.add(utf8Bytes(`${comma}${JSON.stringify(key)}:${json}`));
-      if (opens) this.container(value, depth + 1);
+      if (writesInPieces) this.container(value, depth + 1);
       comma = ",";
     }
   }

@@ -9,6 +9,9 @@ const JSON_TYPE = "application/json";
 const TEXT_TYPE = "text/plain; charset=utf-8";
 const BYTES_TYPE = "application/octet-stream";
 
+/** Unlike `utf8Text`, this drops a byte-order mark, which `JSON.parse` would refuse. */
+const jsonDecoder = new TextDecoder("utf-8", { fatal: true });
+
 /**
  * A value as bytes that later changes to it cannot reach. Unless a `contentType` is given, it records which kind of
  * value this was.
@@ -55,12 +58,10 @@ export function isJsonType(contentType: string): boolean {
 
 /** JSON as its value, text as a string, and anything else, or whatever is not what its type says, as a copy of the bytes. */
 export function decodeValue(bytes: Uint8Array, contentType: string): unknown {
-  const isJson = isJsonType(contentType);
-  const text = isJson || /^text\//i.test(contentType) ? utf8Text(bytes) : undefined;
-  if (text === undefined) return new Uint8Array(bytes);
-  if (!isJson) return text;
+  if (/^text\//i.test(contentType)) return utf8Text(bytes) ?? new Uint8Array(bytes);
+  if (!isJsonType(contentType)) return new Uint8Array(bytes);
   try {
-    return JSON.parse(text.startsWith("\ufeff") ? text.slice(1) : text);
+    return JSON.parse(jsonDecoder.decode(bytes));
   } catch {
     return new Uint8Array(bytes);
   }

@@ -1,6 +1,6 @@
 import type { Import, ImportQuery } from "../../protocol/archives.js";
 import { CairnNetworkError } from "../base/errors.js";
-import { declaredLength } from "../transport/attempt.js";
+import { declaredLength } from "../transport/answer.js";
 import type { Http, RequestOptions } from "../transport/http.js";
 import { type ByteSource, openStream, type ProgressOptions } from "../transport/streams.js";
 import type { Uploads } from "./uploads.js";

@@ -1,7 +1,7 @@
+import { Sha256, sha256 } from "#crypto";
 import { describeBytes, LIMITS, MIB } from "../../protocol/limits.js";
 import type { Upload } from "../../protocol/save.js";
 import { CairnNetworkError, localError } from "../base/errors.js";
-import { Sha256, sha256 } from "../base/sha256.js";
 import { type RequestOptions, Routes } from "../transport/http.js";
 import { type ByteSource, type ProgressOptions, piecesOf, sizeOf, untilAborted } from "../transport/streams.js";
 

@@ -5,26 +5,26 @@ import type { Checkpoints } from "../routes/checkpoints.js";
 import type { RequestOptions } from "../transport/http.js";
 import { isTransient } from "../transport/retry.js";
 
-const MOST_IN_DOUBT = 8;
+const MAX_UNCONFIRMED_SAVES = 8;
 
 /** The head that a writer expects. It keeps a replaced writer out, without letting a lost answer lock a writer out. */
-export class Fence {
+export class HeadTracker {
   /** An id, null for none, or undefined before the writer has looked. */
   head: string | null | undefined;
   private readonly checkpoints: Checkpoints;
   /** Saves on `head` that ended without a clear answer. One of them may have moved it. */
-  private inDoubt: { request: SaveRequest; idempotencyKey: string }[] = [];
+  private unconfirmedSaves: { request: SaveRequest; idempotencyKey: string }[] = [];
   /** The checkpoint of the last restore that ended so. */
-  private restoreInDoubt: string | undefined;
+  private unconfirmedRestore: string | undefined;
 
   constructor(checkpoints: Checkpoints) {
     this.checkpoints = checkpoints;
   }
 
-  see(head: string | null): void {
+  setHead(head: string | null): void {
     this.head = head;
-    this.inDoubt = [];
-    this.restoreInDoubt = undefined;
+    this.unconfirmedSaves = [];
+    this.unconfirmedRestore = undefined;
   }
 
   /** Saves on the head last seen, or on the one that this writer has since made without hearing of it. */
@@ -33,12 +33,15 @@ export class Fence {
     try {
       return await this.checkpoints.save(request, { ...options, idempotencyKey });
     } catch (error) {
-      if (isCairnError(error, "HEAD_MOVED") && (await this.adopt(error.details.head, options))) {
+      if (isCairnError(error, "HEAD_MOVED") && (await this.acceptOwnHead(error.details.head, options))) {
         return this.save(fields, idempotencyKey, options);
       }
-      if (mayHaveLanded(error, options) && this.head !== undefined && request.moveHead !== false) {
+      if (mayHaveBeenApplied(error, options) && this.head !== undefined && request.moveHead !== false) {
         // In an outage the first saves are the likeliest to have got through.
-        this.inDoubt = [...this.inDoubt.slice(0, MOST_IN_DOUBT - 1), { request, idempotencyKey }];
+        this.unconfirmedSaves = [
+          ...this.unconfirmedSaves.slice(0, MAX_UNCONFIRMED_SAVES - 1),
+          { request, idempotencyKey },
+        ];
       }
       throw error;
     }
@@ -56,9 +59,9 @@ export class Fence {
       const isOwn =
         typeof head === "string" &&
         head !== expectedHead &&
-        (head === this.restoreInDoubt || (await this.adopt(head, options)));
+        (head === this.unconfirmedRestore || (await this.acceptOwnHead(head, options)));
       if (isOwn) return this.restore(id, options, head);
-      if (mayHaveLanded(error, options)) this.restoreInDoubt = id;
+      if (mayHaveBeenApplied(error, options)) this.unconfirmedRestore = id;
       throw error;
     }
   }
@@ -67,12 +70,12 @@ export class Fence {
    * Takes `head` for the expected one if a save in doubt made it. Once the head has moved, sending such a save again is
    * harmless: it is replayed if it landed, and refused for its `expectedHead` if not.
    */
-  async adopt(head: unknown, options: RequestOptions): Promise<boolean> {
+  async acceptOwnHead(head: unknown, options: RequestOptions): Promise<boolean> {
     if (typeof head !== "string" || head === this.head) return false;
-    for (const { request, idempotencyKey } of this.inDoubt) {
+    for (const { request, idempotencyKey } of this.unconfirmedSaves) {
       try {
         if ((await this.checkpoints.save(request, { ...options, idempotencyKey })).id !== head) continue;
-        this.see(head);
+        this.setHead(head);
         return true;
       } catch (error) {
         if (!isCairnError(error) || isTransient(error)) throw error;
@@ -82,6 +85,6 @@ export class Fence {
   }
 }
 
-function mayHaveLanded(error: unknown, { signal }: RequestOptions): boolean {
+function mayHaveBeenApplied(error: unknown, { signal }: RequestOptions): boolean {
   return isTransient(error) || signal?.aborted === true;
 }

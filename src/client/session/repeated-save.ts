@@ -10,7 +10,7 @@ import type { SaveFields } from "./options.js";
  * The checkpoint that an earlier save of the same values made under the caller's own key. Throws `error` if there is
  * none. The server replays only an identical request, but a handle's also depends on its head, its cache and its uploads.
  */
-export async function repeatedSave(
+export async function findRepeatedSave(
   error: unknown,
   checkpoints: Checkpoints,
   { session, namespace = "", parts = {} }: SaveRequest,

@@ -5,10 +5,10 @@ import type { Guards } from "../routes/sessions.js";
 import type { FreshStart } from "./options.js";
 
 /** What says whose state a checkpoint holds, and in what form. A save without it would fail a guarded `load`. */
-export type Stamp = Pick<Guards, "traceId" | "stateVersion">;
+export type ResumeFields = Pick<Guards, "traceId" | "stateVersion">;
 
 /** Each field from the first source that has it. */
-export function stampOf(...sources: Partial<Pick<Checkpoint, keyof Stamp>>[]): Stamp {
+export function resumeFieldsOf(...sources: Partial<Pick<Checkpoint, keyof ResumeFields>>[]): ResumeFields {
   return {
     traceId: sources.map(({ traceId }) => traceId).find(isGiven),
     stateVersion: sources.map(({ stateVersion }) => stateVersion).find(isGiven),
@@ -18,7 +18,10 @@ export function stampOf(...sources: Partial<Pick<Checkpoint, keyof Stamp>>[]): S
 /** As the server takes them. A null is no guard: sent as the text "null", it would turn every head away. */
 export function guardsOf(options: Guards): Guards {
   const age = options.maxAgeSeconds;
-  return { ...stampOf(options), maxAgeSeconds: isGiven(age) ? Math.min(Math.ceil(age), LIMITS.seconds) : undefined };
+  return {
+    ...resumeFieldsOf(options),
+    maxAgeSeconds: isGiven(age) ? Math.min(Math.ceil(age), LIMITS.seconds) : undefined,
+  };
 }
 
 function isGiven<Value>(value: Value | null | undefined): value is Value {
@@ -26,7 +29,7 @@ function isGiven<Value>(value: Value | null | undefined): value is Value {
 }
 
 /** The server compares versions as text. No version is wanted if none is named. */
-export function hasVersion({ stateVersion }: Checkpoint, wanted: Stamp["stateVersion"]): boolean {
+export function hasVersion({ stateVersion }: Checkpoint, wanted: ResumeFields["stateVersion"]): boolean {
   return wanted === undefined || (stateVersion !== null && String(stateVersion) === String(wanted));
 }
 
@@ -44,7 +47,7 @@ const GUARD_REASONS = new Map<string, FreshStart["reason"]>([
 ]);
 
 /** Why `latest` gave no head to resume from. Any other failure is thrown on. */
-export function whyFresh(error: unknown): FreshStart {
+export function freshStartOf(error: unknown): FreshStart {
   if (!isCairnError(error)) throw error;
   const { code, message, details } = error;
   if (code === "NOT_FOUND" && details.reason) return { reason: details.reason as NoHeadReason, message, head: null };

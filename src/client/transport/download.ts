@@ -1,6 +1,6 @@
+import { Sha256 } from "#crypto";
 import { CairnHttpError, CairnNetworkError, localError } from "../base/errors.js";
-import { Sha256, sha256 } from "../base/sha256.js";
-import { declaredLength } from "./attempt.js";
+import { declaredLength } from "./answer.js";
 import type { Http, RequestOptions } from "./http.js";
 import { collect, type ProgressOptions } from "./streams.js";
 
@@ -29,11 +29,10 @@ export async function* download(
   if (![offset, length ?? 0].every((count) => Number.isSafeInteger(count) && count >= 0)) {
     throw localError("BAD_REQUEST", "offset and length must be whole numbers, not negative");
   }
-  if (length === 0) return;
   const hash = options.sha256 === undefined ? undefined : new Sha256();
   const backoff = http.backoff(options);
   let bytes = 0;
-  let total: number | undefined;
+  let total = length === 0 ? 0 : undefined;
   let etag: string | null = null;
   while (bytes !== total) {
     try {
@@ -65,8 +64,5 @@ export async function* download(
 }
 
 export async function downloadBytes(http: Http, path: string, part: string, options: ReadOptions): Promise<Uint8Array> {
-  // Hashing all at once is native, and several times faster than hashing the stream.
-  const bytes = await collect(download(http, path, part, { ...options, sha256: undefined }));
-  if (options.sha256 !== undefined) checkHash(part, options.sha256, await sha256(bytes));
-  return bytes;
+  return collect(download(http, path, part, options));
 }

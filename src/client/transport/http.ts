@@ -1,7 +1,8 @@
 import type { Page } from "../../protocol/values.js";
 import { randomKey } from "../base/bytes.js";
 import { CairnHttpError } from "../base/errors.js";
-import { type Answer, exchange, type Fetch, jsonOf } from "./attempt.js";
+import { type Answer, jsonOf } from "./answer.js";
+import { attemptRequest, type Fetch } from "./attempt.js";
 import { List } from "./list.js";
 import { Backoff } from "./retry.js";
 import { queryString } from "./url.js";
@@ -95,7 +96,7 @@ export class Http {
     const backoff = this.backoff(options);
     for (;;) {
       try {
-        return await read(await exchange(request));
+        return await read(await attemptRequest(request));
       } catch (error) {
         await backoff.after(error, call.repeatable);
       }

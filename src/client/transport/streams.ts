@@ -36,18 +36,18 @@ async function* chunksOf(source: ByteSource): AsyncGenerator<Uint8Array, void> {
   } else yield* source;
 }
 
-const started = new WeakSet<object>();
+const alreadyRead = new WeakSet<object>();
 
 /** A stream that was read before gives only its rest, or nothing, and that would be stored as if it were all of it. */
-function claim(source: ByteSource): void {
+function requireUnread(source: ByteSource): void {
   if (!("getReader" in source || "next" in source || "pipe" in source)) return;
   const { locked, readableEnded } = source as { locked?: boolean; readableEnded?: boolean };
-  if (started.has(source) || locked || readableEnded) {
+  if (alreadyRead.has(source) || locked || readableEnded) {
     throw localError("BAD_REQUEST", "The stream has already been read", {
       hint: "Open a new stream for each attempt, or give a Blob, which can be read again.",
     });
   }
-  started.add(source);
+  alreadyRead.add(source);
 }
 
 function bytesOf(chunk: unknown): Uint8Array {
@@ -57,7 +57,7 @@ function bytesOf(chunk: unknown): Uint8Array {
 
 /** Cuts a source into pieces of `size` bytes and a last one. An empty source gives one empty piece. */
 export async function* piecesOf(source: ByteSource, size: number): AsyncGenerator<Uint8Array, void> {
-  claim(source);
+  requireUnread(source);
   let waiting: Uint8Array[] = [];
   let filled = 0;
   for await (const given of chunksOf(source)) {
@@ -97,12 +97,12 @@ export async function collect(source: ByteSource): Promise<Uint8Array> {
 /** Starts `chunks`, so that a refusal rejects here and not at the stream's first read. */
 export async function openStream(chunks: AsyncGenerator<Uint8Array, void>): Promise<ReadableStream<Uint8Array>> {
   const first = await chunks.next();
-  const hand = (next: IteratorResult<Uint8Array, void>, to: ReadableStreamDefaultController<Uint8Array>): void =>
+  const deliver = (next: IteratorResult<Uint8Array, void>, to: ReadableStreamDefaultController<Uint8Array>): void =>
     next.done ? to.close() : to.enqueue(next.value);
   return new ReadableStream<Uint8Array>(
     {
-      start: (controller) => hand(first, controller),
-      pull: async (controller) => hand(await chunks.next(), controller),
+      start: (controller) => deliver(first, controller),
+      pull: async (controller) => deliver(await chunks.next(), controller),
       cancel: async () => void (await chunks.return()),
     },
     { highWaterMark: 0 },

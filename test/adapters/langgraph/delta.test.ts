@@ -10,9 +10,9 @@ import {
 } from "@langchain/langgraph";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { CairnSaver } from "../../src/adapters/langgraph/index.js";
+import { CairnSaver } from "../../../src/adapters/langgraph/index.js";
+import { all, tap, useOwners } from "../helpers.js";
 import { chat, conversation, put, say, texts, thread } from "./graphs.js";
-import { all, tap, useOwners } from "./helpers.js";
 
 const { server, connect } = useOwners();
 const DAY = 86_400;

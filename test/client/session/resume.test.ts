@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { useServer } from "../harness/server.js";
-import { clientsOf } from "./support.js";
+import { useServer } from "../../harness/server.js";
+import { clientsOf } from "../support.js";
 
 const server = useServer();
 
@@ -95,7 +95,7 @@ test.each(
   ].map(([command, example]) => ({ command, example })),
 )("$example, killed midway, resumes where it stopped", async ({ command, example }) => {
   const cairn = (await clientsOf(server))();
-  const script = [fileURLToPath(new URL(`../../examples/${example}`, import.meta.url))];
+  const script = [fileURLToPath(new URL(`../../../examples/${example}`, import.meta.url))];
   const env = { ...process.env, CAIRN_URL: server.url, CAIRN_TOKEN: cairn.token, CAIRN_SESSION: "an/example" };
 
   const first = spawn(command, script, { env: { ...env, STEP_MS: "250" }, stdio: ["ignore", "pipe", "inherit"] });

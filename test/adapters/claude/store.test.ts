@@ -13,9 +13,9 @@ import {
 } from "@anthropic-ai/claude-agent-sdk";
 import { runSessionStoreConformance } from "@anthropic-ai/claude-agent-sdk/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { CairnSessionStore } from "../../src/adapters/claude/index.js";
-import { Cairn } from "../../src/client/index.js";
-import { flaky, prose, tap, useOwners } from "./helpers.js";
+import { CairnSessionStore } from "../../../src/adapters/claude/index.js";
+import { Cairn } from "../../../src/client/index.js";
+import { flaky, prose, tap, useOwners } from "../helpers.js";
 
 const { connect } = useOwners();
 const KEY = { projectKey: "project", sessionId: "one" };

@@ -6,7 +6,7 @@ import type { Sessions } from "./sessions.js";
  * Whether `error` only means that a sub-session has yet to be made. A limited token is refused any name that is not
  * below its session, existing or not, so what tells the two apart is whether it can list the name.
  */
-export async function isUnmadeSubSession(
+export async function isMissingSubSession(
   error: unknown,
   sessions: Sessions,
   session: string,

@@ -2,10 +2,10 @@ import { getEventListeners } from "node:events";
 import { Readable } from "node:stream";
 import { inspect } from "node:util";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { Cairn, CairnHttpError, CairnNetworkError, CairnTimeoutError } from "../../src/client/index.js";
-import { MIB } from "../../src/protocol/limits.js";
-import { useServer } from "../harness/server.js";
-import { clientsOf, cuttingProxy, forNext, hashOf, listen, loseAnswer, noise } from "./support.js";
+import { Cairn, CairnHttpError, CairnNetworkError, CairnTimeoutError } from "../../../src/client/index.js";
+import { MIB } from "../../../src/protocol/limits.js";
+import { useServer } from "../../harness/server.js";
+import { clientsOf, cuttingProxy, forNext, hashOf, listen, loseAnswer, noise } from "../support.js";
 
 const server = useServer();
 const failure = (promise) =>

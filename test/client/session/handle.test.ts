@@ -1,8 +1,8 @@
 import { Readable } from "node:stream";
 import { expect, test } from "vitest";
-import { CairnError } from "../../src/client/index.js";
-import { useServer } from "../harness/server.js";
-import { clientsOf, forNext, loseAnswer, messages, noise } from "./support.js";
+import { CairnError } from "../../../src/client/index.js";
+import { useServer } from "../../harness/server.js";
+import { clientsOf, forNext, loseAnswer, messages, noise } from "../support.js";
 
 const server = useServer();
 

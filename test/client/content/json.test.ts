@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { jsonBytes } from "../../src/client/content/json.js";
-import { messages } from "./support.js";
+import { jsonBytes } from "../../../src/client/content/json.js";
+import { messages } from "../support.js";
 
 const text = (bytes) => Buffer.from(bytes).toString();
 

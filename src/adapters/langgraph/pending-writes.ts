@@ -1,4 +1,4 @@
-import { sha256 } from "../../client/base/sha256.js";
+import { sha256 } from "#crypto";
 import { inlineContent } from "../../client/content/content.js";
 import type { AttachmentInput, Cairn, Checkpoint } from "../../client/index.js";
 import { concatBytes } from "../../protocol/delta.js";
@@ -12,8 +12,8 @@ import { decodeRecords, encodeRecords, isWrite, sortWrites, type Write } from ".
 
 /** A task's writes from this index on share one attachment, so that any fan-out is stored in one atomic request. */
 const SHARED_FROM = 64;
-const HOLDS_WRITES = /^"?-?\d+:/;
-const NAMES_PIECES = "application/json";
+const WRITES_NAME = /^"?-?\d+:/;
+const PIECE_LIST_TYPE = "application/json";
 /** What one request carries. Escaping at most doubles it. */
 const REQUEST_BYTES = 6 * MIB;
 /** All of a task's attachments fit in a request if none is larger than this. */
@@ -46,7 +46,7 @@ export async function attachWrites(
       await attach([[pieceName, { ...inlineContent(piece), keep: "first" }]]);
       pieces.push(pieceName);
     }
-    attachments.push([name, { json: pieces, contentType: NAMES_PIECES, keep }]);
+    attachments.push([name, { json: pieces, contentType: PIECE_LIST_TYPE, keep }]);
   }
   await attach(attachments);
 }
@@ -59,8 +59,8 @@ export async function attachedWrites(cairn: Cairn, checkpoint: Checkpoint): Prom
     return cairn.content.attachments({ ...checkpoint, attachments });
   };
   const contents: Uint8Array[] = [];
-  for (const [name, bytes] of await read((name) => HOLDS_WRITES.test(name))) {
-    if (described.get(name)?.contentType !== NAMES_PIECES) {
+  for (const [name, bytes] of await read((name) => WRITES_NAME.test(name))) {
+    if (described.get(name)?.contentType !== PIECE_LIST_TYPE) {
       contents.push(bytes);
       continue;
     }

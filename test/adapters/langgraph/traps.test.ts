@@ -7,9 +7,9 @@ import {
   SCHEDULED,
 } from "@langchain/langgraph-checkpoint";
 import { describe, expect, test, vi } from "vitest";
-import { CairnSaver } from "../../src/adapters/langgraph/index.js";
+import { CairnSaver } from "../../../src/adapters/langgraph/index.js";
+import { all, flaky, prose, tap, useOwners } from "../helpers.js";
 import { chat, conversation, META, put, say, texts, textsOf, thread } from "./graphs.js";
-import { all, flaky, prose, tap, useOwners } from "./helpers.js";
 
 const { server, connect } = useOwners();
 

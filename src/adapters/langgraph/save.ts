@@ -1,5 +1,6 @@
 import type { ChannelVersions, Checkpoint, CheckpointMetadata, PendingWrite } from "@langchain/langgraph-checkpoint";
 import { CairnError, type HeldPart, isCairnError, type PartContent, type SaveRequest } from "../../client/index.js";
+import type { RawCheckpoint } from "./cache.js";
 import { type Histories, historiesAfter, historiesAt } from "./history.js";
 import {
   channelsWithParts,
@@ -7,17 +8,16 @@ import {
   HEADER,
   type Header,
   HISTORY_TYPE,
-  MARK,
   replayedChannels,
+  SAVER_METADATA,
   SOURCES,
   serialise,
   serialisedOf,
 } from "./layout.js";
-import type { Known } from "./memory.js";
 import { type Address, toName } from "./names.js";
-import { read, type Store } from "./reader.js";
+import { attachWrites } from "./pending-writes.js";
+import { read, type SaverContext } from "./read.js";
 import { indexOfWrite, type Write } from "./records.js";
-import { attachWrites } from "./writes.js";
 
 /** One call of `put`. */
 export interface Put {
@@ -33,26 +33,26 @@ export interface Put {
 /** Parts by name. One that is not `PartContent` is the parent's, unchanged. */
 type Draft = Map<string, PartContent | HeldPart>;
 
-export async function saveCheckpoint(store: Store, put: Put): Promise<void> {
-  const { cairn, memory } = store;
+export async function saveCheckpoint(context: SaverContext, put: Put): Promise<void> {
+  const { cairn, cache } = context;
   const { address, parentKey, checkpoint, metadata } = put;
   const replayed = replayedChannels(checkpoint, metadata);
-  const original = originalOf(store, put);
-  let parent = parentKey === undefined ? undefined : memory.get({ ...address, key: parentKey });
-  let writes = parent && memory.writes(parent);
+  const original = originalOf(context, put);
+  let parent = parentKey === undefined ? undefined : cache.get({ ...address, key: parentKey });
+  let writes = parent && cache.writes(parent);
   const versions = { ...checkpoint.channel_versions };
-  const draft = await draftValues(store, put, parent, replayed.length);
+  const draft = await draftValues(context, put, parent, replayed.length);
 
   const guarded = put.exclusive && address.namespace === "" && metadata?.source !== "fork";
   if (parentKey !== undefined && ((guarded && !parent) || (replayed.length > 0 && !writes && !original))) {
-    const stored = await read(store, address, parentKey);
+    const stored = await read(context, address, parentKey);
     if (!stored) throw parentGone(put);
-    parent ??= stored.known;
+    parent ??= stored.raw;
     writes = stored.writes;
   }
   let histories: Histories = new Map(replayed.map((channel) => [channel, new Uint8Array()]));
-  if (original) histories = await historiesAt(store, original, replayed);
-  else if (parent) histories = await historiesAfter(store, parent, writes ?? [], replayed);
+  if (original) histories = await historiesAt(context, original, replayed);
+  else if (parent) histories = await historiesAfter(context, parent, writes ?? [], replayed);
   for (const [channel, source] of histories) {
     const before = parent?.parts.get(toName(channel));
     draft.set(toName(channel), before?.bytes === source ? before : { source, contentType: HISTORY_TYPE });
@@ -62,26 +62,26 @@ export async function saveCheckpoint(store: Store, put: Put): Promise<void> {
   const dropped = [...(parent?.parts.keys() ?? [])].filter((name) => !draft.has(name));
   const request: SaveRequest = {
     ...address,
-    parentSession: store.parentSession,
+    parentSession: context.parentSession,
     ...(parentKey === undefined ? { parent: null } : { parentKey }),
-    expectedHead: guarded && !parent?.addressed ? (parent?.id ?? null) : undefined,
+    expectedHead: guarded && !parent?.requestedById ? (parent?.id ?? null) : undefined,
     step: Number.isSafeInteger(metadata?.step) ? metadata.step : undefined,
-    metadata: { ...MARK, source: SOURCES.includes(metadata?.source) ? metadata.source : undefined },
+    metadata: { ...SAVER_METADATA, source: SOURCES.includes(metadata?.source) ? metadata.source : undefined },
     ...(contents.size === draft.size
       ? { replace: true }
       : { parts: Object.fromEntries(dropped.map((name) => [name, null])) }),
   };
-  const held = (original ?? parent ?? memory.last(address))?.parts;
+  const held = (original ?? parent ?? cache.last(address))?.parts;
   try {
     const saved = await cairn.content.save(request, contents, { held });
     const { id, sequence } = saved.checkpoint;
     const parts = new Map(
       [...draft].map(([name, part]) => [name, saved.held.get(name) ?? { ...(part as HeldPart), checkpoint: id }]),
     );
-    if (parent) memory.drop(parent);
-    memory.remember({ ...address, id, sequence, parentKey, versions, parts });
+    if (parent) cache.drop(parent);
+    cache.addSaved({ ...address, id, sequence, parentKey, versions, parts });
   } catch (error) {
-    if (isCairnError(error, "CONFLICT", "HEAD_MOVED") && (await isSaved(store, address, draft))) return;
+    if (isCairnError(error, "CONFLICT", "HEAD_MOVED") && (await isSaved(context, address, draft))) return;
     if (!isCairnError(error, "NOT_FOUND") || error.details.reason !== "parent" || parentKey === undefined) throw error;
     if (!original) throw parentGone(put, error);
     // A copy's parent is its original's, which need not exist any more. The original vouches for the thread.
@@ -95,7 +95,7 @@ export async function saveCheckpoint(store: Store, put: Put): Promise<void> {
 }
 
 export async function saveWrites(
-  { cairn, memory, saver, parentSession }: Store,
+  { cairn, cache, saver, parentSession }: SaverContext,
   address: Address,
   pending: readonly PendingWrite[],
   { task, path }: Pick<Write, "task" | "path">,
@@ -108,11 +108,16 @@ export async function saveWrites(
     }),
   );
   await attachWrites(cairn, address, parentSession, writes);
-  memory.addWrites(address, writes);
+  cache.addWrites(address, writes);
 }
 
 /** Everything is handed to the serialiser before the first `await`, since the running graph may change it. */
-async function draftValues({ saver }: Store, put: Put, parent: Known | undefined, histories: number): Promise<Draft> {
+async function draftValues(
+  { saver }: SaverContext,
+  put: Put,
+  parent: RawCheckpoint | undefined,
+  histories: number,
+): Promise<Draft> {
   const { id, channel_values, ...checkpoint } = put.checkpoint;
   const versions = new Map(Object.entries(checkpoint.channel_versions ?? {}));
   const isNew = (channel: string): boolean => Object.hasOwn(put.newVersions ?? versionsOf(put), channel);
@@ -141,17 +146,17 @@ async function draftValues({ saver }: Store, put: Put, parent: Known | undefined
 }
 
 /** The checkpoint that a `__copy__` is made of: not its parent, but a sibling with the same versions. */
-function originalOf({ memory }: Store, put: Put): Known | undefined {
+function originalOf({ cache }: SaverContext, put: Put): RawCheckpoint | undefined {
   const { address, parentKey, metadata } = put;
   if (metadata?.source !== "fork") return undefined;
   const versions = JSON.stringify(versionsOf(put));
-  const isOriginal = (known: Known): boolean =>
-    known.session === address.session &&
-    known.namespace === address.namespace &&
-    known.parentKey === parentKey &&
-    JSON.stringify(known.versions) === versions;
-  const last = memory.last(address);
-  return last && isOriginal(last) ? last : memory.find(isOriginal);
+  const isOriginal = (raw: RawCheckpoint): boolean =>
+    raw.session === address.session &&
+    raw.namespace === address.namespace &&
+    raw.parentKey === parentKey &&
+    JSON.stringify(raw.versions) === versions;
+  const last = cache.last(address);
+  return last && isOriginal(last) ? last : cache.find(isOriginal);
 }
 
 function versionsOf({ checkpoint }: Put): ChannelVersions {
@@ -159,8 +164,8 @@ function versionsOf({ checkpoint }: Put): ChannelVersions {
 }
 
 /** Whether the same `put` has been made before. */
-async function isSaved(store: Store, address: Address, draft: Draft): Promise<boolean> {
-  const parts = (await read(store, address, address.key))?.known.parts;
+async function isSaved(context: SaverContext, address: Address, draft: Draft): Promise<boolean> {
+  const parts = (await read(context, address, address.key))?.raw.parts;
   return [...draft].every(([name, part]) => {
     const stored = parts?.get(name)?.bytes;
     const bytes = asContent(part).source as Uint8Array;

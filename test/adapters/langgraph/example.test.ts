@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { useOwners } from "./helpers.js";
+import { useOwners } from "../helpers.js";
 
 const { connect } = useOwners();
 const EXAMPLE = ["examples/langgraph.mjs"];

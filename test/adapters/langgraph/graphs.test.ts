@@ -1,8 +1,8 @@
 import { Annotation, Command, interrupt, Send, START, StateGraph } from "@langchain/langgraph";
 import { describe, expect, test } from "vitest";
-import { CairnSaver } from "../../src/adapters/langgraph/index.js";
+import { CairnSaver } from "../../../src/adapters/langgraph/index.js";
+import { all, prose, tap, useOwners } from "../helpers.js";
 import { chat, conversation, Log, say, texts, textsOf, thread } from "./graphs.js";
-import { all, prose, tap, useOwners } from "./helpers.js";
 
 const { connect } = useOwners();
 

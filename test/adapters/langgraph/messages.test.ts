@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { AIMessage, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
 import { JsonPlusSerializer } from "@langchain/langgraph-checkpoint";
 import { expect, test, vi } from "vitest";
-import { deserialise, serialise } from "../../src/adapters/langgraph/layout.js";
+import { deserialise, serialise } from "../../../src/adapters/langgraph/layout.js";
 
 const serde = new JsonPlusSerializer();
 const text = (bytes) => new TextDecoder().decode(bytes);

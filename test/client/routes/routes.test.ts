@@ -1,8 +1,8 @@
 import { build } from "esbuild";
 import { Miniflare } from "miniflare";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { useServer } from "../harness/server.js";
-import { clientsOf, messages, noise } from "./support.js";
+import { useServer } from "../../harness/server.js";
+import { clientsOf, messages, noise } from "../support.js";
 
 const server = useServer();
 const text = (bytes) => Buffer.from(bytes).toString();
@@ -146,7 +146,10 @@ test("the SDK runs in a Worker that has no Node APIs", async () => {
     write: false,
     metafile: true,
   });
-  expect(Object.keys(bundle.metafile.inputs).filter((input) => input.includes("node_modules"))).toEqual([]);
+  const packages = Object.keys(bundle.metafile.inputs).flatMap(
+    (input) => /node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(input)?.[1] ?? [],
+  );
+  expect([...new Set(packages)].sort()).toEqual(["@noble/hashes", "@scure/base", "lru-cache"]);
   const worker = new Miniflare({
     modules: true,
     script: bundle.outputFiles[0].text,

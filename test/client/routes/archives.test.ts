@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { smallFrames, writeArchive } from "../harness/archive.js";
-import { useServer } from "../harness/server.js";
-import { clientsOf, cuttingProxy, forNext, loseAnswer, messages } from "./support.js";
+import { smallFrames, writeArchive } from "../../harness/archive.js";
+import { useServer } from "../../harness/server.js";
+import { clientsOf, cuttingProxy, forNext, loseAnswer, messages } from "../support.js";
 
 const server = useServer();
 

@@ -3,8 +3,8 @@ import { promisify } from "node:util";
 import { Agent, Runner } from "@openai/agents-core";
 import { assistantMessage, ScriptedModel } from "@openai/agents-core/testing";
 import { describe, expect, test } from "vitest";
-import { CairnSession } from "../../src/adapters/openai-agents/index.js";
-import { flaky, prose, tap, useOwners } from "./helpers.js";
+import { CairnSession } from "../../../src/adapters/openai-agents/index.js";
+import { flaky, prose, tap, useOwners } from "../helpers.js";
 
 const { connect } = useOwners();
 const items = (...texts) => texts.map((content) => ({ type: "message", role: "user", content }));
@@ -33,7 +33,7 @@ test("a run that stops for approval is resumed in another process, with a token 
   const run = async () => {
     const env = { CAIRN_URL: session.cairn.url, CAIRN_TOKEN: token };
     return JSON.parse(
-      (await promisify(execFile)(process.execPath, ["test/adapters/refund-agent.mjs"], { env })).stdout,
+      (await promisify(execFile)(process.execPath, ["test/adapters/openai-agents/refund-agent.mjs"], { env })).stdout,
     );
   };
   expect(await run()).toEqual({ refunded: [], output: null });

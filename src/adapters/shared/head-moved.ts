@@ -1,0 +1,17 @@
+import { isCairnError } from "../../client/index.js";
+
+const MAX_RETRIES = 100;
+const LONGEST_PAUSE_MS = 400;
+
+/** Repeats a conditional save that another writer got ahead of. From then on, `attempt` must read the head anew. */
+export async function retryOnHeadMoved<Result>(attempt: (lostRace: boolean) => Promise<Result>): Promise<Result> {
+  for (let races = 0; ; races++) {
+    try {
+      return await attempt(races > 0);
+    } catch (error) {
+      if (!isCairnError(error, "HEAD_MOVED") || races === MAX_RETRIES) throw error;
+    }
+    const pause = Math.random() * Math.min(LONGEST_PAUSE_MS, 20 * (2 ** races - 1));
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
+}

@@ -1,0 +1,13 @@
+/** Runs the work for each name in the order in which it was asked for. */
+export class KeyedQueue {
+  private readonly last = new Map<string, Promise<unknown>>();
+
+  run<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
+    const result = (this.last.get(name) ?? Promise.resolve()).then(work);
+    const settled = Promise.allSettled([result]).then(() => {
+      if (this.last.get(name) === settled) this.last.delete(name);
+    });
+    this.last.set(name, settled);
+    return result;
+  }
+}
