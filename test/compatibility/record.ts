@@ -1,4 +1,4 @@
-// npm run record: adds what is new to the recorded surface.
+// npm run record: adds what the user docs newly show to the recorded surface.
 // npm run record -- NAME: also writes a store and an export of this version to fixtures/NAME.
 import { createWriteStream } from "node:fs";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
@@ -12,7 +12,7 @@ import setUpHarness from "../harness/build.js";
 import { httpClient } from "../harness/client.js";
 import { base64, entry, noise } from "../harness/data.js";
 import { everything, FIXTURE_KEYS, FIXTURES } from "./stored.js";
-import { recordedSurface, SURFACE_FILE, surface } from "./surface.js";
+import { recordSurface } from "./surface.js";
 
 const append = (session, index, fields = {}) => ({
   session,
@@ -91,5 +91,5 @@ async function recordStore(folder: string) {
 }
 
 await setUpHarness();
-await writeFile(SURFACE_FILE, `${[...new Set([...recordedSurface(), ...(await surface())])].sort().join("\n")}\n`);
+await recordSurface();
 if (process.argv[2]) await recordStore(join(FIXTURES, process.argv[2]));

@@ -1,25 +1,23 @@
-import { recordedSurface, surface } from "./surface.js";
+import { recordedSurface, shownIn, surface } from "./surface.js";
 
-test("no route, field, export, command or flag has been removed, and each new one is recorded", async () => {
-  const [recorded, present] = [new Set(recordedSurface()), new Set(await surface())];
-  expect(
-    [...recorded].filter((line) => !present.has(line)),
-    "programs rely on these",
-  ).toEqual([]);
-  expect(
-    [...present].filter((line) => !recorded.has(line)),
-    "record these: npm run record",
-  ).toEqual([]);
-  for (const start of [
-    "POST /v1/checkpoints body",
-    "schema Checkpoint.parts",
-    "sdk . has SessionHandle.save",
-    "sdk ./langgraph exports",
-    "cairn save --",
-  ]) {
-    expect(
-      [...present].some((line) => line.startsWith(start)),
-      start,
-    ).toBe(true);
-  }
+test("no documented route, field, export, command or flag has been removed", async () => {
+  const [recorded, present] = [recordedSurface(), await surface()];
+  expect(recorded).toEqual(
+    expect.arrayContaining([
+      "POST /v1/checkpoints body: .parts.*.append?",
+      "GET /v1/checkpoints takes: idPrefix",
+      "sdk . SessionHandle has: save",
+      "sdk ./langgraph exports the value: CairnSaver",
+      "cairn save: --workspace",
+    ]),
+  );
+  expect(recorded.filter((entry) => !present.has(entry))).toEqual([]);
+});
+
+test("an entry counts as documented only if the docs show its words as code", () => {
+  const shown = ["cairn save: --part", "GET /v1/checkpoints/{id} takes: include"];
+  const others = ["cairn save: --tag", "cairn save: --include", "GET /v1/tokens takes: include"];
+  expect(shownIn("Use `--part`, not --tag.\n```\nGET /v1/checkpoints/ID?include\n```", [...shown, ...others])).toEqual(
+    shown,
+  );
 });
