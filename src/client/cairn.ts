@@ -26,7 +26,7 @@ export interface CairnOptions extends Omit<RequestOptions, "signal"> {
   /** The default is `CAIRN_TOKEN`. */
   token?: string;
   fetch?: Fetch;
-  /** The most memory that parts held as bases for deltas may take. The default is 256 MiB. */
+  /** The most memory for the parts that the client keeps to compute deltas against. The default is 256 MiB. */
   cacheBytes?: number;
 }
 
@@ -44,9 +44,9 @@ export class Cairn {
   readonly shares: Shares;
   readonly shared: Shared;
   readonly admin: Admin;
-  /** For adapters: parts as deltas, in both directions. */
+  /** Saves and reads parts as deltas. Session handles use it, and so can an adapter of your own. */
   readonly content: Content;
-  /** Any route, with the client's token, timeouts and retries. */
+  /** Calls any route, with the client's token, timeouts and retries. */
   readonly http: Http;
   private readonly cache: PartCache;
 
@@ -74,7 +74,10 @@ export class Cairn {
     this.cache = new PartCache(options.cacheBytes ?? 256 * MIB);
   }
 
-  /** A handle to save and load with. It sends nothing until it is used. Without an id, it is for `defaultSession`. */
+  /**
+   * Makes a handle that saves to and loads from one session. It sends nothing until it is used. Without an id, it uses
+   * `defaultSession`.
+   */
   session<Shape extends object = Parts>(id?: string, options: SessionOptions = {}): SessionHandle<Shape> {
     const { checkpoints, sessions, content, cache } = this;
     const defaultSession = (given?: RequestOptions): Promise<string> => this.defaultSession(given);
@@ -90,7 +93,7 @@ export class Cairn {
     });
   }
 
-  /** The token's owner, scopes and limit. */
+  /** Describes the token: its owner, its scopes, and the session that it is limited to, if any. */
   async me(options?: RequestOptions): Promise<Identity> {
     return this.http.json({ method: "GET", path: "/v1/me" }, options);
   }
@@ -99,12 +102,14 @@ export class Cairn {
     return this.http.json({ method: "GET", path: "/v1/usage" }, options);
   }
 
-  /** Imports an archive of any size. The same archive again changes nothing, and gives the status `duplicate`. */
+  /**
+   * Imports an archive of any size. Importing the same archive again changes nothing, and gives the status `duplicate`.
+   */
   async import(archive: ByteSource, options: ImportOptions = {}): Promise<Import> {
     return importArchive(this, archive, options);
   }
 
-  /** Checks the owner's data, a report at a time. It is sound if no report has a problem. */
+  /** Checks the owner's data, and yields one report for each request. The data is sound if no report has a problem. */
   async *verify(request: VerifyRequest = {}, options?: RequestOptions): AsyncGenerator<VerifyReport, void> {
     let { cursor } = request;
     do {

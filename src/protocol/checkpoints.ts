@@ -14,14 +14,14 @@ export const Volume = z
   .meta({ id: "Volume" });
 export type Volume = z.output<typeof Volume>;
 
-/** As a checkpoint may have it: the webhook takes any text as a name or a driver. */
+/** A volume as it is stored in a checkpoint. Its name and driver may be any text, because the webhook accepts any. */
 export const SavedVolume = Volume.extend({ name: z.string(), driver: z.string() }).meta({ id: "SavedVolume" });
 
 const Tags = z.array(Label.min(1)).max(LIMITS.tags);
 const Notes = bounded(z.string());
 const StateVersion = z.union([Label, z.number()]);
 
-/** What a client says about a checkpoint. None of it is encrypted. */
+/** The descriptive fields that a client gives a checkpoint. None of them is encrypted. */
 export const CheckpointFields = z.strictObject({
   name: Label.nullish(),
   notes: Notes.nullish(),
@@ -41,7 +41,10 @@ export const DeltaOps = z
   .max(LIMITS.deltaOps)
   .meta({ description: "[offset, length] copies from the base; a number takes that many new bytes." });
 
-/** A part or an attachment as it is described, with its content where `include` asked and the budget allowed. */
+/**
+ * The description of a part or an attachment. It has the content too if `include` asked for it and it fitted the
+ * answer.
+ */
 export const Part = z
   .object({
     size: Count,

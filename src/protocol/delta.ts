@@ -1,3 +1,5 @@
+// The delta codec is our own because its ops are part of the API: the Worker stores their ranges as a recipe without
+// reading the base, which the opaque patches of a diff library would not allow.
 import { LIMITS } from "./limits.js";
 
 /** `[offset, length]` copies from the base. A number takes that many of the new bytes, in order. */
@@ -16,12 +18,15 @@ interface Match {
   length: number;
 }
 
-/** A shorter copy costs more in recipe and scattered reads than its compressed bytes would. */
+/**
+ * Shorter matches are ignored. Storing a range and reading it from elsewhere costs more than a few compressed bytes.
+ */
 const MIN_EDGE_MATCH = 32;
 const MIN_INNER_MATCH = 96;
 const MAX_CHUNKS = 1 << 16;
 const MAX_CANDIDATES = 8;
 
+/** A fixed pseudo-random number for each byte value, for the rolling hash in `nextChunk`. */
 const GEAR = Int32Array.from({ length: 256 }, (_, byte) => {
   const mixed = Math.imul(byte + 1, 0x9e3779b1);
   const again = Math.imul(mixed ^ (mixed >>> 15), 0x85ebca6b);
@@ -109,7 +114,7 @@ export function concatBytes(pieces: Uint8Array[]): Uint8Array {
   return joined;
 }
 
-/** Compares stretches of a base and a target, by words where it can. */
+/** Counts the equal bytes of a base and a target from given offsets, comparing 32-bit words where it can. */
 class Pair {
   readonly base: Uint8Array;
   readonly target: Uint8Array;
@@ -126,7 +131,7 @@ class Pair {
   forward(base: number, target: number, most: number): number {
     const { baseWords, targetWords } = this;
     let n = 0;
-    // A history that grows spends most of a save here. Four words to a branch take half the time of one.
+    // Saving a growing history spends most of its time in this loop. Testing four words at once halves that time.
     for (; n + 16 <= most; n += 16) {
       const differences =
         (baseWords.getInt32(base + n, true) ^ targetWords.getInt32(target + n, true)) |
@@ -149,7 +154,10 @@ class Pair {
   }
 }
 
-/** Cuts where the content says, so that an insertion moves no later boundary. */
+/**
+ * Finds the end and the hash of the chunk at `start`. A chunk ends where a rolling hash of the last bytes has `bits`
+ * leading zeros. Boundaries thus depend on the content, not on offsets, and survive an insertion before them.
+ */
 function nextChunk(bytes: Uint8Array, start: number, end: number, bits: number): { end: number; hash: number } {
   const least = start + (1 << (bits - 2));
   const most = Math.min(end, start + (1 << (bits + 3)));
@@ -165,7 +173,10 @@ function nextChunk(bytes: Uint8Array, start: number, end: number, bits: number):
   return { end: at, hash: hash >> 2 };
 }
 
-/** A chunk found in both is only a seed: each match is compared and grown byte by byte. */
+/**
+ * Finds matches between the middles of the base and the target. A chunk with the same hash in both is only a candidate:
+ * its bytes are compared, and the match is extended in both directions as far as they are equal.
+ */
 function matchChunks(pair: Pair, start: number, baseEnd: number, targetEnd: number): Match[] {
   if (Math.min(baseEnd, targetEnd) - start < MIN_INNER_MATCH) return [];
   const bits = Math.max(6, Math.ceil(Math.log2((baseEnd - start) / MAX_CHUNKS)));

@@ -11,18 +11,23 @@ import { Count, Id, Name, Sha256 } from "./values.js";
 export const DIFF_LIMITS = {
   /** Changes, entries or lines listed for one part, or for the fields, vars or volumes. */
   changes: 1000,
-  /** One value or entry, as it is shown. */
+  /** The limit for showing one value or entry. */
   excerptCharacters: 2000,
-  /** All that one answer shows. */
+  /** The limit for all that one answer shows. */
   outputCharacters: MIB,
-  /** On each side: a JSON part, or one stretch of lines that differ. */
+  /** The most that is compared on each side: of a JSON part, or of one run of differing lines. */
   windowBytes: 16 * MIB,
-  /** On each side: the lines of such a stretch. Twice this: the members of JSON values in hand, on both. */
+  /**
+   * The most lines in such a run, on each side. The JSON values being compared may have twice as many members in all.
+   */
   items: 50_000,
   /** For one answer. */
   readBytes: 256 * MIB,
   queries: 400,
-  /** Up to this, the start that two texts share is read, so that a patch's line numbers are the text's own. */
+  /**
+   * A start that two texts share is read if it is no longer than this, so that a patch's line numbers count from the
+   * start of the text.
+   */
   numberedBytes: 256 * KIB,
 } as const;
 
@@ -88,15 +93,15 @@ export const PartDiff = z
     after: PartSide.optional(),
     /** Says which of the details below there are; `binary` has none. Absent if the content was not looked at. */
     format: z.enum(["json", "jsonl", "text", "binary"]).optional(),
-    /** json. Empty if only spacing or the order of keys differs. */
+    /** For `json`: the changed values. Empty if only spacing or the order of keys differs. */
     changes: z.array(ValueChange).optional(),
-    /** jsonl. */
+    /** For `jsonl`: the entries that were added, removed or changed. */
     entries: z.array(EntryChange).optional(),
-    /** jsonl: all the entries found, listed or not. */
+    /** For `jsonl`: counts of all the entries found, listed or not. */
     counts: z.object({ added: Count, removed: Count, changed: Count }).optional(),
-    /** text: the hunks of a unified diff, each starting `@@`, without file headers. */
+    /** For `text`: the hunks of a unified diff, each starting `@@`, without file headers. */
     patch: z.string().optional(),
-    /** text: the byte at which the patch's line 1 starts. Above 0 if a long shared start was not read. */
+    /** For `text`: the byte at which the patch's line 1 starts. Above 0 if a long shared start was not read. */
     patchOffset: Count.optional(),
     /** Present if the detail is incomplete: a sentence that says why. */
     cut: z.string().optional(),

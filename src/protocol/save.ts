@@ -31,9 +31,15 @@ export const PartInput = z
     offset: Count.optional(),
     /** The content holds only the new bytes. The rest is copied from the same part of checkpoint `base`. */
     delta: z.strictObject({ base: Id, ops: DeltaOps }).optional(),
-    /** Of the whole resulting part. Checked where the Worker sees all its bytes; else kept for readers to check. */
+    /**
+     * The hash of the whole resulting part. The Worker checks it if it sees all the part's bytes, and otherwise stores
+     * it for readers to check.
+     */
     sha256: Sha256.optional(),
-    /** With content, names this version. Alone, reuses that version from a live checkpoint of the session and namespace. */
+    /**
+     * With content, this labels the part's version. Without content, the part with that label is reused from a live
+     * checkpoint of the same session and namespace.
+     */
     version: Name.optional(),
   })
   .superRefine((part, context) => {

@@ -32,7 +32,7 @@ export class CairnSessionStore implements SessionStore {
 
   async append(key: SessionKey, entries: SessionStoreEntry[]): Promise<void> {
     if (entries.length === 0) return;
-    // The batch may have to wait for its turn, and its caller need not.
+    // Copy the entries now: the append may wait in the queue, and meanwhile the caller may change them.
     const batch: SessionStoreEntry[] = JSON.parse(JSON.stringify(entries));
     await this.enqueue(key, (transcript) => this.transcripts.append(transcript, batch));
   }
@@ -64,7 +64,7 @@ export class CairnSessionStore implements SessionStore {
     return summaries;
   }
 
-  /** A main transcript takes its subkeys with it. */
+  /** Deleting a main transcript also deletes its subkeys, such as the transcripts of its subagents. */
   async delete(key: SessionKey): Promise<void> {
     const { cairn } = this;
     await this.enqueue(key, ({ session, limited }) =>
@@ -99,7 +99,10 @@ export class CairnSessionStore implements SessionStore {
       .map(({ id, lastActivityAt }) => ({ rest: id.slice(prefix.length), mtime: Date.parse(lastActivityAt) }));
   }
 
-  /** A transcript and its subkeys share their turns, so that a delete cannot overtake a subagent's append. */
+  /**
+   * Runs `work` after the earlier calls for the same transcript. A main transcript and its subkeys share one queue, so
+   * that a delete cannot overtake a subagent's append.
+   */
   private async enqueue<Result>(key: SessionKey, work: (transcript: Transcript) => Promise<Result>): Promise<Result> {
     const { projectKey, sessionId, subpath } = key;
     const fixed = { projectKey, sessionId, subpath };
@@ -112,6 +115,9 @@ export class CairnSessionStore implements SessionStore {
     });
   }
 
+  /**
+   * The session that all transcripts are kept under, or undefined for none. A failed request is tried again next time.
+   */
   private findRoot(): Promise<string | undefined> {
     this.root ??= this.cairn.defaultSession().catch((error: unknown) => {
       if (isCairnError(error, "BAD_REQUEST") && error.requestId === undefined) return undefined;

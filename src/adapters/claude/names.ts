@@ -1,8 +1,8 @@
 import type { SessionKey } from "@anthropic-ai/claude-agent-sdk";
 
 /**
- * A transcript is the session `[ROOT/]claude/PROJECT/ID`, and a subkey is its sub-session `…/ID/SUBPATH`.
- * Whatever would blur those borders, or is not allowed in a name, is escaped.
+ * A transcript is the session `[ROOT/]claude/PROJECT/ID`, and a subkey is its sub-session `…/ID/SUBPATH`. Slashes in
+ * the project and the id are escaped, so that two keys never get one name. So are characters that a name may not have.
  */
 export function projectPrefix(root: string | undefined, projectKey: string): string {
   return `${root === undefined ? "" : `${root}/`}claude/${escapeSegment("projectKey", projectKey)}/`;

@@ -12,9 +12,9 @@ import { retryOnHeadMoved } from "../shared/head-moved.js";
 import { encodeLines, endsLine, parseLine, splitLines } from "../shared/lines.js";
 
 const HISTORY = "history";
-/** A part, and not metadata, because it quotes prompts. */
+/** The summary quotes prompts, so it is stored as a part, which is encrypted, and not as metadata, which is not. */
 const SUMMARY = "summary";
-/** Roughly what a remembered uuid takes, and what a transcript takes besides. */
+/** Estimates for the caches: the memory of one uuid, and of a transcript's entry apart from its uuids. */
 const UUID_BYTES = 100;
 const OVERHEAD_BYTES = 4096;
 const UNCONFIRMED_BYTES = 32 * MIB;
@@ -24,13 +24,13 @@ export interface Transcript {
   key: SessionKey;
   session: string;
   ancestors: string[];
-  /** Whether the token may be one that is limited to the first of them. */
+  /** Whether the token may be limited to the outermost ancestor. */
   limited: boolean;
 }
 
 type Summary = Record<string, unknown>;
 
-/** What an append needs to know about a head. It does not need the entries themselves. */
+/** What an append needs to know about a transcript at its head. The entries themselves are not kept. */
 interface TranscriptState {
   head: string | null;
   size: number;
@@ -39,7 +39,9 @@ interface TranscriptState {
   summary: Summary | undefined;
 }
 
-/** A save that ended without a clear answer, and the hash of the batch that it was for. */
+/**
+ * A save whose outcome is unknown, after a timeout for instance, and the hash of the batch of entries that it carried.
+ */
 interface UnconfirmedSave {
   batch: string;
   request: SaveRequest;
@@ -62,12 +64,16 @@ export class Transcripts {
     return state.head === null ? null : entries;
   }
 
-  /** Adds the entries whose uuid is new. The save is conditional on the head, so no other process can add them too. */
+  /**
+   * Appends the entries whose uuid is not in the transcript yet. The save sends `expectedHead`, so if another process
+   * has appended the same entries meanwhile, it fails, and is planned again without them.
+   */
   async append(transcript: Transcript, batch: readonly SessionStoreEntry[]): Promise<void> {
     if (await this.resendUnconfirmed(transcript, batch)) return;
     let state = this.states.get(transcript.session) ?? emptyState();
     await retryOnHeadMoved(async (lostRace) => {
-      // With nothing to save there is no condition to fail, and the transcript may have been deleted or restored.
+      // If the cached state says that no entry is new, no save would check that state against the server. The
+      // transcript may have been deleted or restored since, so read it again in that case too.
       if (lostRace || newEntries(batch, state).length === 0) ({ state } = await this.read(transcript, state));
       const entries = newEntries(batch, state);
       if (entries.length === 0) return;
@@ -136,8 +142,11 @@ export class Transcripts {
   }
 
   /**
-   * Whether `batch` repeats one that failed, and is now stored. The Claude Agent SDK does repeat them, and an entry
-   * without a uuid would be doubled. The same save again is replayed if it landed, and is conditional if it did not.
+   * If `batch` repeats the batch of an unconfirmed save, sends that save again, and returns whether it is now stored.
+   *
+   * The Claude Agent SDK repeats a failed append, which would store entries without a uuid twice if the first save had
+   * arrived. Resending is safe: the server replays a save that was applied, and checks `expectedHead` for one that was
+   * not.
    */
   private async resendUnconfirmed({ session }: Transcript, batch: readonly SessionStoreEntry[]): Promise<boolean> {
     const unconfirmed = this.unconfirmedSaves.get(session);
@@ -161,13 +170,14 @@ export class Transcripts {
     } catch (error) {
       if (ancestors.length === 0 || !isCairnError(error, "NOT_FOUND", "FORBIDDEN")) throw error;
     }
-    // A subagent may write before its main transcript exists.
+    // The parent session may be missing, because a subagent can write before its main transcript exists. Create it.
     for (const [depth, session] of ancestors.entries()) {
       await this.cairn.sessions.put(session, { parentSession: ancestors[depth - 1] });
     }
     return this.cairn.checkpoints.save(request, { idempotencyKey });
   }
 
+  /** Updates `state` for the bytes and entries that `head` added, and caches it. */
   private advance(
     transcript: Transcript,
     state: TranscriptState,
@@ -199,7 +209,10 @@ function summarise(key: SessionKey, data: Summary | undefined, entries: SessionS
   return foldSessionSummary(data && { sessionId: key.sessionId, mtime: 0, data }, key, entries).data;
 }
 
-/** The bytes after `known`, if the answer is a delta that says: all of that, and then these. */
+/**
+ * The bytes appended since `known`, if the answer is a delta that copies all of `known` in order and then adds bytes.
+ * Undefined if the transcript changed in any other way.
+ */
 function appendedBytes(head: Checkpoint, known: TranscriptState): Uint8Array | undefined {
   const { delta, base64, size } = head.parts[HISTORY] ?? {};
   if (delta?.base !== known.head || base64 === undefined) return undefined;

@@ -6,38 +6,47 @@ import { hasMessages } from "./message-lists.js";
 import type { Address, Place } from "./names.js";
 import type { Write } from "./records.js";
 
-/** A checkpoint that is on the server, with its bytes. */
+/** A checkpoint that is stored on the server, with its parts as bytes that have not been deserialised. */
 export interface RawCheckpoint extends Address {
   id: string;
   sequence: number;
   parentKey: string | undefined;
   versions: ChannelVersions;
   parts: HeldParts;
-  /** True if it was last asked for by id, as time travel does, and not as the end of its thread. */
+  /**
+   * True if `getTuple` last asked for it by id, as time travel does. A save on it is then a deliberate branch, which
+   * `onConflict: "fail"` allows.
+   */
   requestedById?: boolean;
 }
 
 interface Entry {
   address: Address;
-  /** Missing while writes wait for their checkpoint. */
+  /** Missing if writes have arrived before their checkpoint was saved. */
   raw?: RawCheckpoint;
   writes: Map<string, Write>;
   writeBytes: number;
-  /** False if some writes may have been forgotten. */
+  /** True if `writes` has all the checkpoint's writes. False if some may have been evicted. */
   complete: boolean;
 }
 
 /** Roughly what a checkpoint, a part or a write takes besides its bytes. */
 const OVERHEAD_BYTES = 512;
 
-/** What the saver has lately saved or read. It spares requests and bytes; nothing is lost when it forgets. */
+/**
+ * The checkpoints and pending writes that the saver recently saved or read. It only saves requests and bytes: all of it
+ * is on the server too, so nothing is lost when an entry is evicted.
+ */
 export class CheckpointCache {
   private readonly entries: LRUCache<string, Entry>;
   /** The address last seen in each place. */
   private readonly newest = new Map<string, Address>();
-  /** No writes that came before their checkpoint have been forgotten for a key above this one. */
+  /**
+   * The highest key that has been evicted. Writes can arrive before their checkpoint, and be evicted before it is
+   * saved. A checkpoint with a higher key than this cannot have lost any in that way.
+   */
   private highestEvictedKey = "";
-  /** For each read that is under way, the checkpoints that have been forgotten since it began. */
+  /** For each read in progress, the keys of the checkpoints that have been dropped from the cache since it began. */
   private readonly reads = new Set<{ place: string; dropped: Set<string> }>();
 
   constructor(maxBytes: number) {
@@ -48,7 +57,7 @@ export class CheckpointCache {
     return this.entries.get(idOf(address))?.raw;
   }
 
-  /** The best base for deltas in a place. */
+  /** The checkpoint last saved or read in a session and namespace, which is the best base for the next delta. */
   last(place: Place): RawCheckpoint | undefined {
     const address = this.newest.get(placeIdOf(place));
     return address && this.get(address);
@@ -59,20 +68,26 @@ export class CheckpointCache {
     return undefined;
   }
 
-  /** All of a checkpoint's writes, or undefined if only the server can tell. */
+  /** All of a checkpoint's writes, or undefined if the cache may lack some and the server must be asked. */
   writes(address: Address): Write[] | undefined {
     const entry = this.entries.get(idOf(address));
     return entry?.raw && entry.complete ? [...entry.writes.values()] : undefined;
   }
 
-  /** A checkpoint that was just saved has only the writes that were added here. */
+  /**
+   * Adds a checkpoint that was just saved. Its only writes are those that `addWrites` was given, unless they were
+   * evicted.
+   */
   addSaved(raw: RawCheckpoint): void {
     this.add(raw, [], raw.key > this.highestEvictedKey);
   }
 
   /**
-   * Remembers what `read` brings from a place. Writes that are stored while it is under way may be missing from its
-   * answer, so if those could have been forgotten here too, it does not count as all of them.
+   * Runs `read`, and adds the checkpoint and the writes that it returns.
+   *
+   * A write that is stored during the read may be missing from the answer. Normally the cache has it from `addWrites`.
+   * But if the checkpoint's entry was dropped during the read, the write may be in neither, so the entry is marked
+   * incomplete.
    */
   async addFetched<Read extends { raw: RawCheckpoint; writes: readonly Write[] }>(
     place: Place,
@@ -89,7 +104,9 @@ export class CheckpointCache {
     }
   }
 
-  /** Call it once the server has them. */
+  /**
+   * Adds writes that the server has acknowledged. As there, only a write with a negative index replaces an earlier one.
+   */
   addWrites(address: Address, writes: readonly Write[]): void {
     const entry = this.entryAt(address);
     for (const write of writes) addWrite(entry, write, write.index < 0);

@@ -6,13 +6,15 @@ import { resolveEach, type SaverContext } from "./read.js";
 import { encodeRecords, sortWrites, type Write } from "./records.js";
 
 /**
- * LangGraph rebuilds a delta channel from its ancestors' writes, but any ancestor may be deleted, expire, or be left
- * behind by a fork. So each checkpoint holds the channel's whole history since its last snapshot. Being its parent's
- * history and a little more, that costs only the little more.
+ * The history of each delta channel, by channel: its last snapshot and the writes since then, as encoded records.
+ *
+ * LangGraph normally rebuilds a delta channel from the writes of a checkpoint's ancestors. In Cairn an ancestor may be
+ * deleted, expire, or be left behind by a fork. So each checkpoint stores the whole history as a part. That part is its
+ * parent's plus the new writes, so only the new writes are sent and stored.
  */
 export type Histories = Map<string, Uint8Array>;
 
-/** The histories that lead to a checkpoint's values. */
+/** The histories from which a checkpoint's delta channels are rebuilt. */
 export async function historiesAt(
   context: SaverContext,
   raw: RawCheckpoint,
@@ -50,7 +52,10 @@ export async function historiesAfter(
   );
 }
 
-/** For channels that no checkpoint marked as delta channels: what the ancestors that are left still tell. */
+/**
+ * Builds the histories of channels for which the checkpoint stores none. It collects the writes of the surviving
+ * ancestors, back to the nearest one that has a history or a value for the channel.
+ */
 async function historiesFromAncestors(
   context: SaverContext,
   from: RawCheckpoint,
@@ -76,7 +81,10 @@ async function historiesFromAncestors(
   return new Map([...newestFirst].map(([channel, pieces]) => [channel, concatBytes(pieces.reverse())]));
 }
 
-/** All that a checkpoint holds of a channel, as a history: its own, or its value as a seed. */
+/**
+ * What a checkpoint stores for a channel, in the form of a history: its history part, or else its value as the first
+ * record, the seed. Undefined if it stores neither.
+ */
 async function startAt({ saver }: SaverContext, raw: RawCheckpoint, channel: string): Promise<Uint8Array | undefined> {
   const part = raw.parts.get(toName(channel));
   if (part?.contentType === HISTORY_TYPE) return part.bytes;

@@ -48,7 +48,10 @@ export class CairnSaver extends BaseCheckpointSaver {
   readonly cairn: Cairn;
   private readonly context: SaverContext;
   private readonly exclusive: boolean;
-  /** LangGraph asks for a tuple's delta channels with that tuple's own config, and then they are at hand. */
+  /**
+   * The checkpoint behind each config that the saver has returned. LangGraph passes that same config object when it
+   * asks for the tuple's delta channels, so they need no second request.
+   */
   private readonly rawByConfig = new WeakMap<RunnableConfig, WeakRef<RawCheckpoint>>();
 
   constructor(options: CairnSaverOptions = {}) {

@@ -11,25 +11,31 @@ import { fromName, toName } from "./names.js";
 import type { Serialised } from "./records.js";
 
 /**
- * A LangGraph checkpoint as parts. Each channel of the state is a part of its name, which holds its value or, for a
- * delta channel between snapshots, its history. All the rest is the header, which unlike `metadata` is encrypted.
+ * The name of the header part. A LangGraph checkpoint is stored as one part for each channel, which holds the channel's
+ * value or, for a delta channel between snapshots, its history. Everything else goes into the header. That is a part,
+ * and not Cairn's `metadata`, because only parts are encrypted.
  */
 export const HEADER = "__checkpoint__";
 export const HISTORY_TYPE = JSON_LINES;
-/** In the `metadata` of every checkpoint that the saver made. */
+/** Put into the `metadata` of every checkpoint that the saver makes, so that a list can filter for them. */
 export const SAVER_METADATA = { saver: "langgraph" } as const;
-/** A `source` that is one of these is copied there too, so that the server can filter by it. */
+/** If LangGraph's `source` is one of these, it is copied to the `metadata` too, so that the server can filter by it. */
 export const SOURCES: readonly unknown[] = ["input", "loop", "update", "fork"];
 
 export interface Header {
-  /** Its `channel_values` are those without a part. Its id is the checkpoint's key. */
+  /**
+   * Its `channel_values` has only the channels that have no part. Its id is left out, being the Cairn checkpoint's key.
+   */
   checkpoint: Omit<Checkpoint, "id">;
   metadata: CheckpointMetadata;
-  /** The parent's key, which outlives the parent. */
+  /** The parent's key. It is stored here so that it is still known after the parent is deleted. */
   parent?: string;
 }
 
-/** The graph's own signals are small and short-lived: a part for each would cost more than it holds. */
+/**
+ * LangGraph's internal channels are small and short-lived. They stay in the header, since a part would cost more than
+ * it holds.
+ */
 const INTERNAL_CHANNEL = /^(?:branch:|join:|start:|__(?:start__|pregel_tasks|checkpoint__)$)/;
 const OTHER_TYPE = "application/x-langgraph; type=";
 const CONTENT_TYPES = new Map([
@@ -37,13 +43,16 @@ const CONTENT_TYPES = new Map([
   ["bytes", "application/octet-stream"],
 ]);
 
-/** The delta channels whose values a checkpoint leaves to be replayed. */
+/** The delta channels that have no value in this checkpoint, so that LangGraph rebuilds them by replaying writes. */
 export function replayedChannels(checkpoint: Checkpoint, metadata: CheckpointMetadata | undefined): string[] {
   const channels = Object.keys(metadata?.counters_since_delta_snapshot ?? {});
   return channels.filter((channel) => !Object.hasOwn(checkpoint.channel_values ?? {}, channel));
 }
 
-/** The channels that get a part, when `taken` parts are spoken for. Any beyond the limit stay in the header. */
+/**
+ * Chooses the channels that get a part of their own, given that `taken` parts are already in use. Snapshots come first,
+ * and channels beyond the limit on parts stay in the header.
+ */
 export function channelsWithParts(values: ReadonlyMap<string, unknown>, taken: number): Set<string> {
   const fits = (channel: string): boolean =>
     !INTERNAL_CHANNEL.test(channel) && toName(channel).length <= LIMITS.nameCharacters;
@@ -65,7 +74,10 @@ export function serialisedOf({ contentType, bytes }: HeldPart): Serialised | und
   return type === undefined ? undefined : { type, bytes };
 }
 
-/** A serialiser passes raw bytes through as they are, so those are copied: the saver holds on to its own. */
+/**
+ * Serialises a value. Bytes are copied first: the serialiser returns them as they are, and the saver caches the result
+ * while the graph may change the original.
+ */
 export async function serialise(serde: SerializerProtocol, value: unknown): Promise<Serialised> {
   const writing = writeMessages(serde, value);
   const messages = writing && (await writing);

@@ -18,7 +18,7 @@ export async function* listCheckpoints(
   const namespace = isGiven(checkpoint_ns) ? namespaceOf(checkpoint_ns) : undefined;
   const beforeKey = keyOf(before);
   const beforeSequence = await sequenceOf(context, session, namespace, beforeKey);
-  // An id from another thread or namespace has no place in this commit order, but ids are ordered by time.
+  // If `before` is from another thread or namespace, it has no sequence here. Compare ids instead, which sort by time.
   const beforeId = beforeSequence === undefined && beforeKey !== undefined ? fromName(beforeKey) : undefined;
 
   const wanted = Object.entries(filter).filter(([, value]) => value !== undefined);

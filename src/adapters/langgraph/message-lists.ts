@@ -2,11 +2,12 @@ import { AIMessage, AIMessageChunk, HumanMessage, SystemMessage, ToolMessage } f
 import { JsonPlusSerializer, type SerializerProtocol } from "@langchain/langgraph-checkpoint";
 import { concatBytes } from "../../protocol/delta.js";
 
-/*
- * A turn adds a message or two, but the serialiser would write the whole conversation twice and read it once, which is
- * most of a long thread's time. So a list of messages is handled one message at a time, and each only once. The bytes
- * are the serialiser's own. Graphs do change messages in place, so identity is never trusted and no object is shared.
- */
+// A turn adds a message or two, but LangGraph's serialiser would write the whole conversation twice and read it once,
+// which takes most of a long thread's time. So this file serialises a list one message at a time, and caches the result
+// for each message. The bytes are the same as the serialiser's.
+//
+// Graphs do change messages in place. So a cached result is used only after comparing the message with a snapshot of
+// it, and callers get copies, never the cached objects.
 
 interface SerialisedMessage {
   bytes: Uint8Array;
@@ -14,7 +15,7 @@ interface SerialisedMessage {
   revived?: object;
 }
 
-/** A subclass may keep state where a copy cannot see it. */
+/** Only these exact classes are cached. A subclass may have private state, which a copy would lose. */
 const MESSAGES = new Set<unknown>(
   [AIMessage, AIMessageChunk, HumanMessage, SystemMessage, ToolMessage].map((type) => type.prototype),
 );
@@ -23,9 +24,9 @@ const UNCOPYABLE = Symbol("uncopyable");
 const [OPEN, COMMA, CLOSE] = [Uint8Array.of(0x5b), Uint8Array.of(0x2c), Uint8Array.of(0x5d)];
 const OBJECT_START = 0x7b;
 
-/** By message: its bytes, and what it looked like when they were right. */
+/** For each message: its serialised form, and a snapshot of the message from when that was made. */
 const written = new WeakMap<object, { piece: SerialisedMessage; snapshot: unknown }>();
-/** By the bytes of a whole list. */
+/** For the bytes of a whole list: the serialised messages that they were joined from. */
 const lists = new WeakMap<Uint8Array, SerialisedMessage[]>();
 
 /** The JSON of a list of messages, or undefined if `value` must be serialised whole. It is read before any `await`. */
@@ -33,7 +34,7 @@ export function writeMessages(serde: SerializerProtocol, value: unknown): Promis
   if (!isDefault(serde) || !Array.isArray(value) || value.length === 0) return undefined;
   for (const item of value) if (!item || !MESSAGES.has(Object.getPrototypeOf(item))) return undefined;
   return Promise.all(value.map((message) => serialiseMessage(serde, message))).then((pieces) => {
-    // In place of what it cannot write, the serialiser gives a string.
+    // For a message that it cannot write, the serialiser gives a JSON string. The list is then serialised whole.
     if (pieces.some(({ bytes }) => bytes[0] !== OBJECT_START)) return undefined;
     const bytes = concatBytes([...pieces.flatMap((piece, index) => [index === 0 ? OPEN : COMMA, piece.bytes]), CLOSE]);
     lists.set(bytes, pieces);
@@ -41,7 +42,7 @@ export function writeMessages(serde: SerializerProtocol, value: unknown): Promis
   });
 }
 
-/** New messages for bytes that `writeMessages` made, or else undefined. */
+/** If `writeMessages` made these bytes, returns new copies of their messages. Otherwise undefined. */
 export async function readMessages(serde: SerializerProtocol, bytes: Uint8Array): Promise<unknown[] | undefined> {
   const pieces = isDefault(serde) ? lists.get(bytes) : undefined;
   if (!pieces) return undefined;
@@ -58,7 +59,7 @@ export async function readMessages(serde: SerializerProtocol, bytes: Uint8Array)
   return messages;
 }
 
-/** Whether messages are kept beside these bytes, which then take about three times their size. */
+/** Whether messages are cached for these bytes. Together they then take about three times the bytes' size. */
 export function hasMessages(bytes: Uint8Array): boolean {
   return lists.has(bytes);
 }
@@ -95,7 +96,7 @@ function copy(value: unknown, copies = new Map<object, object>(), depth = 0): un
     if (inner === UNCOPYABLE) return UNCOPYABLE;
     result[key] = inner;
   }
-  // Noted only when it is finished, so that a cycle runs into the limit of depth.
+  // The copy is recorded only when it is finished. A cycle therefore reaches `MAX_DEPTH`, and counts as uncopyable.
   copies.set(value, result);
   return result;
 }

@@ -1,12 +1,12 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 
-/** Where a thread's checkpoints of one graph or subgraph lie, in Cairn's names. */
+/** The Cairn session of a thread, and the namespace of one of its graphs or subgraphs. */
 export interface Place {
   session: string;
   namespace: string;
 }
 
-/** One checkpoint, in Cairn's names. */
+/** Identifies one checkpoint. The key is LangGraph's checkpoint id, passed through `toName`. */
 export interface Address extends Place {
   key: string;
 }

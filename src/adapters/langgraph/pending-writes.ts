@@ -8,18 +8,22 @@ import { parseLine } from "../shared/lines.js";
 import { type Address, toName } from "./names.js";
 import { decodeRecords, encodeRecords, isWrite, sortWrites, type Write } from "./records.js";
 
-/* A pending write is the attachment `INDEX:TASK`. It holds the write's record, or the names of the pieces of that. */
+// A pending write is stored as an attachment named `INDEX:TASK`, which holds the write's record. A record that is too
+// large for one request is stored in attachments named `piece:HASH`, and `INDEX:TASK` lists their names.
 
-/** A task's writes from this index on share one attachment, so that any fan-out is stored in one atomic request. */
+/** A task's writes from this index on share one attachment, so that any number of writes fits in one atomic request. */
 const SHARED_FROM = 64;
 const WRITES_NAME = /^"?-?\d+:/;
 const PIECE_LIST_TYPE = "application/json";
-/** What one request carries. Escaping at most doubles it. */
+/** The most bytes that one request carries. JSON escaping at most doubles them. */
 const REQUEST_BYTES = 6 * MIB;
 /** All of a task's attachments fit in a request if none is larger than this. */
 const SMALL_BYTES = 64 * KIB;
 
-/** Stores one task's writes. They appear all at once, in the last request, however many their bytes take. */
+/**
+ * Stores one task's writes. Large ones are sent ahead in pieces, but readers see none of the writes until the last
+ * request, which adds them all at once.
+ */
 export async function attachWrites(
   cairn: Cairn,
   { session, namespace, key }: Address,
@@ -66,7 +70,7 @@ export async function attachedWrites(cairn: Cairn, checkpoint: Checkpoint): Prom
     }
     const names = parseLine(bytes) as string[];
     const pieces = await read((piece) => names.includes(piece));
-    // A missing piece leaves records that do not decode.
+    // A missing piece is replaced by a zero byte, so that `decodeRecords` fails and no write is silently lost.
     contents.push(concatBytes(names.map((piece) => pieces.get(piece) ?? Uint8Array.of(0))));
   }
   return sortWrites(contents.flatMap(decodeRecords).filter(isWrite));

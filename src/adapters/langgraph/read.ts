@@ -13,11 +13,11 @@ import { type Address, configOf, fromName, type Place } from "./names.js";
 import { attachedWrites } from "./pending-writes.js";
 import type { Write } from "./records.js";
 
-/** What the parts of the saver share. */
+/** The state that the saver's functions share. */
 export interface SaverContext {
   cairn: Cairn;
   cache: CheckpointCache;
-  /** LangGraph lets a saver's serialiser be replaced at any time. */
+  /** The saver itself, and not its `serde`, because LangGraph may replace the serialiser at any time. */
   saver: { serde: SerializerProtocol };
   parentSession: string | undefined;
 }
@@ -39,7 +39,10 @@ export function unlessThreadMissing<Result>(
   return unlessMissing(request, { cairn: context.cairn, session, limited: context.parentSession !== undefined });
 }
 
-/** The checkpoint with this key, or else the head, in one request that brings only what is not held. */
+/**
+ * Reads the checkpoint with this key, or the head if there is no key. The server sends only the bytes that the cache
+ * lacks.
+ */
 export function read(
   context: SaverContext,
   place: Place,
@@ -64,7 +67,7 @@ async function fetchCheckpoint(
   const checkpoint = await unlessThreadMissing(context, session, request);
   if (!checkpoint) return undefined;
   if (!isSavedByLangGraph(checkpoint)) {
-    // Starting afresh would hide the thread's history without a word.
+    // Returning nothing would make the graph start again, and silently hide the thread's history.
     throw new Error(
       `The checkpoint ${checkpoint.id} of the session ${JSON.stringify(session)} was not saved by LangGraph. ` +
         "Restore one that was, or use another thread_id.",
@@ -73,7 +76,10 @@ async function fetchCheckpoint(
   return resolveCheckpoint(context, checkpoint, base?.parts);
 }
 
-/** Opens the items of a list one at a time: a page of deltas is small, but its checkpoints together are not. */
+/**
+ * Resolves the checkpoints of a list one at a time. Each comes as a delta against the one before it, so a page is
+ * small, but all its checkpoints in full might not fit in memory.
+ */
 export async function* resolveEach(
   context: SaverContext,
   list: (content: Pick<CheckpointListParams, "include">) => AsyncIterable<Checkpoint>,

@@ -15,7 +15,7 @@ export interface Write extends Serialised {
   channel: string;
 }
 
-/** A delta channel's history is its seed, if it has one, and then its writes. */
+/** One record of a delta channel's history. The first may be a seed, the value to start from. The rest are writes. */
 export type ChannelRecord = Serialised | Write;
 
 const NEWLINE = Uint8Array.of(10);
@@ -58,7 +58,7 @@ export function decodeRecords(content: Uint8Array): ChannelRecord[] {
   return records;
 }
 
-/** In the order in which a running graph applies them. */
+/** Sorts writes into the order in which a running graph applies them. */
 export function sortWrites(writes: Iterable<Write>): Write[] {
   return [...writes].sort((a, b) => compareWritesSortKeys([a.path, a.task, a.index], [b.path, b.task, b.index]));
 }

@@ -30,7 +30,7 @@ export interface Put {
   exclusive: boolean;
 }
 
-/** Parts by name. One that is not `PartContent` is the parent's, unchanged. */
+/** The parts of the checkpoint being saved, by name: new content, or a `HeldPart` that is unchanged from the parent. */
 type Draft = Map<string, PartContent | HeldPart>;
 
 export async function saveCheckpoint(context: SaverContext, put: Put): Promise<void> {
@@ -84,7 +84,8 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
     if (isCairnError(error, "CONFLICT", "HEAD_MOVED") && (await isSaved(context, address, draft))) return;
     if (!isCairnError(error, "NOT_FOUND") || error.details.reason !== "parent" || parentKey === undefined) throw error;
     if (!original) throw parentGone(put, error);
-    // A copy's parent is its original's, which need not exist any more. The original vouches for the thread.
+    // LangGraph gives a copy the same parent as its original, and that parent has been deleted or has expired. Save the
+    // copy as a child of the original instead. If the whole thread was deleted, this save fails too, as it should.
     const whole = new Map([...draft].map(([name, part]) => [name, asContent(part)]));
     await cairn.content.save(
       { ...request, parentKey: undefined, parent: original.id, parts: {}, replace: true },
@@ -111,7 +112,10 @@ export async function saveWrites(
   cache.addWrites(address, writes);
 }
 
-/** Everything is handed to the serialiser before the first `await`, since the running graph may change it. */
+/**
+ * Serialises the header and the changed channels. All values are handed to the serialiser before the first `await`,
+ * because the running graph may change them afterwards.
+ */
 async function draftValues(
   { saver }: SaverContext,
   put: Put,
@@ -121,7 +125,8 @@ async function draftValues(
   const { id, channel_values, ...checkpoint } = put.checkpoint;
   const versions = new Map(Object.entries(checkpoint.channel_versions ?? {}));
   const isNew = (channel: string): boolean => Object.hasOwn(put.newVersions ?? versionsOf(put), channel);
-  // A version that is not new has its value from an earlier checkpoint. A thread's first has none, unless it is a copy.
+  // A channel whose version is not new got its value in an earlier checkpoint. A thread's first checkpoint has no
+  // earlier one, so it leaves such channels out, unless it is a copy.
   const inherits = put.parentKey !== undefined || put.metadata?.source === "fork";
   const values = new Map(
     Object.entries(channel_values ?? {}).filter(([channel]) => inherits || isNew(channel) || !versions.has(channel)),
@@ -145,7 +150,10 @@ async function draftValues(
   return new Map([[HEADER, contentOf(serialised)], ...channels]);
 }
 
-/** The checkpoint that a `__copy__` is made of: not its parent, but a sibling with the same versions. */
+/**
+ * For a checkpoint that LangGraph made with `__copy__`: the cached checkpoint that it copies. That is not its parent,
+ * but a sibling with the same channel versions.
+ */
 function originalOf({ cache }: SaverContext, put: Put): RawCheckpoint | undefined {
   const { address, parentKey, metadata } = put;
   if (metadata?.source !== "fork") return undefined;
@@ -163,7 +171,9 @@ function versionsOf({ checkpoint }: Put): ChannelVersions {
   return checkpoint.channel_versions ?? {};
 }
 
-/** Whether the same `put` has been made before. */
+/**
+ * Whether a checkpoint with this key and these bytes is already stored, so that this `put` only repeats an earlier one.
+ */
 async function isSaved(context: SaverContext, address: Address, draft: Draft): Promise<boolean> {
   const parts = (await read(context, address, address.key))?.raw.parts;
   return [...draft].every(([name, part]) => {

@@ -39,7 +39,7 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
   private readonly handle: SessionHandle<Stored>;
   private readonly queue = new KeyedQueue();
   private id: string | undefined;
-  /** The parts of the handle's head. */
+  /** The parts of the head that the handle last saw. Undefined before the first load, and after a failure. */
   private headParts: Stored | undefined;
 
   constructor(options: CairnSessionOptions = {}) {
@@ -81,7 +81,9 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
     );
   }
 
-  /** One step, where the runner would otherwise clear the session and fill it again. */
+  /**
+   * Replaces the history in one save. Without this method the runner would clear the session and then fill it again.
+   */
   async replaceHistoryWithCompaction(items: AgentInputItem[]): Promise<void> {
     const lines = encodeItems(items);
     await this.change(() => historyOf(lines));
@@ -134,12 +136,16 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
     return this.headParts;
   }
 
-  /** Saves what `plan` makes of the head. If another process has moved the head, it plans again. */
+  /**
+   * Saves the changes that `plan` computes from the head's parts. If another process has moved the head, it plans
+   * again.
+   */
   private change(plan: (stored: Stored) => Changes | undefined | Promise<Changes | undefined>): Promise<void> {
     return this.queue.run("", () =>
       retryOnHeadMoved(async () => {
         let stored = this.headParts;
-        // Only a save checks that the head is still the one seen. To refuse, or to do nothing, takes a fresh look.
+        // Plan on the cached parts first: if they are out of date, the save fails and this runs again. But if the plan
+        // throws or changes nothing, no save checks them, so load the head and plan once more.
         let changes =
           stored &&
           (await Promise.resolve(stored)

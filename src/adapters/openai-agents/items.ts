@@ -5,7 +5,9 @@ import { encodeLines, parseLine } from "../shared/lines.js";
 
 /** An image or a file in an item may be bytes, which are written as `{ "$bytes": BASE64 }`. */
 const BYTES = "$bytes";
-/** An item's own key of that form gets one more `$`. */
+/**
+ * If an item has a key of its own like `$bytes`, it is escaped with one more `$`, so that it is not read back as bytes.
+ */
 const LIKE_BYTES = /^\$+bytes$/;
 
 /** One line for each item. */
@@ -17,13 +19,13 @@ export function decodeItem(line: Uint8Array): AgentInputItem {
   return parseLine(line, revive) as AgentInputItem;
 }
 
-/** Equal for lines of equal items, whatever the order of their keys. */
+/** A text that is the same for equal items, whatever the order of their keys. */
 export function describeLines(lines: readonly Uint8Array[]): string {
   return canonicalJson(lines.map((line) => parseLine(line))) ?? "";
 }
 
 function replace(this: unknown, key: string, value: unknown): unknown {
-  // A Buffer has already been through its own toJSON.
+  // `value` is the result of `toJSON`, which turns a Buffer into a plain object. So look at the original.
   const original = (this as Record<string, unknown>)[key];
   if (original instanceof Uint8Array) return { [BYTES]: toBase64(original) };
   return renameKeys(value, (name) => `$${name}`);

@@ -3,7 +3,10 @@ import { isCairnError } from "../../client/index.js";
 const MAX_RETRIES = 100;
 const LONGEST_PAUSE_MS = 400;
 
-/** Repeats a conditional save that another writer got ahead of. From then on, `attempt` must read the head anew. */
+/**
+ * Repeats a save that failed because another writer moved the head first, after a random pause. When `lostRace` is
+ * true, `attempt` must read the head again.
+ */
 export async function retryOnHeadMoved<Result>(attempt: (lostRace: boolean) => Promise<Result>): Promise<Result> {
   for (let races = 0; ; races++) {
     try {

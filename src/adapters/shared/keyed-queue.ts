@@ -1,4 +1,4 @@
-/** Runs the work for each name in the order in which it was asked for. */
+/** Runs work of the same name one at a time, in the order of the calls. Work of different names runs concurrently. */
 export class KeyedQueue {
   private readonly last = new Map<string, Promise<unknown>>();
 

@@ -8,7 +8,7 @@ export function encodeLines(values: readonly unknown[], replacer?: Transform): U
   return concatBytes(values.map((value) => encoder.encode(`${JSON.stringify(value, replacer)}\n`)));
 }
 
-/** The lines that are not blank, each with its end. They are views of `bytes`. */
+/** The lines that are not blank, each with its newline. They are views of `bytes`, not copies. */
 export function splitLines(bytes: Uint8Array): Uint8Array[] {
   const lines: Uint8Array[] = [];
   for (let start = 0; start < bytes.length; ) {
@@ -23,7 +23,7 @@ export function parseLine(line: Uint8Array, reviver?: Transform): unknown {
   return JSON.parse(new TextDecoder().decode(line), reviver);
 }
 
-/** Whether lines can be added as they are. Another tool may have saved a last line without its end. */
+/** Whether `bytes` are empty or end in a newline. Another tool may have saved a last line without one. */
 export function endsLine(bytes: Uint8Array): boolean {
   return bytes.length === 0 || bytes[bytes.length - 1] === 10;
 }

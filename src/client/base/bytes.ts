@@ -1,12 +1,12 @@
 const encoder = new TextEncoder();
-// A byte-order mark is content like any other.
+// `ignoreBOM` keeps a byte-order mark in the text, so that encoding the text again gives exactly the same bytes.
 const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 export function utf8Bytes(text: string): Uint8Array {
   return encoder.encode(text);
 }
 
-/** The text that `bytes` encode, or undefined if they are not valid UTF-8. */
+/** The client's one test for "is this text": the text that `bytes` encode, or undefined if they are not valid UTF-8. */
 export function utf8Text(bytes: Uint8Array): string | undefined {
   try {
     return decoder.decode(bytes);

@@ -1,6 +1,6 @@
 import { ERROR_STATUS, type ErrorCode } from "../../protocol/errors.js";
 
-/** The API's codes, and three for a request that got no answer from it. */
+/** The API's error codes, and three of the SDK's own for a request that got no answer from the API. */
 export type CairnErrorCode = ErrorCode | "NETWORK_ERROR" | "TIMEOUT" | "BAD_RESPONSE";
 
 export interface CairnErrorFields {

@@ -2,7 +2,10 @@ import type { LRUCache } from "lru-cache";
 import type { Checkpoint } from "../../protocol/checkpoints.js";
 import { lruCache } from "../base/lru.js";
 
-/** A part as it is in one checkpoint: the base of the next delta, in either direction. Never change its bytes. */
+/**
+ * A held part is one whose bytes the client has in memory, as they are in one checkpoint. The next save sends a delta
+ * against it, and the next read asks for one. Never change its bytes.
+ */
 export interface HeldPart {
   checkpoint: string;
   bytes: Uint8Array;
@@ -10,13 +13,16 @@ export interface HeldPart {
   contentType: string;
 }
 
-/** By part name. */
+/** Held parts, by name. */
 export type HeldParts = ReadonlyMap<string, HeldPart>;
 
-/** Roughly what an entry takes besides its bytes, so that empty parts are bounded too. */
+/** Roughly the memory that an entry takes besides its bytes. Counting it limits the number of empty parts too. */
 const ENTRY_BYTES = 512;
 
-/** The parts last saved or loaded in each scope, such as a session. The scope used longest ago goes first. */
+/**
+ * Keeps the parts that were last saved or loaded in each scope, which is a session and namespace. When it is full, the
+ * least recently used scope is evicted.
+ */
 export class PartCache {
   private readonly maxBytes: number;
   private readonly scopes: LRUCache<string, HeldParts>;
@@ -50,8 +56,10 @@ export class PartCache {
   }
 
   /**
-   * Moves a scope on to `checkpoint`, with `parts` just saved in it or loaded from it. A part held from before is kept
-   * if the checkpoint has one of that name, and is based on it if the bytes are the same: the newest base lives longest.
+   * Records that `parts` were just saved in `checkpoint`, or loaded from it.
+   *
+   * A part that was held before stays if the checkpoint has a part of that name. If its bytes are the same there, it
+   * now names this checkpoint as its base, because older checkpoints expire first and a delta needs a live base.
    */
   advance(scope: string, checkpoint: Checkpoint, parts: HeldParts): void {
     const next = new Map(parts);
@@ -69,7 +77,9 @@ export class PartCache {
   }
 }
 
-/** The checkpoint to name as `have`: the one of which the most bytes are held. */
+/**
+ * The checkpoint to send as `have`. A read can name only one, so this picks the one of which the most bytes are held.
+ */
 export function bestBase(parts: HeldParts): string | undefined {
   const sizes = new Map<string, number>();
   for (const { checkpoint, bytes } of parts.values())

@@ -13,31 +13,42 @@ import type { HeldPart, HeldParts } from "./cache.js";
 import { sha256After } from "./growing-hash.js";
 import { type ResolveOptions, resolveAttachments, resolveParts } from "./resolve.js";
 
-/** New bytes that one save carries in its own body. Escaping at most doubles them. The rest go as uploads. */
+/**
+ * The most new bytes that a save carries in its own body, where JSON escaping at most doubles them. Parts that do not
+ * fit are sent ahead as uploads.
+ */
 const INLINE_BYTES = 4 * MIB;
 
 /** A part to save, whole. */
 export interface PartContent {
-  /** Bytes are kept as the next base, so they must not change afterwards. Other sources are streamed, not kept. */
+  /**
+   * A `Uint8Array` is kept as the base of the next delta, so do not change it afterwards. Other sources are streamed,
+   * and not kept.
+   */
   source: ByteSource;
   contentType: string;
   version?: string;
 }
 
 export interface ContentSaveOptions extends IdempotentOptions, ProgressOptions {
-  /** The bases for deltas. */
+  /** The parts to compute deltas against: what the last `save` or `resolve` returned. */
   held?: HeldParts;
   /** Sends the finished request, in place of `cairn.checkpoints.save`. */
   send?: (request: SaveRequest, idempotencyKey: string) => Promise<Checkpoint>;
 }
 
-/** Bytes as a request carries them: as text where that is exact and no longer than base64. */
+/**
+ * Puts bytes into a JSON request. UTF-8 goes as text, which is shorter than base64. Text with unusual control
+ * characters goes as base64, because JSON spends six bytes on each of those.
+ */
 export function inlineContent(bytes: Uint8Array): { text: string } | { base64: string } {
   const text = utf8Text(bytes);
   return text === undefined || /[^\t\n\r -\uffff]/.test(text) ? { base64: toBase64(bytes) } : { text };
 }
 
-/** Moves parts as deltas against those that the caller holds. Session handles and adapters are built on it. */
+/**
+ * Saves and reads parts as deltas against those that the caller holds. Session handles and adapters are built on it.
+ */
 export class Content {
   private readonly checkpoints: Checkpoints;
   private readonly uploads: Uploads;
@@ -48,8 +59,11 @@ export class Content {
   }
 
   /**
-   * Saves `contents` along with any parts of `request`, sending only what `held` lacks. A part whose base is gone is
-   * sent again whole; `BASE_GONE` is thrown only for parts of `request`. Returns the parts to hold from now on.
+   * Saves `contents`, together with any parts that `request` already has, and sends only the bytes that `held` lacks.
+   * Returns the checkpoint, and the parts to pass as `held` next time.
+   *
+   * If the server no longer has a delta's base, that part is sent again whole. That is not possible for the parts of
+   * `request`, whose whole bytes are not known here, so for those `BASE_GONE` is thrown.
    */
   async save(
     request: SaveRequest,
@@ -86,7 +100,10 @@ export class Content {
     }
   }
 
-  /** One part as a save takes it: a delta if it shares bytes with `base`, and uploaded if it is over the `budget`. */
+  /**
+   * Encodes one part for a save request: as a delta if it shares bytes with `base`, and otherwise whole. The bytes go
+   * inline and are subtracted from `budget`, or are uploaded if they exceed it.
+   */
   async encode(
     name: string,
     { source, contentType, version }: PartContent,
@@ -117,7 +134,10 @@ export class Content {
     return { ...inlineContent(newBytes), ...described };
   }
 
-  /** The bytes of a checkpoint's parts, hashes checked. What `include=deltas` did not bring, and is not held, is fetched. */
+  /**
+   * Returns the bytes of a checkpoint's parts, with their hashes checked. Bytes that are neither held nor included in
+   * the answer by `include=deltas` are downloaded.
+   */
   async resolve(checkpoint: Checkpoint, options: ResolveOptions = {}): Promise<HeldParts> {
     return resolveParts(this.checkpoints, checkpoint, options);
   }
@@ -128,7 +148,7 @@ export class Content {
   }
 }
 
-/** How many bytes at its start a delta's target has from the start of its base. */
+/** The length of the prefix that a delta copies unchanged from the start of its base. */
 function sharedStart([first]: DeltaOp[]): number {
   return Array.isArray(first) && first[0] === 0 ? first[1] : 0;
 }

@@ -2,20 +2,23 @@ import { concatBytes } from "../../protocol/delta.js";
 import { KIB, LIMITS } from "../../protocol/limits.js";
 import { utf8Bytes } from "../base/bytes.js";
 
-/** An item of an array: all that its JSON depends on, and where that JSON lies. */
+/** An array item as it was last serialised: its keys and leaf values, and the range of its JSON in the part's bytes. */
 interface Item {
   tokens: unknown[];
   start: number;
   end: number;
 }
 
-/** Weak twice over: an entry goes when the cache drops the bytes, or the caller drops the item. */
+/**
+ * For the bytes of a part: the items that they were made from. Both maps are weak, so an entry is freed when the cache
+ * drops the bytes or the caller drops the item.
+ */
 const itemsIn = new WeakMap<Uint8Array, WeakMap<object, Item>>();
 
-/** Below these sizes, of a part and of its average item, `JSON.stringify` is faster than keeping track. */
+/** If a part or its average item is smaller than this, `JSON.stringify` is faster than tracking the items. */
 const MIN_BYTES = 64 * KIB;
 const MIN_ITEM_BYTES = 128;
-/** Arrays are looked for this deep, in objects of at most so many keys. */
+/** The writer looks for arrays down to this depth, and only inside objects with at most this many keys. */
 const MAX_DEPTH = 3;
 const MAX_KEYS = 32;
 
@@ -23,8 +26,10 @@ const [ARRAY, OBJECT, END] = [Symbol(), Symbol(), Symbol()];
 const COMMA = utf8Bytes(",");
 
 /**
- * Exactly the bytes of `JSON.stringify(value)`, or undefined where it gives that. Serialising a long history costs more
- * than all the rest of a save, so the items that have not changed since `previous` was made are copied from there.
+ * Returns exactly the bytes of `JSON.stringify(value)`, or undefined where that returns undefined.
+ *
+ * Serialising a long history costs more than all the rest of a save. So array items that have not changed since
+ * `previous` was made are copied from `previous`, and only the others are serialised.
  */
 export function jsonBytes(value: unknown, previous?: Uint8Array): Uint8Array | undefined {
   if (previous && previous.length >= MIN_BYTES) {
@@ -35,6 +40,7 @@ export function jsonBytes(value: unknown, previous?: Uint8Array): Uint8Array | u
   return json === undefined ? undefined : utf8Bytes(json);
 }
 
+/** Writes a value's JSON in pieces, reusing the JSON of unchanged array items from the part's previous version. */
 class IncrementalJsonWriter {
   private readonly previous: Uint8Array;
   private readonly before: WeakMap<object, Item> | undefined;
@@ -47,6 +53,7 @@ class IncrementalJsonWriter {
     this.before = itemsIn.get(previous);
   }
 
+  /** Whether `value` is an array whose items are worth tracking, or a small object that may contain one. */
   writesInPieces(value: unknown, depth: number): value is object {
     if (!isPlain(value)) return false;
     if (!Array.isArray(value)) return depth < MAX_DEPTH && Object.keys(value).length <= MAX_KEYS;
@@ -86,7 +93,7 @@ class IncrementalJsonWriter {
     const tokens: unknown[] = [];
     const tracked = isPlain(value) && tokenise(value, tokens, 0);
     const old = tracked ? this.before?.get(value) : undefined;
-    // A string that is still the same one compares at once, however long it is.
+    // Comparing is cheap even for long strings: an unchanged one is the same string in memory, and compares at once.
     const same = old?.tokens.length === tokens.length && old.tokens.every((token, at) => token === tokens[at]);
     this.add(same ? this.previous.subarray(old.start, old.end) : utf8Bytes(memberJson(`${index}`, value) ?? "null"));
     if (tracked) this.items.set(value, { tokens: same ? old.tokens : tokens, start, end: this.size });
@@ -98,7 +105,7 @@ class IncrementalJsonWriter {
   }
 }
 
-/** The JSON of a value under its key, which a `toJSON` method is told. */
+/** The JSON of one member of an object or array. It is serialised under its key, because `toJSON` receives the key. */
 function memberJson(key: string, value: unknown): string | undefined {
   const json = JSON.stringify({ [key]: value });
   return json === "{}" ? undefined : json.slice(JSON.stringify(key).length + 2, -1);
@@ -109,7 +116,10 @@ function isPlain(value: unknown): value is object {
   return Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype;
 }
 
-/** Lists the keys and leaves of `value`. False if its JSON may depend on anything else. */
+/**
+ * Appends the keys and leaf values of `value` to `tokens`, so that equal tokens mean equal JSON. Returns false if the
+ * JSON may depend on anything else, such as a `toJSON` method.
+ */
 function tokenise(value: unknown, tokens: unknown[], depth: number): boolean {
   if (typeof value === "function" || typeof value === "bigint" || typeof value === "symbol") return false;
   if (typeof value !== "object" || value === null) return tokens.push(value) > 0;

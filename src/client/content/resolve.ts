@@ -13,9 +13,9 @@ import type { HeldPart, HeldParts } from "./cache.js";
 const PARALLEL_READS = 4;
 
 export interface ResolveOptions extends RequestOptions, ProgressOptions {
-  /** The parts of `have`, or in a list of the item before. */
+  /** The parts that the answer's deltas are based on: those of `have` or, in a list, those of the previous item. */
   held?: HeldParts;
-  /** The default is all parts. */
+  /** The parts to resolve. The default is all of them. */
   names?: readonly string[];
 }
 
@@ -62,7 +62,8 @@ async function resolvePart(
     checkpoints.readPart(id, name, { ...options, offset, length });
   const heldSize = held?.bytes.length ?? 0;
   if (!held || !part.sha256 || heldSize === 0 || heldSize >= part.size) return verified(name, part, await read());
-  // Too much is new to be inlined. Most such parts have only grown, and a wrong guess downloads no byte twice.
+  // The part is longer than the held one, and its new bytes did not fit in the answer. Most such parts have only grown,
+  // so download the end and check the hash. If it does not match, download the start too: no byte comes twice.
   const end = await read(heldSize);
   const grown = concatBytes([held.bytes, end]);
   if ((await sha256(grown)) === part.sha256) return { bytes: grown, sha256: part.sha256 };
@@ -72,7 +73,10 @@ async function resolvePart(
 
 type Hashed = Pick<HeldPart, "bytes" | "sha256">;
 
-/** The exact bytes that came with a part, if any did. Parsed `json` is not exact. */
+/**
+ * The bytes of a part from the content in the answer, or undefined if they must be downloaded. A `json` field is no use
+ * here, because parsing it has lost the exact bytes.
+ */
 function inlinedBytes(part: Part, held: HeldPart | undefined): Uint8Array | undefined {
   if (part.base64 === undefined) return part.text === undefined ? undefined : utf8Bytes(part.text);
   const bytes = fromBase64(part.base64);
@@ -91,6 +95,7 @@ async function verified(name: string, part: Part, bytes: Uint8Array): Promise<Ha
   return { bytes, sha256: hash };
 }
 
+/** Runs `work` on a few parts at a time, and keeps the results in the order of the parts. */
 async function mapParts<Result>(
   parts: [string, Part][],
   work: (name: string, part: Part) => Promise<Result>,

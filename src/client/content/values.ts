@@ -13,12 +13,14 @@ const BYTES_TYPE = "application/octet-stream";
 const jsonDecoder = new TextDecoder("utf-8", { fatal: true });
 
 /**
- * A value as bytes that later changes to it cannot reach. Unless a `contentType` is given, it records which kind of
- * value this was.
+ * Encodes a value as a part. The bytes are a copy, so the caller may go on changing the value; only a Blob or a stream
+ * is read later. The default content type records the kind of value, so that `decodeValue` returns the same kind.
+ * `previous` is the part's last version, and only makes this faster.
  */
 export function encodeValue(name: string, value: unknown, previous?: Uint8Array, contentType?: string): PartContent {
   if (typeof value === "string") {
-    // Half a surrogate pair has no UTF-8 form. JSON can escape it, and only JSON's type makes `load` undo that.
+    // Half a surrogate pair cannot be written as UTF-8, but JSON can escape it. The type must then be JSON, whatever
+    // the caller asked for, so that `load` parses the escape.
     if (!value.isWellFormed()) return { source: utf8Bytes(JSON.stringify(value)), contentType: JSON_TYPE };
     return { source: utf8Bytes(value), contentType: contentType ?? TEXT_TYPE };
   }
@@ -26,12 +28,13 @@ export function encodeValue(name: string, value: unknown, previous?: Uint8Array,
     const source = copyAfter(previous, new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
     return { source, contentType: contentType ?? BYTES_TYPE };
   }
-  // Unlike `instanceof`, the tag also knows a value from another realm, such as a test runner's sandbox.
+  // `instanceof` would miss an ArrayBuffer from another realm, such as a test runner's sandbox. The tag does not.
   const kind = Object.prototype.toString.call(value).slice("[object ".length, -1);
   if (kind.endsWith("ArrayBuffer"))
     return encodeValue(name, new Uint8Array(value as ArrayBuffer), previous, contentType);
   if (value instanceof Blob || value instanceof ReadableStream || Symbol.asyncIterator in Object(value)) {
-    // A Node stream that fails while it waits for its turn would end the process. Reading it throws the error later.
+    // A Node stream that fails with no error listener ends the process, and this one may wait behind other saves before
+    // it is read. The listener prevents that. The error is still thrown when the stream is read.
     (value as { on?(event: string, listener: () => void): void }).on?.("error", () => {});
     return { source: value as PartContent["source"], contentType: contentType ?? BYTES_TYPE };
   }
@@ -56,7 +59,10 @@ export function isJsonType(contentType: string): boolean {
   return /^application\/([^;]+\+)?json *(;|$)/i.test(contentType);
 }
 
-/** JSON as its value, text as a string, and anything else, or whatever is not what its type says, as a copy of the bytes. */
+/**
+ * Decodes a part by its content type: JSON to its value, and text to a string. Any other type comes as a copy of the
+ * bytes, and so does content that is not valid for its type.
+ */
 export function decodeValue(bytes: Uint8Array, contentType: string): unknown {
   if (/^text\//i.test(contentType)) return utf8Text(bytes) ?? new Uint8Array(bytes);
   if (!isJsonType(contentType)) return new Uint8Array(bytes);

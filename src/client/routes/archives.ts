@@ -13,10 +13,12 @@ export interface ImportOptions extends ImportQuery, RequestOptions, ProgressOpti
   onPending?: (progress: Import) => void;
 }
 
-/** An archive is made as it is read, so a transfer that breaks cannot go on: the stream fails. */
+/**
+ * Streams an archive. The server builds it while sending it, so a broken download cannot be resumed: the stream fails.
+ */
 export function exportArchive(http: Http, path: string, options: ExportOptions): Promise<ReadableStream<Uint8Array>> {
   async function* chunks(): AsyncGenerator<Uint8Array, void> {
-    // Without compression on the way, the length is known, and a transfer that was cut short shows.
+    // Ask for no compression: the answer then declares its length, so a download that was cut short is noticed.
     const answer = await http.open({ method: "GET", path, headers: { "accept-encoding": "identity" } }, options);
     const total = declaredLength(answer);
     let bytes = 0;
@@ -30,6 +32,7 @@ export function exportArchive(http: Http, path: string, options: ExportOptions):
   return openStream(chunks());
 }
 
+/** Uploads an archive, then asks the server to import it. A large one takes several requests, each doing a share. */
 export async function importArchive(
   { http, uploads: uploader }: { http: Http; uploads: Uploads },
   archive: ByteSource,

@@ -16,9 +16,9 @@ import { path } from "../transport/url.js";
 import { type ExportOptions, exportArchive } from "./archives.js";
 
 export interface IncludeParams {
-  /** Content to inline, up to a byte budget. `cairn.content.resolve` turns `deltas` into bytes. */
+  /** The content to put into the answer, up to a byte budget. `cairn.content.resolve` turns `deltas` into bytes. */
   include?: Include[];
-  /** A checkpoint whose parts the caller holds. */
+  /** The id of a checkpoint whose parts the caller already has. The server sends deltas against those. */
   have?: string;
   /** Inline only these parts. */
   part?: string[];
@@ -104,7 +104,7 @@ export class Checkpoints extends Routes {
     return this.http.json({ method: "POST", path: path`/v1/checkpoints/${id}/fork`, json: request, headers }, options);
   }
 
-  /** What it takes to get from one checkpoint to another, of any session. */
+  /** The changes from one checkpoint to another. The two may be in different sessions. */
   async diff(before: string, after: string, query: DiffParams = {}, options?: RequestOptions): Promise<Diff> {
     return this.http.json({ method: "GET", path: path`/v1/checkpoints/${before}/diff/${after}`, query }, options);
   }

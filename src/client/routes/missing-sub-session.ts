@@ -3,8 +3,11 @@ import type { RequestOptions } from "../transport/http.js";
 import type { Sessions } from "./sessions.js";
 
 /**
- * Whether `error` only means that a sub-session has yet to be made. A limited token is refused any name that is not
- * below its session, existing or not, so what tells the two apart is whether it can list the name.
+ * Whether `error` only means that a sub-session does not exist yet.
+ *
+ * A token that is limited to a session gets `FORBIDDEN` for every name that is not among its sub-sessions, and that
+ * includes a sub-session that has not been created. A list shows only the sessions that the token can reach. So if the
+ * name is listed, the refusal had another cause, such as a missing scope.
  */
 export async function isMissingSubSession(
   error: unknown,

@@ -23,7 +23,7 @@ export interface SessionListParams extends PageParams {
   until?: Date | string;
 }
 
-/** What the head must match. */
+/** Conditions that the head must meet to be returned. */
 export interface Guards {
   traceId?: string;
   stateVersion?: string | number;
@@ -35,7 +35,7 @@ export interface LatestParams extends IncludeParams, Guards {
 }
 
 export interface DeleteSessionOptions extends DryRunOptions, ExpectedHeadOptions {
-  /** Whose head `expectedHead` is. All namespaces are deleted. */
+  /** The namespace whose head is compared with `expectedHead`. All namespaces are deleted, whichever is named. */
   namespace?: string;
   /** Also delete the sessions that were forked from it. */
   forks?: boolean;

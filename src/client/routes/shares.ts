@@ -21,7 +21,7 @@ export class Shares extends Routes {
   }
 }
 
-/** What a client sees whose token is a share's secret. */
+/** Reads a shared checkpoint. The client's token must be the share's secret. */
 export class Shared extends Routes {
   async get(options?: RequestOptions): Promise<SharedCheckpoint> {
     return this.http.json({ method: "GET", path: "/v1/shared" }, options);

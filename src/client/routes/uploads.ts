@@ -5,12 +5,12 @@ import { CairnNetworkError, localError } from "../base/errors.js";
 import { type RequestOptions, Routes } from "../transport/http.js";
 import { type ByteSource, type ProgressOptions, piecesOf, sizeOf, untilAborted } from "../transport/streams.js";
 
-/** What a failed attempt costs, and what a stream holds in memory. */
+/** The size of each upload. It bounds both the bytes that a retry sends again and the memory that a stream takes. */
 const PIECE_BYTES = 8 * MIB;
 
 /** Bytes that wait on the server for a save or an import to use them. */
 export interface Uploaded {
-  /** Ids, in order. */
+  /** The ids of the uploads, in the order of their bytes. */
   uploads: string[];
   size: number;
   sha256: string;
@@ -28,7 +28,7 @@ export class Uploads extends Routes {
     }
   }
 
-  /** Sends a source of any size as a row of uploads, each retried by itself. */
+  /** Sends a source of any size as a series of uploads. If one fails, only that one is sent again. */
   async send(source: ByteSource, options: RequestOptions & ProgressOptions = {}): Promise<Uploaded> {
     const total = sizeOf(source);
     const hash = source instanceof Uint8Array ? sha256(source) : new Sha256();

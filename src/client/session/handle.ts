@@ -37,7 +37,7 @@ interface Client {
 
 type NameOf<Shape> = keyof Shape & string;
 
-/** One writer's view of a session. Its calls take effect in the order in which they were made. */
+/** Saves to and loads from one session, as one writer. Its calls take effect in the order in which they were made. */
 export class SessionHandle<Shape extends object = Parts> {
   private readonly client: Client;
   private readonly options: SessionOptions;
@@ -45,11 +45,14 @@ export class SessionHandle<Shape extends object = Parts> {
   private readonly reader: PartReader;
   private id: string | undefined;
   private queue: Promise<unknown> = Promise.resolve();
-  /** What saves carry unless they give their own. */
+  /** The `traceId` and `stateVersion` that each save sends, unless it is given its own. */
   private resumeFields: ResumeFields = {};
-  /** The version that `load` was last asked for, and so the one that the caller's code reads. */
+  /** The `stateVersion` given to the last `load`. The caller's code expects it, so `restore` refuses any other. */
   private version: ResumeFields["stateVersion"];
-  /** What the next save owes to the last `load`: no parts of a rejected head, and no unmigrated ones. */
+  /**
+   * `load` can leave work for the next save. If it rejected the head, that save starts a new `root`, so that it
+   * inherits none of the head's parts. If it migrated parts, that save stores those `changes`.
+   */
   private forNextSave: { root?: boolean; changes?: Changes } = {};
 
   constructor(client: Client, id: string | undefined, options: SessionOptions) {
@@ -75,7 +78,10 @@ export class SessionHandle<Shape extends object = Parts> {
     return this.enqueue(call, (session) => this.commit(session, fields, changes, call));
   }
 
-  /** The head with its parts, in the types that were saved. Null if there is none, or if it does not match the guards. */
+  /**
+   * Loads the head, and decodes its parts to the kinds of value that were saved. Returns null if there is no head, or
+   * if it does not match `traceId`, `stateVersion` or `maxAgeSeconds`.
+   */
   async load<Name extends NameOf<Shape> = NameOf<Shape>>(
     options: LoadOptions<Shape, Name> = {},
   ): Promise<Loaded<Pick<Shape, Name>> | null> {
@@ -101,6 +107,7 @@ export class SessionHandle<Shape extends object = Parts> {
       let head: Checkpoint;
       try {
         const query = { ...guards, ...this.reader.includeParams(session, options), namespace: this.options.namespace };
+        // The server would refuse a head of another version, but `migrate` needs to see it.
         if (migrate) query.stateVersion = undefined;
         head = await this.client.sessions.latest(session, query, options);
       } catch (error) {
@@ -128,7 +135,7 @@ export class SessionHandle<Shape extends object = Parts> {
     });
   }
 
-  /** Any checkpoint with its parts. The head stays where it is. */
+  /** Loads any checkpoint with its parts. The head stays where it is. */
   async read<Name extends NameOf<Shape> = NameOf<Shape>>(
     id: string,
     options: ReadPartsOptions<Name> = {},
@@ -161,7 +168,10 @@ export class SessionHandle<Shape extends object = Parts> {
     });
   }
 
-  /** One part of the last head that the handle saw, or else of the present one, in bounded memory. Its hash is checked. */
+  /**
+   * Streams one part in bounded memory, and checks its hash. The part is from the last head that the handle saw or, if
+   * it has seen none, from the session's current head.
+   */
   async stream(name: string, options: RequestOptions & ProgressOptions = {}): Promise<ReadableStream<Uint8Array>> {
     const { checkpoints, sessions } = this.client;
     return this.enqueue(options, async (session) => {
@@ -187,10 +197,12 @@ export class SessionHandle<Shape extends object = Parts> {
     });
   }
 
+  /** Builds the request for a save, sends it, and updates the cache and the tracked head from the answer. */
   private async commit(session: string, fields: SaveFields, given: Changes, options: SaveOptions): Promise<Checkpoint> {
     const { cache, checkpoints, content } = this.client;
     const { namespace, parentSession } = this.options;
     const onHead = fields.parent === undefined && fields.parentKey === undefined;
+    // What `load` left applies only to a save that continues from the head, and that does not replace all parts.
     const forNextSave = (onHead || fields.parent === this.headTracker.head) && !fields.replace ? this.forNextSave : {};
     const changes = [...new Map([...(forNextSave.changes ?? []), ...given])];
     const request: SaveRequest = {
@@ -213,7 +225,7 @@ export class SessionHandle<Shape extends object = Parts> {
           : checkpoints.save(request, { ...options, idempotencyKey }));
       } catch (error) {
         const earlier = await findRepeatedSave(error, checkpoints, request, fields, options);
-        // A handle that is already past that checkpoint stays where it is.
+        // This save repeated an earlier one. If the handle has moved on since then, its head must not go back.
         movedHead &&= this.headTracker.head === undefined || this.headTracker.head === earlier.parent;
         return earlier;
       }
@@ -228,6 +240,7 @@ export class SessionHandle<Shape extends object = Parts> {
     return checkpoint;
   }
 
+  /** Whether `error` only means that this handle's sub-session has not been created by a save yet. */
   private async isNotCreatedYet(error: unknown, session: string, options: RequestOptions): Promise<boolean> {
     return (
       this.options.parentSession !== undefined && isMissingSubSession(error, this.client.sessions, session, options)
@@ -243,7 +256,8 @@ export class SessionHandle<Shape extends object = Parts> {
       await this.client.sessions.delete(session, { ...options, expectedHead, namespace: this.options.namespace });
     } catch (error) {
       if (!isCairnError(error, "HEAD_MOVED")) throw error;
-      // A head that has expired, or that this writer made without hearing of it, is nobody else's work.
+      // The head is not the expected one. Deleting is still safe if the head has expired, or if it is this handle's own
+      // save whose answer was lost: in neither case is another writer's work destroyed.
       const head = error.details.head as string | null;
       if (head !== null && !(await this.headTracker.acceptOwnHead(head, options))) throw error;
       await this.remove(session, head, options);
@@ -255,23 +269,26 @@ export class SessionHandle<Shape extends object = Parts> {
     this.forNextSave = forNextSave;
   }
 
+  /** False if the call or the handle gives its own `expectedHead`, which then replaces the tracked one. */
   private usesTrackedHead({ expectedHead }: HeadOptions): boolean {
     return expectedHead === undefined && this.options.expectedHead === undefined;
   }
 
+  /** The `expectedHead` to send: the call's, else the handle's, else the tracked head. Undefined accepts any head. */
   private expectedHeadFor({ expectedHead }: HeadOptions): string | null | undefined {
     const expectedHeadFor =
       expectedHead === undefined ? (this.options.expectedHead ?? this.headTracker.head) : expectedHead;
     return expectedHeadFor === false ? undefined : expectedHeadFor;
   }
 
+  /** Runs `work` with the session's id, after all the handle's earlier calls have finished. */
   private async enqueue<Result>(options: RequestOptions, work: (session: string) => Promise<Result>): Promise<Result> {
     const before = this.queue;
     const result = abortable(before, options.signal).then(async () => {
       this.id ??= await this.client.defaultSession(options);
       return work(this.id);
     });
-    // A call that is aborted while it waits must not let the next one overtake the one under way.
+    // The next call waits for `before` too. If this call is aborted in the queue, `before` may still be running.
     this.queue = Promise.allSettled([before, result]).then(() => {});
     return result;
   }

@@ -7,14 +7,19 @@ import { isTransient } from "../transport/retry.js";
 
 const MAX_UNCONFIRMED_SAVES = 8;
 
-/** The head that a writer expects. It keeps a replaced writer out, without letting a lost answer lock a writer out. */
+/**
+ * Tracks the head that this writer last saw, and sends it as `expectedHead`, so a replaced worker's save is refused. If
+ * an answer was lost, the head may have been moved by this writer's own save: that case is checked before failing.
+ */
 export class HeadTracker {
-  /** An id, null for none, or undefined before the writer has looked. */
+  /** The head's id, null if the session has none, or undefined before the writer has looked. */
   head: string | null | undefined;
   private readonly checkpoints: Checkpoints;
-  /** Saves on `head` that ended without a clear answer. One of them may have moved it. */
+  /**
+   * The saves on `head` whose outcome is unknown, after a timeout for instance. One of them may have moved the head.
+   */
   private unconfirmedSaves: { request: SaveRequest; idempotencyKey: string }[] = [];
-  /** The checkpoint of the last restore that ended so. */
+  /** The target of the last restore whose outcome is unknown. */
   private unconfirmedRestore: string | undefined;
 
   constructor(checkpoints: Checkpoints) {
@@ -27,7 +32,9 @@ export class HeadTracker {
     this.unconfirmedRestore = undefined;
   }
 
-  /** Saves on the head last seen, or on the one that this writer has since made without hearing of it. */
+  /**
+   * Saves on the tracked head. If an unconfirmed save of this writer has moved the head, it saves on top of that one.
+   */
   async save(fields: SaveRequest, idempotencyKey: string, options: RequestOptions): Promise<Checkpoint> {
     const request = { ...fields, expectedHead: this.head };
     try {
@@ -37,7 +44,8 @@ export class HeadTracker {
         return this.save(fields, idempotencyKey, options);
       }
       if (mayHaveBeenApplied(error, options) && this.head !== undefined && request.moveHead !== false) {
-        // In an outage the first saves are the likeliest to have got through.
+        // When the list is full, keep the oldest saves and the newest. In an outage, the first ones most likely
+        // arrived.
         this.unconfirmedSaves = [
           ...this.unconfirmedSaves.slice(0, MAX_UNCONFIRMED_SAVES - 1),
           { request, idempotencyKey },
@@ -48,8 +56,11 @@ export class HeadTracker {
   }
 
   /**
-   * Moves the head to `id` from the one last seen, or from where this writer has since put it without hearing of it.
-   * Only a restore takes up a restore in doubt: a save would put the state from before it on the restored checkpoint.
+   * Moves the head to `id`, provided that it is still the tracked one, or was moved only by this writer's unconfirmed
+   * save or restore.
+   *
+   * Unlike this method, `save` does not accept the result of an unconfirmed restore. The caller was told that the
+   * restore failed and still has the state from before it, which must not be saved on top of the restored checkpoint.
    */
   async restore(id: string, options: RequestOptions, expectedHead = this.head): Promise<Checkpoint> {
     try {
@@ -67,8 +78,10 @@ export class HeadTracker {
   }
 
   /**
-   * Takes `head` for the expected one if a save in doubt made it. Once the head has moved, sending such a save again is
-   * harmless: it is replayed if it landed, and refused for its `expectedHead` if not.
+   * If one of the unconfirmed saves created `head`, tracks that head and returns true.
+   *
+   * It finds out by sending each save again with its idempotency key. That cannot create a checkpoint: if the save was
+   * applied, the server replays its answer, and if not, the server refuses it because the head has moved.
    */
   async acceptOwnHead(head: unknown, options: RequestOptions): Promise<boolean> {
     if (typeof head !== "string" || head === this.head) return false;

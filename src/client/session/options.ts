@@ -49,12 +49,12 @@ export interface LoadOptions<Shape = Parts, Name extends string = keyof Shape & 
   extends Guards,
     ReadPartsOptions<Name> {
   /**
-   * Turns the parts of an older `stateVersion` into those of the current one, or returns null to start afresh.
-   * The next save stores what it returned. A checkpoint with a higher number is never passed to it.
-   * It runs in the turn of `load`, so it must not wait for another call of the same handle.
+   * Turns the parts of an older `stateVersion` into those of the current one, or returns null to start afresh. The next
+   * save stores what it returned. A checkpoint with a higher version is never passed to it. It must not wait for
+   * another call of the same handle, because that call is queued behind this `load`.
    */
   migrate?: (parts: Parts, from: Checkpoint["stateVersion"]) => Shape | null | Promise<Shape | null>;
-  /** Told why, when `load` gives null. */
+  /** Called with the reason when `load` returns null. */
   onFresh?: (why: FreshStart) => void;
 }
 

@@ -7,8 +7,11 @@ import type { RequestOptions } from "../transport/http.js";
 import type { SaveFields } from "./options.js";
 
 /**
- * The checkpoint that an earlier save of the same values made under the caller's own key. Throws `error` if there is
- * none. The server replays only an identical request, but a handle's also depends on its head, its cache and its uploads.
+ * Handles an `IDEMPOTENCY_MISMATCH` for a key that the caller chose. If the earlier save under that key stored the same
+ * values, returns its checkpoint. Otherwise throws `error`.
+ *
+ * The server replays only an identical request. But a handle can build different requests from the same values, because
+ * its head, its cached bases and its upload ids differ, for instance in a restarted process.
  */
 export async function findRepeatedSave(
   error: unknown,

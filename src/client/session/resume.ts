@@ -4,10 +4,13 @@ import { isCairnError } from "../base/errors.js";
 import type { Guards } from "../routes/sessions.js";
 import type { FreshStart } from "./options.js";
 
-/** What says whose state a checkpoint holds, and in what form. A save without it would fail a guarded `load`. */
+/**
+ * The fields that say which run a checkpoint belongs to, and which version its state has. A handle sends them with
+ * every save, because a later `load` that checks them would reject a checkpoint without them.
+ */
 export type ResumeFields = Pick<Guards, "traceId" | "stateVersion">;
 
-/** Each field from the first source that has it. */
+/** Takes each field from the first source that has it. */
 export function resumeFieldsOf(...sources: Partial<Pick<Checkpoint, keyof ResumeFields>>[]): ResumeFields {
   return {
     traceId: sources.map(({ traceId }) => traceId).find(isGiven),
@@ -15,7 +18,10 @@ export function resumeFieldsOf(...sources: Partial<Pick<Checkpoint, keyof Resume
   };
 }
 
-/** As the server takes them. A null is no guard: sent as the text "null", it would turn every head away. */
+/**
+ * Puts the guards of `load` into the form that the server takes. Null is left out: in a query it would be the text
+ * "null", which no head matches.
+ */
 export function guardsOf(options: Guards): Guards {
   const age = options.maxAgeSeconds;
   return {
@@ -28,12 +34,12 @@ function isGiven<Value>(value: Value | null | undefined): value is Value {
   return value !== undefined && value !== null;
 }
 
-/** The server compares versions as text. No version is wanted if none is named. */
+/** Whether a checkpoint has the `wanted` version, compared as text as the server does. True if none is wanted. */
 export function hasVersion({ stateVersion }: Checkpoint, wanted: ResumeFields["stateVersion"]): boolean {
   return wanted === undefined || (stateVersion !== null && String(stateVersion) === String(wanted));
 }
 
-/** Numbers have an order, and so have texts like `v1.10`. Other versions have none. */
+/** Whether `version` is higher than `than`. Only numbers and texts like `v1.10` can be compared; others give false. */
 export function isNewer(version: Checkpoint["stateVersion"], than: string | number): boolean {
   if (typeof version === "number" && typeof than === "number") return version > than;
   const [a, b] = [version, than].map((text) => /^v?(\d+(?:\.\d+)*)$/.exec(String(text))?.[1]);
@@ -46,7 +52,10 @@ const GUARD_REASONS = new Map<string, FreshStart["reason"]>([
   ["STALE", "stale"],
 ]);
 
-/** Why `latest` gave no head to resume from. Any other failure is thrown on. */
+/**
+ * Turns an error of `sessions.latest` into the reason why there is no head to resume from. Any other error is rethrown,
+ * so that an outage is never mistaken for a fresh start.
+ */
 export function freshStartOf(error: unknown): FreshStart {
   if (!isCairnError(error)) throw error;
   const { code, message, details } = error;

@@ -42,7 +42,10 @@ export async function httpError(target: string, answer: Answer): Promise<CairnHt
   });
 }
 
-/** Never `NOT_FOUND`: a wrong url must not read as "nothing saved, start afresh". */
+/**
+ * The code for an error that did not come from Cairn. It is never `NOT_FOUND`, because `load` would take a wrong url to
+ * mean that nothing was saved, and the agent would start again from nothing.
+ */
 function codeOfProxy(status: number): CairnErrorCode {
   if (status === ERROR_STATUS.RATE_LIMITED) return "RATE_LIMITED";
   if (status === ERROR_STATUS.TOO_LARGE) return "TOO_LARGE";

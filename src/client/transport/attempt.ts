@@ -1,7 +1,9 @@
 import { CairnNetworkError, CairnTimeoutError } from "../base/errors.js";
 import { type Answer, httpError } from "./answer.js";
 
-/** As much of `fetch` as the SDK uses. The global one fits, and so does a wrapper that passes `init` on. */
+/**
+ * The part of `fetch` that the SDK uses. The global `fetch` satisfies it, and so does a wrapper that passes `init` on.
+ */
 export type Fetch = (url: string, init: FetchInit) => Promise<FetchResponse>;
 
 interface FetchInit {
@@ -28,19 +30,24 @@ export interface Attempt {
   fetch: Fetch;
   url: string;
   init: Pick<FetchInit, "method" | "headers" | "body">;
-  /** The longest wait for the headers, and then for each chunk. */
+  /** In milliseconds: the longest wait for the headers, and then for each chunk of the body. */
   timeouts: { headers: number; chunk: number };
   signal: AbortSignal | undefined;
 }
 
+/** `setTimeout` fires at once if it is given a longer delay than this. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** One attempt at a request. Any status but a success is thrown. */
+/**
+ * Sends a request once, without retries. It throws a `CairnError` for a network failure, a timeout, or any status that
+ * is not a success.
+ */
 export async function attemptRequest({ fetch, url, init, timeouts, signal }: Attempt): Promise<Answer> {
   const controller = new AbortController();
   const target = `${init.method} ${url.split("?")[0]}`;
 
-  // Raced as well as aborted, because a caller's own `fetch` may ignore the signal.
+  // Runs `work` until it finishes, the time is up, or the caller aborts. Aborting the request is not enough to stop the
+  // wait, because a caller's own `fetch` may ignore the signal. So `work` is also raced against a promise that rejects.
   async function withTimeout<Result>(milliseconds: number, work: () => Promise<Result>): Promise<Result> {
     let stop: (reason: unknown) => void = () => {};
     const stopped = new Promise<never>((_, reject) => {
@@ -64,7 +71,7 @@ export async function attemptRequest({ fetch, url, init, timeouts, signal }: Att
     }
   }
 
-  // A followed redirect turns a POST into a GET, whose 200 would pass for a save.
+  // Redirects are not followed. Following one turns a POST into a GET, whose 200 would look like a successful save.
   const response = await withTimeout(timeouts.headers, async () =>
     fetch(url, { ...init, redirect: "manual", signal: controller.signal }),
   );

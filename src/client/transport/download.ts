@@ -18,7 +18,10 @@ export function checkHash(name: string, expected: string | undefined, actual: st
   throw localError("DATA_CORRUPT", `${JSON.stringify(name)} has the SHA-256 ${actual}, but should have ${expected}`);
 }
 
-/** Reads immutable bytes. A broken transfer goes on from where it stopped. */
+/**
+ * Downloads a part or an attachment. If the connection breaks, it asks for the rest with a `Range` header. That is safe
+ * because the bytes never change, which the `ETag` confirms.
+ */
 export async function* download(
   http: Http,
   path: string,
@@ -38,7 +41,7 @@ export async function* download(
     try {
       const ranged = offset + bytes > 0 || length !== undefined;
       const range = `bytes=${offset + bytes}-${length === undefined ? "" : offset + length - 1}`;
-      // Without compression on the way, the length is known, and a transfer that was cut short shows.
+      // Ask for no compression: the answer then declares its length, so a download that was cut short is noticed.
       const headers = { "accept-encoding": "identity", ...(ranged && { range }) };
       const answer = await http.open({ method: "GET", path, headers }, { ...options, retries: 0 });
       if (bytes === 0) etag = answer.headers.get("etag");

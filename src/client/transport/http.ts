@@ -27,13 +27,16 @@ export interface DryRunOptions extends RequestOptions {
 
 export interface Call {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
-  /** Already encoded. */
+  /** The path, with its segments already percent-encoded. */
   path: string;
   query?: object;
   headers?: Record<string, string>;
   json?: unknown;
   bytes?: Uint8Array;
-  /** False if doing it twice differs from doing it once. It is then not sent again after a lost answer. */
+  /**
+   * False if carrying the call out twice differs from doing so once, as for creating a token. Such a call is not sent
+   * again after its answer was lost.
+   */
   repeatable?: boolean;
 }
 
@@ -45,7 +48,7 @@ export interface Connection {
   retries: number;
 }
 
-/** The slowest link on which a body is still given time to be sent. */
+/** The timeout grows with the size of the body, so that a connection of this speed can still send it. */
 const SLOWEST_BYTES_PER_MS = 50;
 
 export function idempotencyHeader(options: IdempotentOptions): Record<string, string> {
@@ -54,7 +57,7 @@ export function idempotencyHeader(options: IdempotentOptions): Record<string, st
 
 /** Sends requests with the token, timeouts and retries. */
 export class Http {
-  // Truly private, so that logging a client does not print its token.
+  // A `#` field is hidden at run time too, so logging a client does not print its token.
   readonly #connection: Connection;
 
   constructor(connection: Connection) {
@@ -78,7 +81,10 @@ export class Http {
     );
   }
 
-  /** Sends `call` until `read` gets through its answer. The body is fixed before the first `await`. */
+  /**
+   * Sends `call` and passes the answer to `read`, retrying if either fails. The JSON is serialised before the first
+   * `await`, so later changes to the caller's objects do not affect a retry.
+   */
   async send<Result>(call: Call, options: RequestOptions, read: (answer: Answer) => Promise<Result>): Promise<Result> {
     const { url, token, fetch } = this.#connection;
     const body = call.json === undefined ? call.bytes : JSON.stringify(call.json);
@@ -103,7 +109,9 @@ export class Http {
     }
   }
 
-  /** Retries until an answer begins. The caller reads its body. */
+  /**
+   * Retries until the headers of a successful answer arrive. The caller reads the body, and handles a failure in it.
+   */
   open(call: Call, options: RequestOptions = {}): Promise<Answer> {
     return this.send(call, options, async (answer) => answer);
   }

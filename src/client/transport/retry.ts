@@ -2,10 +2,10 @@ import { CairnError } from "../base/errors.js";
 
 const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 10_000;
-/** A server that asks for more patience than this gets its error passed to the caller. */
+/** If `Retry-After` asks for a longer wait than this, the error is thrown to the caller instead. */
 const LONGEST_RETRY_AFTER_SECONDS = 60;
 
-/** Whether the request that failed so may have been carried out, or may be if it is sent again. */
+/** Whether a failure is temporary. The request may have been carried out anyway, and sending it again may succeed. */
 export function isTransient(error: unknown): error is CairnError {
   if (!(error instanceof CairnError)) return false;
   if (error.code === "NETWORK_ERROR" || error.code === "TIMEOUT") return true;
@@ -23,7 +23,10 @@ export class Backoff {
     this.signal = signal;
   }
 
-  /** Resolves when it is time to try again, or throws `error`. What is not `repeatable` is retried only if refused. */
+  /**
+   * Waits until it is time for the next attempt, or throws `error` if there should be none. A call that is not
+   * `repeatable` is retried only after a 429 or a 503.
+   */
   async after(error: unknown, repeatable = true): Promise<void> {
     if (!isTransient(error) || !(this.failures < this.retries)) throw error;
     if (!repeatable && error.status !== 429 && error.status !== 503) throw error;
@@ -33,7 +36,7 @@ export class Backoff {
     await sleep(asked * 1000 + ceiling * (0.25 + 0.75 * Math.random()), this.signal);
   }
 
-  /** The transfer has made headway. */
+  /** Forgets the failures so far. A download calls this when bytes arrive, so only failures in a row count. */
   reset(): void {
     this.failures = 0;
   }

@@ -6,7 +6,7 @@ import { abortable } from "./retry.js";
 export type ByteSource = Uint8Array | Blob | ReadableStream<Uint8Array> | AsyncIterable<Uint8Array>;
 
 export interface Progress {
-  /** The part that is moving, if the transfer is one. */
+  /** The name of the part that is being uploaded or downloaded. An archive has none. */
   part?: string;
   bytes: number;
   /** Unknown while a stream is uploaded. */
@@ -38,7 +38,10 @@ async function* chunksOf(source: ByteSource): AsyncGenerator<Uint8Array, void> {
 
 const alreadyRead = new WeakSet<object>();
 
-/** A stream that was read before gives only its rest, or nothing, and that would be stored as if it were all of it. */
+/**
+ * Refuses a stream that has been read before. It would give only its remaining bytes, or none, and those would be saved
+ * as if they were the whole part.
+ */
 function requireUnread(source: ByteSource): void {
   if (!("getReader" in source || "next" in source || "pipe" in source)) return;
   const { locked, readableEnded } = source as { locked?: boolean; readableEnded?: boolean };
@@ -55,7 +58,9 @@ function bytesOf(chunk: unknown): Uint8Array {
   throw localError("BAD_REQUEST", `A stream must give bytes, but gave a value of type ${typeof chunk}`);
 }
 
-/** Cuts a source into pieces of `size` bytes and a last one. An empty source gives one empty piece. */
+/**
+ * Cuts a source into pieces of `size` bytes, of which the last may be shorter. An empty source gives one empty piece.
+ */
 export async function* piecesOf(source: ByteSource, size: number): AsyncGenerator<Uint8Array, void> {
   requireUnread(source);
   let waiting: Uint8Array[] = [];
@@ -68,7 +73,7 @@ export async function* piecesOf(source: ByteSource, size: number): AsyncGenerato
         waiting = [];
         filled = 0;
       }
-      // Copied, because a producer may fill the same buffer again.
+      // The bytes are copied, because the stream's producer may reuse its buffer for the next chunk.
       const taken = new Uint8Array(chunk.subarray(at, at + size - filled));
       waiting.push(taken);
       filled += taken.length;
@@ -94,7 +99,10 @@ export async function collect(source: ByteSource): Promise<Uint8Array> {
   return concatBytes(chunks);
 }
 
-/** Starts `chunks`, so that a refusal rejects here and not at the stream's first read. */
+/**
+ * Turns `chunks` into a stream. It waits for the first chunk, so that an error such as a 404 rejects this call, and not
+ * the stream's first read.
+ */
 export async function openStream(chunks: AsyncGenerator<Uint8Array, void>): Promise<ReadableStream<Uint8Array>> {
   const first = await chunks.next();
   const deliver = (next: IteratorResult<Uint8Array, void>, to: ReadableStreamDefaultController<Uint8Array>): void =>

@@ -11,7 +11,7 @@ function encode(text: string): string {
 /** A template tag that makes each value exactly one segment of the path. */
 export function path(literals: TemplateStringsArray, ...names: string[]): string {
   const segments = names.map((name) => {
-    // A URL drops these, and would then address something else.
+    // URL parsing removes these segments, so the request would reach a different route.
     if (typeof name !== "string" || name === "" || name === "." || name === "..") {
       throw localError("BAD_REQUEST", `${JSON.stringify(name)} is not a valid name or id`);
     }

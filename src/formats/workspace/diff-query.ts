@@ -9,7 +9,10 @@ export function holdsFiles(sides: Pick<Checkpoint, "parts">[], name: string): bo
   return sides.some((side) => isWorkspacePart(side, name));
 }
 
-/** Asks for detail on the parts that hold no workspace. Those that do are compared by their indexes instead. */
+/**
+ * Builds a diff query that asks for detail only on the parts that do not belong to a workspace. The caller compares
+ * workspaces file by file instead, from their indexes.
+ */
 export function withoutWorkspaces(
   sides: Pick<Checkpoint, "parts">[],
   limit: number | undefined,

@@ -11,7 +11,7 @@ const isCount = (value: unknown): value is number => Number.isSafeInteger(value)
 const isText = (value: unknown): value is string => typeof value === "string" && value !== "" && !value.includes("\0");
 const isHash = (value: unknown): boolean => typeof value === "string" && /^[0-9a-f]{64}$/.test(value);
 const isCommit = (value: unknown): boolean => typeof value === "string" && /^([0-9a-f]{24})?[0-9a-f]{40}$/.test(value);
-/** Text that git cannot take for an option. */
+/** Whether the text is safe as an argument to git: with a leading "-", git would take it for an option. */
 const isWord = (value: unknown): boolean => isText(value) && !value.startsWith("-");
 const isListOf = (value: unknown, test: (item: unknown) => boolean): boolean =>
   Array.isArray(value) && value.every(test);

@@ -28,7 +28,10 @@ export function parseWorkspaceIndex(content: Uint8Array | string): WorkspaceInde
   return layOutWorkspace({ git: header.git, skipped: header.skipped }, entries);
 }
 
-/** Reads an index that `formatWorkspaceIndex` made, without the checks, which take most of the time. */
+/**
+ * Reads an index that this machine wrote with `formatWorkspaceIndex`. It skips the checks, which take most of the time,
+ * so never use it for an index from the server.
+ */
 export function parseOwnWorkspaceIndex(content: Uint8Array): WorkspaceIndex {
   const lines = parseLines(new TextDecoder().decode(content));
   const { git, skipped } = lines.shift() as Fields & WorkspaceHeader;
@@ -42,6 +45,7 @@ export function formatWorkspaceIndex({ git, skipped, files }: WorkspaceIndex): s
   return `${[JSON.stringify({ version: VERSION, git, skipped }), ...lines].join("\n")}\n`;
 }
 
+/** Why `path` may not follow the earlier paths of the index, or undefined if it may. */
 function placeFault(path: string, previous: string | undefined, earlier: Set<string>): string | undefined {
   if (previous !== undefined && previous >= path) return "is repeated or out of order";
   for (let slash = path.indexOf("/"); slash >= 0; slash = path.indexOf("/", slash + 1)) {

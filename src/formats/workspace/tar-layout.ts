@@ -29,7 +29,7 @@ export function paxRecords(path: string, target = ""): Uint8Array | undefined {
   const record = (key: string, value: string): string => {
     const rest = ` ${key}=${value}\n`;
     const size = encoder.encode(rest).length;
-    // The length counts its own digits.
+    // A pax record starts with its own length in decimal, and that length includes those digits.
     return `${size + String(size + String(size).length).length}${rest}`;
   };
   return encoder.encode(record("path", path) + (target ? record("linkpath", target) : ""));

@@ -7,7 +7,7 @@ export interface WorkspaceEntry {
   mode: number;
   /** 0 for a symlink. */
   size: number;
-  /** Of the content, or of a symlink's target. */
+  /** The hash of the file's content, or of a symlink's target. */
   sha256: string;
   /** Set for a symlink: where it points. */
   target?: string;
@@ -40,9 +40,9 @@ export interface GitState {
 
 /** The commits that the remote lacks. */
 export interface Unpushed {
-  /** The local branches that have some. */
+  /** The local branches that have such commits. */
   branches: [name: string, commit: string][];
-  /** They lie one after another in the packs part. Each may build on those before it. */
+  /** The git packs with those commits, in their order in the packs part. Each may build on those before it. */
   packs: CommitPack[];
 }
 
