@@ -1,13 +1,13 @@
 import { existsSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { hashOf } from "../../../src/cli/base/disk.js";
-import { tarHeader } from "../../../src/cli/workspace/stored/tar.js";
-import { formatWorkspaceIndex } from "../../../src/formats/workspace/index-file.js";
-import { WORKSPACE_INDEX_TYPE } from "../../../src/formats/workspace/parts.js";
-import { layOutWorkspace } from "../../../src/formats/workspace/tar-layout.js";
-import { commit, git, prose, read, repository, tree, write } from "./files.js";
-import { useWorkspaces } from "./fixture.js";
+import { hashOf } from "../../../../src/cli/base/disk.js";
+import { tarHeader } from "../../../../src/cli/workspace/stored/tar.js";
+import { formatWorkspaceIndex } from "../../../../src/formats/workspace/index-file.js";
+import { WORKSPACE_INDEX_TYPE } from "../../../../src/formats/workspace/parts.js";
+import { layOutWorkspace } from "../../../../src/formats/workspace/tar-layout.js";
+import { commit, git, prose, read, repository, tree, write } from "../files.js";
+import { useWorkspaces } from "../fixture.js";
 
 const start = useWorkspaces();
 const gitState = (folder: string) => [

@@ -2,13 +2,13 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, it, vi } from "vitest";
-import { CLAUDE_CODE } from "../../../src/cli/agents/claude/agent.js";
-import { record } from "../../../src/cli/agents/core/record.js";
-import { Copies } from "../../../src/cli/agents/queue/copies.js";
-import { MOST_QUEUED, Queue } from "../../../src/cli/agents/queue/queue.js";
-import { takeLock } from "../../../src/cli/base/lock.js";
-import { newMachine } from "../harness.js";
-import { write } from "../workspace/files.js";
+import { CLAUDE_CODE } from "../../../../src/cli/agents/claude/agent.js";
+import { record } from "../../../../src/cli/agents/core/record.js";
+import { Copies } from "../../../../src/cli/agents/queue/copies.js";
+import { MOST_QUEUED, Queue } from "../../../../src/cli/agents/queue/queue.js";
+import { takeLock } from "../../../../src/cli/base/lock.js";
+import { newMachine } from "../../harness.js";
+import { write } from "../../workspace/files.js";
 
 afterEach(() => {
   vi.unstubAllEnvs();

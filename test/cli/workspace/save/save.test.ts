@@ -12,14 +12,14 @@ import {
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { captureWorkspace, releaseCapture } from "../../../src/cli/workspace/capture/capture.js";
-import { saveWithWorkspaces } from "../../../src/cli/workspace/save/save.js";
-import { diffWorkspaces } from "../../../src/cli/workspace/stored/diff.js";
-import { streamWorkspaceFile } from "../../../src/cli/workspace/stored/volume.js";
-import { Cairn } from "../../../src/client/index.js";
-import { CLI } from "../harness.js";
-import { commit, git, prose, read, repository, tree, write } from "./files.js";
-import { useWorkspaces } from "./fixture.js";
+import { captureWorkspace, releaseCapture } from "../../../../src/cli/workspace/capture/capture.js";
+import { saveWithWorkspaces } from "../../../../src/cli/workspace/save/save.js";
+import { diffWorkspaces } from "../../../../src/cli/workspace/stored/diff.js";
+import { streamWorkspaceFile } from "../../../../src/cli/workspace/stored/volume.js";
+import { Cairn } from "../../../../src/client/index.js";
+import { CLI } from "../../harness.js";
+import { commit, git, prose, read, repository, tree, write } from "../files.js";
+import { useWorkspaces } from "../fixture.js";
 
 const start = useWorkspaces();
 

@@ -4,10 +4,10 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it } from "vitest";
+import { newAgent, startAgent } from "../agents/agent.js";
 import { CLI } from "../harness.js";
 import { prose, read, write } from "../workspace/files.js";
 import { useWorkspaces } from "../workspace/fixture.js";
-import { newAgent, startAgent } from "./agent.js";
 
 const setUp = useWorkspaces();
 
