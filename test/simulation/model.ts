@@ -28,7 +28,10 @@ export class OwnerModel {
   readonly token: string;
   readonly checkpoints = new Map<string, Expected>();
   readonly sessions = ["a", "b"];
-  /** By session: how many requests that may move its head, or delete it, have begun and are under way; and its head, if known. */
+  /**
+   * For each session: counts of the requests that may move its head (`begun`, and still `active`), counts of those that
+   * delete it (`deletions`, and still `deleting`), and its `head`, where the model knows it.
+   */
   readonly activity = new Map();
 
   constructor(id: string, token: string) {
@@ -42,7 +45,9 @@ export class OwnerModel {
     return this.activity.get(session);
   }
 
-  /** Undefined until the saves of all its ancestors have been answered. */
+  /**
+   * The whole content of each part of a checkpoint. Undefined until the saves of all its ancestors have been answered.
+   */
   partsOf(checkpoint: Expected | undefined): Map<string, Buffer> | undefined {
     if (!checkpoint || checkpoint.parts) return checkpoint?.parts;
     const inherited = checkpoint.from === null ? new Map() : this.partsOf(this.checkpoints.get(checkpoint.from));

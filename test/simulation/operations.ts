@@ -17,33 +17,33 @@ export class Agent {
     this.model = model;
   }
 
-  private below = (limit: number) => Math.floor(this.world.random() * limit);
-  private pick = (items) => items[this.below(items.length)];
+  private randomBelow = (limit: number) => Math.floor(this.world.random() * limit);
+  private pick = (items) => items[this.randomBelow(items.length)];
 
   /** A checkpoint whose content is known: mostly a recent one, and sometimes one that is gone. */
-  private some(): Expected | undefined {
+  private pickCheckpoint(): Expected | undefined {
     const known = [...this.model.checkpoints.values()].filter(
-      (one) => (one.state !== "gone" || this.below(20) === 0) && this.model.partsOf(one),
+      (one) => (one.state !== "gone" || this.randomBelow(20) === 0) && this.model.partsOf(one),
     );
-    return this.pick(this.below(2) ? known.slice(-6) : known);
+    return this.pick(this.randomBelow(2) ? known.slice(-6) : known);
   }
 
-  private fresh() {
-    const seed = this.below(1e9);
-    return this.below(40) === 0
-      ? noise(seed, 66_000 + this.below(250_000))
-      : Buffer.from(prose(seed, this.below(1500)));
+  private newContent() {
+    const seed = this.randomBelow(1e9);
+    return this.randomBelow(40) === 0
+      ? noise(seed, 66_000 + this.randomBelow(250_000))
+      : Buffer.from(prose(seed, this.randomBelow(1500)));
   }
 
   private edit(old = Buffer.alloc(0)) {
-    const [cut, resume] = [this.below(old.length + 1), this.below(old.length + 1)].sort((a, b) => a - b);
+    const [cut, resume] = [this.randomBelow(old.length + 1), this.randomBelow(old.length + 1)].sort((a, b) => a - b);
     const edits = [
-      [old, this.fresh()],
-      [this.fresh(), old.subarray(cut)],
-      [old.subarray(0, cut), this.fresh(), old.subarray(resume)],
+      [old, this.newContent()],
+      [this.newContent(), old.subarray(cut)],
+      [old.subarray(0, cut), this.newContent(), old.subarray(resume)],
       [old.subarray(resume), old.subarray(0, cut)],
       [old],
-      [this.fresh()],
+      [this.newContent()],
     ];
     return Buffer.concat(old.length > 400_000 ? edits[5] : this.pick(edits));
   }
@@ -57,8 +57,11 @@ export class Agent {
     throw new Error(`${method} ${path} stays unavailable`);
   }
 
-  /** Runs a request that needs a checkpoint. It may fail only if that is not surely live, and succeed only if not surely gone. */
-  private async needing(checkpoint: Expected, request) {
+  /**
+   * Runs a request that needs a checkpoint, and checks its answer against the model. It must not succeed if the
+   * checkpoint was gone before it began, and must not fail if the checkpoint is still live after it.
+   */
+  private async requestOnCheckpoint(checkpoint: Expected, request) {
     const before = this.model.stateAt(checkpoint, this.world.now);
     const response = await request();
     const after = this.model.stateAt(checkpoint, this.world.now);
@@ -70,56 +73,67 @@ export class Agent {
     return response;
   }
 
-  /** Runs a request that may move a head, and tells `settle` the head if no other overlapped, and whether a deletion did. */
-  private async moving(session: string, request, settle) {
+  /**
+   * Runs a request that may move a session's head. `checkAnswer` gets the response, the head before it (undefined if
+   * another such request overlapped), and whether a deletion of the session overlapped. It returns the new head.
+   */
+  private async requestOnHead(session: string, request, checkAnswer) {
     const activity = this.model.activityOf(session);
     const [begun, alone, { head, deletions, deleting }] = [++activity.begun, activity.active++ === 0, activity];
     activity.head = undefined;
     const response = await request();
     activity.active--;
     const undisturbed = alone && activity.begun === begun;
-    const next = settle(response, undisturbed ? head : undefined, deleting > 0 || activity.deletions !== deletions);
+    const next = checkAnswer(
+      response,
+      undisturbed ? head : undefined,
+      deleting > 0 || activity.deletions !== deletions,
+    );
     if (undisturbed) activity.head = next;
   }
 
   private async commit(session: string, path: string, body, changes: Changes, needs?: Expected, source?: Expected) {
     const name = `op${this.serial++}`;
     const send = () => this.send("POST", path, { session, name, ...body }, { "idempotency-key": name });
-    await this.moving(session, needs ? () => this.needing(needs, send) : send, (response, head, deleted) => {
-      const expectedHead =
-        head && this.model.stateAt(this.model.checkpoints.get(head), this.world.now) !== "live" ? undefined : head;
-      if (response.status !== 201) {
-        const { code } = response.json().error;
-        const lostPart =
-          code === "OFFSET_MISMATCH" &&
-          !(expectedHead && this.model.partsOf(this.model.checkpoints.get(expectedHead))?.has("history"));
-        assert.ok(needs || lostPart || (code === "NOT_FOUND" && deleted), response.bytes.toString());
-        return head;
-      }
-      const saved = response.json();
-      assert.equal(saved.name, name);
-      assert.ok(!this.model.checkpoints.has(saved.id));
-      if (body.parent !== undefined) assert.equal(saved.parent, body.parent);
-      else if (expectedHead !== undefined) assert.equal(saved.parent, expectedHead, "the parent is not the head");
-      this.model.checkpoints.set(saved.id, {
-        id: saved.id,
-        session,
-        key: saved.key,
-        from: source?.id ?? saved.parent,
-        changes,
-        createdAt: Date.parse(saved.createdAt),
-        ttlSeconds: body.ttlSeconds ?? null,
-        pinned: body.pinned ?? false,
-        state: deleted ? "unsure" : "live",
-        removals: 0,
-        attachments: new Map([...(source?.attachments.keys() ?? [])].map((attached) => [attached, undefined])),
-      });
-      return body.moveHead === false ? head : saved.id;
-    });
+    await this.requestOnHead(
+      session,
+      needs ? () => this.requestOnCheckpoint(needs, send) : send,
+      (response, head, deleted) => {
+        const expectedHead =
+          head && this.model.stateAt(this.model.checkpoints.get(head), this.world.now) !== "live" ? undefined : head;
+        if (response.status !== 201) {
+          const { code } = response.json().error;
+          const lostPart =
+            code === "OFFSET_MISMATCH" &&
+            !(expectedHead && this.model.partsOf(this.model.checkpoints.get(expectedHead))?.has("history"));
+          assert.ok(needs || lostPart || (code === "NOT_FOUND" && deleted), response.bytes.toString());
+          return head;
+        }
+        const saved = response.json();
+        assert.equal(saved.name, name);
+        assert.ok(!this.model.checkpoints.has(saved.id));
+        if (body.parent !== undefined) assert.equal(saved.parent, body.parent);
+        else if (expectedHead !== undefined) assert.equal(saved.parent, expectedHead, "the parent is not the head");
+        this.model.checkpoints.set(saved.id, {
+          id: saved.id,
+          session,
+          key: saved.key,
+          from: source?.id ?? saved.parent,
+          changes,
+          createdAt: Date.parse(saved.createdAt),
+          ttlSeconds: body.ttlSeconds ?? null,
+          pinned: body.pinned ?? false,
+          state: deleted ? "unsure" : "live",
+          removals: 0,
+          attachments: new Map([...(source?.attachments.keys() ?? [])].map((attached) => [attached, undefined])),
+        });
+        return body.moveHead === false ? head : saved.id;
+      },
+    );
   }
 
   append = () => {
-    const bytes = this.fresh();
+    const bytes = this.newContent();
     const parts = { history: { base64: base64(bytes), append: true } };
     return this.commit(
       this.pick(this.model.sessions),
@@ -131,21 +145,26 @@ export class Agent {
 
   /** Sends parts whole, for the Worker to find what changed. */
   save = async () => {
-    const like = this.some();
+    const like = this.pickCheckpoint();
     const changes: Changes = {};
     const parts = {};
-    for (const name of NAMES.filter(() => this.below(2))) {
+    for (const name of NAMES.filter(() => this.randomBelow(2))) {
       const bytes = this.edit(like?.parts.get(name));
-      changes[name] = name !== "history" && this.below(8) === 0 ? null : { bytes };
+      changes[name] = name !== "history" && this.randomBelow(8) === 0 ? null : { bytes };
       parts[name] =
-        changes[name] && (this.below(12) === 0 ? { uploads: await this.upload(bytes) } : { base64: base64(bytes) });
+        changes[name] &&
+        (this.randomBelow(12) === 0 ? { uploads: await this.upload(bytes) } : { base64: base64(bytes) });
     }
-    const body = { parts, pinned: this.below(15) === 0, ...(this.below(3) === 0 && { key: `key${this.serial++}` }) };
+    const body = {
+      parts,
+      pinned: this.randomBelow(15) === 0,
+      ...(this.randomBelow(3) === 0 && { key: `key${this.serial++}` }),
+    };
     return this.commit(like?.session ?? this.pick(this.model.sessions), "/v1/checkpoints", body, changes);
   };
 
   private async upload(bytes: Buffer) {
-    const cut = this.below(bytes.length + 1);
+    const cut = this.randomBelow(bytes.length + 1);
     const ids = [];
     for (const piece of [bytes.subarray(0, cut), bytes.subarray(cut)])
       ids.push((await this.send("POST", "/v1/uploads", piece)).json().id);
@@ -154,14 +173,14 @@ export class Agent {
 
   /** Sends only the change, against any checkpoint of any session. */
   delta = async () => {
-    const base = this.some();
+    const base = this.pickCheckpoint();
     const [name, old] = this.pick([...(base?.parts ?? [])]) ?? [];
     if (!name) return this.save();
     const bytes = this.edit(old);
     const { ops, bytes: added } = findDelta(old, bytes);
     const parts = { [name]: { base64: base64(added), delta: { base: base.id, ops }, sha256: sha256(bytes) } };
     return this.commit(
-      this.below(4) ? base.session : this.pick(this.model.sessions),
+      this.randomBelow(4) ? base.session : this.pick(this.model.sessions),
       "/v1/checkpoints",
       { parts },
       { [name]: { bytes } },
@@ -170,13 +189,13 @@ export class Agent {
   };
 
   branch = async () => {
-    const parent = this.some();
+    const parent = this.pickCheckpoint();
     if (!parent) return this.save();
-    const bytes = this.fresh();
+    const bytes = this.newContent();
     const parts = {
       history: { base64: base64(bytes), append: true, offset: parent.parts.get("history")?.length ?? 0 },
     };
-    const side = this.below(2) ? { moveHead: false, ttlSeconds: 86_400 + this.below(400_000) } : {};
+    const side = this.randomBelow(2) ? { moveHead: false, ttlSeconds: 86_400 + this.randomBelow(400_000) } : {};
     return this.commit(
       parent.session,
       "/v1/checkpoints",
@@ -187,7 +206,7 @@ export class Agent {
   };
 
   fork = async () => {
-    const source = this.some();
+    const source = this.pickCheckpoint();
     if (!source) return this.save();
     const session = `fork${this.serial++}`;
     await this.commit(session, `/v1/checkpoints/${source.id}/fork`, {}, {}, source, source);
@@ -196,24 +215,24 @@ export class Agent {
   };
 
   attach = async () => {
-    const target = this.some();
+    const target = this.pickCheckpoint();
     if (!target?.key || target.state !== "live") return this.read();
-    const [name, bytes] = [`w${this.serial++}`, this.fresh()];
+    const [name, bytes] = [`w${this.serial++}`, this.newContent()];
     const body = { key: target.key, attachments: { [name]: { base64: base64(bytes) } } };
     assert.equal((await this.send("POST", `/v1/sessions/${target.session}/attachments`, body)).status, 200);
     target.attachments.set(name, bytes);
   };
 
-  read = async (checkpoint = this.some()) => {
+  read = async (checkpoint = this.pickCheckpoint()) => {
     const attached = [...(checkpoint?.attachments ?? [])]
       .filter(([, bytes]) => bytes)
       .map(([name, bytes]) => [`attachments/${name}`, bytes]);
     const [path, bytes] =
       this.pick([...[...(checkpoint?.parts ?? [])].map(([name, part]) => [`parts/${name}`, part]), ...attached]) ?? [];
     if (!path) return this.save();
-    const start = this.below(2) * this.below(bytes.length);
+    const start = this.randomBelow(2) * this.randomBelow(bytes.length);
     const headers = start > 0 ? { range: `bytes=${start}-` } : {};
-    const response = await this.needing(checkpoint, () =>
+    const response = await this.requestOnCheckpoint(checkpoint, () =>
       this.send("GET", `/v1/checkpoints/${checkpoint.id}/${path}`, undefined, headers),
     );
     if (response.status < 300)
@@ -221,9 +240,9 @@ export class Agent {
   };
 
   /** Reads all of a checkpoint's parts, as deltas against another. */
-  load = async (checkpoint = this.some(), have = this.some()) => {
+  load = async (checkpoint = this.pickCheckpoint(), have = this.pickCheckpoint()) => {
     if (!checkpoint) return this.save();
-    const response = await this.needing(checkpoint, () =>
+    const response = await this.requestOnCheckpoint(checkpoint, () =>
       this.send("GET", `/v1/checkpoints/${checkpoint.id}?include=deltas&have=${(have ?? checkpoint).id}`),
     );
     if (response.status === 200) this.checkParts(response.json());
@@ -259,17 +278,18 @@ export class Agent {
   };
 
   restore = async () => {
-    const target = this.some();
+    const target = this.pickCheckpoint();
     if (!target) return this.save();
-    const request = () => this.needing(target, () => this.send("POST", `/v1/checkpoints/${target.id}/restore`));
-    await this.moving(target.session, request, (response) => (response.status === 200 ? target.id : undefined));
+    const request = () =>
+      this.requestOnCheckpoint(target, () => this.send("POST", `/v1/checkpoints/${target.id}/restore`));
+    await this.requestOnHead(target.session, request, (response) => (response.status === 200 ? target.id : undefined));
   };
 
   /** Deletes checkpoints. A 404 at the first try is a loss, unless they have expired or another request was removing them. */
-  private async removing(session: string, path: string, doomed: Expected[]) {
-    const claims = doomed.map((one) => ({ one, was: one.state, removals: ++one.removals }));
-    for (const one of doomed) if (one.state === "live") one.state = "unsure";
-    await this.moving(
+  private async requestRemoval(session: string, path: string, targets: Expected[]) {
+    const claims = targets.map((one) => ({ one, was: one.state, removals: ++one.removals }));
+    for (const one of targets) if (one.state === "live") one.state = "unsure";
+    await this.requestOnHead(
       session,
       () => this.send("DELETE", path),
       (response) => {
@@ -287,34 +307,34 @@ export class Agent {
   }
 
   remove = async () => {
-    const target = this.some();
-    return target ? this.removing(target.session, `/v1/checkpoints/${target.id}`, [target]) : this.save();
+    const target = this.pickCheckpoint();
+    return target ? this.requestRemoval(target.session, `/v1/checkpoints/${target.id}`, [target]) : this.save();
   };
 
   removeSession = async () => {
     const session = this.pick(this.model.sessions);
-    const doomed = [...this.model.checkpoints.values()].filter(
+    const targets = [...this.model.checkpoints.values()].filter(
       (one) => one.session === session && one.state !== "gone",
     );
     const activity = this.model.activityOf(session);
     activity.deletions++;
     activity.deleting++;
-    await this.removing(session, `/v1/sessions/${session}`, doomed);
+    await this.requestRemoval(session, `/v1/sessions/${session}`, targets);
     activity.deleting--;
   };
 
   /** The cron's sweep, the admin's, or both at once. */
   sweep = async () => {
-    const which = this.below(3);
+    const which = this.randomBelow(3);
     await Promise.all([
       which !== 0 && this.world.request("admin", "POST", "/v1/admin/sweep"),
       which !== 1 && this.world.cron().catch((error) => assert.equal(error.code, "UNAVAILABLE")),
     ]);
   };
 
-  /** Less than a day in all, within a round: an idempotency key lasts no longer. */
+  /** Moves the clock on. The jumps of one round add up to less than a day, which is how long an idempotency key lasts. */
   wait = async () => {
-    this.world.now += this.below(20 * 60_000);
+    this.world.now += this.randomBelow(20 * 60_000);
   };
 }
 

@@ -13,7 +13,7 @@ export class Scheduler {
   faultRate = 0;
   readonly settings = { CAIRN_ADMIN_TOKEN: "admin" };
   readonly counts = { calls: 0, faults: 0 };
-  /** Of the order of all calls. */
+  /** A hash of all storage calls in their order. Two runs of one seed must give the same. */
   readonly trace = createHash("sha256");
   readonly random: () => number;
   private readonly env;

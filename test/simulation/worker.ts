@@ -12,7 +12,10 @@ const ACTORS = 6;
 const OPERATIONS_PER_ACTOR = 25;
 const CHOICES = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));
 
-/** With nothing else under way: the owner has exactly the model's live checkpoints, with its bytes, and usage agrees. */
+/**
+ * Checks that the owner has exactly the model's live checkpoints, with the model's bytes, and that its usage agrees. No
+ * other request may be under way.
+ */
 async function audit(world: Scheduler, model: OwnerModel, agent: Agent) {
   const listed = new Map();
   for (let cursor = ""; cursor !== null; ) {
@@ -88,7 +91,7 @@ async function simulate(env, { seed, rounds }) {
       for (const { id } of (await agent.send("GET", "/v1/sessions?limit=100")).json().items)
         await agent.send("DELETE", `/v1/sessions/${id}`);
     }
-    // Unused uploads and packs that a failure left staged have their own time, and then the grace period.
+    // The first wait lets unused uploads and abandoned staged packs become garbage. The second is their grace period.
     for (const wait of [2 * DAY, DAY]) {
       world.now += wait;
       await sweepFully(world);

@@ -1,7 +1,7 @@
 import type { Context } from "../platform/context.js";
 import { jsonList } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
-import { handOver } from "../storage/copy-in.js";
+import { handOver } from "../storage/import-logs.js";
 import { markDead } from "../storage/revisions.js";
 
 const IMPORTS_AT_ONCE = 20;

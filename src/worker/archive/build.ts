@@ -3,7 +3,7 @@ import { sha256 } from "../platform/bytes.js";
 import { randomId } from "../platform/ids.js";
 import { jsonRowsInGroups } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
-import { addRevisions, type FillingLog, saveLogs } from "../storage/copy-in.js";
+import { addRevisions, type FillingLog, saveLogs } from "../storage/import-logs.js";
 import type { PackWriter } from "../storage/pack-writer.js";
 import { recipeOfNumbers } from "../storage/recipes.js";
 import type { RevisionRef } from "../storage/revisions.js";

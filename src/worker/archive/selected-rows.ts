@@ -9,7 +9,7 @@ import { jsonList, jsonRows } from "../platform/json-rows.js";
 import { isoTime } from "../platform/platform.js";
 import { named, type Sql, sql } from "../platform/sql.js";
 import { SESSION_COLUMNS, type SessionRow } from "../sessions/read.js";
-import type { Original } from "../storage/copy-out.js";
+import type { Original } from "../storage/export-logs.js";
 import type { SessionRecord, Written } from "./records.js";
 import type { Member, Selection } from "./selection.js";
 

@@ -10,7 +10,7 @@ import { PART_JSON, PARTS_JSON, WITH_REVISION } from "../model/stored-parts.js";
 import type { Context } from "../platform/context.js";
 import type { Rows } from "../platform/database.js";
 import { each, type Sql, sql } from "../platform/sql.js";
-import { type LabelledLog, labelledLogs } from "../storage/write.js";
+import { type LabelledLog, labelledLogs } from "../storage/log-targets.js";
 import { type Idempotency, type IdempotencyRecord, idempotencyRecord } from "./idempotency.js";
 import { type UploadRow, uploadsById } from "./uploads.js";
 

@@ -9,9 +9,9 @@ import { randomText } from "../platform/ids.js";
 import { jsonList } from "../platform/json-rows.js";
 import { DAY, isoTime } from "../platform/platform.js";
 import { type Sql, sql } from "../platform/sql.js";
-import { ONLY_REVISION, writeNewLog } from "../storage/ingest.js";
 import { PACK_WRITER_BYTES, withPackWriter } from "../storage/pack-writer.js";
 import { markDead, type RevisionRef } from "../storage/revisions.js";
+import { ONLY_REVISION, writeNewLog } from "../storage/write-stream.js";
 
 export interface UploadRow extends RevisionRef {
   id: string;

@@ -1,6 +1,6 @@
 import { type Sql, sql } from "../platform/sql.js";
+import { BACKLOGGED } from "../storage/log-targets.js";
 import type { RevisionRef } from "../storage/revisions.js";
-import { BACKLOGGED } from "../storage/write.js";
 
 /* Parts and attachments hold revisions. A revision is dead from the batch in which it loses its last holder. */
 

@@ -7,7 +7,8 @@ import { NewToken, TokenRequest } from "../../protocol/tokens.js";
 import { pageOf } from "../../protocol/values.js";
 import { type Route, route } from "../http/route.js";
 import { createOwner, deleteOwner, getOwner, issueOwnerToken, listOwners, updateOwner } from "../owners/owners.js";
-import { previewSweep, sweep } from "../sweep/sweep.js";
+import { previewSweep } from "../sweep/preview.js";
+import { sweep } from "../sweep/sweep.js";
 import { IdParams } from "./params.js";
 
 const admin = { tag: "Admin", auth: "admin" } as const;

@@ -13,7 +13,7 @@ import { randomId } from "../platform/ids.js";
  *
  * The body is the compressed bytes; with a key id, a 12-byte nonce and their AES-GCM ciphertext, bound to
  * the owner and the header. The checksum is the start of the SHA-256 of the owner and all that precedes it.
- * Nothing depends on the block's address, so a save can leave that to SQL.
+ * A block does not contain its address, so it can be encoded before a save's batch decides where in the log it goes.
  */
 const VERSION = 1;
 const RAW = 0;
@@ -22,9 +22,9 @@ const FIXED_HEADER = 13;
 const NONCE = 12;
 const CHECKSUM = 8;
 
-/** Large enough to compress like a whole file, small enough for a cheap range read. */
+/** A block's usual length: large enough to compress like a whole file, and small enough for a cheap range read. */
 export const BLOCK_BYTES = 256 * KIB;
-/** Packing adds small blocks together until they pass `BLOCK_BYTES`, so none reaches this. */
+/** Every block is shorter than this. Packing joins small blocks until they pass `BLOCK_BYTES`, so some exceed that. */
 export const MAX_BLOCK_BYTES = 2 * BLOCK_BYTES;
 
 /** What D1 knows of a block, and what its stored form must agree with. */
@@ -49,7 +49,7 @@ export class Damage extends ApiError {
   }
 }
 
-/** A sound block that the present keys cannot open. */
+/** A block is intact, but its encryption key is missing or wrong. This is no damage: the right key mends it. */
 export class KeyFault extends ApiError {
   constructor(keyId: string, fault: string) {
     super("UNAVAILABLE", `The encryption key "${keyId}" ${fault}`, {
@@ -77,13 +77,16 @@ export async function encodeBlock(context: Context, owner: number, bytes: Uint8A
   let body = [codec === BROTLI ? compressed : bytes];
   if (keyId) {
     const iv = context.randomBytes(NONCE);
-    const algorithm = { name: "AES-GCM", iv, additionalData: boundTo(owner, header) };
-    body = [iv, new Uint8Array(await crypto.subtle.encrypt(algorithm, await keyOf(context, keyId), concatBytes(body)))];
+    const algorithm = { name: "AES-GCM", iv, additionalData: authenticatedData(owner, header) };
+    body = [
+      iv,
+      new Uint8Array(await crypto.subtle.encrypt(algorithm, await importKey(context, keyId), concatBytes(body))),
+    ];
   }
   return { id, length: bytes.length, stored: concatBytes([header, ...body, checksum(owner, [header, ...body])]) };
 }
 
-/** Checks a stored block without needing its key, and returns that key's id. */
+/** Checks a stored block's checksum and identity, which needs no key. Returns its key's id, or "" for clear text. */
 export function checkBlock(owner: number, block: BlockIdentity, stored: Uint8Array): string {
   const bytes = Buffer.from(stored.buffer, stored.byteOffset, stored.length);
   const checked = bytes.subarray(0, -CHECKSUM);
@@ -101,7 +104,7 @@ export function checkBlock(owner: number, block: BlockIdentity, stored: Uint8Arr
   return bytes.toString("latin1", FIXED_HEADER, FIXED_HEADER + (bytes[12] as number));
 }
 
-/** The block's bytes, checked. The result may be a view of `stored`. */
+/** Checks, decrypts and decompresses a stored block. The result may be a view of `stored`. */
 export async function decodeBlock(
   context: Context,
   owner: number,
@@ -113,9 +116,13 @@ export async function decodeBlock(
   const header = stored.subarray(0, FIXED_HEADER + keyId.length);
   let body = stored.subarray(header.length, -CHECKSUM);
   if (keyId) {
-    const key = await keyOf(context, keyId);
-    const algorithm = { name: "AES-GCM", iv: body.subarray(0, NONCE), additionalData: boundTo(owner, header) };
-    // The checksum held, so the block is as it was written: it is the key that is wrong.
+    const key = await importKey(context, keyId);
+    const algorithm = {
+      name: "AES-GCM",
+      iv: body.subarray(0, NONCE),
+      additionalData: authenticatedData(owner, header),
+    };
+    // The checksum matched, so the block is as it was written. If it does not decrypt, the key must be wrong.
     const clear = await crypto.subtle.decrypt(algorithm, key, body.subarray(NONCE)).catch(() => {
       throw new KeyFault(keyId, "is not the key that this data was encrypted with");
     });
@@ -132,7 +139,8 @@ export async function decodeBlock(
   return body;
 }
 
-function boundTo(owner: number, header: Uint8Array): Uint8Array {
+/** What AES-GCM authenticates beside the body, so that a ciphertext is useless under another owner or header. */
+function authenticatedData(owner: number, header: Uint8Array): Uint8Array {
   return concatBytes([Buffer.from(`${owner}/`), header]);
 }
 
@@ -148,6 +156,6 @@ export function requireKey(context: Context, keyId: string): Uint8Array {
   return key;
 }
 
-function keyOf(context: Context, keyId: string): Promise<CryptoKey> {
+function importKey(context: Context, keyId: string): Promise<CryptoKey> {
   return crypto.subtle.importKey("raw", requireKey(context, keyId), "AES-GCM", false, ["encrypt", "decrypt"]);
 }

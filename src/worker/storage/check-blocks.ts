@@ -14,51 +14,59 @@ const PACKS_AT_ONCE = 100;
 const DEEP_BYTES_AT_ONCE = 32 * MIB;
 const CALLS_AT_ONCE = 4;
 
-/** Addresses that cannot be read. Without an `error`, no block lies there, which is right if no recipe names them. */
+/**
+ * A range of addresses that cannot be read. Without an `error` it is a gap between blocks, such as a scrub leaves. A
+ * gap is damage only if a recipe names it.
+ */
 export interface Fault extends Range {
   error?: Damage | KeyFault;
 }
 
-/** What one look at a stretch of a log found. It holds for as long as the log's epoch stays the same. */
+/** What a check of one range of a log found. It stays true for as long as the log's epoch is the same. */
 export interface Survey {
   log: LogState & { damaged: number };
-  /** Where the stretch ends. */
+  /** The address at which the checked range ends. */
   to: number;
-  /** Whether its bytes were read. */
+  /** Whether the blocks were read and decoded, and not only looked for. */
   deep: boolean;
-  /** In order, and apart. */
+  /** In the order of their addresses. No two overlap. */
   faults: Fault[];
 }
 
-type Row = StoredBlock & { key_id: string; found: number | null };
+/** `tailSize` is the number of bytes that a tail's base64 really holds. It is null for a block in a pack. */
+type BlockRow = StoredBlock & { key_id: string; tailSize: number | null };
 
 /**
- * Checks a bounded stretch of a log's blocks, from one address to another at most: that each is there in full, under
- * a key that is set. With `deep`, or if the log is marked as damaged, each is read too. Undefined if the log is gone.
+ * Checks a log's blocks from the address `from` up to `limit`, or as far as one step may go: that each is stored in
+ * full, under a key that is set. With `deep`, or if the log is marked as damaged, each is also read and decoded.
+ * Returns undefined if the log is gone.
  */
 export async function surveyBlocks(
   context: Context,
   logId: number,
-  { from, limit, deep: asked }: { from: number; limit: number; deep: boolean },
+  { from, limit, deep: deepRequested }: { from: number; limit: number; deep: boolean },
 ): Promise<Survey | undefined> {
-  const within = sql`b.log = ${logId} AND b.start > ${from - MAX_BLOCK_BYTES} AND b.start + b.length > ${from} AND b.start < ${limit}`;
-  const reads = sql`${asked} OR (SELECT damaged FROM logs WHERE id = ${logId})`;
+  const within = sql`b.log = ${logId} AND b.start > ${from - MAX_BLOCK_BYTES}
+    AND b.start + b.length > ${from} AND b.start < ${limit}`;
+  const needsData = sql`${deepRequested} OR (SELECT damaged FROM logs WHERE id = ${logId})`;
   const { logs, rows } = await context.db.read({
     logs: sql<Survey["log"]>`SELECT id, owner, epoch, length, damaged FROM logs WHERE id = ${logId}`,
-    rows: sql<Row>`
-      SELECT b.log, b.start AS start, b.length, b.id, p.key, p.key_id, b.at, b.size, NULL AS data, NULL AS found
+    rows: sql<BlockRow>`
+      SELECT b.log, b.start AS start, b.length, b.id, p.key, p.key_id, b.at, b.size, NULL AS data, NULL AS tailSize
       FROM blocks b CROSS JOIN packs p ON p.id = b.pack WHERE ${within}
       UNION ALL
-      SELECT b.log, b.start, b.length, b.id, NULL, b.key_id, 0, b.size, iif(${reads}, b.data, NULL), length(rtrim(b.data, '=')) * 3 / 4
-      FROM tails b WHERE ${within} ORDER BY start LIMIT ${BLOCKS_AT_ONCE + 1}`,
+      SELECT b.log, b.start, b.length, b.id, NULL AS key, b.key_id, 0 AS at, b.size,
+        iif(${needsData}, b.data, NULL) AS data, length(rtrim(b.data, '=')) * 3 / 4 AS tailSize
+      FROM tails b WHERE ${within}
+      ORDER BY start LIMIT ${BLOCKS_AT_ONCE + 1}`,
   });
   const [log] = logs;
   if (!log) return undefined;
-  const deep = asked || log.damaged === 1;
-  const blocks = share(rows, deep);
+  const deep = deepRequested || log.damaged === 1;
+  const blocks = blocksForOneStep(rows, deep);
   const to = rows[blocks.length]?.start ?? Math.min(limit, log.length);
 
-  const errors = new Map<Row, Fault["error"]>();
+  const errors = new Map<BlockRow, Fault["error"]>();
   const packs = [...Map.groupBy(blocks, (block) => block.key).values()].reverse();
   const stored = deep ? sizeOf(blocks) : 0;
   await withMemory(context, Math.min(stored, CALLS_AT_ONCE * PACK_BYTES), () =>
@@ -77,35 +85,39 @@ export async function surveyBlocks(
   return { log, to, deep, faults };
 }
 
-/** The first blocks, as many as one step may take. */
-function share(rows: Row[], deep: boolean): Row[] {
+/** The first blocks, up to the limits on blocks, packs and bytes. At least one, so that every step gets further. */
+function blocksForOneStep(rows: BlockRow[], deep: boolean): BlockRow[] {
   const packs = new Set<string | null>();
   let bytes = 0;
-  const over = rows.findIndex((row, index) => {
+  const firstOverLimit = rows.findIndex((row, index) => {
     bytes += row.length;
     return index === BLOCKS_AT_ONCE || packs.add(row.key).size > PACKS_AT_ONCE || (deep && bytes > DEEP_BYTES_AT_ONCE);
   });
-  return over < 0 ? rows : rows.slice(0, Math.max(1, over));
+  return firstOverLimit < 0 ? rows : rows.slice(0, Math.max(1, firstOverLimit));
 }
 
-/** `blocks` are of one pack, or are tails. Whatever is no fault of theirs, such as R2 not answering, is thrown. */
+/**
+ * Checks the blocks of one pack, or the tails, and records in `errors` what is wrong with each. An error that says
+ * nothing about the blocks, such as R2 not answering, is thrown.
+ */
 async function checkPack(
   context: Context,
   log: LogState,
-  blocks: Row[],
+  blocks: BlockRow[],
   deep: boolean,
-  errors: Map<Row, Fault["error"]>,
+  errors: Map<BlockRow, Fault["error"]>,
 ): Promise<void> {
-  const { key } = blocks[0] as Row;
+  const { key } = blocks[0] as BlockRow;
   const start = Math.min(...blocks.map((block) => block.at));
   const length = Math.max(...blocks.map(({ at, size }) => at + size)) - start;
   const bytes = key !== null && deep ? await getObject(context, key, { start, length }) : undefined;
-  const end = key === null || deep ? bytes && start + bytes.length : await objectSize(context, key);
+  const packEnd = key === null || deep ? bytes && start + bytes.length : await objectSize(context, key);
   for (const block of blocks) {
     try {
-      const found = block.found ?? end;
-      if (found === undefined) throw new Damage(log.id, "a pack is missing");
-      if (found < block.at + block.size) throw new Damage(log.id, `a ${key === null ? "tail" : "pack"} is cut short`);
+      const storedEnd = block.tailSize ?? packEnd;
+      if (storedEnd === undefined) throw new Damage(log.id, "a pack is missing");
+      if (storedEnd < block.at + block.size)
+        throw new Damage(log.id, `a ${key === null ? "tail" : "pack"} is cut short`);
       const at = block.at - start;
       if (deep) {
         const stored = bytes?.subarray(at, at + block.size) ?? Buffer.from(block.data ?? "", "base64");

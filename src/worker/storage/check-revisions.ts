@@ -8,20 +8,20 @@ import { loadFlatRevisions, type RevisionRow, revisionKey } from "./revisions.js
 
 const REVISIONS_AT_ONCE = 2000;
 const RECIPE_BYTES_AT_ONCE = 2 * MIB;
-/** Of revisions that have to be composed. */
-const LAYOUTS_AT_ONCE = 250;
+/** Composing revisions into their flat forms costs more, so it has lower limits. */
+const COMPOSED_AT_ONCE = 250;
 const RANGES_AT_ONCE = 2 * LIMITS.partRanges;
 
-/** Where a walk over a log's revisions is. */
-export interface Walk {
-  /** The last revision that is done. */
+/** How far the check of a log's revisions has come. */
+export interface RevisionCursor {
+  /** The last revision that has been checked. */
   revision: number;
-  /** Whether a recipe so far is at fault, so that any later revision may inherit that. */
+  /** True once a faulty recipe has been found. Any later revision may inherit the fault through its base. */
   suspect: boolean;
 }
 
-export interface Verdict extends Walk {
-  /** The unreadable revisions, in order. */
+export interface Verdict extends RevisionCursor {
+  /** Why each unreadable revision cannot be read, in the order of their numbers. */
   unreadable: Map<number, Damage | KeyFault>;
   more: boolean;
 }
@@ -29,29 +29,31 @@ export interface Verdict extends Walk {
 type Row = RevisionRow & { size: number; ranges: number; base_size: number | null; log_length: number; more: number };
 
 /**
- * Judges the next few of a log's revisions by a survey of its blocks. Each recipe is first checked alone, which
- * proves a sound log sound. Only from the first faulty one on are recipes composed, to see which revisions still
- * hold the bad bytes.
+ * Finds which of a log's next revisions are unreadable, given a survey of its blocks. Each recipe is first checked
+ * alone, which is cheap, and if all pass then all are readable. From the first that fails, revisions are composed into
+ * their flat forms, to see which of them really include the bad bytes.
  */
-export async function judgeRevisions(context: Context, survey: Survey, walk: Walk): Promise<Verdict> {
+export async function judgeRevisions(context: Context, survey: Survey, cursor: RevisionCursor): Promise<Verdict> {
   const log = survey.log.id;
   const rows = await context.db.all(sql<Row>`
     SELECT page.*, (SELECT size FROM revisions WHERE log = ${log} AND number = page.base) AS base_size,
       (SELECT length FROM logs WHERE id = ${log}) AS log_length,
       EXISTS (SELECT 1 FROM revisions WHERE log = ${log} AND number > page.number) AS more
     FROM (
-      SELECT *, sum(length(recipe)) OVER (ORDER BY number) - length(recipe) AS before FROM (
+      SELECT *, sum(length(recipe)) OVER (ORDER BY number) - length(recipe) AS bytesBefore FROM (
         SELECT log, number, base, origin, recipe, size, ranges FROM revisions
-        WHERE log = ${log} AND number > ${walk.revision} ORDER BY number LIMIT ${walk.suspect ? LAYOUTS_AT_ONCE : REVISIONS_AT_ONCE})
-    ) page WHERE before < ${RECIPE_BYTES_AT_ONCE} ORDER BY number`);
-  const first = walk.suspect ? 0 : rows.findIndex((row) => !isSound(row, survey.faults));
-  const suspects = first < 0 ? [] : withinBounds(rows.slice(first));
-  const { judged, unreadable } = await judgeInFull(context, survey, suspects);
+        WHERE log = ${log} AND number > ${cursor.revision} ORDER BY number
+        LIMIT ${cursor.suspect ? COMPOSED_AT_ONCE : REVISIONS_AT_ONCE})
+    ) page WHERE bytesBefore < ${RECIPE_BYTES_AT_ONCE} ORDER BY number`);
+  const first = cursor.suspect ? 0 : rows.findIndex((row) => !isValidAlone(row, survey.faults));
+  const suspects = first < 0 ? [] : asManyAsCanBeComposed(rows.slice(first));
+  const { judged, unreadable } = await judgeByComposing(context, survey, suspects);
   const last = judged.at(-1) ?? rows.at(-1);
-  return { revision: last?.number ?? walk.revision, suspect: first >= 0, unreadable, more: last?.more === 1 };
+  return { revision: last?.number ?? cursor.revision, suspect: first >= 0, unreadable, more: last?.more === 1 };
 }
 
-function isSound(row: Row, faults: Fault[]): boolean {
+/** Whether a recipe has the recorded size, stays within its base and its log, and itself names no faulty range. */
+function isValidAlone(row: Row, faults: Fault[]): boolean {
   try {
     const recipe = decodeRecipe(row);
     return (
@@ -68,16 +70,19 @@ function isSound(row: Row, faults: Fault[]): boolean {
   }
 }
 
-function withinBounds(rows: Row[]): Row[] {
+function asManyAsCanBeComposed(rows: Row[]): Row[] {
   let ranges = 0;
-  return rows.slice(0, LAYOUTS_AT_ONCE).filter((row, index) => {
+  return rows.slice(0, COMPOSED_AT_ONCE).filter((row, index) => {
     ranges += row.ranges;
     return index === 0 || ranges <= RANGES_AT_ONCE;
   });
 }
 
-/** Judges the rows, or if one's recipes are broken, only the first few: a failed load does not say whose. */
-async function judgeInFull(
+/**
+ * Composes the revisions, and looks for faults in their ranges. If a recipe is broken, the whole load fails without
+ * saying whose. It then tries again with fewer revisions, down to one, so `judged` may be only the first of `rows`.
+ */
+async function judgeByComposing(
   context: Context,
   survey: Survey,
   rows: Row[],
@@ -86,17 +91,19 @@ async function judgeInFull(
   const refs = rows.map(({ number }) => ({ log: log.id, revision: number }));
   const unreadable: Verdict["unreadable"] = new Map();
   try {
-    const layouts = await loadFlatRevisions(context, log.owner, refs);
+    const flatRevisions = await loadFlatRevisions(context, log.owner, refs);
     for (const ref of refs) {
-      const flat = layouts.get(revisionKey(ref))?.flat ?? [];
-      const beyond = flat.some((piece) => endOf(piece) > (rows[0] as Row).log_length);
-      const met = flat.flatMap((piece) => faultsIn(faults, piece));
-      const worst = met.find(({ error }) => !error || error instanceof Damage) ?? met[0];
-      if (worst || beyond) unreadable.set(ref.revision, worst?.error ?? new Damage(log.id, "a block is missing"));
+      const flat = flatRevisions.get(revisionKey(ref))?.flat ?? [];
+      const passesEndOfLog = flat.some((piece) => endOf(piece) > (rows[0] as Row).log_length);
+      const faultsMet = flat.flatMap((piece) => faultsIn(faults, piece));
+      // Damage, or a gap, is reported in preference to a missing key: supplying the key would not mend the revision.
+      const worst = faultsMet.find(({ error }) => !error || error instanceof Damage) ?? faultsMet[0];
+      if (worst || passesEndOfLog)
+        unreadable.set(ref.revision, worst?.error ?? new Damage(log.id, "a block is missing"));
     }
   } catch (error) {
     if (!(error instanceof Damage)) throw error;
-    if (rows.length > 1) return judgeInFull(context, survey, rows.slice(0, Math.ceil(rows.length / 16)));
+    if (rows.length > 1) return judgeByComposing(context, survey, rows.slice(0, Math.ceil(rows.length / 16)));
     for (const ref of refs) unreadable.set(ref.revision, error);
   }
   return { judged: rows, unreadable };

@@ -1,115 +1,177 @@
+/*
+ * Collection deletes the revisions that nothing holds. Afterwards the log ranges in the remaining recipes are exactly
+ * the live bytes, so there are no reference counts. `scrub.ts` then removes the other bytes.
+ *
+ * Why a save cannot build on what the sweep is removing, although neither takes a lock:
+ *
+ * 1. The batch that removes a revision's last holder also marks it dead (`markDead`). So a revision that a checkpoint
+ *    holds is never dead.
+ * 2. A save takes its bases and its inherited parts only from live checkpoints, and its own batch checks that those are
+ *    still live (the guards in `checkpoints/save-batch.ts`). D1 runs one batch at a time. If the save comes first, its
+ *    revision exists before the base is marked, and collection finds it as a child. If the removal comes first, the
+ *    save's guard fails, and the save looks again.
+ * 3. So a dead revision never gains a child or a holder. The children that collection reads are all that there will be,
+ *    and it rewrites them before it deletes their base.
+ * 4. Another job might rewrite those recipes between collection's read and its batch. That job raises the log's epoch,
+ *    so collection's batch aborts (`checkAndRaiseEpochs`).
+ * 5. A new recipe names only its own new bytes, at the end of the log, and ranges of its base. So once no recipe names
+ *    a byte, none ever will, and a scrub may remove it while saves go on.
+ */
 import { MIB } from "../../protocol/limits.js";
 import { type Context, logFailure } from "../platform/context.js";
-import { jsonList, jsonRows } from "../platform/json-rows.js";
+import { jsonList, jsonRows, jsonRowsInGroups } from "../platform/json-rows.js";
 import { HOUR, SECOND } from "../platform/platform.js";
-import { each, eachInPieces, named, type Sql, sql } from "../platform/sql.js";
+import { named, type Sql, sql } from "../platform/sql.js";
 import { checkAndRaiseEpochs, markDamaged } from "./logs.js";
-import { covers, logRanges, union } from "./ranges.js";
+import { containsRange, logRanges, union } from "./ranges.js";
 import { compose, decodeRecipe, encodeRecipe, type Recipe } from "./recipes.js";
 import type { RevisionRow } from "./revisions.js";
 
 const ROWS_AT_ONCE = 1000;
 const RECIPE_BYTES_AT_ONCE = 3 * MIB;
-const COLUMNS = sql`r.log, r.number, r.base, r.origin, r.recipe`;
+const REVISION_COLUMNS = sql`r.log, r.number, r.base, r.origin, r.recipe`;
 
-/** The first rows of a query for revisions, as far as both limits allow. `cut` says if that left any out. */
-function bounded(rows: Sql): Sql<RevisionRow & { cut: number }> {
-  return sql`SELECT log, number, base, origin, recipe, total > ${ROWS_AT_ONCE} OR last >= ${RECIPE_BYTES_AT_ONCE} AS cut FROM (
-      SELECT *, max(before) OVER () AS last FROM (
-        SELECT *, count(*) OVER () AS total, sum(length(recipe)) OVER (ORDER BY log, number) - length(recipe) AS before
-        FROM (${rows} LIMIT ${ROWS_AT_ONCE + 1})))
-    WHERE before < ${RECIPE_BYTES_AT_ONCE}`;
-}
+type DeadRevision = RevisionRow & { epoch: number };
+type LimitedRow = RevisionRow & { truncated: number };
+type RebasedChild = { log: number; number: number; base: number | null; recipe: string };
 
 /**
- * Deletes a batch of dead revisions, across logs. A revision whose base dies is first rewritten against its
- * nearest surviving ancestor, or flat if it has none. The log ranges in the remaining recipes are then
- * exactly the live bytes, so nothing needs counting. A log whose recipes are broken is added to `skip`.
- *
- * A dead revision gains no children, since a save must find its base held by a live checkpoint.
- * So the one view that this takes of them stays true until its batch.
+ * Deletes some dead revisions, across logs, in one batch. Each of their children is first rewritten against its nearest
+ * surviving ancestor, with the same content. A log whose recipes are broken is marked as damaged and added to
+ * `skippedLogs`, so that it cannot hold up the others.
  */
 export async function collectRevisions(
   context: Context,
-  skip: number[],
+  skippedLogs: number[],
 ): Promise<{ found: boolean; collected: number }> {
-  const batch = bounded(sql`SELECT ${COLUMNS} FROM revisions r INDEXED BY revisions_dead
-    WHERE r.dead = 1 AND r.log NOT IN (${jsonList(skip)}) ORDER BY r.log, r.number`);
-  // For a pair that is absent, NOT IN scans the whole list in search of a NULL.
-  const outside = sql`((+r.log, +r.number) IN (SELECT log, number FROM d)) IS NOT TRUE`;
-  const next = sql`SELECT ${COLUMNS} FROM d CROSS JOIN revisions r ON r.log = d.log AND r.number = d.number + 1 WHERE ${outside}`;
-  const branching = sql`SELECT ${COLUMNS} FROM d CROSS JOIN revisions r INDEXED BY revisions_branching
-    ON r.log = d.log AND r.base = d.number AND r.base <> r.number - 1 WHERE ${outside}`;
-  const following = (rows: Sql): Sql<RevisionRow & { cut: number }> =>
-    sql`WITH d AS MATERIALIZED (SELECT log, number FROM (${batch})) ${bounded(rows)}`;
-  const { dead, heirs, flatNext } = await context.db.read({
-    dead: sql<RevisionRow & { epoch: number }>`SELECT d.*, l.epoch FROM (${batch}) d CROSS JOIN logs l ON l.id = d.log`,
-    heirs: following(sql`${next} AND r.base = d.number UNION ALL ${branching}`),
-    flatNext: following(sql`${next} AND r.base IS NULL`),
-  });
+  const { dead, children, flatSuccessors } = await loadDeadRevisions(context, skippedLogs);
   if (dead.length === 0) return { found: false, collected: 0 };
 
-  const heirsOf = Map.groupBy(heirs, (row) => row.log);
-  const flatNextOf = Map.groupBy(flatNext, (row) => row.log);
-  const rebased: [log: number, number: number, base: number | null, recipe: string][] = [];
-  const logs: { id: number; epoch: number; lostBytes: boolean }[] = [];
-  let complete = !heirs[0]?.cut;
+  const childrenOf = Map.groupBy(children, (row) => row.log);
+  const flatSuccessorsOf = Map.groupBy(flatSuccessors, (row) => row.log);
+  const rebased: RebasedChild[] = [];
+  const logs: { id: number; epoch: number; mayLoseBytes: boolean }[] = [];
+  let allChildrenRebased = !children[0]?.truncated;
   let recipeBytes = 0;
-  for (const [log, rows] of Map.groupBy(dead, (row) => row.log)) {
+  for (const [log, deadOfLog] of Map.groupBy(dead, (row) => row.log)) {
     try {
-      const byNumber = new Map(rows.map((row) => [row.number, row]));
-      const kept = (flatNextOf.get(log) ?? []).map(decodeRecipe);
-      for (const heir of heirsOf.get(log) ?? []) {
-        complete &&= recipeBytes < RECIPE_BYTES_AT_ONCE;
-        if (recipeBytes >= RECIPE_BYTES_AT_ONCE) break;
-        const { base, recipe } = rebase(heir, byNumber);
+      const deadByNumber = new Map(deadOfLog.map((row) => [row.number, row]));
+      const survivingRecipes = (flatSuccessorsOf.get(log) ?? []).map(decodeRecipe);
+      for (const child of childrenOf.get(log) ?? []) {
+        if (recipeBytes >= RECIPE_BYTES_AT_ONCE) {
+          allChildrenRebased = false;
+          break;
+        }
+        const { base, recipe } = rebase(child, deadByNumber);
         const encoded = encodeRecipe(recipe);
-        rebased.push([log, heir.number, base, encoded]);
+        rebased.push({ log, number: child.number, base, recipe: encoded });
         recipeBytes += encoded.length;
-        kept.push(recipe);
+        survivingRecipes.push(recipe);
       }
-      // A history that only grew loses no bytes with its old checkpoints, and needs no scrub.
-      const held = union(kept.flatMap(logRanges));
-      const lostBytes = rows.some((row) => logRanges(decodeRecipe(row)).some((range) => !covers(held, range)));
-      logs.push({ id: log, epoch: rows[0]?.epoch ?? 0, lostBytes });
+      // A scrub reads every recipe of a log, so it is asked for only if bytes may have died. None did if the surviving
+      // recipes at hand name all that the dead ones named, as in a history that only grew. Recipes that are not at hand
+      // may name the rest: the scrub then finds nothing to remove.
+      const stillNamed = union(survivingRecipes.flatMap(logRanges));
+      const mayLoseBytes = deadOfLog.some((row) =>
+        logRanges(decodeRecipe(row)).some((range) => !containsRange(stillNamed, range)),
+      );
+      logs.push({ id: log, epoch: deadOfLog[0]?.epoch ?? 0, mayLoseBytes });
     } catch (error) {
       logFailure(context, "collect", error);
-      skip.push(log);
+      skippedLogs.push(log);
       await markDamaged(context, [log]);
       return { found: true, collected: 0 };
     }
   }
 
-  const now = context.now();
-  // Each scrub leaves its old packs for the grace period, so a log that keeps losing bytes is scrubbed hourly.
-  const pause = Math.min(HOUR, context.settings.graceSeconds * SECOND);
-  const touched = each(logs.map(({ id, lostBytes }) => [id, lostBytes]));
-  const deletion = [
-    named(
-      "delete-dead-revisions",
-      sql`DELETE FROM revisions WHERE (log, number) IN (${jsonRows(["log", "number"], dead)})`,
-    ),
-    sql`UPDATE logs SET scrub_at = max(${now}, scrubbed_at + ${pause})
-      WHERE id IN (SELECT value ->> 0 FROM ${touched} WHERE value ->> 1) AND scrub_at IS NULL`,
-    sql`UPDATE logs SET scrub_at = 0
-      WHERE id IN (SELECT value ->> 0 FROM ${touched}) AND NOT EXISTS (SELECT 1 FROM revisions WHERE log = logs.id)`,
-  ];
   await context.db.write([
     ...checkAndRaiseEpochs(logs),
-    ...eachInPieces(rebased).map(
-      (piece) => sql`UPDATE revisions SET base = h.value ->> 2, origin = 0, recipe = h.value ->> 3
-        FROM ${piece} h WHERE log = h.value ->> 0 AND number = h.value ->> 1`,
+    ...jsonRowsInGroups(["log", "number", "base", "recipe"], rebased).map(
+      (group) => sql`UPDATE revisions SET base = child.base, origin = 0, recipe = child.recipe
+        FROM (${group}) child WHERE revisions.log = child.log AND revisions.number = child.number`,
     ),
-    ...(complete ? deletion : []),
+    // While any child still has a dead base, nothing is deleted. The next call finds the same dead revisions, with
+    // fewer children.
+    ...(allChildrenRebased ? [deleteRevisions(dead), ...scheduleScrubs(context, logs)] : []),
   ]);
-  return { found: true, collected: complete ? dead.length : 0 };
+  return { found: true, collected: allChildrenRebased ? dead.length : 0 };
 }
 
-function rebase(heir: RevisionRow, dead: Map<number | null, RevisionRow>): { base: number | null; recipe: Recipe } {
-  const chain = [heir];
-  for (let link = dead.get(heir.base); link; link = dead.get(link.base)) {
-    if ((link.base ?? 0) >= link.number) throw new RangeError("A revision's base is not older than itself");
-    chain.push(link);
+/**
+ * Chooses the dead revisions to collect, and reads in the same view two kinds of revision that are not among them:
+ * `children`, whose base is a chosen one, and `flatSuccessors`, flat revisions that directly follow a chosen one. A
+ * flat successor was usually a child until it was flattened, so it is likely to name the same bytes.
+ */
+function loadDeadRevisions(
+  context: Context,
+  skippedLogs: number[],
+): Promise<{ dead: DeadRevision[]; children: LimitedRow[]; flatSuccessors: LimitedRow[] }> {
+  const firstDead = withinLimits(sql`SELECT ${REVISION_COLUMNS} FROM revisions r INDEXED BY revisions_dead
+    WHERE r.dead = 1 AND r.log NOT IN (${jsonList(skippedLogs)})
+    ORDER BY r.log, r.number`);
+  const besideDead = (rows: Sql): Sql<LimitedRow> =>
+    sql`WITH chosen AS MATERIALIZED (SELECT log, number FROM (${firstDead})) ${withinLimits(rows)}`;
+  // This is NOT IN, spelled so that it uses an index. For a pair that is absent, SQLite's NOT IN scans the whole list
+  // in search of a NULL.
+  const notChosen = sql`((+r.log, +r.number) IN (SELECT log, number FROM chosen)) IS NOT TRUE`;
+  // Most children have the number after their base's, and are found by that. Only the others are in an index.
+  const successors = sql`SELECT ${REVISION_COLUMNS} FROM chosen
+    CROSS JOIN revisions r ON r.log = chosen.log AND r.number = chosen.number + 1
+    WHERE ${notChosen}`;
+  const otherChildren = sql`SELECT ${REVISION_COLUMNS} FROM chosen
+    CROSS JOIN revisions r INDEXED BY revisions_branching
+      ON r.log = chosen.log AND r.base = chosen.number AND r.base <> r.number - 1
+    WHERE ${notChosen}`;
+  return context.db.read({
+    dead: sql<DeadRevision>`SELECT r.*, l.epoch FROM (${firstDead}) r CROSS JOIN logs l ON l.id = r.log`,
+    children: besideDead(sql`${successors} AND r.base = chosen.number UNION ALL ${otherChildren}`),
+    flatSuccessors: besideDead(sql`${successors} AND r.base IS NULL`),
+  });
+}
+
+/** The first rows of a query for revisions, as many as both limits allow. `truncated` says if any were left out. */
+function withinLimits(rows: Sql): Sql<LimitedRow> {
+  return sql`SELECT log, number, base, origin, recipe,
+      rowCount > ${ROWS_AT_ONCE} OR bytesBeforeLast >= ${RECIPE_BYTES_AT_ONCE} AS truncated
+    FROM (
+      SELECT *, max(bytesBefore) OVER () AS bytesBeforeLast FROM (
+        SELECT *, count(*) OVER () AS rowCount,
+          sum(length(recipe)) OVER (ORDER BY log, number) - length(recipe) AS bytesBefore
+        FROM (${rows} LIMIT ${ROWS_AT_ONCE + 1})))
+    WHERE bytesBefore < ${RECIPE_BYTES_AT_ONCE}`;
+}
+
+/**
+ * Composes a child's recipe with those of its dead ancestors. The result has the same content, and its base is the
+ * nearest ancestor that stays. If none stays, the result is flat.
+ */
+function rebase(child: RevisionRow, dead: Map<number | null, RevisionRow>): { base: number | null; recipe: Recipe } {
+  const chain = [child];
+  for (let ancestor = dead.get(child.base); ancestor; ancestor = dead.get(ancestor.base)) {
+    if ((ancestor.base ?? 0) >= ancestor.number) throw new RangeError("A revision's base is not older than itself");
+    chain.push(ancestor);
   }
   return { base: chain.at(-1)?.base ?? null, recipe: compose(chain.reverse().map(decodeRecipe)) };
+}
+
+function deleteRevisions(dead: RevisionRow[]): Sql {
+  return named(
+    "delete-dead-revisions",
+    sql`DELETE FROM revisions WHERE (log, number) IN (${jsonRows(["log", "number"], dead)})`,
+  );
+}
+
+/** Puts logs on the sweep's list for scrubbing. It goes after `deleteRevisions` in the batch. */
+function scheduleScrubs(context: Context, logs: { id: number; mayLoseBytes: boolean }[]): Sql[] {
+  // Each scrub leaves the packs that it replaced in R2 for the grace period. To bound that garbage, a log that keeps
+  // losing bytes is scrubbed at most once an hour.
+  const pause = Math.min(HOUR, context.settings.graceSeconds * SECOND);
+  const collected = jsonRows(["id", "mayLoseBytes"], logs);
+  return [
+    sql`UPDATE logs SET scrub_at = max(${context.now()}, scrubbed_at + ${pause})
+      WHERE id IN (SELECT id FROM (${collected}) WHERE mayLoseBytes) AND scrub_at IS NULL`,
+    // A log with no revision left need not wait. `dropEmptyLogs` finds it by a `scrub_at` of 0.
+    sql`UPDATE logs SET scrub_at = 0
+      WHERE id IN (SELECT id FROM (${collected})) AND NOT EXISTS (SELECT 1 FROM revisions WHERE log = logs.id)`,
+  ];
 }

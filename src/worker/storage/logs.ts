@@ -1,9 +1,9 @@
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
-import { jsonList } from "../platform/json-rows.js";
-import { each, type Sql, sql } from "../platform/sql.js";
+import { jsonList, jsonRows } from "../platform/json-rows.js";
+import { type Sql, sql } from "../platform/sql.js";
 
-/** A log as a job that rewrites it saw it. */
+/** A log's row as a job read it, before planning a rewrite of its recipes or blocks. */
 export interface LogState {
   id: number;
   owner: number;
@@ -16,21 +16,31 @@ export function logState(log: number): Sql<LogState> {
 }
 
 /**
- * Opens every batch that rewrites recipes or blocks. It aborts if another such batch has come since the
- * logs were read. Saves only add to a log, so they neither check nor raise the epoch.
+ * The first statements of every batch that rewrites or deletes recipes or blocks: collecting, scrubbing, packing,
+ * flattening and gathering.
+ *
+ * Such a job reads a log, works out a change, and commits it later. The batch aborts unless the log's epoch is still
+ * the one that the job read, and then raises it. So of two jobs that read the same state only one commits, and no job
+ * acts on recipes or blocks that another has replaced.
+ *
+ * A save does not check the epoch, because it only adds to a log. It therefore never waits for these jobs.
  */
 export function checkAndRaiseEpochs(logs: readonly Pick<LogState, "id" | "epoch">[]): Sql[] {
-  const seen = each(logs.map(({ id, epoch }) => [id, epoch]));
+  const seen = jsonRows(["id", "epoch"], logs);
   return [
     guard(
       "log-epoch-unchanged",
-      sql`(SELECT count(*) FROM ${seen} s JOIN logs l ON l.id = s.value ->> 0 AND l.epoch = s.value ->> 1) = ${logs.length}`,
+      sql`(SELECT count(*) FROM (${seen}) seen JOIN logs l ON l.id = seen.id AND l.epoch = seen.epoch)
+        = ${logs.length}`,
     ),
-    sql`UPDATE logs SET epoch = epoch + 1 WHERE id IN (SELECT value ->> 0 FROM ${seen})`,
+    sql`UPDATE logs SET epoch = epoch + 1 WHERE id IN (SELECT id FROM (${seen}))`,
   ];
 }
 
-/** No later save builds on a damaged log, and taking its label away makes the next one start a new log. */
+/**
+ * Marks logs as damaged, given as a query for their ids. No later save builds on a damaged log. Its label is removed
+ * too, so that the next save of the part starts a new log.
+ */
 export function setDamaged(logs: Sql): Sql {
   return sql`UPDATE logs SET damaged = 1, label = NULL WHERE id IN (${logs}) AND NOT damaged`;
 }
@@ -39,16 +49,23 @@ export function markDamaged(context: Context, logs: number[]): Promise<unknown> 
   return context.db.writeRepeatable([setDamaged(jsonList(logs))]);
 }
 
-/** Starts the grace period of the packs that the condition selects. Their blocks must be gone. */
+/**
+ * Marks the packs that the condition selects as garbage, which starts their grace period. The same batch must delete
+ * their blocks' rows. Their objects stay in R2 meanwhile, for reads under way and for a rewound database.
+ */
 export function retirePacks(context: Context, condition: Sql): Sql {
   return sql`UPDATE packs SET state = 'garbage', log = NULL, since = ${context.now()} WHERE ${condition}`;
 }
 
-/** Deletes the tails that the condition selects, and notes when, for the keys that they were under. */
+/**
+ * Deletes the tails that the condition selects, and records the time for each encryption key that they used. Rewinding
+ * D1 would bring those tails back, so the time tells an operator how long an old key is still needed.
+ */
 export function deleteTails(context: Context, condition: Sql): Sql[] {
   return [
     sql`UPDATE store SET tails_deleted_at = json_patch(tails_deleted_at, used.times) FROM (
-        SELECT json_group_object(key_id, ${context.now()}) AS times FROM (SELECT DISTINCT key_id FROM tails WHERE ${condition} AND key_id <> '')
+        SELECT json_group_object(key_id, ${context.now()}) AS times
+        FROM (SELECT DISTINCT key_id FROM tails WHERE ${condition} AND key_id <> '')
       ) used WHERE used.times <> '{}'`,
     sql`DELETE FROM tails WHERE ${condition}`,
   ];

@@ -6,13 +6,16 @@ import type { Range } from "./recipes.js";
 
 /** R2's most keys in one delete or one page of a list. */
 export const OBJECTS_PER_CALL = 1000;
+/** R2's errors end in a code. This one means that a range starts past the end of its object. */
 const BAD_RANGE = /\(10039\)/;
 const NO_CODE = /\(0\)$/;
 
-/** Every R2 call is safe to repeat: objects never change, and keys are never reused. */
-async function call<Result>(
+/**
+ * Makes an R2 call, up to three times. Any call is safe to repeat, as objects never change and keys are never reused.
+ */
+async function callWithRetries<Result>(
   context: Context,
-  pause: number,
+  minPause: number,
   work: (bucket: R2Bucket) => Promise<Result>,
 ): Promise<Result> {
   for (let attempt = 1; ; attempt++) {
@@ -22,7 +25,7 @@ async function call<Result>(
     } catch (error) {
       if (attempt === 3)
         throw new ApiError("UNAVAILABLE", "The object store did not answer", { hint: "Try again." }, error);
-      await context.sleep(pause);
+      await context.sleep(minPause);
       await backOff(context, attempt, 20);
     }
   }
@@ -30,19 +33,19 @@ async function call<Result>(
 
 export async function putObject(context: Context, key: string, bytes: Uint8Array): Promise<void> {
   const options = { sha256: sha256(bytes) };
-  // R2 takes one write a second to a key.
-  await call(context, SECOND, (bucket) => bucket.put(key, bytes, options));
+  // R2 allows one write a second to the same key, so a retry waits at least that long.
+  await callWithRetries(context, SECOND, (bucket) => bucket.put(key, bytes, options));
 }
 
-/** Undefined if there is no such object. Shorter than asked if the object has been cut. */
+/** A range of an object, or undefined if there is no such object. The result is short if the object ends too soon. */
 export function getObject(context: Context, key: string, { start, length }: Range): Promise<Uint8Array | undefined> {
-  return call(context, 0, async (bucket) => {
+  return callWithRetries(context, 0, async (bucket) => {
     try {
       const object = await bucket.get(key, { range: { offset: start, length } });
       return object ? new Uint8Array(await object.arrayBuffer()) : undefined;
     } catch (error) {
       if (BAD_RANGE.test(String(error))) return new Uint8Array();
-      // The local store gives no code for a range of an empty object.
+      // For a range of an empty object, miniflare's R2 throws an error without a code.
       if (NO_CODE.test(String(error)) && (await bucket.head(key))?.size === 0) return new Uint8Array();
       throw error;
     }
@@ -51,15 +54,15 @@ export function getObject(context: Context, key: string, { start, length }: Rang
 
 /** Undefined if there is no such object. */
 export async function objectSize(context: Context, key: string): Promise<number | undefined> {
-  return (await call(context, 0, (bucket) => bucket.head(key)))?.size;
+  return (await callWithRetries(context, 0, (bucket) => bucket.head(key)))?.size;
 }
 
 export function deleteObjects(context: Context, keys: string[]): Promise<void> {
-  return call(context, 0, (bucket) => bucket.delete(keys));
+  return callWithRetries(context, 0, (bucket) => bucket.delete(keys));
 }
 
 export function listObjects(context: Context, prefix: string, startAfter: string | undefined): Promise<R2Objects> {
-  return call(context, 0, (bucket) =>
+  return callWithRetries(context, 0, (bucket) =>
     bucket.list({ prefix, limit: OBJECTS_PER_CALL, ...(startAfter && { startAfter }) }),
   );
 }

@@ -3,17 +3,33 @@ import { MIB } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
 import { randomId, randomText } from "../platform/ids.js";
-import { each, eachInPieces, type Sql, sql } from "../platform/sql.js";
+import { jsonRows, jsonRowsInGroups } from "../platform/json-rows.js";
+import { type Sql, sql } from "../platform/sql.js";
 import { BLOCK_BYTES, type EncodedBlock, encodeBlock } from "./blocks.js";
 import { putObject } from "./objects.js";
 
+/** The most stored bytes in one pack. As everywhere here, a `size` is stored bytes, and a `length` is uncompressed. */
 export const PACK_BYTES = 4 * MIB;
-/** Bounds the work of rewriting a pack whose blocks compress very well. */
+/** The most uncompressed bytes in one pack, which bounds the work of rewriting one that compresses very well. */
 export const PACK_LENGTH = 32 * MIB;
-/** What a `PackWriter` holds at most: a pack's blocks, and the same joined for R2. */
+/** The most memory that a `PackWriter` uses: a pack's blocks, and a copy of them joined for R2. */
 export const PACK_WRITER_BYTES = 2 * PACK_BYTES;
 /** As many connections as a Worker may have waiting. */
 const PUTS_AT_ONCE = 6;
+/** A pack's key in R2 is `<store id>/<owner>/<name>`, with a random name of this length. */
+const NAME_LENGTH = 20;
+
+/** A row of `blocks`. */
+interface BlockRow {
+  log: number;
+  start: number;
+  length: number;
+  live: number;
+  id: number;
+  pack: number;
+  at: number;
+  size: number;
+}
 
 interface OpenPack {
   id: number;
@@ -24,25 +40,22 @@ interface OpenPack {
 }
 
 /**
- * Puts blocks into new packs. The packs stay staged, and so unseen, until a batch runs `commit()`.
- * A pack's row is written before its object, so the sweep finds whatever a failure leaves behind.
+ * Puts blocks into new packs, in three steps:
+ *
+ * 1. `write` and `add` collect blocks in memory.
+ * 2. `flush` inserts each pack's row as "staged", and then puts its object in R2. The row comes first so that, wherever
+ *    a failure strikes, the sweep can find the object and delete it.
+ * 3. `commit` gives the statements that insert the blocks' rows. Until a batch runs them, no reader sees the packs.
  */
 export class PackWriter {
   /** The stored size of all blocks added. */
   size = 0;
   private readonly context: Context;
   private readonly owner: number;
-  private readonly blocks: [
-    log: number,
-    start: number,
-    length: number,
-    live: number,
-    id: number,
-    pack: number,
-    at: number,
-    size: number,
-  ][] = [];
-  private readonly staged: [id: number, log: number][] = [];
+  private readonly blocks: BlockRow[] = [];
+  /** The packs that `flush` has dealt with. */
+  private readonly staged: { id: number; log: number }[] = [];
+  /** The packs that are still in memory. */
   private open: OpenPack[] = [];
 
   constructor(context: Context, owner: number) {
@@ -61,14 +74,18 @@ export class PackWriter {
     }
   }
 
-  async add(log: number, start: number, { id, length, stored }: EncodedBlock, live = length): Promise<void> {
+  /**
+   * Adds an encoded block at address `start` of a log. `liveBytes` is its length, less any bytes that a scrub has
+   * replaced by zeros.
+   */
+  async add(log: number, start: number, { id, length, stored }: EncodedBlock, liveBytes = length): Promise<void> {
     if (this.open.reduce((size, pack) => size + pack.size, stored.length) > PACK_BYTES) await this.flush();
     let pack = this.open.at(-1);
     if (pack?.log !== log || pack.length + length > PACK_LENGTH) {
       pack = { id: randomId(this.context), log, size: 0, length: 0, pieces: [] };
       this.open.push(pack);
     }
-    this.blocks.push([log, start, length, live, id, pack.id, pack.size, stored.length]);
+    this.blocks.push({ log, start, length, live: liveBytes, id, pack: pack.id, at: pack.size, size: stored.length });
     pack.pieces.push(stored);
     pack.size += stored.length;
     pack.length += length;
@@ -80,19 +97,25 @@ export class PackWriter {
     const { context, open } = this;
     if (open.length === 0) return;
     this.open = [];
-    const rows = each(open.map(({ id, size, length }) => [id, randomText(context, 20), size, length]));
-    this.staged.push(...open.map(({ id, log }): [number, number] => [id, log]));
+    const packs = jsonRows(
+      ["id", "name", "size", "length"],
+      open.map(({ id, size, length }) => ({ id, name: randomText(context, NAME_LENGTH), size, length })),
+    );
+    this.staged.push(...open.map(({ id, log }) => ({ id, log })));
     const { keys } = await context.db.writeRepeatable(
       [
+        // OR IGNORE makes it safe to send this batch again when D1's reply is lost.
         sql`INSERT OR IGNORE INTO packs (id, key, state, since, size, length, key_id)
-          SELECT value ->> 0, store.id || ${`/${this.owner.toString(36)}/`} || (value ->> 1), 'staged', ${context.now()},
-            value ->> 2, value ->> 3, ${context.settings.writeKey}
-          FROM ${rows}, store`,
+          SELECT pack.id, store.id || ${`/${this.owner.toString(36)}/`} || pack.name, 'staged', ${context.now()},
+            pack.size, pack.length, ${context.settings.writeKey}
+          FROM (${packs}) pack, store`,
       ],
       {
-        // An id that was already taken has another key, and must never be written to.
-        keys: sql<{ id: number; key: string }>`SELECT p.id, p.key FROM ${rows} r JOIN packs p ON p.id = r.value ->> 0
-          WHERE substr(p.key, -20) = r.value ->> 1`,
+        // OR IGNORE would also hide a random id that another pack already has. That pack's key ends in another name, so
+        // it is left out here, and its object is never overwritten.
+        keys: sql<{ id: number; key: string }>`SELECT p.id, p.key
+          FROM (${packs}) pack JOIN packs p ON p.id = pack.id
+          WHERE substr(p.key, ${-NAME_LENGTH}) = pack.name`,
       },
     );
     if (keys.length < open.length) throw new Error("A new pack's id is taken");
@@ -101,39 +124,48 @@ export class PackWriter {
       const puts = keys
         .slice(first, first + PUTS_AT_ONCE)
         .map(({ id, key }) => putObject(context, key, concatBytes(contents.get(id) ?? [])));
-      // All must have ended before a failure lets the sweep delete their objects.
+      // Every put must have ended before a failure is thrown. A failure hands the packs to the sweep, and a put that
+      // landed after the sweep's delete would leave an object without a row.
       await Promise.allSettled(puts);
       await Promise.all(puts);
     }
   }
 
-  /** Makes the packs live. With `atEnd`, the blocks' starts count from the end of their log as the batch finds it. */
+  /**
+   * The statements that turn the packs from staged to live, and insert their blocks. With `atEnd`, the blocks'
+   * addresses count from the end of their log as the batch finds it. Without it, they are the final addresses.
+   */
   commit({ atEnd }: { atEnd: boolean }): Sql[] {
     if (this.staged.length === 0) return [];
-    const staged = each(this.staged);
+    const staged = jsonRows(["id", "log"], this.staged);
     return [
-      // The sweep gives up on a staged pack in the end. It marks the row first, which fences this writer out.
+      // The sweep gives up on a pack that stays staged for an hour. It marks the row as garbage before it deletes the
+      // object, so a slow writer fails here, and never commits blocks whose object may be gone.
       guard(
         "packs-still-staged",
-        sql`(SELECT count(*) FROM ${staged} s JOIN packs p ON p.id = s.value ->> 0 WHERE p.state = 'staged') = ${this.staged.length}`,
+        sql`(SELECT count(*) FROM (${staged}) staged JOIN packs p ON p.id = staged.id WHERE p.state = 'staged')
+          = ${this.staged.length}`,
       ),
-      sql`UPDATE packs SET state = 'live', log = s.value ->> 1 FROM ${staged} s WHERE packs.id = s.value ->> 0`,
-      ...eachInPieces(this.blocks).map(
-        (blocks) => sql`INSERT INTO blocks (log, start, length, live, id, pack, at, size)
-          SELECT l.id, (value ->> 1) + l.length * ${atEnd}, value ->> 2, value ->> 3, value ->> 4, value ->> 5, value ->> 6, value ->> 7
-          FROM ${blocks} JOIN logs l ON l.id = value ->> 0`,
+      sql`UPDATE packs SET state = 'live', log = staged.log FROM (${staged}) staged WHERE packs.id = staged.id`,
+      ...jsonRowsInGroups(["log", "start", "length", "live", "id", "pack", "at", "size"], this.blocks).map(
+        (group) => sql`INSERT INTO blocks (log, start, length, live, id, pack, at, size)
+          SELECT l.id, b.start + iif(${atEnd}, l.length, 0), b.length, b.live, b.id, b.pack, b.at, b.size
+          FROM (${group}) b JOIN logs l ON l.id = b.log`,
       ),
     ];
   }
 
-  /** Hands the packs to the sweep sooner than it would take them. Harmless if they were committed after all. */
+  /**
+   * Marks the packs as garbage after a failure, so that the sweep need not wait an hour to give up on them. If the
+   * batch was committed and only its reply was lost, the packs are no longer staged, and this changes nothing.
+   */
   abandon(): void {
     const { context, staged } = this;
     if (staged.length === 0) return;
     context.defer("abandon", () =>
       context.db.writeRepeatable([
         sql`UPDATE packs SET state = 'garbage', since = ${context.now()}
-          WHERE id IN (SELECT value ->> 0 FROM ${each(staged)}) AND state = 'staged'`,
+          WHERE id IN (${jsonRows(["id"], staged)}) AND state = 'staged'`,
       ]),
     );
   }

@@ -11,7 +11,7 @@ export function union(ranges: readonly Range[], gap = 0): Range[] {
   return joined;
 }
 
-/** What of `range` lies in `sorted`, a result of `union`. */
+/** The pieces of `range` that lie in `sorted`, which must be a result of `union`. */
 export function intersect(sorted: readonly Range[], range: Range): Range[] {
   const shared: Range[] = [];
   let index = Math.max(
@@ -26,10 +26,12 @@ export function intersect(sorted: readonly Range[], range: Range): Range[] {
   return shared;
 }
 
-export function covers(sorted: readonly Range[], range: Range): boolean {
+/** Whether every byte of `range` lies in `sorted`, which must be a result of `union`. */
+export function containsRange(sorted: readonly Range[], range: Range): boolean {
   return lengthOf(intersect(sorted, range)) === range.length;
 }
 
+/** The ranges of the log that a recipe names itself, without those that it takes through its base. */
 export function logRanges(recipe: Recipe): Range[] {
   return recipe.filter((piece) => !piece.fromBase);
 }

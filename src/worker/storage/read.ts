@@ -11,17 +11,19 @@ import { type Fetch, type LogRange, planRead, type ReadPlan, type StoredBlock, W
 import { endOf, lengthOf, type Range, RecipeIndex } from "./recipes.js";
 import { type FlatRevision, loadFlatRevisions, type RevisionRef, revisionKey } from "./revisions.js";
 
-/** A stretch of a revision's content. */
+/** A range of a revision's content. Its `start` is an offset in that content, and not an address of the log. */
 export interface Slice extends RevisionRef, Range {}
 
+/** How much of the packs a read fetches before it needs them. */
 const AHEAD_BYTES = 8 * MIB;
 const GETS_AT_ONCE = 5;
-/** What a read of any size holds, about: the packs in hand and on their way, and two windows. */
+/** About the most memory that a read of any size uses: the fetched packs, and two windows of output. */
 const READ_BYTES = AHEAD_BYTES + 2 * WINDOW_BYTES;
-const MAX_FRESH_STARTS = 16;
+const MAX_RESTARTS = 16;
 
-/** The log was rewritten under the read, which must look again where its bytes lie. */
-class Moved extends Error {
+/** The log was scrubbed or repacked during the read, which must look up again where its bytes lie. */
+class LogRewritten extends Error {
+  /** The GET that found no object, if that is how the read noticed. */
   readonly missing: Fetch | undefined;
 
   constructor(missing?: Fetch) {
@@ -36,33 +38,37 @@ export function wholeRevision({ log, revision, size }: RevisionRef & { size: num
 
 /**
  * Streams slices, one after another, in bounded memory. Every block is checked before its bytes are given.
- * `known` saves a query when the caller has already loaded the slices' layouts.
+ *
+ * A read takes no lock. If the sweep rewrites the log meanwhile, the read loads the recipes and blocks again, and goes
+ * on from the byte that it had reached. `preloaded` saves the first query, if the caller has the flat revisions.
  */
 export async function* readSlices(
   context: Context,
   owner: number,
   slices: readonly Slice[],
-  known?: Map<string, FlatRevision>,
+  preloaded?: Map<string, FlatRevision>,
 ): AsyncGenerator<Uint8Array, void> {
   const total = lengthOf(slices);
   const lease = await context.lease(Math.min(READ_BYTES, 2 * total));
-  const missing = new Set<string>();
+  const missingKeys = new Set<string>();
   try {
-    for (let done = 0, starts = 0; done < total; starts++) {
-      const layouts = (starts === 0 && known) || (await loadFlatRevisions(context, owner, slices));
+    for (let bytesSent = 0, restarts = 0; bytesSent < total; restarts++) {
+      const flatRevisions = (restarts === 0 && preloaded) || (await loadFlatRevisions(context, owner, slices));
       try {
-        const plan = await planSlices(context, owner, after(slices, done), layouts);
+        const plan = await planSlices(context, owner, skipBytes(slices, bytesSent), flatRevisions);
         for await (const window of runPlan(context, owner, plan)) {
-          done += window.length;
+          bytesSent += window.length;
           lease.renew();
           yield window;
         }
       } catch (error) {
-        if (!(error instanceof Moved)) throw error;
-        // A pack that D1 still names after its object was found missing has not moved: it is lost.
-        if (error.missing && missing.has(error.missing.key)) throw new Damage(error.missing.log, "a pack is missing");
-        if (error.missing) missing.add(error.missing.key);
-        if (starts === MAX_FRESH_STARTS) throw new ApiError("UNAVAILABLE", "The part kept moving while it was read");
+        if (!(error instanceof LogRewritten)) throw error;
+        // A missing object usually means that its pack was replaced. But if D1 still names the same pack after a
+        // restart, the object is lost.
+        if (error.missing && missingKeys.has(error.missing.key))
+          throw new Damage(error.missing.log, "a pack is missing");
+        if (error.missing) missingKeys.add(error.missing.key);
+        if (restarts === MAX_RESTARTS) throw new ApiError("UNAVAILABLE", "The part kept moving while it was read");
       }
     }
   } catch (error) {
@@ -73,16 +79,16 @@ export async function* readSlices(
   }
 }
 
-/** The bytes of each slice. The caller bounds their total. */
+/** Reads each slice into memory. The caller must bound their total length. */
 export async function readAll(
   context: Context,
   owner: number,
   slices: readonly Slice[],
-  known?: Map<string, FlatRevision>,
+  preloaded?: Map<string, FlatRevision>,
 ): Promise<Uint8Array[]> {
   const bytes = new Uint8Array(lengthOf(slices));
   let at = 0;
-  for await (const window of readSlices(context, owner, slices, known)) {
+  for await (const window of readSlices(context, owner, slices, preloaded)) {
     bytes.set(window, at);
     at += window.length;
   }
@@ -93,8 +99,8 @@ export async function readAll(
   });
 }
 
-function after(slices: readonly Slice[], done: number): Slice[] {
-  let skip = done;
+function skipBytes(slices: readonly Slice[], count: number): Slice[] {
+  let skip = count;
   return slices.flatMap((slice) => {
     const cut = Math.min(skip, slice.length);
     skip -= cut;
@@ -102,27 +108,31 @@ function after(slices: readonly Slice[], done: number): Slice[] {
   });
 }
 
-/** Finds the blocks that hold the slices today. Tails come with the query, so packing cannot take them away. */
+/**
+ * Finds the blocks that hold the slices now, and plans the GETs. The tails' bytes come in the same query as the list of
+ * blocks, so packing cannot delete a tail between the two.
+ */
 export async function planSlices(
   context: Context,
   owner: number,
   slices: readonly Slice[],
-  layouts: Map<string, FlatRevision>,
+  flatRevisions: Map<string, FlatRevision>,
 ): Promise<ReadPlan> {
-  const rulers = new Map([...layouts].map(([key, { flat }]) => [key, new RecipeIndex(flat)]));
+  const indexes = new Map([...flatRevisions].map(([key, { flat }]) => [key, new RecipeIndex(flat)]));
   const ranges = slices.flatMap((slice): LogRange[] => {
-    const ruler = rulers.get(revisionKey(slice));
-    if (!ruler) throw new ApiError("NOT_FOUND", "The part was deleted while it was being read");
-    return ruler.slice(slice.start, slice.length).map(({ start, length }) => ({ log: slice.log, start, length }));
+    const index = indexes.get(revisionKey(slice));
+    if (!index) throw new ApiError("NOT_FOUND", "The part was deleted while it was being read");
+    return index.slice(slice.start, slice.length).map(({ start, length }) => ({ log: slice.log, start, length }));
   });
   const byLog = Map.groupBy(ranges, (range) => range.log);
-  // Spans that lie further apart than any block is long cannot find the same block twice.
+  // Ranges that are less than a block apart are joined into one span, so that no block is found, and sent, twice.
   const spans = jsonRows(
     ["log", "start", "end"],
     [...byLog].flatMap(([log, ofLog]) =>
       union(ofLog, MAX_BLOCK_BYTES).map((span) => ({ log, start: span.start, end: endOf(span) })),
     ),
   );
+  // No block is as long as `MAX_BLOCK_BYTES`, which gives the search by `start` its lower bound.
   const overlapsSpan = sql`b.log = span.log AND b.start > span.start - ${MAX_BLOCK_BYTES}
     AND b.start < span."end" AND b.start + b.length > span.start`;
   const blocksAndTails = sql<StoredBlock>`
@@ -139,9 +149,11 @@ export async function planSlices(
       WHERE id IN (${jsonList([...byLog.keys()])}) AND +owner = ${owner}`,
     blocks: named("find-blocks", blocksAndTails),
   });
-  // A scrub since the recipes were read may have left zeros where they point.
+  // The recipes were read by an earlier query. If the revision has since been collected and the log scrubbed, these
+  // blocks may have zeros where the recipes point, with valid checksums. The count of scrubs is what reveals that.
   const scrubs = new Map(logs.map((log) => [log.id, log.scrubs]));
-  if (slices.some((slice) => scrubs.get(slice.log) !== layouts.get(revisionKey(slice))?.scrubs)) throw new Moved();
+  if (slices.some((slice) => scrubs.get(slice.log) !== flatRevisions.get(revisionKey(slice))?.scrubs))
+    throw new LogRewritten();
   return planRead(
     ranges,
     Map.groupBy(
@@ -151,17 +163,19 @@ export async function planSlices(
   );
 }
 
+/** Yields the output window by window, while the GETs for later windows are already under way. */
 async function* runPlan(context: Context, owner: number, plan: ReadPlan): AsyncGenerator<Uint8Array, void> {
-  const held = new Map<Fetch, Promise<Uint8Array | undefined>>();
+  const fetches = new Map<Fetch, Promise<Uint8Array | undefined>>();
   let next = 0;
   const fetchAhead = (needed: Fetch): void => {
     for (let fetch = plan.fetches[next]; fetch; fetch = plan.fetches[++next]) {
-      const full = held.size >= GETS_AT_ONCE || lengthOf([fetch, ...held.keys()]) > AHEAD_BYTES;
-      if (full && held.has(needed)) return;
+      const full = fetches.size >= GETS_AT_ONCE || lengthOf([fetch, ...fetches.keys()]) > AHEAD_BYTES;
+      if (full && fetches.has(needed)) return;
       const bytes = getObject(context, fetch.key, fetch);
-      // A failure is met by the step that awaits it, if the read gets that far.
+      // The step that awaits this GET throws its failure. If the read ends before that, the failure must not count as
+      // an unhandled rejection.
       bytes.catch(() => undefined);
-      held.set(fetch, bytes);
+      fetches.set(fetch, bytes);
     }
   };
 
@@ -170,15 +184,15 @@ async function* runPlan(context: Context, owner: number, plan: ReadPlan): AsyncG
     const window = new Uint8Array(length);
     for (const { fetch, copies } of steps) {
       if (fetch) fetchAhead(fetch);
-      const fetched = fetch && (await held.get(fetch));
-      if (fetch && !fetched) throw new Moved(fetch);
+      const fetched = fetch && (await fetches.get(fetch));
+      if (fetch && !fetched) throw new LogRewritten(fetch);
       for (const [block, pieces] of copies) {
         const at = block.at - (fetch?.start ?? 0);
         const stored = fetched?.subarray(at, at + block.size) ?? Buffer.from(block.data ?? "", "base64");
         const bytes = await decodeBlock(context, owner, block, stored);
         for (const { from, to, length } of pieces) window.set(bytes.subarray(from, from + length), to);
       }
-      if (fetch?.lastStep === stepIndex) held.delete(fetch);
+      if (fetch?.lastStep === stepIndex) fetches.delete(fetch);
       stepIndex++;
     }
     yield window;

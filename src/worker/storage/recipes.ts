@@ -25,11 +25,16 @@ export function addPiece(recipe: Recipe, fromBase: boolean, start: number, lengt
   else if (length > 0) recipe.push({ fromBase, start, length });
 }
 
+/** The recipe of content that lies in one range of the log. */
 export function logRecipe(start: number, length: number): Recipe {
   return length > 0 ? [{ fromBase: false, start, length }] : [];
 }
 
-/** The form of the `recipe` column. */
+/**
+ * A recipe as the `recipe` column stores it: a JSON array of starts and lengths. A start of 0 or more is an address of
+ * the log, counted from the row's `origin`. A negative start `s` is the offset `-1 - s` in the base. So `[-1,100,0,20]`
+ * is the first 100 bytes of the base, followed by 20 bytes of the log.
+ */
 export function encodeRecipe(recipe: Recipe): string {
   return JSON.stringify(recipe.flatMap(({ fromBase, start, length }) => [fromBase ? -1 - start : start, length]));
 }
@@ -58,7 +63,7 @@ export function lastAtOrBefore(count: number, startOf: (index: number) => number
   return low;
 }
 
-/** Finds the pieces that make up any stretch of a recipe's content. */
+/** Finds the pieces that make up any range of a recipe's content, by binary search. */
 export class RecipeIndex {
   private readonly recipe: Recipe;
   private readonly offsets: number[] = [];
@@ -97,8 +102,8 @@ export class RecipeIndex {
 }
 
 /**
- * Turns a chain, oldest first, into one recipe against the first one's base. Halving keeps a deep
- * chain quick, where applying one after another would be quadratic.
+ * Turns a chain of recipes, oldest first and each the base of the next, into one recipe against the first one's base.
+ * It composes the two halves and then joins them, because applying one recipe after another takes quadratic time.
  */
 export function compose(chain: Recipe[]): Recipe {
   if (chain.length <= 1) return chain[0] ?? [];
@@ -112,14 +117,14 @@ export function compose(chain: Recipe[]): Recipe {
   return composed;
 }
 
-/** A delta as a recipe. `fresh` says where its new bytes lie. */
-export function recipeOfDelta(ops: DeltaOp[], fresh: Recipe): Recipe {
-  const ruler = new RecipeIndex(fresh);
+/** Turns a delta into a recipe. `newBytes` says where in the log the delta's new bytes lie. */
+export function recipeOfDelta(ops: DeltaOp[], newBytes: Recipe): Recipe {
+  const newBytesIndex = new RecipeIndex(newBytes);
   const recipe: Recipe = [];
   let taken = 0;
   for (const op of ops) {
     if (typeof op === "number") {
-      ruler.slice(taken, op, recipe);
+      newBytesIndex.slice(taken, op, recipe);
       taken += op;
     } else addPiece(recipe, true, op[0], op[1]);
   }
@@ -127,28 +132,29 @@ export function recipeOfDelta(ops: DeltaOp[], fresh: Recipe): Recipe {
 }
 
 /**
- * What two flat recipes of one log share, found without reading a byte: `target` again, with each
- * stretch that `held` also has turned into a piece from that base.
+ * Rewrites `target` as a recipe over `base`. Both must be flat recipes of one log. Wherever they name the same
+ * addresses they have the same bytes, so this finds what two revisions share without reading either.
  */
-export function relate(held: Recipe, target: Recipe): Recipe {
+export function relate(base: Recipe, target: Recipe): Recipe {
   let offset = 0;
-  const placed = held.map(({ start, length }) => {
+  const withOffsets = base.map(({ start, length }) => {
     offset += length;
     return { start, length, offset: offset - length };
   });
-  // Where `held` repeats log bytes, one copy is enough. Ends then rise with starts.
-  const known: typeof placed = [];
-  for (const range of placed.sort((a, b) => a.start - b.start || b.length - a.length)) {
-    const last = known.at(-1);
-    if (!last || endOf(range) > endOf(last)) known.push(range);
+  // A range that lies wholly inside another adds nothing, and is dropped. The rest are then in order by their ends as
+  // well as by their starts, which the binary search below relies on.
+  const baseRanges: typeof withOffsets = [];
+  for (const range of withOffsets.sort((a, b) => a.start - b.start || b.length - a.length)) {
+    const last = baseRanges.at(-1);
+    if (!last || endOf(range) > endOf(last)) baseRanges.push(range);
   }
   const related: Recipe = [];
   for (const piece of target) {
     for (let at = piece.start; at < endOf(piece); ) {
-      const index = lastAtOrBefore(known.length, (i) => (known[i] as Range).start, at);
-      const range = known[index];
+      const index = lastAtOrBefore(baseRanges.length, (i) => (baseRanges[i] as Range).start, at);
+      const range = baseRanges[index];
       const shared = range !== undefined && at < endOf(range);
-      const until = Math.min(endOf(piece), shared ? endOf(range) : (known[index + 1]?.start ?? Infinity));
+      const until = Math.min(endOf(piece), shared ? endOf(range) : (baseRanges[index + 1]?.start ?? Infinity));
       addPiece(related, shared, shared ? range.offset + at - range.start : at, until - at);
       at = until;
     }
@@ -158,6 +164,8 @@ export function relate(held: Recipe, target: Recipe): Recipe {
 
 /** The most times that a recipe copies any one byte of its base. */
 export function multiplicity(recipe: Recipe): number {
+  // Each piece gives two numbers: an odd one for its start and an even one for its end. When they are sorted, an end
+  // comes before a start at the same offset, so pieces that only touch do not count as overlapping.
   const edges = recipe.flatMap((piece) => (piece.fromBase ? [2 * piece.start + 1, 2 * endOf(piece)] : []));
   let depth = 0;
   let most = 0;

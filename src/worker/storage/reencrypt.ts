@@ -2,16 +2,20 @@ import type { Context } from "../platform/context.js";
 import { jsonList } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { logState } from "./logs.js";
-import { blocksOfPacks, repack } from "./repack.js";
+import { blocksOfPacks } from "./old-blocks.js";
+import { repack } from "./repack.js";
 
-/** Packs in clear text or under an older key that is still set. One whose key is missing is left alone. */
-export function stalePacks(context: Context): Sql {
+/**
+ * An SQL condition on `packs`: the pack is in use, and is in clear text or under an older key that is still set. A pack
+ * whose key is missing cannot be read, so it is left alone.
+ */
+export function needsReencryption(context: Context): Sql {
   const { keys, writeKey } = context.settings;
   const readable = ["", ...keys.keys()].filter((id) => id !== writeKey);
   return sql`log IS NOT NULL AND key_id IN (${jsonList(readable)})`;
 }
 
-/** Writes a pack again under the present key. Tails need no such step, since packing does the same. */
+/** Writes a pack again under the present key. Tails need no such job, because packing re-encrypts them. */
 export async function reencrypt(context: Context, pack: { id: number; log: number }): Promise<void> {
   const {
     logs: [log],

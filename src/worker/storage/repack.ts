@@ -1,96 +1,90 @@
 import { concatBytes } from "../../protocol/delta.js";
 import { type Context, withMemory } from "../platform/context.js";
 import { WriteConflict } from "../platform/database.js";
-import { each, type Sql, sql } from "../platform/sql.js";
+import { jsonList, jsonRows } from "../platform/json-rows.js";
+import { type Sql, sql } from "../platform/sql.js";
 import { BLOCK_BYTES, checkBlock, Damage, decodeBlock, encodeBlock, MAX_BLOCK_BYTES } from "./blocks.js";
 import { checkAndRaiseEpochs, deleteTails, type LogState, logState, markDamaged, retirePacks } from "./logs.js";
 import { getObject } from "./objects.js";
+import type { OldBlock } from "./old-blocks.js";
 import { type PackWriter, withPackWriter } from "./pack-writer.js";
 import { intersect } from "./ranges.js";
-import type { StoredBlock } from "./read-plan.js";
 import { endOf, lengthOf, type Range, sizeOf } from "./recipes.js";
 
-export interface OldBlock extends StoredBlock {
-  live: number;
-  pack: number | null;
-}
-
-/** Bounds what one job loads. It is more than a log normally has. */
-export const TAILS_AT_ONCE = 256;
-
-export function tailsWhere(condition: Sql): Sql<OldBlock> {
-  return sql`SELECT log, start, length, length AS live, id, NULL AS pack, NULL AS key, 0 AS at, size, data
-    FROM tails WHERE ${condition}`;
-}
-
-export function oldestTails(log: number): Sql<OldBlock> {
-  return sql`${tailsWhere(sql`log = ${log}`)} ORDER BY start LIMIT ${TAILS_AT_ONCE}`;
-}
-
-export function blocksOfPacks(packs: number[]): Sql<OldBlock> {
-  return sql`SELECT b.log, b.start, b.length, b.live, b.id, b.pack, p.key, b.at, b.size, NULL AS data
-    FROM ${each(packs)} e CROSS JOIN packs p ON p.id = e.value CROSS JOIN blocks b ON b.pack = p.id`;
-}
-
 /**
- * Replaces tails and whole packs of one owner's logs by new packs: neighbours joined, under the present key, and, if
- * `live` is given for a single log, with only those ranges kept. It serves packing, merging, scrubbing and re-encryption.
- * `finish` joins its batch. Throws `GuardFailed` if another job came first, and else moves `logs` to their new epochs.
+ * Replaces tails and whole packs of one owner's logs by new packs, in which small neighbouring blocks are joined and
+ * everything is under the present encryption key. Packing, merging, scrubbing and re-encryption all come down to this.
+ * Every byte keeps its address, so no recipe changes.
+ *
+ * The new packs are in R2 before one batch swaps the rows, so a reader finds either the old blocks or the new ones. If
+ * another job has changed one of the logs first, that batch throws `WriteConflict`, and the new packs become garbage.
+ * Otherwise each `epoch` in `logs` is raised in place, so that the caller can go on to another rewrite.
+ *
+ * `keepOnly` makes it a scrub of a single log: bytes outside those ranges are dropped or replaced by zeros. `alsoRun`
+ * are more statements for the same batch.
  */
 export async function repack(
   context: Context,
   logs: readonly LogState[],
   old: OldBlock[],
-  { live, finish = [] }: { live?: Range[]; finish?: Sql[] } = {},
+  { keepOnly, alsoRun = [] }: { keepOnly?: Range[]; alsoRun?: Sql[] } = {},
 ): Promise<void> {
   const { owner } = logs[0] as LogState;
   const tails = old.filter((block) => block.pack === null);
   const tailsOf = Map.groupBy(tails, (tail) => tail.log);
-  const packed = each(logs.map(({ id }) => [id, tailsOf.get(id)?.length ?? 0, lengthOf(tailsOf.get(id) ?? [])]));
-  const oldPacks = each([...new Set(old.flatMap((block) => block.pack ?? []))]);
+  const packedTails = jsonRows(
+    ["log", "count", "bytes"],
+    logs.map(({ id }) => ({ log: id, count: tailsOf.get(id)?.length ?? 0, bytes: lengthOf(tailsOf.get(id) ?? []) })),
+  );
+  const oldPacks = jsonList([...new Set(old.flatMap((block) => block.pack ?? []))]);
   const oldSize = sizeOf(old);
-  const members = old
-    .map((block) => ({ block, keep: live && intersect(live, block) }))
+  const sources = old
+    .map((block) => ({ block, keep: keepOnly && intersect(keepOnly, block) }))
     .sort((a, b) => a.block.log - b.block.log || a.block.start - b.block.start);
-  const needed = members.filter(isNeeded).map(({ block }) => block);
+  const toRead = sources.filter(hasBytesToKeep).map(({ block }) => block);
 
-  await withMemory(context, 3 * sizeOf(needed), () =>
+  await withMemory(context, 3 * sizeOf(toRead), () =>
     withPackWriter(context, owner, async (packs) => {
-      await reportingDamage(context, logs, async () => {
-        const storedOf = await fetchStored(context, needed);
-        for (const run of neighbours(members)) await writeRun(context, owner, packs, run, storedOf);
+      await markingDamage(context, logs, async () => {
+        const storedBytesOf = await fetchStoredBytes(context, toRead);
+        for (const group of groupNeighbours(sources))
+          await writeAsOneBlock(context, owner, packs, group, storedBytesOf);
       });
       await packs.flush();
       await context.db.write([
         ...checkAndRaiseEpochs(logs),
-        ...deleteTails(
-          context,
-          sql`(log, start) IN (SELECT value ->> 0, value ->> 1 FROM ${each(tails.map(({ log, start }) => [log, start]))})`,
-        ),
-        sql`DELETE FROM blocks WHERE pack IN (SELECT value FROM ${oldPacks})`,
-        retirePacks(context, sql`id IN (SELECT value FROM ${oldPacks})`),
+        ...deleteTails(context, sql`(log, start) IN (${jsonRows(["log", "start"], tails)})`),
+        sql`DELETE FROM blocks WHERE pack IN (${oldPacks})`,
+        retirePacks(context, sql`id IN (${oldPacks})`),
         ...packs.commit({ atEnd: false }),
-        sql`UPDATE logs SET tails = tails - (p.value ->> 1), tail_bytes = tail_bytes - (p.value ->> 2),
-          scrubs = scrubs + ${live !== undefined} FROM ${packed} p WHERE logs.id = p.value ->> 0`,
+        sql`UPDATE logs SET
+            tails = logs.tails - packed.count,
+            tail_bytes = logs.tail_bytes - packed.bytes,
+            scrubs = logs.scrubs + ${keepOnly !== undefined}
+          FROM (${packedTails}) packed WHERE logs.id = packed.log`,
         sql`UPDATE owners SET stored_bytes = stored_bytes + ${packs.size - oldSize} WHERE id = ${owner}`,
-        ...finish,
+        ...alsoRun,
       ]);
       for (const log of logs) log.epoch++;
     }),
   );
 }
 
-interface Member {
+/** A block to be replaced, and what of it goes into the new packs. */
+interface SourceBlock {
   block: OldBlock;
-  /** Undefined to keep all that it has. */
+  /** The ranges to keep, as addresses of the log. Undefined to keep the whole block. */
   keep: Range[] | undefined;
 }
 
-const isNeeded = ({ keep }: Member): boolean => keep?.length !== 0;
-const liveBytes = ({ block, keep }: Member): number => (keep ? lengthOf(keep) : block.live);
+const hasBytesToKeep = ({ keep }: SourceBlock): boolean => keep?.length !== 0;
+const keptBytes = ({ block, keep }: SourceBlock): number => (keep ? lengthOf(keep) : block.liveBytes);
 
-/** A pack that is gone is no damage if another job has replaced it meanwhile. */
-async function reportingDamage(context: Context, logs: readonly LogState[], work: () => Promise<void>): Promise<void> {
+/**
+ * Runs work that reads blocks, and marks the log if one is damaged. But if the log's epoch has moved, another job may
+ * have replaced and deleted the pack. That is a lost race and no damage, so it throws `WriteConflict`.
+ */
+async function markingDamage(context: Context, logs: readonly LogState[], work: () => Promise<void>): Promise<void> {
   try {
     await work();
   } catch (error) {
@@ -102,7 +96,8 @@ async function reportingDamage(context: Context, logs: readonly LogState[], work
   }
 }
 
-async function fetchStored(context: Context, blocks: OldBlock[]): Promise<(block: OldBlock) => Uint8Array> {
+/** Fetches the blocks' packs, one GET each, and returns a function that gives any block's stored form. */
+async function fetchStoredBytes(context: Context, blocks: OldBlock[]): Promise<(block: OldBlock) => Uint8Array> {
   const objects = new Map<string | null, Uint8Array>();
   const gets = [...Map.groupBy(blocks, (block) => block.key)].map(async ([key, ofPack]) => {
     if (key === null) return;
@@ -117,49 +112,54 @@ async function fetchStored(context: Context, blocks: OldBlock[]): Promise<(block
   return ({ key, at, size, data }) => objects.get(key)?.subarray(at, at + size) ?? Buffer.from(data ?? "", "base64");
 }
 
-/** Groups small blocks that touch. A dead one may join two live ones, as zeros, but never ends a group. */
-function neighbours(members: Member[]): Member[][] {
-  const runs: Member[][] = [];
-  for (const member of members) {
-    const run = runs.at(-1);
-    const first = run?.[0]?.block;
-    const last = run?.at(-1)?.block;
+/**
+ * Groups small blocks whose addresses touch, so that each group can become one block. A block with nothing to keep
+ * stays, as zeros, only between two that have something. At either end of a group it is dropped.
+ */
+function groupNeighbours(sources: SourceBlock[]): SourceBlock[][] {
+  const groups: SourceBlock[][] = [];
+  for (const source of sources) {
+    const group = groups.at(-1);
+    const first = group?.[0]?.block;
+    const last = group?.at(-1)?.block;
     const joins =
       first &&
-      last?.log === member.block.log &&
-      endOf(last) === member.block.start &&
+      last?.log === source.block.log &&
+      endOf(last) === source.block.start &&
       endOf(last) - first.start < BLOCK_BYTES &&
-      endOf(member.block) - first.start < MAX_BLOCK_BYTES;
-    if (joins) run?.push(member);
-    else if (isNeeded(member)) runs.push([member]);
+      endOf(source.block) - first.start < MAX_BLOCK_BYTES;
+    if (joins) group?.push(source);
+    else if (hasBytesToKeep(source)) groups.push([source]);
   }
-  return runs.map((run) => run.slice(0, run.findLastIndex(isNeeded) + 1));
+  return groups.map((group) => group.slice(0, group.findLastIndex(hasBytesToKeep) + 1));
 }
 
-async function writeRun(
+/** Joins a group of neighbours into one new block, with zeros wherever nothing is kept. */
+async function writeAsOneBlock(
   context: Context,
   owner: number,
   packs: PackWriter,
-  run: Member[],
-  storedOf: (block: OldBlock) => Uint8Array,
+  group: SourceBlock[],
+  storedBytesOf: (block: OldBlock) => Uint8Array,
 ): Promise<void> {
-  const { block: first } = run[0] as Member;
-  const live = run.reduce((sum, member) => sum + liveBytes(member), 0);
+  const { block: first } = group[0] as SourceBlock;
+  const liveBytes = group.reduce((sum, source) => sum + keptBytes(source), 0);
+  // A lone block that loses nothing and is already under the present key is copied as it is, without being decoded.
   if (
-    run.length === 1 &&
-    live === first.live &&
-    checkBlock(owner, first, storedOf(first)) === context.settings.writeKey
+    group.length === 1 &&
+    liveBytes === first.liveBytes &&
+    checkBlock(owner, first, storedBytesOf(first)) === context.settings.writeKey
   ) {
-    return packs.add(first.log, first.start, { ...first, stored: storedOf(first) }, live);
+    return packs.add(first.log, first.start, { ...first, stored: storedBytesOf(first) }, liveBytes);
   }
   const pieces: Uint8Array[] = [];
-  for (const member of run) {
-    const { block, keep = [block] } = member;
+  for (const source of group) {
+    const { block, keep = [block] } = source;
     const piece = new Uint8Array(block.length);
-    const bytes = isNeeded(member) ? await decodeBlock(context, owner, block, storedOf(block)) : piece;
+    const bytes = hasBytesToKeep(source) ? await decodeBlock(context, owner, block, storedBytesOf(block)) : piece;
     for (const range of keep)
       piece.set(bytes.subarray(range.start - block.start, endOf(range) - block.start), range.start - block.start);
     pieces.push(piece);
   }
-  return packs.add(first.log, first.start, await encodeBlock(context, owner, concatBytes(pieces)), live);
+  return packs.add(first.log, first.start, await encodeBlock(context, owner, concatBytes(pieces)), liveBytes);
 }

@@ -10,10 +10,12 @@ export interface RevisionRef {
   revision: number;
 }
 
-/** A revision as ranges of its log, valid for as long as the log's count of scrubs stays the same. */
+/** A revision with its chain of recipes composed into ranges of its log. */
 export interface FlatRevision extends RevisionRef {
   flat: Recipe;
+  /** The log's count of scrubs when the recipes were read. After another scrub, `flat` may point at zeros. */
   scrubs: number;
+  /** The log's epoch when the recipes were read, for a job that goes on to rewrite the revision. */
   epoch: number;
 }
 
@@ -25,21 +27,31 @@ export interface RevisionRow {
   recipe: string;
 }
 
-/** A chain may weigh this much before it is flattened, however light its flat form. About 64 appends. */
+/**
+ * A read applies every recipe back to the last flat revision, so long chains are slow. To bound them, a flat revision
+ * gets an allowance, and each revision built on it has what is left after its own weight: `ROW_WEIGHT`, plus one for
+ * each piece of its recipe. The revision whose allowance reaches zero is flattened.
+ *
+ * A flat revision's allowance is its number of ranges, so that flattening costs no more than the chain that it
+ * replaces. It is at least this much, which lasts for 64 appends.
+ */
 export const MIN_ALLOWANCE = 320;
-/** What a revision's row weighs, beside one for each of its pieces. */
+/** What a revision costs for being one more row to read, counted in pieces of a recipe. */
 export const ROW_WEIGHT = 3;
 
 export const revisionKey = ({ log, revision }: RevisionRef): string => `${log}.${revision}`;
 
-/** The flat form of each revision, by `keyOf`, in one query. One that has been collected is left out. */
+/**
+ * Loads the revisions' chains of recipes in one query, and composes each into its flat form. The result is keyed by
+ * `revisionKey`. A revision that has been collected, or is another owner's, is left out.
+ */
 export async function loadFlatRevisions(
   context: Context,
   owner: number,
   refs: readonly RevisionRef[],
 ): Promise<Map<string, FlatRevision>> {
-  const layouts = new Map<string, FlatRevision>();
-  if (refs.length === 0) return layouts;
+  const flatRevisions = new Map<string, FlatRevision>();
+  if (refs.length === 0) return flatRevisions;
   type Row = RevisionRow & { size: number; scrubs: number; epoch: number };
   const chains = sql<Row>`
     WITH RECURSIVE chain (log, number) AS (
@@ -56,7 +68,7 @@ export async function loadFlatRevisions(
   const rows = await context.db.all(named("load-recipes", chains));
   const byKey = new Map(rows.map((row) => [revisionKey({ log: row.log, revision: row.number }), row]));
 
-  // Oldest first, so that a chain can stop at a revision that is already flat in memory.
+  // The oldest revisions are composed first, so that a later one's chain can stop at a result that is already known.
   for (const { log, revision } of [...refs].sort((a, b) => a.revision - b.revision)) {
     const row = byKey.get(revisionKey({ log, revision }));
     if (!row) continue;
@@ -64,20 +76,20 @@ export async function loadFlatRevisions(
     try {
       for (let number: number | null = revision; number !== null; ) {
         const key = revisionKey({ log, revision: number });
-        const known = layouts.get(key);
-        const link = byKey.get(key);
-        if (!link || (link.base ?? 0) >= number) throw new RangeError("A base is missing");
-        chain.push(known?.flat ?? decodeRecipe(link));
-        number = known ? null : link.base;
+        const alreadyFlat = flatRevisions.get(key);
+        const chainRow = byKey.get(key);
+        if (!chainRow || (chainRow.base ?? 0) >= number) throw new RangeError("A base is missing");
+        chain.push(alreadyFlat?.flat ?? decodeRecipe(chainRow));
+        number = alreadyFlat ? null : chainRow.base;
       }
       const flat = compose(chain.reverse());
       if (lengthOf(flat) !== row.size || flat.some((piece) => piece.fromBase)) throw new RangeError("The size differs");
-      layouts.set(revisionKey({ log, revision }), { log, revision, flat, scrubs: row.scrubs, epoch: row.epoch });
+      flatRevisions.set(revisionKey({ log, revision }), { log, revision, flat, scrubs: row.scrubs, epoch: row.epoch });
     } catch (error) {
       throw new Damage(log, "a revision's recipe is broken", error);
     }
   }
-  return layouts;
+  return flatRevisions;
 }
 
 export async function loadFlatRevision(
@@ -88,14 +100,20 @@ export async function loadFlatRevision(
   return (await loadFlatRevisions(context, owner, [ref])).get(revisionKey(ref));
 }
 
-/** Replaces a revision's recipe by a flat one with the same content. Only in a batch that has claimed the log. */
+/**
+ * Replaces a revision's recipe by a flat one with the same content, and gives it a new allowance. The batch must begin
+ * with `checkAndRaiseEpochs`.
+ */
 export function setFlat({ log, revision }: RevisionRef, flat: Recipe): Sql {
   return sql`UPDATE revisions SET base = NULL, origin = 0, recipe = ${encodeRecipe(flat)}, ranges = ${flat.length},
       allowance = ${Math.max(MIN_ALLOWANCE, flat.length)}
     WHERE log = ${log} AND number = ${revision}`;
 }
 
-/** Marks revisions that nothing holds any more, given as a query for `(log, revision)`. The sweep collects them. */
-export function markDead(unheld: Sql): Sql {
-  return sql`UPDATE revisions SET dead = 1 WHERE (log, number) IN (${unheld})`;
+/**
+ * Marks revisions as dead, given as a query for `(log, revision)`. It must run in the same batch that removes the last
+ * part, attachment or upload that holds each. The mark is never taken back: see the top of `collect.ts`.
+ */
+export function markDead(revisions: Sql): Sql {
+  return sql`UPDATE revisions SET dead = 1 WHERE (log, number) IN (${revisions})`;
 }

@@ -5,23 +5,30 @@ import { type Context, logFailure } from "../platform/context.js";
 import { inParallel } from "../platform/parallel.js";
 import { SECOND } from "../platform/platform.js";
 
-/** Well inside a cron run's 30 s of CPU, its 10,000 subrequests, and the minute until the next run. */
-const BLOCK_BYTES = 256 * MIB;
-const OBJECT_CALLS = 4000;
-const WALL_TIME = 45 * SECOND;
-/** What one step may still spend after the budget was last looked at. */
+/**
+ * A run's budget. It is well inside a cron's 30 s of CPU, its 10,000 subrequests, and the minute until the next run.
+ */
+const MAX_BLOCK_BYTES_PER_RUN = 256 * MIB;
+const MAX_OBJECT_CALLS = 4000;
+const MAX_WALL_TIME = 45 * SECOND;
+/** The budget is checked only between steps, so this many D1 calls are kept in reserve for each step under way. */
 const QUERIES_PER_STEP = 12;
 
 /** One run of the sweep: its budget, and what it has done. */
-export class Run {
+export class SweepRun {
   readonly context: Context;
-  /** An admin's run does not wait for logs to go idle, for a pause between scrubs, or for the daily look at the bucket. */
+  /**
+   * True for a run that an admin asked for. It does not wait for logs to go idle, for the pause between two scrubs of a
+   * log, or for the daily comparison of the bucket with D1.
+   */
   readonly eager: boolean;
   readonly counts = Object.fromEntries(Object.keys(SweepCounts.shape).map((name) => [name, 0])) as SweepCounts;
+  /** Logs on which a job has failed. The rest of this run leaves them alone. */
   readonly skippedLogs: number[] = [];
+  /** Logs that this run has packed. It does not pack them again, however often saves add to them. */
   readonly packedLogs: number[] = [];
-  /** Whether this run has begun its look at the bucket. */
-  reconciling = false;
+  /** An eager run starts a round of `reconcile` only once. Otherwise it would never run out of work. */
+  hasStartedReconciling = false;
   private readonly concurrency: number;
   private readonly startedAt: number;
 
@@ -32,24 +39,24 @@ export class Run {
     this.concurrency = context.settings.sweepQueries >= 500 ? 3 : 1;
   }
 
-  /** Work on logs that is planned for up to this time is done now. */
-  get horizon(): number {
+  /** A log is packed or scrubbed in this run if its `pack_at` or `scrub_at` is no later than this time. */
+  get dueBy(): number {
     return this.eager ? NEVER : this.context.now();
   }
 
-  /** The largest share used of any budget, from 0 to 1. */
-  get used(): number {
+  /** The largest share that has been used of any budget. At 1 the run must stop. */
+  get budgetUsed(): number {
     const { db, spent, settings } = this.context;
     return Math.max(
       db.calls / (settings.sweepQueries - QUERIES_PER_STEP * this.concurrency),
-      spent.objectCalls / OBJECT_CALLS,
-      spent.blockBytes / BLOCK_BYTES,
-      (this.context.now() - this.startedAt) / WALL_TIME,
+      spent.objectCalls / MAX_OBJECT_CALLS,
+      spent.blockBytes / MAX_BLOCK_BYTES_PER_RUN,
+      (this.context.now() - this.startedAt) / MAX_WALL_TIME,
     );
   }
 
   hasBudget(): boolean {
-    return this.used < 1;
+    return this.budgetUsed < 1;
   }
 
   /** Works through items, a few at a time, while the budget lasts. */
@@ -57,7 +64,8 @@ export class Run {
     return inParallel(items, this.concurrency, work, () => this.hasBudget());
   }
 
-  fail(job: string, error: unknown): void {
+  /** Counts and logs a failure. The run goes on with other work. */
+  recordFailure(job: string, error: unknown): void {
     this.counts.failures++;
     logFailure(this.context, job, error);
   }

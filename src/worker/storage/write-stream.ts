@@ -7,10 +7,13 @@ import type { PackWriter } from "./pack-writer.js";
 import { encodeRecipe, logRecipe } from "./recipes.js";
 import { MIN_ALLOWANCE } from "./revisions.js";
 
-/** The number of the one revision in an ingested log. */
+/** The number of the only revision of a log that `writeNewLog` made. */
 export const ONLY_REVISION = 1;
 
-/** Writes a stream to packs in whole blocks, from address `start` of a log, and returns its length. */
+/**
+ * Writes a stream to packs, from address `start` of a log, and returns its length. Chunks of any size are cut and
+ * joined into full blocks. The packs are flushed, and the caller commits them.
+ */
 export async function writeStream(
   packs: PackWriter,
   log: number,
@@ -37,7 +40,10 @@ export async function writeStream(
   return written + filled;
 }
 
-/** Streams bytes into R2, and returns the statements that make them the only revision of a new log. */
+/**
+ * Streams bytes into R2, and returns the statements that make them the only revision of a new log. This is how an
+ * upload is stored.
+ */
 export async function writeNewLog(
   context: Context,
   owner: number,
@@ -57,7 +63,8 @@ export async function writeNewLog(
   const statements = [
     sql`INSERT INTO logs (id, owner, length, last_revision) VALUES (${log}, ${owner}, ${size}, ${ONLY_REVISION})`,
     sql`INSERT INTO revisions (log, number, size, sha256, hashed, ranges, allowance, origin, recipe)
-      VALUES (${log}, ${ONLY_REVISION}, ${size}, unhex(${sha256}), 1, 1, ${MIN_ALLOWANCE}, 0, ${encodeRecipe(logRecipe(0, size))})`,
+      VALUES (${log}, ${ONLY_REVISION}, ${size}, unhex(${sha256}), 1, 1, ${MIN_ALLOWANCE}, 0,
+        ${encodeRecipe(logRecipe(0, size))})`,
     ...packs.commit({ atEnd: false }),
   ];
   return { log, size, sha256, statements };

@@ -1,0 +1,44 @@
+/*
+ * A read holds a revision's flat recipe in memory, so a part may lie in at most `LIMITS.partRanges` ranges. A save uses
+ * these functions to keep to that limit.
+ */
+import { LIMITS } from "../../protocol/limits.js";
+import type { Context } from "../platform/context.js";
+import { WriteConflict } from "../platform/database.js";
+import { flatten } from "./flatten.js";
+import { gather } from "./gather.js";
+import { multiplicity, type Recipe, RecipeIndex } from "./recipes.js";
+import type { RevisionRef } from "./revisions.js";
+
+/** `ranges` is the column of that name: an upper bound on the number of ranges in the revision's flat form. */
+type BaseRevision = RevisionRef & { ranges: number };
+
+/**
+ * How many ranges a recipe over `base` would have when flat. Undefined if the base's recorded bound already shows that
+ * it is within the limit, which is the usual case and costs no query. Otherwise the base is flattened, and the ranges
+ * are counted without being built, since a small delta that repeats its base could describe billions.
+ */
+export async function countRanges(
+  context: Context,
+  owner: number,
+  base: BaseRevision,
+  recipe: Recipe,
+): Promise<number | undefined> {
+  if (base.ranges * multiplicity(recipe) + recipe.length <= LIMITS.partRanges) return undefined;
+  const flatRevision = await flatten(context, owner, base);
+  if (!flatRevision) throw new WriteConflict();
+  const baseIndex = new RecipeIndex(flatRevision.flat);
+  return recipe.reduce((count, piece) => count + (piece.fromBase ? baseIndex.count(piece.start, piece.length) : 1), 0);
+}
+
+/**
+ * Gathers a base that is at the limit, so that an append to it fits. A delta that is over the limit can be refused, and
+ * sent again as the whole part. An append cannot, because its client may not have the rest of the part.
+ */
+export async function makeRoomToAppend(context: Context, owner: number, base: BaseRevision): Promise<void> {
+  if (base.ranges < LIMITS.partRanges) return;
+  const flatRevision = await flatten(context, owner, base);
+  // `flatten` has raised the log's epoch by one since it read the revision.
+  if (flatRevision && flatRevision.flat.length >= LIMITS.partRanges)
+    await gather(context, owner, { ...flatRevision, epoch: flatRevision.epoch + 1 });
+}
