@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { applyDelta, findDelta } from "../../src/protocol/delta.js";
 import { ApiError } from "../../src/protocol/errors.js";
-import { parseRange } from "../../src/worker/http/download.js";
+import { parseRange } from "../../src/worker/http/range.js";
 import { compactJson, decodeBase64, decodeText } from "../../src/worker/platform/json-content.js";
 import { isJson } from "../../src/worker/platform/json-scan.js";
 import { decodeCursor, encodeCursor } from "../../src/worker/platform/pages.js";

@@ -11,8 +11,12 @@ export function abandon(id: number): Sql {
   return sql`UPDATE imports SET request = NULL, expires_at = 0 WHERE id = ${id} AND session IS NULL`;
 }
 
-/** From here on an import's logs are like any others: each revision is either held or dead. */
-export function letGoOfLogs(context: Context, imports: Sql): Sql[] {
+/**
+ * Ends the special status of the logs that these imports built. While an import runs, its revisions may have no holder
+ * yet, and the sweep leaves its logs alone. This marks as dead each revision that no part or attachment refers to, and
+ * hands the logs to the sweep.
+ */
+export function releaseLogs(context: Context, imports: Sql): Sql[] {
   const logs = sql`SELECT log FROM import_logs WHERE import IN (${imports})`;
   return [
     markDead(sql`SELECT r.log, r.number FROM revisions r WHERE r.log IN (${logs})
@@ -23,7 +27,10 @@ export function letGoOfLogs(context: Context, imports: Sql): Sql[] {
   ];
 }
 
-/** One step of the sweep: forgets old imports, and turns what unfinished ones built into deleted sessions. Returns how many. */
+/**
+ * One step of the sweep, for imports that have expired or whose owner is deleted. It deletes their rows, and marks the
+ * hidden sessions of unfinished ones as deleted, so that other steps remove them. Returns how many imports it took.
+ */
 export async function expireImports(context: Context): Promise<number> {
   const now = context.now();
   const due = await context.db.all(sql<{ id: number; built: number }>`
@@ -31,7 +38,7 @@ export async function expireImports(context: Context): Promise<number> {
       SELECT id FROM imports WHERE expires_at <= ${now}
       UNION ALL SELECT i.id FROM owners o CROSS JOIN imports i ON i.owner = o.id WHERE o.deleted_at IS NOT NULL
       LIMIT ${IMPORTS_AT_ONCE})`);
-  // One import's logs are enough for a batch.
+  // An import can have so many logs that they fill a batch. So stop after the first import that has any.
   const chosen = due.slice(0, due.findIndex((row) => row.built) + 1 || undefined).map(({ id }) => id);
   if (chosen.length === 0) return 0;
   const ids = jsonList(chosen);
@@ -41,7 +48,7 @@ export async function expireImports(context: Context): Promise<number> {
       WHERE +state = 'importing' AND id IN (
         SELECT listed.value ->> 'id' FROM imports i, json_each(i.progress, '$.sessions') listed WHERE i.id IN (${ids})
       )`,
-    ...letGoOfLogs(context, ids),
+    ...releaseLogs(context, ids),
     sql`DELETE FROM imports WHERE id IN (${ids})`,
   ]);
   return chosen.length;

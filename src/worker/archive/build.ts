@@ -7,10 +7,10 @@ import { addRevisions, type FillingLog, saveLogs } from "../storage/import-logs.
 import type { PackWriter } from "../storage/pack-writer.js";
 import { recipeOfNumbers } from "../storage/recipes.js";
 import type { RevisionRef } from "../storage/revisions.js";
-import { invalid, requireWithin } from "./faults.js";
+import { invalid, requireWithin } from "./errors.js";
 import type { Frame } from "./frames.js";
 import { insertAttachments, insertCheckpoints, insertSessions } from "./insert.js";
-import { type Importer, type Job, readInStep } from "./job.js";
+import { type Importer, type Job, readGuarded } from "./job.js";
 import { publish } from "./publish.js";
 import { LOG_NUMBER_BYTES, RevisionRecord, readRecords } from "./records.js";
 import { attachmentsOf, checkpointsOf, sessionsOf } from "./rows.js";
@@ -19,15 +19,20 @@ import { attachmentsOf, checkpointsOf, sessionsOf } from "./rows.js";
 const WORK_PER_RANGE = 16;
 
 interface ImportLog extends FillingLog {
+  /** The log's number in the archive. */
   number: number;
+  /** A hash of the name of the parts that use the log. Null until the first part or attachment does. */
   holder: string | null;
 }
 
-/** Builds an archive's sessions out of sight, and at its end shows them all at once. */
+/**
+ * The importer for an archive whose session name is free. It writes sessions in the state "importing", which no request
+ * can see, and makes them all visible in its last batch.
+ */
 export class Builder implements Importer {
   private readonly job: Job;
   private readonly logs: Map<number, ImportLog>;
-  /** Since the last flush. */
+  /** The logs created and changed since the last `flush`, and the statements that wait for the next. */
   private readonly created = new Set<number>();
   private readonly changed = new Set<ImportLog>();
   private statements: Sql[] = [];
@@ -38,7 +43,7 @@ export class Builder implements Importer {
   }
 
   static async resume(job: Job): Promise<Builder> {
-    const { logs } = await readInStep(job, {
+    const { logs } = await readGuarded(job, {
       logs: sql<ImportLog>`SELECT i.number, i.used, i.holder, l.id, l.length, l.last_revision AS revisions
         FROM import_logs i CROSS JOIN logs l ON l.id = i.log WHERE i.import = ${job.id}`,
     });
@@ -51,14 +56,14 @@ export class Builder implements Importer {
     if (frame.kind === "bytes") await this.takeBytes(frame.body, packs);
     if (frame.kind === "sessions") this.statements = await insertSessions(job, sessionsOf(job, frame));
     if (frame.kind === "attachments") {
-      const attachments = attachmentsOf(job, frame).map((attachment) => this.hold(attachment, ""));
+      const attachments = attachmentsOf(job, frame).map((attachment) => this.resolveLog(attachment, ""));
       this.statements = await insertAttachments(job, attachments);
     }
     if (frame.kind === "checkpoints") {
       const checkpoints = checkpointsOf(job, frame).map((checkpoint) => ({
         ...checkpoint,
         parts: Object.fromEntries(
-          Object.entries(checkpoint.parts).map(([name, part]) => [name, this.hold(part, name)]),
+          Object.entries(checkpoint.parts).map(([name, part]) => [name, this.resolveLog(part, name)]),
         ),
       }));
       this.statements = await insertCheckpoints(job, checkpoints);
@@ -94,7 +99,7 @@ export class Builder implements Importer {
 
   private async takeBytes(body: Buffer, packs: PackWriter): Promise<void> {
     if (body.length <= LOG_NUMBER_BYTES) throw invalid("a frame of bytes is empty");
-    const log = this.open(body.readUInt32BE());
+    const log = this.logToChange(body.readUInt32BE());
     const bytes = body.subarray(LOG_NUMBER_BYTES);
     this.job.progress.bytes += bytes.length;
     requireWithin("bytes", this.job.progress.bytes);
@@ -108,15 +113,18 @@ export class Builder implements Importer {
       requireWithin("revisions", ++progress.revisions);
       if (recipe.length % 2 === 1 || recipe.some((number, index) => index % 2 === 1 && number <= 0))
         throw invalid("a recipe is not pairs of a start and a length");
-      return { ...rest, log: this.open(log), recipe: recipeOfNumbers(recipe, 0) };
+      return { ...rest, log: this.logToChange(log), recipe: recipeOfNumbers(recipe, 0) };
     });
     const { statements, weight } = await addRevisions(context, access.owner, copies, invalid);
     this.statements = statements;
     return weight * WORK_PER_RANGE;
   }
 
-  /** A log that is about to change. It begins where the archive first names it. */
-  private open(number: number): ImportLog {
+  /**
+   * The log with this number in the archive, marked to be saved by the next `flush`. A number not seen before starts a
+   * new log.
+   */
+  private logToChange(number: number): ImportLog {
     let log = this.logs.get(number);
     if (!log) {
       requireWithin("logs", this.logs.size + 1);
@@ -128,13 +136,17 @@ export class Builder implements Importer {
     return log;
   }
 
-  /** Puts the id of the log in place of its number. Saves rely on a log serving parts of one name only, or attachments (""). */
-  private hold<Holder extends RevisionRef>(holder: Holder, part: string): Holder {
+  /**
+   * Returns a part or an attachment with its log's id in this database in place of the log's number in the archive.
+   * Saves rely on a log holding either parts of one name or attachments, so this refuses an archive that mixes them.
+   * `part` is the part's name, or "" for an attachment.
+   */
+  private resolveLog<Holder extends RevisionRef>(holder: Holder, part: string): Holder {
     const log = this.logs.get(holder.log);
     if (!log || holder.revision > log.revisions) throw invalid("it names a revision before giving it");
-    const serves = sha256(part).slice(0, 32);
-    if (log.holder === null) this.open(log.number).holder = serves;
-    if (log.holder !== serves) throw invalid("one of its logs serves parts of different names");
+    const nameHash = sha256(part).slice(0, 32);
+    if (log.holder === null) this.logToChange(log.number).holder = nameHash;
+    if (log.holder !== nameHash) throw invalid("one of its logs serves parts of different names");
     return { ...holder, log: log.id };
   }
 }

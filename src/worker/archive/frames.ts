@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { concatBytes } from "../../protocol/delta.js";
 import { describeBytes, MIB } from "../../protocol/limits.js";
-import { invalid, refusal } from "./faults.js";
+import { invalid, refusal } from "./errors.js";
 
 /*
  * An archive is a signature, a version (2) and frames:
@@ -21,11 +21,11 @@ const CHECKSUM = 32;
 export const FRAME_OVERHEAD = HEAD + CHECKSUM;
 export const FRAME_BYTES = 4 * MIB;
 
-/** A kind's byte is its index. */
+/** A frame's first byte is the index of its kind in this list, so the order is part of the format. */
 const KINDS = ["end", "manifest", "sessions", "bytes", "revisions", "attachments", "checkpoints"] as const;
 export type FrameKind = (typeof KINDS)[number];
 
-/** A place between two frames. */
+/** A place between two frames, with the checksum of the frame before it. A reader can start from one. */
 export interface Mark {
   offset: number;
   checksum: string;
@@ -47,7 +47,7 @@ const headCheck = (head: Buffer): Buffer => digest(head.subarray(0, FIELDS)).sub
 export class FrameWriter {
   private checksum: Buffer | undefined;
 
-  /** The bytes of the next frame. The first comes with the archive's start. */
+  /** Encodes the next frame. The first is preceded by the archive's signature and version. */
   frame(kind: FrameKind, body: Uint8Array, compress: boolean): Uint8Array {
     const start = this.checksum ? [] : [SIGNATURE, Buffer.of(VERSION >> 8, VERSION & 255)];
     const deflated = compress ? deflateRawSync(body) : body;
@@ -137,7 +137,8 @@ export class FrameReader {
 
 function inflate(stored: Buffer, length: number): Buffer | undefined {
   try {
-    // workerd counts whole chunks against the limit, so the first chunk must hold it all.
+    // workerd counts each output chunk at its full size against `maxOutputLength`, so one chunk is made large enough
+    // for all.
     return inflateRawSync(stored, { chunkSize: length + 64, maxOutputLength: 2 * (length + 64) });
   } catch {
     return undefined;

@@ -5,20 +5,27 @@ import { WriteConflict } from "../platform/database.js";
 import { randomId, randomText } from "../platform/ids.js";
 import { jsonRows, jsonRowsInGroups } from "../platform/json-rows.js";
 import { named, type Sql, sql } from "../platform/sql.js";
-import { invalid } from "./faults.js";
+import { invalid } from "./errors.js";
 import { type Job, lookUp, nameTaken, sessionAt } from "./job.js";
 import { sessionsNamed } from "./match.js";
 import type { AttachmentInput, CheckpointInput, SessionInput } from "./rows.js";
 
 /*
- * The statements that add a frame's rows to hidden sessions. A broken constraint looks like a lost race, and would be
- * tried again, so whatever an archive could break is checked first.
+ * The statements that add a frame's records to an import's hidden sessions. A constraint that fails in D1 is reported
+ * as a lost race, and the batch is tried again. So every constraint that a bad archive could break is checked here
+ * first, to give a clear error.
  */
 
-/** An id of another shape could be taken for a name or a sequence. */
+/**
+ * Only an id of this shape is kept. Where a caller refers to a checkpoint, any other could be mistaken for a name or a
+ * sequence.
+ */
 const OWN_ID = new RegExp(`^[0-9a-z]{${ID_CHARACTERS}}$`);
 
-/** Takes places in the owner's commit order. In the statements that follow, the last of them is `owners.position`. */
+/**
+ * Reserves `count` positions in the owner's commit order. Afterwards `owners.position` is the last of them, so each new
+ * row takes that minus its `fromEnd`, the number of rows that follow it.
+ */
 function takePositions(owner: number, count: number): Sql {
   return sql`UPDATE owners SET position = position + ${count} WHERE id = ${owner}`;
 }
@@ -50,7 +57,8 @@ const SESSION_COLUMNS = [
 export async function insertSessions(job: Job, inputs: SessionInput[]): Promise<Sql[]> {
   const { context, access, progress } = job;
   const [taken] = await sessionsNamed(job, inputs);
-  // If it is the first session's name, the next attempt compares the archive with that session.
+  // Another request has just taken the name of the archive's first session. Start again, which compares the archive
+  // with that session.
   if (taken && progress.sessions.length === 0 && taken.name === inputs[0]?.name) throw new WriteConflict();
   if (taken) throw nameTaken(taken.name, "exists, and the archive has a sub-session of that name");
 

@@ -10,7 +10,7 @@ import { type JsonRow, jsonRowsInGroups } from "../platform/json-rows.js";
 import { DAY } from "../platform/platform.js";
 import { type Sql, sql } from "../platform/sql.js";
 import type { PackWriter } from "../storage/pack-writer.js";
-import { invalid } from "./faults.js";
+import { invalid } from "./errors.js";
 import type { Frame, Mark } from "./frames.js";
 import type { Manifest } from "./records.js";
 
@@ -19,12 +19,15 @@ export const IMPORT_LIFE = DAY;
 
 export interface JobSession {
   id: number;
-  /** 1 for the first. */
+  /** How deep it is nested. The archive's first session has depth 1. */
   depth: number;
   lastSequence: number;
 }
 
-/** All that a later request needs to go on. It is stored as JSON, in the batch of each step. */
+/**
+ * All that a later request needs to continue an import. Each step stores it as JSON, so the names of its fields are a
+ * stored format.
+ */
 export interface Progress {
   mark: Mark;
   manifest: Manifest;
@@ -35,40 +38,53 @@ export interface Progress {
   attachments: number;
   revisions: number;
   bytes: number;
-  /** The session's number and the sequence of the last checkpoint. */
+  /** The session number and the sequence of the last checkpoint read, to check that checkpoints come in order. */
   last: [number, number];
 }
 
+/** An import under way: its row in `imports`, and the request that is working on it. */
 export interface Job {
   id: number;
   context: Context;
   access: Access;
   query: ImportQuery;
-  /** The offset that the stored progress has. */
+  /** The archive offset that was last committed. During a step, `progress.mark` runs ahead of it. */
   position: number;
   progress: Progress;
 }
 
-/** What a mode does with the frames that follow the manifest. */
+/**
+ * Handles the frames that follow the manifest. `Builder` stores them, and `Matcher` compares them with an existing
+ * session.
+ */
 export interface Importer {
-  /** Takes a frame, whose statements then wait for `flush`. Returns the work that it took beyond its size, in bytes. */
+  /**
+   * Reads a frame, and keeps its statements for `flush`. Returns any work that it took beyond what its size implies.
+   */
   take(frame: Frame, packs: PackWriter): Promise<number>;
+  /** Returns the statements that commit the frames taken since the last call. */
   flush(packs: PackWriter): Promise<Sql[]>;
   /** The statements that end the import. */
   finish(): Promise<Sql[]>;
 }
 
-/** Opens every batch of a job. It aborts if a twin request has got further, or the job has been given up. */
-export function inStep({ id, position }: Job): Sql {
+/**
+ * The guard at the start of each of a job's batches. It aborts the batch if the job has been given up, or if another
+ * request for the same import, such as a client's retry, has committed a step meanwhile.
+ */
+export function requireJobUnchanged({ id, position }: Job): Sql {
   return guard(
     "import-at-position",
     sql`(SELECT position = ${position} AND request IS NOT NULL FROM imports WHERE id = ${id})`,
   );
 }
 
-/** Reads what the job has written so far. A twin's rows must not be taken for a fault of the archive. */
-export function readInStep<Named extends Queries>(job: Job, queries: Named): Promise<Rows<Named>> {
-  return job.context.db.writeRepeatable([inStep(job)], queries);
+/**
+ * Reads what the job has written so far, under its guard. Without the guard, rows that another request for the same
+ * import has just written would look like repeats in the archive.
+ */
+export function readGuarded<Named extends Queries>(job: Job, queries: Named): Promise<Rows<Named>> {
+  return job.context.db.writeRepeatable([requireJobUnchanged(job)], queries);
 }
 
 /** Runs `query` over rows that travel as JSON, once for each group that fits a parameter, and returns all that it found. */
@@ -79,7 +95,7 @@ export async function lookUp<Column extends string, Found>(
   query: (group: Sql) => Sql<Found>,
 ): Promise<Found[]> {
   const queries = Object.fromEntries(jsonRowsInGroups(columns, rows).map((group, index) => [index, query(group)]));
-  return rows.length === 0 ? [] : Object.values(await readInStep(job, queries)).flat();
+  return rows.length === 0 ? [] : Object.values(await readGuarded(job, queries)).flat();
 }
 
 export function sessionAt({ progress }: Job, number: number): JobSession {
@@ -89,10 +105,11 @@ export function sessionAt({ progress }: Job, number: number): JobSession {
 }
 
 /**
- * A session's name here. Names are unique to an owner, so a new name for the first is passed on to its
- * sub-sessions: `run/1` and `helper` under `run` become `copy/1` and `copy/helper`.
+ * The name that one of the archive's sessions gets in this database. An owner's session names must be unique, so when
+ * the first session is renamed, its sub-sessions are too: `run/1` and `helper` under `run` become `copy/1` and
+ * `copy/helper`.
  */
-export function nameHere({ query, progress }: Pick<Job, "query" | "progress">, name: string): string {
+export function importedName({ query, progress }: Pick<Job, "query" | "progress">, name: string): string {
   const from = progress.manifest.session;
   const to = query.session ?? from;
   if (to === from) return name;

@@ -5,7 +5,7 @@ import { LINEAGE } from "../model/sessions.js";
 import type { JsonRow } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
 import type { Frame } from "./frames.js";
-import { type Importer, type Job, lookUp, nameHere, nameTaken } from "./job.js";
+import { type Importer, importedName, type Job, lookUp, nameTaken } from "./job.js";
 import { attachmentsOf, checkpointsOf, sessionsOf } from "./rows.js";
 
 export interface NamedSession {
@@ -15,7 +15,7 @@ export interface NamedSession {
   created_at: number;
 }
 
-/** The live sessions that have any of the names, once the token is known to be allowed them. */
+/** The live sessions that have any of these names. Throws if the token may not see one of them. */
 export async function sessionsNamed(job: Job, wanted: { name: string }[]): Promise<NamedSession[]> {
   const { access } = job;
   const found = await lookUp(
@@ -32,8 +32,10 @@ export async function sessionsNamed(job: Job, wanted: { name: string }[]): Promi
 }
 
 /**
- * Reads an archive whose session's name is taken, and writes nothing. It is a duplicate if that session has all that
- * the archive does, as its source or an earlier import has. Ids may differ, so things are known by when they were made.
+ * The importer for an archive whose session name is taken. It stores nothing, and only checks that the existing session
+ * has everything in the archive, as the archive's source or an earlier import of it would. The import is then a
+ * duplicate, and otherwise a conflict. An import may have changed ids, so sessions and checkpoints are recognised by
+ * when they were made.
  */
 export class Matcher implements Importer {
   private readonly job: Job;
@@ -108,7 +110,7 @@ export class Matcher implements Importer {
   }
 
   private lacks(what: string, name: string): Error {
-    const session = nameHere(this.job, this.job.progress.manifest.session);
+    const session = importedName(this.job, this.job.progress.manifest.session);
     return nameTaken(
       session,
       `exists, but lacks the archive's ${what} ${quote(name)}, and an import never adds to a session`,

@@ -9,16 +9,19 @@ import { WriteConflict } from "../platform/database.js";
 import { guard } from "../platform/guards.js";
 import { jsonList } from "../platform/json-rows.js";
 import { named, type Sql, sql } from "../platform/sql.js";
-import { letGoOfLogs } from "./abandon.js";
-import { type Job, nameTaken, readInStep, sessionAt } from "./job.js";
+import { releaseLogs } from "./abandon.js";
+import { type Job, nameTaken, readGuarded, sessionAt } from "./job.js";
 
-/** The one batch in which an import's sessions appear, start ageing, and count towards their owner's usage. */
+/**
+ * The statements of an import's last batch, in which its sessions become visible, start ageing, and count towards their
+ * owner's usage. Names are checked again first, because hidden sessions do not reserve them.
+ */
 export async function publish(job: Job): Promise<Sql[]> {
   const { context, access, query, progress } = job;
   const { owner } = access;
   const root = sessionAt(job, 0).id;
   const ids = jsonList(progress.sessions.map(({ id }) => id));
-  const { parents, taken, twice } = await readInStep(job, {
+  const { parents, taken, twice } = await readGuarded(job, {
     parents: query.parentSession ? sessionRef(owner, query.parentSession) : undefined,
     taken: sql<{ id: number; name: string; lineage: string }>`
       SELECT hidden.id, s.name, ${LINEAGE} AS lineage FROM sessions hidden
@@ -32,7 +35,7 @@ export async function publish(job: Job): Promise<Sql[]> {
       details: { reason: "invalid" },
     });
   }
-  // The next attempt compares the archive with the session that has come meanwhile.
+  // Another request has taken the first session's name. Start again, which compares the archive with that session.
   if (taken[0]?.id === root) throw new WriteConflict();
   if (taken[0]) {
     requireCovered(access, taken[0].name, taken[0].lineage);
@@ -49,7 +52,8 @@ export async function publish(job: Job): Promise<Sql[]> {
           sql`UPDATE sessions SET parent = ${parent.id} WHERE id = ${root}`,
         ]
       : []),
-    // An empty session waits out its window from `removed_at`, however long ago it was last active.
+    // An empty session expires one retention window after `removed_at`. Setting it keeps an old, empty one from
+    // expiring at once.
     sql`UPDATE sessions SET state = 'live', removed_at = ${now} WHERE id IN (${ids})`,
     named("publish-import", sql`UPDATE checkpoints SET born_at = ${now} WHERE session IN (${ids})`),
     sql`
@@ -59,7 +63,7 @@ export async function publish(job: Job): Promise<Sql[]> {
         WHERE c.session = attachments.session AND c.key = attachments.key AND c.namespace = attachments.namespace
       )`,
     rescheduleSweep(now, ids),
-    ...letGoOfLogs(context, sql`${job.id}`),
+    ...releaseLogs(context, sql`${job.id}`),
     sql`UPDATE owners SET sessions = sessions + ${progress.sessions.length} WHERE id = ${owner}`,
     ...addUsage(
       access,

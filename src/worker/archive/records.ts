@@ -18,10 +18,10 @@ import {
   Sha256,
   Time,
 } from "../../protocol/values.js";
+import { parseJson } from "../model/json-body.js";
 import type { JsonText } from "../platform/json.js";
-import { parseJson } from "../platform/json-body.js";
 import { validate } from "../platform/validate.js";
-import { invalid } from "./faults.js";
+import { invalid } from "./errors.js";
 import type { Frame } from "./frames.js";
 
 /* The lines of JSON in an archive's frames. Sessions and logs are numbered from 0, and a log's revisions from 1. */
@@ -32,19 +32,23 @@ export const FRAME_PARTS = 10_000;
 /** A frame of bytes starts with its log's number. */
 export const LOG_NUMBER_BYTES = 4;
 
-/** Leaves room to go on counting. */
+/** A number that the server will keep adding to, so it must lie well below the largest safe integer. */
 const Counter = Count.max(2 ** 48);
 const Millis = Time.transform((time) => Date.parse(time));
-const Holding = { log: Count, revision: Count.min(1), contentType: ContentType };
+/** How a part or an attachment refers to its bytes. */
+const RevisionUse = { log: Count, revision: Count.min(1), contentType: ContentType };
 
 export const Manifest = z.strictObject({ session: Name, sessions: Count.min(1), checkpoints: Count });
 export type Manifest = z.output<typeof Manifest>;
 
 export const SessionRecord = z.strictObject({
   name: Name,
-  /** An earlier session. Only the first has none. */
+  /** The number of its parent, which comes earlier in the archive. Null only for the first session. */
   parent: Count.nullable(),
-  /** Where it came from, as text. `number` is given if that is an earlier session of the archive. */
+  /**
+   * The name and the checkpoint of the session that it was forked from, and that session's `number` if it is earlier in
+   * the archive.
+   */
   forkedFrom: z.strictObject({ session: Name, checkpoint: Id, number: Count.optional() }).nullable(),
   agent: Label.nullable(),
   status: SessionStatus,
@@ -53,7 +57,10 @@ export const SessionRecord = z.strictObject({
   maxAgeSeconds: Seconds.nullable(),
   maxCount: z.int().min(1).max(LIMITS.maxCount).nullable(),
   lastSequence: Counter,
-  /** The default namespace has had a head. If no checkpoint is that head, it has expired. */
+  /**
+   * Whether the default namespace has ever had a head. If so, and no checkpoint is marked as that head, the head has
+   * expired.
+   */
   hadHead: z.boolean(),
   createdAt: Millis,
   lastActivityAt: Millis,
@@ -72,10 +79,10 @@ export const AttachmentRecord = z.strictObject({
   namespace: Namespace,
   key: Name,
   name: Name,
-  ...Holding,
+  ...RevisionUse,
 });
 
-/** Without `vars`, it has those of the checkpoint before it in its session, or none. */
+/** A checkpoint without `vars` has those of the one before it in its session, or none if it is the first. */
 export const CheckpointRecord = z.strictObject({
   session: Count,
   sequence: Counter.min(1),
@@ -92,7 +99,7 @@ export const CheckpointRecord = z.strictObject({
   createdBy: Id,
   createdAt: Millis,
   updatedAt: Millis.nullable(),
-  parts: namedValues(z.strictObject({ ...Holding, version: Name.optional() }), LIMITS.parts),
+  parts: namedValues(z.strictObject({ ...RevisionUse, version: Name.optional() }), LIMITS.parts),
 });
 
 /** A record as an export writes it: users' JSON goes out as the text that is stored. */

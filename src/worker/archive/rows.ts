@@ -2,25 +2,28 @@ import type { z } from "zod";
 import type { CheckpointFields } from "../../protocol/checkpoints.js";
 import { quote } from "../../protocol/errors.js";
 import { encodeFields } from "../model/fields.js";
-import { invalid, requireWithin } from "./faults.js";
+import { invalid, requireWithin } from "./errors.js";
 import type { Frame } from "./frames.js";
-import { type Job, nameHere, sessionAt } from "./job.js";
+import { importedName, type Job, sessionAt } from "./job.js";
 import { AttachmentRecord, CheckpointRecord, FRAME_PARTS, readRecords, SessionRecord } from "./records.js";
 
-/* An archive's records as rows for this database, counted and checked against what came before them. */
+/*
+ * Turns a frame's records into rows for this database. Each record is counted, and checked against those that came
+ * before it.
+ */
 
 export type SessionInput = Omit<z.output<typeof SessionRecord>, "vars" | "metadata"> & {
   vars: string;
   metadata: string;
 };
-/** `session` is the id that it has here. */
+/** Its `session` is an id in this database, no longer a number in the archive. The same goes for a checkpoint's. */
 export type AttachmentInput = z.output<typeof AttachmentRecord>;
 export type CheckpointInput = Omit<z.output<typeof CheckpointRecord>, keyof CheckpointFields> & {
   fields: string;
   vars: string | null;
 };
 
-/** Their names are the ones that they have here. */
+/** The frame's sessions, under the names that they get in this database. */
 export function sessionsOf(job: Job, frame: Frame): SessionInput[] {
   const { manifest, sessions } = job.progress;
   let number = sessions.length;
@@ -34,7 +37,7 @@ export function sessionsOf(job: Job, frame: Frame): SessionInput[] {
       throw invalid(`the source of the fork ${quote(name)} is not an earlier session`);
     return {
       ...record,
-      name: nameHere(job, name),
+      name: importedName(job, name),
       vars: JSON.stringify(record.vars),
       metadata: JSON.stringify(record.metadata),
     };

@@ -18,7 +18,11 @@ import type { Member, Selection } from "./selection.js";
 const PAGE_ROWS = 1000;
 const PAGE_BYTES = 2 * MIB;
 
-/** The rows of `candidates`, which have a `rid`, a `number` and a `weight`, as far as a page goes. */
+/**
+ * A table called `page` of the first rows of `candidates`, up to a page's limits on rows and bytes. A candidate has
+ * `rid`, its row's id, `number`, its session's number in the archive, and `weight`, an estimate of its bytes. Full rows
+ * are joined on afterwards, so that large values are read only for the rows that fit.
+ */
 function pageOf(candidates: Sql, order: Sql): Sql {
   return sql`(
     SELECT * FROM (
@@ -29,7 +33,10 @@ function pageOf(candidates: Sql, order: Sql): Sql {
 
 type ExportedSessionRow = Omit<SessionRow, "lineage" | "checkpoints" | "logical_bytes" | "head"> & { number: number };
 
-/** Leaves out a session that has been deleted. */
+/**
+ * Pages of the selected sessions' records. A session that has been deleted meanwhile is left out, which `countLive`
+ * reveals.
+ */
 export async function* sessionPages(
   context: Context,
   { owner, members }: Selection,
@@ -89,7 +96,7 @@ const holderJson = (
 
 export type AttachmentRow = { number: number; key: string; namespace: string; name: string; holder: string };
 
-/** Those of the exported checkpoints, and those that are still waiting for theirs. */
+/** Pages of the attachments of the selected checkpoints, and of attachments whose checkpoint has not been saved yet. */
 export async function* attachmentPages(
   context: Context,
   { owner, at, members, only }: Selection,
@@ -126,7 +133,7 @@ export type ExportedRow = Omit<CheckpointRow, "session" | "session_name" | "line
   number: number;
 };
 
-/** In the order of their sessions, and then of their sequences. */
+/** Pages of the selected checkpoints, ordered by session and then by sequence. */
 export async function* checkpointPages(
   context: Context,
   { owner, at, members }: Selection,

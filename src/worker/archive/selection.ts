@@ -6,11 +6,11 @@ import { isLive, WITH_POLICY } from "../model/expiry.js";
 import { sessionId, sessionRef, sessionTree } from "../model/sessions.js";
 import type { Context } from "../platform/context.js";
 import { sql } from "../platform/sql.js";
-import { requireWithin } from "./faults.js";
+import { requireWithin } from "./errors.js";
 
-/* What an export holds. */
+/* Chooses the sessions and checkpoints that an export will hold. */
 
-/** A session, and which of its checkpoints are exported. */
+/** A session in an export. Its checkpoints with sequences from `first` to `last` are exported. */
 export interface Member {
   id: number;
   parent: number | null;
@@ -22,7 +22,10 @@ export interface Member {
   had_head: number;
 }
 
-/** Fixed in one view of the database. Later saves lie past `last`, and expiry is judged as of `at`. */
+/**
+ * What an export holds, as of one consistent read. The export takes many more reads, but they agree: a later save has a
+ * sequence past its member's `last`, and expiry is always judged at the time `at`.
+ */
 export interface Selection {
   owner: number;
   name: string;
@@ -54,8 +57,9 @@ export async function selectSession(context: Context, access: Access, name: stri
   requireWithin("checkpoints", checkpoints);
 
   const byId = new Map<number | null, Member>(members.map((member) => [member.id, member]));
-  const lineOf = (member: Member | undefined): Member[] => (member ? [...lineOf(byId.get(member.parent)), member] : []);
-  return { owner, name, at, members: [...new Set(members.flatMap(lineOf))], checkpoints };
+  const withAncestors = (member: Member | undefined): Member[] =>
+    member ? [...withAncestors(byId.get(member.parent)), member] : [];
+  return { owner, name, at, members: [...new Set(members.flatMap(withAncestors))], checkpoints };
 }
 
 export async function selectCheckpoint(context: Context, access: Access, id: string): Promise<Selection> {

@@ -9,8 +9,8 @@ import { decodeFields } from "../model/fields.js";
 import { findSession, sessionId, sessionTree } from "../model/sessions.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
-import { containing, needlesOf } from "../platform/json-filter.js";
-import { decodeCursor, hasAll, type Listing, scanPage } from "../platform/pages.js";
+import { containing, requiredSubstrings } from "../platform/json-filter.js";
+import { containsAll, decodeCursor, type Listing, scanPage } from "../platform/pages.js";
 import { DAY } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";
 import { presentIncluding } from "./inline.js";
@@ -65,7 +65,7 @@ export async function listCheckpoints(
       since !== undefined && sql`c.created_at >= ${since}`,
       query.until !== undefined && sql`c.created_at < ${query.until}`,
       access.limits.length > 0 && query.session === undefined && sql`+c.session IN (${limitTree(access)})`,
-      hasAll(sql`c.fields`, needlesOf(wanted)),
+      containsAll(sql`c.fields`, requiredSubstrings(wanted)),
     ),
     // Commit order follows the clock to well within a day, and nothing is created after it is born here.
     ends: since !== undefined && query.order === "desc" ? sql`c.born_at < ${since - DAY}` : undefined,

@@ -1,33 +1,36 @@
 import { diffArrays } from "diff";
-import type { Listing } from "./budget.js";
+import type { ChangeList } from "./budget.js";
 import { commonEnd, commonStart, fingerprint } from "./bytes.js";
 
-/** Items `from` up to `to` on each side: those before are replaced by those after. */
+/** One change to a sequence: the items `from` up to `to` of `before` are replaced by those of `after`. */
 export interface Edit {
   before: { from: number; to: number };
   after: { from: number; to: number };
 }
 
-/** The search costs this many passes at worst. Items that only one side has are free. */
+/**
+ * The most edits that the search tries, each of which costs a pass over the items. Items that only one side has do not
+ * count.
+ */
 const MAX_SEARCH = 1000;
-/** What a fingerprint costs, in the budget's steps, beside its bytes. */
+/** The steps of the budget that fingerprinting one item costs, besides its bytes. */
 const ITEM_STEPS = 300;
 const LIKENESS_BYTES = 512;
 
 /** The edits that turn one sequence into the other. Past the search's limit, there is one that replaces it all. */
-export function align(before: Buffer[], after: Buffer[], listing: Listing<unknown>): Edit[] {
+export function align(before: Buffer[], after: Buffer[], list: ChangeList<unknown>): Edit[] {
   const all = { before: { from: 0, to: before.length }, after: { from: 0, to: after.length } };
   const count = before.length + after.length;
   if (before.length === 0 || after.length === 0) return count > 0 ? [all] : [];
-  const { budget } = listing;
+  const { budget } = list;
   budget.work(count * ITEM_STEPS);
   const [a, b] = [before.map(fingerprint), after.map(fingerprint)];
-  const lonely = countMissing(a, b) + countMissing(b, a);
+  const onOneSide = countMissing(a, b) + countMissing(b, a);
   const search = Math.min(MAX_SEARCH, Math.floor(budget.steps / count / 2));
-  const runs = diffArrays(a, b, { maxEditLength: lonely + search });
+  const runs = diffArrays(a, b, { maxEditLength: onOneSide + search });
   if (!runs) {
     budget.work(count * search);
-    listing.cut ??= "Too much has moved to line the two up, so they are compared in order.";
+    list.cut ??= "Too much has moved to line the two up, so they are compared in order.";
     return [all];
   }
 
@@ -46,7 +49,7 @@ export function align(before: Buffer[], after: Buffer[], listing: Listing<unknow
     [open.before.to, open.after.to] = [x, y];
     edited += length;
   }
-  budget.work((count - lonely) * (edited - lonely));
+  budget.work((count - onOneSide) * (edited - onOneSide));
   return edits;
 }
 
@@ -61,16 +64,16 @@ function likeness(a: Buffer, b: Buffer): number {
 }
 
 /**
- * An edit's items as pairs of indexes. One that has no partner was added or removed. Where one side has more,
- * the surplus is put at the end, or at the start if that makes likelier pairs.
+ * Pairs an edit's old items with its new ones, by index. An item without a partner was removed or added. If one side
+ * has more, its last items go without partners, or its first if that makes the pairs more alike.
  */
 export function* pairUp(edit: Edit, before: Buffer[], after: Buffer[]): Generator<[number?, number?]> {
   const [x, y] = [edit.before, edit.after];
   const paired = Math.min(x.to - x.from, y.to - y.from);
   const score = (a: number, b: number): number => likeness(before[a] as Buffer, after[b] as Buffer);
-  const late = paired > 0 && score(x.to - paired, y.to - paired) > score(x.from, y.from);
+  const pairFromEnd = paired > 0 && score(x.to - paired, y.to - paired) > score(x.from, y.from);
   let [a, b] = [x.from, y.from];
-  while (late && a < x.to - paired) yield [a++, undefined];
-  while (late && b < y.to - paired) yield [undefined, b++];
+  while (pairFromEnd && a < x.to - paired) yield [a++, undefined];
+  while (pairFromEnd && b < y.to - paired) yield [undefined, b++];
   while (a < x.to || b < y.to) yield [a < x.to ? a++ : undefined, b < y.to ? b++ : undefined];
 }

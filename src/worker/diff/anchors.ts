@@ -9,12 +9,16 @@ export interface Anchor {
 
 /** How many ranges to each side of the expected place are searched for a nearer copy. */
 const NEARBY = 4;
-/** A shorter anchor is likely a phrase that was reused, and says nothing of where the next one is. */
-const TELLING_BYTES = 4096;
+/**
+ * Only an anchor this long sets where the next is expected. A shorter one is probably a phrase reused from elsewhere in
+ * the part.
+ */
+const RELIABLE_BYTES = 4096;
 
 /**
- * What two flat recipes of one log share, in the order of `after`. A part may hold the same log bytes many times,
- * such as one image. `relate` gives any copy; a diff needs the one that lines up with what came before it.
+ * Finds the stretches that two flat recipes of one log share, in the order of `after`, without reading any bytes. A
+ * part may use the same log bytes many times, as with a repeated image. `relate` picks any of those copies, but a diff
+ * needs the one that lines up with the previous anchor, so the nearest is chosen instead.
  */
 export function findAnchors(before: Recipe, after: Recipe): Anchor[] {
   let offset = 0;
@@ -27,18 +31,18 @@ export function findAnchors(before: Recipe, after: Recipe): Anchor[] {
     let best = any;
     for (const range of placed.slice(Math.max(0, index - NEARBY), index + NEARBY + 1)) {
       const copy = { before: range.offset + address - range.start, length: endOf(range) - address };
-      const holds = range.start <= address && copy.length > 0;
-      if (holds && Math.abs(copy.before - expected) < Math.abs(best.before - expected)) best = copy;
+      const hasAddress = range.start <= address && copy.length > 0;
+      if (hasAddress && Math.abs(copy.before - expected) < Math.abs(best.before - expected)) best = copy;
     }
     return best;
   };
 
   const anchors: Anchor[] = [];
-  const ruler = new RecipeIndex(after);
+  const afterIndex = new RecipeIndex(after);
   let [at, shift] = [0, 0];
   for (const piece of relate(before, after)) {
     const first = at;
-    for (const range of piece.fromBase ? ruler.slice(at, piece.length) : []) {
+    for (const range of piece.fromBase ? afterIndex.slice(at, piece.length) : []) {
       for (let address = range.start; address < endOf(range); ) {
         const rest = endOf(range) - address;
         const copy = nearest(address, at + shift, { before: piece.start + at - first, length: rest });
@@ -49,7 +53,7 @@ export function findAnchors(before: Recipe, after: Recipe): Anchor[] {
           anchors.push(anchor);
         }
         anchor.length += length;
-        if (anchor.length >= TELLING_BYTES) shift = anchor.before - anchor.after;
+        if (anchor.length >= RELIABLE_BYTES) shift = anchor.before - anchor.after;
         address += length;
         at += length;
       }

@@ -2,10 +2,13 @@ import { DIFF_LIMITS } from "../../protocol/diff.js";
 import { describeBytes } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
 
-/** Bytes scanned and items compared: a few seconds of CPU. A Worker's clock stands still while it computes. */
+/**
+ * The limit on computing, in steps of about one byte scanned: a few seconds of CPU. Steps are counted because a
+ * Worker's clock stands still while it computes.
+ */
 const STEPS = 600_000_000;
 
-/** The work on one part ends here. The message is the answer's `cut`. */
+/** Thrown when a limit ends the comparison of one part. Its message becomes `cut` in the answer. */
 export class Cut extends Error {}
 
 /** What one answer may still read, compute and show. */
@@ -19,7 +22,7 @@ export class Budget {
     this.context = context;
   }
 
-  /** Comes before each query. */
+  /** Call before each query, with the bytes that it will read. Throws `Cut` if either is over the limit. */
   read(bytes: number): void {
     if (this.context.db.calls >= DIFF_LIMITS.queries) {
       throw new Cut(`One diff makes at most ${DIFF_LIMITS.queries} reads: ask for fewer parts.`);
@@ -34,8 +37,8 @@ export class Budget {
   }
 }
 
-/** One list of changes in the answer, which ends at its limit or with the answer's room. */
-export class Listing<Item> {
+/** One list of changes in the answer. It stops taking items at its own limit, or when the whole answer is full. */
+export class ChangeList<Item> {
   readonly items: Item[] = [];
   /** Why the list is incomplete, if it is. */
   cut: string | undefined;
@@ -48,21 +51,22 @@ export class Listing<Item> {
     this.limit = limit;
   }
 
-  /** False if there is no room. The item is then not even made. */
+  /** Adds the item that `make` returns. If there is no room, returns false without calling `make`. */
   add(make: () => Item): boolean {
     if (this.counted >= this.limit) this.cut ??= `Only the first ${this.limit} changes are listed.`;
     else if (this.addUncounted(make)) return ++this.counted > 0;
     return false;
   }
 
-  /** For what is shown beside the changes. */
+  /** Like `add`, for an item that does not count as a change, such as a line of context. */
   addUncounted(make: () => Item): boolean {
     const { budget } = this;
     if (budget.characters <= 0) {
       this.cut ??= "The answer is full: ask for fewer parts.";
       return false;
     }
-    // What `make` puts into lists of its own is counted once, with the item.
+    // `make` may fill nested lists, which charge the budget too. Charging from the earlier balance counts them only
+    // once.
     const room = budget.characters;
     const item = make();
     budget.characters = room - JSON.stringify(item).length;
@@ -70,7 +74,7 @@ export class Listing<Item> {
     return true;
   }
 
-  /** Runs work that fills the list. What it has listed stays, if a limit ends it. */
+  /** Runs work that fills the list. If the work throws `Cut`, the list keeps what it has, and records the reason. */
   fill(work: () => void): this {
     try {
       work();

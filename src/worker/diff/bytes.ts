@@ -4,7 +4,7 @@ import { DIFF_LIMITS } from "../../protocol/diff.js";
 export const NEWLINE = 10;
 export const NOTHING: Buffer = Buffer.alloc(0);
 
-/** `Buffer.compare` is quick on long stretches, and slow to call. */
+/** `Buffer.compare` is fast but costly to call, so it compares this much at a time, and a loop finds the exact byte. */
 const STRIDE = 4096;
 /** How much an excerpt shows before the first difference. */
 const LEAD_BYTES = 200;
@@ -27,7 +27,10 @@ export function commonEnd(a: Buffer, b: Buffer): number {
   return n;
 }
 
-/** A short string that is equal only for equal bytes. A hash is longer than any bytes that stand for themselves. */
+/**
+ * A short string that is equal only for equal bytes. Under 64 bytes stand for themselves, so they never equal a hash's
+ * 64 digits.
+ */
 export function fingerprint(bytes: Buffer): string {
   return bytes.length < 64 ? bytes.toString("latin1") : createHash("sha256").update(bytes).digest("hex");
 }
@@ -37,7 +40,7 @@ export interface Excerpt {
   shortened?: true;
 }
 
-/** The bytes as text. Of long ones, the stretch where they first differ from `other`. */
+/** The bytes as text. If they are too long to show, only the stretch around their first difference from `other`. */
 export function excerpt(bytes: Buffer, other: Buffer = NOTHING): Excerpt {
   const most = DIFF_LIMITS.excerptCharacters;
   if (bytes.length <= most) return { text: bytes.toString() };

@@ -8,11 +8,11 @@ import { parseStoredParts } from "../model/stored-parts.js";
 import type { Context } from "../platform/context.js";
 import { parseExact, stringify } from "../platform/json.js";
 import { sql } from "../platform/sql.js";
-import { Budget, Listing } from "./budget.js";
+import { Budget, ChangeList } from "./budget.js";
 import { diffJson } from "./json.js";
 import { diffParts } from "./parts.js";
 
-/** Their order means nothing. A name that comes again gets a number. */
+/** Keys volumes by name, so that a change of order is no difference. A repeated name gets a number. */
 function byName(volumes: Volume[]): Record<string, Volume> {
   const named = new Map<string, Volume>();
   for (const volume of volumes) {
@@ -33,7 +33,7 @@ function textsOf(row: CheckpointRow): Record<"fields" | "vars" | "volumes", stri
   };
 }
 
-/** What it takes to get from one checkpoint to another. Both are authorised alike. */
+/** Lists the changes that turn one checkpoint into another. The token must be allowed to read both. */
 export async function diffCheckpoints(
   context: Context,
   access: Access,
@@ -49,8 +49,8 @@ export async function diffCheckpoints(
 
   const budget = new Budget(context);
   const [a, b] = [textsOf(before), textsOf(after)];
-  const compare = (name: keyof typeof a): Listing<ValueChange> =>
-    diffJson(Buffer.from(a[name]), Buffer.from(b[name]), new Listing(budget, DIFF_LIMITS.changes));
+  const compare = (name: keyof typeof a): ChangeList<ValueChange> =>
+    diffJson(Buffer.from(a[name]), Buffer.from(b[name]), new ChangeList(budget, DIFF_LIMITS.changes));
   const [fields, vars, volumes] = [compare("fields"), compare("vars"), compare("volumes")];
   const reading = { context, owner: access.owner, budget };
   const { parts, unchanged } = await diffParts(

@@ -1,32 +1,39 @@
 import { isUtf8 } from "node:buffer";
 import type { StoredPart } from "../model/stored-parts.js";
-import { JSON_TYPE, withoutByteOrderMark } from "../platform/json-scan.js";
+import { withoutByteOrderMark } from "../platform/bytes.js";
+import { JSON_TYPE } from "../platform/json-scan.js";
 import { MARGIN, type Pair } from "./pair.js";
 
-/* Parts sent by curl or as bytes have no telling content type, so their content decides. */
+/*
+ * Chooses how to compare a part. Parts sent by curl or as plain bytes have no useful content type, so their content is
+ * sampled.
+ */
 
 const BINARY_TYPE =
   /^((image(?!\/svg)|audio|video|font)\/|application\/(.*[+.-])?(gzip|zip|zstd|tar|pdf|wasm|sqlite3|msgpack|bundle)\b)/i;
 const JSONL_TYPE = /^[^;]*(ndjson|jsonl|json-?lines|cairn\.workspace-index)/i;
 const JSONL_NAME = /\.(jsonl|ndjson)$/i;
-/** One record ends and another begins, which no single JSON value has. */
+/** Matches where one line of JSON ends and another begins, which cannot occur inside a single JSON value. */
 const RECORDS = /[}\]]\r?\n[\r\n]*[{[] ?["{[]/;
 
-/** `json` is a guess that the whole must bear out. If it does not, the part is compared as `otherwise`. */
+/**
+ * If `json` is true, the part is compared as JSON, provided that all of it parses. Failing that, it is compared as
+ * `otherwise`.
+ */
 export interface Guess {
   json: boolean;
   otherwise: "jsonl" | "text" | "binary";
 }
 
-export function isDeclaredBinary(held: StoredPart | undefined): boolean {
-  return held !== undefined && BINARY_TYPE.test(held.contentType);
+export function isDeclaredBinary(part: StoredPart | undefined): boolean {
+  return part !== undefined && BINARY_TYPE.test(part.contentType);
 }
 
 export function isText(bytes: Buffer): boolean {
   return !bytes.includes(0) && isUtf8(bytes);
 }
 
-/** A sample may begin and end inside a character. */
+/** Like `isText`, for a sample that may begin or end in the middle of a UTF-8 character. Those pieces are ignored. */
 function isTextSample(bytes: Buffer): boolean {
   let [start, end] = [0, bytes.length];
   if (end >= MARGIN / 2) {
@@ -43,11 +50,14 @@ function hasRecords(sample: string): boolean {
   return 2 * lines.filter((line) => /^([{[]|\s*$)/.test(line)).length >= lines.length;
 }
 
-/** Looks around the first difference, at `start`, and only if that leaves doubt at the part's beginning. */
+/**
+ * Guesses the format from the bytes around the first difference, at `start`. It reads the part's beginning only if they
+ * leave doubt.
+ */
 export async function guessFormat(pair: Pair, start: number): Promise<Guess> {
   const sides = [pair.before, pair.after].filter((side) => side.size > 0);
-  const declared = (type: RegExp): boolean => sides.some(({ held }) => type.test(held?.contentType ?? ""));
-  if (declared(JSONL_TYPE) || JSONL_NAME.test(sides[0]?.held?.name ?? "")) return { json: false, otherwise: "jsonl" };
+  const declared = (type: RegExp): boolean => sides.some(({ part }) => type.test(part?.contentType ?? ""));
+  if (declared(JSONL_TYPE) || JSONL_NAME.test(sides[0]?.part?.name ?? "")) return { json: false, otherwise: "jsonl" };
 
   const samples: Buffer[] = [];
   for (const side of sides)

@@ -1,22 +1,30 @@
 import { type ChangeKind, DIFF_LIMITS, type ValueChange } from "../../protocol/diff.js";
-import { isSpace } from "../platform/json-scan.js";
+import {
+  BACKSLASH,
+  CLOSE_ARRAY,
+  CLOSE_OBJECT,
+  COLON,
+  COMMA,
+  isSpace,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+  QUOTE,
+} from "../platform/json-scan.js";
 import { align, pairUp } from "./align.js";
-import { Cut, type Listing } from "./budget.js";
+import { type ChangeList, Cut } from "./budget.js";
 import { excerpt } from "./bytes.js";
 
 /*
- * Compares JSON as bytes that have been checked. Nothing is parsed but keys, so numbers keep their digits, every
- * key is an ordinary one, and memory does not grow with the number of values.
+ * Compares two JSON texts as bytes, which the caller has checked to be valid. Only keys are parsed. So numbers keep
+ * their digits, a key such as `__proto__` is not special, and memory does not grow with the number of values.
  */
 
 type Path = ValueChange["path"];
 
-const [QUOTE, COMMA, COLON, BACKSLASH] = [34, 44, 58, 92];
-const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
-/** What a member costs, in the budget's steps, beside its bytes. */
+/** The steps of the budget that one member of an object or an array costs, besides its bytes. */
 const MEMBER_STEPS = 100;
-const MAX_HELD = 2 * DIFF_LIMITS.items;
-/** Longer strings are compared as they are written. */
+const MAX_MEMBERS = 2 * DIFF_LIMITS.items;
+/** Strings up to this long are equal if they differ only in their escapes. Longer ones must match byte for byte. */
 const UNESCAPED_BYTES = 65_536;
 
 export function kindOf(before: unknown, after: unknown): ChangeKind {
@@ -54,31 +62,32 @@ function sameString(a: Buffer, b: Buffer): boolean {
   return JSON.parse(a.toString()) === JSON.parse(b.toString());
 }
 
-class Walk {
-  /** Members that the containers on the present path hold in memory. */
-  private held = 0;
-  private readonly listing: Listing<ValueChange>;
+class JsonComparison {
+  /** How many members are in memory, for the containers on the path being compared. */
+  private inMemory = 0;
+  private readonly list: ChangeList<ValueChange>;
 
-  constructor(listing: Listing<ValueChange>) {
-    this.listing = listing;
+  constructor(list: ChangeList<ValueChange>) {
+    this.list = list;
   }
 
   compare(path: Path, before: Buffer | undefined, after: Buffer | undefined): void {
     if (before && after) {
       if (before.equals(after) || sameString(before, after)) return;
       if (before[0] === after[0] && (before[0] === OPEN_OBJECT || before[0] === OPEN_ARRAY)) {
-        this.listing.budget.work(before.length + after.length);
-        const { held } = this;
+        this.list.budget.work(before.length + after.length);
+        const { inMemory } = this;
         const compared =
           before[0] === OPEN_OBJECT ? this.objects(path, before, after) : this.arrays(path, before, after);
-        this.held = held;
+        this.inMemory = inMemory;
         if (compared) return;
-        this.listing.cut ??= `A value with more than ${MAX_HELD} members to compare is shown as one change.`;
+        this.list.cut ??= `A value with more than ${MAX_MEMBERS} members to compare is shown as one change.`;
       }
     }
-    if (!this.listing.add(() => describe(path, before, after))) throw new Cut(this.listing.cut);
+    if (!this.list.add(() => describe(path, before, after))) throw new Cut(this.list.cut);
   }
 
+  /** Compares two objects key by key. Like `arrays`, returns false if they have too many members to keep in memory. */
   private objects(path: Path, before: Buffer, after: Buffer): boolean {
     const a = this.members(before);
     const b = a && this.members(after);
@@ -93,7 +102,7 @@ class Walk {
     const members = new Map<string, Buffer>();
     const children = childrenOf(object);
     for (const key of children) {
-      if (!this.hold()) return undefined;
+      if (!this.countMember()) return undefined;
       members.set(JSON.parse(key.toString()), children.next().value as Buffer);
     }
     return members;
@@ -104,13 +113,13 @@ class Walk {
     let [x, y] = [left.next().value, right.next().value];
     let skipped = 0;
     for (; x && y && x.equals(y); skipped++) {
-      this.listing.budget.work(2 * MEMBER_STEPS);
+      this.list.budget.work(2 * MEMBER_STEPS);
       [x, y] = [left.next().value, right.next().value];
     }
     const a = this.rest(x, left);
     const b = a && this.rest(y, right);
     if (!a || !b) return false;
-    for (const edit of align(a, b, this.listing)) {
+    for (const edit of align(a, b, this.list)) {
       for (const [i, j] of pairUp(edit, a, b)) this.compare([...path, skipped + (j ?? i ?? 0)], a[i ?? -1], b[j ?? -1]);
     }
     return true;
@@ -119,15 +128,15 @@ class Walk {
   private rest(first: Buffer | undefined, others: Iterator<Buffer, undefined>): Buffer[] | undefined {
     const items: Buffer[] = [];
     for (let item = first; item; item = others.next().value) {
-      if (!this.hold()) return undefined;
+      if (!this.countMember()) return undefined;
       items.push(item);
     }
     return items;
   }
 
-  private hold(): boolean {
-    this.listing.budget.work(MEMBER_STEPS);
-    return ++this.held <= MAX_HELD;
+  private countMember(): boolean {
+    this.list.budget.work(MEMBER_STEPS);
+    return ++this.inMemory <= MAX_MEMBERS;
   }
 }
 
@@ -143,7 +152,7 @@ function describe(path: Path, before: Buffer | undefined, after: Buffer | undefi
 export function diffJson(
   before: Buffer | undefined,
   after: Buffer | undefined,
-  listing: Listing<ValueChange>,
-): Listing<ValueChange> {
-  return listing.fill(() => new Walk(listing).compare([], before && trim(before), after && trim(after)));
+  list: ChangeList<ValueChange>,
+): ChangeList<ValueChange> {
+  return list.fill(() => new JsonComparison(list).compare([], before && trim(before), after && trim(after)));
 }

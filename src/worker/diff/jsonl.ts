@@ -1,7 +1,8 @@
 import type { Entry, EntryChange, PartDiff } from "../../protocol/diff.js";
-import { isJson, isSpace, withoutByteOrderMark } from "../platform/json-scan.js";
+import { withoutByteOrderMark } from "../platform/bytes.js";
+import { isJson, isSpace } from "../platform/json-scan.js";
 import { pairUp } from "./align.js";
-import { type Budget, Listing } from "./budget.js";
+import { type Budget, ChangeList } from "./budget.js";
 import { excerpt, NEWLINE } from "./bytes.js";
 import { diffJson, kindOf } from "./json.js";
 import type { Pair } from "./pair.js";
@@ -10,7 +11,7 @@ import { compareLines, type Lines, regionsOf } from "./regions.js";
 const RETURN = 13;
 const CHANGES_IN_ENTRY = 20;
 
-/** Only `\n` ends an entry. Line ends, a byte-order mark and blank lines are no part of any. */
+/** The entry on a line, without its line end or a byte-order mark. A blank line has none. */
 function entryIn(line: Buffer): Buffer | undefined {
   let end = line.length;
   if (line[end - 1] === NEWLINE) end--;
@@ -34,7 +35,7 @@ export async function diffEntries(
   budget: Budget,
   limit: number,
 ): Promise<Pick<PartDiff, "format" | "entries" | "counts" | "cut">> {
-  const listing = new Listing<EntryChange>(budget, limit);
+  const list = new ChangeList<EntryChange>(budget, limit);
   const counts = { added: 0, removed: 0, changed: 0 };
   let cutInside = false;
 
@@ -42,10 +43,10 @@ export async function diffEntries(
     if (a && b?.equals(a)) return;
     const change = kindOf(a, b);
     counts[change]++;
-    listing.add(() => {
+    list.add(() => {
       const sides = { change, before: a && describe(before, a, b), after: b && describe(after, b, a) };
       if (change !== "changed" || sides.before?.invalid || sides.after?.invalid) return sides;
-      const inside = diffJson(a, b, new Listing(budget, CHANGES_IN_ENTRY));
+      const inside = diffJson(a, b, new ChangeList(budget, CHANGES_IN_ENTRY));
       cutInside ||= inside.cut !== undefined;
       return { ...sides, changes: inside.items };
     });
@@ -53,7 +54,7 @@ export async function diffEntries(
 
   try {
     for await (const region of regionsOf(pair, start)) {
-      await compareLines(pair, region, entryIn, listing, (before, after, edits) => {
+      await compareLines(pair, region, entryIn, list, (before, after, edits) => {
         for (const edit of edits) {
           for (const [i = -1, j = -1] of pairUp(edit, before.lines, after.lines)) {
             note(before, after, before.lines[i], after.lines[j]);
@@ -62,9 +63,8 @@ export async function diffEntries(
       });
     }
   } catch (error) {
-    listing.endWith(error);
+    list.endWith(error);
   }
-  const cut =
-    listing.cut ?? (cutInside ? `At most ${CHANGES_IN_ENTRY} changes are listed inside an entry.` : undefined);
-  return { format: "jsonl", entries: listing.items, counts, cut };
+  const cut = list.cut ?? (cutInside ? `At most ${CHANGES_IN_ENTRY} changes are listed inside an entry.` : undefined);
+  return { format: "jsonl", entries: list.items, counts, cut };
 }

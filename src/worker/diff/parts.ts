@@ -1,9 +1,10 @@
 import { DIFF_LIMITS, type Diff, type DiffQuery, type PartDiff } from "../../protocol/diff.js";
 import { describeBytes } from "../../protocol/limits.js";
 import type { StoredPart } from "../model/stored-parts.js";
-import { isJson, withoutByteOrderMark } from "../platform/json-scan.js";
+import { withoutByteOrderMark } from "../platform/bytes.js";
+import { isJson } from "../platform/json-scan.js";
 import { revisionKey } from "../storage/revisions.js";
-import { Cut, Listing } from "./budget.js";
+import { ChangeList, Cut } from "./budget.js";
 import { guessFormat, isDeclaredBinary } from "./format.js";
 import { diffJson, kindOf } from "./json.js";
 import { diffEntries } from "./jsonl.js";
@@ -22,7 +23,10 @@ async function unlessCut<Result>(work: Promise<Result>): Promise<Result | { cut:
   }
 }
 
-/** A hash that a client only claimed can show a difference, but cannot hide one. */
+/**
+ * Whether two parts have the same bytes. Different hashes are enough to say no. Equal hashes are enough to say yes only
+ * if the Worker computed both, so that a client's wrong hash cannot hide a difference.
+ */
 async function sameBytes(reading: Reading, a: StoredPart, b: StoredPart): Promise<boolean> {
   if (a.size !== b.size) return false;
   if (a.size === 0 || revisionKey(a) === revisionKey(b)) return true;
@@ -34,11 +38,11 @@ async function sameBytes(reading: Reading, a: StoredPart, b: StoredPart): Promis
 /** Undefined if either side is not one JSON value. */
 function asJson(pair: Pair, { budget }: Reading, limit: number): Promise<Detail | undefined> {
   const read = async (side: Side): Promise<Buffer | undefined> =>
-    side.held && withoutByteOrderMark(await side.read(0, side.size));
-  return pair.holding(memoryFor(pair.before.size + pair.after.size), async () => {
+    side.part && withoutByteOrderMark(await side.read(0, side.size));
+  return pair.withMemory(memoryFor(pair.before.size + pair.after.size), async () => {
     const [before, after] = [await read(pair.before), await read(pair.after)];
     if ((before && !isJson(before)) || (after && !isJson(after))) return undefined;
-    const { items, cut } = diffJson(before, after, new Listing(budget, limit));
+    const { items, cut } = diffJson(before, after, new ChangeList(budget, limit));
     return { format: "json", changes: items, cut };
   });
 }
@@ -62,8 +66,8 @@ async function detailOf(
   return { cut: `JSON of over ${describeBytes(DIFF_LIMITS.windowBytes)} is compared only as lines. ${lines.cut}` };
 }
 
-function sideOf(held: StoredPart | undefined): PartDiff["before"] {
-  return held && { size: held.size, contentType: held.contentType, sha256: held.sha256 || undefined };
+function sideOf(part: StoredPart | undefined): PartDiff["before"] {
+  return part && { size: part.size, contentType: part.contentType, sha256: part.sha256 || undefined };
 }
 
 export async function diffParts(
@@ -75,7 +79,7 @@ export async function diffParts(
   const parts: PartDiff[] = [];
   const unchanged: string[] = [];
   const detailed: PartDiff[] = [];
-  // Which parts differ is settled first, so that no detail can use up the budget for that.
+  // First settle which parts differ, so that the details of one part cannot use up the budget that this needs.
   for (const name of [...new Set([...before.keys(), ...after.keys()])].sort()) {
     const [a, b] = [before.get(name), after.get(name)];
     const same = a && b ? await unlessCut(sameBytes(reading, a, b)) : false;
@@ -84,7 +88,8 @@ export async function diffParts(
     else parts.push(typeof same === "boolean" ? part : { ...part, change: "unknown", ...same });
     if (same === false && limit > 0 && (wanted?.includes(name) ?? true)) detailed.push(part);
   }
-  // Changes before whole new or lost parts, and small parts first: one long history must not crowd out the state.
+  // Changed parts get their details before added or removed ones, and small parts before large, so that one long
+  // history cannot use up the budget before a small state is compared.
   const weight = (part: PartDiff): number => (part.before?.size ?? 0) + (part.after?.size ?? 0);
   const isWhole = (part: PartDiff): number => Number(part.change !== "changed");
   for (const part of detailed.sort((a, b) => isWhole(a) - isWhole(b) || weight(a) - weight(b))) {

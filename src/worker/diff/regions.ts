@@ -1,25 +1,30 @@
 import { DIFF_LIMITS } from "../../protocol/diff.js";
 import { describeBytes, KIB, MIB } from "../../protocol/limits.js";
 import { align, type Edit } from "./align.js";
-import { Cut, type Listing } from "./budget.js";
+import { type ChangeList, Cut } from "./budget.js";
 import { NEWLINE } from "./bytes.js";
-import { MARGIN, type Pair, type Side, steps } from "./pair.js";
+import { growingReads, MARGIN, type Pair, type Side } from "./pair.js";
 
-/** Bytes `from` up to `to` on each side: whole lines, with equal ones before and after them. */
+/**
+ * A range of bytes on each side that holds differences. It is made of whole lines, and the bytes around it are equal.
+ */
 export type Region = Edit;
 
-/** Reading through a shorter shared stretch is cheaper than two more reads to skip it. */
+/**
+ * A shared stretch is skipped only if it is this long. Skipping takes two more reads, which cost more than reading a
+ * shorter one.
+ */
 const MIN_SKIP = 512 * KIB;
 const TOO_FAR = `Only the first ${describeBytes(DIFF_LIMITS.windowBytes)} or ${DIFF_LIMITS.items} lines from a difference on were compared.`;
 
-/** A lease for comparing this many bytes: they, and the index of their lines or members. */
+/** The memory needed to compare this many bytes: the bytes themselves, and the index of their lines or members. */
 export function memoryFor(bytes: number): number {
   return bytes + Math.min(24 * MIB, 20 * bytes);
 }
 
 /** The start of the line that holds byte `at`, or of up to `more` short lines before it. Undefined if before `floor`. */
 async function lineStart(side: Side, at: number, floor: number, more: number): Promise<number | undefined> {
-  for (const { done, length } of steps(Math.min(at - floor, DIFF_LIMITS.windowBytes))) {
+  for (const { done, length } of growingReads(Math.min(at - floor, DIFF_LIMITS.windowBytes))) {
     const from = at - done - length;
     const bytes = await side.read(from, from + length);
     let found = bytes.lastIndexOf(NEWLINE);
@@ -36,7 +41,7 @@ async function lineStart(side: Side, at: number, floor: number, more: number): P
 
 /** The end of the line that holds byte `at`, or of up to `more` short lines after it. Undefined if past `ceiling`. */
 async function lineEnd(side: Side, at: number, ceiling: number, more: number): Promise<number | undefined> {
-  for (const { done, length } of steps(Math.min(ceiling - at, DIFF_LIMITS.windowBytes))) {
+  for (const { done, length } of growingReads(Math.min(ceiling - at, DIFF_LIMITS.windowBytes))) {
     const from = at + done;
     const bytes = await side.read(from, from + length);
     let found = bytes.indexOf(NEWLINE);
@@ -52,13 +57,14 @@ async function lineEnd(side: Side, at: number, ceiling: number, more: number): P
 }
 
 /**
- * Where the two differ, given that their first `start` bytes are equal. With `context`, that many lines are
- * taken in around one region. Without, long shared stretches in the middle split it, and are not read.
+ * Yields the regions in which the two sides differ, given that their first `start` bytes are equal. With `context`,
+ * there is one region, with that many more lines at each end. Without it, long shared stretches in the middle split the
+ * region, and are not read.
  */
 export async function* regionsOf(pair: Pair, start: number, context = 0): AsyncGenerator<Region> {
   const { before, after } = pair;
   const end = await pair.sharedEnd(start);
-  // The side that goes on past `start` has usually just been read there.
+  // Either side would do. The one that goes on past `start` has usually just been read there, which saves a read.
   const first = await lineStart(after.size > start ? after : before, start, 0, context);
   if (first === undefined && start > DIFF_LIMITS.windowBytes) {
     throw new Cut(`The first difference is in a line of over ${describeBytes(DIFF_LIMITS.windowBytes)}.`);
@@ -90,7 +96,7 @@ export interface Lines {
   complete: boolean;
 }
 
-/** Gives what counts of a line, which comes with its line end, or undefined to pass over it. */
+/** Takes a line with its line end, and returns the bytes of it to compare, or undefined to skip the line. */
 export type LineFilter = (line: Buffer) => Buffer | undefined;
 
 async function readLines(side: Side, { from, to }: Region["before"], keep: LineFilter): Promise<Lines> {
@@ -107,22 +113,25 @@ async function readLines(side: Side, { from, to }: Region["before"], keep: LineF
   return { offset: from, bytes: bytes.subarray(0, at), lines, complete: from + at === to };
 }
 
-/** Lines up a region's lines and hands them to `use`. If that was not all of them, it throws `Cut` afterwards. */
+/**
+ * Aligns a region's lines, and passes the edits to `use`. If the limits let only some be read, it then throws `Cut`.
+ */
 export function compareLines(
   pair: Pair,
   region: Region,
   keep: LineFilter,
-  listing: Listing<unknown>,
+  list: ChangeList<unknown>,
   use: (before: Lines, after: Lines, edits: Edit[]) => void,
 ): Promise<void> {
   const size = ({ from, to }: Region["before"]): number => Math.min(to - from, DIFF_LIMITS.windowBytes);
-  return pair.holding(memoryFor(size(region.before) + size(region.after)), async () => {
+  return pair.withMemory(memoryFor(size(region.before) + size(region.after)), async () => {
     const before = await readLines(pair.before, region.before, keep);
     const after = await readLines(pair.after, region.after, keep);
-    const edits = align(before.lines, after.lines, listing);
+    const edits = align(before.lines, after.lines, list);
     const last = edits.at(-1);
     if (last?.before.to === before.lines.length && last.after.to === after.lines.length) {
-      // A line's partner may lie in what was not read, so the last edit says only what is sure.
+      // The last edit reaches the end of what was read. Lines that look added or removed there may have partners in the
+      // unread rest, so those are left out.
       if (before.complete && !after.complete) last.before.to = last.before.from;
       else if (after.complete && !before.complete) last.after.to = last.after.from;
       else if (!before.complete && edits.length > 1) edits.pop();

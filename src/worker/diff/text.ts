@@ -1,6 +1,6 @@
 import { DIFF_LIMITS, type PartDiff } from "../../protocol/diff.js";
 import type { Edit } from "./align.js";
-import { type Budget, Listing } from "./budget.js";
+import { type Budget, ChangeList } from "./budget.js";
 import { excerpt, NEWLINE } from "./bytes.js";
 import { isText } from "./format.js";
 import type { Pair } from "./pair.js";
@@ -8,7 +8,7 @@ import { compareLines, regionsOf } from "./regions.js";
 
 const CONTEXT_LINES = 3;
 
-/** Edits whose context would touch share a hunk. */
+/** Groups edits into hunks. Two edits share a hunk if their lines of context would touch. */
 function hunksOf(edits: Edit[]): Edit[][] {
   const hunks: Edit[][] = [];
   for (const edit of edits) {
@@ -42,7 +42,7 @@ function writePatch(
   before: Buffer[],
   after: Buffer[],
   skipped: number,
-  listing: Listing<string>,
+  list: ChangeList<string>,
 ): string {
   const range = (from: number, count: number): string => `${skipped + from + Math.min(count, 1)},${count}`;
   let patch = "";
@@ -59,18 +59,18 @@ function writePatch(
         shortened ||= shown.shortened === true;
         return `${mark}${shown.text}\n${ended ? "" : "\\ No newline at end of file\n"}`;
       };
-      full = !(mark === " " ? listing.addUncounted(show) : listing.add(show));
+      full = !(mark === " " ? list.addUncounted(show) : list.add(show));
       if (full) break;
       counts[mark]++;
     }
     if (counts["-"] + counts["+"] > 0) {
       const removed = range(first.before.from - lead, counts[" "] + counts["-"]);
       const added = range(first.after.from - lead, counts[" "] + counts["+"]);
-      patch += `@@ -${removed} +${added} @@\n${listing.items.splice(0).join("")}`;
+      patch += `@@ -${removed} +${added} @@\n${list.items.splice(0).join("")}`;
     }
     if (full) break;
   }
-  if (shortened) listing.cut ??= `Lines of over ${DIFF_LIMITS.excerptCharacters} bytes are shortened.`;
+  if (shortened) list.cut ??= `Lines of over ${DIFF_LIMITS.excerptCharacters} bytes are shortened.`;
   return patch;
 }
 
@@ -80,7 +80,7 @@ export async function diffText(
   budget: Budget,
   limit: number,
 ): Promise<Pick<PartDiff, "format" | "patch" | "patchOffset" | "cut">> {
-  const listing = new Listing<string>(budget, limit);
+  const list = new ChangeList<string>(budget, limit);
   let [patch, patchOffset, binary] = ["", 0, false];
   try {
     for await (const region of regionsOf(pair, start, CONTEXT_LINES)) {
@@ -88,13 +88,13 @@ export async function diffText(
       if (region.after.from > DIFF_LIMITS.numberedBytes) patchOffset = region.after.from;
       else for (const byte of await pair.after.read(0, region.after.from)) if (byte === NEWLINE) skipped++;
       const whole = (line: Buffer): Buffer => line;
-      await compareLines(pair, region, whole, listing, (before, after, edits) => {
+      await compareLines(pair, region, whole, list, (before, after, edits) => {
         binary = !isText(before.bytes) || !isText(after.bytes);
-        if (!binary) patch = writePatch(edits, before.lines, after.lines, skipped, listing);
+        if (!binary) patch = writePatch(edits, before.lines, after.lines, skipped, list);
       });
     }
   } catch (error) {
-    listing.endWith(error);
+    list.endWith(error);
   }
-  return binary ? { format: "binary" } : { format: "text", patch, patchOffset, cut: listing.cut };
+  return binary ? { format: "binary" } : { format: "text", patch, patchOffset, cut: list.cut };
 }

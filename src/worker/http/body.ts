@@ -2,10 +2,10 @@ import { concatBytes } from "../../protocol/delta.js";
 import { ApiError, quote } from "../../protocol/errors.js";
 import { describeBytes, KIB, LIMITS, MIB } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
-import type { Lease } from "../platform/memory.js";
+import type { Reservation } from "../platform/memory.js";
 import { gunzip } from "./gzip.js";
 
-/** A body up to this size is read before its token is checked, and outside the memory budget. */
+/** A body of up to this size may be read before its token is checked, and does not count towards the memory budget. */
 export const SMALL_BODY_BYTES = 256 * KIB;
 const DRAIN_BYTES = 100 * MIB;
 const USE_UPLOADS =
@@ -15,7 +15,7 @@ const USE_UPLOADS =
 export class RequestBody {
   private readonly request: Request;
   private readonly reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
-  private lease: Lease | undefined;
+  private reservation: Reservation | undefined;
 
   constructor(request: Request) {
     this.request = request;
@@ -39,8 +39,8 @@ export class RequestBody {
   }
 
   /**
-   * The whole body. Before it takes more than a small one's memory, it awaits `admit`, and leases enough for the
-   * body and for `workingBytes` besides, until `close`.
+   * Reads the whole body. Once it proves larger than a small one, this awaits `admit`, which checks the token, so that
+   * a stranger cannot tie up memory. It then reserves memory for the body and up to `workingBytes` more, until `close`.
    */
   async bytes(context: Context, admit: () => Promise<unknown>, workingBytes: number): Promise<Uint8Array> {
     const small: Uint8Array[] = [];
@@ -50,21 +50,24 @@ export class RequestBody {
       if (!large && (this.size ?? size + chunk.length) > SMALL_BODY_BYTES) {
         await admit();
         const room = this.size ?? LIMITS.bodyBytes;
-        this.lease = await context.lease(room + Math.min(2 * room, workingBytes));
+        this.reservation = await context.reserveMemory(room + Math.min(2 * room, workingBytes));
         large = new Uint8Array(room);
         large.set(concatBytes(small));
       }
       if (large) large.set(chunk, size);
       else small.push(chunk);
-      this.lease?.renew();
+      this.reservation?.renew();
       size += chunk.length;
     }
     return large?.subarray(0, size) ?? concatBytes(small);
   }
 
-  /** Frees the memory, and reads what is left: a client that is still sending would otherwise miss the answer. */
+  /**
+   * Releases the memory, and reads the rest of the body, because a client that is still sending would otherwise miss
+   * the answer.
+   */
   async close(): Promise<void> {
-    this.lease?.release();
+    this.reservation?.release();
     let size = 0;
     try {
       for await (const chunk of this.raw()) {

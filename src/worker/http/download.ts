@@ -3,6 +3,7 @@ import { ApiError } from "../../protocol/errors.js";
 import { ErrorResponse } from "../../protocol/values.js";
 import type { Content } from "../checkpoints/content.js";
 import { type Context, logFailure } from "../platform/context.js";
+import { parseRange } from "./range.js";
 
 export const Bytes = z.string().meta({ format: "binary" });
 
@@ -18,29 +19,21 @@ export const DOWNLOAD_RESPONSES = {
   416: { description: "BAD_REQUEST: the range lies past the end", schema: ErrorResponse },
 };
 
-/** Stored bytes are never rendered as a page, and the edge must not recompress them or weaken their ETag. */
+/**
+ * Headers for stored bytes. A browser must never render them as a page, and Cloudflare must not recompress them or
+ * weaken their ETag.
+ */
 export const DOWNLOAD_HEADERS = {
   "content-disposition": "attachment",
   "content-security-policy": "default-src 'none'; sandbox",
   "x-content-type-options": "nosniff",
   "cache-control": "private, no-store, no-transform",
-  // The local runtime ignores no-transform. Gzip drops the length, and a transfer that broke off would look whole.
+  // The local runtime ignores no-transform, and would gzip. That drops Content-Length, so a download that broke off
+  // would look whole.
   "content-encoding": "identity",
 };
-const RENDERED = /^(text\/(html|xml|xsl)|application\/xml|multipart\/x-mixed-replace|[^;]*\+xml)\s*(;|$)/i;
-
-/** One range of bytes. Undefined means all of them, which HTTP allows as the answer to several ranges or another unit. */
-export function parseRange(header: string | null, size: number): { start: number; length: number } | undefined {
-  if (header === null || !/^\s*bytes\s*=[^,]*$/i.test(header)) return undefined;
-  const [, first = "", last = ""] = /^\s*bytes\s*=\s*(\d*)\s*-\s*(\d*)\s*$/i.exec(header) ?? [];
-  if ((first === "" && last === "") || (first !== "" && last !== "" && Number(last) < Number(first))) {
-    throw new ApiError("BAD_REQUEST", "The Range header must be bytes=FIRST-LAST, bytes=FIRST- or bytes=-COUNT");
-  }
-  if (first === "" && size === 0) return undefined;
-  const start = first === "" ? Math.max(0, size - Number(last)) : Number(first);
-  const end = first === "" || last === "" ? size : Math.min(size, Number(last) + 1);
-  return { start, length: Math.max(0, end - start) };
-}
+const TYPES_THAT_BROWSERS_RENDER =
+  /^(text\/(html|xml|xsl)|application\/xml|multipart\/x-mixed-replace|[^;]*\+xml)\s*(;|$)/i;
 
 /** Answers with bytes, honouring `Range`, `If-Range` and `If-None-Match`. */
 export async function download(
@@ -50,7 +43,7 @@ export async function download(
 ): Promise<Response> {
   const headers = new Headers({
     ...DOWNLOAD_HEADERS,
-    "content-type": RENDERED.test(contentType) ? "application/octet-stream" : contentType,
+    "content-type": TYPES_THAT_BROWSERS_RENDER.test(contentType) ? "application/octet-stream" : contentType,
     "accept-ranges": "bytes",
     etag: `"${etag}"`,
   });
@@ -76,8 +69,9 @@ export async function download(
 }
 
 /**
- * The first chunk is awaited here, so that a fault in it is still a clear error. A later one breaks the
- * transfer off short of its length.
+ * Makes a response's body of exactly `length` bytes. The first chunk is read before the response starts, so a failure
+ * there is still an ordinary error response. A later failure ends the body short of its length, which the client
+ * notices.
  */
 export async function streamBody(
   context: Context,
@@ -98,7 +92,7 @@ export async function streamBody(
       for await (const chunk of chunks) await writer.write(chunk);
       await writer.close();
     } catch (error) {
-      // Anything else is the client hanging up.
+      // An error that is not an ApiError means that the client hung up, which is not worth logging.
       if (error instanceof ApiError) logFailure(context, "download", error);
       await Promise.allSettled([chunks.return(), writer.abort(error)]);
     }

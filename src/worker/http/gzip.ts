@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { createGunzip } from "node:zlib";
 import { ApiError } from "../../protocol/errors.js";
 import { KIB } from "../../protocol/limits.js";
@@ -9,30 +10,25 @@ function invalid(why: string): ApiError {
   return new ApiError("BAD_REQUEST", `The request body is not valid gzip: ${why}`);
 }
 
-/** Inflates one gzip member after another. Zeros may pad the end. */
+/**
+ * Inflates a body of one or more gzip members, which zeros may pad.
+ *
+ * zlib does the inflating, but the stream cannot simply be piped through it: at a zero after a member, zlib stops
+ * without an error, and whatever follows would be lost under a 201. So this feeds it, and checks the bytes that it did
+ * not take.
+ */
 export async function* gunzip(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
   const stream = createGunzip({ chunkSize: 64 * KIB });
-  const out: Uint8Array[] = [];
-  stream.on("data", (chunk: Uint8Array) => out.push(chunk));
-  const ended = new Promise<void>((resolve, reject) => {
-    stream.on("end", resolve);
-    stream.on("error", (error) => reject(invalid(error.message)));
-  });
-  ended.catch(() => undefined);
-  /** Returns how many of the bytes zlib took. */
+  const inflated: Uint8Array[] = [];
+  stream.on("data", (chunk: Uint8Array) => inflated.push(chunk));
+  const ended = once(stream, "end").catch((error) => Promise.reject(invalid(error.message)));
+  /** Returns how many of the bytes zlib took. On bad input, `ended` rejects, whether or not zlib calls back. */
   const feed = async (piece: Uint8Array): Promise<number> => {
     const before = stream.bytesWritten;
-    await new Promise<void>((resolve, reject) => {
-      stream.once("error", reject).write(piece, (error) => {
-        stream.off("error", reject);
-        if (error) reject(error);
-        else resolve();
-      });
-    }).catch(() => ended);
+    await Promise.race([new Promise((resolve) => stream.write(piece, (error) => resolve(error && ended))), ended]);
     return stream.bytesWritten - before;
   };
 
-  // At a zero after a member, zlib stops taking bytes and reports no error, whatever follows.
   let padding = false;
   try {
     for await (const chunk of chunks) {
@@ -41,12 +37,12 @@ export async function* gunzip(chunks: AsyncIterable<Uint8Array>): AsyncGenerator
         const taken: number = padding ? 0 : await feed(piece);
         padding = taken < piece.length;
         if (piece.subarray(taken).some((byte) => byte !== 0)) throw invalid("data follows the zeros that pad its end");
-        yield* out.splice(0);
+        yield* inflated.splice(0);
       }
     }
     stream.end();
     await ended;
-    yield* out;
+    yield* inflated;
   } finally {
     stream.destroy();
   }

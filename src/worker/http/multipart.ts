@@ -16,16 +16,19 @@ function malformed(why: string): ApiError {
   return new ApiError("BAD_REQUEST", `The multipart body is malformed: ${why}`);
 }
 
-/** Splits multipart/form-data in place. The platform's `formData()` would hold a large body three times over. */
+/**
+ * Splits multipart/form-data into views of the body. It is ours because the platform's `formData()` would hold a large
+ * body three times over.
+ */
 export function parseMultipart(bytes: Uint8Array, contentType: string): FormField[] {
   const boundary = parameters(contentType).get("boundary");
   if (!boundary) throw malformed("its Content-Type has no boundary");
   const body = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   const delimiter = Buffer.from(`\r\n--${boundary}`);
-  /** Content may have a line that only starts like a delimiter. */
-  const find = (needle: Buffer, from: number): number => {
-    for (let at = body.indexOf(needle, from); at >= 0; at = body.indexOf(needle, at + 1)) {
-      if (/^(--|[ \t]*\r\n)/.test(body.toString("latin1", at + needle.length, at + needle.length + 16))) return at;
+  /** Finds the next delimiter. A line of content may start like one, so what follows it is checked too. */
+  const find = (sought: Buffer, from: number): number => {
+    for (let at = body.indexOf(sought, from); at >= 0; at = body.indexOf(sought, at + 1)) {
+      if (/^(--|[ \t]*\r\n)/.test(body.toString("latin1", at + sought.length, at + sought.length + 16))) return at;
     }
     throw malformed(from === 0 ? "its boundary is not in it" : "it ends before its closing boundary");
   };

@@ -36,7 +36,7 @@ function describe(route: Route): RouteConfig {
       ? { "application/octet-stream": { schema: Bytes } }
       : body && {
           "application/json": { schema: body.schema },
-          ...(body.form && { "multipart/form-data": { schema: body.form } }),
+          ...(body.form && { "multipart/form-data": { schema: body.form.schema } }),
         };
   return {
     method,

@@ -13,7 +13,7 @@ export function json(body: unknown, status = 200, headers: Record<string, string
   });
 }
 
-/** Anything but an `ApiError` is a fault of the server, and shows nothing of itself. */
+/** Any error but an `ApiError` is a fault of the server. It becomes a 500 that reveals nothing of the cause. */
 export function asApiError(error: unknown): ApiError {
   if (error instanceof ApiError) return error;
   const hint = "The server's log has the cause, under this request id.";

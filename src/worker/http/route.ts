@@ -3,9 +3,10 @@ import type { ErrorCode } from "../../protocol/errors.js";
 import type { Scope } from "../../protocol/tokens.js";
 import type { Access } from "../auth/access.js";
 import type { Authenticator } from "../auth/authenticator.js";
+import type { ContentAt, ParsedBody } from "../model/json-body.js";
 import type { Context } from "../platform/context.js";
-import type { ContentAt } from "../platform/json-body.js";
 import type { RequestBody } from "./body.js";
+import type { FormField } from "./multipart.js";
 
 /** What a handler is given. All of it has been validated. */
 export interface Call<Params = unknown, Query = unknown, Body = unknown> {
@@ -18,9 +19,19 @@ export interface Call<Params = unknown, Query = unknown, Body = unknown> {
   contents: Map<string, Uint8Array>;
   /** The body, unread, for a route whose `body` is "stream". */
   stream: RequestBody;
-  /** For routes that take an owner's token. With `sharesLookup`, there is only `authenticator`. */
+  /** These two exist on routes that take an owner's token. With `checksTokenInHandler`, only `authenticator` does. */
   readonly authenticator: Authenticator;
   readonly access: Access;
+}
+
+interface BodyContract<Body extends z.ZodType> {
+  schema: Body;
+  contentAt?: ContentAt;
+  /** Given if the body may also be multipart. `parse` turns the form into what the JSON body would have been. */
+  form?: { schema: z.ZodType; parse(fields: FormField[]): ParsedBody };
+  optional?: boolean;
+  /** False if the handler validates the body itself. `schema` then only describes it in OpenAPI. */
+  validated?: false;
 }
 
 /** A route's contract. The same schemas validate its requests and describe it in OpenAPI. */
@@ -30,22 +41,23 @@ export interface Route<
   Body extends z.ZodType = z.ZodType,
 > {
   method: "get" | "post" | "put" | "patch" | "delete";
-  /** With parameters in braces. A last one written `{name+}` may hold unescaped slashes. */
+  /** The path, with parameters in braces. The last may be written `{name+}`, and can then contain unescaped slashes. */
   path: string;
   tag: string;
   summary: string;
   description?: string;
   /** The scopes that an owner's token needs; the admin token; a share's secret, which the handler checks; or nothing. */
   auth: readonly Scope[] | "admin" | "share" | "none";
-  /** The token is checked in the handler's first batch, by `authenticator.read`, and not by a call of its own. */
-  sharesLookup?: boolean;
+  /** Saves a D1 call: the handler checks the token in its own first batch, through `authenticator.read`. */
+  checksTokenInHandler?: boolean;
   params?: Params;
   query?: Query;
   headers?: z.ZodObject;
-  body?: { schema: Body; contentAt?: ContentAt; form?: z.ZodType; optional?: boolean; validated?: false } | "stream";
-  /** The first is the status of a plain result. A response without `type` is JSON. */
+  /** "stream" leaves the body unread, for the handler. */
+  body?: BodyContract<Body> | "stream";
+  /** By status. A handler's plain result is sent with the lowest status. A response without `type` is JSON. */
   responses: Record<number, { description: string; schema?: z.ZodType; type?: string }>;
-  /** Beyond those that any route can give. */
+  /** The error codes that the route can give, besides those that every route of its kind can. */
   errors?: ErrorCode[];
   /** Returns a `Response`, or a value to send as JSON. */
   handle(call: Call<z.output<Params>, z.output<Query>, z.output<Body>>): Promise<unknown>;

@@ -5,16 +5,21 @@ import { Count } from "../../protocol/values.js";
 const Flag = z.literal([0, 1]).transform(Boolean);
 const Fields = z.tuple([Count, Count, Count, Count, Flag, Count, Flag]);
 
-/** Where a check is: in a log, in a stretch of its addresses, among its revisions, and among their holders. */
+/**
+ * How far a check has got. It goes through logs in order of id, and through each log in stretches of addresses. For
+ * each stretch it goes through the log's revisions, and for unreadable revisions through their holders: the parts and
+ * attachments that use them.
+ */
 export interface Place {
-  /** The log under way, or if none has this id, the next. */
+  /** The id of the log being checked. If no log has this id, the check goes on with the next. */
   log: number;
   from: number;
-  /** The stretch's end, or 0 if it has yet to be surveyed. */
+  /** The end of the stretch that starts at `from`, or 0 if its blocks have not been looked at yet. */
   to: number;
+  /** The last revision that has been judged against this stretch. */
   revision: number;
   suspect: boolean;
-  /** How many holders of the next unreadable revisions have been named. */
+  /** How many holders of the next unreadable revisions have been reported already. */
   named: number;
   /** Whether every byte before `from` has been read and found sound. */
   sound: boolean;

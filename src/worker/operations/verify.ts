@@ -18,8 +18,8 @@ import { setDamaged } from "../storage/logs.js";
 import { decodePlace, encodePlace, type Place, startOf } from "./verify-cursor.js";
 
 /*
- * The check goes by logs, not by checkpoints, so a byte that thousands of checkpoints share is read once.
- * A request takes no new step once it has spent one of these budgets.
+ * The check goes through logs rather than checkpoints, so a byte that thousands of checkpoints share is read once. A
+ * request starts no further step once it has used up one of these budgets, and returns a cursor instead.
  */
 const QUERIES = 200;
 const QUERIES_PER_STEP = 15;
@@ -47,7 +47,9 @@ class Check {
   private readonly startedAt: number;
   private readonly problems: VerifyProblem[] = [];
   private parts = 0;
-  /** The survey of the stretch under way. */
+  /**
+   * What was found of the blocks in the current stretch. It is kept while the log's revisions are judged against it.
+   */
   private survey: Survey | undefined;
 
   constructor(context: Context, owner: number, session: number | undefined, deep: boolean) {
@@ -64,10 +66,10 @@ class Check {
     for (const { id } of logs) {
       if (place.log !== id) place = startOf(id);
       while (place.log === id) {
-        const held = await succeedsWithoutConflict(async () => {
+        const committed = await succeedsWithoutConflict(async () => {
           place = await this.step(place);
         });
-        if (!held) this.survey = undefined;
+        if (!committed) this.survey = undefined;
         const done = place.log > (logs.at(-1)?.id ?? 0);
         if (!done && !this.hasBudget()) return this.report(place);
       }
@@ -93,21 +95,25 @@ class Check {
 
   private logsFrom(first: number): Sql<{ id: number }> {
     const { owner, session } = this;
-    const held = sql`SELECT log FROM parts WHERE session = ${session ?? 0} UNION SELECT log FROM attachments WHERE session = ${session ?? 0}`;
-    const among = session === undefined ? sql`owner = ${owner}` : sql`+owner = ${owner} AND id IN (${held})`;
+    const ofSession = sql`SELECT log FROM parts WHERE session = ${session ?? 0} UNION SELECT log FROM attachments WHERE session = ${session ?? 0}`;
+    const among = session === undefined ? sql`owner = ${owner}` : sql`+owner = ${owner} AND id IN (${ofSession})`;
     return sql`SELECT id FROM logs WHERE ${among} AND id >= ${first} ORDER BY id LIMIT ${LOGS_AT_ONCE}`;
   }
 
-  /** Judges the next few revisions by one stretch of a log. Throws `GuardFailed` if the log was rewritten meanwhile. */
+  /**
+   * Finds which of a log's next few revisions are unreadable because of one stretch of its blocks, and reports their
+   * holders. Throws `WriteConflict` if the log was rewritten meanwhile, because the faults found may then not be real.
+   */
   private async step(at: Place): Promise<Place> {
     const { context, deep } = this;
     const limit = at.to || Number.MAX_SAFE_INTEGER;
     this.survey ??= await surveyBlocks(context, at.log, { from: at.from, limit, deep });
     const { survey } = this;
     if (!survey) return startOf(at.log + 1);
-    // A stretch that has come out shorter than last time is another one.
+    // If the stretch ends elsewhere than the cursor says, the progress within it no longer applies, so start it again.
     const place = survey.to === at.to ? at : { ...at, to: survey.to, revision: 0, suspect: false, named: 0 };
-    // The recipes themselves are checked with the first stretch.
+    // A stretch without faults makes no revision unreadable. The first is judged anyway, which checks the recipes
+    // themselves.
     const verdict: Verdict =
       place.from === 0 || survey.faults.length > 0
         ? await judgeRevisions(context, survey, place)
@@ -137,7 +143,7 @@ class Check {
     return endsLog ? startOf(place.log + 1) : { ...startOf(place.log), from: survey.to, sound };
   }
 
-  /** The parts and attachments `p` that a reader could ask for, of those that fit a condition. */
+  /** A query for the parts and attachments `p` that meet `condition`, and that a reader could still ask for. */
   private holders(condition: Sql): Sql {
     const live = isLive(this.context.now());
     const where = and(condition, this.session !== undefined && sql`+p.session = ${this.session}`);

@@ -1,7 +1,7 @@
 import { ApiError } from "../../protocol/errors.js";
 import { Database } from "./database.js";
 import { randomText } from "./ids.js";
-import type { Lease, MemoryBudget } from "./memory.js";
+import type { MemoryBudget, Reservation } from "./memory.js";
 import type { Platform } from "./platform.js";
 import { type Env, readSettings, type Settings } from "./settings.js";
 
@@ -14,9 +14,12 @@ export interface Context extends Platform {
   readonly settings: Settings;
   /** R2 calls made and block bytes encoded or decoded so far, for the sweep's budget and the log. */
   readonly spent: { objectCalls: number; blockBytes: number };
-  /** Reserves memory for a large buffer, or answers 503. */
-  lease(bytes: number): Promise<Lease>;
-  /** From now on, this request holds its leases at the pace of the client that reads the response. */
+  /** Reserves memory for a large buffer. Throws a 503 if none comes free in time. */
+  reserveMemory(bytes: number): Promise<Reservation>;
+  /**
+   * Marks this request as a download, which keeps its memory for as long as its client takes to read. See
+   * `MemoryBudget`.
+   */
   markDownload(): void;
   /** Runs work after the response. It may never finish, so the sweep must be able to do it too. */
   defer(name: string, work: () => Promise<unknown>): void;
@@ -39,24 +42,24 @@ export function createContext(
       return settings;
     },
     spent: { objectCalls: 0, blockBytes: 0 },
-    lease: (bytes) => memory.lease(context, bytes),
+    reserveMemory: (bytes) => memory.reserve(context, bytes),
     markDownload: () => memory.markDownload(context),
     defer: (name, work) => execution.waitUntil(work().catch((error) => logFailure(context, name, error))),
   };
   return context;
 }
 
-/** Holds a lease for as long as the work runs. */
+/** Reserves memory for as long as `work` runs. */
 export async function withMemory<Result>(
   context: Context,
   bytes: number,
-  work: (lease: Lease) => Promise<Result>,
+  work: (reservation: Reservation) => Promise<Result>,
 ): Promise<Result> {
-  const lease = await context.lease(bytes);
+  const reservation = await context.reserveMemory(bytes);
   try {
-    return await work(lease);
+    return await work(reservation);
   } finally {
-    lease.release();
+    reservation.release();
   }
 }
 

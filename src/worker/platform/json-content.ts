@@ -1,13 +1,13 @@
 import { ApiError } from "../../protocol/errors.js";
-import { isSpace } from "./json-scan.js";
+import { KIB } from "../../protocol/limits.js";
+import { BACKSLASH, isSpace, QUOTE } from "./json-scan.js";
 
 /*
- * Turns a checked JSON value into the bytes that it stands for. Each result is no longer than its source, and
- * overwrites it, so a 16 MiB body needs no second buffer.
+ * Each function here turns a JSON value that `scanJson` has checked into the bytes that it stands for. The result is
+ * never longer than the source, and is written over it. `JSON.parse` would need a second copy of a 16 MiB body.
  */
 
-const QUOTE = 34;
-const BACKSLASH = 92;
+const LETTER_U = 117;
 const UNESCAPED: Record<string, number> = { b: 8, f: 12, n: 10, r: 13, t: 9 };
 const encoder = new TextEncoder();
 
@@ -29,7 +29,7 @@ export function compactJson(source: Uint8Array): Uint8Array {
 export function decodeText(source: Uint8Array, field: string): Uint8Array {
   if (source[0] !== QUOTE) throw new ApiError("BAD_REQUEST", `${field} must be a string`);
   const unitAt = (at: number): number =>
-    source[at] === BACKSLASH && source[at + 1] === 117
+    source[at] === BACKSLASH && source[at + 1] === LETTER_U
       ? Number.parseInt(String.fromCharCode(...source.subarray(at + 2, at + 6)), 16)
       : -1;
   let written = 0;
@@ -38,13 +38,14 @@ export function decodeText(source: Uint8Array, field: string): Uint8Array {
     if (byte !== BACKSLASH) {
       source[written++] = byte;
       at++;
-    } else if (source[at + 1] !== 117) {
+    } else if (source[at + 1] !== LETTER_U) {
       const escaped = source[at + 1] as number;
       source[written++] = UNESCAPED[String.fromCharCode(escaped)] ?? escaped;
       at += 2;
     } else {
       const unit = unitAt(at);
-      const character = unit >> 10 === 0x36 ? String.fromCharCode(unit, unitAt(at + 6)) : String.fromCharCode(unit);
+      const isHighSurrogate = unit >= 0xd800 && unit < 0xdc00;
+      const character = isHighSurrogate ? String.fromCharCode(unit, unitAt(at + 6)) : String.fromCharCode(unit);
       if (!character.isWellFormed()) {
         throw new ApiError(
           "BAD_REQUEST",
@@ -61,35 +62,34 @@ export function decodeText(source: Uint8Array, field: string): Uint8Array {
   return source.subarray(0, written);
 }
 
-const SEXTETS = new Int8Array(256).fill(-1);
-for (const last of ["+/", "-_"]) {
-  for (const [value, character] of [
-    ...`ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789${last}`,
-  ].entries()) {
-    SEXTETS[character.charCodeAt(0)] = value;
-  }
-}
+/** `Buffer` decodes base64 from a string, so a long value is turned into strings of this length, one at a time. */
+const BASE64_SLICE = 64 * KIB;
+const DIGITS_THEN_PADDING = /^[\w+/ \t\r\n-]*[= \t\r\n]*/;
+const PADDING = /^[= \t\r\n]*/;
 
-/** Takes either alphabet, line breaks and missing padding. Unlike `Buffer.from`, it skips nothing else. */
+/**
+ * The bytes of a JSON string of base64, in either alphabet, with or without line breaks and padding. Anything else is
+ * refused here, because `Buffer` would skip it without a word.
+ */
 export function decodeBase64(source: Uint8Array, field: string): Uint8Array {
-  const text = decodeText(source, field);
+  const { buffer, byteOffset, length } = decodeText(source, field);
+  const text = Buffer.from(buffer, byteOffset, length);
+  let allowed = DIGITS_THEN_PADDING;
+  let digits = "";
   let written = 0;
-  let bits = 0;
-  let held = 0;
-  let padded = false;
-  for (let at = 0; at < text.length; at++) {
-    const byte = text[at] as number;
-    const sextet = SEXTETS[byte] as number;
-    if (sextet >= 0 && !padded) {
-      held = (held << 6) | sextet;
-      bits += 6;
-      if (bits >= 8) {
-        bits -= 8;
-        text[written++] = held >> bits;
-      }
-    } else if (byte === 61) padded = true;
-    else if (!isSpace(byte)) throw new ApiError("BAD_REQUEST", `${field} is not valid base64, at character ${at}`);
+  for (let at = 0; at < length; at += BASE64_SLICE) {
+    const slice = text.toString("latin1", at, at + BASE64_SLICE);
+    const valid = allowed.exec(slice)?.[0].length ?? 0;
+    if (valid < slice.length)
+      throw new ApiError("BAD_REQUEST", `${field} is not valid base64, at character ${at + valid}`);
+    if (slice.includes("=")) allowed = PADDING;
+    // Four digits make three bytes. Those that are left over wait for the next slice.
+    digits += slice.replace(/[=\s]+/g, "");
+    const inWholeGroups = digits.length - (digits.length % 4);
+    written += Buffer.from(digits.slice(0, inWholeGroups), "base64").copy(text, written);
+    digits = digits.slice(inWholeGroups);
   }
-  if (bits === 6) throw new ApiError("BAD_REQUEST", `${field} is not valid base64: it is cut short`);
+  if (digits.length === 1) throw new ApiError("BAD_REQUEST", `${field} is not valid base64: it is cut short`);
+  written += Buffer.from(digits, "base64").copy(text, written);
   return text.subarray(0, written);
 }

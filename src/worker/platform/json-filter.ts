@@ -3,8 +3,10 @@ import { LIMITS } from "../../protocol/limits.js";
 import { isJsonObject } from "../../protocol/values.js";
 
 /**
- * A filter for one page. As in PostgreSQL's `@>`: an object has the wanted keys, an array has the wanted items, and
- * anything else is equal. Each wanted item is tried against each item of an array, so the work is counted.
+ * Returns a test of whether a value contains `filter`, as PostgreSQL's `@>` does: an object must have the wanted keys,
+ * an array the wanted items, and anything else must be equal. Each wanted item is tried against each item of an array,
+ * which can be slow. So the test counts its comparisons over all its calls and throws at the limit: make one for each
+ * page.
  */
 export function containing(filter: unknown): (value: unknown) => boolean {
   let comparisons = 0;
@@ -37,12 +39,17 @@ function isSameScalar(value: unknown, wanted: unknown): boolean {
   return have === want || (Number(have) === Number(want) && Math.abs(Number(have)) <= Number.MAX_SAFE_INTEGER);
 }
 
-/** Text that the JSON of every value containing `wanted` has. SQL can rule out most rows by it. */
-export function needlesOf(wanted: unknown): string[] {
-  if (Array.isArray(wanted)) return wanted.flatMap(needlesOf);
+/**
+ * Substrings that occur in the JSON of every value that contains `wanted`. SQL rules out most rows with them, before
+ * the exact test.
+ */
+export function requiredSubstrings(wanted: unknown): string[] {
+  if (Array.isArray(wanted)) return wanted.flatMap(requiredSubstrings);
   if (!isJsonObject(wanted)) return typeof wanted === "string" ? [JSON.stringify(wanted)] : [];
   return Object.entries(wanted).flatMap(([key, item]) => {
     const exact = typeof item === "string" || typeof item === "boolean";
-    return exact ? [`${JSON.stringify(key)}:${JSON.stringify(item)}`] : [`${JSON.stringify(key)}:`, ...needlesOf(item)];
+    return exact
+      ? [`${JSON.stringify(key)}:${JSON.stringify(item)}`]
+      : [`${JSON.stringify(key)}:`, ...requiredSubstrings(item)];
   });
 }

@@ -2,8 +2,9 @@ import { isUtf8 } from "node:buffer";
 import { ApiError, quote } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 
-const [TAB, NEWLINE, RETURN, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [9, 10, 13, 32, 34, 44, 58, 92];
-const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
+const [TAB, NEWLINE, RETURN, SPACE] = [9, 10, 13, 32];
+export const [QUOTE, COMMA, COLON, BACKSLASH] = [34, 44, 58, 92];
+export const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
 /** Paths are followed this deep, which reaches `parts.NAME.json`. */
 const PATH_DEPTH = 3;
 const ESCAPES = new Set(Array.from('"\\/bfnrt', (character) => character.charCodeAt(0)));
@@ -11,8 +12,8 @@ const ESCAPES = new Set(Array.from('"\\/bfnrt', (character) => character.charCod
 /** The content types that declare JSON. */
 export const JSON_TYPE = /^application\/([^;]*\+)?json\s*(;|$)/i;
 
-/** A value that was left as bytes. */
-export interface Lifted {
+/** Where a value lies in the scanned bytes. */
+export interface ValueSpan {
   path: string[];
   start: number;
   end: number;
@@ -22,26 +23,22 @@ export const isSpace = (byte: number | undefined): boolean =>
   byte === SPACE || byte === NEWLINE || byte === RETURN || byte === TAB;
 const isDigit = (byte: number | undefined): boolean => byte !== undefined && byte >= 48 && byte <= 57;
 
-export function withoutByteOrderMark<Bytes extends Uint8Array>(bytes: Bytes): Bytes {
-  return bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? (bytes.subarray(3) as Bytes) : bytes;
-}
-
 /**
- * Checks JSON without building it, and finds the values at the paths that `lift` accepts. `JSON.parse` would
- * round numbers, double a large body in memory, and take any depth and any number of values.
+ * Checks JSON without building it, and returns where the values lie whose paths `isWanted` accepts. The scanner is ours
+ * because `JSON.parse` would round numbers, double a large body in memory, and take any depth and any number of values.
  */
 export function scanJson(
   bytes: Uint8Array,
   what: string,
-  lift: (path: string[], isString: boolean) => boolean,
-): Lifted[] {
+  isWanted: (path: string[], isString: boolean) => boolean,
+): ValueSpan[] {
   if (!isUtf8(bytes)) {
     throw new ApiError("BAD_REQUEST", `${what} is not valid UTF-8`, {
       hint: "Send bytes that are not text as base64, or as a multipart file.",
     });
   }
   const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  const lifted: Lifted[] = [];
+  const spans: ValueSpan[] = [];
   let at = 0;
   let values = 0;
 
@@ -117,11 +114,12 @@ export function scanJson(
         `${what} has more than the limit of ${LIMITS.jsonValues} values outside its parts`,
       );
     }
-    if (path && lift(path, first === QUOTE)) {
+    if (path && isWanted(path, first === QUOTE)) {
       const start = at;
-      // Its nesting counts from itself, not from the request around it.
+      // A wanted value is only checked. Its depth counts from itself, not from the body around it, and its values are
+      // not counted.
       value(0, undefined, false);
-      lifted.push({ path, start, end: at });
+      spans.push({ path, start, end: at });
       return;
     }
     if (first === QUOTE) string();
@@ -149,7 +147,7 @@ export function scanJson(
 
   value(0, [], true);
   if (peek() !== undefined) fail("the end");
-  return lifted;
+  return spans;
 }
 
 /** Whether bytes are one JSON value, within the limit of nesting. */

@@ -10,7 +10,9 @@ import { and, type Sql, sql } from "./sql.js";
 const SCAN_ROWS = 1000;
 const PAGE_BYTES = 4 * MIB;
 
-/** Where a list is: `kind` keeps a cursor from being used on a list that counts differently. */
+/**
+ * A cursor for a position in a list. It includes the list's `kind` and order, so that it is refused on any other list.
+ */
 export function encodeCursor(kind: string, order: string, position: number): string {
   return Buffer.from(`${kind}:${order}:${position}`).toString("base64url");
 }
@@ -22,21 +24,22 @@ export function decodeCursor(kind: string, { cursor, order }: PageQuery): number
   throw new ApiError("BAD_REQUEST", 'The parameter "cursor" is not a nextCursor of this list in this order');
 }
 
+/** The pieces of a list's query, which `scanPage` puts together. */
 export interface Listing<Row> {
   kind: string;
-  /** The table and condition that one index serves, in the order of `position`. */
+  /** The rows to scan: those of `table` that meet `range`, ordered by `position`. One index must serve all three. */
   table: Sql;
   range: Sql;
   position: Sql;
   /** The name that `table` gives its rows. */
   alias: Sql;
-  /** What is selected, what else it needs, and which rows count. */
+  /** The columns to select, the joins that they need, and the condition that a scanned row must meet to be listed. */
   columns: Sql;
   joins?: Sql;
   filter?: Sql;
   /** A row's size in bytes, as an expression over the selected columns. */
   size?: Sql;
-  /** True of a row past which nothing can match. */
+  /** A condition on a scanned row which, if true, means that no later row can match, so the list ends. */
   ends?: Sql;
   /** The part of the filter that SQL cannot decide. */
   accept?(row: Row): boolean;
@@ -47,7 +50,10 @@ export interface RowPage<Row> extends Page<Row> {
   cursorAfter(row: Row): string;
 }
 
-/** One page of a list, from a bounded scan in one call. */
+/**
+ * Reads one page of a list in one D1 call. It scans a limited number of rows, so under a filter a page can be short or
+ * empty and still have a next cursor.
+ */
 export async function scanPage<Row>(context: Context, query: PageQuery, listing: Listing<Row>): Promise<RowPage<Row>> {
   const { kind, table, alias, position, columns, joins = sql``, filter, size = sql`0`, ends = sql`0` } = listing;
   const ascending = query.order === "asc";
@@ -59,7 +65,9 @@ export async function scanPage<Row>(context: Context, query: PageQuery, listing:
   );
   const scan = sql`FROM ${table} WHERE ${range} ORDER BY ${position} ${direction}`;
   type Listed = Row & { page_position: number; page_matches: number; page_edge: number | null };
-  // The scan stops once it has a row more than the page takes. Only a page that it could not fill asks where it ended.
+  // `matching` stops at one row more than a page takes, which shows that another page follows. `page` cuts that down to
+  // the limits on rows and bytes. If the page was not filled, `outcome` finds the last row scanned, where the next goes
+  // on.
   const found = await context.db.all(sql<Listed>`
     WITH matching AS MATERIALIZED (
       SELECT ${columns}, ${position} AS page_position FROM (SELECT * ${scan} LIMIT ${SCAN_ROWS}) ${alias} ${joins}
@@ -88,8 +96,11 @@ export function mapPage<Row, Item>({ items, nextCursor }: Page<Row>, present: (r
   return { items: items.map(present), nextCursor };
 }
 
-/** Text that has every needle in it. Unlike LIKE, it takes no pattern and any length. */
-export function hasAll(text: Sql, substrings: string[]): Sql | undefined {
+/**
+ * A condition that `text` contains each of the substrings. Unlike LIKE, it has no special characters and no limit on
+ * length.
+ */
+export function containsAll(text: Sql, substrings: string[]): Sql | undefined {
   return substrings.length > 0
     ? sql`NOT EXISTS (SELECT 1 FROM (${jsonList(substrings)}) wanted WHERE instr(${text}, wanted.value) = 0)`
     : undefined;

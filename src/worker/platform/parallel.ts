@@ -1,4 +1,7 @@
-/** Works through items in order, `width` at a time, while `mayGoOn`. All work has ended before a failure is thrown. */
+/**
+ * Runs `work` on the items in order, `width` at a time, and starts no more once `mayGoOn` is false. If any fails, the
+ * error is thrown only after all running work has ended.
+ */
 export async function inParallel<Item extends object>(
   items: readonly Item[],
   width: number,

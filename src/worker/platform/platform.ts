@@ -1,4 +1,4 @@
-/** All that is not deterministic. Tests pass their own, so that a seed replays a failure. */
+/** The clock, randomness, waiting and the log. Tests pass their own, so that a seed replays a failure. */
 export interface Platform {
   now(): number;
   randomBytes(count: number): Uint8Array;
@@ -25,7 +25,10 @@ export function isoTime(time: number | null): string | null {
   return time === null ? null : new Date(time).toISOString();
 }
 
-/** Waits longer after each attempt, counted from 1, and by a random amount so that rivals spread out. */
+/**
+ * Waits before a retry, twice as long after each attempt, counted from 1. The wait is partly random, so that competing
+ * requests spread out.
+ */
 export function backOff(platform: Platform, attempt: number, firstMilliseconds: number): Promise<void> {
   const jitter = 0.5 + (platform.randomBytes(1)[0] ?? 0) / 255;
   return platform.sleep(Math.min(2 * SECOND, firstMilliseconds * 2 ** (attempt - 1)) * jitter);

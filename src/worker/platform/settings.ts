@@ -17,7 +17,7 @@ export interface Settings {
   adminToken: string | undefined;
   retentionSeconds: number;
   graceSeconds: number;
-  /** By id. */
+  /** The encryption keys, by id. */
   keys: Map<string, Uint8Array>;
   /** The id of the key that new blocks are encrypted with, or "" for none. */
   writeKey: string;
@@ -27,7 +27,10 @@ export interface Settings {
 /** D1's Time Travel reaches back 30 days, and a database rewound that far must still find its packs. */
 const DEFAULT_GRACE_SECONDS = 31 * 86_400;
 
-/** A wrong setting stops the service, rather than let it expire or expose data by a default. */
+/**
+ * Throws if a setting is wrong, which stops the service. Falling back to a default could expire data or store it
+ * unencrypted.
+ */
 export function readSettings(env: Env): Settings {
   const keys = readKeys(env.CAIRN_ENCRYPTION_KEYS ?? "");
   const days = readNumber("CAIRN_RETENTION_DAYS", env.CAIRN_RETENTION_DAYS, 30, 0.00001, LIMITS.seconds / 86_400);

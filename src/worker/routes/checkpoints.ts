@@ -31,7 +31,7 @@ function contentRoute(kind: "part" | "attachment"): Route {
     tag,
     summary: `Read the bytes of ${kind === "part" ? "a part" : "an attachment"}`,
     auth: ["read"],
-    sharesLookup: true,
+    checksTokenInHandler: true,
     params: IdParams.extend({ name: Name }),
     headers: DownloadRequestHeaders,
     responses: DOWNLOAD_RESPONSES,

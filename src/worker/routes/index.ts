@@ -5,7 +5,7 @@ import { type Route, route } from "../http/route.js";
 import { sql } from "../platform/sql.js";
 import { accountRoutes } from "./account.js";
 import { adminRoutes } from "./admin.js";
-import { transferRoutes } from "./archives.js";
+import { archiveRoutes } from "./archives.js";
 import { checkpointRoutes } from "./checkpoints.js";
 import { diffRoutes } from "./diff.js";
 import { docsRoutes } from "./docs.js";
@@ -24,7 +24,7 @@ export const ROUTES: readonly Route[] = [
   ...diffRoutes,
   ...sessionRoutes,
   ...shareRoutes,
-  ...transferRoutes,
+  ...archiveRoutes,
   ...accountRoutes,
   ...adminRoutes,
   ...operationRoutes,

@@ -1,7 +1,10 @@
 import { assetRoutes } from "../http/assets.js";
 import type { Route } from "../http/route.js";
 
-/** The page shows text that agents stored. Even if some were taken for markup, it could run nothing and send nothing. */
+/**
+ * The page shows text that agents stored. Under this policy, even text that was mistaken for markup could run no script
+ * and reach no other origin.
+ */
 const POLICY = [
   "default-src 'none'",
   "script-src 'self'",

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Name } from "../../protocol/values.js";
 
-/** An id of any shape that names nothing is a 404, not a 400. */
+/** Any text is accepted as an id, so a malformed one gets the same 404 as one that does not exist. */
 export const IdParams = z.object({ id: z.string() });
 export const SessionParams = z.object({ session: Name });

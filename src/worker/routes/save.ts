@@ -8,12 +8,12 @@ import { forkCheckpoint } from "../checkpoints/fork.js";
 import { presentCheckpoint } from "../checkpoints/present.js";
 import { type Saved, saveCheckpoint } from "../checkpoints/save.js";
 import { createUpload } from "../checkpoints/uploads.js";
-import { Bytes } from "../http/download.js";
+import { contentUnder } from "../http/parse-body.js";
 import { json } from "../http/responses.js";
 import { type Route, route } from "../http/route.js";
-import { contentUnder } from "../platform/json-body.js";
 import { validate } from "../platform/validate.js";
 import { IdParams } from "./params.js";
+import { parseSaveForm, SaveForm } from "./save-form.js";
 
 const SAVE_ERRORS: ErrorCode[] = [
   "NOT_FOUND",
@@ -23,16 +23,6 @@ const SAVE_ERRORS: ErrorCode[] = [
   "BASE_GONE",
   "IDEMPOTENCY_MISMATCH",
 ];
-
-const SaveForm = z
-  .object({
-    session: z.string().optional(),
-    checkpoint: z.string().optional().meta({ description: "The JSON form of a save." }),
-  })
-  .catchall(Bytes)
-  .meta({
-    description: "Each file is a part, named by its field. Text fields are the simple fields of the JSON form.",
-  });
 
 const IdempotencyHeaders = z.object({
   "Idempotency-Key": z
@@ -63,9 +53,9 @@ export const saveRoutes: Route[] = [
     summary: "Save a checkpoint",
     description: "Creates the session if it is new. Parts that are not named are kept from the parent.",
     auth: ["write"],
-    sharesLookup: true,
+    checksTokenInHandler: true,
     headers: IdempotencyHeaders,
-    body: { schema: SaveRequest, contentAt: contentUnder("parts"), form: SaveForm },
+    body: { schema: SaveRequest, contentAt: contentUnder("parts"), form: { schema: SaveForm, parse: parseSaveForm } },
     responses: { 201: { description: "The checkpoint, now durable", schema: Checkpoint } },
     errors: [...SAVE_ERRORS, "HEAD_MOVED"],
     handle: async ({ context, authenticator, request, body, contents }) =>

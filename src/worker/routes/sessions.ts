@@ -13,8 +13,8 @@ import {
 import { pageOf } from "../../protocol/values.js";
 import { attach, getAttachments } from "../checkpoints/attachments.js";
 import { getLatest } from "../checkpoints/read.js";
+import { contentUnder } from "../http/parse-body.js";
 import { type Route, route } from "../http/route.js";
-import { contentUnder } from "../platform/json-body.js";
 import { deleteSession } from "../sessions/delete.js";
 import { getSession, listSessions } from "../sessions/read.js";
 import { putSession } from "../sessions/update.js";
@@ -81,7 +81,7 @@ export const sessionRoutes: Route[] = [
     tag,
     summary: "Get the head, if it passes the guards",
     auth: ["read"],
-    sharesLookup: true,
+    checksTokenInHandler: true,
     params,
     query: LatestQuery,
     responses: { 200: { description: "The head", schema: Checkpoint } },
@@ -95,7 +95,7 @@ export const sessionRoutes: Route[] = [
     summary: "Attach bytes to a checkpoint, by its namespace and key",
     description: "The checkpoint, and the session, need not exist yet.",
     auth: ["write"],
-    sharesLookup: true,
+    checksTokenInHandler: true,
     params,
     body: { schema: AttachRequest, contentAt: contentUnder("attachments") },
     responses: { 200: { description: "The attachments that were named, as they now stand", schema: Attachments } },

@@ -6,7 +6,9 @@ import { saveFromWebhook, unknownRun, type WebhookSave } from "../checkpoints/we
 import { type Route, route } from "../http/route.js";
 import { validate } from "../platform/validate.js";
 
-/** vm0's own messages, in its order. */
+/**
+ * Checks the body with the same error messages, in the same order, as vm0's own webhook, whose clients call this route.
+ */
 function parse(body: unknown, history: Uint8Array | undefined): WebhookSave {
   const { runId, sessionId, volumeSnapshots } = isJsonObject(body) ? body : {};
   if (typeof runId !== "string" || runId === "") throw new ApiError("BAD_REQUEST", "Missing runId");

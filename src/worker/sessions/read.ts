@@ -6,8 +6,8 @@ import { EXPIRES_AT, NEVER } from "../model/expiry.js";
 import { findSession, LINEAGE, sessionId, sessionTree } from "../model/sessions.js";
 import type { Context } from "../platform/context.js";
 import { parseExact } from "../platform/json.js";
-import { containing, needlesOf } from "../platform/json-filter.js";
-import { hasAll, mapPage, scanPage } from "../platform/pages.js";
+import { containing, requiredSubstrings } from "../platform/json-filter.js";
+import { containsAll, mapPage, scanPage } from "../platform/pages.js";
 import { isoTime } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";
 
@@ -111,7 +111,7 @@ export async function listSessions(context: Context, access: Access, query: Sess
       prefix !== undefined && sql`substr(s.name, 1, length(${prefix})) = ${prefix}`,
       query.since !== undefined && sql`s.active_at >= ${query.since}`,
       query.until !== undefined && sql`s.active_at < ${query.until}`,
-      metadata && hasAll(METADATA, needlesOf(metadata)),
+      metadata && containsAll(METADATA, requiredSubstrings(metadata)),
       // SQLite folds the case of ASCII only.
       search !== undefined && /^[\w ./:-]*$/.test(search) && sql`instr(lower(s.name || s.agent), ${search})`,
     ),

@@ -83,7 +83,10 @@ export async function createShare(
 
 const WITH_CHECKPOINT = sql`CROSS JOIN checkpoints c ON c.id = h.checkpoint ${WITH_POLICY}`;
 
-/** The working shares `h` that a caller may see and revoke. As with tokens, one with a limit has only its family's. */
+/**
+ * A condition on shares `h`: those that still work, and that the caller may see and revoke. A token that is limited to
+ * a session manages only the shares made by itself or by tokens that descend from it.
+ */
 function managed(context: Context, access: Access): Sql {
   return and(
     sql`h.owner = ${access.owner} AND h.expires_at > ${context.now()} AND ${isLive(context.now())}`,
@@ -119,7 +122,7 @@ export async function revokeShare(
     sql`SELECT 1 FROM shares h ${WITH_CHECKPOINT} WHERE h.id = ${id} AND ${managed(context, access)}`,
   );
   if (!found) {
-    // Anything else might be a secret, which is never repeated.
+    // An id without the prefix might be a secret pasted by mistake, so the error does not repeat it.
     const what = id.startsWith("shr_") ? `share ${quote(id)}` : "such share: give its id, which starts with shr_";
     throw new ApiError("NOT_FOUND", `There is no ${what}`);
   }

@@ -16,13 +16,16 @@ import { isSecret } from "./secret.js";
 
 interface SharedRow extends CheckpointRow {
   owner: number;
-  /** Those of the token that made the share. */
+  /** The session limits of the token that made the share, as JSON. */
   limits: string;
   shared_until: number;
   window_seconds: number;
 }
 
-/** The checkpoint that the request's secret opens. Every reason why it does not gets the same answer. */
+/**
+ * The checkpoint that the request's secret opens. Every refusal is the same 401, so that it tells nothing about the
+ * share.
+ */
 async function openShare(context: Context, request: Request): Promise<SharedRow> {
   const secret = bearerOf(request);
   const now = context.now();
@@ -42,7 +45,10 @@ async function openShare(context: Context, request: Request): Promise<SharedRow>
   });
 }
 
-/** Names each field that it gives, so that a new field of checkpoints stays private. */
+/**
+ * Describes the shared checkpoint. The fields are listed one by one, so that a field added to checkpoints later stays
+ * private.
+ */
 export async function getShared(context: Context, request: Request): Promise<SharedCheckpoint> {
   const row = await openShare(context, request);
   const { id, name, notes, tags, step, stateVersion, volumes, createdAt, size, parts } = presentCheckpoint(row);
@@ -59,7 +65,7 @@ export async function getShared(context: Context, request: Request): Promise<Sha
 
 export async function openSharedPart(context: Context, request: Request, name: string): Promise<Content> {
   const row = await openShare(context, request);
-  const held = parseStoredParts(row.parts).get(name);
-  if (!held) throw new ApiError("NOT_FOUND", `The shared checkpoint has no part ${quote(name)}`);
-  return contentOf(context, row.owner, held);
+  const part = parseStoredParts(row.parts).get(name);
+  if (!part) throw new ApiError("NOT_FOUND", `The shared checkpoint has no part ${quote(name)}`);
+  return contentOf(context, row.owner, part);
 }

@@ -2,8 +2,8 @@ import type { Context } from "../platform/context.js";
 import { randomText } from "../platform/ids.js";
 
 /**
- * 160 random bits, shaped like a token so that whatever redacts those finds it too. Unlike a token, it does not
- * name its owner: two links must not show that they have the same one.
+ * A share's secret: 160 random bits. It is shaped like a token, so that tools which redact tokens redact it too. Unlike
+ * a token, it does not name its owner, so nobody can tell that two links come from the same owner.
  */
 export function newSecret(context: Context): string {
   return `cairn_share_${randomText(context, 32)}`;

@@ -69,9 +69,9 @@ export class LogCopier {
   private recentRanges = 0;
   private stretchCount = 0;
 
-  /** A `rehearsal` reads no block, and gives zeros for the bytes. An export uses one to learn its length in advance. */
-  constructor(context: Context, owner: number, { rehearsal }: { rehearsal: boolean }) {
-    this.zeros = rehearsal ? new Uint8Array(WINDOW_BYTES) : undefined;
+  /** With `measureOnly`, it reads no block, and gives zeros for the bytes. An export uses this to learn its length in advance. */
+  constructor(context: Context, owner: number, { measureOnly }: { measureOnly: boolean }) {
+    this.zeros = measureOnly ? new Uint8Array(WINDOW_BYTES) : undefined;
     this.context = context;
     this.owner = owner;
   }

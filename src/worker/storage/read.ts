@@ -49,7 +49,7 @@ export async function* readSlices(
   preloaded?: Map<string, FlatRevision>,
 ): AsyncGenerator<Uint8Array, void> {
   const total = lengthOf(slices);
-  const lease = await context.lease(Math.min(READ_BYTES, 2 * total));
+  const reservation = await context.reserveMemory(Math.min(READ_BYTES, 2 * total));
   const missingKeys = new Set<string>();
   try {
     for (let bytesSent = 0, restarts = 0; bytesSent < total; restarts++) {
@@ -58,7 +58,7 @@ export async function* readSlices(
         const plan = await planSlices(context, owner, skipBytes(slices, bytesSent), flatRevisions);
         for await (const window of runPlan(context, owner, plan)) {
           bytesSent += window.length;
-          lease.renew();
+          reservation.renew();
           yield window;
         }
       } catch (error) {
@@ -75,7 +75,7 @@ export async function* readSlices(
     if (error instanceof Damage) await markDamaged(context, [error.log]).catch(() => undefined);
     throw error;
   } finally {
-    lease.release();
+    reservation.release();
   }
 }
 

@@ -59,6 +59,16 @@ test.for(["\ud83d", "\ude00", "\ud83dx", "\ud83d\ud83d"])(
   },
 );
 
+test("long base64 is decoded exactly, in a mix of alphabets, and a fault far into it is refused", async () => {
+  const bytes = noise(1, 150_001);
+  const text = base64(bytes).replaceAll("+", "-").replace(/.{77}/g, "$&\r\n");
+  const save = (value) => post({ session: "s", parts: { h: { base64: value } } });
+  expect((await save(text)).body.parts.h.sha256).toBe(sha256(bytes));
+  expectError(await save(`${text.slice(0, 140_000)}!${text.slice(140_000)}`), 400, "BAD_REQUEST", "character 140000");
+  // The Worker decodes 64 KiB at a time, so here the padding ends one slice and more digits start the next.
+  expectError(await save(`${"A".repeat(65_534)}==AAAA`), 400, "BAD_REQUEST", "character 65536");
+});
+
 test("numbers keep their digits", async () => {
   const json = '{"big":18446744073709551615,"exact":1.10,"huge":1e400,"zero":-0}';
   const saved = await post(
@@ -218,7 +228,7 @@ test("bad input is refused by name, and stores nothing", async () => {
     ['{"session":"s",}', "at byte 15"],
     ['{"session":"s","parts":{"p":{"text":"a"},"p":{"text":"b"}}}', "twice"],
     [Buffer.from('{"session":"\xff"}', "latin1"), "UTF-8"],
-    [Buffer.from('\ufeff{"session":"s"}', "utf16le"), "UTF-16"],
+    [Buffer.from('\ufeff{"session":"s"}', "utf16le"), "not valid UTF-8"],
     [{}, '"session" is required'],
     ...["", ".", "..", "a\nb", "\ud83d", "x".repeat(513), 5].map((session) => [{ session }, '"session"']),
     [{ session: "s", parts: { "..": { text: "" } } }, "parts..."],

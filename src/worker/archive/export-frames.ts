@@ -7,7 +7,7 @@ import { isoTime } from "../platform/platform.js";
 import { LogCopier } from "../storage/export-logs.js";
 import { MAX_WEIGHT } from "../storage/import-logs.js";
 import { encodeRecipe } from "../storage/recipes.js";
-import { requireWithin } from "./faults.js";
+import { requireWithin } from "./errors.js";
 import type { FrameKind } from "./frames.js";
 import {
   type AttachmentRecord,
@@ -32,13 +32,13 @@ import type { Selection } from "./selection.js";
 /** A frame of records is closed when it would pass this. */
 const RECORD_BYTES = MIB;
 
-/** A frame that is yet to be compressed and checksummed. */
-export interface Draft {
+/** What goes into a frame, before it is compressed and checksummed. */
+export interface FrameContent {
   kind: FrameKind;
   pieces: Uint8Array[];
 }
 
-export function overtaken(cause?: unknown): ApiError {
+export function changedDuringExport(cause?: unknown): ApiError {
   return new ApiError(
     "UNAVAILABLE",
     "Something was deleted or replaced while it was being exported",
@@ -47,35 +47,39 @@ export function overtaken(cause?: unknown): ApiError {
   );
 }
 
-/** Gives the frames of an archive that holds exactly the selected checkpoints, but for its last. If it cannot, it throws. */
-export class Drafter {
+/**
+ * Reads a selection from the database, and yields the content of each frame of its archive, except the closing "end"
+ * frame. If the selected checkpoints change so that the archive would not hold exactly them, it throws.
+ */
+export class FrameSource {
   private readonly context: Context;
   private readonly selection: Selection;
   private readonly copier: LogCopier;
   /** The records of the frame that is being filled. */
-  private open: { kind: FrameKind; lines: Uint8Array[]; size: number; weight: number } | undefined;
+  private filling: { kind: FrameKind; lines: Uint8Array[]; size: number; weight: number } | undefined;
 
-  /** In a `rehearsal`, no pack is read, and zeros stand for the bytes. */
-  constructor(context: Context, selection: Selection, { rehearsal }: { rehearsal: boolean }) {
+  /** With `measureOnly`, no pack is read, and zeros stand for the bytes. */
+  constructor(context: Context, selection: Selection, { measureOnly }: { measureOnly: boolean }) {
     this.context = context;
     this.selection = selection;
-    this.copier = new LogCopier(context, selection.owner, { rehearsal });
+    this.copier = new LogCopier(context, selection.owner, { measureOnly });
   }
 
-  async *frames(): AsyncGenerator<Draft, void> {
+  async *frames(): AsyncGenerator<FrameContent, void> {
     const { context, selection } = this;
     const { name, members, checkpoints } = selection;
-    yield* this.record("manifest", { session: name, sessions: members.length, checkpoints } satisfies Manifest);
+    yield* this.addRecord("manifest", { session: name, sessions: members.length, checkpoints } satisfies Manifest);
     for await (const page of sessionPages(context, selection))
-      for (const record of page) yield* this.record("sessions", record);
-    // Attachments go first: one that is lost with its checkpoint meanwhile then shows in the count of checkpoints.
+      for (const record of page) yield* this.addRecord("sessions", record);
+    // Attachments are read before checkpoints. If a checkpoint is deleted meanwhile and takes its attachments with it,
+    // the count of checkpoints below then comes out short, so the loss is noticed.
     yield* this.attachments();
     const count = yield* this.checkpoints();
-    if (count !== checkpoints || (await countLive(context, selection)) !== members.length) throw overtaken();
-    yield* this.close();
+    if (count !== checkpoints || (await countLive(context, selection)) !== members.length) throw changedDuringExport();
+    yield* this.closeFrame();
   }
 
-  private async *attachments(): AsyncGenerator<Draft, void> {
+  private async *attachments(): AsyncGenerator<FrameContent, void> {
     let count = 0;
     for await (const rows of attachmentPages(this.context, this.selection)) {
       count += rows.length;
@@ -92,12 +96,12 @@ export class Drafter {
           ...this.copier.copyOf(holder),
           contentType: holder.contentType,
         };
-        yield* this.record("attachments", record satisfies Written<typeof AttachmentRecord>);
+        yield* this.addRecord("attachments", record satisfies Written<typeof AttachmentRecord>);
       }
     }
   }
 
-  private async *checkpoints(): AsyncGenerator<Draft, number> {
+  private async *checkpoints(): AsyncGenerator<FrameContent, number> {
     const heads = this.selection.members.map((member) => new Set(JSON.parse(member.heads) as number[]));
     let count = 0;
     let previous: ExportedRow | undefined;
@@ -113,7 +117,7 @@ export class Drafter {
           head: heads[row.number]?.has(row.sequence) ?? false,
           vars: inherits ? undefined : new JsonText(row.vars),
         };
-        yield* this.record("checkpoints", record, parts.length / FRAME_PARTS);
+        yield* this.addRecord("checkpoints", record, parts.length / FRAME_PARTS);
         previous = row;
       }
     }
@@ -145,40 +149,44 @@ export class Drafter {
     };
   }
 
-  /** The bytes and revisions that the archive does not have yet. */
-  private async *contents(holders: Holder[]): AsyncGenerator<Draft, void> {
+  /** Yields the bytes and revisions that these parts or attachments need, unless an earlier frame has them. */
+  private async *contents(holders: Holder[]): AsyncGenerator<FrameContent, void> {
     for await (const copied of this.copier.copy(holders)) {
       for (const what of ["logs", "revisions", "bytes"] as const) requireWithin(what, this.copier.counts[what]);
       if ("bytes" in copied) {
         const number = Buffer.alloc(LOG_NUMBER_BYTES);
         number.writeUInt32BE(copied.log);
-        yield* this.close();
+        yield* this.closeFrame();
         yield { kind: "bytes", pieces: [number, copied.bytes] };
       } else {
         const record = { ...copied.revision, recipe: new JsonText(encodeRecipe(copied.revision.recipe)) };
-        yield* this.record("revisions", record satisfies Written<typeof RevisionRecord>, copied.weight / MAX_WEIGHT);
+        yield* this.addRecord("revisions", record satisfies Written<typeof RevisionRecord>, copied.weight / MAX_WEIGHT);
       }
     }
   }
 
-  /** `weight` is the share of a frame that the record takes, by a limit that only its kind has. */
-  private *record(kind: FrameKind, record: object, weight = 0): Generator<Draft, void> {
+  /**
+   * Adds a record to the frame that is being filled, after yielding that frame if the record does not fit. Some kinds
+   * have a limit besides count and size, such as the number of parts. `weight` is the fraction of it that this record
+   * uses.
+   */
+  private *addRecord(kind: FrameKind, record: object, weight = 0): Generator<FrameContent, void> {
     const line = Buffer.from(`${stringify(record)}\n`);
-    const { open } = this;
+    const { filling } = this;
     const fits =
-      open?.kind === kind &&
-      open.lines.length < FRAME_RECORDS &&
-      open.size + line.length <= RECORD_BYTES &&
-      open.weight + weight < 1;
-    if (!fits) yield* this.close();
-    this.open ??= { kind, lines: [], size: 0, weight: 0 };
-    this.open.lines.push(line);
-    this.open.size += line.length;
-    this.open.weight += weight;
+      filling?.kind === kind &&
+      filling.lines.length < FRAME_RECORDS &&
+      filling.size + line.length <= RECORD_BYTES &&
+      filling.weight + weight < 1;
+    if (!fits) yield* this.closeFrame();
+    this.filling ??= { kind, lines: [], size: 0, weight: 0 };
+    this.filling.lines.push(line);
+    this.filling.size += line.length;
+    this.filling.weight += weight;
   }
 
-  private *close(): Generator<Draft, void> {
-    if (this.open) yield { kind: this.open.kind, pieces: this.open.lines };
-    this.open = undefined;
+  private *closeFrame(): Generator<FrameContent, void> {
+    if (this.filling) yield { kind: this.filling.kind, pieces: this.filling.lines };
+    this.filling = undefined;
   }
 }

@@ -1,0 +1,18 @@
+import { ApiError, quote } from "../../protocol/errors.js";
+import { parseJsonText } from "../platform/json.js";
+
+/** Turns all the texts that a URL gives for one parameter into the value that the route's schema checks. */
+export type ParameterReader = (texts: string[], name: string) => unknown;
+
+export function singleText(texts: string[], name: string): string {
+  if (texts.length > 1) throw new ApiError("BAD_REQUEST", `The parameter ${quote(name)} is given twice`);
+  return texts[0] ?? "";
+}
+
+/** The parameters that have a syntax of their own, which is the same on every route. */
+export const PARAMETER_READERS = new Map<string, ParameterReader>([
+  ["include", (texts) => texts.flatMap((text) => text.split(",").map((item) => item.trim())).filter(Boolean)],
+  ["metadata", (texts, name) => parseJsonText(singleText(texts, name), 'The parameter "metadata"')],
+  // `?dryRun` with no value means true. If it were taken for false, the request would delete.
+  ["dryRun", (texts, name) => singleText(texts, name) || "true"],
+]);
