@@ -15,7 +15,7 @@ export interface TokenRow {
 
 export const TOKEN_COLUMNS = sql`t.id, t.name, t.scopes, t.limits, t.parent, t.depth, t.created_at, t.expires_at`;
 
-/** An owner's usage and quota, as of the request's last look at its token. */
+/** An owner's usage and quota, as they were when the request's token was last checked. */
 export interface Account {
   owner_name: string;
   checkpoints: number;
@@ -28,7 +28,10 @@ export interface Account {
 export interface Access {
   owner: number;
   scopes: Scope[];
-  /** A session must be, or lie under, each of these. Empty for a token without a limit. */
+  /**
+   * The names of the sessions that this token and the tokens that made it are limited to. A session that it uses must
+   * be, or lie under, each of them. Empty for a token without a limit.
+   */
   limits: string[];
   token: TokenRow;
   account: Account;
@@ -39,14 +42,20 @@ export function requireScope(access: Access, scope: Scope, action = "This"): voi
   throw new ApiError("FORBIDDEN", `${action} needs a token with the scope "${scope}"`);
 }
 
-/** `lineage` is a session's name and those of the sessions above it, as a list or as the JSON of one. */
+/**
+ * Whether the token may use a session. `lineage` has the names of that session and of those above it, as an array or as
+ * its JSON.
+ */
 export function tokenCovers({ limits }: Pick<Access, "limits">, lineage: string | string[]): boolean {
   if (limits.length === 0) return true;
   const names: string[] = typeof lineage === "string" ? JSON.parse(lineage) : lineage;
   return limits.every((limit) => names.includes(limit));
 }
 
-/** The answer is the same whether or not the session exists. */
+/**
+ * Throws `FORBIDDEN` unless the token may use the session. `lineage` is undefined for a session that does not exist,
+ * which gets the same error, so a limited token cannot learn which names are taken.
+ */
 export function requireCovered(access: Access, name: string, lineage: string | string[] | undefined): void {
   if (tokenCovers(access, lineage ?? [name])) return;
   throw new ApiError("FORBIDDEN", `The session ${quote(name)} is outside this token's limit`, {

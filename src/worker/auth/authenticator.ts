@@ -14,7 +14,10 @@ function unknownToken(hint?: string): ApiError {
 
 /** Checks an owner's token. The check can share a batch with the request's first queries, which saves a D1 call. */
 export class Authenticator {
-  /** What the token's text claims. Rows read under it reach the caller only once the token has been checked. */
+  /**
+   * The owner that the token's text names. This is only a claim until the token has been checked. Queries may use it,
+   * because `read` returns their rows only if the check in the same batch succeeds.
+   */
   readonly owner: number;
   /** Set once the token has been found, even if it lacks a scope. */
   found: Access | undefined;
@@ -61,6 +64,7 @@ export class Authenticator {
       account: row,
     };
     const access = this.withScopes(this.found);
+    // Which checkpoints are live depends on the window, so the queries are run again if this changes it.
     const changed = row.window_seconds !== context.settings.retentionSeconds && (await syncDeploymentWindow(context));
     return { access, rows: changed ? await context.db.read(queries) : results };
   }

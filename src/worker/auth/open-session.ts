@@ -19,10 +19,11 @@ export interface OpenSession {
   id: number;
   /** Undefined if the batch creates it. */
   found: SessionRef | undefined;
-  /** They go first in the batch: they create the session, or check that it is still there. */
+  /** The statements that go first in the batch. They create the session, or check that it has not been deleted. */
   statements: Sql[];
 }
 
+/** The queries whose rows `openSession` needs. */
 export function sessionQueries(
   owner: number,
   names: SessionNames,
@@ -33,7 +34,7 @@ export function sessionQueries(
   };
 }
 
-/** Authorises a write to a session, from the rows of `sessionQueries`. */
+/** Checks that the token may write to a session, and prepares to create the session if it does not exist. */
 export function openSession(
   context: Context,
   access: Access,
@@ -42,14 +43,14 @@ export function openSession(
 ): OpenSession {
   const { owner } = access;
   const [found] = rows.session;
-  const ownerLives = sql`(SELECT deleted_at IS NULL FROM owners WHERE id = ${owner})`;
+  const ownerIsLive = sql`(SELECT deleted_at IS NULL FROM owners WHERE id = ${owner})`;
   if (found) {
     requireCovered(access, names.session, found.lineage);
     return {
       id: found.id,
       found,
       statements: [
-        guard("session-live", sql`${ownerLives} AND (SELECT state = 'live' FROM sessions WHERE id = ${found.id})`),
+        guard("session-live", sql`${ownerIsLive} AND (SELECT state = 'live' FROM sessions WHERE id = ${found.id})`),
       ],
     };
   }
@@ -64,7 +65,7 @@ export function openSession(
   const statements = [
     guard(
       "owner-and-parent-session-live",
-      parent ? sql`${ownerLives} AND ${isLiveWithSameLineage(parent)}` : ownerLives,
+      parent ? sql`${ownerIsLive} AND ${isLiveWithSameLineage(parent)}` : ownerIsLive,
     ),
     sql`UPDATE owners SET position = position + 1, sessions = sessions + 1 WHERE id = ${owner}`,
     sql`INSERT INTO sessions (id, owner, position, name, parent, created_at, active_at)
@@ -74,7 +75,10 @@ export function openSession(
   return { id, found, statements };
 }
 
-/** Checks that a session may take `levels` levels of sessions below it. */
+/**
+ * Returns the session that is to become a parent. Throws if the token may not use it, or if `levels` more levels of
+ * sessions below it would pass the limit on depth.
+ */
 export function parentFor(access: Access, name: string, row: SessionRef | undefined, levels: number): SessionRef {
   const parent = visibleSession(access, name, row);
   if ((JSON.parse(parent.lineage) as string[]).length + levels <= LIMITS.sessionDepth) return parent;
@@ -84,7 +88,7 @@ export function parentFor(access: Access, name: string, row: SessionRef | undefi
   );
 }
 
-/** True while a session is live and has the same sessions above it. */
+/** True if a session is still live, and still has the sessions above it that it was authorised with. */
 export function isLiveWithSameLineage({ id, lineage }: SessionRef): Sql {
   return sql`(SELECT ${LINEAGE} = ${lineage} FROM sessions s WHERE s.id = ${id} AND s.state = 'live')`;
 }

@@ -8,7 +8,10 @@ export interface Growth {
   storedBytes: number;
 }
 
-/** Refuses early, with a clear error, what the batch's guard would refuse. */
+/**
+ * Throws `QUOTA_EXCEEDED` if this growth would pass a quota, by the usage that the request last saw. The guard in
+ * `addUsage` is what enforces the quota; this check gives the clear error.
+ */
 export function requireQuota({ account }: Access, { checkpoints, storedBytes }: Growth): void {
   const refuse = (quota: number, used: number, unit: string, hint: string): ApiError =>
     new ApiError("QUOTA_EXCEEDED", `This would pass the owner's quota of ${quota} ${unit}: ${used} are in use`, {
@@ -37,7 +40,10 @@ export function requireQuota({ account }: Access, { checkpoints, storedBytes }: 
   }
 }
 
-/** Adds to an owner's usage, and aborts the batch if that passes a quota. So quotas are exact under any concurrency. */
+/**
+ * The statements that add to an owner's usage, and abort the batch if that passes a quota. The check is in the batch,
+ * so concurrent writes cannot pass a quota together.
+ */
 export function addUsage(access: Access, growth: Growth, logicalBytes: Sql = sql`0`): Sql[] {
   requireQuota(access, growth);
   const { checkpoints, storedBytes } = growth;

@@ -84,8 +84,11 @@ export function tokenAndDescendants(id: string): Sql {
     SELECT id FROM family`;
 }
 
-/** The live tokens `t` that a caller may see and revoke. One that is limited to a session has only its own family. */
-function managed(context: Context, access: Access): Sql {
+/**
+ * True for the live tokens `t` that the caller may list and revoke. A caller that is limited to a session manages only
+ * itself and the tokens that descend from it.
+ */
+function isManagedBy(context: Context, access: Access): Sql {
   return and(
     sql`t.owner = ${access.owner} AND (t.expires_at IS NULL OR t.expires_at > ${context.now()})`,
     access.limits.length > 0 && sql`t.id IN (${tokenAndDescendants(access.token.id)})`,
@@ -100,12 +103,12 @@ export async function listTokens(context: Context, access: Access, query: PageQu
     position: sql`t.position`,
     alias: sql`t`,
     columns: TOKEN_COLUMNS,
-    filter: managed(context, access),
+    filter: isManagedBy(context, access),
   });
   return mapPage(page, presentToken);
 }
 
-/** The tokens and shares that it made go with it, by their foreign keys. */
+/** Deletes a token. Foreign keys delete the tokens and the shares that it made along with it. */
 export async function revokeToken(
   context: Context,
   access: Access,
@@ -113,7 +116,7 @@ export async function revokeToken(
   dryRun: boolean,
 ): Promise<TokenRevocation> {
   const found = await context.db.first(sql<{ tokens: number }>`
-    SELECT (SELECT count(*) FROM (${tokenAndDescendants(id)})) AS tokens FROM tokens t WHERE t.id = ${id} AND ${managed(context, access)}`);
+    SELECT (SELECT count(*) FROM (${tokenAndDescendants(id)})) AS tokens FROM tokens t WHERE t.id = ${id} AND ${isManagedBy(context, access)}`);
   if (!found)
     throw new ApiError(
       "NOT_FOUND",

@@ -4,7 +4,10 @@ import type { Context } from "../platform/context.js";
 import { sql } from "../platform/sql.js";
 import { type Access, requireCovered, tokenCovers } from "./access.js";
 
-/** The session that a query found, if the token may name it: else 403, and only then 404. */
+/**
+ * Returns the row that a query found for a session. Throws `FORBIDDEN` if the token may not use that name, and only
+ * otherwise `NOT_FOUND` if there is no row.
+ */
 export function visibleSession<Row extends { lineage: string }>(
   access: Access,
   name: string,
@@ -15,7 +18,10 @@ export function visibleSession<Row extends { lineage: string }>(
   throw new ApiError("NOT_FOUND", `There is no session ${quote(name)}`, { details: { reason: "no_session" } });
 }
 
-/** An id that is another owner's, or outside the token's limit, is answered like one that never was. */
+/**
+ * Returns the row that a query found for a checkpoint. One that is another owner's, or outside the token's limit, gets
+ * the same `NOT_FOUND` as one that never existed.
+ */
 export function visibleCheckpoint<Row extends { lineage: string }>(
   access: Pick<Access, "limits">,
   id: string,

@@ -11,9 +11,9 @@ import { ATTACHMENT_JSON, parseAttachmentRows, WITH_REVISION } from "../model/st
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
-import { jsonList } from "../platform/json-rows.js";
+import { jsonList, jsonRowsInGroups } from "../platform/json-rows.js";
 import { DAY } from "../platform/platform.js";
-import { eachInPieces, type Sql, sql } from "../platform/sql.js";
+import { type Sql, sql } from "../platform/sql.js";
 import { logsAfterWrite, packAndFlattenLater } from "../storage/after-write.js";
 import { labelledLogs, logTargetFor } from "../storage/log-targets.js";
 import { withPackWriter } from "../storage/pack-writer.js";
@@ -28,12 +28,12 @@ import { checkpointWithKey } from "./save-lookup.js";
 /** How long an attachment waits for its checkpoint. */
 export const ORPHAN_LIFE = DAY;
 
-function addressed(session: Sql, namespace: string, key: string): Sql {
+function isAttachedTo(session: Sql, namespace: string, key: string): Sql {
   return sql`p.session = ${session} AND p.key = ${key} AND p.namespace = ${namespace}`;
 }
 
-function heldWhere(condition: Sql): Sql<{ held: string }> {
-  return sql`SELECT ${ATTACHMENT_JSON} AS held FROM attachments p ${WITH_REVISION} WHERE ${condition}`;
+function attachmentsWhere(condition: Sql): Sql<{ attachment: string }> {
+  return sql`SELECT ${ATTACHMENT_JSON} AS attachment FROM attachments p ${WITH_REVISION} WHERE ${condition}`;
 }
 
 /** Adds attachments to a checkpoint, which need not exist yet. A session's attachments share one log, and so compress together. */
@@ -48,27 +48,28 @@ export function attach(
   const { namespace = "", key } = request;
   const names = { session: sessionName, parentSession: request.parentSession };
   const inputs = Object.entries(request.attachments);
-  const named = (session: Sql, list: string[]): Sql =>
-    sql`${addressed(session, namespace, key)} AND p.name IN (${jsonList(list)})`;
+  const hasName = (session: Sql, list: string[]): Sql =>
+    sql`${isAttachedTo(session, namespace, key)} AND p.name IN (${jsonList(list)})`;
   const allNames = inputs.map(([name]) => name);
   const count = (session: Sql): Sql =>
-    sql`(SELECT count(*) FROM attachments p WHERE ${addressed(session, namespace, key)})`;
+    sql`(SELECT count(*) FROM attachments p WHERE ${isAttachedTo(session, namespace, key)})`;
 
   return retryOnConflict(
     context,
     async () => {
       const now = context.now();
-      const byItsName = sessionId(owner, sessionName);
+      const idByName = sessionId(owner, sessionName);
       const { access, rows } = await authenticator.read({
         ...sessionQueries(owner, names),
-        holder: checkpointWithKey(now, byItsName, namespace, key),
-        existing: heldWhere(named(byItsName, allNames)),
-        total: sql<{ count: number }>`SELECT ${count(byItsName)} AS count`,
-        logs: labelledLogs(owner, sql`SELECT ${byItsName} || ''`),
+        keyed: checkpointWithKey(now, idByName, namespace, key),
+        existing: attachmentsWhere(hasName(idByName, allNames)),
+        total: sql<{ count: number }>`SELECT ${count(idByName)} AS count`,
+        logs: labelledLogs(owner, sql`SELECT ${idByName} || ''`),
       });
       const session = openSession(context, access, names, rows);
       const id = sql`${session.id}`;
-      const expired = rows.holder.filter((holder) => !holder.live);
+      // If the key's checkpoint has expired, it is removed with its attachments, and these wait for a new one.
+      const expired = rows.keyed.filter((keyed) => !keyed.live);
       const existing = parseAttachmentRows(expired.length > 0 ? [] : rows.existing);
       if (
         (expired.length > 0 ? 0 : (rows.total[0]?.count ?? 0)) + inputs.length - existing.size >
@@ -81,61 +82,60 @@ export function attach(
       }
 
       const written = inputs.filter(([name, { keep }]) => keep !== "first" || !existing.has(name));
-      const fresh = written.map(([name]) => contents.get(name) as Uint8Array);
+      const newBytes = written.map(([name]) => contents.get(name) as Uint8Array);
       let start = 0;
-      const revisions = fresh.map(({ length }) => {
+      const revisions = newBytes.map(({ length }) => {
         start += length;
         return { recipe: logRecipe(start - length, length), base: null, sha256: null, hashed: false };
       });
       const log = logTargetFor(context, String(session.id), rows.logs);
-      const writes: LogWrite[] = written.length > 0 ? [{ log, newBytes: fresh, revisions }] : [];
+      const writes: LogWrite[] = written.length > 0 ? [{ log, newBytes, revisions }] : [];
       const replaced = written.map(([name]) => name).filter((name) => existing.has(name));
-      const inserted = written.map(([name, input], index) => [
+      const inserted = written.map(([name, input], index) => ({
         name,
-        written.length - 1 - index,
-        input.contentType ?? DEFAULT_CONTENT_TYPES[formsOf(input)[0] ?? "base64"],
-      ]);
+        // The new revisions are the log's last ones, whose numbers only the batch knows.
+        fromLast: written.length - 1 - index,
+        contentType: input.contentType ?? DEFAULT_CONTENT_TYPES[formsOf(input)[0] ?? "base64"],
+      }));
+      const orphanAt = sql`iif(EXISTS (${checkpointWithKey(now, id, namespace, key)}), NULL, ${now + ORPHAN_LIFE})`;
+      const insert = (rows: Sql): Sql =>
+        sql`INSERT INTO attachments (session, key, namespace, name, log, revision, content_type, orphan_at)
+          SELECT ${id}, ${key}, ${namespace}, given.name, l.id, l.last_revision - given.fromLast, given.contentType, ${orphanAt}
+          FROM (${rows}) given CROSS JOIN logs l ON l.id = ${log.id}`;
 
       return withPackWriter(context, owner, async (packs) => {
         const write = await prepareWrite(context, owner, packs, writes);
-        const { held, logs } = await context.db.write(
+        const { stored, logs } = await context.db.write(
           [
             ...session.statements,
-            ...removeCheckpoints(
-              context,
-              expired.map((holder) => [holder.session, holder.sequence]),
-            ),
+            ...removeCheckpoints(context, expired),
             ...(replaced.length > 0
-              ? removeAttachments(sql`SELECT p.rowid FROM attachments p WHERE ${named(id, replaced)}`)
+              ? removeAttachments(sql`SELECT p.rowid FROM attachments p WHERE ${hasName(id, replaced)}`)
               : []),
             ...write.statements,
-            // If a rival has written one of the names meanwhile, the unique index aborts this, and the next attempt sees it.
-            ...eachInPieces(inserted).map(
-              (
-                piece,
-              ) => sql`INSERT INTO attachments (session, key, namespace, name, log, revision, content_type, orphan_at)
-              SELECT ${id}, ${key}, ${namespace}, value ->> 0, l.id, l.last_revision - (value ->> 1), value ->> 2,
-                iif(EXISTS (${checkpointWithKey(now, id, namespace, key)}), NULL, ${now + ORPHAN_LIFE})
-              FROM ${piece} CROSS JOIN logs l ON l.id = ${log.id}`,
-            ),
+            // If another request has written one of these names since, the unique index aborts the batch.
+            ...jsonRowsInGroups(["name", "fromLast", "contentType"], inserted).map(insert),
             guard(
-              "attachments-as-seen",
-              sql`${count(id)} <= ${LIMITS.attachmentsPerCheckpoint} AND (SELECT count(*) FROM attachments p WHERE ${named(id, allNames)}) = ${inputs.length}`,
+              "attachments-complete-and-within-limit",
+              sql`${count(id)} <= ${LIMITS.attachmentsPerCheckpoint} AND (SELECT count(*) FROM attachments p WHERE ${hasName(id, allNames)}) = ${inputs.length}`,
             ),
-            sql`UPDATE sessions SET logical_bytes = logical_bytes + ${lengthOf(fresh)}, active_at = ${now} WHERE id = ${id}`,
-            ...addUsage(access, { checkpoints: 0, storedBytes: write.storedBytes }, sql`${lengthOf(fresh)}`),
+            sql`UPDATE sessions SET logical_bytes = logical_bytes + ${lengthOf(newBytes)}, active_at = ${now} WHERE id = ${id}`,
+            ...addUsage(access, { checkpoints: 0, storedBytes: write.storedBytes }, sql`${lengthOf(newBytes)}`),
           ],
-          { held: heldWhere(named(id, allNames)), logs: logsAfterWrite(writes) },
+          { stored: attachmentsWhere(hasName(id, allNames)), logs: logsAfterWrite(writes) },
         );
         packAndFlattenLater(context, owner, writes, logs);
-        return { session: sessionName, namespace, key, attachments: presentParts(parseAttachmentRows(held)) };
+        return { session: sessionName, namespace, key, attachments: presentParts(parseAttachmentRows(stored)) };
       });
     },
     { retryDatabaseFaults: true },
   );
 }
 
-/** The attachments at an address, with their content as far as the budget goes. Those of an expired checkpoint are gone with it. */
+/**
+ * The attachments of a key, with as much of their content as a response may carry. There are none if the key's
+ * checkpoint has expired.
+ */
 export function getAttachments(
   context: Context,
   access: Access,
@@ -144,16 +144,16 @@ export function getAttachments(
 ): Promise<Attachments> {
   return retryOnConflict(context, async () => {
     const id = sessionId(access.owner, sessionName);
-    const { session, holder, held } = await context.db.read({
+    const { session, keyed, stored } = await context.db.read({
       session: sessionRef(access.owner, sessionName),
-      holder: checkpointWithKey(context.now(), id, namespace, key),
-      held: heldWhere(addressed(id, namespace, key)),
+      keyed: checkpointWithKey(context.now(), id, namespace, key),
+      stored: attachmentsWhere(isAttachedTo(id, namespace, key)),
     });
     visibleSession(access, sessionName, session[0]);
     const attachments = await presentWithContent(
       context,
       access.owner,
-      parseAttachmentRows(holder[0]?.live === 0 ? [] : held),
+      parseAttachmentRows(keyed[0]?.live === 0 ? [] : stored),
     );
     return { session: sessionName, namespace, key, attachments };
   });

@@ -4,7 +4,7 @@ import { findCheckpoint } from "../auth/visible.js";
 import { type CheckpointRow, fromLiveCheckpoints, writtenCheckpoint } from "../model/checkpoints.js";
 import { expiresAt, isLive, WITH_POLICY } from "../model/expiry.js";
 import { decodeFields, encodeFields } from "../model/fields.js";
-import { headId, requireHead } from "../model/heads.js";
+import { guardHead, headId, requireHead } from "../model/heads.js";
 import { rescheduleSweep } from "../model/schedule.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -15,8 +15,8 @@ import { removeCheckpoints } from "./remove.js";
 
 /* What can be done to a saved checkpoint: its labels and its pin changed, the head moved to it, or itself deleted. */
 
-/** The checkpoint is still live at commit, and the condition holds of it. */
-function stillLive(context: Context, access: Access, id: string, condition: Sql = sql`1`): Sql {
+/** Aborts its batch unless the checkpoint is still live, and `condition` is true of it. */
+function guardStillLive(context: Context, access: Access, id: string, condition: Sql = sql`1`): Sql {
   return guard(
     "checkpoint-live",
     sql`(SELECT ${condition} ${fromLiveCheckpoints(context.now(), access.owner, sql`c.id = ${id}`)})`,
@@ -56,7 +56,7 @@ export function patchCheckpoint(
     }
     const { saved } = await context.db.write(
       [
-        stillLive(context, access, id, sql`c.fields = ${row.fields} AND c.pinned = ${row.pinned}`),
+        guardStillLive(context, access, id, sql`c.fields = ${row.fields} AND c.pinned = ${row.pinned}`),
         sql`UPDATE checkpoints SET fields = ${fields}, pinned = ${pinned}, updated_at = ${now} WHERE id = ${id}`,
         unpins && rescheduleSweep(now, sql`SELECT ${row.session}`),
       ],
@@ -80,12 +80,12 @@ export function restoreCheckpoint(
     const now = context.now();
     const { saved } = await context.db.write(
       [
-        stillLive(context, access, id),
-        expectedHead !== undefined && guard("head-as-expected", sql`${head} IS ${expectedHead}`),
+        guardStillLive(context, access, id),
+        expectedHead !== undefined && guardHead(head, expectedHead),
         setHead(row, sql`${row.sequence}`),
         sql`UPDATE checkpoints SET restore_count = restore_count + 1, updated_at = ${now} WHERE id = ${id}`,
         sql`UPDATE sessions SET active_at = ${now} WHERE id = ${row.session}`,
-        // The old head is no longer spared by maxCount.
+        // maxCount always keeps the head, so the old head may now be due for removal.
         rescheduleSweep(now, sql`SELECT ${row.session}`),
       ],
       { saved: writtenCheckpoint(id) },
@@ -104,29 +104,29 @@ export function deleteCheckpoint(
     const row = await findCheckpoint(context, access, id);
     const now = context.now();
     const head = headOf(context, access, row);
-    const others = (
+    const newestLive = (
       column: Sql,
       condition: Sql,
     ): Sql => sql`(SELECT ${column} FROM checkpoints c INDEXED BY checkpoints_by_session ${WITH_POLICY}
       WHERE c.session = ${row.session} AND ${condition} AND c.namespace = ${row.namespace} AND ${isLive(now)} ORDER BY c.sequence DESC LIMIT 1)`;
-    const heir = (column: Sql): Sql =>
-      sql`coalesce(${others(column, sql`c.sequence = ${row.parent_sequence}`)}, ${others(column, sql`c.sequence <> ${row.sequence}`)})`;
+    // When the head is deleted, its parent becomes the head, or else the newest live checkpoint of its namespace.
+    const nextHead = (column: Sql): Sql =>
+      sql`coalesce(${newestLive(column, sql`c.sequence = ${row.parent_sequence}`)}, ${newestLive(column, sql`c.sequence <> ${row.sequence}`)})`;
     const heads = await context.db.first(sql<{ before: string | null; after: string | null }>`
-      SELECT before, iif(before = ${id}, ${heir(sql`c.id`)}, before) AS after FROM (SELECT ${head} AS before)`);
+      SELECT before, iif(before = ${id}, ${nextHead(sql`c.id`)}, before) AS after FROM (SELECT ${head} AS before)`);
     requireHead(heads?.before ?? null, expectedHead);
     if (dryRun) return { id, dryRun, head: heads?.after ?? null };
 
     const wasHead = heads?.before === id;
     const { after } = await context.db.write(
       [
-        stillLive(context, access, id),
-        guard(
-          "head-as-expected",
-          expectedHead === undefined ? sql`(${head} IS ${id}) = ${wasHead}` : sql`${head} IS ${expectedHead}`,
-        ),
+        guardStillLive(context, access, id),
+        expectedHead === undefined
+          ? guard("head-unchanged", sql`(${head} IS ${id}) = ${wasHead}`)
+          : guardHead(head, expectedHead),
         wasHead && sql`DELETE FROM heads WHERE session = ${row.session} AND namespace = ${row.namespace}`,
-        wasHead && setHead(row, heir(sql`c.sequence`)),
-        ...removeCheckpoints(context, [[row.session, row.sequence]]),
+        wasHead && setHead(row, nextHead(sql`c.sequence`)),
+        ...removeCheckpoints(context, [row]),
         rescheduleSweep(now, sql`SELECT ${row.session}`),
       ],
       { after: sql<{ id: string | null }>`SELECT ${head} AS id` },

@@ -25,13 +25,13 @@ export interface Content {
   read(start: number, length: number): AsyncGenerator<Uint8Array, void>;
 }
 
-export function contentOf(context: Context, owner: number, held: StoredPart): Content {
-  const { size, contentType, log, revision } = held;
+export function contentOf(context: Context, owner: number, part: StoredPart): Content {
+  const { size, contentType, log, revision } = part;
   return {
     size,
     contentType,
-    // A hash that a client claimed could be shared by different bytes.
-    etag: held.hashed ? held.sha256 : sha256(revisionKey(held)).slice(0, 32),
+    // A client could claim one hash for different bytes, so only a computed hash serves as the ETag.
+    etag: part.hashed ? part.sha256 : sha256(revisionKey(part)).slice(0, 32),
     read: (start, length) => readSlices(context, owner, [{ log, revision, start, length }]),
   };
 }
@@ -43,18 +43,18 @@ export async function openContent(
   kind: "part" | "attachment",
   name: string,
 ): Promise<Content> {
-  const held =
+  const part =
     kind === "part"
       ? sql`SELECT ${PART_JSON} FROM parts p ${WITH_REVISION} WHERE ${PARTS_OF}`
       : sql`SELECT ${ATTACHMENT_JSON} FROM attachments p ${WITH_REVISION} WHERE ${ATTACHMENTS_OF}`;
   const { access, rows } = await authenticator.read({
     found: sql<{
       lineage: string;
-      held: string | null;
-    }>`SELECT ${LINEAGE} AS lineage, (${held} AND p.name = ${name}) AS held
+      part: string | null;
+    }>`SELECT ${LINEAGE} AS lineage, (${part} AND p.name = ${name}) AS part
       ${fromLiveCheckpoints(context.now(), authenticator.owner, sql`c.id = ${id}`)}`,
   });
   const found = visibleCheckpoint(access, id, rows.found[0]);
-  if (found.held === null) throw new ApiError("NOT_FOUND", `The checkpoint ${id} has no ${kind} ${quote(name)}`);
-  return contentOf(context, access.owner, JSON.parse(found.held));
+  if (found.part === null) throw new ApiError("NOT_FOUND", `The checkpoint ${id} has no ${kind} ${quote(name)}`);
+  return contentOf(context, access.owner, JSON.parse(found.part));
 }

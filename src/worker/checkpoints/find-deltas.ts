@@ -10,29 +10,35 @@ import { Damage } from "../storage/blocks.js";
 import { readAll, readSlices, type Slice, wholeRevision } from "../storage/read.js";
 import type { UploadRow } from "./uploads.js";
 
-/* For a client that sends a part whole, the Worker finds what changed. */
+/*
+ * When a client sends a part whole, the Worker compares it with the parent's part, so that only the change is stored.
+ */
 
 /** Smaller parts are stored whole: a recipe would cost about as much. */
 const MIN_DELTA_BYTES = 256;
-/** In one save: the bases that are read into memory, and the uploads that are. */
+/** The most bytes of bases, and of uploads, that one save reads into memory. */
 const BASE_BYTES = 20 * MIB;
 const UPLOAD_BYTES = LIMITS.bodyBytes;
-/** In one save: what is streamed through a hash. A larger part keeps only a hash that its client claims. */
+/** The most bytes that one save streams through a hash. A larger part has only the hash that its client claims. */
 const HASHED_BYTES = 768 * MIB;
 
-/** A whole part, what it might share with its base, and what has been found out about that. */
+/** A part that was sent whole. `compareWithBases` fills in `sha256`, `grew` and `delta`. */
 export interface Comparison {
   base: StoredPart | undefined;
-  /** Its bytes, or until they have been read into memory, its uploads. */
+  /** Its bytes, or its uploads if they have not been read into memory. */
   content: Uint8Array | UploadRow[];
   size: number;
   /** As the Worker computed it. */
   sha256?: string;
-  /** The part is the whole base and then the rest. */
+  /** True if the part begins with the whole of its base. */
   grew?: boolean;
   delta?: Delta;
 }
 
+/**
+ * Finds what each part shares with its base. Hashes show whether a part only grew, without reading the base. Otherwise
+ * the base is read, as far as the budget goes, and searched for a delta.
+ */
 export async function compareWithBases(context: Context, owner: number, parts: Comparison[]): Promise<void> {
   const budget = { bases: BASE_BYTES, uploads: UPLOAD_BYTES, hashed: HASHED_BYTES, ranges: 2 * LIMITS.partRanges };
   const searched: Comparison[] = [];
@@ -41,7 +47,7 @@ export async function compareWithBases(context: Context, owner: number, parts: C
       budget.uploads -= part.size;
       const slices = part.content.map(wholeRevision);
       part.content = await withMemory(context, 2 * part.size, async () =>
-        concatBytes(await readAll(context, owner, slices).catch(uploadLost)),
+        concatBytes(await readAll(context, owner, slices).catch(retryIfUploadLost)),
       );
     }
     const { base, content } = part;
@@ -84,7 +90,7 @@ async function hashUploads(
   const cost = part.size + (base && !base.hashed ? base.size : 0);
   if ((part.sha256 && !base) || cost > budget) return 0;
   const { all, start } = await hashSlices(context, owner, uploads.map(wholeRevision), base?.size ?? 0).catch(
-    uploadLost,
+    retryIfUploadLost,
   );
   part.sha256 = all;
   if (base)
@@ -112,19 +118,20 @@ async function hashSlices(
 }
 
 /**
- * The save must look again. A twin with the same Idempotency-Key may have used the upload up, and made the checkpoint;
- * and one that has just been marked as damaged must be sent again.
+ * Makes the save start again if an upload could not be read. Another request with the same Idempotency-Key may have
+ * used the upload and made the checkpoint, or the upload may just have been marked as damaged. The next lookup tells
+ * which.
  */
-function uploadLost(error: unknown): never {
+function retryIfUploadLost(error: unknown): never {
   throw hasCode(error, "NOT_FOUND", "DATA_CORRUPT") ? new WriteConflict(error) : error;
 }
 
-/** A base that cannot be read is no reason to refuse a save that brought all its bytes. */
+/** Gives undefined if the base cannot be read. The save has all its own bytes, so it goes on without a delta. */
 async function unlessUnreadable<Result>(reading: Promise<Result>): Promise<Result | undefined> {
   try {
     return await reading;
   } catch (error) {
-    // The log has just been marked, so the save must look again for where to write.
+    // The read has just marked the log as damaged, so the save must start again and choose another log.
     if (error instanceof Damage) throw new WriteConflict(error);
     if (error instanceof ApiError) return undefined;
     throw error;

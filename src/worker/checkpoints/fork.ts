@@ -30,16 +30,17 @@ export async function forkCheckpoint(
   idempotencyKey?: string,
 ): Promise<Saved> {
   const access = await authenticator.access();
-  // A retry is known by what was sent: since the first try, the source may have been renamed or deleted.
+  // The fingerprint is of the request as it was sent, and is looked up first, because the source may have been renamed
+  // or deleted since the first try.
   const idempotency = idempotencyOf(idempotencyKey, () => [request, hashesOf(contents), patch, id]);
   const earlier = idempotency && (await findEarlier(context, access, request.session, idempotency));
   if (earlier) return earlier;
 
   const source = await findCheckpoint(context, access, id);
-  const held = parseStoredParts(source.parts);
+  const sourceParts = parseStoredParts(source.parts);
   const parts = new Map<string, PartInput | null>(Object.entries(request.parts ?? {}));
   const patched = Object.keys(patch).map((name): StoredPart => {
-    const part = held.get(name);
+    const part = sourceParts.get(name);
     if (parts.has(name)) throw new ApiError("BAD_REQUEST", `The part ${quote(name)} is in both parts and patch`);
     if (!part)
       throw new ApiError("BAD_REQUEST", `The field "patch" names ${quote(name)}, but the checkpoint has no such part`);
@@ -66,7 +67,7 @@ export async function forkCheckpoint(
       vars: parseExact(source.vars) as JsonObject,
       ...request,
       namespace: source.namespace,
-      // The new run is yet to have its own webhook checkpoint.
+      // The webhook's key is left free, for the new run's own webhook checkpoint.
       key: source.key === WEBHOOK_KEY ? null : source.key,
       parts: Object.fromEntries(parts),
     };

@@ -6,7 +6,7 @@ import { stringify } from "../platform/json.js";
 import { DAY } from "../platform/platform.js";
 import { type Sql, sql } from "../platform/sql.js";
 
-/** Only hashes are kept: 96 bits of each, which is ample within one session. */
+/** An Idempotency-Key and its request, each as 96 bits of its hash. That is ample within one session. */
 export interface Idempotency {
   key: string;
   fingerprint: string;
@@ -30,7 +30,10 @@ export function hashesOf(contents: Map<string, Uint8Array>): Record<string, stri
 
 const today = (context: Context): number => Math.floor(context.now() / DAY);
 
-/** A record lasts through the next day, so for 24 to 48 hours. Tomorrow is for a clock that runs ahead. */
+/**
+ * True for the records that still count. One lasts through the day after it was made, so for 24 to 48 hours. Tomorrow
+ * is included because the Worker that wrote it may have had a clock that runs ahead.
+ */
 function recentDays(context: Context): Sql {
   return sql`day IN (${today(context) - 1}, ${today(context)}, ${today(context) + 1})`;
 }
@@ -69,7 +72,7 @@ export function forgetOldKeys(context: Context, limit: number): { query: Sql; st
   return forget(sql`day < ${today(context) - 1}`, limit);
 }
 
-/** Any that are past the limit go when they are old. */
+/** Deletes up to `limit` records of deleted sessions. `forgetOldKeys` takes the rest when they are old. */
 export function forgetSessionKeys(context: Context, sessions: Sql, limit: number): Sql {
   return forget(sql`${recentDays(context)} AND session IN (${sessions})`, limit).statement;
 }

@@ -17,8 +17,9 @@ import { toBase64 } from "../platform/bytes.js";
 import { type Context, withMemory } from "../platform/context.js";
 import { WriteConflict } from "../platform/database.js";
 import { JsonText } from "../platform/json.js";
+import { jsonList } from "../platform/json-rows.js";
 import { isJson, JSON_TYPE } from "../platform/json-scan.js";
-import { each, sql } from "../platform/sql.js";
+import { sql } from "../platform/sql.js";
 import { readAll, type Slice, wholeRevision } from "../storage/read.js";
 import { lengthOf, relate } from "../storage/recipes.js";
 import { type FlatRevision, loadFlatRevisions, revisionKey } from "../storage/revisions.js";
@@ -26,20 +27,21 @@ import { presentCheckpoint, presentParts } from "./present.js";
 
 /** Content that a response may carry, and the entry of the response that it goes into. */
 interface Wanted {
-  held: StoredPart;
+  stored: StoredPart;
   into: Part;
   /** Give exact bytes, not the form that reads best. */
   exact: boolean;
   /** The same part of a checkpoint that the caller will hold. */
-  base?: { id: string; held: StoredPart };
+  base?: { id: string; stored: StoredPart };
 }
 
 /** Bounds the recipes that one response loads. */
 const MAX_RANGES = 4 * LIMITS.partRanges;
 
 /**
- * Presents checkpoints with what `include` asks for. Where the budget runs out it returns fewer, but always the
- * first. Throws `GuardFailed` if one was deleted meanwhile, so that the caller looks again.
+ * Presents checkpoints with the content that `include` asks for. If the budget of a response runs out, it returns fewer
+ * checkpoints, but always the first. It throws `WriteConflict` if one was deleted meanwhile, so that the caller reads
+ * them again.
  */
 export async function presentIncluding(
   context: Context,
@@ -58,12 +60,13 @@ export async function presentIncluding(
       deltas && query.have && !listed ? liveCheckpoints(context, access.owner, sql`c.id = ${query.have}`) : undefined,
     attached:
       attachments && keyed.length > 0
-        ? sql<{ id: string; held: string }>`SELECT c.id, ${ATTACHMENT_JSON} AS held
-            FROM ${each(keyed)} e CROSS JOIN checkpoints c ON c.id = e.value CROSS JOIN attachments p ON ${ATTACHMENTS_OF} ${WITH_REVISION}
+        ? sql<{ id: string; attachment: string }>`SELECT c.id, ${ATTACHMENT_JSON} AS attachment
+            FROM (${jsonList(keyed)}) ids CROSS JOIN checkpoints c ON c.id = ids.value
+            CROSS JOIN attachments p ON ${ATTACHMENTS_OF} ${WITH_REVISION}
             LIMIT ${LIMITS.attachmentsPerCheckpoint + 1}`
         : undefined,
   });
-  // The last checkpoint that the query reached may have more than it got.
+  // If the query reached its limit, the last checkpoint may have more attachments, so the page ends before it.
   const cutAt = found.attached[LIMITS.attachmentsPerCheckpoint]?.id;
   const complete = cutAt
     ? rows.slice(
@@ -78,47 +81,50 @@ export async function presentIncluding(
     const checkpoint = presentCheckpoint(row);
     const wanted: Wanted[] = [];
     const before = deltas && previous ? { id: previous.id, parts: parseStoredParts(previous.parts) } : undefined;
-    for (const [name, held] of parts ? parseStoredParts(row.parts) : []) {
+    for (const [name, stored] of parts ? parseStoredParts(row.parts) : []) {
       if (query.part && !query.part.includes(name)) continue;
       const old = before?.parts.get(name);
-      const base = before && old?.log === held.log ? { id: before.id, held: old } : undefined;
-      wanted.push({ held, into: checkpoint.parts[name] as Part, exact: deltas, base });
+      const base = before && old?.log === stored.log ? { id: before.id, stored: old } : undefined;
+      wanted.push({ stored, into: checkpoint.parts[name] as Part, exact: deltas, base });
     }
     if (attachments) {
       const attached = parseAttachmentRows(attachedTo.get(row.id) ?? []);
       checkpoint.attachments = presentParts(attached);
-      for (const [name, held] of attached)
-        wanted.push({ held, into: checkpoint.attachments[name] as Part, exact: deltas });
+      for (const [name, stored] of attached)
+        wanted.push({ stored, into: checkpoint.attachments[name] as Part, exact: deltas });
     }
     previous = row;
     return { checkpoint, wanted };
   });
-  const filled = await fill(
+  const served = await addContent(
     context,
     access.owner,
     items.map((item) => item.wanted),
   );
-  return items.slice(0, filled).map((item) => item.checkpoint);
+  return items.slice(0, served).map((item) => item.checkpoint);
 }
 
 export async function presentWithContent(
   context: Context,
   owner: number,
-  held: Map<string, StoredPart>,
+  stored: Map<string, StoredPart>,
 ): Promise<Record<string, Part>> {
-  const parts = presentParts(held);
-  await fill(context, owner, [
-    [...held].map(([name, one]) => ({ held: one, into: parts[name] as Part, exact: false })),
+  const parts = presentParts(stored);
+  await addContent(context, owner, [
+    [...stored].map(([name, one]) => ({ stored: one, into: parts[name] as Part, exact: false })),
   ]);
   return parts;
 }
 
-/** Takes groups while they fit the budget whole, and of the first as much as fits, smallest first. */
-function within<Item>(groups: Item[][], budget: number, cost: (item: Item) => number): Item[][] {
+/**
+ * Takes whole groups for as long as they fit the budget. If even the first does not, it takes as many of that group's
+ * items as fit, smallest first.
+ */
+function takeWithinBudget<Item>(groups: Item[][], budget: number, cost: (item: Item) => number): Item[][] {
   const taken: Item[][] = [];
   let left = budget;
   for (const group of groups) {
-    // What can never fit is left out wherever it is.
+    // An item that is larger than the whole budget is left out, and does not end the page.
     const possible = group.filter((item) => cost(item) <= budget).sort((a, b) => cost(a) - cost(b));
     const fitting = possible.filter((item) => {
       left -= cost(item);
@@ -131,41 +137,54 @@ function within<Item>(groups: Item[][], budget: number, cost: (item: Item) => nu
   return taken;
 }
 
-/** Puts content into the entries, and returns how many groups it served. */
-async function fill(context: Context, owner: number, groups: Wanted[][]): Promise<number> {
-  const unchanged = ({ held, base }: Wanted): boolean => base?.held.revision === held.revision;
-  const affordable = within(groups, LIMITS.inlineBytes, ({ held, base }) => (base ? 0 : held.size));
-  const candidates = within(affordable, MAX_RANGES, (item) =>
-    unchanged(item) ? 0 : item.held.ranges + (item.base?.held.ranges ?? 0),
+/**
+ * Reads the content and puts it into the response. A group is what one checkpoint wants. Returns how many groups were
+ * served.
+ */
+async function addContent(context: Context, owner: number, groups: Wanted[][]): Promise<number> {
+  const unchanged = ({ stored, base }: Wanted): boolean => base?.stored.revision === stored.revision;
+  const affordable = takeWithinBudget(groups, LIMITS.inlineBytes, ({ stored, base }) => (base ? 0 : stored.size));
+  const candidates = takeWithinBudget(affordable, MAX_RANGES, (item) =>
+    unchanged(item) ? 0 : item.stored.ranges + (item.base?.stored.ranges ?? 0),
   );
   const refs = candidates
     .flat()
     .flatMap((item) =>
-      unchanged(item) || item.held.size === 0 ? [] : [item.held, ...(item.base ? [item.base.held] : [])],
+      unchanged(item) || item.stored.size === 0 ? [] : [item.stored, ...(item.base ? [item.base.stored] : [])],
     );
-  const layouts = await loadFlatRevisions(context, owner, refs);
+  const flatRevisions = await loadFlatRevisions(context, owner, refs);
 
-  const planned = candidates.map((group) => group.map((item) => ({ ...item, ...planContent(item, layouts) })));
-  const served = within(planned, LIMITS.inlineBytes, ({ slices, ops }) => lengthOf(slices) + 16 * (ops?.length ?? 0));
+  const planned = candidates.map((group) => group.map((item) => ({ ...item, ...planContent(item, flatRevisions) })));
+  const served = takeWithinBudget(
+    planned,
+    LIMITS.inlineBytes,
+    ({ slices, ops }) => lengthOf(slices) + 16 * (ops?.length ?? 0),
+  );
   const slices = served.flat().flatMap((item) => item.slices);
   await withMemory(context, 4 * lengthOf(slices), async () => {
-    const pieces = await readAll(context, owner, slices, layouts).catch((error) => {
+    const pieces = await readAll(context, owner, slices, flatRevisions).catch((error) => {
       throw hasCode(error, "NOT_FOUND") ? new WriteConflict(error) : error;
     });
     for (const { into, exact, base, ops, slices } of served.flat()) {
       const bytes = concatBytes(pieces.splice(0, slices.length));
       if (ops && base) into.delta = { base: base.id, ops };
-      Object.assign(into, exact || !isUtf8(bytes) ? { base64: toBase64(bytes) } : readable(bytes, into.contentType));
+      Object.assign(
+        into,
+        exact || !isUtf8(bytes) ? { base64: toBase64(bytes) } : asJsonOrText(bytes, into.contentType),
+      );
     }
   });
   return served.length;
 }
 
 /** What must be read for a part. Against a base, that is only what their recipes do not share. */
-function planContent({ held, base }: Wanted, layouts: Map<string, FlatRevision>): { slices: Slice[]; ops?: DeltaOp[] } {
-  if (held.size === 0) return { slices: [] };
-  if (base?.held.revision === held.revision) return { slices: [], ops: [[0, held.size]] };
-  const [from, to] = [base && layouts.get(revisionKey(base.held)), layouts.get(revisionKey(held))];
+function planContent(
+  { stored, base }: Wanted,
+  flatRevisions: Map<string, FlatRevision>,
+): { slices: Slice[]; ops?: DeltaOp[] } {
+  if (stored.size === 0) return { slices: [] };
+  if (base?.stored.revision === stored.revision) return { slices: [], ops: [[0, stored.size]] };
+  const [from, to] = [base && flatRevisions.get(revisionKey(base.stored)), flatRevisions.get(revisionKey(stored))];
   const related = from && to ? relate(from.flat, to.flat) : [];
   const slices: Slice[] = [];
   const ops: DeltaOp[] = [];
@@ -177,15 +196,17 @@ function planContent({ held, base }: Wanted, layouts: Map<string, FlatRevision>)
       last.length += length;
       ops[ops.length - 1] = last.length;
     } else {
-      slices.push({ log: held.log, revision: held.revision, start: offset, length });
+      slices.push({ log: stored.log, revision: stored.revision, start: offset, length });
       ops.push(length);
     }
     offset += length;
   }
-  return ops.some(Array.isArray) && ops.length <= LIMITS.deltaOps ? { slices, ops } : { slices: [wholeRevision(held)] };
+  return ops.some(Array.isArray) && ops.length <= LIMITS.deltaOps
+    ? { slices, ops }
+    : { slices: [wholeRevision(stored)] };
 }
 
-function readable(bytes: Uint8Array, contentType: string): Pick<Part, "json" | "text"> {
+function asJsonOrText(bytes: Uint8Array, contentType: string): Pick<Part, "json" | "text"> {
   const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
   return JSON_TYPE.test(contentType) && isJson(bytes) ? { json: new JsonText(text) } : { text };
 }

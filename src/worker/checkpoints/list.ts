@@ -64,16 +64,17 @@ export async function listCheckpoints(
       query.pinned !== undefined && sql`c.pinned = ${query.pinned}`,
       since !== undefined && sql`c.created_at >= ${since}`,
       query.until !== undefined && sql`c.created_at < ${query.until}`,
-      access.limits.length > 0 && query.session === undefined && sql`+c.session IN (${limitTree(access)})`,
+      access.limits.length > 0 && query.session === undefined && sql`+c.session IN (${sessionsOfToken(access)})`,
       containsAll(sql`c.fields`, requiredSubstrings(wanted)),
     ),
-    // Commit order follows the clock to well within a day, and nothing is created after it is born here.
+    // A scan from newest to oldest can stop a day before `since`: commit order follows the clock far more closely than
+    // that, and `created_at` is never later than `born_at`.
     ends: since !== undefined && query.order === "desc" ? sql`c.born_at < ${since - DAY}` : undefined,
     accept: (row) => Object.keys(wanted).length === 0 || matches(decodeFields(row)),
   });
 }
 
-function limitTree(access: Access): Sql {
+function sessionsOfToken(access: Access): Sql {
   return sessionTree(sessionId(access.owner, access.limits.at(-1) ?? ""));
 }
 
@@ -106,11 +107,11 @@ async function chooseIndex(
   }
   const table = sql`checkpoints c INDEXED BY checkpoints_by_owner`;
   if (access.limits.length === 0) return { ...byOwner, table, range: sql`c.owner = ${owner}` };
-  // A limited token's scan covers only the stretch in which its sessions were saving.
+  // For a limited token, scan only the positions between its sessions' first and last checkpoints.
   const edge = (direction: Sql): Sql =>
     sql`(SELECT position FROM checkpoints WHERE session = t.id ORDER BY sequence ${direction} LIMIT 1)`;
   const span = await context.db.first(sql<{ first: number | null; last: number | null }>`
-    SELECT min(${edge(sql`ASC`)}) AS first, max(${edge(sql`DESC`)}) AS last FROM (${limitTree(access)}) t`);
+    SELECT min(${edge(sql`ASC`)}) AS first, max(${edge(sql`DESC`)}) AS last FROM (${sessionsOfToken(access)}) t`);
   return {
     ...byOwner,
     table,

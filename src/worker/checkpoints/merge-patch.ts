@@ -1,7 +1,10 @@
 import { isJsonObject } from "../../protocol/values.js";
 import { scanJson } from "../platform/json-scan.js";
 
-/** RFC 7396, on text: what the patch does not touch keeps its bytes, so digits survive and the delta stays small. */
+/**
+ * Applies a JSON merge patch (RFC 7396) to the bytes of a JSON value. What the patch does not touch keeps its bytes, so
+ * long numbers keep their digits and the delta stays small.
+ */
 export function mergePatch(target: Uint8Array | undefined, patch: unknown, what: string): Uint8Array[] {
   const found = target ? scanJson(target, what, (path) => path.length === 1) : [];
   if (!isJsonObject(patch)) return [Buffer.from(JSON.stringify(patch))];

@@ -2,8 +2,9 @@ import { addPiece, logRecipe, type Recipe } from "../storage/recipes.js";
 import type { LogWrite } from "../storage/write.js";
 import type { UploadRow } from "./uploads.js";
 
-/** The bytes that a save brings for one part, and where each lies among those added to its log. */
+/** The bytes that a save adds to the log of one part. */
 export interface NewBytes {
+  /** The bytes in the order that the client gave them. Its addresses count from the first byte that is added. */
   recipe: Recipe;
   forLog: LogWrite["newBytes"];
   /** The ids of the uploads that hold them. */
@@ -14,7 +15,10 @@ export function newBytesInline(bytes: Uint8Array): NewBytes {
   return { recipe: logRecipe(0, bytes.length), forLog: [bytes], uploads: [] };
 }
 
-/** An upload that is named twice is stored once. `partlyDead` if the part will not use all their bytes. */
+/**
+ * An upload that is named twice is stored once. Set `partlyDead` if the part will not use all their bytes, so that the
+ * sweep scrubs the rest.
+ */
 export function newBytesInUploads(rows: UploadRow[], partlyDead: boolean): NewBytes {
   const starts = new Map<UploadRow, number>();
   const recipe: Recipe = [];

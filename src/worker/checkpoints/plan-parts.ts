@@ -19,18 +19,22 @@ import { visibleUpload } from "./uploads.js";
 
 /** What a save does to the parts that it names. */
 export interface PartsPlan {
-  /** `revision` is null for the one that this save adds to the log. */
+  /**
+   * The rows for `parts`. `revision` is null where it is the one that this save adds, whose number only the batch
+   * knows.
+   */
   parts: { name: string; contentType: string; version: string | null; log: number; revision: number | null }[];
   writes: LogWrite[];
-  /** The checkpoints whose parts it builds on. */
-  reliesOn: Set<string>;
-  /** Appends that follow whichever checkpoint is the head at commit. */
-  floating: RevisionRef[];
+  /** The ids of the checkpoints whose parts the save builds on. The batch checks that each is still live. */
+  baseCheckpoints: Set<string>;
+  /** The bases of appends that give no offset. Each is added to whichever checkpoint is the head at commit. */
+  appendsAtCommit: RevisionRef[];
   /** True if the plan holds only for the parent that was looked up. */
   needsSameParent: boolean;
-  /** Uploads whose blocks move into a part's log, and those that were read instead. */
-  adopted: string[];
-  discarded: string[];
+  /** The ids of the uploads whose blocks move into a part's log. */
+  movedUploads: string[];
+  /** The ids of the uploads that are not kept, because their bytes were read, or the base has them already. */
+  discardedUploads: string[];
 }
 
 /** Decides, for each part that a save names, what is stored and what is shared. It writes nothing. */
@@ -41,18 +45,18 @@ export async function planParts(
   session: OpenSession,
   rows: Lookup,
 ): Promise<PartsPlan> {
-  return new Planner(context, access, save, session, rows).run();
+  return new PartsPlanner(context, access, save, session, rows).run();
 }
 
-class Planner {
+class PartsPlanner {
   private readonly plan: PartsPlan = {
     parts: [],
     writes: [],
-    reliesOn: new Set(),
-    floating: [],
+    baseCheckpoints: new Set(),
+    appendsAtCommit: [],
     needsSameParent: false,
-    adopted: [],
-    discarded: [],
+    movedUploads: [],
+    discardedUploads: [],
   };
   private readonly context: Context;
   private readonly access: Access;
@@ -60,8 +64,8 @@ class Planner {
   private readonly session: OpenSession;
   private readonly rows: Lookup;
   private readonly inherited: Map<string, StoredPart>;
-  /** Parts that must be sent whole, and why. */
-  private readonly gone = new Map<string, string>();
+  /** The parts that cannot be saved as they were sent, each with the reason. The client must send them whole. */
+  private readonly refused = new Map<string, string>();
 
   constructor(context: Context, access: Access, save: Save, session: OpenSession, rows: Lookup) {
     this.context = context;
@@ -73,7 +77,7 @@ class Planner {
   }
 
   async run(): Promise<PartsPlan> {
-    const wholes: [string, PartInput, Comparison][] = [];
+    const sentWhole: [string, PartInput, Comparison][] = [];
     for (const [name, input] of Object.entries(this.save.request.parts ?? {})) {
       if (!input) continue;
       const content =
@@ -85,57 +89,69 @@ class Planner {
         const base = this.inherited.get(name);
         const size = Array.isArray(content) ? sizeOf(content) : content.length;
         requireSize(name, size);
-        wholes.push([name, input, { base: base?.damaged ? undefined : base, content, size }]);
+        sentWhole.push([name, input, { base: base?.damaged ? undefined : base, content, size }]);
       }
     }
     this.refuseDamagedKept();
-    if (this.gone.size > 0) {
-      const [name = "", why] = [...this.gone][0] ?? [];
+    if (this.refused.size > 0) {
+      const [name = "", why] = [...this.refused][0] ?? [];
       throw new ApiError("BASE_GONE", `The part ${quote(name)} ${why}`, {
         hint: "Send the whole part.",
-        details: { parts: [...this.gone.keys()] },
+        details: { parts: [...this.refused.keys()] },
       });
     }
     await compareWithBases(
       this.context,
       this.access.owner,
-      wholes.map(([, , comparison]) => comparison),
+      sentWhole.map(([, , comparison]) => comparison),
     );
-    for (const [name, input, comparison] of wholes) await this.addWhole(name, input, comparison);
+    for (const [name, input, comparison] of sentWhole) await this.addWhole(name, input, comparison);
     return this.plan;
   }
 
-  /** A 201 must not cover a part that may be unreadable. A fork promises only what its source has. */
+  /**
+   * Refuses to keep a part of the parent whose log is damaged, because a 201 says that every part can be read. A fork
+   * is let through: it promises only what its source has.
+   */
   private refuseDamagedKept(): void {
     const { request, forkOf } = this.save;
     if (request.replace || forkOf) return;
     for (const { name, damaged } of this.inherited.values()) {
       if (damaged && !Object.hasOwn(request.parts ?? {}, name))
-        this.gone.set(name, "may be damaged in the parent, so it cannot be kept: send it, or drop it with null");
+        this.refused.set(name, "may be damaged in the parent, so it cannot be kept: send it, or drop it with null");
     }
   }
 
-  /** The part of that name among `rows`, if the token may see it and it is sound. */
+  /**
+   * Finds a part to build on among `rows`, and notes its checkpoint for the batch to check. If there is none that the
+   * token may read and that is undamaged, the part is refused with the reason `missing`.
+   */
   private baseIn(rows: BaseRow[], name: string, missing: string): StoredPart | undefined {
     for (const row of rows) {
-      const held = JSON.parse(row.part) as StoredPart;
-      if (held.name !== name || !tokenCovers(this.access, row.lineage)) continue;
-      if (held.damaged) break;
-      this.plan.reliesOn.add(row.id);
-      return held;
+      const stored = JSON.parse(row.part) as StoredPart;
+      if (stored.name !== name || !tokenCovers(this.access, row.lineage)) continue;
+      if (stored.damaged) break;
+      this.plan.baseCheckpoints.add(row.id);
+      return stored;
     }
-    this.gone.set(name, missing);
+    this.refused.set(name, missing);
     return undefined;
   }
 
   private reuseVersion(name: string, { version = "" }: PartInput): void {
-    const held = this.baseIn(
+    const stored = this.baseIn(
       this.rows.versions,
       name,
       `has no version ${quote(version)} in a live, undamaged checkpoint of this session`,
     );
-    if (held)
-      this.plan.parts.push({ name, contentType: held.contentType, version, log: held.log, revision: held.revision });
+    if (stored)
+      this.plan.parts.push({
+        name,
+        contentType: stored.contentType,
+        version,
+        log: stored.log,
+        revision: stored.revision,
+      });
   }
 
   private async addDelta(
@@ -146,18 +162,22 @@ class Planner {
   ): Promise<void> {
     const base = this.baseIn(this.rows.bases, name, `has no live, undamaged base in checkpoint ${quote(id)}`);
     if (!base) return;
-    const fresh = this.fresh(content);
-    const fault = deltaFault(ops, base.size, lengthOf(fresh.recipe));
+    const newBytes = newBytesOf(content);
+    const fault = deltaFault(ops, base.size, lengthOf(newBytes.recipe));
     if (fault) throw new ApiError("BAD_REQUEST", `The delta of the part ${quote(name)} ${fault}`);
     requireSize(name, deltaSize(ops));
-    const recipe = recipeOfDelta(ops, fresh.recipe);
+    const recipe = recipeOfDelta(ops, newBytes.recipe);
     const ranges = await countRanges(this.context, this.access.owner, base, recipe);
     if (ranges !== undefined && ranges > LIMITS.partRanges)
-      this.gone.set(name, `would be in more than the limit of ${LIMITS.partRanges} pieces`);
-    else this.add(name, input, base, fresh, { recipe, ranges, sha256: input.sha256 ?? null, hashed: false });
+      this.refused.set(name, `would be in more than the limit of ${LIMITS.partRanges} pieces`);
+    else this.add(name, input, base, newBytes, { recipe, ranges, sha256: input.sha256 ?? null, hashed: false });
   }
 
-  /** False if the append starts the part. A history must never lose its beginning silently. */
+  /**
+   * True if the append continues the parent's part, and false if it starts the part. It may start one only with offset
+   * 0, or in a session that has never had a checkpoint. Otherwise a history whose parent has expired would lose its
+   * beginning without any error.
+   */
   private appendsToPart(name: string, { offset }: PartInput): boolean {
     const size = this.inherited.get(name)?.size;
     const mayStart = offset === 0 || (offset === undefined && !this.session.found?.last_sequence && !this.save.forkOf);
@@ -181,23 +201,23 @@ class Planner {
 
   private async addAppend(name: string, input: PartInput, content: Comparison["content"]): Promise<void> {
     const base = this.inherited.get(name) as StoredPart;
-    if (base.damaged) return void this.gone.set(name, "is damaged in the parent");
-    const fresh = this.fresh(content);
-    requireSize(name, base.size + lengthOf(fresh.recipe));
+    if (base.damaged) return void this.refused.set(name, "is damaged in the parent");
+    const newBytes = newBytesOf(content);
+    requireSize(name, base.size + lengthOf(newBytes.recipe));
     await makeRoomToAppend(this.context, this.access.owner, base);
     const { parent, parentKey } = this.save.request;
-    const floating =
+    const baseFoundAtCommit =
       input.offset === undefined &&
       !input.sha256 &&
       parent === undefined &&
       parentKey === undefined &&
       !this.save.forkOf;
-    if (floating) this.plan.floating.push(base);
+    if (baseFoundAtCommit) this.plan.appendsAtCommit.push(base);
     else this.plan.needsSameParent = true;
-    const recipe = floating ? fresh.recipe : [...copyOf(base), ...fresh.recipe];
-    this.add(name, input, base, fresh, {
+    const recipe = baseFoundAtCommit ? newBytes.recipe : [...copyOf(base), ...newBytes.recipe];
+    this.add(name, input, base, newBytes, {
       recipe,
-      baseFoundAtCommit: floating,
+      baseFoundAtCommit,
       sha256: input.sha256 ?? null,
       hashed: false,
     });
@@ -216,33 +236,30 @@ class Planner {
     }
     const hash = { sha256: sha256 ?? input.sha256 ?? null, hashed: sha256 !== undefined };
     const typed = { ...input, contentType: input.contentType ?? DEFAULT_CONTENT_TYPES[formsOf(input)[0] ?? "base64"] };
-    if (input.uploads && !Array.isArray(content)) this.plan.discarded.push(...input.uploads);
+    if (input.uploads && !Array.isArray(content)) this.plan.discardedUploads.push(...input.uploads);
     if (base && (grew || delta?.ops.some(Array.isArray))) {
       const skip = grew ? base.size : 0;
-      const fresh = Array.isArray(content)
+      const newBytes = Array.isArray(content)
         ? newBytesInUploads(content, true)
         : newBytesInline(delta?.bytes ?? content.subarray(skip));
-      const rest = Array.isArray(content) ? new RecipeIndex(fresh.recipe).slice(skip, size - skip) : fresh.recipe;
-      const recipe = delta ? recipeOfDelta(delta.ops, fresh.recipe) : [...copyOf(base), ...rest];
+      const rest = Array.isArray(content) ? new RecipeIndex(newBytes.recipe).slice(skip, size - skip) : newBytes.recipe;
+      const recipe = delta ? recipeOfDelta(delta.ops, newBytes.recipe) : [...copyOf(base), ...rest];
       const ranges = await countRanges(this.context, this.access.owner, base, recipe);
       if ((ranges ?? 0) <= LIMITS.partRanges) {
-        this.plan.reliesOn.add(this.rows.parent[0]?.id ?? "");
-        return this.add(name, typed, base, fresh, { recipe, ranges, ...hash });
+        this.plan.baseCheckpoints.add(this.rows.parent[0]?.id ?? "");
+        return this.add(name, typed, base, newBytes, { recipe, ranges, ...hash });
       }
     }
-    const fresh = this.fresh(content);
-    this.add(name, typed, undefined, fresh, { recipe: fresh.recipe, ...hash });
+    const newBytes = newBytesOf(content);
+    this.add(name, typed, undefined, newBytes, { recipe: newBytes.recipe, ...hash });
   }
 
-  private fresh(content: Comparison["content"]): NewBytes {
-    return Array.isArray(content) ? newBytesInUploads(content, false) : newBytesInline(content);
-  }
-
+  /** Adds a part to the plan. If its recipe is only a copy of the base, it shares the base's revision instead. */
   private add(
     name: string,
     input: PartInput,
     base: StoredPart | undefined,
-    fresh: NewBytes,
+    newBytes: NewBytes,
     draft: Omit<RevisionDraft, "base">,
   ): void {
     const part = {
@@ -250,16 +267,16 @@ class Planner {
       contentType: input.contentType ?? base?.contentType ?? DEFAULT_CONTENT_TYPES.base64,
       version: input.version ?? null,
     };
-    if (base && !draft.baseFoundAtCommit && isCopyOf(base, draft.recipe) && knowsAsMuch(base, draft)) {
-      this.plan.discarded.push(...fresh.uploads);
+    if (base && !draft.baseFoundAtCommit && isCopyOf(base, draft.recipe) && hasSameHash(base, draft)) {
+      this.plan.discardedUploads.push(...newBytes.uploads);
       this.plan.parts.push({ ...part, log: base.log, revision: base.revision });
       return;
     }
     const log = base
       ? { id: base.log, backlogged: base.backlogged === 1 }
       : logTargetFor(this.context, logLabel(this.session.id, name), this.rows.logs);
-    this.plan.adopted.push(...fresh.uploads);
-    this.plan.writes.push({ log, newBytes: fresh.forLog, revisions: [{ ...draft, base: base?.revision ?? null }] });
+    this.plan.movedUploads.push(...newBytes.uploads);
+    this.plan.writes.push({ log, newBytes: newBytes.forLog, revisions: [{ ...draft, base: base?.revision ?? null }] });
     this.plan.parts.push({ ...part, log: log.id, revision: null });
   }
 }
@@ -272,8 +289,8 @@ function isCopyOf(base: StoredPart, recipe: Recipe): boolean {
   return lengthOf(recipe) === base.size && recipe.every((piece) => piece.fromBase && piece.length === base.size);
 }
 
-/** Whether sharing the base's revision loses nothing that is known about the hash. */
-function knowsAsMuch(base: StoredPart, { sha256, hashed }: Omit<RevisionDraft, "base">): boolean {
+/** True unless the draft has a hash that the base lacks, or a computed one where the base's is only claimed. */
+function hasSameHash(base: StoredPart, { sha256, hashed }: Omit<RevisionDraft, "base">): boolean {
   return sha256 === null || (sha256 === base.sha256 && base.hashed >= Number(hashed));
 }
 
@@ -283,4 +300,8 @@ function requireSize(name: string, size: number): void {
     "TOO_LARGE",
     `The part ${quote(name)} would be ${size} bytes, over the limit of ${describeBytes(LIMITS.partBytes)}`,
   );
+}
+
+function newBytesOf(content: Comparison["content"]): NewBytes {
+  return Array.isArray(content) ? newBytesInUploads(content, false) : newBytesInline(content);
 }

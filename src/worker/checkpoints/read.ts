@@ -37,24 +37,25 @@ export function getLatest(
     const { access, rows } = await authenticator.read({
       session: sessionRef(authenticator.owner, name),
       head: liveCheckpoints(context, authenticator.owner, isHead(id, query.namespace)),
-      had: sql`SELECT 1 FROM heads WHERE session = ${id} AND namespace = ${query.namespace}`,
+      headRow: sql`SELECT 1 FROM heads WHERE session = ${id} AND namespace = ${query.namespace}`,
     });
     visibleSession(access, name, rows.session[0]);
     const [head] = rows.head;
     if (!head) {
-      const reason = rows.had.length > 0 ? "expired" : "empty";
+      const reason = rows.headRow.length > 0 ? "expired" : "empty";
       const message =
         reason === "expired"
           ? `The head of the session ${quote(name)} has expired`
           : `The session ${quote(name)} has no head`;
       throw new ApiError("NOT_FOUND", message, { details: { reason } });
     }
-    requireGuards(context, head, query);
+    requireResumable(context, head, query);
     return (await presentIncluding(context, access, [head], query))[0] as Checkpoint;
   });
 }
 
-function requireGuards(context: Context, head: CheckpointRow, query: LatestQuery): void {
+/** Throws unless the head has the trace, the state version and the age that the caller asked for. */
+function requireResumable(context: Context, head: CheckpointRow, query: LatestQuery): void {
   const { traceId = null, stateVersion = null } = decodeFields(head);
   const ageSeconds = (context.now() - head.created_at) / SECOND;
   const refuse = (code: ErrorCode, what: string): ApiError =>

@@ -1,7 +1,8 @@
 import { ATTACHMENTS_OF, PART_BYTES, PARTS_OF } from "../model/stored-parts.js";
 import { forgetUnusedVars } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
-import { each, type Sql, sql } from "../platform/sql.js";
+import { jsonRows } from "../platform/json-rows.js";
+import { named, type Sql, sql } from "../platform/sql.js";
 import { removeAttachments, removeParts, subtractUsage } from "./remove-parts.js";
 
 export const REMOVALS_AT_ONCE = 500;
@@ -14,7 +15,10 @@ export interface CheckpointToRemove {
   checkpoints: number;
 }
 
-/** As many of a query's `(session, sequence)` as one batch should remove, counting their parts and attachments. */
+/**
+ * Takes as many of the `(session, sequence)` that `candidates` gives as one batch should remove. Each counts as one
+ * row, and one more for each of its parts and attachments.
+ */
 export function removalBatch(candidates: Sql): Sql<CheckpointToRemove> {
   return sql`SELECT session, sequence, max_count, checkpoints FROM (
       SELECT *, sum(weight) OVER (ORDER BY session, sequence) - weight AS before FROM (
@@ -27,12 +31,16 @@ export function removalBatch(candidates: Sql): Sql<CheckpointToRemove> {
 }
 
 /**
- * The one way in which checkpoints go, whether deleted, expired or purged. All is worked out from the rows that
- * the batch finds, so running it twice does no harm. Heads are left as they are.
+ * The statements that remove checkpoints, whether they were deleted, have expired or belong to a deleted session. Every
+ * count is worked out from the rows that the batch finds, so committing it twice does no harm. The caller moves a head,
+ * if one is to move.
  */
-export function removeCheckpoints(context: Context, doomed: readonly [session: number, sequence: number][]): Sql[] {
-  if (doomed.length === 0) return [];
-  const list = sql`SELECT value ->> 0 AS session, value ->> 1 AS sequence FROM ${each(doomed)}`;
+export function removeCheckpoints(
+  context: Context,
+  checkpoints: readonly { session: number; sequence: number }[],
+): Sql[] {
+  if (checkpoints.length === 0) return [];
+  const list = jsonRows(["session", "sequence"], checkpoints);
   const rows = sql`FROM (${list}) d CROSS JOIN checkpoints c ON c.session = d.session AND c.sequence = d.sequence`;
   return [
     ...removeAttachments(sql`SELECT p.rowid ${rows} CROSS JOIN attachments p ON ${ATTACHMENTS_OF}`),
@@ -41,9 +49,11 @@ export function removeCheckpoints(context: Context, doomed: readonly [session: n
       sql`iif(state = 'live', ${context.now()}, removed_at)`,
     ),
     ...removeParts(list),
-    sql`DELETE FROM checkpoints WHERE (session, sequence) IN (${list})`,
+    named("delete-checkpoints", sql`DELETE FROM checkpoints WHERE (session, sequence) IN (${list})`),
     forgetUnusedVars(list),
-    // A framework makes a namespace for each subgraph run. Its head need not be kept once nothing is older.
+    // A head normally outlives its checkpoint, so that `latest` can say "expired". But a framework makes a namespace
+    // for each run of a subgraph, and those heads would pile up. They go once the session has nothing as old as they
+    // are.
     sql`DELETE FROM heads WHERE (session, namespace) IN (
       SELECT h.session, h.namespace FROM (SELECT DISTINCT session FROM (${list})) d CROSS JOIN heads h ON h.session = d.session AND h.namespace > ''
       WHERE NOT EXISTS (SELECT 1 FROM checkpoints c WHERE c.session = h.session AND c.sequence <= h.sequence))`,

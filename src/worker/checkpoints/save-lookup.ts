@@ -6,10 +6,11 @@ import { type CheckpointRow, fromLiveCheckpoints, liveCheckpoints } from "../mod
 import { isLive, WITH_POLICY } from "../model/expiry.js";
 import { headId, isHead } from "../model/heads.js";
 import { LINEAGE, sessionId } from "../model/sessions.js";
-import { PART_JSON, PARTS_JSON, WITH_REVISION } from "../model/stored-parts.js";
+import { PART_JSON, PARTS_JSON, PARTS_OF, WITH_REVISION } from "../model/stored-parts.js";
 import type { Context } from "../platform/context.js";
 import type { Rows } from "../platform/database.js";
-import { each, type Sql, sql } from "../platform/sql.js";
+import { jsonList, jsonRows } from "../platform/json-rows.js";
+import { type Sql, sql } from "../platform/sql.js";
 import { type LabelledLog, labelledLogs } from "../storage/log-targets.js";
 import { type Idempotency, type IdempotencyRecord, idempotencyRecord } from "./idempotency.js";
 import { type UploadRow, uploadsById } from "./uploads.js";
@@ -22,9 +23,9 @@ export interface Save {
   /** The bytes of the parts that have them in the request, by name. */
   contents: Map<string, Uint8Array>;
   idempotency?: Idempotency;
-  /** For a fork: the checkpoint that stands in for the parent as the source of parts. */
+  /** For a fork: the checkpoint whose parts it starts with, as any other save starts with its parent's. */
   forkOf?: CheckpointRow;
-  /** For a route that must not create the session. */
+  /** The error for a session that does not exist, if the route must not create one. */
   missingSession?: () => Error;
 }
 
@@ -49,19 +50,24 @@ export interface KeyedCheckpoint {
 }
 
 type SaveQueries = ReturnType<typeof sessionQueries> & {
-  own: Sql<CheckpointRow> | undefined;
-  record: Sql<IdempotencyRecord> | undefined;
+  /** The checkpoint itself, if an earlier attempt committed it. */
+  earlierAttempt: Sql<CheckpointRow> | undefined;
+  idempotency: Sql<IdempotencyRecord> | undefined;
   head: Sql<{ id: string | null }> | undefined;
   parent: Sql<ParentRow> | undefined;
+  /** The checkpoint that already has the save's key, live or expired. */
   keyed: Sql<KeyedCheckpoint> | undefined;
+  /** The parts that deltas are based on. */
   bases: Sql<BaseRow> | undefined;
+  /** The parts that are reused by their version, with no bytes sent. */
   versions: Sql<BaseRow> | undefined;
   uploads: Sql<UploadRow> | undefined;
+  /** The logs that take the bytes of parts which have no base. */
   logs: Sql<LabelledLog> | undefined;
 };
 export type Lookup = Rows<SaveQueries>;
 
-/** A part's new bytes go to this log when they have no base to follow. */
+/** The label of the log that takes a part's bytes when they are not based on an earlier revision. */
 export const logLabel = (session: number, part: string): string => `${session}/${part}`;
 
 export function checkpointWithKey(now: number, session: Sql, namespace: string, key: string): Sql<KeyedCheckpoint> {
@@ -69,7 +75,7 @@ export function checkpointWithKey(now: number, session: Sql, namespace: string, 
     WHERE c.session = ${session} AND c.key = ${key} AND c.namespace = ${namespace}`;
 }
 
-/** Which checkpoint `c` is the parent, or undefined for a new root. */
+/** True for the checkpoint `c` that is the save's parent. Undefined if the save starts a new root. */
 export function parentCondition({ parent, parentKey, namespace = "" }: SaveRequest, session: Sql): Sql | undefined {
   if (parent === null) return undefined;
   if (parent !== undefined) return sql`c.id = ${parent} AND +c.session = ${session}`;
@@ -78,7 +84,7 @@ export function parentCondition({ parent, parentKey, namespace = "" }: SaveReque
   return isHead(session, namespace);
 }
 
-/** All that a save needs to know, with the check of its token, in one call. */
+/** Reads all that a save needs to know, and checks its token, in one D1 call. */
 export function lookUp(
   context: Context,
   authenticator: Authenticator,
@@ -91,42 +97,58 @@ export function lookUp(
   const now = context.now();
   const session = sessionId(owner, request.session);
   const parts = Object.entries(request.parts ?? {}).flatMap(([name, part]) => (part ? [{ name, ...part }] : []));
-  const bases = parts.flatMap(({ name, delta }) => (delta ? [[name, delta.base]] : []));
+  const bases = parts.flatMap(({ name, delta }) => (delta ? [{ name, checkpoint: delta.base }] : []));
   const reused = parts
     .filter((part) => !save.contents.has(part.name) && !part.uploads)
-    .map(({ name, version }) => [name, version]);
+    .map(({ name, version }) => ({ name, version }));
   const uploads = parts.flatMap((part) => part.uploads ?? []);
   const parent = forkOf ? sql`c.id = ${forkOf.id}` : parentCondition(request, session);
-  const baseColumns = sql`c.id, ${LINEAGE} AS lineage, ${PART_JSON} AS part`;
-  const holder = sql`CROSS JOIN checkpoints c ON c.session = p.session AND c.sequence = p.sequence ${WITH_POLICY}`;
 
   return authenticator.read<SaveQueries>({
     ...sessionQueries(owner, request),
-    own: attempt > 1 ? liveCheckpoints(context, owner, sql`c.id = ${save.id}`) : undefined,
-    record: save.idempotency && idempotencyRecord(context, session, save.idempotency),
+    earlierAttempt: attempt > 1 ? liveCheckpoints(context, owner, sql`c.id = ${save.id}`) : undefined,
+    idempotency: save.idempotency && idempotencyRecord(context, session, save.idempotency),
     head: request.expectedHead === undefined ? undefined : sql`SELECT ${headId(now, owner, session, namespace)} AS id`,
     parent: parent && sql`SELECT c.id, c.namespace, ${PARTS_JSON} AS parts ${fromLiveCheckpoints(now, owner, parent)}`,
     keyed: key ? checkpointWithKey(now, session, namespace, key) : undefined,
-    bases:
-      bases.length === 0
-        ? undefined
-        : sql`SELECT ${baseColumns} FROM ${each(bases)} e CROSS JOIN checkpoints c ON c.id = e.value ->> 1 ${WITH_POLICY}
-            CROSS JOIN parts p ON p.session = c.session AND p.sequence = c.sequence AND p.name = e.value ->> 0 ${WITH_REVISION}
-            WHERE +c.owner = ${owner} AND ${isLive(now)}`,
-    versions:
-      reused.length === 0
-        ? undefined
-        : sql`SELECT ${baseColumns} FROM ${each(reused)} e
-            CROSS JOIN parts p ON p.session = ${session} AND p.name = e.value ->> 0 AND p.sequence = (
-              SELECT p.sequence FROM parts p INDEXED BY parts_by_version ${holder}
-              WHERE p.session = ${session} AND p.version = e.value ->> 1 AND p.name = e.value ->> 0
-                AND c.namespace = ${namespace} AND ${isLive(now)}
-              ORDER BY p.sequence DESC LIMIT 1)
-            ${holder} ${WITH_REVISION}`,
+    bases: bases.length === 0 ? undefined : deltaBases(now, owner, bases),
+    versions: reused.length === 0 ? undefined : newestWithVersions(now, session, namespace, reused),
     uploads: uploads.length === 0 ? undefined : uploadsById(context, owner, uploads),
     logs:
       parts.length === 0
         ? undefined
-        : labelledLogs(owner, sql`SELECT ${session} || '/' || value FROM ${each(parts.map((part) => part.name))}`),
+        : labelledLogs(
+            owner,
+            sql`SELECT ${session} || '/' || value FROM (${jsonList(parts.map((part) => part.name))})`,
+          ),
   });
+}
+
+const BASE_COLUMNS = sql`c.id, ${LINEAGE} AS lineage, ${PART_JSON} AS part`;
+
+/** Each named part of each named checkpoint. Only a live checkpoint gives a row, so a save builds on no other. */
+function deltaBases(now: number, owner: number, bases: { name: string; checkpoint: string }[]): Sql<BaseRow> {
+  return sql`SELECT ${BASE_COLUMNS}
+    FROM (${jsonRows(["name", "checkpoint"], bases)}) wanted
+    CROSS JOIN checkpoints c ON c.id = wanted.checkpoint ${WITH_POLICY}
+    CROSS JOIN parts p ON ${PARTS_OF} AND p.name = wanted.name ${WITH_REVISION}
+    WHERE +c.owner = ${owner} AND ${isLive(now)}`;
+}
+
+/** For each name and version, that part of the newest live checkpoint in the namespace that has it. */
+function newestWithVersions(
+  now: number,
+  session: Sql,
+  namespace: string,
+  versions: { name: string; version: string | undefined }[],
+): Sql<BaseRow> {
+  const withCheckpoint = sql`CROSS JOIN checkpoints c ON ${PARTS_OF} ${WITH_POLICY}`;
+  const newestSequence = sql`SELECT p.sequence FROM parts p INDEXED BY parts_by_version ${withCheckpoint}
+    WHERE p.session = ${session} AND p.version = wanted.version AND p.name = wanted.name
+      AND c.namespace = ${namespace} AND ${isLive(now)}
+    ORDER BY p.sequence DESC LIMIT 1`;
+  return sql`SELECT ${BASE_COLUMNS}
+    FROM (${jsonRows(["name", "version"], versions)}) wanted
+    CROSS JOIN parts p ON p.session = ${session} AND p.name = wanted.name AND p.sequence = (${newestSequence})
+    ${withCheckpoint} ${WITH_REVISION}`;
 }

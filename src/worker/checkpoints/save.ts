@@ -36,7 +36,16 @@ export interface Saved {
 /** 100 random bits. */
 export const ID_CHARACTERS = 20;
 
-/** Saves a checkpoint: one call to look, R2 only for large new bytes, and one batch to write. */
+/**
+ * Saves a checkpoint, in four steps:
+ *
+ * 1. `lookUp` reads all that the save depends on, and checks the token, in one D1 call.
+ * 2. `planParts` decides which bytes are new, and which are shared with an earlier checkpoint.
+ * 3. `prepareWrite` encodes the new bytes. Only large ones go to R2 now.
+ * 4. `saveBatch` writes it all in a second D1 call, behind guards which check that what step 1 read is still true.
+ *
+ * If a guard fails, nothing has been written, and the save starts again from step 1.
+ */
 export function saveCheckpoint(
   context: Context,
   authenticator: Authenticator,
@@ -52,11 +61,13 @@ export function saveCheckpoint(
     context,
     async (attempt) => {
       const { access, rows } = await lookUp(context, authenticator, save, attempt);
-      if (rows.own[0]) return { row: rows.own[0], replayed: false };
+      // An earlier attempt was committed, but D1's reply to it was lost.
+      if (rows.earlierAttempt[0]) return { row: rows.earlierAttempt[0], replayed: false };
       if (save.missingSession && !(rows.session[0] && tokenCovers(access, rows.session[0].lineage)))
         throw save.missingSession();
       const session = openSession(context, access, request, rows);
-      if (idempotency && rows.record[0]) return replay(context, access, idempotency, session.id, rows.record[0]);
+      if (idempotency && rows.idempotency[0])
+        return replay(context, access, idempotency, session.id, rows.idempotency[0]);
       requireConditions(save, session, rows);
       requireQuota(access, { checkpoints: 1, storedBytes: 0 });
 
@@ -65,11 +76,8 @@ export function saveCheckpoint(
         const write = await prepareWrite(context, access.owner, packs, plan.writes, parentRevision(save));
         const { saved, logs } = await context.db.write(
           [
-            // An expired checkpoint that the sweep has yet to remove does not keep its key from being used.
-            ...removeCheckpoints(
-              context,
-              rows.keyed.map((holder) => [holder.session, holder.sequence]),
-            ),
+            // An expired checkpoint that the sweep has not yet removed may still have this key, so it goes now.
+            ...removeCheckpoints(context, rows.keyed),
             ...saveBatch(context, access, save, session, rows, plan, write),
           ],
           { saved: writtenCheckpoint(save.id), logs: logsAfterWrite(plan.writes) },
@@ -92,6 +100,7 @@ function requireWithinLimits({ parts = {} }: SaveRequest): void {
     throw new ApiError("BAD_REQUEST", "Two parts name the same upload, but an upload serves one part");
 }
 
+/** Answers a repeated save with the checkpoint that its Idempotency-Key made the first time. */
 export async function replay(
   context: Context,
   access: Access,
@@ -111,6 +120,7 @@ export async function replay(
   );
 }
 
+/** Throws the exact error if the head, the parent, the key or the number of parts rules the save out. */
 function requireConditions({ request, forkOf }: Save, session: OpenSession, rows: Lookup): void {
   const { namespace = "", parts = {} } = request;
   if (forkOf && session.found) {
@@ -131,12 +141,12 @@ function requireConditions({ request, forkOf }: Save, session: OpenSession, rows
       `The parent is in the namespace ${quote(parent.namespace)}, so the field "namespace" must say that too`,
     );
   }
-  const [holder] = rows.keyed;
-  if (holder?.live) {
+  const [keyed] = rows.keyed;
+  if (keyed?.live) {
     throw new ApiError(
       "CONFLICT",
       `The key ${quote(request.key ?? "")} already names a checkpoint in this session and namespace`,
-      { details: { id: holder.id } },
+      { details: { id: keyed.id } },
     );
   }
   const kept = request.replace

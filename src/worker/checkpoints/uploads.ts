@@ -60,7 +60,10 @@ export async function createUpload(
   );
 }
 
-/** One that is known to be damaged counts as gone: moving its blocks to a part's log would lose the mark. */
+/**
+ * The owner's uploads with these ids. One that is known to be damaged is left out, so that it must be sent again: the
+ * mark is on its log, and would be lost when its blocks moved to a part's log.
+ */
 export function uploadsById(context: Context, owner: number, ids: readonly string[]): Sql<UploadRow> {
   return sql`SELECT u.id, u.limits, u.log, r.number AS revision, r.size, lower(hex(r.sha256)) AS sha256
     FROM uploads u CROSS JOIN revisions r ON r.log = u.log AND r.number = ${ONLY_REVISION}

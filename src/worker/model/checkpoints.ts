@@ -5,6 +5,7 @@ import { LINEAGE } from "./sessions.js";
 import { PARTS_JSON } from "./stored-parts.js";
 import { CHECKPOINT_VARS } from "./vars.js";
 
+/** A checkpoint as `CHECKPOINT_COLUMNS` selects it. `lineage`, `fields`, `vars` and `parts` are JSON. */
 export interface CheckpointRow {
   id: string;
   session: number;
@@ -32,7 +33,7 @@ export const CHECKPOINT_COLUMNS = sql`c.id, c.session, s.name AS session_name, $
   c.parent, c.parent_sequence, c.pinned, c.ttl_seconds, c.restore_count, c.created_by, c.created_at, c.updated_at, c.born_at,
   ${EXPIRES_AT} AS expires_at, c.fields, ${CHECKPOINT_VARS} AS vars, ${PARTS_JSON} AS parts`;
 
-/** The owner's live checkpoints `c` that meet a condition. */
+/** The FROM and WHERE clauses that give the owner's live checkpoints `c` that meet a condition. */
 export function fromLiveCheckpoints(now: number, owner: number, condition: Sql): Sql {
   return sql`FROM checkpoints c ${WITH_POLICY} WHERE (${condition}) AND +c.owner = ${owner} AND ${isLive(now)}`;
 }
@@ -41,7 +42,7 @@ export function liveCheckpoints(context: Context, owner: number, condition: Sql)
   return sql`SELECT ${CHECKPOINT_COLUMNS} ${fromLiveCheckpoints(context.now(), owner, condition)}`;
 }
 
-/** A checkpoint that a batch has just written, even if that has made it expire. */
+/** Selects a checkpoint that the same batch has just written, even if that write has made it expire. */
 export function writtenCheckpoint(id: string): Sql<CheckpointRow> {
   return sql`SELECT ${CHECKPOINT_COLUMNS} FROM checkpoints c ${WITH_POLICY} WHERE c.id = ${id}`;
 }

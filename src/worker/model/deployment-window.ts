@@ -3,8 +3,10 @@ import { type Sql, sql } from "../platform/sql.js";
 import { dueForRemoval } from "./schedule.js";
 
 /**
- * Takes on a longer CAIRN_RETENTION_DAYS, if all that the old window had expired by `asOf` is gone, so that it
- * revives nothing. On a busy service that is true only just after a step of expiry, whose batch therefore has this.
+ * Lengthens the deployment's window to CAIRN_RETENTION_DAYS, if that is safe. Expiry is computed from the window, so a
+ * longer window would bring expired checkpoints back. This statement therefore changes nothing until the sweep has
+ * deleted all that had expired by `asOf`. On a busy service that is true only just after a step of expiry, so that
+ * step's batch ends with this statement.
  */
 export function lengthenDeploymentWindow(context: Context, asOf: number): Sql {
   const wanted = context.settings.retentionSeconds;
@@ -15,7 +17,10 @@ export function lengthenDeploymentWindow(context: Context, asOf: number): Sql {
     RETURNING 1`;
 }
 
-/** Brings the deployment's window in D1 into line with the setting, and says whether it changed. It deletes nothing. */
+/**
+ * Brings the deployment's window in D1 into line with the setting, and returns whether it changed. A shorter window
+ * applies at once, and marks the owners whose sessions need a new `due_at`. Nothing is deleted here.
+ */
 export async function syncDeploymentWindow(context: Context): Promise<boolean> {
   const wanted = context.settings.retentionSeconds;
   const { shortened, lengthened } = await context.db.writeRepeatable(

@@ -1,21 +1,29 @@
 import { type Sql, sql } from "../platform/sql.js";
 
 /*
- * When things expire, as SQL over a checkpoint `c`, its session `s` and its owner `o`. Nothing stores an expiry,
- * so a change of policy is one row, and takes effect at once, without the sweep.
+ * When a checkpoint expires, as SQL over a checkpoint `c`, its session `s` and its owner `o`. No row stores a time of
+ * expiry: every query works it out from the policy. So a change of policy writes one row and takes effect at once, and
+ * an expired checkpoint is out of reach before the sweep has removed it.
  */
 
-/** Stands for "never" inside `min`, where NULL would win. */
+/** A time that stands for "never". NULL cannot, because SQLite's `min` gives NULL if any argument is NULL. */
 export const NEVER = 9e15;
 export const NEVER_SQL = sql`9000000000000000`;
 
-/** The lengths of time that apply to a session, in seconds. A dry run puts other values in their place. */
+/** The retention policy of a session `s`, as SQL expressions. */
 export interface Policy {
+  /** How many seconds a checkpoint lives, unless it is pinned or has its own ttl. */
   window: Sql;
+  /** How many seconds any checkpoint of the owner may live, pinned or not. NULL for no limit. */
   ceiling: Sql;
+  /** How many of its newest checkpoints the session keeps. NULL for no limit. */
   maxCount: Sql;
 }
 
+/**
+ * The policy with some values replaced, for a dry run. The window is the session's own, else its owner's, else the
+ * deployment's.
+ */
 export function policyWith({
   session = sql`s.retention_seconds`,
   owner = sql`o.retention_seconds`,
@@ -25,12 +33,16 @@ export function policyWith({
   return { window: sql`coalesce(${session}, ${owner}, (SELECT retention_seconds FROM store))`, ceiling, maxCount };
 }
 
+/** The policy that is in force. */
 export const POLICY = policyWith();
 
-/** Follows `checkpoints c`. */
+/** Joins the session `s` and the owner `o` that the policy needs to `checkpoints c`. */
 export const WITH_POLICY = sql`CROSS JOIN sessions s ON s.id = c.session CROSS JOIN owners o ON o.id = c.owner`;
 
-/** A pin, then the checkpoint's own ttl, then the window; and the owner's ceiling over them all. */
+/**
+ * When checkpoint `c` expires. A pinned one never does. Any other does after its own ttl, or else after the window. The
+ * owner's ceiling cuts all of these short.
+ */
 export function expiresAt(pinned: Sql): Sql {
   return sql`min(coalesce(c.born_at + ${POLICY.ceiling} * 1000, ${NEVER_SQL}),
     iif(${pinned}, ${NEVER_SQL}, c.born_at + coalesce(c.ttl_seconds, ${POLICY.window}) * 1000))`;
@@ -38,6 +50,7 @@ export function expiresAt(pinned: Sql): Sql {
 
 export const EXPIRES_AT = expiresAt(sql`c.pinned`);
 
+/** True if checkpoint `c` has not expired and its session has not been deleted. */
 export function isLive(now: number): Sql {
   return sql`s.state = 'live' AND ${EXPIRES_AT} > ${now}`;
 }

@@ -5,7 +5,7 @@ import type { CheckpointRow } from "./checkpoints.js";
 /** What the `fields` column holds. */
 export type StoredFields = Omit<CheckpointFields, "vars">;
 
-/** Leaves out what has its default value, since every checkpoint pays for this text. */
+/** The JSON for the `fields` column. Empty fields are left out, because every checkpoint stores this text. */
 export function encodeFields({
   name,
   notes,

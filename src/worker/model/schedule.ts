@@ -1,22 +1,34 @@
 import { type Sql, sql } from "../platform/sql.js";
 import { NEVER_SQL, POLICY, type Policy } from "./expiry.js";
 
+/*
+ * What the sweep must remove, and when. Each session's `due_at` says when the sweep must next look at it, so the sweep
+ * reads only the sessions that are due. A `due_at` that is too early costs a look; one that is too late would leave
+ * expired rows behind. So every write that can bring a removal forward also moves `due_at`.
+ */
+
 const FIRST_BORN_AT = sql`(SELECT born_at FROM checkpoints WHERE session = s.id ORDER BY sequence LIMIT 1)`;
 
-/** When a session next loses a checkpoint to age. Three index probes, however many it has. */
+/**
+ * When the next checkpoint of session `s` expires. `ageing` sorts checkpoints into those that age by the window (0), by
+ * their own ttl (1) and not at all (2), so this takes three look-ups in an index however many there are.
+ */
 export const NEXT_EXPIRY = sql`min(
   coalesce((SELECT min(ageing_at) FROM checkpoints WHERE session = s.id AND ageing = 0) + ${POLICY.window} * 1000, ${NEVER_SQL}),
   coalesce((SELECT min(ageing_at) FROM checkpoints WHERE session = s.id AND ageing = 1), ${NEVER_SQL}),
   coalesce(${FIRST_BORN_AT} + ${POLICY.ceiling} * 1000, ${NEVER_SQL}))`;
 
-/** When a session goes for having stayed empty. */
+/** When session `s` is removed for having had no checkpoint and no sub-session for a whole window. */
 export const EMPTY_UNTIL = sql`iif(
   s.checkpoints = 0 AND NOT EXISTS (SELECT 1 FROM sessions k WHERE k.parent = s.id AND k.state = 'live'),
   max(s.active_at, s.removed_at) + min(${POLICY.window}, coalesce(${POLICY.ceiling}, ${NEVER_SQL})) * 1000, ${NEVER_SQL})`;
 
-/** Checkpoints `c` of session `s` that are older than its newest `maxCount`, and neither pinned nor a head. */
+/**
+ * True for the checkpoints `c` of session `s` that `maxCount` does not keep: those that are older than its newest
+ * `maxCount`, and neither pinned nor a head.
+ */
 function isSurplus({ maxCount }: Policy): Sql {
-  // SQLite takes no column in an OFFSET, so the boundary is counted out.
+  // SQLite does not allow a column in OFFSET, so a recursive query steps back `maxCount` checkpoints.
   return sql`c.session = s.id AND NOT c.pinned
     AND c.sequence <= (
       WITH RECURSIVE newest (n, sequence) AS (
@@ -29,8 +41,9 @@ function isSurplus({ maxCount }: Policy): Sql {
 }
 
 /**
- * Up to `limit` rows of `(session, sequence)`, perhaps with repeats: the checkpoints that `policy` no longer keeps,
- * in the live sessions that a query for ids gives. Those past their age are found by index.
+ * A query for the `(session, sequence)` of checkpoints that `policy` no longer keeps. `sessions` is a query for the ids
+ * of the sessions to look in. It gives up to `limit` rows, and a checkpoint may come twice. Checkpoints beyond
+ * `maxCount` are included only with `surplus`.
  */
 export function dueForRemoval(
   now: number,
@@ -50,7 +63,7 @@ export function dueForRemoval(
     LIMIT ${limit}`;
 }
 
-/** Sets when the sweep must next look at the sessions that a query for ids gives. */
+/** Works out `due_at` anew, for the sessions whose ids the query gives. */
 export function rescheduleSweep(now: number, sessions: Sql): Sql {
   return sql`UPDATE sessions SET due_at = (
       SELECT nullif(min(${NEXT_EXPIRY}, ${EMPTY_UNTIL},
@@ -60,7 +73,7 @@ export function rescheduleSweep(now: number, sessions: Sql): Sql {
     WHERE id IN (${sessions})`;
 }
 
-/** Has the sweep look at a session no later than `at`. Writes nothing if it already will. */
+/** Brings a session's `due_at` forward to `at`. If it is early enough already, as on most saves, no row is written. */
 export function scheduleSweepBy(session: number, at: Sql): Sql {
   return sql`UPDATE sessions SET due_at = due.at FROM (SELECT ${at} AS at) due
     WHERE id = ${session} AND due.at < coalesce(due_at, ${NEVER_SQL})`;

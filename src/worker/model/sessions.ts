@@ -3,13 +3,16 @@ import type { Context } from "../platform/context.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { POLICY } from "./expiry.js";
 
-/** The JSON array of the names of session `s` and of those above it. */
+/**
+ * The lineage of session `s`: a JSON array of its name, then its parent's, and so on up. A token that is limited to a
+ * session may use any session that has that name in its lineage.
+ */
 export const LINEAGE = sql`iif(s.parent IS NULL, json_array(s.name), (
   WITH RECURSIVE up (parent, name) AS (
     SELECT s.parent, s.name UNION ALL SELECT p.parent, p.name FROM up JOIN sessions p ON p.id = up.parent LIMIT ${LIMITS.sessionDepth + 1}
   ) SELECT json_group_array(name) FROM up))`;
 
-/** What the rules need to know of a session. */
+/** What a write needs to know of a session. */
 export interface SessionRef {
   id: number;
   lineage: string;
@@ -17,8 +20,9 @@ export interface SessionRef {
   last_sequence: number;
   retention_seconds: number | null;
   max_count: number | null;
-  /** The window in force, and the one that would be without the session's own. */
+  /** The session's window, in seconds. */
   window_seconds: number;
+  /** What its window would be if it had none of its own. */
   inherited_seconds: number;
 }
 
@@ -37,7 +41,10 @@ export function findSession(context: Context, owner: number, name: string): Prom
   return context.db.first(sessionRef(owner, name));
 }
 
-/** The ids of a live session, of its sub-sessions, and with `forks` of the forks of any of them. */
+/**
+ * A query for the ids of the session `root` and of all live sub-sessions below it. With `forks`, it also follows the
+ * forks of any of them.
+ */
 export function sessionTree(root: Sql, forks = false): Sql {
   return sql`WITH RECURSIVE tree (id) AS (
       SELECT ${root}

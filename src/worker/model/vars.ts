@@ -1,6 +1,9 @@
 import { type Sql, sql } from "../platform/sql.js";
 
-/* A session's vars are stored once for each stretch of sequences that they held for, not with every checkpoint. */
+/*
+ * A session's vars are not copied into each checkpoint. A row of `session_vars` holds them from the sequence `since`
+ * until the next row, and a checkpoint without vars of its own reads the row that covers its sequence.
+ */
 
 /** The vars of checkpoint `c`: its own, else its session's when it was saved. */
 export const CHECKPOINT_VARS = sql`coalesce(c.vars,
@@ -15,7 +18,10 @@ export function setVars(session: number, vars: string): Sql[] {
   ];
 }
 
-/** Deletes the past vars that held at each `(session, sequence)` of a query, if no checkpoint reads them any more. */
+/**
+ * Deletes the rows of `session_vars` that no checkpoint reads any more. Only the rows that cover the `(session,
+ * sequence)` pairs of the query `places` are looked at, and a session's newest row always stays.
+ */
 export function forgetUnusedVars(places: Sql): Sql {
   const until = sql`(SELECT min(since) FROM session_vars n WHERE n.session = session_vars.session AND n.since > session_vars.since)`;
   return sql`DELETE FROM session_vars

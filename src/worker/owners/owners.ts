@@ -45,7 +45,7 @@ function presentOwner(row: OwnerSettings & { id: number; created_at: number }): 
   };
 }
 
-function applied(old: OwnerSettings, { name = old.name, retention, quota }: OwnerUpdate): OwnerSettings {
+function withUpdate(old: OwnerSettings, { name = old.name, retention, quota }: OwnerUpdate): OwnerSettings {
   const { maxAgeSeconds = old.retention_seconds, ceilingSeconds = old.ceiling_seconds } =
     retention === null ? { maxAgeSeconds: null, ceilingSeconds: null } : (retention ?? {});
   const { bytes = old.quota_bytes, checkpoints = old.quota_checkpoints } =
@@ -79,7 +79,7 @@ export async function createOwner(context: Context, request: OwnerRequest): Prom
   const id = randomId(context);
   const now = context.now();
   const none = { retention_seconds: null, ceiling_seconds: null, quota_bytes: null, quota_checkpoints: null };
-  const settings = applied({ name: request.name, ...none }, request);
+  const settings = withUpdate({ name: request.name, ...none }, request);
   const { token, statements } = draftToken(context, id, { name: "first", scopes: [...SCOPES] });
   await context.db.write([
     sql`INSERT INTO owners (id, number, created_at, ${SETTINGS})
@@ -116,20 +116,20 @@ export function updateOwner(
     context,
     async () => {
       const old = await findOwner(context, publicId);
-      const next = applied(old, update);
+      const next = withUpdate(old, update);
       if (dryRun) {
         const policy = policyWith({ owner: sql`${next.retention_seconds}`, ceiling: sql`${next.ceiling_seconds}` });
         return previewPolicy(context, sql`SELECT id FROM sessions WHERE owner = ${old.id}`, policy);
       }
-      const growths = [
+      const changes = [
         (next.retention_seconds ?? old.deployment_seconds) - (old.retention_seconds ?? old.deployment_seconds),
         (next.ceiling_seconds ?? Number.MAX_VALUE) - (old.ceiling_seconds ?? Number.MAX_VALUE),
       ];
-      if (growths.some((growth) => growth > 0)) await removeExpiredNow(context, { owner: old.id });
+      if (changes.some((change) => change > 0)) await removeExpiredNow(context, { owner: old.id });
       await context.db.write([
         guard("owner-unchanged", sql`(SELECT (${SETTINGS}) IS (${asRow(old)}) FROM owners WHERE id = ${old.id})`),
         sql`UPDATE owners SET (${SETTINGS}) = (${asRow(next)}) WHERE id = ${old.id}`,
-        growths.some((growth) => growth < 0) && sql`UPDATE owners SET review_after = 0 WHERE id = ${old.id}`,
+        changes.some((change) => change < 0) && sql`UPDATE owners SET review_after = 0 WHERE id = ${old.id}`,
       ]);
       return presentOwner({ ...old, ...next });
     },
@@ -148,7 +148,7 @@ export async function issueOwnerToken(
   return token;
 }
 
-/** One row: every token stops working at once, and the sweep removes the rest. */
+/** Marks an owner as deleted. Its tokens stop working at once, and the sweep removes its data. */
 export async function deleteOwner(context: Context, publicId: string, dryRun: boolean): Promise<OwnerDeletion> {
   const { id, sessions, checkpoints } = await findOwner(context, publicId);
   if (!dryRun)

@@ -6,8 +6,8 @@ import type { Context } from "../platform/context.js";
 import { DAY, isoTime } from "../platform/platform.js";
 import { type Sql, sql } from "../platform/sql.js";
 
-/** Checkpoints that have expired since the last sweep are taken off the counts, up to this many. */
-const OVERDUE_ROWS = 5000;
+/** Checkpoints that have expired but have not been swept are subtracted from the counts, up to this many. */
+const EXPIRED_ROWS = 5000;
 const SESSIONS_SCANNED = 200;
 
 export async function getUsage(context: Context, access: Access): Promise<Usage> {
@@ -24,7 +24,7 @@ export async function getUsage(context: Context, access: Access): Promise<Usage>
       SELECT sessions, checkpoints - expired.count AS checkpoints, logical_bytes - expired.bytes AS logicalBytes, stored_bytes AS storedBytes
       FROM owners, (
         SELECT count(*) AS count, total(${LOGICAL_BYTES}) AS bytes FROM checkpoints c
-        WHERE (c.session, c.sequence) IN (SELECT * FROM (${dueForRemoval(now, dueBy(now), OVERDUE_ROWS)}))
+        WHERE (c.session, c.sequence) IN (SELECT * FROM (${dueForRemoval(now, dueBy(now), EXPIRED_ROWS)}))
       ) expired WHERE id = ${owner}`,
     soon: sql<{ name: string; at: number }>`SELECT * FROM (
         SELECT s.name, ${NEXT_EXPIRY} AS at FROM (${dueBy(now + 7 * DAY)}) e

@@ -6,9 +6,11 @@ const MAX_ATTEMPTS = 10;
 const MAX_FAULTS = 3;
 
 /**
- * Runs a look-then-write until its batch holds. Looking again also gives the exact error, where the change
- * that broke the batch makes the request fail. With `retryDatabaseFaults`, a batch whose outcome is unknown is tried
- * again too: the work must then recognise its own earlier commit.
+ * Runs work that reads, plans and then writes one guarded batch, and runs it again whenever a guard aborts that batch.
+ * The next attempt reads the changed data, so it either makes a new plan or fails with the exact error.
+ *
+ * With `retryDatabaseFaults`, the work is also run again when D1 gave no answer. The batch may then have been
+ * committed, so the work must be able to recognise its own earlier commit.
  */
 export async function retryOnConflict<Result>(
   context: Context,
@@ -28,7 +30,10 @@ export async function retryOnConflict<Result>(
   }
 }
 
-/** False if the work lost a race. For jobs whose work stays marked until it is done. */
+/**
+ * Runs work once, and returns false if a guard aborted its batch. This suits the sweep's jobs: their work stays marked
+ * in D1 until it is done, so a later run finds it again.
+ */
 export async function succeedsWithoutConflict(work: () => Promise<unknown>): Promise<boolean> {
   try {
     await work();

@@ -7,14 +7,14 @@ export type Queries = Record<string, Sql | undefined>;
 /** The rows of each query, by its name. A query that was left out has none. */
 export type Rows<Named extends Queries> = { [Name in keyof Named]-?: NonNullable<Named[Name]>["row"][] };
 
-/** A batch was rolled back because something that it relied on had changed. */
+/** A guard or a constraint aborted a batch, because another request changed what the batch relied on. */
 export class WriteConflict extends ApiError {
   constructor(cause?: unknown) {
     super("UNAVAILABLE", "Another request changed the same data at the same moment", { hint: "Try again." }, cause);
   }
 }
 
-/** D1 failed in passing. If the call was a write, it may or may not have been committed. */
+/** D1 failed in a way that may pass. If the call was a write, it may or may not have been committed. */
 export class DatabaseFault extends ApiError {
   constructor(cause: unknown) {
     super("UNAVAILABLE", "The database did not answer", { hint: "Try again." }, cause);
@@ -23,10 +23,13 @@ export class DatabaseFault extends ApiError {
 
 const OVERLOADED = /overloaded|exceeded (timeout|its)/;
 const FULL = /free tier daily|maximum DB size|SQLITE_FULL/;
-/** A mistake in a statement. D1's list of passing faults is open, so everything else counts as one. */
+/**
+ * Errors that mean a mistake in a statement, which no retry can cure. Cloudflare gives no complete list of the faults
+ * that pass, so every other error is taken for one.
+ */
 const MISTAKE = /SQLITE_(ERROR|TOOBIG|MISMATCH|CONSTRAINT|RANGE|AUTH)|D1_TYPE_ERROR|Wrong number of parameter/;
 
-/** D1, in batches. A batch is one call, one transaction and one consistent view. */
+/** The Worker's only way to D1. Every call is a batch, which is one transaction with one consistent view. */
 export class Database {
   /** Calls made so far, for budgets and the log. */
   calls = 0;
@@ -55,7 +58,7 @@ export class Database {
     return (await this.all(query))[0];
   }
 
-  /** Runs the statements and then the queries, all or nothing, once. */
+  /** Runs the statements and then the queries in one transaction. It is not tried again after a fault. */
   async write<Named extends Queries>(
     statements: (Sql | false | undefined)[],
     queries = {} as Named,
@@ -69,7 +72,7 @@ export class Database {
     ]);
   }
 
-  /** Like `write`, for a batch that does no harm if it is committed twice. */
+  /** Like `write`, but tried again after a fault. Only for a batch that does no harm if it is committed twice. */
   async writeRepeatable<Named extends Queries>(
     statements: (Sql | false | undefined)[],
     queries = {} as Named,

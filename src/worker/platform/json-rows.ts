@@ -9,6 +9,8 @@ const PARAMETER_BYTES = 1_500_000;
 
 type Cell = string | number | boolean | null | undefined;
 
+export type JsonRow<Column extends string> = Record<NoInfer<Column>, Cell>;
+
 /** A query that gives each item as a row, in the column `value`. For instance `id IN (${jsonList(ids)})`. */
 export function jsonList(items: readonly Cell[]): Sql {
   return sql`SELECT value FROM json_each(${JSON.stringify(items)})`;
@@ -43,8 +45,6 @@ export function jsonRowsInGroups<Column extends string>(
   }
   return groups.map((group) => selectColumns(columns, group));
 }
-
-export type JsonRow<Column extends string> = Record<NoInfer<Column>, Cell>;
 
 /** A row travels as an array, so that its columns' names are sent once, in the statement. */
 function encodeRow<Column extends string>(columns: readonly Column[], row: JsonRow<Column>): string {

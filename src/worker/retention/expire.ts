@@ -1,5 +1,6 @@
 import { ApiError } from "../../protocol/errors.js";
 import type { PolicyPreview } from "../../protocol/sessions.js";
+import type { CheckpointToRemove } from "../checkpoints/remove.js";
 import { REMOVALS_AT_ONCE, removalBatch, removeCheckpoints } from "../checkpoints/remove.js";
 import { lengthenDeploymentWindow } from "../model/deployment-window.js";
 import { isLive, type Policy, WITH_POLICY } from "../model/expiry.js";
@@ -7,51 +8,70 @@ import { dueForRemoval, EMPTY_UNTIL, rescheduleSweep } from "../model/schedule.j
 import { succeedsWithoutConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
-import { and, each, type Sql, sql } from "../platform/sql.js";
+import { jsonRows } from "../platform/json-rows.js";
+import { and, named, type Sql, sql } from "../platform/sql.js";
 import { hideSessions } from "./hide-sessions.js";
 
 const SESSIONS_AT_ONCE = 200;
 const REVIEWS_AT_ONCE = 1000;
-const SETTLE_STEPS = 20;
+const STEPS_IN_A_REQUEST = 20;
 const PREVIEW_ROWS = 10_000;
 
-/** Removes one batch of what the policy no longer keeps in some sessions, and returns how many checkpoints that was. */
+/**
+ * Removes one batch of the checkpoints that the policy no longer keeps, and returns how many. `sessions` is a query for
+ * the ids of the sessions to look in. Checkpoints beyond `maxCount` are removed only with `surplus`.
+ */
 async function expireIn(context: Context, sessions: Sql, surplus: boolean): Promise<number> {
   const now = context.now();
-  const found = await context.db.all(removalBatch(dueForRemoval(now, sessions, REMOVALS_AT_ONCE, { surplus })));
-  if (found.length === 0) return 0;
-  const doomed = found.map(({ session, sequence }): [number, number] => [session, sequence]);
-  const policies = each([
-    ...new Map(
-      found.map(({ session, max_count, checkpoints }) => [session, [session, max_count, checkpoints]]),
-    ).values(),
-  ]);
-  await context.db.write([
-    // A pin, a restore, a delete or a new policy may have come since they were chosen.
-    guard(
-      "checkpoints-still-due",
-      sql`NOT EXISTS (
-      SELECT 1 FROM ${each(doomed)} d CROSS JOIN checkpoints c ON c.session = d.value ->> 0 AND c.sequence = d.value ->> 1 ${WITH_POLICY}
-      WHERE ${isLive(now)} AND (c.pinned OR s.max_count IS NULL
-        OR EXISTS (SELECT 1 FROM heads h WHERE h.session = c.session AND h.namespace = c.namespace AND h.sequence = c.sequence)))`,
-    ),
-    guard(
-      "max-count-unchanged",
-      sql`NOT EXISTS (SELECT 1 FROM ${policies} p CROSS JOIN sessions s ON s.id = p.value ->> 0
-      WHERE s.max_count IS NOT p.value ->> 1 OR (s.max_count IS NOT NULL AND s.checkpoints < p.value ->> 2))`,
-    ),
-    ...removeCheckpoints(context, doomed),
-  ]);
-  return doomed.length;
+  const due = await context.db.all(removalBatch(dueForRemoval(now, sessions, REMOVALS_AT_ONCE, { surplus })));
+  if (due.length === 0) return 0;
+  await context.db.write([guardStillDue(now, due), guardSameMaxCount(due), ...removeCheckpoints(context, due)]);
+  return due.length;
 }
 
-/** One step of the sweep's expiry. Its cost follows what is due, not what is stored. */
+/**
+ * A pin, a restore or a longer window may have come since the checkpoints were chosen. One that is live may be removed
+ * only for `maxCount`, so this aborts the batch if a live one is now pinned, is a head, or is under no `maxCount`.
+ */
+function guardStillDue(now: number, due: CheckpointToRemove[]): Sql {
+  const isHead = sql`EXISTS (SELECT 1 FROM heads h
+    WHERE h.session = c.session AND h.namespace = c.namespace AND h.sequence = c.sequence)`;
+  return guard(
+    "checkpoints-still-due",
+    sql`NOT EXISTS (SELECT 1 FROM (${jsonRows(["session", "sequence"], due)}) due
+      CROSS JOIN checkpoints c ON c.session = due.session AND c.sequence = due.sequence ${WITH_POLICY}
+      WHERE ${isLive(now)} AND (c.pinned OR s.max_count IS NULL OR ${isHead}))`,
+  );
+}
+
+/**
+ * Aborts the batch if a session's `maxCount` has changed, or if it has lost a checkpoint since these were chosen. In
+ * both cases one of them may now be among the newest, which are kept.
+ */
+function guardSameMaxCount(due: CheckpointToRemove[]): Sql {
+  const oneOfEachSession = [...new Map(due.map((row) => [row.session, row])).values()];
+  return guard(
+    "max-count-unchanged",
+    sql`NOT EXISTS (SELECT 1 FROM (${jsonRows(["session", "max_count", "checkpoints"], oneOfEachSession)}) seen
+      CROSS JOIN sessions s ON s.id = seen.session
+      WHERE s.max_count IS NOT seen.max_count OR (s.max_count IS NOT NULL AND s.checkpoints < seen.checkpoints))`,
+  );
+}
+
+/**
+ * One step of the sweep's expiry. It takes the sessions that have been due longest, removes a batch of their
+ * checkpoints, deletes those that have stayed empty, and sets when the others are next due.
+ */
 export async function expireDue(context: Context): Promise<{ found: boolean; checkpoints: number }> {
   const now = context.now();
-  const due = await context.db.all(sql<{ id: number }>`
-    SELECT id FROM sessions WHERE due_at <= ${now} ORDER BY due_at LIMIT ${SESSIONS_AT_ONCE}`);
+  const due = await context.db.all(
+    named(
+      "find-due-sessions",
+      sql<{ id: number }>`SELECT id FROM sessions WHERE due_at <= ${now} ORDER BY due_at LIMIT ${SESSIONS_AT_ONCE}`,
+    ),
+  );
   if (due.length === 0) return { found: false, checkpoints: 0 };
-  const sessions = sql`SELECT value AS id FROM ${each(due.map((session) => session.id))}`;
+  const sessions = jsonRows(["id"], due);
   const checkpoints = await expireIn(context, sessions, true);
   const stayedEmpty = sql`SELECT s.id FROM (${sessions}) e CROSS JOIN sessions s ON s.id = e.id CROSS JOIN owners o ON o.id = s.owner
     WHERE ${EMPTY_UNTIL} <= ${now}`;
@@ -63,7 +83,11 @@ export async function expireDue(context: Context): Promise<{ found: boolean; che
   return { found: true, checkpoints };
 }
 
-/** After an owner's or the deployment's window got shorter, sets when each session is due, a batch at a time. */
+/**
+ * When an owner's window or the deployment's gets shorter, the `due_at` of the owner's sessions may be too late. This
+ * works it out anew for one batch of one owner's sessions, and returns false if no owner needs that. `review_after`
+ * records how far it has come.
+ */
 export async function reviewSessions(context: Context, only?: number): Promise<boolean> {
   const owner = await context.db.first(sql<{ id: number }>`
     SELECT id FROM owners WHERE ${and(sql`review_after IS NOT NULL`, only !== undefined && sql`id = ${only}`)} LIMIT 1`);
@@ -78,15 +102,15 @@ export async function reviewSessions(context: Context, only?: number): Promise<b
 }
 
 /**
- * Expiry is final. So before a window gets longer, what has expired under the present one is removed,
- * as the sweep would have done within the minute.
+ * Removes what has expired in a session, or in all of an owner's, without waiting for the sweep. Call it before
+ * lengthening a window: expiry is computed from the window, so a longer one would bring those checkpoints back.
  */
 export async function removeExpiredNow(context: Context, scope: { owner: number; session?: number }): Promise<void> {
   const sessions =
     scope.session === undefined
       ? sql`SELECT id FROM sessions WHERE owner = ${scope.owner} AND due_at <= ${context.now()}`
       : sql`SELECT ${scope.session} AS id`;
-  for (let step = 0; step < SETTLE_STEPS; step++) {
+  for (let step = 0; step < STEPS_IN_A_REQUEST; step++) {
     if (scope.session === undefined && (await reviewSessions(context, scope.owner))) continue;
     let removed = 1;
     await succeedsWithoutConflict(async () => {

@@ -1,9 +1,10 @@
 import type { Context } from "../platform/context.js";
-import { type Sql, sql } from "../platform/sql.js";
+import { named, type Sql, sql } from "../platform/sql.js";
 
 /**
- * Hides the live sessions that a query for ids gives, frees their names and takes them off their owners' usage.
- * It writes one row for each session, however many checkpoints that has. The sweep removes the rest.
+ * Deletes sessions, as far as anyone can tell: it marks them as deleted, which frees their names, and subtracts them
+ * from their owners' usage. `sessions` is a query for their ids. This writes one row for each session, however many
+ * checkpoints that has. The sweep removes the checkpoints later (`purge.ts`).
  */
 export function hideSessions(context: Context, sessions: Sql): Sql[] {
   const now = context.now();
@@ -13,8 +14,11 @@ export function hideSessions(context: Context, sessions: Sql): Sql[] {
         logical_bytes = owners.logical_bytes - gone.bytes
       FROM (SELECT owner, count(*) AS count, sum(checkpoints) AS checkpoints, sum(logical_bytes) AS bytes ${live} GROUP BY owner) gone
       WHERE owners.id = gone.owner`,
-    // A parent that is left empty has its own window to wait.
+    // A parent session may now be empty, so the sweep must work out when it goes.
     sql`UPDATE sessions SET due_at = ${now} WHERE id IN (SELECT parent ${live}) AND checkpoints = 0`,
-    sql`UPDATE sessions SET state = 'deleted', due_at = NULL, removed_at = ${now} WHERE id IN (SELECT id ${live})`,
+    named(
+      "hide-sessions",
+      sql`UPDATE sessions SET state = 'deleted', due_at = NULL, removed_at = ${now} WHERE id IN (SELECT id ${live})`,
+    ),
   ];
 }

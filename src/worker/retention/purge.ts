@@ -3,32 +3,33 @@ import { REMOVALS_AT_ONCE, removalBatch, removeCheckpoints } from "../checkpoint
 import { removeAttachments } from "../checkpoints/remove-parts.js";
 import { discardUploads } from "../checkpoints/uploads.js";
 import type { Context } from "../platform/context.js";
-import { jsonList } from "../platform/json-rows.js";
+import { jsonList, jsonRows } from "../platform/json-rows.js";
 import { sql } from "../platform/sql.js";
 
 const ROWS_AT_ONCE = 1000;
 const SESSIONS_AT_ONCE = 200;
 
-/** One step of removing what deleted sessions held. They have been out of sight since their deletion. */
+/**
+ * One step of removing the rows of deleted sessions: a batch of their checkpoints, and then each session that has none
+ * left. No request has been able to read them since the deletion.
+ */
 export async function purgeSessions(
   context: Context,
 ): Promise<{ found: boolean; checkpoints: number; sessions: number }> {
   const oldest = sql<{
     id: number;
   }>`SELECT id FROM sessions WHERE state = 'deleted' ORDER BY removed_at LIMIT ${SESSIONS_AT_ONCE}`;
-  const { deleted, doomed } = await context.db.read({
+  const { deleted, checkpoints } = await context.db.read({
     deleted: oldest,
-    doomed: removalBatch(sql`SELECT c.session, c.sequence FROM (${oldest}) e
+    checkpoints: removalBatch(sql`SELECT c.session, c.sequence FROM (${oldest}) e
       CROSS JOIN checkpoints c INDEXED BY checkpoints_by_session ON c.session = e.id LIMIT ${REMOVALS_AT_ONCE}`),
   });
   if (deleted.length === 0) return { found: false, checkpoints: 0, sessions: 0 };
-  const emptied = sql`${jsonList(deleted.map((session) => session.id))} WHERE NOT EXISTS (SELECT 1 FROM checkpoints WHERE session = value)`;
+  const emptied = sql`SELECT deleted.id FROM (${jsonRows(["id"], deleted)}) deleted
+    WHERE NOT EXISTS (SELECT 1 FROM checkpoints WHERE session = deleted.id)`;
   const { sessions } = await context.db.writeRepeatable(
     [
-      ...removeCheckpoints(
-        context,
-        doomed.map(({ session, sequence }) => [session, sequence]),
-      ),
+      ...removeCheckpoints(context, checkpoints),
       ...removeAttachments(sql`SELECT rowid FROM attachments WHERE session IN (${emptied}) LIMIT ${ROWS_AT_ONCE}`),
       forgetSessionKeys(context, emptied, ROWS_AT_ONCE),
     ],
@@ -36,7 +37,7 @@ export async function purgeSessions(
       sessions: sql`DELETE FROM sessions WHERE id IN (${emptied}) AND NOT EXISTS (SELECT 1 FROM attachments WHERE session = sessions.id) RETURNING id`,
     },
   );
-  return { found: true, checkpoints: doomed.length, sessions: sessions.length };
+  return { found: true, checkpoints: checkpoints.length, sessions: sessions.length };
 }
 
 /** One step of removing deleted owners: their sessions, uploads and tokens, and once those are gone, their rows. */

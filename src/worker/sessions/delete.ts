@@ -7,7 +7,8 @@ import { findSession, LINEAGE, sessionTree } from "../model/sessions.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
-import { each, sql } from "../platform/sql.js";
+import { jsonRows } from "../platform/json-rows.js";
+import { sql } from "../platform/sql.js";
 import { hideSessions } from "../retention/hide-sessions.js";
 
 export function deleteSession(
@@ -46,14 +47,14 @@ async function attemptDeletion(
   }
   requireHead(heads[0]?.id ?? null, expectedHead);
   // A limited token deletes only the forks that were checked, not one made since.
-  const doomed = forked.length > 0 ? sessionTree(sql`value FROM ${each(forked.map((session) => session.id))}`) : tree;
-  // When the batch is repeated after a lost reply, the session is already hidden.
+  const deleted = forked.length > 0 ? sessionTree(sql`id FROM (${jsonRows(["id"], forked)})`) : tree;
+  // If D1's reply is lost, the batch is sent again and finds the session deleted. That must not count as a moved head.
   const stillHead =
     expectedHead !== undefined &&
     guard(
       "head-as-expected",
       sql`${head} IS ${expectedHead} OR NOT EXISTS (SELECT 1 FROM sessions WHERE id = ${id} AND state = 'live')`,
     );
-  if (!dryRun) await context.db.writeRepeatable([stillHead, ...hideSessions(context, doomed)]);
+  if (!dryRun) await context.db.writeRepeatable([stillHead, ...hideSessions(context, deleted)]);
   return { id: name, dryRun, sessions: totals[0]?.sessions ?? 0, checkpoints: totals[0]?.checkpoints ?? 0 };
 }

@@ -80,7 +80,7 @@ export async function getSession(context: Context, access: Access, name: string)
   );
 }
 
-/** Newest first means by creation, so that a save cannot move a session from one page to another. */
+/** Lists sessions in the order of their creation, so that a save cannot move one from one page to another. */
 export async function listSessions(context: Context, access: Access, query: SessionListQuery): Promise<Page<Session>> {
   const { owner } = access;
   const { parentSession, metadata, prefix, forkedFrom } = query;
@@ -112,7 +112,7 @@ export async function listSessions(context: Context, access: Access, query: Sess
       query.since !== undefined && sql`s.active_at >= ${query.since}`,
       query.until !== undefined && sql`s.active_at < ${query.until}`,
       metadata && containsAll(METADATA, requiredSubstrings(metadata)),
-      // SQLite folds the case of ASCII only.
+      // SQLite ignores case only in ASCII, so any other search is left to `accept`.
       search !== undefined && /^[\w ./:-]*$/.test(search) && sql`instr(lower(s.name || s.agent), ${search})`,
     ),
     size: sql`length(metadata) + length(vars)`,

@@ -30,13 +30,13 @@ export function putSession(
       const { id, found, statements } = openSession(context, access, names, rows);
       const moves =
         found && update.parentSession !== undefined
-          ? await move(context, access, name, found, update.parentSession, rows.parentSession[0])
+          ? await moveSession(context, access, name, found, update.parentSession, rows.parentSession[0])
           : [];
 
       const given = update.retention === null ? { maxAgeSeconds: null, maxCount: null } : update.retention;
       const { maxAgeSeconds = found?.retention_seconds ?? null, maxCount = found?.max_count ?? null } = given ?? {};
-      const growth = found ? (maxAgeSeconds ?? found.inherited_seconds) - found.window_seconds : 0;
-      if (growth < 0 || (found && (maxCount ?? Infinity) < (found.max_count ?? Infinity))) {
+      const windowChange = found ? (maxAgeSeconds ?? found.inherited_seconds) - found.window_seconds : 0;
+      if (windowChange < 0 || (found && (maxCount ?? Infinity) < (found.max_count ?? Infinity))) {
         requireScope(access, "delete", "Shortening a session's retention");
       }
       if (dryRun)
@@ -45,7 +45,7 @@ export function putSession(
           sql`SELECT ${id} AS id`,
           policyWith({ session: sql`${maxAgeSeconds}`, maxCount: sql`${maxCount}` }),
         );
-      if (growth > 0) await removeExpiredNow(context, { owner: access.owner, session: id });
+      if (windowChange > 0) await removeExpiredNow(context, { owner: access.owner, session: id });
 
       const now = context.now();
       const changes = [
@@ -58,7 +58,7 @@ export function putSession(
         [
           ...statements,
           ...moves,
-          // The scope was judged against the policy as it was.
+          // Whether this needs the scope "delete" was decided by comparing with the policy that was read.
           given &&
             found &&
             guard(
@@ -80,7 +80,7 @@ export function putSession(
 }
 
 /** The statements that put an existing session under another, or under none. */
-async function move(
+async function moveSession(
   context: Context,
   access: Access,
   name: string,

@@ -12,7 +12,7 @@ const setQuota = (owner, quota) => server.admin.ok("PATCH", `/v1/admin/owners/${
  * None commits before all have looked at the usage, so that only the batch's own guard can refuse them.
  */
 async function race(owner, count, body) {
-  await server.inject({ mode: "pause", match: "INSERT INTO checkpoints", times: count });
+  await server.inject({ mode: "pause", name: "insert-checkpoint", times: count });
   await server.calls();
   const saves = Array.from({ length: count }, (_, index) => owner.send("POST", "/v1/checkpoints", body(index)));
   for (let looks = 0; looks < count; )

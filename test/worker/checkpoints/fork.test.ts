@@ -174,7 +174,7 @@ describe("a fork", () => {
 
     const again = (n = 2) =>
       owner.tryFork(source, { session: "fork", patch: { s: { n } } }, { "idempotency-key": "k" });
-    await server.inject({ mode: "lose", match: "INSERT INTO checkpoints" });
+    await server.inject({ mode: "lose", name: "insert-checkpoint" });
     const { id } = (await again()).body;
     expectError(await again(3), 409, "IDEMPOTENCY_MISMATCH");
     for (const change of [["PATCH", { name: "renamed" }], ["DELETE"]]) {
@@ -187,7 +187,7 @@ describe("a fork", () => {
   test("whose source is deleted and swept while it is made leaves nothing", async () => {
     const owner = await newOwner();
     const source = await owner.save({ session: "run", parts: { s: { text: "x" } } });
-    await server.inject({ mode: "pause", match: "INSERT INTO checkpoints" });
+    await server.inject({ mode: "pause", name: "insert-checkpoint" });
     const racing = owner.tryFork(source, { session: "fork" });
     await server.paused();
     await owner.ok("DELETE", "/v1/sessions/run");

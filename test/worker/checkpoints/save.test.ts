@@ -133,7 +133,7 @@ describe("append", () => {
 
   test("an append follows the head at commit, even if that replaced the part", async () => {
     await owner.save(append("s", "old"));
-    await server.inject({ mode: "pause", match: "INSERT INTO checkpoints" });
+    await server.inject({ mode: "pause", name: "insert-checkpoint" });
     const slow = owner.save(append("s", "+tail"));
     await server.paused();
     await owner.save({ session: "s", parts: { history: { text: "replaced" }, extra: { text: "kept" } } });
@@ -174,13 +174,14 @@ describe("deltas and versions", () => {
   test("a base that is deleted and collected while the save is under way fails it cleanly", async () => {
     const base = await owner.save({ session: "a", parts: { doc: { text: "0123456789" } } });
     await owner.save({ session: "a", parts: { doc: { text: "other" } } });
-    await server.inject({ mode: "pause", match: "INSERT INTO checkpoints" });
+    await server.inject({ mode: "pause", name: "insert-checkpoint" });
     const slow = post({ session: "b", parts: { doc: { text: "", delta: { base: base.id, ops: [[0, 5]] } } } });
     await server.paused();
     await owner.ok("DELETE", `/v1/checkpoints/${base.id}`);
     await server.sweep();
     await server.inject();
     expectError(await slow, 409, "BASE_GONE");
+    expect(await server.logLines()).toContainEqual(expect.objectContaining({ status: 409, failedGuards: ["bases-live"] }));
     expectError(await owner.send("GET", "/v1/sessions/b"), 404, "NOT_FOUND");
   });
 
@@ -342,7 +343,7 @@ describe("Idempotency-Key", () => {
         session: "s",
         parts: { big: { uploads: [await owner.upload("abc"), await owner.upload("def")] } },
       };
-      await server.inject({ mode: "pause", match: "WITH RECURSIVE chain" });
+      await server.inject({ mode: "pause", name: "load-recipes" });
       const slow = post(body, key);
       await server.paused();
       const saved = await owner.save(body, key);
@@ -356,7 +357,7 @@ describe("Idempotency-Key", () => {
 test.for([
   ["a 503 from R2", { store: "r2", op: "put" }],
   ["R2's reply being lost", { store: "r2", op: "put", mode: "lose" }],
-  ["D1's reply being lost after the commit", { match: "INSERT INTO checkpoints", mode: "lose" }],
+  ["D1's reply being lost after the commit", { name: "insert-checkpoint", mode: "lose" }],
 ])("a save rides out %s, and makes exactly one checkpoint", async ([, fault]) => {
   const bytes = noise(2, 100_000);
   await server.inject(fault);

@@ -136,7 +136,7 @@ test("a longer deployment window takes hold although checkpoints keep expiring b
   for (const ttlSeconds of [10, 20]) await owner.save({ session: "busy", ttlSeconds });
   await server.advance(10);
   await server.configure({ CAIRN_RETENTION_DAYS: "90" });
-  await server.inject({ mode: "pause", match: "SELECT id FROM sessions WHERE due_at <= ?1 ORDER BY", skip: 1 });
+  await server.inject({ mode: "pause", name: "find-due-sessions", skip: 1 });
   const sweeping = server.cron();
   await server.paused();
   await server.advance(10);
@@ -204,7 +204,7 @@ test("a checkpoint that is pinned while the sweep is choosing is spared", async 
   await setSession({ maxCount: 1 });
   const { id } = await owner.save({ session: "s", name: "a" });
   await owner.save({ session: "s", name: "b" });
-  await server.inject({ mode: "pause", match: "DELETE FROM checkpoints" });
+  await server.inject({ mode: "pause", name: "delete-checkpoints" });
   const sweeping = server.cron();
   await server.paused();
   await owner.ok("PATCH", `/v1/checkpoints/${id}`, { pinned: true });
@@ -247,7 +247,7 @@ test("a job whose batch is always refused is reported, and does not use up the s
   const { id } = await owner.save({ session: "s", parts: { p: { text: "x" } } });
   await owner.ok("DELETE", `/v1/checkpoints/${id}`);
   await server.logLines();
-  await server.inject({ match: "DELETE FROM revisions", times: 1000, message: "FOREIGN KEY constraint failed" });
+  await server.inject({ name: "delete-dead-revisions", times: 1000, message: "FOREIGN KEY constraint failed" });
   expect(await server.admin.ok("POST", "/v1/admin/sweep")).toMatchObject({ failures: 1, more: true });
   expect(await server.inject()).toBe(20);
   expect((await server.logLines())[0]).toMatchObject({ job: "collect", cause: expect.stringContaining("FOREIGN KEY") });
