@@ -13,7 +13,9 @@ function contentOf(block: Buffer) {
 
 async function describeBlocks() {
   const tails = await server.sql("SELECT start, data FROM tails ORDER BY start");
-  const packed = await server.sql("SELECT start, at, b.size, key FROM blocks b JOIN packs p ON p.id = b.pack ORDER BY start");
+  const packed = await server.sql(
+    "SELECT start, at, b.size, key FROM blocks b JOIN packs p ON p.id = b.pack ORDER BY start",
+  );
   const described = tails.map(({ start, data }) => `tail at ${start} "${contentOf(Buffer.from(data, "base64"))}"`);
   for (const { start, at, size, key } of packed) {
     described.push(`in a pack at ${start} "${contentOf((await server.getObject(key)).subarray(at, at + size))}"`);
@@ -22,7 +24,9 @@ async function describeBlocks() {
 }
 
 async function describeStore() {
-  const parts = await server.sql("SELECT s.name, sequence, revision FROM parts JOIN sessions s ON s.id = session ORDER BY s.position, sequence");
+  const parts = await server.sql(
+    "SELECT s.name, sequence, revision FROM parts JOIN sessions s ON s.id = session ORDER BY s.position, sequence",
+  );
   const revisions = await server.sql("SELECT number, base, origin, recipe, dead FROM revisions ORDER BY number");
   const describeRevision = ({ number, base, origin, recipe, dead }) => {
     const numbers = JSON.parse(recipe);
@@ -63,6 +67,5 @@ test("the design document shows what each step of its example stores", async () 
   const { parts } = await owner.ok("GET", `/v1/checkpoints/${fork.id}?include=parts`);
   expect(parts.notes.text).toBe("Go to Rome. Book a room. Pack.");
   const shown = readFileSync("docs/design.md", "utf8").matchAll(/^```\n(parts {6}[^`]*)\n```$/gm);
-  console.log(states.join("\n\n"));
   expect(Array.from(shown, ([, state]) => state)).toEqual(states);
 });

@@ -181,7 +181,9 @@ describe("deltas and versions", () => {
     await server.sweep();
     await server.inject();
     expectError(await slow, 409, "BASE_GONE");
-    expect(await server.logLines()).toContainEqual(expect.objectContaining({ status: 409, failedGuards: ["bases-live"] }));
+    expect(await server.logLines()).toContainEqual(
+      expect.objectContaining({ status: 409, failedGuards: ["bases-live"] }),
+    );
     expectError(await owner.send("GET", "/v1/sessions/b"), 404, "NOT_FOUND");
   });
 
