@@ -31,11 +31,11 @@ export async function createUpload(
   const { owner } = access;
   requireQuota(access, { checkpoints: 0, storedBytes: 1 });
   const id = `up_${randomText(context, 20)}`;
-  return withMemory(context, Math.min(PACK_WRITER_BYTES, 2 * expectedSize), (lease) =>
+  return withMemory(context, Math.min(PACK_WRITER_BYTES, 2 * expectedSize), (reservation) =>
     withPackWriter(context, owner, async (packs) => {
       async function* arriving(): AsyncGenerator<Uint8Array> {
         for await (const chunk of chunks) {
-          lease.renew();
+          reservation.renew();
           yield chunk;
         }
       }

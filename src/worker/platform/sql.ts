@@ -43,28 +43,7 @@ export function named<Row>(name: string, statement: Sql<Row>): Sql<Row> {
   return sql`${raw(`/* ${name} */`)} ${statement}`;
 }
 
-/** A list as a table with the column `value`. It takes one parameter, of the 100 that D1 allows. */
-export function each(items: readonly unknown[]): Sql {
-  return sql`json_each(${JSON.stringify(items)})`;
-}
-
-/** Like `each`, in as many pieces as keep each parameter under D1's limit of 2,000,000 bytes. */
-export function eachInPieces(items: readonly unknown[]): Sql[] {
-  const pieces: string[][] = [];
-  let size = Number.POSITIVE_INFINITY;
-  for (const item of items) {
-    const text = JSON.stringify(item);
-    size += Buffer.byteLength(text) + 1;
-    if (size > 1_500_000) {
-      pieces.push([]);
-      size = Buffer.byteLength(text);
-    }
-    pieces.at(-1)?.push(text);
-  }
-  return pieces.map((piece) => sql`json_each(${`[${piece.join(",")}]`})`);
-}
-
-/** Equal values share a parameter. */
+/** Turns a statement into its text and its parameters. Equal values share a parameter. */
 export function compile(statement: Sql): { text: string; params: Param[] } {
   const numbers = new Map<Param, number>();
   const render = ({ strings, values }: Sql): string =>
