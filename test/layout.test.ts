@@ -29,7 +29,7 @@ const ORDER = {
 
   "src/adapters": ["shared", "claude langgraph openai-agents"],
 
-  "src/cli": ["base", "workspace server", "agents", "actions", "commands"],
+  "src/cli": ["base", "secrets", "workspace server", "agents", "actions", "commands"],
   "src/cli/workspace": ["local", "git", "capture stored", "save", "restore"],
   "src/cli/agents": ["queue", "core", "claude"],
   "src/cli/commands": ["shared"],

@@ -29,14 +29,26 @@ export function isHeader(header: Fields): header is Fields & WorkspaceHeader {
 }
 
 function isGitState(value: unknown): boolean {
-  const { branch, commit, remote, upstream, unpushed } = fieldsOf(value);
+  const { branch, commit, remote, upstream, unpushed, withheld } = fieldsOf(value);
   return (
     (branch !== undefined || commit !== undefined) &&
     absentOr(branch, isWord) &&
     absentOr(commit, isCommit) &&
     absentOr(upstream, isWord) &&
     absentOr(remote, () => isWord(fieldsOf(remote).name) && isWord(fieldsOf(remote).url)) &&
-    absentOr(unpushed, isUnpushed)
+    absentOr(unpushed, isUnpushed) &&
+    absentOr(withheld, isWithheld)
+  );
+}
+
+function isWithheld(value: unknown): boolean {
+  const { causes, count, branches, head } = fieldsOf(value);
+  const isCause = (cause: unknown): boolean => {
+    const { commit, reason, path } = fieldsOf(cause);
+    return isCommit(commit) && isText(reason) && absentOr(path, isText);
+  };
+  return (
+    isListOf(causes, isCause) && isCount(count) && isListOf(branches, isText) && absentOr(fieldsOf(head).base, isCommit)
   );
 }
 

@@ -36,6 +36,30 @@ export interface GitState {
   /** The remote's branch that `branch` tracks. */
   upstream?: string;
   unpushed?: Unpushed;
+  withheld?: Withheld;
+}
+
+/**
+ * The unpushed commits that the packs leave out: those that hold what the rules keep out of the files, and all that
+ * build on them.
+ */
+export interface Withheld {
+  /** The commits that hold such a thing, oldest first. At most 100 are listed, with at least one for each reason. */
+  causes: WithheldCommit[];
+  /** How many commits are left out in all. */
+  count: number;
+  /** The local branches that end in one of them. `Unpushed.branches` has each at its newest commit that is carried. */
+  branches: string[];
+  /** Set if HEAD's commit is left out. `base` is its newest ancestor that is carried or pushed, if it has one. */
+  head?: { base?: string };
+}
+
+export interface WithheldCommit {
+  commit: string;
+  /** `secret` or `too-large`. */
+  reason: string;
+  /** The file that is the cause. Absent if the cause is the commit's message. */
+  path?: string;
 }
 
 /** The commits that the remote lacks. */

@@ -6,10 +6,10 @@ import { describeBytes, LIMITS, MIB } from "../../../protocol/limits.js";
 import { hashOf, RESTORE_TEMP_NAME, readChunks, realPath, statIfPresent } from "../../base/disk.js";
 import { CliError, hasCode } from "../../base/errors.js";
 import { cacheFolder, claudeConfigFolder, configFolder, stateFolder } from "../../base/folders.js";
+import { hasSecretContent, hasSecretName } from "../../secrets/files.js";
 import type { LocalStore, StoredObject } from "../local/store.js";
 import { parsePatterns } from "./ignore-rules.js";
 import type { ScanRules } from "./rules.js";
-import { hasSecretContent, hasSecretName } from "./secrets.js";
 
 const DEFAULT_MAX_FILE_SIZE = 100 * MIB;
 /**

@@ -7,6 +7,7 @@ import { quote } from "../../../protocol/errors.js";
 import { RESTORE_TEMP_NAME, realPath, statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
 import type { Progress } from "../../base/reporter.js";
+import { hasSecretName } from "../../secrets/files.js";
 import {
   type Capture,
   captureWorkspace,
@@ -19,7 +20,6 @@ import { listReplaceable, rememberFormerlyIgnored } from "../capture/formerly-ig
 import { parsePatterns } from "../capture/ignore-rules.js";
 import { hasRepository, type Listing } from "../capture/listing.js";
 import { type ScanRules, SKIP_NOTHING } from "../capture/rules.js";
-import { hasSecretName } from "../capture/secrets.js";
 import { createRepository, obtainCommit } from "../git/fetch.js";
 import { absoluteRemote, GitError, tryGit } from "../git/run.js";
 import { readHead } from "../git/state.js";
