@@ -4,6 +4,7 @@ import type { Usage } from "../protocol/owners.js";
 import type { Identity } from "../protocol/tokens.js";
 import type { VerifyReport, VerifyRequest } from "../protocol/verify.js";
 import { localError } from "./base/errors.js";
+import { checkNames, checkOptions } from "./base/options.js";
 import { PartCache } from "./content/cache.js";
 import { Content } from "./content/content.js";
 import { Admin } from "./routes/admin.js";
@@ -17,6 +18,7 @@ import { SessionHandle } from "./session/handle.js";
 import type { Parts, SessionOptions } from "./session/options.js";
 import type { Fetch } from "./transport/attempt.js";
 import { Http, type RequestOptions } from "./transport/http.js";
+import { hasPrivateHost } from "./transport/private-host.js";
 import type { ByteSource } from "./transport/streams.js";
 import { baseUrl } from "./transport/url.js";
 
@@ -25,10 +27,17 @@ export interface CairnOptions extends Omit<RequestOptions, "signal"> {
   url?: string;
   /** The default is `CAIRN_TOKEN`. */
   token?: string;
+  /**
+   * Sends the token over plain `http://` even to a host that is not loopback or private. The default is true if
+   * `CAIRN_ALLOW_HTTP` is `1` or `true`.
+   */
+  allowHttp?: boolean;
   fetch?: Fetch;
   /** The most memory for the parts that the client keeps to compute deltas against. The default is 256 MiB. */
   cacheBytes?: number;
 }
+
+export const CLIENT_OPTIONS = ["url", "token", "allowHttp", "fetch", "timeoutMs", "retries", "cacheBytes"] as const;
 
 function environment(name: string): string | undefined {
   return (globalThis as { process?: { env?: Record<string, string | undefined> } }).process?.env?.[name] || undefined;
@@ -51,11 +60,18 @@ export class Cairn {
   private readonly cache: PartCache;
 
   constructor(options: CairnOptions = {}) {
+    checkOptions("new Cairn()", options, CLIENT_OPTIONS);
     const token = (options.token ?? environment("CAIRN_TOKEN"))?.trim();
     if (token && /[^ -~]/.test(token)) {
       throw localError("UNAUTHORIZED", "The token has a character that a header cannot carry, such as a line break");
     }
     this.url = baseUrl(options.url ?? environment("CAIRN_URL") ?? "http://127.0.0.1:8787");
+    const allowHttp = options.allowHttp ?? /^(1|true)$/i.test(environment("CAIRN_ALLOW_HTTP") ?? "");
+    if (token && allowHttp !== true && this.url.startsWith("http:") && !hasPrivateHost(this.url)) {
+      throw localError("BAD_REQUEST", `The token is not sent to ${this.url}, because plain http would expose it`, {
+        hint: "Use https. If the network is trusted, set CAIRN_ALLOW_HTTP=1, or the SDK's option allowHttp.",
+      });
+    }
     this.http = new Http({
       url: this.url,
       token,
@@ -76,9 +92,17 @@ export class Cairn {
 
   /**
    * Makes a handle that saves to and loads from one session. It sends nothing until it is used. Without an id, it uses
-   * `defaultSession`.
+   * `defaultSession`. An id that is given as undefined is refused, because its caller meant some other session.
    */
-  session<Shape extends object = Parts>(id?: string, options: SessionOptions = {}): SessionHandle<Shape> {
+  session<Shape extends object = Parts>(options?: SessionOptions): SessionHandle<Shape>;
+  session<Shape extends object = Parts>(id: string, options?: SessionOptions): SessionHandle<Shape>;
+  session<Shape extends object = Parts>(...given: [(string | SessionOptions)?, SessionOptions?]): SessionHandle<Shape> {
+    const [first, second = {}] = given;
+    const onlyOptions = given.length === 1 && typeof first === "object" && first !== null;
+    const [id, options] = onlyOptions ? [undefined, first] : [first as string | undefined, second];
+    if (given.length > 0 && !onlyOptions) checkNames("cairn.session()", { id }, ["id"]);
+    checkOptions("cairn.session()", options, ["namespace", "parentSession", "expectedHead"]);
+    checkNames("cairn.session()", options, ["namespace", "parentSession"]);
     const { checkpoints, sessions, content, cache } = this;
     const defaultSession = (given?: RequestOptions): Promise<string> => this.defaultSession(given);
     return new SessionHandle({ checkpoints, sessions, content, cache, defaultSession }, id, options);

@@ -1,6 +1,7 @@
 import type { SessionKey, SessionStore, SessionStoreEntry, SessionSummaryEntry } from "@anthropic-ai/claude-agent-sdk";
-import { type Cairn, type CairnOptions, isCairnError } from "../../client/index.js";
-import { connect, unlessMissing } from "../shared/client.js";
+import { checkNames, givenFields } from "../../client/base/options.js";
+import { type Cairn, CairnError, type CairnOptions } from "../../client/index.js";
+import { connect, defaultSessionIfAny, ERASE, unlessMissing } from "../shared/client.js";
 import { KeyedQueue } from "../shared/keyed-queue.js";
 import { mainName, projectPrefix, transcriptName, unescapeSegment } from "./names.js";
 import { type Transcript, Transcripts } from "./transcripts.js";
@@ -25,7 +26,8 @@ export class CairnSessionStore implements SessionStore {
   private root: Promise<string | undefined> | undefined;
 
   constructor(options: CairnSessionStoreOptions = {}) {
-    this.cairn = connect(options);
+    this.cairn = connect("new CairnSessionStore()", options, ["session"]);
+    checkNames("new CairnSessionStore()", options, ["session"]);
     this.transcripts = new Transcripts(this.cairn, options.cacheBytes ?? CACHE_BYTES);
     if (options.session !== undefined) this.root = Promise.resolve(options.session);
   }
@@ -64,12 +66,17 @@ export class CairnSessionStore implements SessionStore {
     return summaries;
   }
 
-  /** Deleting a main transcript also deletes its subkeys, such as the transcripts of its subagents. */
+  /**
+   * Erases a transcript, even if it has pinned checkpoints. Deleting a main transcript also deletes its subkeys, such
+   * as the transcripts of its subagents.
+   */
   async delete(key: SessionKey): Promise<void> {
     const { cairn } = this;
-    await this.enqueue(key, ({ session, limited }) =>
-      unlessMissing(cairn.sessions.delete(session), { cairn, session, limited }),
-    );
+    await this.enqueue(key, async (transcript) => {
+      const { session, limited } = transcript;
+      const deleted = await unlessMissing(cairn.sessions.delete(session, ERASE), { cairn, session, limited });
+      if (!deleted) await this.refuseIfStoredElsewhere(transcript);
+    });
   }
 
   async listSubkeys(key: { projectKey: string; sessionId: string }): Promise<string[]> {
@@ -83,6 +90,24 @@ export class CairnSessionStore implements SessionStore {
     return transcriptName(await this.findRoot(), key);
   }
 
+  /**
+   * Fails if a transcript that this store does not have lies under another root, as it does when it was written with
+   * another `CAIRN_SESSION`. The caller would otherwise believe it erased. It may be another job's, so it is not deleted.
+   */
+  private async refuseIfStoredElsewhere({ key, session }: Transcript): Promise<void> {
+    const name = transcriptName(undefined, key);
+    for await (const { id } of this.cairn.sessions.list({ search: name, limit: 100 })) {
+      if (id === session || !`/${id}`.endsWith(`/${name}`)) continue;
+      const store = id === name ? "no session" : `the session ${JSON.stringify(id.slice(0, -name.length - 1))}`;
+      const message = `The transcript was not deleted: it is stored as ${JSON.stringify(id)}, outside this store`;
+      throw new CairnError("CONFLICT", message, {
+        status: 409,
+        hint: `Delete it through a store with ${store}, which the option session or CAIRN_SESSION sets.`,
+        details: { session: id },
+      });
+    }
+  }
+
   /** The transcripts whose names start with `prefix`. A session that only has sub-sessions is not one. */
   private async listTranscripts(
     prefix: string,
@@ -90,7 +115,7 @@ export class CairnSessionStore implements SessionStore {
     root: string | undefined,
   ): Promise<{ rest: string; mtime: number }[]> {
     const { cairn } = this;
-    const request = cairn.sessions.list({ prefix, parentSession, limit: 100 }).toArray();
+    const request = cairn.sessions.list(givenFields({ prefix, parentSession, limit: 100 })).toArray();
     const sessions = await (parentSession === undefined
       ? request
       : unlessMissing(request, { cairn, session: parentSession, limited: root !== undefined }));
@@ -119,8 +144,7 @@ export class CairnSessionStore implements SessionStore {
    * The session that all transcripts are kept under, or undefined for none. A failed request is tried again next time.
    */
   private findRoot(): Promise<string | undefined> {
-    this.root ??= this.cairn.defaultSession().catch((error: unknown) => {
-      if (isCairnError(error, "BAD_REQUEST") && error.requestId === undefined) return undefined;
+    this.root ??= defaultSessionIfAny(this.cairn).catch((error: unknown) => {
       this.root = undefined;
       throw error;
     });

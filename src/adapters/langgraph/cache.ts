@@ -13,11 +13,6 @@ export interface RawCheckpoint extends Address {
   parentKey: string | undefined;
   versions: ChannelVersions;
   parts: HeldParts;
-  /**
-   * True if `getTuple` last asked for it by id, as time travel does. A save on it is then a deliberate branch, which
-   * `onConflict: "fail"` allows.
-   */
-  requestedById?: boolean;
 }
 
 interface Entry {

@@ -10,8 +10,9 @@ import {
   type PendingWrite,
   type SerializerProtocol,
 } from "@langchain/langgraph-checkpoint";
+import { checkNames } from "../../client/base/options.js";
 import type { Cairn, CairnOptions } from "../../client/index.js";
-import { connect } from "../shared/client.js";
+import { connect, ERASE } from "../shared/client.js";
 import { CheckpointCache, type RawCheckpoint } from "./cache.js";
 import { historiesAt } from "./history.js";
 import { deserialise } from "./layout.js";
@@ -26,13 +27,14 @@ import {
   unlessThreadMissing,
 } from "./read.js";
 import { decodeRecords, isWrite } from "./records.js";
+import { Runs } from "./runs.js";
 import { saveCheckpoint, saveWrites } from "./save.js";
 
 export interface CairnSaverOptions extends CairnOptions {
   serde?: SerializerProtocol;
   /**
-   * When two runs go on from the same checkpoint at once: `branch` (the default) keeps both in the history, and the
-   * last to save is the thread's state; `fail` makes the second to save fail with `HEAD_MOVED`.
+   * When two runs go on from the same checkpoint at once: `fail` (the default) makes the second to save fail with
+   * `HEAD_MOVED`; `branch` keeps both in the history, and the last to save is the thread's state.
    */
   onConflict?: "branch" | "fail";
   /** New threads become sub-sessions of this session, which must exist. A token that is limited to it is then enough. */
@@ -47,7 +49,8 @@ export class CairnSaver extends BaseCheckpointSaver {
   /** The saver's client, to fork, export or pin threads with. */
   readonly cairn: Cairn;
   private readonly context: SaverContext;
-  private readonly exclusive: boolean;
+  private readonly failsOnConflict: boolean;
+  private readonly runs = new Runs();
   /**
    * The checkpoint behind each config that the saver has returned. LangGraph passes that same config object when it
    * asks for the tuple's delta channels, so they need no second request.
@@ -56,22 +59,24 @@ export class CairnSaver extends BaseCheckpointSaver {
 
   constructor(options: CairnSaverOptions = {}) {
     super(options.serde);
-    const { onConflict = "branch", parentSession, cacheBytes = CACHE_BYTES } = options;
+    this.cairn = connect("new CairnSaver()", options, ["serde", "onConflict", "parentSession"]);
+    checkNames("new CairnSaver()", options, ["parentSession"]);
+    const { onConflict = "fail", parentSession, cacheBytes = CACHE_BYTES } = options;
     if (onConflict !== "branch" && onConflict !== "fail") {
       throw new TypeError(`onConflict must be "branch" or "fail", not ${JSON.stringify(onConflict)}`);
     }
-    this.cairn = connect(options);
     this.context = { cairn: this.cairn, cache: new CheckpointCache(cacheBytes), saver: this, parentSession };
-    this.exclusive = onConflict === "fail";
+    this.failsOnConflict = onConflict === "fail";
   }
 
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
     if (config.configurable?.thread_id === undefined) return undefined;
     const key = keyOf(config);
-    const fetched = await read(this.context, placeOf(config), key);
-    if (!fetched) return undefined;
-    fetched.raw.requestedById = key !== undefined;
-    return this.tupleOf(fetched, config);
+    const place = placeOf(config);
+    const fetched = await read(this.context, place, key);
+    if (key === undefined) this.runs.readLatest(config, place, fetched?.raw.key, fetched?.writes);
+    else this.runs.readById(config, { ...place, key });
+    return fetched && this.tupleOf(fetched, config);
   }
 
   async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
@@ -86,15 +91,18 @@ export class CairnSaver extends BaseCheckpointSaver {
     newVersions: ChannelVersions,
   ): Promise<RunnableConfig> {
     const address = { ...placeOf(config), key: toName(checkpoint.id) };
-    const { exclusive } = this;
+    const parentKey = keyOf(config);
+    const continues = this.runs.continuesThread(config, address, parentKey, metadata);
     await saveCheckpoint(this.context, {
       address,
-      parentKey: keyOf(config),
+      parentKey,
+      parentWrites: this.runs.writesSeen(config, address, parentKey),
       checkpoint,
       metadata,
       newVersions,
-      exclusive,
+      exclusive: this.failsOnConflict && continues,
     });
+    this.runs.saved(config, address, continues);
     return configOf(address, config.configurable?.thread_id);
   }
 
@@ -103,13 +111,15 @@ export class CairnSaver extends BaseCheckpointSaver {
     const key = keyOf(config);
     if (key === undefined)
       throw new TypeError("configurable.checkpoint_id must name the checkpoint that was written to");
-    await saveWrites(this.context, { ...place, key }, writes, { task: taskId, path: taskPath });
+    const address = { ...place, key };
+    const saved = await saveWrites(this.context, address, writes, { task: taskId, path: taskPath });
+    this.runs.wrote(config, address, saved);
   }
 
-  /** Deletes the thread's session. Its forks stay. */
+  /** Deletes the thread's session, even if it has pinned checkpoints. Its forks stay. */
   async deleteThread(threadId: string): Promise<void> {
     const session = sessionOf(threadId);
-    await unlessThreadMissing(this.context, session, this.cairn.sessions.delete(session));
+    await unlessThreadMissing(this.context, session, this.cairn.sessions.delete(session, ERASE));
     this.context.cache.dropSession(session);
   }
 

@@ -1,5 +1,6 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { CheckpointListOptions } from "@langchain/langgraph-checkpoint";
+import { givenFields } from "../../client/base/options.js";
 import { sameValue } from "../../client/base/same-value.js";
 import { type CheckpointListParams, LIMITS } from "../../client/index.js";
 import { SAVER_METADATA, SOURCES } from "./layout.js";
@@ -14,7 +15,7 @@ export async function* listCheckpoints(
 ): AsyncGenerator<FetchedCheckpoint, void> {
   if (limit <= 0) return;
   const { thread_id, checkpoint_ns } = config.configurable ?? {};
-  const session = isGiven(thread_id) ? sessionOf(thread_id) : undefined;
+  const session = thread_id === undefined ? undefined : sessionOf(thread_id);
   const namespace = isGiven(checkpoint_ns) ? namespaceOf(checkpoint_ns) : undefined;
   const beforeKey = keyOf(before);
   const beforeSequence = await sequenceOf(context, session, namespace, beforeKey);
@@ -24,14 +25,14 @@ export async function* listCheckpoints(
   const wanted = Object.entries(filter).filter(([, value]) => value !== undefined);
   const source = SOURCES.includes(filter.source) ? filter.source : undefined;
   const serverDecides = beforeId === undefined && wanted.length === (source ? 1 : 0);
-  const query: CheckpointListParams = {
+  const query: CheckpointListParams = givenFields({
     session,
     namespace,
     key: keyOf(config),
     beforeSequence,
-    metadata: { ...SAVER_METADATA, source },
+    metadata: givenFields({ ...SAVER_METADATA, source }),
     limit: Math.min(LIMITS.pageItems, serverDecides ? Math.ceil(limit) : Number.POSITIVE_INFINITY),
-  };
+  });
   const items = resolveEach(context, (content) => context.cairn.checkpoints.list({ ...query, ...content }));
   for (let left = limit; left > 0; ) {
     const next = await (session !== undefined && left === limit
@@ -56,7 +57,7 @@ async function sequenceOf(
   if (session === undefined || key === undefined) return undefined;
   const cached = context.cache.get({ session, namespace: namespace ?? "", key });
   if (cached) return cached.sequence;
-  const lookup = context.cairn.checkpoints.list({ session, namespace, key, limit: 1 }).first();
+  const lookup = context.cairn.checkpoints.list(givenFields({ session, namespace, key, limit: 1 })).first();
   return (await unlessThreadMissing(context, session, lookup))?.sequence;
 }
 

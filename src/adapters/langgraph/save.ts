@@ -23,6 +23,8 @@ import { indexOfWrite, type Write } from "./records.js";
 export interface Put {
   address: Address;
   parentKey: string | undefined;
+  /** The parent's pending writes as the caller saw them, if that is known. */
+  parentWrites: Write[] | undefined;
   checkpoint: Checkpoint;
   metadata: CheckpointMetadata;
   newVersions: ChannelVersions;
@@ -39,16 +41,15 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
   const replayed = replayedChannels(checkpoint, metadata);
   const original = originalOf(context, put);
   let parent = parentKey === undefined ? undefined : cache.get({ ...address, key: parentKey });
-  let writes = parent && cache.writes(parent);
+  let writes = parent && (put.parentWrites ?? cache.writes(parent));
   const versions = { ...checkpoint.channel_versions };
   const draft = await draftValues(context, put, parent, replayed.length);
 
-  const guarded = put.exclusive && address.namespace === "" && metadata?.source !== "fork";
-  if (parentKey !== undefined && ((guarded && !parent) || (replayed.length > 0 && !writes && !original))) {
+  if (parentKey !== undefined && ((put.exclusive && !parent) || (replayed.length > 0 && !writes && !original))) {
     const stored = await read(context, address, parentKey);
     if (!stored) throw parentGone(put);
     parent ??= stored.raw;
-    writes = stored.writes;
+    writes = put.parentWrites ?? stored.writes;
   }
   let histories: Histories = new Map(replayed.map((channel) => [channel, new Uint8Array()]));
   if (original) histories = await historiesAt(context, original, replayed);
@@ -64,7 +65,7 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
     ...address,
     parentSession: context.parentSession,
     ...(parentKey === undefined ? { parent: null } : { parentKey }),
-    expectedHead: guarded && !parent?.requestedById ? (parent?.id ?? null) : undefined,
+    expectedHead: put.exclusive ? (parent?.id ?? null) : undefined,
     step: Number.isSafeInteger(metadata?.step) ? metadata.step : undefined,
     metadata: { ...SAVER_METADATA, source: SOURCES.includes(metadata?.source) ? metadata.source : undefined },
     ...(contents.size === draft.size
@@ -82,6 +83,7 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
     cache.addSaved({ ...address, id, sequence, parentKey, versions, parts });
   } catch (error) {
     if (isCairnError(error, "CONFLICT", "HEAD_MOVED") && (await isSaved(context, address, draft))) return;
+    if (isCairnError(error, "HEAD_MOVED")) throw error.details.head ? threadMoved(put, error) : parentGone(put, error);
     if (!isCairnError(error, "NOT_FOUND") || error.details.reason !== "parent" || parentKey === undefined) throw error;
     if (!original) throw parentGone(put, error);
     // LangGraph gives a copy the same parent as its original, and that parent has been deleted or has expired. Save the
@@ -100,8 +102,8 @@ export async function saveWrites(
   address: Address,
   pending: readonly PendingWrite[],
   { task, path }: Pick<Write, "task" | "path">,
-): Promise<void> {
-  if (pending.length === 0) return;
+): Promise<Write[]> {
+  if (pending.length === 0) return [];
   const writes = await Promise.all(
     pending.map(async ([channel, value], position): Promise<Write> => {
       const { type, bytes } = await serialise(saver.serde, value);
@@ -110,6 +112,7 @@ export async function saveWrites(
   );
   await attachWrites(cairn, address, parentSession, writes);
   cache.addWrites(address, writes);
+  return writes;
 }
 
 /**
@@ -185,6 +188,17 @@ async function isSaved(context: SaverContext, address: Address, draft: Draft): P
 
 function asContent(part: PartContent | HeldPart): PartContent {
   return "source" in part ? part : { source: part.bytes, contentType: part.contentType };
+}
+
+function threadMoved({ address }: Put, cause: CairnError): CairnError {
+  const message = `Another run has moved the thread ${JSON.stringify(address.session)} on, so this run's step was not saved (HEAD_MOVED)`;
+  return new CairnError("HEAD_MOVED", message, {
+    status: cause.status,
+    hint: 'Invoke the graph again when the other run has ended. To let runs branch, set onConflict: "branch".',
+    details: cause.details,
+    requestId: cause.requestId,
+    cause,
+  });
 }
 
 function parentGone({ address, parentKey }: Put, cause?: unknown): CairnError {

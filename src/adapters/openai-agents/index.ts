@@ -4,18 +4,25 @@ import type {
   SessionHistoryTransactionAwareSession,
 } from "@openai/agents-core";
 import { sha256 } from "#crypto";
-import { utf8Bytes } from "../../client/base/bytes.js";
+import { randomKey, utf8Bytes } from "../../client/base/bytes.js";
+import { localError } from "../../client/base/errors.js";
+import { checkNames } from "../../client/base/options.js";
 import { type Cairn, CairnError, type CairnOptions, type SessionHandle } from "../../client/index.js";
 import { concatBytes } from "../../protocol/delta.js";
-import { connect, JSON_LINES } from "../shared/client.js";
+import { connect, defaultSessionIfAny, JSON_LINES } from "../shared/client.js";
 import { retryOnHeadMoved } from "../shared/head-moved.js";
 import { KeyedQueue } from "../shared/keyed-queue.js";
 import { endsLine, splitLines } from "../shared/lines.js";
+import { eraseConversation } from "./erase.js";
 import { decodeItem, describeLines, encodeItems } from "./items.js";
 
 export interface CairnSessionOptions extends CairnOptions {
-  /** The default is `CAIRN_SESSION`, or else the session that the token is limited to. */
+  /** The default is `CAIRN_SESSION`, or else the session that the token is limited to, or else a new random id. */
+  sessionId?: string;
+  /** The same as `sessionId`, under the name that the rest of Cairn uses. */
   session?: string;
+  /** The items that the conversation starts with, if the session has nothing saved when it is first used. */
+  initialItems?: AgentInputItem[];
 }
 
 /** The parts of a checkpoint. Any others that the session has are left as they are. */
@@ -28,7 +35,9 @@ interface Stored {
 }
 
 type Changes = { [Name in keyof Stored]?: Stored[Name] | null };
+type Plan = (stored: Stored) => Changes | undefined | Promise<Changes | undefined>;
 
+const SAVE_OPTIONS = { contentTypes: { history: JSON_LINES } };
 const PARTS = ["history", "operations", "runState"] as const;
 const DIGEST_DIGITS = 32;
 
@@ -36,21 +45,25 @@ const DIGEST_DIGITS = 32;
 export class CairnSession implements SessionHistoryTransactionAwareSession {
   /** The session's client, to fork, export or delete it with. */
   readonly cairn: Cairn;
-  private readonly handle: SessionHandle<Stored>;
   private readonly queue = new KeyedQueue();
-  private id: string | undefined;
+  private readonly givenId: string | undefined;
+  private readonly initialLines: Uint8Array[];
+  private opening: Promise<{ id: string; handle: SessionHandle<Stored> }> | undefined;
   /** The parts of the head that the handle last saw. Undefined before the first load, and after a failure. */
   private headParts: Stored | undefined;
 
   constructor(options: CairnSessionOptions = {}) {
-    this.cairn = connect(options);
-    this.id = options.session;
-    this.handle = this.cairn.session<Stored>(options.session);
+    this.cairn = connect("new CairnSession()", options, ["sessionId", "session", "initialItems"]);
+    checkNames("new CairnSession()", options, ["sessionId", "session"]);
+    this.givenId = options.sessionId ?? options.session;
+    if (this.givenId !== (options.session ?? options.sessionId)) {
+      throw localError("BAD_REQUEST", "new CairnSession() was given a sessionId and a session that differ");
+    }
+    this.initialLines = encodeItems(options.initialItems ?? []);
   }
 
   async getSessionId(): Promise<string> {
-    this.id ??= await this.cairn.defaultSession();
-    return this.id;
+    return this.givenId ?? (await this.open()).id;
   }
 
   async getItems(limit?: number): Promise<AgentInputItem[]> {
@@ -74,11 +87,17 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
     return popped && decodeItem(popped);
   }
 
-  /** Starts an empty conversation. The earlier checkpoints stay until they expire, or the session is deleted. */
+  /** Erases the conversation and any waiting run from every checkpoint, pinned or not. It needs the scope `delete`. */
   async clearSession(): Promise<void> {
-    await this.change((stored) =>
-      Object.keys(stored).length === 0 ? undefined : { history: null, operations: null, runState: null },
-    );
+    const dropParts = (): Promise<void> =>
+      this.commit((stored) =>
+        Object.keys(stored).length === 0 ? undefined : { history: null, operations: null, runState: null },
+      );
+    await this.queue.run("", async () => {
+      this.headParts = undefined;
+      await eraseConversation(this.cairn, (await this.open()).id, PARTS, dropParts);
+      this.headParts = undefined;
+    });
   }
 
   /**
@@ -130,39 +149,60 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
     return (await this.queue.run("", () => this.load())).runState;
   }
 
+  /** Finds the session's id and stores the initial items, once. After a failure, the next call tries again. */
+  private open(): Promise<{ id: string; handle: SessionHandle<Stored> }> {
+    this.opening ??= (async () => {
+      const id = this.givenId ?? (await defaultSessionIfAny(this.cairn)) ?? randomKey();
+      const handle = this.cairn.session<Stored>(id);
+      if (this.initialLines.length === 0) return { id, handle };
+      await retryOnHeadMoved(async () => {
+        if (!(await handle.load({ parts: [] }))) await handle.save(historyOf(this.initialLines), SAVE_OPTIONS);
+      });
+      return { id, handle };
+    })().catch((error: unknown) => {
+      this.opening = undefined;
+      throw error;
+    });
+    return this.opening;
+  }
+
   private async load(): Promise<Stored> {
+    const { handle } = await this.open();
     this.headParts = undefined;
-    this.headParts = (await this.handle.load({ parts: PARTS }))?.parts ?? {};
+    this.headParts = (await handle.load({ parts: PARTS }))?.parts ?? {};
     return this.headParts;
+  }
+
+  private change(plan: Plan): Promise<void> {
+    return this.queue.run("", () => this.commit(plan));
   }
 
   /**
    * Saves the changes that `plan` computes from the head's parts. If another process has moved the head, it plans
    * again.
    */
-  private change(plan: (stored: Stored) => Changes | undefined | Promise<Changes | undefined>): Promise<void> {
-    return this.queue.run("", () =>
-      retryOnHeadMoved(async () => {
-        let stored = this.headParts;
-        // Plan on the cached parts first: if they are out of date, the save fails and this runs again. But if the plan
-        // throws or changes nothing, no save checks them, so load the head and plan once more.
-        let changes =
-          stored &&
-          (await Promise.resolve(stored)
-            .then(plan)
-            .catch(() => undefined));
-        if (!changes) {
-          stored = await this.load();
-          changes = await plan(stored);
-        }
-        if (!changes) return;
-        this.headParts = undefined;
-        await this.handle.save(changes, { contentTypes: { history: JSON_LINES } });
-        this.headParts = Object.fromEntries(
-          Object.entries({ ...stored, ...changes }).filter(([, part]) => part !== null),
-        );
-      }),
-    );
+  private async commit(plan: Plan): Promise<void> {
+    const { handle } = await this.open();
+    await retryOnHeadMoved(async () => {
+      let stored = this.headParts;
+      // Plan on the cached parts first: if they are out of date, the save fails and this runs again. But if the plan
+      // throws or changes nothing, no save checks them, so load the head and plan once more.
+      let changes =
+        stored &&
+        (await Promise.resolve(stored)
+          .then(plan)
+          .catch(() => undefined));
+      if (!changes) {
+        stored = await this.load();
+        changes = await plan(stored);
+      }
+      if (!changes) return;
+      this.headParts = undefined;
+      await handle.save(changes, SAVE_OPTIONS);
+      this.headParts = Object.fromEntries(
+        Object.entries({ ...stored, ...changes }).filter(([, part]) => part !== null),
+      );
+    });
   }
 }
 

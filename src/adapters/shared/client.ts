@@ -1,13 +1,35 @@
+import { checkOptions } from "../../client/base/options.js";
+import { CLIENT_OPTIONS } from "../../client/cairn.js";
 import { Cairn, type CairnOptions, isCairnError } from "../../client/index.js";
 import { isMissingSubSession } from "../../client/routes/missing-sub-session.js";
 
 export const JSON_LINES = "application/x-ndjson";
 
+/** The options of an adapter's deletes. A framework deletes in order to erase, so a pin must not hold anything back. */
+export const ERASE = { force: true, dryRun: false };
+
 /** The frameworks give up after one failed write, so adapters retry for longer than the SDK does: up to about 45 s. */
 const RETRIES = 9;
 
-export function connect(options: CairnOptions): Cairn {
-  return new Cairn({ ...options, retries: options.retries ?? RETRIES });
+/** Makes an adapter's client. Any option that is neither the client's nor among the adapter's `own` is refused. */
+export function connect<Options extends CairnOptions>(
+  caller: string,
+  options: Options,
+  own: readonly (keyof Options & string)[],
+): Cairn {
+  checkOptions(caller, options, [...own, ...CLIENT_OPTIONS]);
+  const forClient: CairnOptions = Object.fromEntries(CLIENT_OPTIONS.map((name) => [name, options[name]]));
+  return new Cairn({ ...forClient, retries: options.retries ?? RETRIES });
+}
+
+/** The client's default session, or undefined if neither `CAIRN_SESSION` nor the token names one. */
+export async function defaultSessionIfAny(cairn: Cairn): Promise<string | undefined> {
+  try {
+    return await cairn.defaultSession();
+  } catch (error) {
+    if (isCairnError(error, "BAD_REQUEST") && error.requestId === undefined) return undefined;
+    throw error;
+  }
 }
 
 /**

@@ -90,7 +90,8 @@ async function requireHealthy(url: string): Promise<void> {
  * link.
  */
 async function signIn(url: string, adminToken: string): Promise<Pick<Started, "token" | "timeline">> {
-  const { owners } = new Cairn({ url, token: adminToken }).admin;
+  // The server is this process, so the token stays on the machine whichever address it listens on.
+  const { owners } = new Cairn({ url, token: adminToken, allowHttp: true }).admin;
   for await (const owner of owners.list({ order: "asc", limit: 1 })) {
     if (owner.name !== FIRST_OWNER) return {};
     const { token } = await owners.createToken(owner.id, { name: "timeline link", ttlSeconds: 86_400 });

@@ -26,6 +26,8 @@ export function connect(token: string, onUnauthorized?: () => void): Cairn {
   return new Cairn({
     url: location.origin,
     token,
+    // The page came from this origin, so whoever runs the server has already chosen between http and https.
+    allowHttp: true,
     // A person is waiting for the answer and has a button to try again, so one retry is enough.
     retries: 1,
     fetch: async (url, init) => {

@@ -159,7 +159,7 @@ test("a slow read of a checkpoint does not hide the writes that were added to it
     if (line.endsWith("/latest")) await meanwhile();
     return response;
   });
-  const saver = new CairnSaver({ ...owner, fetch: wire.fetch });
+  const saver = new CairnSaver({ ...owner, fetch: wire.fetch, onConflict: "branch" });
   const metadata = { source: "loop", step: 1, parents: {}, counters_since_delta_snapshot: { log: [1, 1] } };
   const parent = await put(saver, thread());
   meanwhile = async () => {

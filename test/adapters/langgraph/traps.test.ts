@@ -162,22 +162,22 @@ describe("branches", () => {
     return { results, ends: ends.sort(), latest: await texts(graph) };
   }
 
-  test("two runs at once both stay in the history", async () => {
-    const { results, ends, latest } = await race({});
+  test("with onConflict branch, two runs at once both stay in the history", async () => {
+    const { results, ends, latest } = await race({ onConflict: "branch" });
     expect(results.map(({ status }) => status)).toEqual(["fulfilled", "fulfilled"]);
     expect(ends).toEqual([conversation("zero", "a"), conversation("zero", "b")]);
     expect(ends).toContainEqual(latest);
   });
 
-  test("with onConflict fail, the loser of two runs at once fails", async () => {
-    const { results, ends, latest } = await race({ onConflict: "fail" });
+  test("the loser of two runs at once fails", async () => {
+    const { results, ends, latest } = await race({});
     expect(results.filter(({ reason }) => reason).map(({ reason }) => reason.code)).toEqual(["HEAD_MOVED"]);
     expect(latest).toEqual(conversation("zero", results[0].reason ? "b" : "a"));
     expect(ends).toEqual([latest]);
   });
 
-  test("with onConflict fail, time travel still works", async () => {
-    const { saver } = await savers({ onConflict: "fail" });
+  test("time travel is no conflict", async () => {
+    const { saver } = await savers();
     const graph = chat(saver);
     await say(graph, "one");
     const { config } = await graph.getState(thread());

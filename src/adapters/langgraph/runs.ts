@@ -1,0 +1,94 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { CheckpointMetadata } from "@langchain/langgraph-checkpoint";
+import { LRUCache } from "lru-cache";
+import type { Address, Place } from "./names.js";
+import type { Write } from "./records.js";
+
+/** What one call of `invoke` or `stream` knows of its thread. */
+interface Run {
+  /** The checkpoint that the run takes to be the thread's latest. Undefined if it asked for one by id. */
+  latest?: string;
+  /** If the run read that checkpoint: the pending writes that it read with it, followed by its own. */
+  writes?: Write[];
+}
+
+const REMEMBERED = 10_000;
+
+/**
+ * Tells a `put` that continues a thread from one that branches it on purpose.
+ *
+ * LangGraph calls `put` in the same way for both. The difference is in how the caller came by the parent: a run that
+ * continues asked for the latest checkpoint, and time travel asked for one by id. So this class notes every read.
+ *
+ * LangGraph passes the same `config.metadata` object to all the calls of one run, which identifies the run. A caller
+ * without one, such as `updateState`, is judged by how this saver last read the parent.
+ *
+ * Only the root graph is tracked. Its checkpoints decide which of two runs the thread continues with.
+ */
+export class Runs {
+  private readonly runs = new WeakMap<object, Run>();
+  private readonly takenAsLatest = new LRUCache<string, true>({ max: REMEMBERED });
+
+  /** Notes that the caller asked for the latest checkpoint, and got `key`, or none if the thread is new. */
+  readLatest(config: RunnableConfig, place: Place, key: string | undefined, writes: Write[] = []): void {
+    if (place.namespace !== "") return;
+    const latest = idOf(place, key);
+    this.takenAsLatest.set(latest, true);
+    if (config.metadata) this.runs.set(config.metadata, { latest, writes: [...writes] });
+  }
+
+  readById(config: RunnableConfig, address: Address): void {
+    if (address.namespace !== "") return;
+    this.takenAsLatest.delete(idOf(address, address.key));
+    if (config.metadata) this.runs.set(config.metadata, {});
+  }
+
+  /** Whether the caller takes the parent to be the latest checkpoint, so that its save must fail if it no longer is. */
+  continuesThread(
+    config: RunnableConfig,
+    place: Place,
+    parentKey: string | undefined,
+    metadata: CheckpointMetadata | undefined,
+  ): boolean {
+    const parent = idOf(place, parentKey);
+    return this.runOf(config)?.latest === parent || (metadata?.source !== "fork" && this.takenAsLatest.has(parent));
+  }
+
+  /** Notes a save. The caller's next save continues from it. */
+  saved(config: RunnableConfig, address: Address, continued: boolean): void {
+    if (address.namespace !== "") return;
+    const latest = idOf(address, address.key);
+    if (config.metadata && this.runs.has(config.metadata)) this.runs.set(config.metadata, { latest });
+    else if (continued) this.takenAsLatest.set(latest, true);
+  }
+
+  wrote(config: RunnableConfig, address: Address, writes: readonly Write[]): void {
+    const run = this.runOf(config);
+    if (run?.writes && run.latest === idOf(address, address.key)) run.writes = [...run.writes, ...writes];
+  }
+
+  /**
+   * The pending writes of the checkpoint that the run started from, as the run saw them.
+   *
+   * Two runs that start from one checkpoint write their inputs under the same task id, and the first to arrive is
+   * stored. That may be the input of the run that then fails, which must not get into the other's delta channels.
+   */
+  writesSeen(config: RunnableConfig, place: Place, key: string | undefined): Write[] | undefined {
+    const run = this.runOf(config);
+    if (!run?.writes || run.latest !== idOf(place, key)) return undefined;
+    const bySlot = new Map<string, Write>();
+    for (const write of run.writes) {
+      const slot = `${write.index}:${write.task}`;
+      if (write.index < 0 || !bySlot.has(slot)) bySlot.set(slot, write);
+    }
+    return [...bySlot.values()];
+  }
+
+  private runOf({ metadata }: RunnableConfig): Run | undefined {
+    return metadata && this.runs.get(metadata);
+  }
+}
+
+function idOf({ session, namespace }: Place, key = ""): string {
+  return `${session}\n${namespace}\n${key}`;
+}

@@ -1,0 +1,101 @@
+import { Command, interrupt, START, StateGraph } from "@langchain/langgraph";
+import { expect, test } from "vitest";
+import { CairnSaver } from "../../../src/adapters/langgraph/index.js";
+import { all, tap, useOwners } from "../helpers.js";
+import { chat, conversation, Log, say, texts, thread } from "./graphs.js";
+
+const { connect } = useOwners();
+
+/** A `fetch` that holds back the first two reads of a thread until both have been answered. */
+function bothReadFirst() {
+  let reads = 0;
+  let release = () => {};
+  const bothRead = new Promise((resolve) => {
+    release = resolve;
+  });
+  return tap(async ({ line }, send) => {
+    const response = await send();
+    if (line.endsWith("/latest") && ++reads === 2) release();
+    if (line.endsWith("/latest")) await bothRead;
+    return response;
+  }).fetch;
+}
+
+test.each([
+  { savers: 1, before: [] },
+  { savers: 2, before: [] },
+  { savers: 2, before: ["zero"] },
+  { savers: 2, before: ["zero"], durability: "exit" },
+  { savers: 2, before: ["zero"], delta: true },
+  { savers: 1, before: [], delta: true, durability: "exit" },
+])("of two runs at once, one fails by name and the thread has the other's turn: %j", async (given) => {
+  const { savers, before, delta, durability } = given;
+  const owner = await connect();
+  for (const text of before) await say(chat(new CairnSaver(owner), { delta }), text);
+  const fetch = bothReadFirst();
+  const graphs = Array.from({ length: savers }, () => chat(new CairnSaver({ ...owner, fetch }), { delta }));
+  const config = { ...thread(), durability };
+  const results = await Promise.allSettled([say(graphs[0], "a", config), say(graphs.at(-1), "b", config)]);
+  expect(results.flatMap(({ reason }) => reason ?? [])).toMatchObject([
+    { code: "HEAD_MOVED", message: expect.stringContaining('thread "t"') },
+  ]);
+  const said = await texts(chat(new CairnSaver(owner), { delta }));
+  expect(said).toEqual(conversation(...before, results[0].reason ? "b" : "a"));
+});
+
+test("a delta channel gets the winner's input, even if the loser's was stored first", async () => {
+  const owner = await connect();
+  await say(chat(new CairnSaver(owner), { delta: true }), "zero");
+  const saver = new CairnSaver({ ...owner, fetch: bothReadFirst() });
+  const graph = chat(saver, { delta: true });
+  const [put, putWrites] = [saver.put.bind(saver), saver.putWrites.bind(saver)];
+  let loserWrote = () => {};
+  const written = new Promise((resolve) => {
+    loserWrote = resolve;
+  });
+  saver.putWrites = async (config, ...rest) => {
+    if (config.configurable.wins) await written;
+    await putWrites(config, ...rest).then(loserWrote);
+  };
+  saver.put = async (config, ...rest) => {
+    if (!config.configurable.wins) await winner;
+    return put(config, ...rest);
+  };
+  const winner = say(graph, "winner", thread("t", { wins: true }));
+  await expect(say(graph, "loser")).rejects.toMatchObject({ code: "HEAD_MOVED" });
+  expect(await texts(chat(new CairnSaver(owner), { delta: true }))).toEqual(conversation("zero", "winner"));
+});
+
+test("looking at a run's checkpoint by id does not let that run replace a newer turn", async () => {
+  const saver = new CairnSaver(await connect());
+  await say(chat(saver), "zero");
+  const { config } = await saver.getTuple(thread());
+  const reply = async () => {
+    await say(chat(saver), "quick");
+    await chat(saver).getState(config);
+    return "slow";
+  };
+  // The quick run starts inside a node, so it must be told that it is no subgraph.
+  const outside = new Promise((resolve) => {
+    saver.start = resolve;
+  }).then(reply);
+  const slow = chat(saver, { reply: () => saver.start() ?? outside });
+  await expect(say(slow, "slow", { ...thread(), durability: "exit" })).rejects.toMatchObject({ code: "HEAD_MOVED" });
+  expect(await texts(chat(saver))).toEqual(conversation("zero", "quick"));
+});
+
+test("time travel, updateState and an interrupted subgraph work when the cache holds nothing", async () => {
+  const checkpointer = new CairnSaver({ ...(await connect()), cacheBytes: 1 });
+  const inner = new StateGraph(Log).addNode("ask", () => ({ log: [interrupt("?")] })).addEdge(START, "ask");
+  const graph = new StateGraph(Log).addNode("inner", inner.compile()).addEdge(START, "inner").compile({ checkpointer });
+  await graph.invoke({ log: [] }, thread());
+  expect(await graph.invoke(new Command({ resume: "yes" }), thread())).toEqual({ log: ["yes"] });
+
+  const waiting = (await all(graph.getStateHistory(thread()))).find(({ next }) => next[0] === "inner");
+  await graph.invoke(null, waiting.config);
+  expect(await graph.invoke(new Command({ resume: "no" }), thread())).toEqual({ log: ["no"] });
+  await graph.updateState(thread(), { log: ["latest"] });
+  expect((await graph.getState(thread())).values).toEqual({ log: ["no", "latest"] });
+  await graph.updateState(waiting.config, { log: ["older"] });
+  expect((await graph.getState(thread())).values).toEqual({ log: ["older"] });
+});

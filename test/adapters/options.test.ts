@@ -1,0 +1,47 @@
+import { afterEach, expect, test, vi } from "vitest";
+import { CairnSessionStore } from "../../src/adapters/claude/index.js";
+import { CairnSaver } from "../../src/adapters/langgraph/index.js";
+import { CairnSession } from "../../src/adapters/openai-agents/index.js";
+import { useOwners } from "./helpers.js";
+
+const { connect } = useOwners();
+const item = (content) => ({ role: "user", content });
+afterEach(() => vi.unstubAllEnvs());
+
+test("each sessionId is a conversation of its own, whatever the default session is", async () => {
+  vi.stubEnv("CAIRN_SESSION", "default");
+  const owner = await connect();
+  await new CairnSession({ ...owner, sessionId: "ada" }).addItems([item("Ada's")]);
+  expect(await new CairnSession({ ...owner, sessionId: "bob" }).getItems()).toEqual([]);
+  expect(await new CairnSession({ ...owner, session: "ada" }).getItems()).toEqual([item("Ada's")]);
+  expect(() => new CairnSession({ sessionId: "ada", session: "bob" })).toThrow("differ");
+});
+
+test("with no id and no default session, each CairnSession is a new conversation", async () => {
+  const owner = await connect();
+  const first = new CairnSession(owner);
+  await first.addItems([item("first")]);
+  expect(await new CairnSession(owner).getItems()).toEqual([]);
+  const again = new CairnSession({ ...owner, sessionId: await first.getSessionId() });
+  expect(await again.getItems()).toEqual([item("first")]);
+});
+
+test("initialItems start a conversation, and are not added to one that exists", async () => {
+  const options = { ...(await connect()), sessionId: "chat", initialItems: [item("start")] };
+  await new CairnSession(options).addItems([item("next")]);
+  expect(await new CairnSession(options).getItems()).toEqual([item("start"), item("next")]);
+});
+
+test.each([
+  [CairnSession, "sessionId"],
+  [CairnSession, "session"],
+  [CairnSessionStore, "session"],
+  [CairnSaver, "parentSession"],
+])("%o refuses a missing %s, an unknown option and plain http", (Adapter, name) => {
+  for (const missing of [undefined, null, ""]) expect(() => new Adapter({ [name]: missing })).toThrow(`as its ${name}`);
+  expect(() => new Adapter({ conversationId: "a" })).toThrow('no option "conversationId"');
+  expect(() => new Adapter("chat-42")).toThrow("takes an object of options");
+  const exposed = { url: "http://cairn.example", token: "token" };
+  expect(() => new Adapter(exposed)).toThrow("plain http");
+  expect(new Adapter({ ...exposed, allowHttp: true }).cairn.url).toBe(exposed.url);
+});
