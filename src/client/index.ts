@@ -39,7 +39,13 @@ export type { HeldPart, HeldParts } from "./content/cache.js";
 export type { ContentSaveOptions, PartContent } from "./content/content.js";
 export type { ResolveOptions } from "./content/resolve.js";
 export type { ExportOptions, ImportOptions } from "./routes/archives.js";
-export type { CheckpointListParams, DiffParams, ExpectedHeadOptions, IncludeParams } from "./routes/checkpoints.js";
+export type {
+  CheckpointListParams,
+  DeleteOptions,
+  DiffParams,
+  ExpectedHeadOptions,
+  IncludeParams,
+} from "./routes/checkpoints.js";
 export type { DeleteSessionOptions, Guards, LatestParams, SessionListParams } from "./routes/sessions.js";
 export type { Uploaded } from "./routes/uploads.js";
 export type { SessionHandle } from "./session/handle.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "./limits.js";
-import { Containing, DryRunQuery, Flag, Instant, numeric, PageQuery } from "./query.js";
+import { Containing, DeleteQuery, Flag, Instant, numeric, PageQuery } from "./query.js";
 import { AnyObject, bounded, Count, Id, Label, Name, Namespace, Seconds, Sha256, Time } from "./values.js";
 
 export const Volume = z
@@ -164,8 +164,9 @@ export const ExpectedHeadQuery = z.strictObject({
     .optional()
     .meta({ description: "Act only if this is the head: an id, or `null` for none." }),
 });
-export const DeleteCheckpointQuery = DryRunQuery.extend(ExpectedHeadQuery.shape);
+export const DeleteCheckpointQuery = DeleteQuery.extend(ExpectedHeadQuery.shape);
 export const RestoreRequest = z.strictObject({ expectedHead: Id.nullish() });
+export const DeleteCheckpointRequest = RestoreRequest.extend({ force: z.boolean().optional() });
 
 export const CheckpointDeletion = z
   .object({ id: Id, dryRun: z.boolean(), /** The namespace's head afterwards. */ head: Id.nullable() })

@@ -37,3 +37,8 @@ export type PageQuery = z.output<typeof PageQuery>;
 export const DryRunQuery = z.strictObject({
   dryRun: Flag.default(false).meta({ description: "Report what would happen, and change nothing." }),
 });
+
+export const DeleteQuery = DryRunQuery.extend({
+  force: Flag.default(false).meta({ description: "Delete pinned checkpoints too." }),
+});
+export type DeleteQuery = z.output<typeof DeleteQuery>;

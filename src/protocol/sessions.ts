@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ExpectedHeadQuery } from "./checkpoints.js";
 import { LIMITS } from "./limits.js";
-import { Containing, DryRunQuery, Flag, Instant, PageQuery } from "./query.js";
+import { Containing, DeleteQuery, Flag, Instant, PageQuery } from "./query.js";
 import { AnyObject, bounded, Count, Id, Label, Name, Namespace, Seconds, Time } from "./values.js";
 
 export const SessionStatus = z.enum(["running", "completed", "failed"]);
@@ -66,7 +66,7 @@ export const SessionListQuery = PageQuery.extend({
 });
 export type SessionListQuery = z.output<typeof SessionListQuery>;
 
-export const DeleteSessionQuery = DryRunQuery.extend({
+export const DeleteSessionQuery = DeleteQuery.extend({
   forks: Flag.default(false),
   ...ExpectedHeadQuery.shape,
   namespace: Namespace.default("").meta({ description: "Whose head `expectedHead` is. All namespaces are deleted." }),

@@ -64,9 +64,24 @@ it("deletes a checkpoint, then its session, each only once confirmed", async () 
 
   await button(page, "Delete session").click();
   await shows(dialog, "This deletes 15 checkpoints");
+  await shows(dialog, `#1 of ${EXAMPLE}`);
+  expect(await button(dialog, "Delete session").isDisabled()).toBe(true);
+  await dialog.getByLabel("Delete pinned checkpoints too").check();
   await button(dialog, "Delete session").click();
   await link(page, "try-decimal-library").waitFor();
   await expect(cairn.sessions.get(EXAMPLE)).rejects.toMatchObject({ code: "NOT_FOUND" });
+});
+
+it("deletes a checkpoint that was pinned after its dialog opened only once that is confirmed too", async () => {
+  const { cairn, saved, page, dialog } = await start(16);
+  await button(page, "Delete").click();
+  await cairn.checkpoints.update(saved[16].id, { pinned: true });
+  await button(dialog, "Delete").click();
+  await shows(dialog, "is pinned, so nothing was deleted");
+  await dialog.getByLabel("Delete pinned checkpoints too").check();
+  await button(dialog, "Delete").click();
+  await dialog.waitFor({ state: "detached" });
+  await expect(cairn.checkpoints.get(saved[16].id)).rejects.toMatchObject({ code: "NOT_FOUND" });
 });
 
 it("shows what others save and delete while it is open", async () => {

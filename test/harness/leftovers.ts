@@ -28,6 +28,6 @@ export async function storedBlocks(server: TestServer) {
 /** Deletes every owner and sweeps, so that a test of the whole store starts from an empty one. */
 export async function emptyStore(server: TestServer) {
   for (const { id } of await server.admin.list("/v1/admin/owners"))
-    await server.admin.ok("DELETE", `/v1/admin/owners/${id}`);
+    await server.admin.ok("DELETE", `/v1/admin/owners/${id}?force=true`);
   await server.sweep();
 }

@@ -291,7 +291,7 @@ export class Agent {
     for (const one of targets) if (one.state === "live") one.state = "unsure";
     await this.requestOnHead(
       session,
-      () => this.send("DELETE", path),
+      () => this.send("DELETE", `${path}?force=true`),
       (response) => {
         assert.ok([200, 404].includes(response.status));
         for (const { one, was, removals } of claims) {

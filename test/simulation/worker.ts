@@ -103,7 +103,7 @@ async function simulate(env, { seed, rounds }) {
   };
   assert.deepEqual(await leftovers(store), {});
   await world.run(async () => {
-    for (const { model } of owners) await world.request("admin", "DELETE", `/v1/admin/owners/${model.id}`);
+    for (const { model } of owners) await world.request("admin", "DELETE", `/v1/admin/owners/${model.id}?force=true`);
     await sweepFully(world);
   });
   return { operations, ...world.counts, trace: world.trace.digest("hex") };

@@ -21,6 +21,6 @@ export async function* deleteCheckpoints(
   }
   const cairn = await context.client();
   for (const checkpoint of toDelete.values()) {
-    yield { checkpoint, deletion: await cairn.checkpoints.delete(checkpoint.id, { dryRun }) };
+    yield { checkpoint, deletion: await cairn.checkpoints.delete(checkpoint.id, { dryRun, force }) };
   }
 }

@@ -31,6 +31,7 @@ const EXIT_OF = {
   TRACE_MISMATCH: EXIT.conflict,
   VERSION_MISMATCH: EXIT.conflict,
   STALE: EXIT.conflict,
+  PINNED: EXIT.conflict,
   QUOTA_EXCEEDED: EXIT.limit,
   TOO_LARGE: EXIT.limit,
   RATE_LIMITED: EXIT.unavailable,

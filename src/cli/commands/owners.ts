@@ -90,9 +90,10 @@ export function defineOwners(command: Command): void {
   );
 
   subcommand("delete <id>", "Delete an owner and all its data, for good", "delete ID --dry-run")
+    .option("--force", "delete pinned checkpoints too")
     .addOption(dryRunOption())
     .action(
-      withContext(async (context, options: { dryRun?: boolean }, id: string) => {
+      withContext(async (context, options: { force?: boolean; dryRun?: boolean }, id: string) => {
         const deletion = await (await adminClient(context.options)).owners.delete(id, options);
         context.out.result(deletion, () => [describeDeletion(deletion)]);
       }),

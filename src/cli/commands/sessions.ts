@@ -104,9 +104,10 @@ function defineDelete(command: Command): void {
     .description("Delete a session for good, with its checkpoints and sub-sessions")
     .argument("<session>")
     .option("--forks", "also delete the sessions that were forked from it")
+    .option("--force", "delete pinned checkpoints too")
     .addOption(dryRunOption())
     .action(
-      withContext(async (context, options: { forks?: boolean; dryRun?: boolean }, id: string) => {
+      withContext(async (context, options: { forks?: boolean; force?: boolean; dryRun?: boolean }, id: string) => {
         const deletion = await (await context.client()).sessions.delete(id, options);
         context.out.result(deletion, () => [describeDeletion(deletion)]);
       }),

@@ -6,6 +6,7 @@ import type { NewToken, TokenRequest } from "../../protocol/tokens.js";
 import { type DryRunOptions, type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { path } from "../transport/url.js";
+import type { DeleteOptions } from "./checkpoints.js";
 
 export class Owners extends Routes {
   /** Returns the owner with a token of all scopes. */
@@ -31,8 +32,8 @@ export class Owners extends Routes {
     return this.http.json({ method: "PATCH", path: path`/v1/admin/owners/${id}`, json: update, query }, options);
   }
 
-  async delete(id: string, options: DryRunOptions = {}): Promise<OwnerDeletion> {
-    const query = { dryRun: options.dryRun };
+  async delete(id: string, options: DeleteOptions = {}): Promise<OwnerDeletion> {
+    const query = { dryRun: options.dryRun, force: options.force };
     return this.http.json({ method: "DELETE", path: path`/v1/admin/owners/${id}`, query }, options);
   }
 

@@ -57,6 +57,11 @@ export interface ExpectedHeadOptions extends RequestOptions {
   expectedHead?: string | null;
 }
 
+export interface DeleteOptions extends DryRunOptions {
+  /** Delete pinned checkpoints too. Without it, a pin makes the delete throw `PINNED`, and nothing is deleted. */
+  force?: boolean;
+}
+
 export class Checkpoints extends Routes {
   /** Sends `request` as it is. A session handle and `cairn.content.save` work out deltas. */
   async save(request: SaveRequest, options: IdempotentOptions = {}): Promise<Checkpoint> {
@@ -86,8 +91,8 @@ export class Checkpoints extends Routes {
     return this.http.json({ method: "PATCH", path: path`/v1/checkpoints/${id}`, json: patch, query }, options);
   }
 
-  async delete(id: string, options: DryRunOptions & ExpectedHeadOptions = {}): Promise<CheckpointDeletion> {
-    const query = { dryRun: options.dryRun, expectedHead: options.expectedHead };
+  async delete(id: string, options: DeleteOptions & ExpectedHeadOptions = {}): Promise<CheckpointDeletion> {
+    const query = { dryRun: options.dryRun, force: options.force, expectedHead: options.expectedHead };
     return this.http.json({ method: "DELETE", path: path`/v1/checkpoints/${id}`, query }, options);
   }
 

@@ -1,11 +1,11 @@
 import type { Checkpoint } from "../../protocol/checkpoints.js";
 import type { Attachments, AttachRequest } from "../../protocol/save.js";
 import type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpdate } from "../../protocol/sessions.js";
-import { type DryRunOptions, type RequestOptions, Routes } from "../transport/http.js";
+import { type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { path } from "../transport/url.js";
 import { type ExportOptions, exportArchive } from "./archives.js";
-import type { ExpectedHeadOptions, IncludeParams } from "./checkpoints.js";
+import type { DeleteOptions, ExpectedHeadOptions, IncludeParams } from "./checkpoints.js";
 
 export interface SessionListParams extends PageParams {
   status?: SessionStatus;
@@ -34,7 +34,7 @@ export interface LatestParams extends IncludeParams, Guards {
   namespace?: string;
 }
 
-export interface DeleteSessionOptions extends DryRunOptions, ExpectedHeadOptions {
+export interface DeleteSessionOptions extends DeleteOptions, ExpectedHeadOptions {
   /** The namespace whose head is compared with `expectedHead`. All namespaces are deleted, whichever is named. */
   namespace?: string;
   /** Also delete the sessions that were forked from it. */
@@ -63,8 +63,8 @@ export class Sessions extends Routes {
 
   /** Deletes a session with its checkpoints and sub-sessions. */
   async delete(session: string, options: DeleteSessionOptions = {}): Promise<SessionDeletion> {
-    const { dryRun, forks, expectedHead, namespace } = options;
-    const query = { dryRun, forks, expectedHead, namespace };
+    const { dryRun, force, forks, expectedHead, namespace } = options;
+    const query = { dryRun, force, forks, expectedHead, namespace };
     return this.http.json({ method: "DELETE", path: path`/v1/sessions/${session}`, query }, options);
   }
 

@@ -10,6 +10,7 @@ import { Dialog } from "../ui/dialog.js";
 import { InlineError } from "../ui/load-states.js";
 import { RelativeTime } from "../ui/relative-time.js";
 import { showToast } from "../ui/toast.js";
+import { usePinnedDelete } from "./pinned-delete.js";
 
 export interface CheckpointDialogProps {
   checkpoint: Checkpoint;
@@ -114,8 +115,9 @@ export function UnpinDialog({ checkpoint: { id, sequence }, timeline, onClose }:
 
 export function DeleteDialog({ checkpoint, head, timeline, address, onClose }: CheckpointDialogProps): VNode {
   const { cairn } = useAccount();
+  const pins = usePinnedDelete(checkpoint.pinned ? [checkpoint] : []);
   const remove = async (): Promise<void> => {
-    const deletion = await cairn.checkpoints.delete(checkpoint.id);
+    const deletion = await pins.attempt((force) => cairn.checkpoints.delete(checkpoint.id, { force }));
     timeline.remove(checkpoint.id, deletion.head);
     const parent = timeline.data.checkpoints.find(({ id }) => id === checkpoint.parent);
     replaceAddress({ ...address, at: parent?.id });
@@ -123,12 +125,19 @@ export function DeleteDialog({ checkpoint, head, timeline, address, onClose }: C
     void timeline.refresh();
   };
   return (
-    <Dialog title={`Delete #${checkpoint.sequence}?`} confirm="Delete" danger onConfirm={remove} onClose={onClose}>
+    <Dialog
+      title={`Delete #${checkpoint.sequence}?`}
+      confirm="Delete"
+      danger
+      disabled={pins.blocked}
+      onConfirm={remove}
+      onClose={onClose}
+    >
       <p>This cannot be undone. Other checkpoints and forks keep everything that they hold.</p>
       {checkpoint.id === head && (
         <p>It is the head, which will move to its parent, or else to the newest checkpoint.</p>
       )}
-      {checkpoint.pinned && <p>It is pinned: someone meant to keep it.</p>}
+      {pins.notice}
     </Dialog>
   );
 }

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Session } from "../../client/index.js";
+import type { Session, SessionDeletion } from "../../client/index.js";
 import { oneLine } from "../../formats/text/one-line.js";
 import { missingScopeMessage, useAccount } from "../data/account.js";
 import { navigate } from "../lib/navigation.js";
@@ -12,12 +12,18 @@ import { Dialog } from "../ui/dialog.js";
 import { DownloadButton } from "../ui/download-button.js";
 import { Loaded } from "../ui/load-states.js";
 import { showToast } from "../ui/toast.js";
+import { usePinnedDelete } from "./pinned-delete.js";
 
 function DeleteSessionDialog({ id, onClose }: { id: string; onClose(): void }): VNode {
   const { cairn } = useAccount();
-  const preview = useLoad(id, (signal) => cairn.sessions.delete(id, { dryRun: true, signal }));
+  const pins = usePinnedDelete([]);
+  const preview = useLoad(id, async (signal) => {
+    const dryRun = (force: boolean): Promise<SessionDeletion> =>
+      cairn.sessions.delete(id, { dryRun: true, force, signal });
+    return pins.attempt(dryRun).catch(() => dryRun(true));
+  });
   const remove = async (): Promise<void> => {
-    await cairn.sessions.delete(id);
+    await pins.attempt((force) => cairn.sessions.delete(id, { force }));
     showToast("Deleted the session");
     navigate({ view: "sessions" });
   };
@@ -26,7 +32,7 @@ function DeleteSessionDialog({ id, onClose }: { id: string; onClose(): void }): 
       title={`Delete ${printable(oneLine(id, 80))}?`}
       confirm="Delete session"
       danger
-      disabled={!preview.value}
+      disabled={!preview.value || pins.blocked}
       onConfirm={remove}
       onClose={onClose}
     >
@@ -34,11 +40,12 @@ function DeleteSessionDialog({ id, onClose }: { id: string; onClose(): void }): 
         {({ checkpoints, sessions }) => (
           <p>
             This deletes {formatCount(checkpoints, "checkpoint")}
-            {sessions > 1 && ` and ${formatCount(sessions - 1, "sub-session")}`}, pinned or not, and cannot be undone.
-            Forks outside the session stay.
+            {sessions > 1 && ` and ${formatCount(sessions - 1, "sub-session")}`}, and cannot be undone. Forks outside
+            the session stay.
           </p>
         )}
       </Loaded>
+      {pins.notice}
     </Dialog>
   );
 }

@@ -1,10 +1,12 @@
 import type { Checkpoint, CheckpointDeletion, CheckpointPatch } from "../../protocol/checkpoints.js";
+import type { DeleteQuery } from "../../protocol/query.js";
 import { type Access, requireScope } from "../auth/access.js";
 import { findCheckpoint } from "../auth/visible.js";
 import { type CheckpointRow, fromLiveCheckpoints, writtenCheckpoint } from "../model/checkpoints.js";
 import { expiresAt, isLive, WITH_POLICY } from "../model/expiry.js";
 import { decodeFields, encodeFields } from "../model/fields.js";
 import { guardHead, headId, requireHead } from "../model/heads.js";
+import { requireNoPins } from "../model/pins.js";
 import { rescheduleSweep } from "../model/schedule.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -98,7 +100,7 @@ export function deleteCheckpoint(
   context: Context,
   access: Access,
   id: string,
-  { dryRun, expectedHead }: { dryRun: boolean; expectedHead?: string | null },
+  { dryRun, force, expectedHead }: DeleteQuery & { expectedHead?: string | null },
 ): Promise<CheckpointDeletion> {
   return retryOnConflict(context, async () => {
     const row = await findCheckpoint(context, access, id);
@@ -115,12 +117,13 @@ export function deleteCheckpoint(
     const heads = await context.db.first(sql<{ before: string | null; after: string | null }>`
       SELECT before, iif(before = ${id}, ${nextHead(sql`c.id`)}, before) AS after FROM (SELECT ${head} AS before)`);
     requireHead(heads?.before ?? null, expectedHead);
+    if (row.pinned && !force) requireNoPins([{ id, session: row.session_name, sequence: row.sequence }]);
     if (dryRun) return { id, dryRun, head: heads?.after ?? null };
 
     const wasHead = heads?.before === id;
     const { after } = await context.db.write(
       [
-        guardStillLive(context, access, id),
+        guardStillLive(context, access, id, sql`${force} OR NOT c.pinned`),
         expectedHead === undefined
           ? guard("head-unchanged", sql`(${head} IS ${id}) = ${wasHead}`)
           : guardHead(head, expectedHead),

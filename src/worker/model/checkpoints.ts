@@ -35,7 +35,8 @@ export const CHECKPOINT_COLUMNS = sql`c.id, c.session, s.name AS session_name, $
 
 /** The FROM and WHERE clauses that give the owner's live checkpoints `c` that meet a condition. */
 export function fromLiveCheckpoints(now: number, owner: number, condition: Sql): Sql {
-  return sql`FROM checkpoints c ${WITH_POLICY} WHERE (${condition}) AND +c.owner = ${owner} AND ${isLive(now)}`;
+  return sql`FROM checkpoints c ${WITH_POLICY} WHERE (${condition}) AND +c.owner = ${owner} AND o.deleted_at IS NULL
+    AND ${isLive(now)}`;
 }
 
 export function liveCheckpoints(context: Context, owner: number, condition: Sql): Sql<CheckpointRow> {

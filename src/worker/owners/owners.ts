@@ -1,11 +1,12 @@
 import { ApiError, quote } from "../../protocol/errors.js";
 import type { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate } from "../../protocol/owners.js";
-import type { PageQuery } from "../../protocol/query.js";
+import type { DeleteQuery, PageQuery } from "../../protocol/query.js";
 import type { PolicyPreview } from "../../protocol/sessions.js";
 import { type NewToken, SCOPES, type TokenRequest } from "../../protocol/tokens.js";
 import type { Page } from "../../protocol/values.js";
 import { draftToken } from "../auth/tokens.js";
 import { policyWith } from "../model/expiry.js";
+import { guardNoPins, pinsIn, requireNoPins } from "../model/pins.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
@@ -149,11 +150,21 @@ export async function issueOwnerToken(
 }
 
 /** Marks an owner as deleted. Its tokens stop working at once, and the sweep removes its data. */
-export async function deleteOwner(context: Context, publicId: string, dryRun: boolean): Promise<OwnerDeletion> {
-  const { id, sessions, checkpoints } = await findOwner(context, publicId);
-  if (!dryRun)
-    await context.db.writeRepeatable([
-      sql`UPDATE owners SET deleted_at = coalesce(deleted_at, ${context.now()}) WHERE id = ${id}`,
-    ]);
-  return { id: publicId, dryRun, sessions, checkpoints };
+export function deleteOwner(
+  context: Context,
+  publicId: string,
+  { dryRun, force }: DeleteQuery,
+): Promise<OwnerDeletion> {
+  return retryOnConflict(context, async () => {
+    const { id, sessions, checkpoints } = await findOwner(context, publicId);
+    const now = context.now();
+    const itsSessions = sql`SELECT id FROM sessions WHERE owner = ${id} AND state = 'live'`;
+    if (!force) requireNoPins(await context.db.all(pinsIn(now, itsSessions)));
+    if (!dryRun)
+      await context.db.writeRepeatable([
+        !force && guardNoPins(now, itsSessions),
+        sql`UPDATE owners SET deleted_at = coalesce(deleted_at, ${now}) WHERE id = ${id}`,
+      ]);
+    return { id: publicId, dryRun, sessions, checkpoints };
+  });
 }

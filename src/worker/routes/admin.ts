@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate } from "../../protocol/owners.js";
-import { DryRunQuery, PageQuery } from "../../protocol/query.js";
+import { DeleteQuery, DryRunQuery, PageQuery } from "../../protocol/query.js";
 import { PolicyPreview } from "../../protocol/sessions.js";
 import { SweepReport } from "../../protocol/sweep.js";
 import { NewToken, TokenRequest } from "../../protocol/tokens.js";
@@ -58,9 +58,10 @@ export const adminRoutes: Route[] = [
     ...owner,
     method: "delete",
     summary: "Delete an owner and all that it has",
-    query: DryRunQuery,
+    query: DeleteQuery,
     responses: { 200: { description: "What was deleted", schema: OwnerDeletion } },
-    handle: ({ context, params, query }) => deleteOwner(context, params.id, query.dryRun),
+    errors: ["PINNED"],
+    handle: ({ context, params, query }) => deleteOwner(context, params.id, query),
   }),
   route({
     ...owner,

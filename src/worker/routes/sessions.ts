@@ -72,7 +72,7 @@ export const sessionRoutes: Route[] = [
     params,
     query: DeleteSessionQuery,
     responses: { 200: { description: "What was deleted", schema: SessionDeletion } },
-    errors: ["HEAD_MOVED"],
+    errors: ["HEAD_MOVED", "PINNED"],
     handle: ({ context, access, params, query }) => deleteSession(context, access, params.session, query),
   }),
   route({

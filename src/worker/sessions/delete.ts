@@ -3,6 +3,7 @@ import type { DeleteSessionQuery, SessionDeletion } from "../../protocol/session
 import { type Access, tokenCovers } from "../auth/access.js";
 import { visibleSession } from "../auth/visible.js";
 import { headId, requireHead } from "../model/heads.js";
+import { guardNoPins, pinsIn, requireNoPins } from "../model/pins.js";
 import { findSession, LINEAGE, sessionTree } from "../model/sessions.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -24,13 +25,14 @@ async function attemptDeletion(
   context: Context,
   access: Access,
   name: string,
-  { dryRun, forks, expectedHead, namespace }: DeleteSessionQuery,
+  { dryRun, force, forks, expectedHead, namespace }: DeleteSessionQuery,
 ): Promise<SessionDeletion> {
   const { id } = visibleSession(access, name, await findSession(context, access.owner, name));
   const tree = sessionTree(sql`${id}`, forks);
   const limited = access.limits.length > 0;
   const head = headId(context.now(), access.owner, sql`${id}`, namespace);
-  const { totals, forked, heads } = await context.db.read({
+  const { totals, forked, heads, pins } = await context.db.read({
+    pins: force ? undefined : pinsIn(context.now(), tree),
     heads: expectedHead === undefined ? undefined : sql<{ id: string | null }>`SELECT ${head} AS id`,
     totals: sql<{ sessions: number; checkpoints: number }>`
       SELECT count(*) AS sessions, total(checkpoints) AS checkpoints FROM sessions WHERE id IN (${tree})`,
@@ -46,6 +48,7 @@ async function attemptDeletion(
     throw new ApiError("FORBIDDEN", "The session has a fork outside this token's limit, so nothing was deleted");
   }
   requireHead(heads[0]?.id ?? null, expectedHead);
+  requireNoPins(pins);
   // A limited token deletes only the forks that were checked, not one made since.
   const deleted = forked.length > 0 ? sessionTree(sql`id FROM (${jsonRows(["id"], forked)})`) : tree;
   // If D1's reply is lost, the batch is sent again and finds the session deleted. That must not count as a moved head.
@@ -55,6 +58,7 @@ async function attemptDeletion(
       "head-as-expected",
       sql`${head} IS ${expectedHead} OR NOT EXISTS (SELECT 1 FROM sessions WHERE id = ${id} AND state = 'live')`,
     );
-  if (!dryRun) await context.db.writeRepeatable([stillHead, ...hideSessions(context, deleted)]);
+  const stillUnpinned = !force && guardNoPins(context.now(), deleted);
+  if (!dryRun) await context.db.writeRepeatable([stillHead, stillUnpinned, ...hideSessions(context, deleted)]);
   return { id: name, dryRun, sessions: totals[0]?.sessions ?? 0, checkpoints: totals[0]?.checkpoints ?? 0 };
 }

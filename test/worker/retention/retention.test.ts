@@ -223,7 +223,7 @@ test("an empty session goes after its window, but not while a sub-session lives"
     return (await owner.list("/v1/sessions")).map((session) => session.id);
   };
   expect(await after(31)).toEqual(["child", "parent"]);
-  await owner.ok("DELETE", `/v1/checkpoints/${id}`);
+  await owner.ok("DELETE", `/v1/checkpoints/${id}?force=true`);
   expect(await after(29)).toEqual(["child", "parent"]);
   expect(await after(2)).toEqual([]);
 });
