@@ -27,8 +27,9 @@ export interface Ran {
 export function newMachine(variables: Env = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "cairn-cli-")));
   const home = join(root, "home");
-  mkdirSync(home);
-  const env: Env = { PATH: process.env.PATH, HOME: home, GIT_CONFIG_NOSYSTEM: "1", ...variables };
+  const temporary = join(root, "tmp");
+  for (const path of [home, temporary]) mkdirSync(path);
+  const env: Env = { PATH: process.env.PATH, HOME: home, TMPDIR: temporary, GIT_CONFIG_NOSYSTEM: "1", ...variables };
   onTestFinished(() => rmSync(root, { recursive: true, force: true, maxRetries: 3 }));
 
   /** Starts any program. `child` is there for tests that kill it. */

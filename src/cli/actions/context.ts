@@ -2,8 +2,9 @@ import type { Cairn, Checkpoint } from "../../client/index.js";
 import { newClient } from "../base/client.js";
 import { connection } from "../base/config.js";
 import { CliError } from "../base/errors.js";
-import { resolveRef } from "../base/refs.js";
+import { describeCheckpoint, type ResolveOptions, resolveRef } from "../base/refs.js";
 import type { Reporter } from "../base/reporter.js";
+import { folderScope } from "./folder-scope.js";
 
 /**
  * The server and the session that the user named. What is absent comes from the environment, the login or the token.
@@ -47,7 +48,12 @@ export class ActionContext {
   }
 
   /** The checkpoint that a REF names, without the content of its parts. `resolveRef` says what a REF can be. */
-  async resolve(ref: string): Promise<Checkpoint> {
-    return resolveRef(await this.client(), ref, await this.optionalSession());
+  async resolve(ref: string, { exact }: Pick<ResolveOptions, "exact"> = {}): Promise<Checkpoint> {
+    const [cairn, session] = [await this.client(), await this.optionalSession()];
+    const onOtherHead = (head: Checkpoint): void =>
+      this.reporter.note(
+        `The head, ${describeCheckpoint(head)}, is another conversation's. This folder's newest is used.`,
+      );
+    return resolveRef(cairn, ref, session, { scope: await folderScope(cairn.url, session), exact, onOtherHead });
   }
 }

@@ -3,17 +3,20 @@ import { workspaceVolumes } from "../../formats/workspace/parts.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { CLAUDE_CODE } from "../agents/claude/agent.js";
 import { type Conversation, volumesOf } from "../agents/core/conversation.js";
+import { conversationsOfFolder, knownConversations, routeOf } from "../agents/core/known-conversations.js";
 import { record } from "../agents/core/record.js";
 import { Queue } from "../agents/queue/queue.js";
-import { sendQueuedFor } from "../agents/queue/send.js";
+import { describeSetAside, sendQueuedFor } from "../agents/queue/send.js";
 import { tokenHashOf, tokenSessionOf } from "../agents/queue/token-session.js";
 import { connection } from "../base/config.js";
-import { pathWithin, realPath } from "../base/disk.js";
+import { realPath } from "../base/disk.js";
 import { CliError } from "../base/errors.js";
 import { readableName } from "../base/readable-name.js";
-import { describeCheckpoint, resolveRef } from "../base/refs.js";
+import { describeCheckpoint, isOutOfScope, resolveRef } from "../base/refs.js";
 import type { VolumeFolder } from "../workspace/capture/capture.js";
 import type { ActionContext } from "./context.js";
+import { folderScope } from "./folder-scope.js";
+import { firstItems, PAGE } from "./list.js";
 import { restoreCheckpoint } from "./restore.js";
 import type { RestoreResult } from "./restore-with-undo.js";
 
@@ -27,6 +30,8 @@ interface FoundConversation {
   queue: Queue;
   tokenHash: string;
   conversation: Conversation;
+  /** The session, if the user named it. */
+  named: string | undefined;
   session: string;
 }
 
@@ -38,22 +43,32 @@ export async function findConversation(
   const cairn = await context.client();
   const queue = new Queue(cairn.url);
   const tokenHash = tokenHashOf(await connection(context.selection.url));
-  const folders = claudeSession ? [queue.conversation(claudeSession)] : queue.conversations();
-  const known = await Promise.all(folders.map((folder) => folder.read<Conversation>("state").catch(() => undefined)));
+  const known = await knownConversations(queue);
   const here = realPath(".");
-  const [conversation] = known
-    .filter(
-      (state): state is Conversation => !!state && (!!claudeSession || pathWithin(state.project, here) !== undefined),
-    )
-    .sort((a, b) => b.activeAt - a.activeAt);
+  const [conversation] = claudeSession
+    ? known.filter(({ id }) => id === claudeSession)
+    : conversationsOfFolder(known, here);
   if (!conversation) {
     const hint = "Run `cairn init claude`, and then start Claude Code here.";
     throw new CliError("NOT_FOUND", `No hook has run for ${claudeSession || `a conversation in ${here}`}`, hint);
   }
-  const session =
-    process.env.CAIRN_SESSION ||
-    ((await tokenSessionOf(cairn, tokenHash)) ?? conversation.resumedSession ?? conversation.id);
-  return { cairn, queue, tokenHash, conversation, session };
+  const named = process.env.CAIRN_SESSION || routeOf(conversation).session;
+  const session = named ?? (await tokenSessionOf(cairn, tokenHash)) ?? conversation.resumedSession ?? conversation.id;
+  return { cairn, queue, tokenHash, conversation, named, session };
+}
+
+/** The checkpoints of the conversation's session, without those of other folders' conversations. */
+export async function listConversation(
+  context: ActionContext,
+  options: ConversationOptions & { limit: number },
+): Promise<Checkpoint[]> {
+  const { cairn, conversation, session } = await findConversation(context, options);
+  const scope = await folderScope(cairn.url, session, conversation.id);
+  const items = await firstItems(context.reporter, cairn.checkpoints.list({ session, ...PAGE }), options.limit);
+  const own = items.filter((item) => !isOutOfScope(item, scope));
+  if (own.length < items.length)
+    context.reporter.note("Other conversations share the session. `cairn list` shows theirs.");
+  return own;
 }
 
 /**
@@ -64,18 +79,22 @@ export async function saveConversation(
   options: ConversationOptions,
   name: string | undefined,
 ): Promise<{ saved?: Checkpoint; gaps: string[] }> {
-  // The name is checked before it is queued, because a queued checkpoint that the server refuses blocks all later ones.
+  // The name is checked before it is queued, because the server would refuse the checkpoint for good.
   if ([...(name ?? "")].length > LIMITS.nameCharacters)
     throw new CliError("USAGE", `The name is longer than the limit of ${LIMITS.nameCharacters} characters`);
-  const { cairn, queue, tokenHash, conversation, session } = await findConversation(context, options);
+  const { cairn, queue, tokenHash, conversation, named, session } = await findConversation(context, options);
   const { entry, gaps, leftOut } = await record(queue, conversation.id, {
     agent: CLAUDE_CODE,
     tokenHash,
-    request: { trigger: "manual", name: name || readableName() },
+    session: named,
+    request: { trigger: "manual", name: name || readableName(), force: true },
     update: (known) => known ?? conversation,
   });
   for (const note of leftOut) context.reporter.warn(note);
-  await sendQueuedFor(cairn, queue, session, tokenHash);
+  for (const setAside of (await sendQueuedFor(cairn, queue, session, tokenHash)).setAside) {
+    if (setAside.entry.id === entry?.id) throw new CliError("FAILED", describeSetAside(setAside));
+    context.reporter.warn(describeSetAside(setAside));
+  }
   const saved = entry && (await cairn.checkpoints.list({ session, namespace: "", key: entry.id }).first());
   return { saved, gaps };
 }
@@ -88,7 +107,12 @@ export async function restoreConversationFiles(
 ): Promise<{ target: Checkpoint; workspace: VolumeFolder[]; result: RestoreResult }> {
   const { cairn, queue, tokenHash, conversation, session } = await findConversation(context, options);
   if (!options.dryRun) await sendQueuedFor(cairn, queue, session, tokenHash);
-  const target = await resolveRef(cairn, ref, session);
+  const scope = await folderScope(cairn.url, session, conversation.id);
+  const target = await resolveRef(cairn, ref, session, { scope });
+  if (ref !== target.id && isOutOfScope(target, scope)) {
+    const hint = "Give its whole id to restore its files here all the same.";
+    throw new CliError("USAGE", `${describeCheckpoint(target)} belongs to another conversation`, hint);
+  }
   const workspace = volumesOf(conversation).filter(({ name }) => workspaceVolumes(target).includes(name));
   if (workspace.length === 0)
     throw new CliError("NOT_FOUND", `${describeCheckpoint(target)} holds no files of this project`);

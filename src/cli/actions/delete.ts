@@ -13,7 +13,7 @@ export async function* deleteCheckpoints(
   // checkpoint throughout.
   const toDelete = new Map<string, Checkpoint>();
   for (const ref of refs) {
-    const checkpoint = await context.resolve(ref);
+    const checkpoint = await context.resolve(ref, { exact: true });
     if (checkpoint.pinned && !force) {
       throw new CliError("CONFLICT", `${describeCheckpoint(checkpoint)} is pinned`, "Add --force to delete it.");
     }

@@ -1,89 +1,142 @@
-import { forgetLastSnapshot, withConversationLock } from "../agents/core/record.js";
+import { dirname, join } from "node:path";
+import { hasHooksIn } from "../agents/claude/settings.js";
+import { knownConversations } from "../agents/core/known-conversations.js";
+import { forgetLastSnapshot } from "../agents/core/record.js";
+import { findMarkers, removeMarker } from "../agents/queue/markers.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
-import { sendQueue } from "../agents/queue/send.js";
-import type { SentCheckpoint } from "../agents/queue/send-entry.js";
+import { forgetSave, readSaves } from "../agents/queue/saves.js";
+import { describeSetAside } from "../agents/queue/send.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
 import { connection, serverUrl } from "../base/config.js";
-import { CliError, failureOf } from "../base/errors.js";
-import { checkStateFolder } from "../base/folders.js";
-import { plural } from "../base/text.js";
+import { pathWithin, realPath, statIfPresent } from "../base/disk.js";
+import { checkStateFolder, claudeConfigFolder, stateFolder } from "../base/folders.js";
+import { captureWorkspace, releaseCapture } from "../workspace/capture/capture.js";
+import { scanRulesOf } from "../workspace/capture/rules.js";
+import { readLastSaved } from "../workspace/local/last-saved.js";
+import { LocalStore } from "../workspace/local/store.js";
 import type { ActionContext } from "./context.js";
+import { countCheckpoints, flushConversations, sendWaiting } from "./flush-conversations.js";
+import { type Flush, type FlushOptions, FlushReport } from "./flush-report.js";
+import { flushSaves } from "./flush-saves.js";
 
-export const countCheckpoints = (entries: Entry[]): string =>
-  plural(entries.filter(({ snapshot }) => snapshot).length, "checkpoint");
+async function startFlush(context: ActionContext, options: FlushOptions): Promise<Flush> {
+  const cairn = await context.client();
+  const tokenHash = tokenHashOf(await connection(context.selection.url));
+  return { context, cairn, queue: new Queue(cairn.url), tokenHash, options, report: new FlushReport() };
+}
+
+/** Sends what is queued, and captures and checks nothing. A hook that ran out of time leaves this running. */
+export async function sendQueueOnly(context: ActionContext, options: FlushOptions): Promise<void> {
+  await sendWaiting(await startFlush(context, options));
+}
 
 /**
- * The reasons why the last checkpoints of a queue's conversations are incomplete. A hook that is still at work has such
- * a reason on disk too, so a reason is read again under the conversation's lock, which waits for that hook.
+ * Saves what this machine's conversations and saved folders hold now, and reads it back from the server. The report's
+ * `lost` names all that would still be lost with the sandbox. It throws if the server fails.
  */
-async function gapsOf(queue: Queue): Promise<string[]> {
-  const gaps: string[] = [];
-  for (const folder of queue.conversations()) {
-    const read = async (): Promise<string[] | undefined> =>
-      (await folder.read<string[]>("missed")) ?? folder.read<string[]>("gap");
-    if (await read()) gaps.push(...((await withConversationLock(folder, read)) ?? []));
-  }
-  return gaps;
-}
-
-export interface FlushOptions {
-  /** How many seconds to wait for another process that is sending. */
-  wait: number;
-  /** Send only the sessions that were queued with the present token. */
-  thisToken?: boolean;
-}
-
-/** Sends the selected server's queue. It throws if anything on this machine stays unsent, or was not captured whole. */
-export async function flushQueue(context: ActionContext, { wait, thisToken }: FlushOptions): Promise<SentCheckpoint[]> {
-  const url = await serverUrl(context.selection.url);
-  const gaps = (await Promise.all(Queue.all().map(gapsOf))).flat();
-  const queue = new Queue(url);
-  let sent: SentCheckpoint[] = [];
-  if ((await queue.entries()).length > 0) {
-    const tokenHash = tokenHashOf(await connection(url));
-    const wanted = (entry: Entry): boolean => !thisToken || entry.credential === tokenHash;
-    const report = await sendQueue(await context.client(), queue, { tokenHash, waitMs: wait * 1000, wanted });
-    sent = report.sent;
-    const [failure] = report.failures;
-    if (failure) {
-      const { code, message, hint } = failureOf(failure.error);
-      const left = `${countCheckpoints(await queue.entries())} still queued`;
-      throw new CliError(code, `Session ${failure.session}: ${message} (${left})`, hint, failure.error);
-    }
-  }
-  for (const other of Queue.all()) {
-    const left = await other.entries();
-    if (left.length === 0) continue;
-    const hint = `Run \`cairn flush --url ${other.url}\` with its token.`;
-    throw new CliError("FAILED", `${countCheckpoints(left)} still queued for ${other.url}`, hint);
-  }
+export async function flushMachine(context: ActionContext, options: FlushOptions): Promise<FlushReport> {
   await checkStateFolder();
-  if (gaps.length > 0) {
-    const hint = "Mend the cause and run `cairn checkpoint create`, or accept the loss with `cairn flush --discard`.";
-    throw new CliError("FAILED", `The last checkpoint is incomplete. ${gaps.join("; ")}`, hint);
+  const flush = await startFlush(context, options);
+  const { report } = flush;
+  await flushConversations(flush);
+  await flushSaves(flush);
+  for (const queue of Queue.all()) await checkQueue(flush, queue);
+
+  const here = realPath(".");
+  await checkThisFolder(flush, here);
+  const own = realPath(stateFolder());
+  const markers = findMarkers(here);
+  for (const { project, stateFolder } of markers.filter((marker) => marker.stateFolder !== own)) {
+    if (!mayExist(stateFolder)) continue;
+    const advice = `Run \`cairn flush\` with XDG_STATE_HOME=${dirname(stateFolder)}`;
+    report.lost.add(`Hooks in ${project} queue under another home, in ${stateFolder}. ${advice}`);
   }
-  return sent;
+  if (report.lost.size === 0 && report.verified.size === 0) {
+    report.lost.add(`Nothing is known to be saved: ${own} has no record of a checkpoint from a hook or \`cairn save\``);
+  }
+  // This queue's markers go once it is safe, even if another's remain, or two homes would each wait for the other.
+  const hasOwnLoss = [...report.lost].some((line) => !line.startsWith("Hooks in "));
+  if (!hasOwnLoss && !options.dryRun && !options.thisToken)
+    for (const marker of markers) if (marker.stateFolder === own) removeMarker(marker);
+  return report;
 }
 
-/**
- * What is queued, and why checkpoints are incomplete. Unless it is a dry run, the selected server's queue is discarded.
- */
-export async function listOrDiscardQueue(
-  context: ActionContext,
-  { discard, dryRun }: { discard?: boolean; dryRun?: boolean },
-): Promise<{ entries: Entry[]; gaps: string[] }> {
-  const queue = new Queue(await serverUrl(context.selection.url));
-  // A discard affects only the selected server. A dry run of sending looks at the queues of all servers, because an
-  // entry in any of them would make `flush` fail.
-  const queues = discard ? [queue] : Queue.all();
-  const gaps = (await Promise.all(queues.map(gapsOf))).flat();
-  const entries = (await Promise.all(queues.map((one) => one.entries()))).flat();
-  if (!dryRun) {
-    for (const entry of entries) queue.remove(entry);
-    // Each conversation remembers its last snapshot, and skips the next if nothing has changed. That snapshot may just
-    // have been discarded, so it is forgotten.
-    for (const folder of queue.conversations()) await forgetLastSnapshot(folder);
+/** A folder that cannot be looked at, such as another user's, may well exist. */
+function mayExist(folder: string): boolean {
+  try {
+    return statIfPresent(folder) !== undefined;
+  } catch {
+    return true;
   }
-  if (!discard) await checkStateFolder();
-  return { entries, gaps };
+}
+
+/** Reports what is still in a queue, and what damage has cost it. */
+async function checkQueue({ context, options, report, tokenHash, ...flush }: Flush, queue: Queue): Promise<void> {
+  const isWanted = ({ credential }: Entry): boolean => !options.thisToken || credential === tokenHash;
+  const isSelected = queue.url === flush.queue.url;
+  const advice = isSelected ? "" : `. Run \`cairn flush --url ${queue.url}\` with its token`;
+  const waiting = (await queue.entries()).filter(isWanted);
+  if (waiting.length > 0) report.lost.add(`${countCheckpoints(waiting)} still queued for ${queue.url}${advice}`);
+  for (const entry of (await queue.refused()).filter(isWanted))
+    report.lost.add(describeSetAside({ entry, cause: "refused", message: entry.refusal?.message ?? "" }));
+
+  for (const folder of queue.conversations()) {
+    if (await folder.read("state")) continue;
+    report.lost.add(
+      `The record of a conversation in ${folder.path} is lost, so it cannot be saved until its next hook`,
+    );
+  }
+  for (const { volumes } of isSelected ? [] : await readSaves(queue)) {
+    for (const { folder } of volumes.filter(({ folder }) => !report.folders.has(folder) && statIfPresent(folder)))
+      context.reporter.warn(`${folder} was saved to ${queue.url}, and is not checked${advice}`);
+  }
+  if (queue.damaged.has("save"))
+    report.lost.add("The record of a `cairn save` is lost. Save again, and then run `cairn flush --discard`");
+  for (const line of queue.damaged.report()) context.reporter.warn(line);
+}
+
+/** Reports work in the current folder that no conversation and no save answers for. */
+async function checkThisFolder({ options, report }: Flush, here: string): Promise<void> {
+  const projects = (await Promise.all(Queue.all().map(knownConversations))).flat().map(({ project }) => project);
+  const covered = [...projects, ...report.folders];
+  if (covered.some((folder) => pathWithin(folder, here) !== undefined)) return;
+  const settings = join(here, ".claude");
+  if (settings !== realPath(claudeConfigFolder()) && (await hasHooksIn(settings)))
+    report.lost.add(`${here} has Cairn's hooks, but none is known to have run there`);
+
+  const lastSaved = LocalStore.exists(here) ? readLastSaved(new LocalStore(here)) : undefined;
+  if (!lastSaved) return;
+  const capture = await captureWorkspace({ name: lastSaved.volume, folder: here }, scanRulesOf(options));
+  releaseCapture(capture);
+  if (capture.digest !== lastSaved.index)
+    report.lost.add(
+      `${here} differs from its last checkpoint in ${lastSaved.session}. Run \`cairn save --workspace .\``,
+    );
+}
+
+/** The entries of a queue that the server does not have. */
+export const unsentEntries = async (queue: Queue): Promise<Entry[]> => [
+  ...(await queue.refused()),
+  ...(await queue.entries()),
+];
+
+/**
+ * Gives up what the selected server's queue holds: its entries, the damaged files, the records of saves, and the
+ * markers that other homes left here. Returns the entries.
+ */
+export async function discardQueue(context: ActionContext, dryRun = false): Promise<Entry[]> {
+  const queue = new Queue(await serverUrl(context.selection.url));
+  const entries = await unsentEntries(queue);
+  if (dryRun) return entries;
+  for (const entry of entries) queue.remove(entry);
+  // Each conversation remembers its last snapshot, and skips the next if nothing has changed. That snapshot may just
+  // have been discarded, so it is forgotten.
+  for (const folder of queue.conversations()) {
+    if (await folder.read("state")) await forgetLastSnapshot(folder);
+    else folder.remove();
+  }
+  for (const saved of await readSaves(queue)) forgetSave(queue, saved);
+  findMarkers(realPath(".")).forEach(removeMarker);
+  queue.damaged.clear();
+  return entries;
 }

@@ -7,8 +7,9 @@ import type { Agent } from "../agents/core/agent.js";
 import type { HookOptions } from "../agents/core/conversation.js";
 import type { HookEvent } from "../agents/core/event.js";
 import { record } from "../agents/core/record.js";
+import { leaveMarkers } from "../agents/queue/markers.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
-import { type SendReport, sendQueue } from "../agents/queue/send.js";
+import { describeSetAside, type SendReport, sendQueue } from "../agents/queue/send.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
 import { newClient } from "../base/client.js";
 import { type Connection, connection, serverUrl } from "../base/config.js";
@@ -25,27 +26,40 @@ export async function runHook(
   options: HookOptions,
   urlFlag: string | undefined,
 ): Promise<string[]> {
+  leaveMarkers(realPath(event.project || event.cwd));
+  const queue = new Queue(await serverUrl(urlFlag));
+  const messages = await queueAndSend(agent, event, options, queue);
+  // Damage is reported by a hook that saves, because the user is not shown what the others say.
+  const damage = event.trigger ? queue.damaged.report({ onlyNew: true }) : [];
+  if (damage.length === 0) return messages;
+  // The damage may have cost this very checkpoint. A second attempt takes it afresh, and otherwise saves nothing.
+  return [...new Set([...damage, ...messages, ...(await queueAndSend(agent, event, options, queue))])];
+}
+
+async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions, queue: Queue): Promise<string[]> {
   const { conversation: id, trigger } = event;
-  const url = await serverUrl(urlFlag);
+  const { url } = queue;
   // A missing token does not stop the hook. The checkpoint is queued, and can be sent after a login.
   let whyNoToken = "";
-  const server = await connection(urlFlag).catch((error) => {
+  const server = await connection(url).catch((error) => {
     whyNoToken = failureOf(error).message;
     return undefined;
   });
   const tokenHash = tokenHashOf(server ?? { url, token: "" });
-  const queue = new Queue(url);
+  const session = process.env.CAIRN_SESSION || undefined;
   if (event.isStart) queue.removeIdleConversations();
 
   const { entry, gaps, leftOut } = await record(queue, id, {
     agent,
     tokenHash,
+    session,
     request: trigger && { trigger, reply: event.reply, failure: event.failure },
     status: (known) => statusAfter(event, known),
     update: (known) => ({
       ...known,
       id,
       options,
+      route: { session, credential: tokenHash },
       activeAt: Date.now(),
       transcript: event.transcript ? resolve(event.cwd, event.transcript) : (known?.transcript ?? ""),
       // The event's `cwd` changes when the agent runs `cd`, so it is used only when the project is not known otherwise.
@@ -72,6 +86,7 @@ export async function runHook(
   if (report.sent.some(({ onSideBranch, checkpoint }) => onSideBranch && checkpoint.key === entry?.id)) {
     messages.push("Another sandbox has taken over this session. The checkpoint went to a side branch.");
   }
+  messages.push(...report.setAside.map(describeSetAside));
   const [failure] = report.failures;
   if (failure && (await queue.entries(id)).length > 0) {
     messages.push(await stillQueuedMessage(queue, id, describeFailure(failure.error, url)));
@@ -104,7 +119,7 @@ function send(server: Connection, queue: Queue, id: string, justQueued: Entry | 
     waitMs: LOCK_WAIT_MS,
     justQueued,
     wanted: (entry) => entry.conversation === id || entry.credential === tokenHash,
-  }).catch((error) => ({ sent: [], failures: [{ session: "", error }] }));
+  }).catch((error) => ({ sent: [], setAside: [], failures: [{ session: "", error }] }));
 }
 
 function describeFailure(error: unknown, url: string): string {
@@ -122,7 +137,7 @@ async function stillQueuedMessage(queue: Queue, id: string, why: string): Promis
  * would start again from the beginning with every hook.
  */
 function continueInBackground(url: string): void {
-  const args = [process.argv[1] ?? "", "flush", "--url", url, "--this-token"];
+  const args = [process.argv[1] ?? "", "flush", "--url", url, "--this-token", "--send-only"];
   spawn(process.execPath, args, { cwd: tmpdir(), detached: true, stdio: "ignore" })
     .on("error", () => {})
     .unref();

@@ -1,7 +1,13 @@
 import type { Checkpoint, SaveRequest } from "../../client/index.js";
 import { workspacePartNames } from "../../formats/workspace/parts.js";
 import { quote } from "../../protocol/errors.js";
+import { PARTS } from "../agents/core/parts.js";
 import { followHead } from "../agents/queue/position.js";
+import { Queue } from "../agents/queue/queue.js";
+import { rememberSave, type SaveRecord } from "../agents/queue/saves.js";
+import { tokenHashOf } from "../agents/queue/token-session.js";
+import { connection } from "../base/config.js";
+import { hashOfFile, realPath, statIfPresent } from "../base/disk.js";
 import { CliError, failureOf, undefinedOn } from "../base/errors.js";
 import { readableName } from "../base/readable-name.js";
 import { type Capture, captureWorkspace, releaseCapture, type VolumeFolder } from "../workspace/capture/capture.js";
@@ -11,6 +17,7 @@ import { readPartFiles } from "../workspace/save/part-files.js";
 import { pushCapture } from "../workspace/save/push.js";
 import { saveWithWorkspaces } from "../workspace/save/save.js";
 import type { ActionContext } from "./context.js";
+import { foreignConversationParts, unnamedVolumes } from "./inherited.js";
 import { warnByVolume } from "./warnings.js";
 
 export interface SaveOptions
@@ -24,6 +31,10 @@ export interface SaveOptions
   parent?: string;
   push?: boolean;
   dryRun?: boolean;
+  /** Saves to a side branch. */
+  keepHead?: boolean;
+  /** Sends the workspaces without deltas. */
+  whole?: boolean;
 }
 
 export interface SaveResult {
@@ -45,34 +56,76 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
   const base = parent ?? (await undefinedOn(cairn.sessions.latest(session), "NOT_FOUND", "FORBIDDEN"));
   const folders = nameForSave(options.workspace ?? [], session, base);
   checkPartNames(options.part ?? [], folders);
+  // The files are hashed before they are read, so that a change in between makes `cairn flush` save them again.
+  const files = hashPartFiles(options.part ?? []);
   const parts = await readPartFiles(options.part ?? [], base);
+
+  const queue = new Queue(cairn.url);
+  const kept = options.replace ? undefined : base;
+  const unnamed = kept && (await unnamedVolumes(queue, kept, folders, parent !== undefined));
+  const replacesTranscript = parts.contents.has(PARTS.history) && !parts.held.has(PARTS.history);
+  const foreign = kept ? await foreignConversationParts(queue, kept, folders, replacesTranscript) : [];
+  const removed = Object.fromEntries(foreign.filter((name) => !parts.contents.has(name)).map((name) => [name, null]));
+  for (const name of unnamed?.elsewhere ?? [])
+    reporter.warn(`the volume ${quote(name)} was not captured, and is kept as the parent has it`);
 
   const captures: Capture[] = [];
   try {
+    for (const { rules, ...volume } of unnamed?.here ?? [])
+      captures.push(await captureWorkspace(volume, scanRulesOf(rules)));
     for (const folder of folders) captures.push(await captureWorkspace(folder, scanRulesOf(options)));
     warnByVolume(reporter, captures);
     if (options.dryRun) return { captures, pushFailures: [] };
 
     // A failed push is collected and not thrown, so that the checkpoint is still saved.
     const pushFailures: string[] = [];
-    for (const capture of options.push ? captures : [])
+    for (const capture of options.push ? captures.slice(-folders.length) : [])
       await pushCapture(capture, session).catch((error) => pushFailures.push(failureOf(error).message));
     const progress = reporter.progress("Uploading");
     const checkpoint = await saveWithWorkspaces(
       cairn,
-      { ...fieldsOf(options, base), session, parent: parent?.id },
+      {
+        ...fieldsOf(options, base),
+        session,
+        parent: parent?.id,
+        parts: removed,
+        moveHead: options.keepHead ? false : undefined,
+      },
       captures,
       {
         ...parts,
-        base,
+        base: options.whole ? null : base,
         onProgress: ({ bytes, total }) => progress(bytes, total),
       },
     );
-    await followHead(cairn.url, checkpoint);
+    if (!options.keepHead) await followHead(cairn.url, checkpoint);
+    const { maxFileSize, allowSecret } = folders.length > 0 ? options : (unnamed?.here[0]?.rules ?? options);
+    await rememberSave(queue, {
+      session,
+      checkpoint: checkpoint.id,
+      credential: tokenHashOf(await connection(context.selection.url)),
+      volumes: captures.map(({ name, folder, digest }) => ({ name, folder, digest })),
+      files,
+      options: { maxFileSize, allowSecret, ttl: options.ttl },
+    }).catch((error) => reporter.warn(`\`cairn flush\` will not know of this save: ${failureOf(error).message}`));
     return { checkpoint, captures, pushFailures };
   } finally {
     for (const capture of captures) releaseCapture(capture);
   }
+}
+
+/** The parts that come from plain files, which can be read again later. */
+function hashPartFiles(parts: [name: string, path: string][]): SaveRecord["files"] {
+  return parts.flatMap(([name, given]) => {
+    try {
+      const path = realPath(given);
+      const stats = given === "-" ? undefined : statIfPresent(path);
+      return stats?.isFile() ? { name, path, sha256: hashOfFile(path, stats.size) } : [];
+    } catch {
+      // `readPartFiles` says why a file cannot be read.
+      return [];
+    }
+  });
 }
 
 function fieldsOf(options: SaveOptions, base: Checkpoint | undefined): Omit<SaveRequest, "session"> {

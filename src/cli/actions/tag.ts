@@ -18,7 +18,7 @@ export async function tagCheckpoint(
   if (given.length === 0 && name === undefined && notes === undefined) {
     throw new CliError("USAGE", "There is nothing to change", "Give a tag, --name or --notes.");
   }
-  const before = await context.resolve(ref);
+  const before = await context.resolve(ref, { exact: remove || name !== undefined || notes !== undefined });
   const tags = remove ? before.tags.filter((tag) => !given.includes(tag)) : [...before.tags, ...given];
   return (await context.client()).checkpoints.update(before.id, {
     tags: given.length > 0 ? [...new Set(tags)] : undefined,

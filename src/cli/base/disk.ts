@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { closeSync, constants, lstatSync, openSync, readSync, realpathSync, type Stats } from "node:fs";
+import { closeSync, constants, lstatSync, openSync, readdirSync, readSync, realpathSync, type Stats } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { MIB } from "../../protocol/limits.js";
 import { hasCode } from "./errors.js";
@@ -34,6 +34,11 @@ export function realPath(path: string): string {
     if (!hasCode(error, "ENOENT", "ENOTDIR") || dirname(absolute) === absolute) throw error;
     return join(realPath(dirname(absolute)), basename(absolute));
   }
+}
+
+/** The names in a folder that may not exist, without the hidden ones, which are temporary files. */
+export function namesIn(folder: string): string[] {
+  return statIfPresent(folder) ? readdirSync(folder).filter((name) => !name.startsWith(".")) : [];
 }
 
 /** The folders above a relative path, outermost first. */

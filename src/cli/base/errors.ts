@@ -69,6 +69,9 @@ export class CliError extends Error {
   }
 }
 
+/** Content that this machine kept for sending no longer matches its hash, so sending it again cannot help. */
+export class LocalDamageError extends CliError {}
+
 export interface Failure {
   code: FailureCode;
   message: string;

@@ -2,11 +2,10 @@ import type { Command } from "commander";
 import { shellWord } from "../../formats/text/shell.js";
 import {
   type ConversationOptions,
-  findConversation,
+  listConversation,
   restoreConversationFiles,
   saveConversation,
 } from "../actions/conversation.js";
-import { firstItems, PAGE } from "../actions/list.js";
 import { CliError } from "../base/errors.js";
 import { describeCheckpoint } from "../base/refs.js";
 import { formatTime, truncate } from "../base/text.js";
@@ -46,9 +45,7 @@ async function create(context: Context, options: ConversationOptions, name: stri
 }
 
 async function list(context: Context, options: ConversationOptions & { limit: number }): Promise<void> {
-  const { cairn, session } = await findConversation(context, options);
-  const checkpoints = cairn.checkpoints.list({ session, ...PAGE });
-  printItems(context.out, await firstItems(context.out, checkpoints, options.limit), {
+  printItems(context.out, await listConversation(context, options), {
     "#": (item) => String(item.sequence),
     NAME: (item) => item.name ?? "-",
     CREATED: (item) => formatTime(item.createdAt),

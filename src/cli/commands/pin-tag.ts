@@ -13,7 +13,7 @@ export const pin: Definition = (command) => {
     .addOption(dryRunOption())
     .action(
       withContext(async (context, { remove, dryRun }: { remove?: boolean; dryRun?: boolean }, ref: string) => {
-        const { id } = await context.resolve(ref);
+        const { id } = await context.resolve(ref, { exact: remove });
         const checkpoint = await (await context.client()).checkpoints.update(id, { pinned: !remove }, { dryRun });
         const verb = dryRun ? `Would ${remove ? "unpin" : "pin"}` : remove ? "Unpinned" : "Pinned";
         const expiry = formatExpiry(checkpoint.expiresAt);

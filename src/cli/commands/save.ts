@@ -19,7 +19,9 @@ import { workspaceOption } from "./shared/workspace-options.js";
 
 export const save: Definition = (command) => {
   command
-    .description("Save a checkpoint. Only what changed is uploaded. Parts and volumes that are not named are kept.")
+    .description(
+      "Save a checkpoint. Only what changed is uploaded. Parts that are not named are kept, and volumes are captured again.",
+    )
     .addOption(sessionOption())
     .option("-n, --name <name>", "its name (default: a readable one, such as misty-ridge-42)")
     .option("-p, --part <name=file>", "save a file as a part, or standard input with -; repeatable", repeatablePair)

@@ -15,7 +15,7 @@ export const share: Definition = (command) => {
     .option("--ttl <duration>", "let it expire after this long (default: 7d)", parseDuration)
     .action(
       withContext(async (context, { name, ttl }: { name?: string; ttl?: number }, ref: string) => {
-        const checkpoint = await context.resolve(ref);
+        const checkpoint = await context.resolve(ref, { exact: true });
         const made = await (await context.client()).shares.create({ checkpoint: checkpoint.id, name, ttlSeconds: ttl });
         const terms = `until ${formatTime(made.expiresAt)}, or \`cairn share revoke ${made.id}\``;
         if (!context.out.json) context.out.note(`This link opens ${describeCheckpoint(checkpoint)} ${terms}.`);

@@ -45,7 +45,9 @@ it("finds a checkpoint by id, prefix, name, sequence number or latest", async ()
   const again = await cairn.checkpoints.save({ session: "run", name: "one", moveHead: false });
   const find = async (ref: string, session?: string) => (await resolveRef(cairn, ref, session)).id;
   expect(await find(saved[0].id)).toBe(saved[0].id);
-  expect(await find(saved[1].id.slice(0, 12), "other")).toBe(saved[1].id);
+  expect(await find(saved[1].id.slice(0, 12), "run")).toBe(saved[1].id);
+  expect(await find(saved[1].id, "other")).toBe(saved[1].id);
+  await expect(find(saved[1].id.slice(0, 12), "other")).rejects.toMatchObject({ code: "NOT_FOUND" });
   const refs = ["latest", "2", "#1", "two", "one"];
   expect(await Promise.all(refs.map((ref) => find(ref, "run")))).toEqual(
     [2, 1, 0, 1].map((at) => saved[at].id).concat(again.id),

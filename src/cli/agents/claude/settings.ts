@@ -71,6 +71,12 @@ export async function planSettings(path: string, command: string | undefined): P
   };
 }
 
+/** Whether a `.claude` folder's settings have any of Cairn's hooks. */
+export async function hasHooksIn(folder: string): Promise<boolean> {
+  const files = ["settings.json", "settings.local.json"].map((name) => join(folder, name));
+  return (await Promise.all(files.map(installedCommands))).flat().length > 0;
+}
+
 /** Whether hooks in `project` run this very program. Restored settings may name its path on another machine. */
 export async function hasWorkingHooks(project: string): Promise<boolean> {
   const files = [

@@ -15,7 +15,6 @@ interface SnapshotFacts {
   /** The source of each error, such as the name of the tool that failed. */
   sources: string[];
   captures: Capture[];
-  hasTranscript: boolean;
 }
 
 /**
@@ -26,7 +25,7 @@ export function checkpointFields(
   { id, project, options }: Conversation,
   { trigger, name }: SnapshotRequest,
   turn: Turn,
-  { changed, sources, captures, hasTranscript }: SnapshotFacts,
+  { changed, sources, captures }: SnapshotFacts,
 ): CheckpointFields {
   const errors = new Map<string, number>();
   for (const source of sources) errors.set(source, (errors.get(source) ?? 0) + 1);
@@ -36,7 +35,7 @@ export function checkpointFields(
     step: turn.number,
     messageId: turn.lastMessageId,
     metadata: {
-      agentSessionId: hasTranscript ? id : undefined,
+      agentSessionId: id,
       trigger,
       lastMessageId: turn.lastMessageId,
       tools: Object.fromEntries(cutToMetadataLimit([...turn.tools])),

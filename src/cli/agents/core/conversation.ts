@@ -30,9 +30,18 @@ export interface Conversation {
    * The session that the conversation was resumed from. Checkpoints go there, and not to a session named after `id`.
    */
   resumedSession?: string;
+  /** Where its last hook saved. `cairn flush` saves there too, whatever its own environment says. */
+  route?: Route;
   /** The status that was last queued. */
   status?: SessionStatus;
   last?: LastSnapshot;
+}
+
+export interface Route {
+  /** The value of `CAIRN_SESSION`, if that was set. */
+  session?: string;
+  /** From `tokenHashOf`. */
+  credential: string;
 }
 
 /**
@@ -41,6 +50,8 @@ export interface Conversation {
 export interface LastSnapshot {
   /** From `destinationOf`. When this changes, a snapshot is taken even if nothing else has. */
   destination: string;
+  /** The id of the entry that it was queued as. */
+  entry?: string;
   history?: Copy;
   companions?: { signature: string; copy: Copy };
   /** The digest of each workspace's capture, by the name of its volume. */

@@ -9,6 +9,7 @@ export type Trigger =
   | "tests-passed"
   | "failure"
   | "exit"
+  | "flush"
   | "manual";
 
 /**
@@ -38,4 +39,12 @@ export interface HookEvent {
 export interface SnapshotRequest extends Pick<HookEvent, "reply" | "failure"> {
   trigger: Trigger;
   name?: string;
+  /** Saves even if nothing has changed. */
+  force?: boolean;
+  /** Sends the snapshot without deltas. */
+  whole?: boolean;
+  /** Saves only if the transcript or its companion files have changed, whatever the workspaces hold. */
+  onlyIfTalked?: boolean;
+  /** Captures no workspace, whatever the conversation's options say. */
+  withoutFiles?: boolean;
 }

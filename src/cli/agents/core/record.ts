@@ -1,6 +1,7 @@
 import type { SessionStatus } from "../../../client/index.js";
-import { CliError, failureOf } from "../../base/errors.js";
+import { CliError } from "../../base/errors.js";
 import { takeLock } from "../../base/lock.js";
+import { type Capture, releaseCapture } from "../../workspace/capture/capture.js";
 import type { ConversationFolder, SentParts } from "../queue/conversation-folder.js";
 import type { Copy } from "../queue/copies.js";
 import type { Entry, Queue } from "../queue/queue.js";
@@ -8,7 +9,7 @@ import { cachedTokenSession } from "../queue/token-session.js";
 import type { Agent } from "./agent.js";
 import type { Conversation } from "./conversation.js";
 import type { SnapshotRequest } from "./event.js";
-import { type SnapshotResult, takeSnapshot } from "./snapshot.js";
+import { takeSnapshot } from "./snapshot.js";
 
 /**
  * How long a hook waits for another hook of the same conversation. Hooks run in parallel, and after this long its
@@ -19,14 +20,22 @@ const LOCK_WAIT_MS = 20_000;
 export interface RecordOptions {
   agent: Agent;
   tokenHash: string;
+  /** The session that the user named, if any. */
+  session?: string;
   /** Returns the conversation's present state, given the stored one. */
   update(known: Conversation | undefined): Conversation;
   request?: SnapshotRequest;
   status?: (known: SessionStatus | undefined) => SessionStatus | undefined;
+  /** Takes the snapshot, and queues nothing. */
+  dryRun?: boolean;
 }
 
 export interface Recorded {
   entry?: Entry;
+  /** Whether there was anything new to save. */
+  hasChanged: boolean;
+  /** The workspaces as they are now, changed or not. */
+  captures: Capture[];
   gaps: string[];
   /** The messages about files left out of the workspaces that the user has not seen yet. */
   leftOut: string[];
@@ -50,34 +59,35 @@ export async function withConversationLock<Result>(
 
 /**
  * Takes a snapshot of a conversation and queues it with the session's status, unless neither has changed. It needs no
- * server. If it fails, the reason is stored, so that `cairn flush` does not report that all is saved.
+ * server.
  */
-export async function record(queue: Queue, id: string, options: RecordOptions): Promise<Recorded> {
-  try {
-    return await snapshotAndQueue(queue, id, options);
-  } catch (error) {
-    if (options.request) await queue.conversation(id).write("missed", [failureOf(error).message]);
-    throw error;
-  }
-}
-
-function snapshotAndQueue(queue: Queue, id: string, options: RecordOptions): Promise<Recorded> {
-  const { agent, tokenHash, request } = options;
+export function record(queue: Queue, id: string, options: RecordOptions): Promise<Recorded> {
+  const { agent, tokenHash } = options;
   const folder = queue.conversation(id);
   return withConversationLock(folder, async () => {
-    // A damaged state file counts as absent. That loses nothing, because the next snapshot is then taken from scratch.
-    const known = await folder.read<Conversation>("state").catch(() => undefined);
-    const conversation = options.update(known);
-    let result: SnapshotResult | undefined;
-    if (request) {
-      // This reason is written first and removed at the end. If the process is killed in between, it stays, and `cairn
-      // flush` does not report that all is saved.
-      await folder.write("gap", ["A hook was stopped while it took a checkpoint"]);
-      await folder.write("missed", undefined);
-      result = await takeSnapshot(agent, conversation, folder.copies, request, destinationOf(tokenHash));
+    const conversation = options.update(await folder.read<Conversation>("state"));
+    // This is written before the snapshot, so that `cairn flush` finds the conversation even if the hook is killed.
+    if (!options.dryRun) await writeIdentity(folder, conversation);
+    const request = options.request && {
+      ...options.request,
+      force: options.request.force || (await isLastSnapshotLost(queue, conversation)),
+    };
+    const result =
+      request && (await takeSnapshot(agent, conversation, folder.copies, request, options.session ?? tokenHash));
+    const alreadyReported = new Set(conversation.last?.leftOut);
+    const recorded: Recorded = {
+      hasChanged: result?.snapshot !== undefined,
+      captures: result?.captures ?? [],
+      gaps: result?.gaps ?? [],
+      leftOut: result?.summary.leftOut?.filter((one) => !alreadyReported.has(one)) ?? [],
+    };
+    if (options.dryRun) {
+      result?.snapshot?.captures.forEach(releaseCapture);
+      return recorded;
     }
+
     const status = options.status?.(conversation.status);
-    const session = process.env.CAIRN_SESSION || (await cachedTokenSession(tokenHash));
+    const session = options.session ?? (await cachedTokenSession(tokenHash));
     const fallbackSession = conversation.resumedSession ?? id;
     const entry =
       result?.snapshot || status
@@ -91,35 +101,42 @@ function snapshotAndQueue(queue: Queue, id: string, options: RecordOptions): Pro
             status,
           })
         : undefined;
-    const next = {
-      ...conversation,
-      status: status ?? conversation.status,
-      last: result?.summary ?? conversation.last,
-    };
+    const last = result
+      ? { ...result.summary, entry: result.snapshot ? entry?.id : conversation.last?.entry }
+      : conversation.last;
+    const next = { ...conversation, status: status ?? conversation.status, last };
     await folder.write("state", next);
-    if (result) {
-      await folder.write("gap", result.gaps.length > 0 ? result.gaps : undefined);
-      await dropUnusedCopies(queue, folder, next);
-    }
-    const alreadyReported = new Set(conversation.last?.leftOut);
-    return {
-      entry,
-      gaps: result?.gaps ?? [],
-      leftOut: result?.summary.leftOut?.filter((one) => !alreadyReported.has(one)) ?? [],
-    };
+    if (result) await dropUnusedCopies(queue, folder, next);
+    return { ...recorded, entry };
   });
 }
 
+async function writeIdentity(folder: ConversationFolder, conversation: Conversation): Promise<void> {
+  const identity = { ...conversation, status: undefined, last: undefined };
+  const stored = await folder.read<Conversation>("identity");
+  if (JSON.stringify({ ...stored, activeAt: 0 }) !== JSON.stringify({ ...identity, activeAt: 0 }))
+    await folder.write("identity", identity);
+}
+
 /**
- * Removes the copies that no queued entry, sent checkpoint or last snapshot refers to. Another process may be sending
- * meanwhile. It writes `sent` before it removes the entry, so reading the entries first and `sent` second cannot miss a
- * copy that moves from one to the other.
+ * Whether the last snapshot is neither queued nor sent, because it was set aside or discarded. The next must then be
+ * saved even if nothing has changed. A sender writes `sent` before it removes the entry, hence the order of the reads.
+ */
+async function isLastSnapshotLost(queue: Queue, { id, last }: Conversation): Promise<boolean> {
+  if (last?.entry === undefined || queue.has({ id: last.entry })) return false;
+  return (await queue.conversation(id).read<SentParts>("sent"))?.entry !== last.entry;
+}
+
+/**
+ * Removes the copies that no entry, sent checkpoint or last snapshot refers to. Another process may be sending
+ * meanwhile. It writes the refused entry or `sent` before it removes the queued one, so reading the queued entries first
+ * cannot miss a copy that moves from one to the other.
  */
 async function dropUnusedCopies(queue: Queue, folder: ConversationFolder, { id, last }: Conversation): Promise<void> {
-  const queued = (await queue.entries(id)).flatMap(({ snapshot }) => Object.values(snapshot?.parts ?? {}));
+  const entries = [...(await queue.entries(id)), ...(await queue.refused(id))];
   const sent = await folder.read<SentParts>("sent");
   const used = [
-    ...queued.map((part) => part?.copy),
+    ...entries.flatMap(({ snapshot }) => Object.values(snapshot?.parts ?? {})).map((part) => part?.copy),
     ...Object.values(sent?.parts ?? {}),
     last?.history,
     last?.companions?.copy,
@@ -127,12 +144,10 @@ async function dropUnusedCopies(queue: Queue, folder: ConversationFolder, { id, 
   folder.copies.keepOnly(used.filter((copy): copy is Copy => copy !== undefined));
 }
 
-/** Forgets the last snapshot and its gaps, so that the conversation's next hook saves even if nothing has changed. */
+/** Forgets the last snapshot, so that the conversation's next hook saves even if nothing has changed. */
 export function forgetLastSnapshot(folder: ConversationFolder): Promise<void> {
   return withConversationLock(folder, async () => {
-    const known = await folder.read<Conversation>("state").catch(() => undefined);
-    await folder.write("state", known && { ...known, status: undefined, last: undefined });
-    await folder.write("gap", undefined);
-    await folder.write("missed", undefined);
+    const known = await folder.read<Conversation>("state");
+    await folder.write("state", known && { ...known, last: undefined });
   });
 }

@@ -116,8 +116,6 @@ export function writeConversation(
     const known = await folder.read<Conversation>("state").catch(() => undefined);
     const parts = { [PARTS.history]: history, ...(copy && { [PARTS.companions]: copy }) };
     await folder.write("sent", { checkpoint: checkpoint.id, parts } satisfies SentParts);
-    await folder.write("gap", undefined);
-    await folder.write("missed", undefined);
     await folder.write("state", {
       id,
       transcript,

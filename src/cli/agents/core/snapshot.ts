@@ -1,4 +1,3 @@
-import { workspacePartNames } from "../../../formats/workspace/parts.js";
 import { failureOf } from "../../base/errors.js";
 import { type Capture, captureWorkspace, releaseCapture } from "../../workspace/capture/capture.js";
 import type { Copies } from "../queue/copies.js";
@@ -24,6 +23,8 @@ export interface SnapshotResult {
   snapshot?: Snapshot;
   /** What the next snapshot is compared with. */
   summary: LastSnapshot;
+  /** The workspaces as they are now. Unless they are in `snapshot`, they have been released. */
+  captures: Capture[];
   /** The reason for each thing that could not be captured. The rest is saved all the same. */
   gaps: string[];
 }
@@ -45,7 +46,10 @@ export async function takeSnapshot(
   const attempt = <Result>(work: Promise<Result>): Promise<Result | undefined> =>
     work.catch((error) => void gaps.push(failureOf(error).message));
 
-  const volumes = volumesOf(conversation);
+  if (request.onlyIfTalked && !request.force && !(await hasTalked(agent, conversation, copies)))
+    return { summary: last ?? { destination, digests: {}, changed: [] }, captures: [], gaps };
+
+  const volumes = request.withoutFiles ? [] : volumesOf(conversation);
   const captures: Capture[] = [];
   const rules = { maxFileSize: options.maxFileSize, allowSecrets: options.allowSecret, queued: true };
   for (const volume of volumes) {
@@ -78,16 +82,17 @@ export async function takeSnapshot(
     : { ...last, destination, digests, changed, leftOut };
 
   const isEmpty = !transcript && captures.length === 0;
-  if (isEmpty || (request.trigger !== "manual" && last && fingerprintOf(last) === fingerprintOf(summary))) {
+  if (isEmpty || (!request.force && last && fingerprintOf(last) === fingerprintOf(summary))) {
     captures.forEach(releaseCapture);
-    return { summary, gaps };
+    return { summary, captures, gaps };
   }
   const parts: Snapshot["parts"] = {};
-  // If there is no transcript yet, the checkpoint inherits its parent's. So opening and closing the agent without a
-  // prompt leaves a head that can still be resumed.
   if (transcript) {
     parts[PARTS.history] = { copy: transcript.copy, contentType: "application/x-ndjson" };
     parts[PARTS.companions] = companions ? { copy: companions.copy, contentType: "application/x-tar" } : null;
+  } else if (last?.history || gaps.length > volumes.length - captures.length) {
+    // The transcript is gone or could not be copied. The parent's is not kept, because it would seem to be the present one.
+    for (const part of Object.values(PARTS)) parts[part] = null;
   }
   if (request.failure) turn.errors.push({ source: request.failure.kind, message: request.failure.message });
   if (transcript || request.failure || request.trigger === "manual") {
@@ -98,19 +103,19 @@ export async function takeSnapshot(
     );
     parts[PARTS.turn] = { copy: copies.add(() => [turnJson]), contentType: "application/json" };
   }
-  // The parts of a volume that could not be captured are dropped. Otherwise the checkpoint would inherit its parent's
-  // files, and seem to hold the present ones.
-  for (const { name } of volumes.filter(({ name }) => !Object.hasOwn(digests, name))) {
-    for (const part of Object.values(workspacePartNames(name))) parts[part] = null;
-  }
   const sources = [...turn.errors.map(({ source }) => source), ...gaps.map(() => "cairn")];
-  const fields = checkpointFields(conversation, request, turn, {
-    changed,
-    sources,
-    captures,
-    hasTranscript: transcript !== undefined,
-  });
-  return { snapshot: { fields, parts, captures }, summary, gaps };
+  const fields = checkpointFields(conversation, request, turn, { changed, sources, captures });
+  const inheritable = Object.hasOwn(parts, PARTS.history) ? undefined : Object.values(PARTS);
+  return { snapshot: { fields, parts, captures, inheritable, whole: request.whole }, summary, captures, gaps };
+}
+
+/** Whether the transcript or its companion files differ from those of the last snapshot. */
+async function hasTalked(agent: Agent, conversation: Conversation, copies: Copies): Promise<boolean> {
+  const { last } = conversation;
+  const transcript = await copyTranscript(agent, conversation, copies, undefined, 0);
+  if (!transcript) return false;
+  if (transcript.copy.sha256 !== last?.history?.sha256) return true;
+  return (await copyCompanions(agent, conversation, copies))?.copy.sha256 !== last.companions?.copy.sha256;
 }
 
 const fingerprintOf = ({ destination, history, companions, digests }: LastSnapshot): string =>

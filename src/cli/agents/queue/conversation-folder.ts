@@ -1,25 +1,27 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { readJsonFile, replaceFile } from "../../base/files.js";
+import { replaceFile } from "../../base/files.js";
 import { Copies, type Copy } from "./copies.js";
+import type { DamagedFiles } from "./damage.js";
 
 /**
- * The copies of the parts that the server last acknowledged for a conversation. The next save sends deltas against
- * them.
+ * The checkpoint that holds a conversation's last acknowledged snapshot, and the copies of its parts. The next save
+ * sends deltas against them.
  */
 export interface SentParts {
   checkpoint: string;
+  /** The id of the entry that the checkpoint was saved from. */
+  entry?: string;
   parts: Record<string, Copy>;
 }
 
 /**
- * The JSON files in a conversation's folder. All but `missed` are written under the conversation's lock.
+ * The JSON files in a conversation's folder.
  * - `state`: the `Conversation`.
+ * - `identity`: its fields that rarely change. It is read in place of a `state` that is absent or damaged.
  * - `sent`: the `SentParts`.
- * - `gap`: the reasons why the last snapshot is incomplete.
- * - `missed`: the reason why a later snapshot could not be taken at all.
  */
-type StateFile = "state" | "sent" | "gap" | "missed";
+type StateFile = "state" | "identity" | "sent";
 
 /** The files kept for one conversation. */
 export class ConversationFolder {
@@ -27,20 +29,28 @@ export class ConversationFolder {
   readonly copies: Copies;
   /** The folder of the lock that a process holds while it takes a snapshot of the conversation. */
   readonly lock: string;
+  private readonly damaged: DamagedFiles;
 
-  constructor(path: string) {
+  constructor(path: string, damaged: DamagedFiles) {
     this.path = path;
     this.copies = new Copies(join(path, "copies"));
     this.lock = join(path, "lock");
+    this.damaged = damaged;
   }
 
   async read<Value>(name: StateFile): Promise<Value | undefined> {
-    return (await readJsonFile(join(this.path, `${name}.json`))) as Value | undefined;
+    const path = join(this.path, `${name}.json`);
+    const value = await this.damaged.readOrSetAside<Value>(path, name === "sent" ? "sent" : "state");
+    return value ?? (name === "state" ? this.read<Value>("identity") : undefined);
   }
 
   async write(name: StateFile, value: unknown): Promise<void> {
     const path = join(this.path, `${name}.json`);
     if (value === undefined) rmSync(path, { force: true });
     else await replaceFile(path, JSON.stringify(value));
+  }
+
+  remove(): void {
+    rmSync(this.path, { recursive: true, force: true });
   }
 }

@@ -2,7 +2,7 @@ import { createHash, type Hash, randomUUID } from "node:crypto";
 import { closeSync, fdatasyncSync, mkdirSync, openSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readChunks, statIfPresent } from "../../base/disk.js";
-import { CliError } from "../../base/errors.js";
+import { LocalDamageError } from "../../base/errors.js";
 
 /**
  * One version of a part, kept on this machine. It is the first `size` bytes of `file`, which is only ever appended to.
@@ -30,7 +30,8 @@ export class Copies {
    */
   add(read: () => Iterable<Uint8Array>, previous?: Copy): Copy {
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-    const extendable = previous && statIfPresent(join(this.folder, previous.file))?.size === previous.size;
+    const extendable =
+      previous && statIfPresent(join(this.folder, previous.file))?.size === previous.size && this.has(previous);
     const grown = extendable ? this.extend(previous, read()) : undefined;
     return (
       grown ?? (this.extend({ file: randomUUID(), size: 0, sha256: digest(createHash("sha256")) }, read()) as Copy)
@@ -53,14 +54,18 @@ export class Copies {
       if (at === size) break;
     }
     if (hash.digest("hex") === sha256) return;
-    // The damaged file is removed, so that the next version is not appended to it.
-    rmSync(path, { force: true });
-    const hint = "`cairn flush --discard` drops what is queued. The next checkpoint is taken afresh.";
-    throw new CliError("DATA_CORRUPT", `The queued copy ${path} is damaged`, hint);
+    throw new LocalDamageError("DATA_CORRUPT", `The queued copy ${path} is damaged`, "Run the command again.");
   }
 
-  has({ file, size }: Copy): boolean {
-    return (statIfPresent(join(this.folder, file))?.size ?? -1) >= size;
+  /** Whether the copy is here and intact. */
+  has(copy: Copy): boolean {
+    try {
+      this.read(copy, copy.size).next();
+      return true;
+    } catch (error) {
+      if (error instanceof LocalDamageError) return false;
+      throw error;
+    }
   }
 
   keepOnly(copies: Copy[]): void {

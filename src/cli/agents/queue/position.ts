@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import type { Checkpoint } from "../../../client/index.js";
-import { readJsonFile, replaceFile } from "../../base/files.js";
+import type { Cairn, Checkpoint } from "../../../client/index.js";
+import { undefinedOn } from "../../base/errors.js";
+import { replaceFile } from "../../base/files.js";
+import type { SentParts } from "./conversation-folder.js";
 import { Queue } from "./queue.js";
 
 /**
@@ -21,8 +23,28 @@ const pathOf = (queue: Queue, session: string): string => join(queue.sessionFold
 
 export const newPosition = (): Position => ({ sandbox: randomUUID() });
 
-export async function readPosition(queue: Queue, session: string): Promise<Position | undefined> {
-  return (await readJsonFile(pathOf(queue, session))) as Position | undefined;
+function readPosition(queue: Queue, session: string): Promise<Position | undefined> {
+  return queue.damaged.readOrSetAside<Position>(pathOf(queue, session), "position");
+}
+
+/**
+ * This machine's position in a session. One that was damaged is rebuilt from the conversation's last checkpoint, because
+ * a machine without a position takes the head, which a replaced sandbox must not do.
+ */
+export async function findPosition(
+  cairn: Cairn,
+  queue: Queue,
+  session: string,
+  conversation: string,
+): Promise<Position> {
+  const stored = await readPosition(queue, session);
+  if (stored || !queue.damaged.has("position")) return stored ?? newPosition();
+  const sent = await queue.conversation(conversation).read<SentParts>("sent");
+  const last = sent && (await undefinedOn(cairn.checkpoints.get(sent.checkpoint), "NOT_FOUND"));
+  if (last?.session !== session || last.key !== sent?.entry) return newPosition();
+  const sandbox = String(last.metadata.sandbox);
+  const head = await undefinedOn(cairn.sessions.latest(session), "NOT_FOUND");
+  return { sandbox, base: head?.metadata.sandbox === sandbox ? head : last };
 }
 
 export function writePosition(queue: Queue, session: string, position: Position): Promise<void> {

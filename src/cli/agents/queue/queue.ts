@@ -1,13 +1,15 @@
 import { randomUUID } from "node:crypto";
-import { readdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { CheckpointFields, SessionStatus } from "../../../client/index.js";
-import { hashOf, statIfPresent } from "../../base/disk.js";
-import { readJsonFile, replaceFile } from "../../base/files.js";
+import { hashOf, namesIn, statIfPresent } from "../../base/disk.js";
+import { replaceFile } from "../../base/files.js";
 import { stateFolder } from "../../base/folders.js";
 import { type Capture, releaseCapture } from "../../workspace/capture/capture.js";
+import { readUptime, type Uptime } from "./clock.js";
 import { ConversationFolder } from "./conversation-folder.js";
 import type { Copy } from "./copies.js";
+import { DamagedFiles } from "./damage.js";
 
 /** The limit of queued entries for one conversation. At the limit, a new entry replaces the newest one. */
 export const MOST_QUEUED = 1000;
@@ -19,6 +21,10 @@ export interface Snapshot {
   /** A part that is null is removed, instead of being inherited from the parent. */
   parts: Record<string, { copy: Copy; contentType: string } | null>;
   captures: Capture[];
+  /** The parts of a conversation that has no transcript yet. See `planInheritance`. */
+  inheritable?: string[];
+  /** Sent without deltas, because the server could not give the last checkpoint back. */
+  whole?: boolean;
 }
 
 /**
@@ -34,6 +40,7 @@ export interface Entry {
   /** The agent's own id for its conversation. */
   conversation: string;
   queuedAt: string;
+  uptime?: Uptime;
   /**
    * The session to save to. It is absent if it depends on the token, and the server has not yet been asked about that.
    */
@@ -44,11 +51,14 @@ export interface Entry {
   credential: string;
   snapshot?: Snapshot;
   status?: SessionStatus;
+  /** Present once the entry is set aside: why the server refused it, and the parent that it would have had. */
+  refusal?: { message: string; parent?: string };
 }
 
+/** The two folders that hold entries. */
+type EntryList = "entries" | "refused";
+
 const shortHash = (text: string): string => hashOf(text).slice(0, 24);
-const namesIn = (folder: string): string[] =>
-  statIfPresent(folder) ? readdirSync(folder).filter((name) => !name.startsWith(".")) : [];
 const queuesFolder = (): string => join(stateFolder(), "queues");
 
 /**
@@ -57,11 +67,13 @@ const queuesFolder = (): string => join(stateFolder(), "queues");
  */
 export class Queue {
   readonly url: string;
-  private readonly root: string;
+  readonly root: string;
+  readonly damaged: DamagedFiles;
 
   constructor(url: string) {
     this.url = url;
     this.root = join(queuesFolder(), encodeURIComponent(url));
+    this.damaged = new DamagedFiles(join(this.root, "damaged"));
   }
 
   static all(): Queue[] {
@@ -69,12 +81,12 @@ export class Queue {
   }
 
   conversation(id: string): ConversationFolder {
-    return new ConversationFolder(join(this.root, "conversations", shortHash(id)));
+    return new ConversationFolder(join(this.root, "conversations", shortHash(id)), this.damaged);
   }
 
   conversations(): ConversationFolder[] {
     const folder = join(this.root, "conversations");
-    return namesIn(folder).map((name) => new ConversationFolder(join(folder, name)));
+    return namesIn(folder).map((name) => new ConversationFolder(join(folder, name), this.damaged));
   }
 
   /**
@@ -85,58 +97,83 @@ export class Queue {
     return join(this.root, "sessions", shortHash(session));
   }
 
-  /** The entries of one conversation, or of all, oldest first. */
-  async entries(conversation?: string): Promise<Entry[]> {
-    const entries: Entry[] = [];
-    for (const id of this.ids(conversation)) {
-      const entry = await readJsonFile(this.pathOf(id));
-      if (entry) entries.push(entry as Entry);
-    }
-    return entries;
+  /** The entries that wait to be sent, of one conversation or of all, oldest first. */
+  entries(conversation?: string): Promise<Entry[]> {
+    return this.readEntries("entries", conversation);
+  }
+
+  /** The entries that the server refused for good. They hold up no others, and only `cairn flush` tries them again. */
+  refused(conversation?: string): Promise<Entry[]> {
+    return this.readEntries("refused", conversation);
   }
 
   /** Queues an entry. The caller must hold the conversation's lock. */
   async add(fields: Omit<Entry, "id" | "queuedAt">): Promise<Entry> {
-    const own = this.ids(fields.conversation);
+    const own = this.ids("entries", fields.conversation);
     // The order is the time, but always above the newest entry's, so that a clock that was set back cannot reorder the
     // queue.
-    const order = Math.max(Date.now(), Number.parseInt(this.ids().at(-1) ?? "0", 10) + 1);
+    const order = Math.max(Date.now(), Number.parseInt(this.ids("entries").at(-1) ?? "0", 10) + 1);
     const id = `${String(order).padStart(15, "0")}-${randomUUID().slice(0, 8)}-${shortHash(fields.conversation)}`;
-    const newest =
-      own.length >= MOST_QUEUED ? ((await readJsonFile(this.pathOf(own.at(-1) ?? ""))) as Entry) : undefined;
+    const newest = own.length >= MOST_QUEUED ? await this.readEntry(this.pathOf(own.at(-1) ?? "")) : undefined;
     const replaced = fields.snapshot || !newest?.snapshot ? newest : undefined;
-    const entry = { ...fields, status: fields.status ?? replaced?.status, id, queuedAt: new Date().toISOString() };
+    const status = fields.status ?? replaced?.status;
+    const entry = { ...fields, status, id, queuedAt: new Date().toISOString(), uptime: await readUptime() };
     await replaceFile(this.pathOf(id), JSON.stringify(entry));
     if (replaced) this.remove(replaced);
     return entry;
   }
 
-  has(entry: Entry): boolean {
-    return statIfPresent(this.pathOf(entry.id)) !== undefined;
+  has({ id, refusal }: Pick<Entry, "id" | "refusal">): boolean {
+    return statIfPresent(this.pathOf(id, refusal && "refused")) !== undefined;
   }
 
   remove(entry: Entry): void {
-    rmSync(this.pathOf(entry.id), { force: true });
+    rmSync(this.pathOf(entry.id, entry.refusal && "refused"), { force: true });
     for (const capture of entry.snapshot?.captures ?? []) releaseCapture(capture);
   }
 
-  /** Removes the folders of conversations that have been idle for a week and have nothing queued. */
+  /** Moves an entry to the refused ones. Its content stays on this machine. */
+  async setAsideRefused(entry: Entry, refusal: Entry["refusal"]): Promise<void> {
+    await replaceFile(this.pathOf(entry.id, "refused"), JSON.stringify({ ...entry, status: undefined, refusal }));
+    rmSync(this.pathOf(entry.id), { force: true });
+  }
+
+  /** Gives up an entry whose content is damaged. */
+  setAsideDamaged(entry: Entry): void {
+    this.damaged.add(this.pathOf(entry.id, entry.refusal && "refused"), "entry");
+    this.remove(entry);
+  }
+
+  /** Removes the folders of conversations that have been idle for a week and have nothing queued or refused. */
   removeIdleConversations(): void {
-    const waiting = this.ids();
-    for (const { path } of this.conversations()) {
-      const idle = (statIfPresent(path)?.mtimeMs ?? 0) < Date.now() - IDLE_MS;
-      if (idle && !waiting.some((id) => id.endsWith(path.slice(-24)))) rmSync(path, { recursive: true, force: true });
+    const waiting = [...this.ids("entries"), ...this.ids("refused")];
+    for (const folder of this.conversations()) {
+      const idle = (statIfPresent(folder.path)?.mtimeMs ?? 0) < Date.now() - IDLE_MS;
+      if (idle && !waiting.some((id) => id.endsWith(folder.path.slice(-24)))) folder.remove();
     }
   }
 
-  private ids(conversation?: string): string[] {
+  private async readEntries(list: EntryList, conversation?: string): Promise<Entry[]> {
+    const entries: Entry[] = [];
+    for (const id of this.ids(list, conversation)) {
+      const entry = await this.readEntry(this.pathOf(id, list));
+      if (entry) entries.push(entry);
+    }
+    return entries;
+  }
+
+  private readEntry(path: string): Promise<Entry | undefined> {
+    return this.damaged.readOrSetAside<Entry>(path, "entry");
+  }
+
+  private ids(list: EntryList, conversation?: string): string[] {
     const end = conversation === undefined ? "" : shortHash(conversation);
-    return namesIn(join(this.root, "entries"))
+    return namesIn(join(this.root, list))
       .filter((id) => id.endsWith(end))
       .sort();
   }
 
-  private pathOf(id: string): string {
-    return join(this.root, "entries", id);
+  private pathOf(id: string, list: EntryList = "entries"): string {
+    return join(this.root, list, id);
   }
 }

@@ -1,10 +1,12 @@
 import { type Cairn, type Checkpoint, isCairnError } from "../../../client/index.js";
 import { workspacePartNames } from "../../../formats/workspace/parts.js";
-import { hasCode, undefinedOn } from "../../base/errors.js";
+import { failureOf, hasCode, LocalDamageError, undefinedOn } from "../../base/errors.js";
 import { saveWithWorkspaces } from "../../workspace/save/save.js";
+import { wasSavedAfter } from "./clock.js";
 import type { SentParts } from "./conversation-folder.js";
 import { encodeParts } from "./encode.js";
-import { newPosition, type Position, readPosition, writePosition } from "./position.js";
+import { planInheritance } from "./inherit.js";
+import { findPosition, type Position, writePosition } from "./position.js";
 import type { Entry, Queue, Snapshot } from "./queue.js";
 
 /**
@@ -13,9 +15,15 @@ import type { Entry, Queue, Snapshot } from "./queue.js";
  */
 const MOST_PLANS = 5;
 
+/**
+ * The HTTP statuses that refuse one request for what it holds, so that sending it again cannot help. Any other failure,
+ * such as a bad token or a quota, would meet the later entries too, and leaves them all in the queue.
+ */
+const REFUSALS = [400, 409, 413, 422];
+
 export interface SentCheckpoint {
   checkpoint: Checkpoint;
-  /** Saved to a side branch, because another sandbox has the head. */
+  /** Saved to a side branch, because another sandbox has the head or later checkpoints were sent first. */
   onSideBranch: boolean;
 }
 
@@ -31,32 +39,62 @@ interface Plan {
   expectedHead: string | null | undefined;
 }
 
+/** What became of an entry. It has neither field if there was no checkpoint to save. */
+export interface Outcome {
+  sent?: SentCheckpoint;
+  setAside?: { entry: Entry; cause: "refused" | "damaged"; message: string };
+}
+
 /**
- * Sends one entry, and removes it from the queue. The caller must hold the session's lock. It is safe to call again
- * after any failure, because a checkpoint with the entry's key is found and not saved twice. `waited` is false only for
- * an entry that this process has just queued, of which no earlier attempt can have reached the server.
+ * Sends one entry and removes it from the queue, or sets it aside if it can never be sent. The caller must hold the
+ * session's lock. It is safe to call again after any failure, because a checkpoint with the entry's key is found and
+ * not saved twice. `waited` is false only for an entry that this process has just queued, of which no earlier attempt
+ * can have reached the server.
  */
-export async function sendEntry(
-  target: SendTarget,
-  entry: Entry,
-  waited: boolean,
-): Promise<SentCheckpoint | undefined> {
-  const { queue, session } = target;
-  let position = (await readPosition(queue, session)) ?? newPosition();
-  const saved = entry.snapshot && (await save(target, entry, entry.snapshot, position, waited));
-  if (entry.snapshot && saved) {
-    const { checkpoint, onSideBranch } = saved;
-    position = { sandbox: String(checkpoint.metadata.sandbox), base: checkpoint, aside: onSideBranch };
-    const parts = Object.entries(entry.snapshot.parts).flatMap(([name, part]) => (part ? [[name, part.copy]] : []));
-    const sent: SentParts = { checkpoint: checkpoint.id, parts: Object.fromEntries(parts) };
-    await Promise.all([
-      writePosition(queue, session, position),
-      queue.conversation(entry.conversation).write("sent", sent),
-    ]);
+export async function sendEntry(target: SendTarget, entry: Entry, waited: boolean): Promise<Outcome> {
+  const { cairn, queue, session } = target;
+  let position = await findPosition(cairn, queue, session, entry.conversation);
+  const outcome: Outcome = {};
+  try {
+    outcome.sent = entry.snapshot && (await save(target, entry, entry.snapshot, position, waited));
+  } catch (error) {
+    const { message } = failureOf(error);
+    if (isLocalDamage(error)) {
+      queue.setAsideDamaged(entry);
+      outcome.setAside = { entry, cause: "damaged", message };
+    } else if (isRefusal(error)) {
+      await queue.setAsideRefused(entry, { parent: position.base?.id, ...entry.refusal, message });
+      outcome.setAside = { entry, cause: "refused", message };
+    } else throw error;
   }
-  if (entry.status) await setStatus(target, entry, position, waited);
-  queue.remove(entry);
-  return saved;
+  // A refused entry that is accepted later is older than the position, so it leaves that as it is.
+  if (entry.snapshot && outcome.sent && !entry.refusal) {
+    const { checkpoint, onSideBranch } = outcome.sent;
+    position = { sandbox: String(checkpoint.metadata.sandbox), base: checkpoint, aside: onSideBranch };
+    await Promise.all([writePosition(queue, session, position), writeSent(queue, entry, entry.snapshot, checkpoint)]);
+  }
+  try {
+    if (entry.status) await setStatus(target, entry, position, waited);
+  } catch (error) {
+    // A status holds no work, so one that is refused is dropped.
+    if (!isRefusal(error)) throw error;
+  }
+  if (!outcome.setAside) queue.remove(entry);
+  return outcome;
+}
+
+/** A head that keeps moving is also answered with 409, but the next attempt may succeed. */
+const isRefusal = (error: unknown): boolean =>
+  isCairnError(error) && REFUSALS.includes(error.status) && error.code !== "HEAD_MOVED";
+
+/** The SDK wraps an error that the source of an upload throws. */
+const isLocalDamage = (error: unknown): boolean =>
+  error instanceof LocalDamageError || (error instanceof Error && isLocalDamage(error.cause));
+
+function writeSent(queue: Queue, entry: Entry, snapshot: Snapshot, checkpoint: Checkpoint): Promise<void> {
+  const parts = Object.entries(snapshot.parts).flatMap(([name, part]) => (part ? [[name, part.copy]] : []));
+  const sent: SentParts = { checkpoint: checkpoint.id, entry: entry.id, parts: Object.fromEntries(parts) };
+  return queue.conversation(entry.conversation).write("sent", sent);
 }
 
 async function save(
@@ -68,10 +106,13 @@ async function save(
 ): Promise<SentCheckpoint | undefined> {
   const { cairn, queue, session } = target;
   const folder = queue.conversation(entry.conversation);
-  let sent = await folder.read<SentParts>("sent");
+  let whole = snapshot.whole === true;
+  let sent = whole ? undefined : await folder.read<SentParts>("sent");
   // The head is nearly always still this machine's last save. So the first attempt assumes that, and needs no look-up.
   let plan: Plan | undefined =
-    position.base && !position.aside && !waited ? { parent: position.base, expectedHead: position.base.id } : undefined;
+    position.base && !position.aside && !waited && !whole
+      ? { parent: position.base, expectedHead: position.base.id }
+      : undefined;
 
   for (let plans = 1; ; plans++) {
     if (!plan) {
@@ -80,35 +121,39 @@ async function save(
         undefinedOn(cairn.checkpoints.list({ session, namespace: "", key: entry.id }).first(), "NOT_FOUND"),
       ]);
       if (earlier) return { checkpoint: earlier, onSideBranch: earlier.id !== head?.id };
-      const base = position.base && (await undefinedOn(cairn.checkpoints.get(position.base.id), "NOT_FOUND"));
+      const baseId = entry.refusal ? entry.refusal.parent : position.base?.id;
+      const base = baseId === undefined ? undefined : await undefinedOn(cairn.checkpoints.get(baseId), "NOT_FOUND");
       plan =
-        head && hasLostHead(head, position, base !== undefined, waited ? entry : undefined)
+        head &&
+        (entry.refusal || (await hasLostHead(cairn, head, position, base !== undefined, waited ? entry : undefined)))
           ? { parent: base, expectedHead: undefined }
           : { parent: head ?? base, expectedHead: head?.id ?? null };
     }
     const { parent, expectedHead } = plan;
-    if (parent && addsNothing(snapshot, parent)) return undefined;
+    const { removed, agentSessionId } = await planInheritance(queue, entry, snapshot, parent);
+    if (parent && !whole && addsNothing(snapshot, parent)) {
+      if (!entry.refusal) await writeSent(queue, entry, snapshot, parent);
+      return undefined;
+    }
     try {
-      const dropped = Object.keys(snapshot.parts).filter((name) => snapshot.parts[name] === null);
       const request = {
         ...snapshot.fields,
-        metadata: { ...snapshot.fields.metadata, sandbox: position.sandbox },
-        // The parent's volumes are kept, as their parts are, unless this snapshot drops them. `cairn save` may have
-        // added some.
-        volumes: parent?.volumes.filter(({ name }) => !dropped.includes(workspacePartNames(name).tar)),
-        parts: await encodeParts(cairn, folder.copies, snapshot.parts, sent),
+        metadata: { ...snapshot.fields.metadata, agentSessionId, sandbox: position.sandbox },
+        parts: { ...removed, ...(await encodeParts(cairn, folder.copies, snapshot.parts, sent)) },
         session,
         key: entry.id,
         parent: parent?.id ?? null,
         expectedHead,
         moveHead: expectedHead !== undefined,
       };
-      const checkpoint = await saveWithWorkspaces(cairn, request, snapshot.captures, { base: parent });
+      const checkpoint = await saveWithWorkspaces(cairn, request, snapshot.captures, { base: whole ? null : parent });
       return { checkpoint, onSideBranch: !request.moveHead };
     } catch (error) {
-      const outdated = isCairnError(error, "HEAD_MOVED", "CONFLICT", "NOT_FOUND", "BASE_GONE");
-      if (!outdated || plans === MOST_PLANS) throw error;
-      if (hasCode(error, "BASE_GONE")) sent = undefined;
+      const hasBadBase = isCairnError(error, "BASE_GONE", "OFFSET_MISMATCH", "DATA_CORRUPT");
+      if (!(hasBadBase || isCairnError(error, "HEAD_MOVED", "CONFLICT", "NOT_FOUND")) || plans === MOST_PLANS)
+        throw error;
+      if (hasBadBase) sent = undefined;
+      if (hasCode(error, "DATA_CORRUPT")) whole = true;
       plan = undefined;
     }
   }
@@ -127,9 +172,15 @@ function addsNothing({ parts, captures }: Snapshot, parent: Checkpoint): boolean
  * Whether another sandbox has taken the session's head from this machine. `waiting` is the entry that is being sent, if
  * it had to wait in the queue.
  */
-function hasLostHead(head: Checkpoint, position: Position, baseExists: boolean, waiting: Entry | undefined): boolean {
+async function hasLostHead(
+  cairn: Cairn,
+  head: Checkpoint,
+  position: Position,
+  baseExists: boolean,
+  waiting: Entry | undefined,
+): Promise<boolean> {
   // A machine that is new to the session takes the head, unless another saved that head while this entry was waiting.
-  if (!position.base) return waiting !== undefined && head.createdAt > waiting.queuedAt && !isOwn(head, position);
+  if (!position.base) return waiting !== undefined && !isOwn(head, position) && wasSavedAfter(cairn, head, waiting);
   // A machine on a side branch gets the head back only if someone moves the head to that machine's last checkpoint.
   if (position.aside) return !(head.id === position.base.id && isOwn(head, position));
   // Deleting this machine's last checkpoint moves the head back to its parent. That is not a takeover.
@@ -153,7 +204,7 @@ async function setStatus(
   if (present?.head && (position.aside || present.head !== position.base?.id)) {
     const head = await cairn.checkpoints.get(present.head);
     const base = position.base && (await undefinedOn(cairn.checkpoints.get(position.base.id), "NOT_FOUND"));
-    if (hasLostHead(head, position, base !== undefined, waited ? entry : undefined)) return;
+    if (await hasLostHead(cairn, head, position, base !== undefined, waited ? entry : undefined)) return;
   }
   if (present?.status === entry.status && present?.agent) return;
   await cairn.sessions.put(session, { status: entry.status, agent: present?.agent ?? entry.agent });

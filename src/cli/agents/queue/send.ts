@@ -3,7 +3,7 @@ import type { Cairn } from "../../../client/index.js";
 import { CliError, failureOf } from "../../base/errors.js";
 import { takeLock } from "../../base/lock.js";
 import type { Entry, Queue } from "./queue.js";
-import { type SentCheckpoint, sendEntry } from "./send-entry.js";
+import { type Outcome, type SentCheckpoint, sendEntry } from "./send-entry.js";
 import { tokenSessionOf } from "./token-session.js";
 
 export interface SendOptions {
@@ -17,18 +17,21 @@ export interface SendOptions {
    * indexes in memory.
    */
   justQueued?: Entry;
+  /** Tries once more the entries that were refused earlier, in place of those that wait. */
+  refused?: boolean;
 }
 
 export interface SendReport {
   sent: SentCheckpoint[];
+  setAside: NonNullable<Outcome["setAside"]>[];
   /** The error of each session whose entries could not all be sent. */
   failures: { session: string; error: unknown }[];
 }
 
-/** Sends each session's entries in order. A failure stops its session, and no other. */
+/** Sends each session's entries in order. A failure stops its session and no other, unless it concerns only one entry, which is then set aside. */
 export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions): Promise<SendReport> {
   const list = async (): Promise<[Entry, string][]> => {
-    const entries = (await queue.entries()).map((entry) =>
+    const entries = (await (options.refused ? queue.refused() : queue.entries())).map((entry) =>
       entry.id === options.justQueued?.id ? options.justQueued : entry,
     );
     const tokenSession = entries.some(({ session }) => session === undefined)
@@ -36,7 +39,7 @@ export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions
       : null;
     return entries.map((entry) => [entry, entry.session ?? tokenSession ?? entry.fallbackSession]);
   };
-  const report: SendReport = { sent: [], failures: [] };
+  const report: SendReport = { sent: [], setAside: [], failures: [] };
   const wanted = (await list()).filter(([entry, session]) => options.wanted?.(entry, session) ?? true);
   for (const session of new Set(wanted.map(([, session]) => session))) {
     const lock = await takeLock(join(queue.sessionFolder(session), "lock"), options.waitMs);
@@ -47,10 +50,12 @@ export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions
         const entries = (await list()).filter(([, target]) => target === session);
         if (entries.length === 0) break;
         for (const [entry] of entries) {
-          const sent =
-            queue.has(entry) && (await sendEntry({ cairn, queue, session }, entry, entry !== options.justQueued));
+          if (!queue.has(entry)) continue;
+          const { sent, setAside } = await sendEntry({ cairn, queue, session }, entry, entry !== options.justQueued);
           if (sent) report.sent.push(sent);
+          if (setAside) report.setAside.push(setAside);
         }
+        if (options.refused) break;
       }
     } catch (error) {
       report.failures.push({ session, error });
@@ -61,11 +66,22 @@ export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions
   return report;
 }
 
-/** Sends what is queued for one session, and throws if any of it stays unsent. */
-export async function sendQueuedFor(cairn: Cairn, queue: Queue, session: string, tokenHash: string): Promise<void> {
+export function describeSetAside({ entry, cause, message }: SendReport["setAside"][number]): string {
+  const what = `${cause === "refused" ? "The server refused" : "Damage on this machine lost"} the checkpoint ${entry.snapshot?.fields.name}`;
+  return `${what}, which is set aside: ${message.replace(/\.$/, "")}.`;
+}
+
+/** Sends what is queued for one session, and throws if any of it stays in the queue. */
+export async function sendQueuedFor(
+  cairn: Cairn,
+  queue: Queue,
+  session: string,
+  tokenHash: string,
+): Promise<SendReport> {
   const wanted = (_entry: unknown, target: string): boolean => target === session;
-  const [failure] = (await sendQueue(cairn, queue, { tokenHash, waitMs: 60_000, wanted })).failures;
-  if (!failure) return;
+  const report = await sendQueue(cairn, queue, { tokenHash, waitMs: 60_000, wanted });
+  const [failure] = report.failures;
+  if (!failure) return report;
   const { code, message } = failureOf(failure.error);
   const hint = "Send them with `cairn flush`, or drop them with `cairn flush --discard`.";
   throw new CliError(code, `This machine has checkpoints of the session that could not be sent: ${message}`, hint);

@@ -7,7 +7,7 @@ export const sessionOption = (): Option =>
 
 export const dryRunOption = (): Option => new Option("--dry-run", "say what would happen, and change nothing");
 
-export const REF_HELP = "an id or its unique start; in a session also a name, a sequence number or `latest`";
+export const REF_HELP = "an id or its unique start in the session; also a name, a sequence number or `latest`";
 
 /** For an option that can be given several times. */
 export function repeatable(value: string, earlier: string[] = []): string[] {

@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { hashOf, hashOfFile, readChunks, statIfPresent } from "../../base/disk.js";
-import { CliError, hasCode } from "../../base/errors.js";
+import { hasCode, LocalDamageError } from "../../base/errors.js";
 import { stateFolder } from "../../base/folders.js";
 
 const MINUTE = 60_000;
@@ -211,7 +211,11 @@ export class LocalStore {
     // These two caches name objects that may be lost. Without them, the next capture reads every file and packs every
     // commit again.
     for (const name of ["scan", "unpushed"]) this.removeJson(name);
-    throw new CliError("FAILED", `Its local copy in ${this.root} is damaged or incomplete`, "Run the command again.");
+    throw new LocalDamageError(
+      "FAILED",
+      `Its local copy in ${this.root} is damaged or incomplete`,
+      "Run the command again.",
+    );
   }
 }
 

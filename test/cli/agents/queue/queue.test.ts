@@ -2,8 +2,6 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, it, vi } from "vitest";
-import { CLAUDE_CODE } from "../../../../src/cli/agents/claude/agent.js";
-import { record } from "../../../../src/cli/agents/core/record.js";
 import { Copies } from "../../../../src/cli/agents/queue/copies.js";
 import { MOST_QUEUED, Queue } from "../../../../src/cli/agents/queue/queue.js";
 import { takeLock } from "../../../../src/cli/base/lock.js";
@@ -88,32 +86,6 @@ it("gives a lock to one holder at a time, and takes it from one that has died", 
   held.release();
   (await takeLock(folder, 0)).release();
   expect(readdirSync(folder)).toEqual([]);
-});
-
-it("fails flush after a hook that gave up waiting for another, until the next one has captured", async () => {
-  const { run, folder, env } = newMachine();
-  env.XDG_STATE_HOME = folder("state");
-  vi.stubEnv("XDG_STATE_HOME", env.XDG_STATE_HOME);
-  const queue = new Queue("https://cairn.invalid");
-  const conversation = { id: "c", transcript: "", project: folder("app"), options: { workspace: false }, activeAt: 0 };
-  const hook = () =>
-    record(queue, "c", {
-      agent: CLAUDE_CODE,
-      tokenHash: "",
-      request: { trigger: "turn" },
-      update: () => conversation,
-    });
-  const other = await takeLock(queue.conversation("c").lock, 0);
-  vi.useFakeTimers({ toFake: ["Date"] });
-  const waiting = hook();
-  vi.setSystemTime(Date.now() + 21_000);
-  await expect(waiting).rejects.toThrow("Another hook");
-  vi.useRealTimers();
-  other.release();
-  const flush = () => run(["flush", "--url", queue.url]);
-  expect(await flush()).toMatchObject({ code: 1, stderr: expect.stringContaining("Another hook") });
-  await hook();
-  expect((await flush()).code).toBe(0);
 });
 
 it("fails flush where no hook can have queued anything", async () => {

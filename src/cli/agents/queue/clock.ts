@@ -1,0 +1,43 @@
+// Tells whether the server saved a checkpoint before or after this machine queued an entry. The two clocks may differ
+// by any amount, so each is asked only how long ago its own event was.
+import { readFile } from "node:fs/promises";
+import { uptime } from "node:os";
+import type { Cairn, Checkpoint } from "../../../client/index.js";
+
+/** The `Date` header has whole seconds, so clocks that are this close are taken to agree. */
+const SAME_CLOCK_MS = 1500;
+
+/** A moment on the clock that counts from the machine's start, and that nobody can set. */
+export interface Uptime {
+  boot: string;
+  seconds: number;
+}
+
+/** Undefined on a system that does not give each start an id. */
+export async function readUptime(): Promise<Uptime | undefined> {
+  const boot = await readFile("/proc/sys/kernel/random/boot_id", "utf8").catch(() => undefined);
+  return boot === undefined ? undefined : { boot: boot.trim(), seconds: uptime() };
+}
+
+export async function wasSavedAfter(
+  cairn: Cairn,
+  checkpoint: Checkpoint,
+  queued: { queuedAt: string; uptime?: Uptime },
+): Promise<boolean> {
+  const checkpointAge = (await serverTime(cairn)) - Date.parse(checkpoint.createdAt);
+  const now = await readUptime();
+  const entryAge =
+    now && now.boot === queued.uptime?.boot
+      ? (now.seconds - queued.uptime.seconds) * 1000
+      : Date.now() - Date.parse(queued.queuedAt);
+  return checkpointAge < entryAge;
+}
+
+async function serverTime(cairn: Cairn): Promise<number> {
+  const date = await cairn.http.send({ method: "GET", path: "/v1/me" }, {}, async (answer) => {
+    for await (const _ of answer.body);
+    return answer.headers.get("date");
+  });
+  const time = Date.parse(date ?? "") + 500;
+  return Math.abs(time - Date.now()) > SAME_CLOCK_MS ? time : Date.now();
+}

@@ -1,0 +1,80 @@
+// A power cut or a full disk can leave any file of the queue empty, zeroed or cut. Such a file is moved to the queue's
+// `damaged` folder and then counts as absent, so that hooks go on saving. Its new name says what kind of file it was.
+import { randomUUID } from "node:crypto";
+import { mkdirSync, renameSync, rmSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { namesIn } from "../../base/disk.js";
+import { hasCode, undefinedOn } from "../../base/errors.js";
+import { isRecord } from "../../base/files.js";
+
+/** What the loss of each kind of file means to the user. */
+const LOSSES = {
+  entry: "A queued checkpoint was damaged on this machine, and is lost",
+  state: "The record of a conversation was damaged on this machine, and is rebuilt",
+  sent: "The record of what was last sent was damaged on this machine, so more is sent once",
+  position: "This machine's place in a session was damaged, and is found again",
+  save: "The record of a `cairn save` was damaged on this machine",
+};
+export type FileKind = keyof typeof LOSSES;
+
+/** Starts the name of a damaged file that the user has not been told of. */
+const UNREPORTED = "new-";
+
+/** The damaged files of one queue. */
+export class DamagedFiles {
+  private readonly folder: string;
+
+  constructor(folder: string) {
+    this.folder = folder;
+  }
+
+  /** Reads a file that holds a JSON object. It is undefined if the file is absent, or is damaged and so is moved here. */
+  async readOrSetAside<Value>(path: string, kind: FileKind): Promise<Value | undefined> {
+    const text = await undefinedOn(readFile(path, "utf8"), "ENOENT");
+    if (text === undefined) return undefined;
+    try {
+      const value: unknown = JSON.parse(text);
+      if (isRecord(value)) return value as Value;
+    } catch {
+      // Text that is not JSON is set aside below, like any other value that is not an object.
+    }
+    this.add(path, kind);
+    return undefined;
+  }
+
+  add(path: string, kind: FileKind): void {
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    moveIfPresent(path, join(this.folder, `${UNREPORTED}${kind}.${randomUUID().slice(0, 8)}.${basename(path)}`));
+  }
+
+  /** Whether a file of this kind was damaged, and has not been cleared since. */
+  has(kind: FileKind): boolean {
+    return namesIn(this.folder).some((name) => kindOf(name) === kind);
+  }
+
+  /** What each damaged file lost. With `onlyNew`, each is told once. */
+  report({ onlyNew = false } = {}): string[] {
+    return namesIn(this.folder).flatMap((name) => {
+      if (onlyNew && !name.startsWith(UNREPORTED)) return [];
+      const path = join(this.folder, name.replace(UNREPORTED, ""));
+      moveIfPresent(join(this.folder, name), path);
+      return `${LOSSES[kindOf(name)]}. The file is set aside as ${path}.`;
+    });
+  }
+
+  clear(): void {
+    rmSync(this.folder, { recursive: true, force: true });
+  }
+}
+
+const kindOf = (name: string): FileKind => name.replace(UNREPORTED, "").split(".")[0] as FileKind;
+
+/** Another process may have moved the file first. */
+function moveIfPresent(from: string, to: string): void {
+  try {
+    renameSync(from, to);
+  } catch (error) {
+    if (!hasCode(error, "ENOENT")) throw error;
+  }
+}
