@@ -11,6 +11,7 @@ export const EXIT = {
   unavailable: 6,
   damaged: 7,
   limit: 8,
+  incomplete: 9,
   usage: 64,
 } as const;
 
@@ -41,6 +42,7 @@ const EXIT_OF = {
   TIMEOUT: EXIT.unavailable,
   BAD_RESPONSE: EXIT.unavailable,
   DATA_CORRUPT: EXIT.damaged,
+  INCOMPLETE: EXIT.incomplete,
   USAGE: EXIT.usage,
   FAILED: EXIT.failed,
 } as const;

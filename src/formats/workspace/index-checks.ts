@@ -25,7 +25,11 @@ export function isEntry(line: Fields): line is Fields & WorkspaceEntry {
 
 export function isHeader(header: Fields): header is Fields & WorkspaceHeader {
   const isSkipped = (item: unknown): boolean => isText(fieldsOf(item).path) && isText(fieldsOf(item).reason);
-  return isListOf(header.skipped, isSkipped) && absentOr(header.git, isGitState);
+  return (
+    isListOf(header.skipped, isSkipped) &&
+    absentOr(header.ignored, (paths) => isListOf(paths, isText)) &&
+    absentOr(header.git, isGitState)
+  );
 }
 
 function isGitState(value: unknown): boolean {

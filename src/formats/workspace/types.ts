@@ -84,6 +84,8 @@ export interface WorkspaceHeader {
   git?: GitState;
   /** What was left out, apart from what ignore rules cover. */
   skipped: SkippedFile[];
+  /** The outermost paths that ignore rules covered, up to 200. A folder's ends in `/`. */
+  ignored?: string[];
 }
 
 export interface WorkspaceIndex extends WorkspaceHeader {

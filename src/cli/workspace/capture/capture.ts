@@ -9,9 +9,11 @@ import { CliError } from "../../base/errors.js";
 import { readGitState } from "../git/state.js";
 import { LocalStore } from "../local/store.js";
 import { withVolumeInErrors } from "../local/volume-error.js";
+import { ignoredPathsForIndex, rememberLeftOut } from "./ignored-paths.js";
 import { hasRepository, type Listing, listFolder } from "./listing.js";
 import type { ScanRules } from "./rules.js";
 import { checkVolumeSize, scanFiles } from "./scan.js";
+import { withUnplaced } from "./unplaced.js";
 
 /** The name of a volume that was given none. */
 export const DEFAULT_VOLUME = "workspace";
@@ -24,7 +26,7 @@ export interface VolumeFolder {
 export interface CaptureOptions extends ScanRules {
   /** Keeps the capture's content on this machine until `releaseCapture`. Otherwise it is kept for a day at most. */
   queued?: boolean;
-  /** Lists the files to capture, in place of `listFolder`. */
+  /** Lists the files to capture, in place of `listFolder`. The capture then holds nothing but what is on disk. */
   list?: (folder: string) => Promise<Listing>;
   /** Leave out the git state. */
   filesOnly?: boolean;
@@ -65,19 +67,22 @@ export function captureWorkspace(
     if (!statIfPresent(folder)?.isDirectory()) throw new CliError("USAGE", `${quote(given)} is not a folder`);
     const store = new LocalStore(folder);
     const [listing, state] = await Promise.all([
-      (options.list ?? listFolder)(folder),
+      options.list ? options.list(folder) : listFolder(folder, true),
       hasRepository(folder) && !options.filesOnly ? readGitState(folder, store) : undefined,
     ]);
     const rules = { ...options, maxFileSize: options.maxFileSize ?? sizeFromEnvironment() };
-    const { entries, read, ...scan } = await scanFiles(folder, listing.paths.keys(), store, rules);
+    const { read, ...scan } = await scanFiles(folder, listing.paths.keys(), store, rules);
     const skipped = [...listing.skipped, ...scan.skipped];
-    const git = state?.git;
-    const index = layOutWorkspace({ git, skipped }, entries);
+    const ignored = ignoredPathsForIndex(folder, listing.ignored ?? []);
+    rememberLeftOut(store, [...(ignored ?? []), ...skipped.map(({ path }) => path)]);
+    const found = { entries: scan.entries, git: state?.git, warnings: [] };
+    const { entries, git, ...carried } = options.list ? found : await withUnplaced(folder, store, found);
+    const index = layOutWorkspace({ git, skipped, ignored }, entries);
     checkVolumeSize(index.tarSize);
     const digest = store.put([Buffer.from(formatWorkspaceIndex(index))]).sha256;
     const hold = store.retain(digest, options.queued);
 
-    const warnings = state?.warnings ?? [];
+    const warnings = [...(state?.warnings ?? []), ...carried.warnings];
     if (listing.enclosingRepository)
       warnings.push(`it lies inside the repository ${listing.enclosingRepository}, whose git state is not saved`);
     if (git?.unpushed && skipped.some(({ path, reason }) => reason === "secret" && listing.paths.get(path))) {
