@@ -125,8 +125,8 @@ async function captureAll({ options, report, tokenHash }: Flush, known: Known[],
       if (hasChanged) changed.push(one);
       for (const gap of gaps) report.lost.add(`${describe(conversation)} is incomplete. ${gap}`);
       if (isCurrent) for (const capture of captures) await report.addCapture(capture);
-      if (isCurrent && conversation.options.workspace === false)
-        report.withheld.add(`The files of ${conversation.project} (--no-workspace)`);
+      if (isCurrent && !isDeleted && captures.length + gaps.length === 0)
+        report.withheld.add(`The files of ${conversation.project} (its hooks save only the conversation)`);
     } catch (error) {
       report.lost.add(`${describe(conversation)} could not be captured: ${failureOf(error).message}`);
     }

@@ -1,7 +1,7 @@
 // The part of a flush that looks after the folders and files that `cairn save` took.
 import { workspacePartNames } from "../../formats/workspace/parts.js";
 import { readBack } from "../agents/core/read-back.js";
-import { readSaves, type SaveRecord } from "../agents/queue/saves.js";
+import { pathsOf, readSaves, type SaveRecord } from "../agents/queue/saves.js";
 import { hashOfFile, statIfPresent } from "../base/disk.js";
 import { failureOf, undefinedOn } from "../base/errors.js";
 import { type Capture, captureWorkspace, releaseCapture } from "../workspace/capture/capture.js";
@@ -17,16 +17,18 @@ import { saveCheckpoint } from "./save.js";
 export async function flushSaves(flush: Flush): Promise<void> {
   const { queue, tokenHash, options, report } = flush;
   for (const saved of await readSaves(queue)) {
-    const volumes = saved.volumes.filter(({ folder }) => !report.folders.has(folder) && statIfPresent(folder));
+    const volumes = saved.volumes
+      .filter(({ folder }) => !report.folders.has(folder) && statIfPresent(folder))
+      .map((volume) => ({ ...volume, rules: withRules(volume.rules ?? saved.options, options) }));
     const files = saved.files.filter(({ path }) => statIfPresent(path)?.isFile());
-    const paths = [...volumes.map(({ folder }) => folder), ...files.map(({ path }) => path)].join(", ");
+    const paths = pathsOf({ volumes, files }).join(", ");
     const isOwn = saved.credential === tokenHash;
     if (paths === "" || (options.thisToken && !isOwn)) continue;
     if (!isOwn && !(await isVisible(flush, saved.checkpoint))) {
       report.lost.add(`${paths} ${OTHER_TOKEN}`);
       continue;
     }
-    const fault = await flushSave(flush, { ...saved, volumes, files, options: withRules(saved.options, options) });
+    const fault = await flushSave(flush, { ...saved, volumes, files });
     if (fault) report.lost.add(`${paths} is not safe: ${fault}`);
   }
 }
@@ -37,7 +39,7 @@ async function flushSave(flush: Flush, saved: SaveRecord): Promise<string | unde
   const { session, volumes, files } = saved;
   const captures: Capture[] = [];
   try {
-    for (const volume of volumes) captures.push(await captureWorkspace(volume, scanRulesOf(saved.options)));
+    for (const { rules, ...volume } of volumes) captures.push(await captureWorkspace(volume, scanRulesOf(rules ?? {})));
     for (const capture of captures) await report.addCapture(capture);
   } catch (error) {
     return failureOf(error).message;

@@ -4,7 +4,7 @@ import { knownConversations } from "../agents/core/known-conversations.js";
 import { forgetLastSnapshot } from "../agents/core/record.js";
 import { findMarkers, removeMarker } from "../agents/queue/markers.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
-import { forgetSave, readSaves } from "../agents/queue/saves.js";
+import { forgetSave, hasLostSave, readSaves } from "../agents/queue/saves.js";
 import { describeSetAside } from "../agents/queue/send.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
 import { connection, serverUrl } from "../base/config.js";
@@ -46,18 +46,20 @@ export async function flushMachine(context: ActionContext, options: FlushOptions
   await checkThisFolder(flush, here);
   const own = realPath(stateFolder());
   const markers = findMarkers(here);
-  for (const { project, stateFolder } of markers.filter((marker) => marker.stateFolder !== own)) {
-    if (!mayExist(stateFolder)) continue;
-    const advice = `Run \`cairn flush\` with XDG_STATE_HOME=${dirname(stateFolder)}`;
-    report.lost.add(`Hooks in ${project} queue under another home, in ${stateFolder}. ${advice}`);
+  // This home's markers go once its work is safe, even if another's remain. Otherwise two homes would wait for each other.
+  const isOwnSafe = report.lost.size === 0 && !options.dryRun && !options.thisToken;
+  for (const marker of markers) {
+    if (marker.stateFolder === own) {
+      if (isOwnSafe) removeMarker(marker);
+    } else if (mayExist(marker.stateFolder)) {
+      const advice = `Run \`cairn flush\` with XDG_STATE_HOME=${dirname(marker.stateFolder)}`;
+      report.lost.add(`Hooks in ${marker.project} queue under another home, in ${marker.stateFolder}. ${advice}`);
+    } else
+      context.reporter.warn(`Hooks in ${marker.project} queued in ${marker.stateFolder}, which is not on this machine`);
   }
   if (report.lost.size === 0 && report.verified.size === 0) {
     report.lost.add(`Nothing is known to be saved: ${own} has no record of a checkpoint from a hook or \`cairn save\``);
   }
-  // This queue's markers go once it is safe, even if another's remain, or two homes would each wait for the other.
-  const hasOwnLoss = [...report.lost].some((line) => !line.startsWith("Hooks in "));
-  if (!hasOwnLoss && !options.dryRun && !options.thisToken)
-    for (const marker of markers) if (marker.stateFolder === own) removeMarker(marker);
   return report;
 }
 
@@ -90,16 +92,15 @@ async function checkQueue({ context, options, report, tokenHash, ...flush }: Flu
     for (const { folder } of volumes.filter(({ folder }) => !report.folders.has(folder) && statIfPresent(folder)))
       context.reporter.warn(`${folder} was saved to ${queue.url}, and is not checked${advice}`);
   }
-  if (queue.damaged.has("save"))
-    report.lost.add("The record of a `cairn save` is lost. Save again, and then run `cairn flush --discard`");
+  if (await hasLostSave(queue, [...report.folders]))
+    report.lost.add("The record of a `cairn save` is lost. Run that save again");
   for (const line of queue.damaged.report()) context.reporter.warn(line);
 }
 
 /** Reports work in the current folder that no conversation and no save answers for. */
 async function checkThisFolder({ options, report }: Flush, here: string): Promise<void> {
   const projects = (await Promise.all(Queue.all().map(knownConversations))).flat().map(({ project }) => project);
-  const covered = [...projects, ...report.folders];
-  if (covered.some((folder) => pathWithin(folder, here) !== undefined)) return;
+  if (projects.includes(here) || [...report.folders].some((folder) => pathWithin(folder, here) !== undefined)) return;
   const settings = join(here, ".claude");
   if (settings !== realPath(claudeConfigFolder()) && (await hasHooksIn(settings)))
     report.lost.add(`${here} has Cairn's hooks, but none is known to have run there`);

@@ -11,6 +11,7 @@ import { leaveMarkers } from "../agents/queue/markers.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
 import { describeSetAside, type SendReport, sendQueue } from "../agents/queue/send.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
+import { bytesOf } from "../base/amounts.js";
 import { newClient } from "../base/client.js";
 import { type Connection, connection, serverUrl } from "../base/config.js";
 import { realPath } from "../base/disk.js";
@@ -47,7 +48,7 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
   });
   const tokenHash = tokenHashOf(server ?? { url, token: "" });
   const session = process.env.CAIRN_SESSION || undefined;
-  if (event.isStart) queue.removeIdleConversations();
+  if (event.isStart) await queue.removeIdleConversations();
 
   const { entry, gaps, leftOut } = await record(queue, id, {
     agent,
@@ -58,7 +59,8 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
     update: (known) => ({
       ...known,
       id,
-      options,
+      // The limit is stored, so that `cairn flush` captures the same files in another environment.
+      options: { ...options, maxFileSize: options.maxFileSize ?? bytesOf(process.env.CAIRN_MAX_FILE_SIZE ?? "") },
       route: { session, credential: tokenHash },
       activeAt: Date.now(),
       transcript: event.transcript ? resolve(event.cwd, event.transcript) : (known?.transcript ?? ""),

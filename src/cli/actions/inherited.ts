@@ -1,16 +1,16 @@
 // `cairn save` keeps the parts of its parent that it does not name. This file stops that from making a checkpoint claim
 // files or a conversation that are not the saved folders' present ones.
 import type { Checkpoint } from "../../client/index.js";
-import { workspaceVolumes } from "../../formats/workspace/parts.js";
-import { volumesOf } from "../agents/core/conversation.js";
-import { conversationsOfFolder, knownConversations } from "../agents/core/known-conversations.js";
+import { workspacePartNames, workspaceVolumes } from "../../formats/workspace/parts.js";
+import { conversationsOfFolder, knownConversations, volumesIfValid } from "../agents/core/known-conversations.js";
 import { PARTS } from "../agents/core/parts.js";
 import type { Queue } from "../agents/queue/queue.js";
 import { readSaves } from "../agents/queue/saves.js";
 import { pathWithin, realPath, statIfPresent } from "../base/disk.js";
 import type { VolumeFolder } from "../workspace/capture/capture.js";
 import type { RuleOptions } from "../workspace/capture/rules.js";
-import { lastSavedVolume } from "../workspace/local/last-saved.js";
+import { lastSavedVolume, readLastSaved } from "../workspace/local/last-saved.js";
+import { LocalStore } from "../workspace/local/store.js";
 
 export interface UnnamedVolume extends VolumeFolder {
   /** The rules that the folder was last saved by. */
@@ -18,8 +18,8 @@ export interface UnnamedVolume extends VolumeFolder {
 }
 
 /**
- * The parent's volumes that a save does not name. `here` has those whose folder is on this machine, which are captured
- * again. `elsewhere` has the names of the others, and of all if the user chose the parent to branch from.
+ * The parent's volumes that a save does not name. `here` has those whose folder is on this machine and went on from the
+ * parent, which are captured again. `elsewhere` has the names of the others, and of all if the user chose the parent to branch from.
  */
 export async function unnamedVolumes(
   queue: Queue,
@@ -32,14 +32,21 @@ export async function unnamedVolumes(
   const [saves, conversations] = await Promise.all([readSaves(queue), knownConversations(queue)]);
   const here = names.flatMap((name) => {
     const folder = [realPath("."), parent.volumes.find((volume) => volume.name === name)?.mountPath].find(
-      (folder) => folder && statIfPresent(folder) && lastSavedVolume(folder, parent.session) === name,
+      (folder) => folder && statIfPresent(folder) && continuesFrom(folder, parent, name),
     );
     if (folder === undefined) return [];
     const has = (volumes: VolumeFolder[]): boolean => volumes.some((volume) => volume.folder === folder);
-    const last = saves.find(({ volumes }) => has(volumes)) ?? conversations.find((one) => has(volumesOf(one)));
-    return { name, folder, rules: last?.options ?? {} };
+    const last = saves.find(({ volumes }) => has(volumes)) ?? conversations.find((one) => has(volumesIfValid(one)));
+    const own = saves.flatMap(({ volumes }) => volumes).find((volume) => volume.folder === folder)?.rules;
+    return { name, folder, rules: own ?? last?.options ?? {} };
   });
   return { here, elsewhere: names.filter((name) => !here.some((volume) => volume.name === name)) };
+}
+
+/** Whether a folder was last saved as, or restored from, this very version of the volume. Otherwise it may be older. */
+function continuesFrom(folder: string, parent: Checkpoint, volume: string): boolean {
+  if (lastSavedVolume(folder, parent.session) !== volume) return false;
+  return readLastSaved(new LocalStore(folder))?.index === parent.parts[workspacePartNames(volume).index]?.sha256;
 }
 
 /**

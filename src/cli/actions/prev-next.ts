@@ -1,6 +1,6 @@
 import type { Cairn, Checkpoint } from "../../client/index.js";
 import { CliError, undefinedOn } from "../base/errors.js";
-import { describeCheckpoint } from "../base/refs.js";
+import { describeCheckpoint, type FolderScope, isOutOfScope } from "../base/refs.js";
 import { readJournal } from "../workspace/restore/journal.js";
 import { SAFETY_TAG } from "../workspace/save/save.js";
 
@@ -10,6 +10,20 @@ export async function checkpointBefore(cairn: Cairn, head: Checkpoint): Promise<
   if (parent && parent.session === head.session) return parent;
   const why = head.parent && !parent ? "its parent was deleted or has expired" : "it is the first";
   throw new CliError("NOT_FOUND", `There is nothing before ${describeCheckpoint(head)}: ${why}`, "See `cairn log`.");
+}
+
+/**
+ * Steps from the head until it reaches a checkpoint that is no other project's. Projects that share a session have
+ * their checkpoints on one line.
+ */
+export async function nearestInScope(
+  cairn: Cairn,
+  head: Checkpoint,
+  step: (cairn: Cairn, from: Checkpoint) => Promise<Checkpoint>,
+  scope: FolderScope,
+): Promise<Checkpoint> {
+  const next = await step(cairn, head);
+  return isOutOfScope(next, scope) ? nearestInScope(cairn, next, step, scope) : next;
 }
 
 /**

@@ -24,7 +24,8 @@ export interface SaveOptions
   extends RuleOptions,
     Pick<SaveRequest, "name" | "notes" | "step" | "messageId" | "metadata" | "replace"> {
   part?: [string, string][];
-  workspace?: FolderArgument[];
+  /** A folder with `rules` is captured by those, and not by the flags. */
+  workspace?: (FolderArgument & { rules?: RuleOptions })[];
   tag?: string[];
   pin?: boolean;
   ttl?: number;
@@ -71,9 +72,12 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
 
   const captures: Capture[] = [];
   try {
-    for (const { rules, ...volume } of unnamed?.here ?? [])
-      captures.push(await captureWorkspace(volume, scanRulesOf(rules)));
-    for (const folder of folders) captures.push(await captureWorkspace(folder, scanRulesOf(options)));
+    const toCapture = [
+      ...(unnamed?.here ?? []),
+      ...folders.map((one, at) => ({ ...one, rules: options.workspace?.[at]?.rules })),
+    ];
+    for (const { rules, ...volume } of toCapture)
+      captures.push(await captureWorkspace(volume, scanRulesOf(rules ?? options)));
     warnByVolume(reporter, captures);
     if (options.dryRun) return { captures, pushFailures: [] };
 
@@ -99,12 +103,12 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
       },
     );
     if (!options.keepHead) await followHead(cairn.url, checkpoint);
-    const { maxFileSize, allowSecret } = folders.length > 0 ? options : (unnamed?.here[0]?.rules ?? options);
+    const { maxFileSize, allowSecret } = options;
     await rememberSave(queue, {
       session,
       checkpoint: checkpoint.id,
       credential: tokenHashOf(await connection(context.selection.url)),
-      volumes: captures.map(({ name, folder, digest }) => ({ name, folder, digest })),
+      volumes: captures.map(({ name, folder, digest }, at) => ({ name, folder, digest, rules: toCapture[at]?.rules })),
       files,
       options: { maxFileSize, allowSecret, ttl: options.ttl },
     }).catch((error) => reporter.warn(`\`cairn flush\` will not know of this save: ${failureOf(error).message}`));

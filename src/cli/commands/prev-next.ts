@@ -1,5 +1,6 @@
 import type { Cairn, Checkpoint } from "../../client/index.js";
-import { checkpointAfter, checkpointBefore } from "../actions/prev-next.js";
+import { folderScope } from "../actions/folder-scope.js";
+import { checkpointAfter, checkpointBefore, nearestInScope } from "../actions/prev-next.js";
 import { type RestoreRequest, restoreCheckpoint } from "../actions/restore.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
 import { addRestoreOptions, printRestore } from "./shared/restore.js";
@@ -12,8 +13,8 @@ function defineNeighbourRestore(
     addRestoreOptions(command.description(description)).action(
       withContext(async (context, request: RestoreRequest) => {
         const cairn = await context.client();
-        const head = await cairn.sessions.latest(await context.session());
-        const checkpoint = await neighbour(cairn, head);
+        const scope = await folderScope(cairn.url, await context.session());
+        const checkpoint = await nearestInScope(cairn, await context.resolve("latest"), neighbour, scope);
         printRestore(context.out, checkpoint, await restoreCheckpoint(context, checkpoint, request), request.dryRun);
       }),
     );

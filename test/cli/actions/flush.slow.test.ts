@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { newAgent, startAgent } from "../agents/agent.js";
@@ -58,9 +58,11 @@ describe("flush", () => {
   it("saves again what was deleted from the server, and fails if that cannot be read either", async () => {
     const { agent, cairn, flush, cat, wire } = await setUpAgent();
     await agent.turn("One");
+    const transcript = read(agent.transcript, "");
+    rmSync(agent.transcript);
     await cairn.sessions.delete("run");
     expect(await flush()).toMatchObject({ code: 0, stderr: expect.stringContaining("deleted") });
-    expect(await cat("history")).toBe(read(agent.transcript, ""));
+    expect(await cat("history")).toBe(transcript);
     wire.before = (route) => (route.endsWith("/parts/workspace.tar") ? 200 : undefined);
     expect(await flush()).toMatchObject({ code: 1, stderr: expect.stringContaining('"workspace.tar" differs') });
   });
@@ -103,6 +105,33 @@ describe("flush", () => {
   });
 });
 
+describe("a folder that `cairn save` took", () => {
+  it("keeps its own rules, and is not captured over another machine's newer files", async () => {
+    const { folder, ok, run, another } = await setUp();
+    const [api, web] = ["api", "web"].map((name) => write(folder(name), { ".env": "A=1", "a.txt": "0" }));
+    await ok(["save", "--workspace", `api=${api}`]);
+    await ok(["save", "--workspace", `web=${web}`, "--allow-secret", ".env"]);
+    write(api, { "a.txt": "1" });
+    const { withheld } = JSON.parse((await ok(["flush", "--json"])).stdout);
+    expect(withheld).toEqual([`${api}/.env (secret)`]);
+    const other = another();
+    await other.ok(["save", "--workspace", `api=${write(other.folder("api"), { "new.txt": "new" })}`]);
+    expect((await run(["save"])).stderr).toContain('"api" was not captured');
+    expect((await ok(["cat", "latest", "new.txt"])).stdout).toBe("new");
+  });
+
+  it("fails flush when its record is damaged, until it is saved again", async () => {
+    const { folder, ok, run, home } = await setUp();
+    const save = () => ok(["save", "--workspace", folder("app")]);
+    await save();
+    for (const name of readdirSync(home, { recursive: true }).filter((name) => name.includes("saves/")))
+      writeFileSync(join(home, name), "");
+    expect(await run(["flush"])).toMatchObject({ code: 1, stderr: expect.stringContaining("Run that save again") });
+    await save();
+    await ok(["flush"]);
+  });
+});
+
 describe("the queue", () => {
   it("sets aside a checkpoint that is refused, sends the later ones, and tries it again at a flush", async () => {
     const { agent, app, wire, names, cat, flush, cairn } = await setUpAgent();
@@ -117,6 +146,19 @@ describe("the queue", () => {
     expect(await flush()).toMatchObject({ code: 1, stderr: expect.stringContaining("turn-2") });
     expect((await flush()).code).toBe(0);
     expect([await cat("a.txt", "turn-2"), (await cairn.sessions.latest("run")).name]).toEqual(["2", "turn-3"]);
+  });
+
+  it("sends entries that have only the fields of the first release", async () => {
+    const { agent, state, flush, names } = await setUpAgent();
+    for (const prompt of ["One", "Two"]) await agent.turn(prompt, undefined, OFFLINE);
+    const withoutNewFields = (key: string, value: unknown) => (/^(route|entry|uptime)$/.test(key) ? undefined : value);
+    for (const path of readdirSync(state, { recursive: true }).map((name) => join(state, name))) {
+      if (path.endsWith("identity.json")) rmSync(path);
+      else if (/entries\/|state\.json/.test(path))
+        writeFileSync(path, JSON.stringify(JSON.parse(read(path, ""), withoutNewFields)));
+    }
+    expect((await flush({ CAIRN_SESSION: undefined })).code).toBe(0);
+    expect(await names()).toEqual(["turn-1", "turn-2"]);
   });
 
   it("keeps every checkpoint through a refusal that concerns them all", async () => {
@@ -217,6 +259,10 @@ describe("a name", () => {
       expect((await run(["checkpoint", "restore", ref], { cwd: app })).code).not.toBe(0);
     expect(await run(["show", "turn-1"])).toMatchObject({ code: 64, stderr: expect.stringContaining("ambiguous") });
     for (const ref of ["turn-1", "latest"]) expect((await run(["delete", ref], { cwd: app })).code).toBe(64);
+
+    await agent.turn("Two", () => write(app, { "a.txt": "2" }));
+    await ok(["prev"], { cwd: app });
+    expect(read(app, "a.txt")).toBe("0");
 
     await newAgent(machine, app).turn("Again", () => write(app, { "a.txt": "second" }));
     expect(await cat("a.txt", "turn-1")).toBe("second");

@@ -1,5 +1,7 @@
 // The conversations that hooks have run for on this machine, or that were resumed here, and where each one saves.
 import { pathWithin } from "../../base/disk.js";
+import { CliError } from "../../base/errors.js";
+import type { VolumeFolder } from "../../workspace/capture/capture.js";
 import { lastSavedVolume } from "../../workspace/local/last-saved.js";
 import type { Queue } from "../queue/queue.js";
 import { cachedTokenSession } from "../queue/token-session.js";
@@ -22,8 +24,18 @@ export function conversationsOfFolder(known: Conversation[], folder: string): Co
     .filter(contains)
     .sort((a, b) => b.length - a.length);
   if (project !== undefined) return known.filter((one) => one.project === project);
-  const around = known.filter((one) => volumesOf(one).some((volume) => contains(volume.folder)));
+  const around = known.filter((one) => volumesIfValid(one).some((volume) => contains(volume.folder)));
   return around.every((one) => one.project === around[0]?.project) ? around : [];
+}
+
+/** Options that are not valid are reported by the conversation's own hooks, and must not stop other commands. */
+export function volumesIfValid(conversation: Conversation): VolumeFolder[] {
+  try {
+    return volumesOf(conversation);
+  } catch (error) {
+    if (error instanceof CliError) return [];
+    throw error;
+  }
 }
 
 /** Whether a hook has run for the conversation. One that was only resumed has no options of the user's yet. */
@@ -52,7 +64,7 @@ export async function sessionOf(conversation: Conversation): Promise<string> {
 export function withCaptureOptions(conversation: Conversation): Conversation {
   const { resumedSession, options } = conversation;
   if (resumedSession === undefined || hasHooked(conversation)) return conversation;
-  const filled = volumesOf(conversation).flatMap(({ folder }) => {
+  const filled = volumesIfValid(conversation).flatMap(({ folder }) => {
     const name = lastSavedVolume(folder, resumedSession);
     return name === undefined ? [] : `${name}=${folder}`;
   });

@@ -1,7 +1,8 @@
 // Finds what a folder holds and its capture does not: the things that go with the sandbox.
-import { readFileSync } from "node:fs";
+import { type Dirent, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { pathWithin, statIfPresent } from "../../base/disk.js";
+import { hasCode } from "../../base/errors.js";
 import { plural } from "../../base/text.js";
 import { type Capture, indexOfCapture } from "../../workspace/capture/capture.js";
 import { hasRepository, type Listing, listFolder } from "../../workspace/capture/listing.js";
@@ -36,6 +37,8 @@ export async function leftBehindBy(capture: Capture): Promise<LeftBehind> {
   }
 
   const listing = await listFolder(folder, true);
+  for (const path of unreadableFolders(folder, "", new Set(listing.ignored)))
+    left.lost.push(`${join(folder, path)} ${REASONS.get("unreadable")}`);
   const carried = unpushed?.packs.flatMap(({ tips }) => tips) ?? [];
   const own = hasRepository(folder) ? folder : listing.enclosingRepository;
   if (own) left.lost.push(...(await uncarriedIn(own, carried, withheld?.count)));
@@ -45,6 +48,19 @@ export async function leftBehindBy(capture: Capture): Promise<LeftBehind> {
   if (own) left.lost.push(...(await unsavedWorktrees(folder, listing)));
   left.withheld.push(...(listing.ignored ?? []).map((path) => `${join(folder, path)} (ignored)`));
   return left;
+}
+
+/** Git passes over a folder that it cannot read, so a capture does not know of it. Each path ends in `/`. */
+function unreadableFolders(root: string, base: string, ignored: Set<string>): string[] {
+  let entries: Dirent[];
+  try {
+    entries = readdirSync(join(root, base), { withFileTypes: true });
+  } catch (error) {
+    return hasCode(error, "EACCES", "EPERM") ? [base] : [];
+  }
+  return entries
+    .filter((entry) => entry.isDirectory() && entry.name !== ".git" && !ignored.has(`${base}${entry.name}/`))
+    .flatMap(({ name }) => unreadableFolders(root, `${base}${name}/`, ignored));
 }
 
 /** Describes the commits of a repository that neither a remote nor the packs with the tips `carried` hold. */

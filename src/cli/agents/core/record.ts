@@ -65,7 +65,8 @@ export function record(queue: Queue, id: string, options: RecordOptions): Promis
   const { agent, tokenHash } = options;
   const folder = queue.conversation(id);
   return withConversationLock(folder, async () => {
-    const conversation = options.update(await folder.read<Conversation>("state"));
+    const known = await folder.read<Conversation>("state");
+    const conversation = options.update(known);
     // This is written before the snapshot, so that `cairn flush` finds the conversation even if the hook is killed.
     if (!options.dryRun) await writeIdentity(folder, conversation);
     const request = options.request && {
@@ -105,7 +106,8 @@ export function record(queue: Queue, id: string, options: RecordOptions): Promis
       ? { ...result.summary, entry: result.snapshot ? entry?.id : conversation.last?.entry }
       : conversation.last;
     const next = { ...conversation, status: status ?? conversation.status, last };
-    await folder.write("state", next);
+    // An unchanged state is not written, because the time of the last write tells how long the conversation has been idle.
+    if (JSON.stringify(next) !== JSON.stringify(known)) await folder.write("state", next);
     if (result) await dropUnusedCopies(queue, folder, next);
     return { ...recorded, entry };
   });

@@ -1,6 +1,6 @@
 import { failureOf } from "../../base/errors.js";
 import { type Capture, captureWorkspace, releaseCapture } from "../../workspace/capture/capture.js";
-import type { Copies } from "../queue/copies.js";
+import type { Copies, Copy } from "../queue/copies.js";
 import type { Snapshot } from "../queue/queue.js";
 import type { Agent } from "./agent.js";
 import { changedFiles } from "./changed-files.js";
@@ -10,7 +10,7 @@ import { copyCompanions, copyTranscript } from "./copy-conversation.js";
 import type { SnapshotRequest } from "./event.js";
 import { PARTS } from "./parts.js";
 import { redactText } from "./redact.js";
-import { emptyTurn } from "./turn.js";
+import { emptyTurn, type Turn } from "./turn.js";
 
 /**
  * How long to wait for the turn's reply to reach the transcript. Claude Code can run its `Stop` hook about two seconds
@@ -57,7 +57,9 @@ export async function takeSnapshot(
     if (capture) captures.push(capture);
   }
   const transcript = await attempt(
-    copyTranscript(agent, conversation, copies, request.reply, startedAt + REPLY_WAIT_MS),
+    copyTranscript(agent, conversation, copies, request.reply, startedAt + REPLY_WAIT_MS).then(
+      (copied) => copied ?? lastTranscript(agent, conversation, copies),
+    ),
   );
   const companions = await attempt(copyCompanions(agent, conversation, copies));
   const turn = transcript?.turn ?? emptyTurn();
@@ -107,6 +109,12 @@ export async function takeSnapshot(
   const fields = checkpointFields(conversation, request, turn, { changed, sources, captures });
   const inheritable = Object.hasOwn(parts, PARTS.history) ? undefined : Object.values(PARTS);
   return { snapshot: { fields, parts, captures, inheritable, whole: request.whole }, summary, captures, gaps };
+}
+
+/** The last copy of a transcript that has since been deleted, so that the conversation can still be resumed. */
+function lastTranscript(agent: Agent, { last }: Conversation, copies: Copies): { copy: Copy; turn: Turn } | undefined {
+  if (!last?.history || !copies.has(last.history)) return undefined;
+  return { copy: last.history, turn: agent.readTurn(copies.read(last.history)) };
 }
 
 /** Whether the transcript or its companion files differ from those of the last snapshot. */

@@ -48,9 +48,9 @@ export class DamagedFiles {
     moveIfPresent(path, join(this.folder, `${UNREPORTED}${kind}.${randomUUID().slice(0, 8)}.${basename(path)}`));
   }
 
-  /** Whether a file of this kind was damaged, and has not been cleared since. */
-  has(kind: FileKind): boolean {
-    return namesIn(this.folder).some((name) => kindOf(name) === kind);
+  /** The former names of the damaged files of one kind. */
+  namesOf(kind: FileKind): string[] {
+    return namesIn(this.folder).flatMap((name) => (kindOf(name) === kind ? name.split(".").slice(2).join(".") : []));
   }
 
   /** What each damaged file lost. With `onlyNew`, each is told once. */

@@ -38,7 +38,7 @@ export async function findPosition(
   conversation: string,
 ): Promise<Position> {
   const stored = await readPosition(queue, session);
-  if (stored || !queue.damaged.has("position")) return stored ?? newPosition();
+  if (stored || queue.damaged.namesOf("position").length === 0) return stored ?? newPosition();
   const sent = await queue.conversation(conversation).read<SentParts>("sent");
   const last = sent && (await undefinedOn(cairn.checkpoints.get(sent.checkpoint), "NOT_FOUND"));
   if (last?.session !== session || last.key !== sent?.entry) return newPosition();

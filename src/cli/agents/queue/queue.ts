@@ -11,7 +11,7 @@ import { ConversationFolder } from "./conversation-folder.js";
 import type { Copy } from "./copies.js";
 import { DamagedFiles } from "./damage.js";
 
-/** The limit of queued entries for one conversation. At the limit, a new entry replaces the newest one. */
+/** The limit of queued entries for one conversation. At the limit, a new entry replaces the newest one, unless the user asked for that. */
 export const MOST_QUEUED = 1000;
 const IDLE_MS = 7 * 86_400_000;
 
@@ -115,7 +115,8 @@ export class Queue {
     const order = Math.max(Date.now(), Number.parseInt(this.ids("entries").at(-1) ?? "0", 10) + 1);
     const id = `${String(order).padStart(15, "0")}-${randomUUID().slice(0, 8)}-${shortHash(fields.conversation)}`;
     const newest = own.length >= MOST_QUEUED ? await this.readEntry(this.pathOf(own.at(-1) ?? "")) : undefined;
-    const replaced = fields.snapshot || !newest?.snapshot ? newest : undefined;
+    const isManual = newest?.snapshot?.fields.metadata?.trigger === "manual";
+    const replaced = !isManual && (fields.snapshot || !newest?.snapshot) ? newest : undefined;
     const status = fields.status ?? replaced?.status;
     const entry = { ...fields, status, id, queuedAt: new Date().toISOString(), uptime: await readUptime() };
     await replaceFile(this.pathOf(id), JSON.stringify(entry));
@@ -144,12 +145,17 @@ export class Queue {
     this.remove(entry);
   }
 
-  /** Removes the folders of conversations that have been idle for a week and have nothing queued or refused. */
-  removeIdleConversations(): void {
+  /**
+   * Removes the folders of conversations that have been idle for a week, and have nothing queued or refused. One whose
+   * transcript was written after its last hook stays, so that `cairn flush` still saves that.
+   */
+  async removeIdleConversations(): Promise<void> {
     const waiting = [...this.ids("entries"), ...this.ids("refused")];
     for (const folder of this.conversations()) {
-      const idle = (statIfPresent(folder.path)?.mtimeMs ?? 0) < Date.now() - IDLE_MS;
-      if (idle && !waiting.some((id) => id.endsWith(folder.path.slice(-24)))) folder.remove();
+      const activeAt = statIfPresent(folder.path)?.mtimeMs ?? 0;
+      if (activeAt > Date.now() - IDLE_MS || waiting.some((id) => id.endsWith(folder.path.slice(-24)))) continue;
+      const { transcript = "" } = (await folder.read<{ transcript: string }>("state")) ?? {};
+      if ((statIfPresent(transcript)?.mtimeMs ?? 0) <= activeAt) folder.remove();
     }
   }
 

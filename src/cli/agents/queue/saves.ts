@@ -1,7 +1,7 @@
 // What `cairn save` last saved from this machine's folders and files, so that `cairn flush` can save them again.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { hashOf, namesIn } from "../../base/disk.js";
+import { hashOf, namesIn, statIfPresent } from "../../base/disk.js";
 import { replaceFile } from "../../base/files.js";
 import type { RuleOptions } from "../../workspace/capture/rules.js";
 import type { Queue } from "./queue.js";
@@ -12,15 +12,34 @@ export interface SaveRecord {
   checkpoint: string;
   /** From `tokenHashOf`. */
   credential: string;
-  volumes: { name: string; folder: string; digest: string }[];
+  /** A volume has `rules` if it was captured by others than `options`, because the save did not name it. */
+  volumes: { name: string; folder: string; digest: string; rules?: RuleOptions }[];
   /** The files that were saved as parts. `sha256` is the hash of the file on disk. */
   files: { name: string; path: string; sha256: string }[];
   /** The flags that a later save of the same folders repeats. */
   options: RuleOptions & { redact?: boolean; ttl?: number };
 }
 
+/** Keeps the name of a record within what file systems allow. */
+const MOST_PATHS_IN_NAME = 16;
+
 const folderOf = (queue: Queue): string => join(queue.root, "saves");
-const pathOf = (queue: Queue, { checkpoint }: SaveRecord): string => join(folderOf(queue), hashOf(checkpoint));
+const keyOf = (path: string): string => hashOf(path).slice(0, 10);
+
+export function pathsOf({ volumes, files }: Pick<SaveRecord, "volumes" | "files">): string[] {
+  return [...volumes.map(({ folder }) => folder), ...files.map(({ path }) => path)];
+}
+
+/** A record's file is named after its paths, so that one that is damaged still tells what it was about. */
+function fileOf(queue: Queue, record: SaveRecord): string {
+  return join(folderOf(queue), pathsOf(record).slice(0, MOST_PATHS_IN_NAME).map(keyOf).join("+"));
+}
+
+/** Whether a record was damaged that has a path which is neither among `captured` nor in another record. */
+export async function hasLostSave(queue: Queue, captured: string[]): Promise<boolean> {
+  const known = new Set([...captured, ...(await readSaves(queue)).flatMap(pathsOf)].map(keyOf));
+  return queue.damaged.namesOf("save").some((name) => name.split("+").some((key) => !known.has(key)));
+}
 
 export async function readSaves(queue: Queue): Promise<SaveRecord[]> {
   const records = await Promise.all(
@@ -31,26 +50,29 @@ export async function readSaves(queue: Queue): Promise<SaveRecord[]> {
   return records.filter((record) => record !== undefined);
 }
 
-/** Stores a record, and takes its folders and files out of the earlier ones. */
+/** Stores a record. Its folders and files are taken out of the earlier ones, and so are files that no longer exist. */
 export async function rememberSave(queue: Queue, record: SaveRecord): Promise<void> {
   const earlier = await readSaves(queue);
+  const taken = pathsOf(record);
   await writeSave(queue, record);
-  for (const old of earlier) {
-    const isSameSession = old.session === record.session;
-    const volumes = old.volumes.filter(({ folder }) => !record.volumes.some((one) => one.folder === folder));
-    const files = old.files.filter(
-      ({ name, path }) => !record.files.some((one) => one.path === path || (isSameSession && one.name === name)),
-    );
-    if (volumes.length + files.length < old.volumes.length + old.files.length)
-      await writeSave(queue, { ...old, volumes, files });
+  for (const old of earlier.filter((old) => fileOf(queue, old) !== fileOf(queue, record))) {
+    const isReplaced = (name: string): boolean =>
+      old.session === record.session && record.files.some((file) => file.name === name);
+    const rest = {
+      ...old,
+      volumes: old.volumes.filter(({ folder }) => !taken.includes(folder)),
+      files: old.files.filter(({ name, path }) => !taken.includes(path) && !isReplaced(name) && statIfPresent(path)),
+    };
+    if (pathsOf(rest).length === pathsOf(old).length) continue;
+    await writeSave(queue, rest);
+    if (fileOf(queue, rest) !== fileOf(queue, old)) forgetSave(queue, old);
   }
 }
 
 async function writeSave(queue: Queue, record: SaveRecord): Promise<void> {
-  if (record.volumes.length + record.files.length === 0) forgetSave(queue, record);
-  else await replaceFile(pathOf(queue, record), JSON.stringify(record));
+  if (pathsOf(record).length > 0) await replaceFile(fileOf(queue, record), JSON.stringify(record));
 }
 
 export function forgetSave(queue: Queue, record: SaveRecord): void {
-  rmSync(pathOf(queue, record), { force: true });
+  rmSync(fileOf(queue, record), { force: true });
 }
