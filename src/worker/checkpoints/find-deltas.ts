@@ -30,7 +30,7 @@ export interface Comparison {
   size: number;
   /** As the Worker computed it. */
   sha256?: string;
-  /** True if the part begins with the whole of its base. */
+  /** True if the part begins with the whole of its base, or equals it. */
   grew?: boolean;
   delta?: Delta;
 }

@@ -25,8 +25,8 @@ export interface PartsPlan {
    */
   parts: { name: string; contentType: string; version: string | null; log: number; revision: number | null }[];
   writes: LogWrite[];
-  /** The ids of the checkpoints whose parts the save builds on. The batch checks that each is still live. */
-  baseCheckpoints: Set<string>;
+  /** The checkpoints whose parts the save builds on. The batch checks that each is still live. */
+  baseCheckpoints: { id: string; session: number }[];
   /** The bases of appends that give no offset. Each is added to whichever checkpoint is the head at commit. */
   appendsAtCommit: RevisionRef[];
   /** True if the plan holds only for the parent that was looked up. */
@@ -37,7 +37,10 @@ export interface PartsPlan {
   discardedUploads: string[];
 }
 
-/** Decides, for each part that a save names, what is stored and what is shared. It writes nothing. */
+/**
+ * Decides, for each part that a save names, what is stored and what is shared. It changes nothing that a reader can
+ * see, though it may flatten or gather a base that lies in very many ranges.
+ */
 export async function planParts(
   context: Context,
   access: Access,
@@ -52,7 +55,7 @@ class PartsPlanner {
   private readonly plan: PartsPlan = {
     parts: [],
     writes: [],
-    baseCheckpoints: new Set(),
+    baseCheckpoints: [],
     appendsAtCommit: [],
     needsSameParent: false,
     movedUploads: [],
@@ -131,7 +134,7 @@ class PartsPlanner {
       const stored = JSON.parse(row.part) as StoredPart;
       if (stored.name !== name || !tokenCovers(this.access, row.lineage)) continue;
       if (stored.damaged) break;
-      this.plan.baseCheckpoints.add(row.id);
+      this.plan.baseCheckpoints.push(row);
       return stored;
     }
     this.refused.set(name, missing);
@@ -237,6 +240,8 @@ class PartsPlanner {
     const hash = { sha256: sha256 ?? input.sha256 ?? null, hashed: sha256 !== undefined };
     const typed = { ...input, contentType: input.contentType ?? DEFAULT_CONTENT_TYPES[formsOf(input)[0] ?? "base64"] };
     if (input.uploads && !Array.isArray(content)) this.plan.discardedUploads.push(...input.uploads);
+    // A part that grew is its base and then the rest. Any other shares bytes only if its delta copies some. `content`
+    // is an array for uploads that were not read: those move to the log whole, and the recipe names only what is new.
     if (base && (grew || delta?.ops.some(Array.isArray))) {
       const skip = grew ? base.size : 0;
       const newBytes = Array.isArray(content)
@@ -246,7 +251,7 @@ class PartsPlanner {
       const recipe = delta ? recipeOfDelta(delta.ops, newBytes.recipe) : [...copyOf(base), ...rest];
       const ranges = await countRanges(this.context, this.access.owner, base, recipe);
       if ((ranges ?? 0) <= LIMITS.partRanges) {
-        this.plan.baseCheckpoints.add(this.rows.parent[0]?.id ?? "");
+        this.plan.baseCheckpoints.push(...this.rows.parent);
         return this.add(name, typed, base, newBytes, { recipe, ranges, ...hash });
       }
     }

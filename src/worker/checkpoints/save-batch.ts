@@ -3,7 +3,7 @@ import type { Access } from "../auth/access.js";
 import type { OpenSession } from "../auth/open-session.js";
 import { addUsage } from "../auth/quota.js";
 import { type CheckpointRow, fromLiveCheckpoints } from "../model/checkpoints.js";
-import { EXPIRES_AT, WITH_POLICY } from "../model/expiry.js";
+import { EXPIRES_AT, isLive, WITH_POLICY } from "../model/expiry.js";
 import { encodeFields } from "../model/fields.js";
 import { guardHead, headId } from "../model/heads.js";
 import { scheduleSweepBy } from "../model/schedule.js";
@@ -28,7 +28,7 @@ export function parentRevision(save: Save): Sql {
 }
 
 /**
- * The statements of a save, which D1 commits together or not at all. The guards come first. The statements then find
+ * The statements of a save, which D1 commits together or not at all. Guards check what the lookup found. The statements find
  * the parent and the sequence themselves, and do not take them from the lookup, so that concurrent saves to one
  * session all succeed, in the order of their commits.
  */
@@ -97,7 +97,7 @@ function guardLookup(
   const { expectedHead, namespace = "" } = request;
   const now = context.now();
   const namesParent = request.parent !== undefined || request.parentKey !== undefined;
-  const bases = [...new Set([...plan.baseCheckpoints, ...(forkOf ? [forkOf.id] : [])])];
+  const bases = [...plan.baseCheckpoints, ...(forkOf ? [forkOf] : [])];
   const uploads = [...new Set([...plan.movedUploads, ...plan.discardedUploads])];
   return [
     expectedHead !== undefined && guardHead(headId(now, owner, sql`${session.id}`, namespace), expectedHead),
@@ -118,20 +118,18 @@ function guardLookup(
 }
 
 /**
- * This guard is why a save never builds on bytes that the sweep is removing.
- *
- * The sweep collects only revisions that are marked dead, and scrubs only bytes that no remaining revision names. A
- * revision is marked dead in the very batch that deletes its last holder (`remove-parts.ts`), and D1 runs one batch at
- * a time. So either that batch came first, the base checkpoint is gone, and this guard aborts the save. Or the save
- * comes first: then its parts and revisions are in D1 before anything can be marked, and the sweep sees that they need
- * those bytes.
- *
- * Parts that are kept from the parent, and appends to the head, need no such guard. The batch finds their revisions
- * itself, through a parent that is live at that moment.
+ * Checks that each checkpoint whose parts the save builds on is still live, and so still holds its revisions. The top
+ * of `storage/collect.ts` says why the sweep then cannot remove their bytes. The session is compared too, because an
+ * import can bring a deleted checkpoint's id back, in a new session and with other revisions.
  */
-function guardBasesLive(now: number, owner: number, checkpoints: string[]): Sql {
-  const live = fromLiveCheckpoints(now, owner, sql`c.id IN (${jsonList(checkpoints)})`);
-  return guard("bases-live", sql`(SELECT count(*) ${live}) = ${checkpoints.length}`);
+function guardBasesLive(now: number, owner: number, bases: PartsPlan["baseCheckpoints"]): Sql {
+  const distinct = [...new Map(bases.map((base) => [base.id, base])).values()];
+  return guard(
+    "bases-live",
+    sql`(SELECT count(*) FROM (${jsonRows(["id", "session"], distinct)}) base
+      CROSS JOIN checkpoints c ON c.id = base.id ${WITH_POLICY}
+      WHERE +c.session = base.session AND +c.owner = ${owner} AND ${isLive(now)}) = ${distinct.length}`,
+  );
 }
 
 /** The FROM and WHERE clauses that give the live parent `c`. They give no row for a fork or a new root. */

@@ -31,6 +31,7 @@ export interface Save {
 
 export interface ParentRow {
   id: string;
+  session: number;
   namespace: string;
   parts: string;
 }
@@ -38,6 +39,7 @@ export interface ParentRow {
 /** A part of another checkpoint that the save builds on or reuses. */
 export interface BaseRow {
   id: string;
+  session: number;
   lineage: string;
   part: string;
 }
@@ -109,7 +111,9 @@ export function lookUp(
     earlierAttempt: attempt > 1 ? liveCheckpoints(context, owner, sql`c.id = ${save.id}`) : undefined,
     idempotency: save.idempotency && idempotencyRecord(context, session, save.idempotency),
     head: request.expectedHead === undefined ? undefined : sql`SELECT ${headId(now, owner, session, namespace)} AS id`,
-    parent: parent && sql`SELECT c.id, c.namespace, ${PARTS_JSON} AS parts ${fromLiveCheckpoints(now, owner, parent)}`,
+    parent:
+      parent &&
+      sql`SELECT c.id, c.session, c.namespace, ${PARTS_JSON} AS parts ${fromLiveCheckpoints(now, owner, parent)}`,
     keyed: key ? checkpointWithKey(now, session, namespace, key) : undefined,
     bases: bases.length === 0 ? undefined : deltaBases(now, owner, bases),
     versions: reused.length === 0 ? undefined : newestWithVersions(now, session, namespace, reused),
@@ -124,7 +128,7 @@ export function lookUp(
   });
 }
 
-const BASE_COLUMNS = sql`c.id, ${LINEAGE} AS lineage, ${PART_JSON} AS part`;
+const BASE_COLUMNS = sql`c.id, c.session, ${LINEAGE} AS lineage, ${PART_JSON} AS part`;
 
 /** Each named part of each named checkpoint. Only a live checkpoint gives a row, so a save builds on no other. */
 function deltaBases(now: number, owner: number, bases: { name: string; checkpoint: string }[]): Sql<BaseRow> {

@@ -6,12 +6,12 @@
  *
  * 1. The batch that removes a revision's last holder also marks it dead (`markDead`). So a revision that a checkpoint
  *    holds is never dead.
- * 2. A save takes its bases and its inherited parts only from live checkpoints, and its own batch checks that those are
- *    still live (the guards in `checkpoints/save-batch.ts`). D1 runs one batch at a time. If the save comes first, its
- *    revision exists before the base is marked, and collection finds it as a child. If the removal comes first, the
- *    save's guard fails, and the save looks again.
- * 3. So a dead revision never gains a child or a holder. The children that collection reads are all that there will be,
- *    and it rewrites them before it deletes their base.
+ * 2. A save reaches old bytes only through a checkpoint that is live when its batch runs. The batch either checks that
+ *    (`guardBasesLive` and "parent-unchanged" in `checkpoints/save-batch.ts`), or finds the live parent itself, as it
+ *    does for the parts that it keeps. D1 runs one batch at a time. If the save comes first, its revision exists before
+ *    the base is marked, and collection finds it as a child. If the removal comes first, the save starts again.
+ * 3. So no save gives a dead revision a child or a holder. The children that collection reads are all that it needs to
+ *    rewrite before it deletes their base.
  * 4. Another job might rewrite those recipes between collection's read and its batch. That job raises the log's epoch,
  *    so collection's batch aborts (`checkAndRaiseEpochs`).
  * 5. A new recipe names only its own new bytes, at the end of the log, and ranges of its base. So once no recipe names

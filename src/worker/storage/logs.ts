@@ -23,7 +23,7 @@ export function logState(log: number): Sql<LogState> {
  * the one that the job read, and then raises it. So of two jobs that read the same state only one commits, and no job
  * acts on recipes or blocks that another has replaced.
  *
- * A save does not check the epoch, because it only adds to a log. It therefore never waits for these jobs.
+ * A save's batch does not check the epoch, because it only adds to a log. It therefore never waits for these jobs.
  */
 export function checkAndRaiseEpochs(logs: readonly Pick<LogState, "id" | "epoch">[]): Sql[] {
   const seen = jsonRows(["id", "epoch"], logs);

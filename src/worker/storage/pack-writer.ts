@@ -8,7 +8,7 @@ import { type Sql, sql } from "../platform/sql.js";
 import { BLOCK_BYTES, type EncodedBlock, encodeBlock } from "./blocks.js";
 import { putObject } from "./objects.js";
 
-/** The most stored bytes in one pack. As everywhere here, a `size` is stored bytes, and a `length` is uncompressed. */
+/** The most stored bytes in one pack. For packs and blocks, `size` is stored bytes, and `length` is uncompressed. */
 export const PACK_BYTES = 4 * MIB;
 /** The most uncompressed bytes in one pack, which bounds the work of rewriting one that compresses very well. */
 export const PACK_LENGTH = 32 * MIB;
