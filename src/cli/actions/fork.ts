@@ -3,8 +3,9 @@ import { LIMITS } from "../../protocol/limits.js";
 import { readableName } from "../base/readable-name.js";
 import { readPartFiles } from "../workspace/save/part-files.js";
 import type { ActionContext } from "./context.js";
+import { gatherSecrets, type RedactOption, redactorFor, reportRedaction } from "./redaction.js";
 
-export interface ForkOptions {
+export interface ForkOptions extends RedactOption {
   name?: string;
   parentSession?: string;
   /** JSON merge patches, by the name of the part. */
@@ -22,18 +23,21 @@ export async function forkCheckpoint(
 ): Promise<{ source: Checkpoint; checkpoint: Checkpoint }> {
   const cairn = await context.client();
   const source = await context.resolve(ref);
+  const redactor = redactorFor(options, () => gatherSecrets([], options.part));
+  const { name: given, patch } = redactor.value({ name: options.name, patch: options.patch });
   const parts = new Map<string, PartInput>();
   const budget = { bytes: LIMITS.inlineBytes };
-  for (const [name, content] of (await readPartFiles(options.part ?? [], undefined)).contents) {
+  for (const [name, content] of (await readPartFiles(options.part ?? [], undefined, redactor)).contents) {
     const contentType = source.parts[name]?.contentType ?? content.contentType;
     parts.set(name, await cairn.content.encode(name, { ...content, contentType }, undefined, {}, budget));
   }
+  reportRedaction(context.reporter, redactor);
   const checkpoint = await cairn.checkpoints.fork(source.id, {
     session: target ?? `${source.session}-${readableName()}`,
     parentSession: options.parentSession ?? (await cairn.me()).token.session ?? undefined,
-    name: options.name ?? source.name ?? readableName(),
+    name: given ?? source.name ?? readableName(),
     parts: Object.fromEntries(parts),
-    patch: options.patch,
+    patch,
   });
   return { source, checkpoint };
 }

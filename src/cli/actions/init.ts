@@ -2,12 +2,14 @@ import { join, resolve } from "node:path";
 import { shellWord } from "../../formats/text/shell.js";
 import { installedCommands, planSettings } from "../agents/claude/settings.js";
 import { planSkill } from "../agents/claude/skill.js";
-import { type HookOptions, volumesOf } from "../agents/core/conversation.js";
+import { type HookOptions, volumesOf, whyFilesAreNotSaved } from "../agents/core/conversation.js";
 import { applyChange, type FileChange, programCommand } from "../agents/core/install.js";
 import { tokenHashOf, tokenSessionOf } from "../agents/queue/token-session.js";
 import { connection, serverUrl } from "../base/config.js";
+import { realPath } from "../base/disk.js";
 import { CliError, failureOf } from "../base/errors.js";
 import { checkStateFolder, claudeConfigFolder } from "../base/folders.js";
+import { isHomeOrAbove } from "../base/home.js";
 import type { ActionContext } from "./context.js";
 
 export interface InitOptions extends HookOptions {
@@ -34,7 +36,12 @@ export async function installHooks(context: ActionContext, options: InitOptions)
   const { remove, dryRun = false } = options;
   // This throws for a `--workspace` that is not valid. Otherwise the hooks would be installed, and each would then
   // fail.
-  volumesOf({ project: resolve("."), options });
+  const here = { project: realPath("."), options };
+  volumesOf(here);
+  if (!remove && !options.user && (options.workspace || isHomeOrAbove(here.project))) {
+    const why = whyFilesAreNotSaved(here);
+    if (why) reporter.warn(why);
+  }
   const folder = options.user ? claudeConfigFolder() : resolve(".claude");
   const [shared, local] = [join(folder, "settings.json"), join(folder, "settings.local.json")];
   const [settings, other] = options.local ? [local, shared] : [shared, local];
@@ -61,7 +68,7 @@ export async function installHooks(context: ActionContext, options: InitOptions)
 function flagsOf({ redact, workspace, maxFileSize, allowSecret }: InitOptions, url: string | undefined): string[] {
   return [
     ...(url ? ["--url", url] : []),
-    ...(redact ? ["--redact"] : []),
+    ...(redact === false ? ["--no-redact"] : []),
     ...(workspace === false ? ["--no-workspace"] : (workspace ?? []).flatMap((folder) => ["--workspace", folder])),
     ...(maxFileSize === undefined ? [] : ["--max-file-size", String(maxFileSize)]),
     ...(allowSecret ?? []).flatMap((pattern) => ["--allow-secret", pattern]),

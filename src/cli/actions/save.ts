@@ -18,10 +18,12 @@ import { pushCapture } from "../workspace/save/push.js";
 import { saveWithWorkspaces } from "../workspace/save/save.js";
 import type { ActionContext } from "./context.js";
 import { foreignConversationParts, unnamedVolumes } from "./inherited.js";
+import { gatherSecrets, type RedactOption, redactorFor, reportRedaction } from "./redaction.js";
 import { warnByVolume } from "./warnings.js";
 
 export interface SaveOptions
   extends RuleOptions,
+    RedactOption,
     Pick<SaveRequest, "name" | "notes" | "step" | "messageId" | "metadata" | "replace"> {
   part?: [string, string][];
   /** A folder with `rules` is captured by those, and not by the flags. */
@@ -59,14 +61,14 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
   checkPartNames(options.part ?? [], folders);
   // The files are hashed before they are read, so that a change in between makes `cairn flush` save them again.
   const files = hashPartFiles(options.part ?? []);
-  const parts = await readPartFiles(options.part ?? [], base);
+  const secrets = gatherSecrets(
+    folders.map(({ folder }) => folder),
+    options.part,
+  );
 
   const queue = new Queue(cairn.url);
   const kept = options.replace ? undefined : base;
   const unnamed = kept && (await unnamedVolumes(queue, kept, folders, parent !== undefined));
-  const replacesTranscript = parts.contents.has(PARTS.history) && !parts.held.has(PARTS.history);
-  const foreign = kept ? await foreignConversationParts(queue, kept, folders, replacesTranscript) : [];
-  const removed = Object.fromEntries(foreign.filter((name) => !parts.contents.has(name)).map((name) => [name, null]));
   for (const name of unnamed?.elsewhere ?? [])
     reporter.warn(`the volume ${quote(name)} was not captured, and is kept as the parent has it`);
 
@@ -77,9 +79,17 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
       ...folders.map((one, at) => ({ ...one, rules: options.workspace?.[at]?.rules })),
     ];
     for (const { rules, ...volume } of toCapture)
-      captures.push(await captureWorkspace(volume, scanRulesOf(rules ?? options)));
+      captures.push(await captureWorkspace(volume, { ...scanRulesOf(rules ?? options), secrets }));
     warnByVolume(reporter, captures);
+    // Text is redacted after the captures, because they find further secret files.
+    const redactor = redactorFor(options, () => secrets);
+    const parts = await readPartFiles(options.part ?? [], base, redactor);
+    const fields = redactor.value(fieldsOf(options));
+    reportRedaction(reporter, redactor);
     if (options.dryRun) return { captures, pushFailures: [] };
+    const replacesTranscript = parts.contents.has(PARTS.history) && !parts.held.has(PARTS.history);
+    const foreign = kept ? await foreignConversationParts(queue, kept, folders, replacesTranscript) : [];
+    const removed = Object.fromEntries(foreign.filter((name) => !parts.contents.has(name)).map((name) => [name, null]));
 
     // A failed push is collected and not thrown, so that the checkpoint is still saved.
     const pushFailures: string[] = [];
@@ -89,7 +99,8 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
     const checkpoint = await saveWithWorkspaces(
       cairn,
       {
-        ...fieldsOf(options, base),
+        ...fields,
+        volumes: kept?.volumes,
         session,
         parent: parent?.id,
         parts: removed,
@@ -110,7 +121,7 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
       credential: tokenHashOf(await connection(context.selection.url)),
       volumes: captures.map(({ name, folder, digest }, at) => ({ name, folder, digest, rules: toCapture[at]?.rules })),
       files,
-      options: { maxFileSize, allowSecret, ttl: options.ttl },
+      options: { maxFileSize, allowSecret, ttl: options.ttl, redact: options.redact },
     }).catch((error) => reporter.warn(`\`cairn flush\` will not know of this save: ${failureOf(error).message}`));
     return { checkpoint, captures, pushFailures };
   } finally {
@@ -132,9 +143,8 @@ function hashPartFiles(parts: [name: string, path: string][]): SaveRecord["files
   });
 }
 
-function fieldsOf(options: SaveOptions, base: Checkpoint | undefined): Omit<SaveRequest, "session"> {
+function fieldsOf(options: SaveOptions): Omit<SaveRequest, "session"> {
   const { name = readableName(), notes, step, messageId, metadata, replace } = options;
-  const volumes = replace ? undefined : base?.volumes;
   return {
     name,
     notes,
@@ -142,7 +152,6 @@ function fieldsOf(options: SaveOptions, base: Checkpoint | undefined): Omit<Save
     messageId,
     metadata,
     replace,
-    volumes,
     tags: options.tag,
     pinned: options.pin,
     ttlSeconds: options.ttl,

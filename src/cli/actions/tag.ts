@@ -1,8 +1,9 @@
 import type { Checkpoint } from "../../client/index.js";
 import { CliError } from "../base/errors.js";
 import type { ActionContext } from "./context.js";
+import { type RedactOption, redactValue } from "./redaction.js";
 
-export interface TagOptions {
+export interface TagOptions extends RedactOption {
   remove?: boolean;
   name?: string;
   notes?: string;
@@ -13,16 +14,18 @@ export async function tagCheckpoint(
   context: ActionContext,
   ref: string,
   given: string[],
-  { remove, name, notes }: TagOptions,
+  options: TagOptions,
 ): Promise<Checkpoint> {
+  const { remove, name, notes } = options;
   if (given.length === 0 && name === undefined && notes === undefined) {
     throw new CliError("USAGE", "There is nothing to change", "Give a tag, --name or --notes.");
   }
   const before = await context.resolve(ref, { exact: remove || name !== undefined || notes !== undefined });
   const tags = remove ? before.tags.filter((tag) => !given.includes(tag)) : [...before.tags, ...given];
-  return (await context.client()).checkpoints.update(before.id, {
+  const update = redactValue(context.reporter, options, {
     tags: given.length > 0 ? [...new Set(tags)] : undefined,
     name: name === "" ? null : name,
     notes: notes === "" ? null : notes,
   });
+  return (await context.client()).checkpoints.update(before.id, update);
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
+import { realPath } from "./disk.js";
 import { CliError, failureOf } from "./errors.js";
 import { replaceFile } from "./files.js";
 
@@ -18,6 +19,13 @@ export const stateFolder = (): string => xdgFolder("XDG_STATE_HOME", ".local/sta
 export const cacheFolder = (): string => xdgFolder("XDG_CACHE_HOME", ".cache");
 /** Claude Code's config folder, which holds its login and its transcripts. No workspace may capture it. */
 export const claudeConfigFolder = (): string => resolve(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"));
+
+/**
+ * The real paths of the folders that no workspace captures. Cairn's hold its tokens and its store, and Claude Code's
+ * holds its login and the transcripts of every project.
+ */
+export const privateFolders = (): string[] =>
+  [configFolder(), stateFolder(), cacheFolder(), claudeConfigFolder()].map(realPath);
 
 /**
  * Throws if the state folder cannot be written. A hook could then store neither its checkpoint nor the fact that it

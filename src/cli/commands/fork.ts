@@ -1,9 +1,9 @@
 import { type ForkOptions, forkCheckpoint } from "../actions/fork.js";
-
 import { CliError } from "../base/errors.js";
 import { describeCheckpoint } from "../base/refs.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
 import { REF_HELP, repeatablePair, sessionOption } from "./shared/options.js";
+import { noRedactOption } from "./shared/rule-options.js";
 
 interface Options extends Omit<ForkOptions, "patch"> {
   patch?: [part: string, json: string][];
@@ -22,6 +22,7 @@ export const fork: Definition = (command) => {
       "--parent-session <session>",
       "make it a sub-session (default: of the session that the token is limited to)",
     )
+    .addOption(noRedactOption())
     .action(
       withContext(async (context, options: Options, ref: string, target: string | undefined) => {
         const patch = Object.fromEntries((options.patch ?? []).map(([part, text]) => [part, parsePatch(part, text)]));

@@ -11,13 +11,18 @@ export const init: Definition = (command) => {
     .description("Add Cairn's hooks and /checkpoint to the Claude Code settings of this folder. The rest is kept.")
     .addArgument(agentArgument())
     .option("--local", "use .claude/settings.local.json, which is not shared through git")
-    .addOption(new Option("--user", "use your own settings, for every project").conflicts("local"));
+    .addOption(
+      new Option(
+        "--user",
+        "use your own settings, for every project; outside a repository, no files are saved",
+      ).conflicts("local"),
+    );
   addHookOptions(command)
     .option("--no-check", "do not ask the server whether the token can save, as when building an image")
     .option("--remove", "take the hooks and /checkpoint out again")
     .addOption(dryRunOption())
     .action(withContext(run));
-  addExamples(command, ["cairn init claude", "cairn init claude --user --redact", "cairn init claude --remove"]);
+  addExamples(command, ["cairn init claude", "cairn init claude --user", "cairn init claude --remove"]);
 };
 
 async function run(context: Context, options: InitOptions): Promise<void> {

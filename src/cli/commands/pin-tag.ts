@@ -1,9 +1,9 @@
 import { type TagOptions, tagCheckpoint } from "../actions/tag.js";
-
 import { describeCheckpoint } from "../base/refs.js";
 import { formatExpiry } from "../base/text.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
 import { dryRunOption, REF_HELP, sessionOption } from "./shared/options.js";
+import { noRedactOption } from "./shared/rule-options.js";
 
 export const pin: Definition = (command) => {
   command
@@ -31,6 +31,7 @@ export const tag: Definition = (command) => {
     .option("--remove", "take the tags off instead")
     .option("--name <name>", "rename the checkpoint")
     .option("--notes <notes>", "replace its notes; an empty text clears them")
+    .addOption(noRedactOption())
     .action(
       withContext(async (context, options: TagOptions, ref: string, given: string[]) => {
         const checkpoint = await tagCheckpoint(context, ref, given, options);

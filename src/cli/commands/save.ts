@@ -14,7 +14,7 @@ import {
   repeatablePair,
   sessionOption,
 } from "./shared/options.js";
-import { addRuleOptions } from "./shared/rule-options.js";
+import { addRuleOptions, noRedactOption } from "./shared/rule-options.js";
 import { workspaceOption } from "./shared/workspace-options.js";
 
 export const save: Definition = (command) => {
@@ -28,6 +28,7 @@ export const save: Definition = (command) => {
     .addOption(workspaceOption("save a folder as a volume; repeatable"))
     .option("--push", "also push each workspace to a new branch on its remote");
   addRuleOptions(command)
+    .addOption(noRedactOption())
     .option("--notes <text>", "notes about it")
     .option("--tag <tag>", "a tag; repeatable", repeatable)
     .option("--step <number>", "the agent's step", parseCount)

@@ -1,10 +1,12 @@
 import { type Command, Option } from "commander";
 import type { PolicyPreview, Session, SessionListParams, SessionUpdate } from "../../client/index.js";
 import { firstItems, PAGE } from "../actions/list.js";
+import { type RedactOption, redactValue } from "../actions/redaction.js";
 import { formatBytes, formatDuration, formatExpiry, formatTime, plural } from "../base/text.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
 import { fieldLines, limitOption, objectText, printItems } from "./shared/lists.js";
 import { clearable, dryRunOption, orNull, parseCount, parseDuration, parseJsonObject } from "./shared/options.js";
+import { noRedactOption } from "./shared/rule-options.js";
 
 const statusOption = (description: string): Option =>
   new Option("--status <status>", description).choices(["running", "completed", "failed"]);
@@ -59,7 +61,9 @@ function defineShow(command: Command): void {
   addExamples(command, ["cairn sessions show run-42 --json"]);
 }
 
-interface SetOptions extends Pick<SessionUpdate, "agent" | "status" | "vars" | "metadata" | "parentSession"> {
+interface SetOptions
+  extends RedactOption,
+    Pick<SessionUpdate, "agent" | "status" | "vars" | "metadata" | "parentSession"> {
   maxAge?: number | "none";
   maxCount?: number | "none";
   dryRun?: boolean;
@@ -80,9 +84,11 @@ function defineSet(command: Command): void {
       clearable(parseDuration),
     )
     .option("--max-count <count>", "keep only the newest; `none` clears it", clearable(parseCount))
+    .addOption(noRedactOption())
     .addOption(dryRunOption())
     .action(
-      withContext(async (context, { maxAge, maxCount, dryRun, ...fields }: SetOptions, id: string) => {
+      withContext(async (context, { maxAge, maxCount, dryRun, redact, ...given }: SetOptions, id: string) => {
+        const fields = redactValue(context.reporter, { redact }, given);
         const { sessions } = await context.client();
         const update = { ...fields, retention: { maxAgeSeconds: orNull(maxAge), maxCount: orNull(maxCount) } };
         if (dryRun) {

@@ -1,69 +1,69 @@
+// Which files are secret, by their name or by their content. Such a file is withheld from a workspace, and never altered.
+import { hashOf } from "../base/disk.js";
+import { SecretFinder } from "./finder.js";
+
+const { raw } = String;
+const SETTINGS = "(ya?ml|json|toml|ini|properties|txt|conf|cfg|xml)";
 const SECRET_NAME = new RegExp(
   `(^|/)(${[
-    String.raw`\.env(\.[^/]*)?|[^/]+\.env|\.envrc|\.dev\.vars(\.[^/]*)?`,
-    String.raw`[._]netrc|\.pgpass|\.pypirc|\.git-credentials|\.credentials\.json`,
-    String.raw`\.aws/credentials|\.docker/config\.json|\.kube/config|\.cairn/.*`,
-    String.raw`id_(rsa|dsa|ecdsa|ed25519)(_sk)?|[^/]+\.(p12|pfx|jks|keystore|ppk)`,
+    raw`\.env([._~-][^/]*)?|[^/]+\.env(\.(local|bak|backup|old))?|\.envrc(\.[^/]*)?|\.dev\.vars(\.[^/]*)?|\.flaskenv|\.Renviron`,
+    raw`[._]netrc|\.pgpass|pgpass\.conf|\.my(login)?\.cnf|\.pypirc|\.git-credentials|\.htpasswd|\.s3cfg|\.boto|\.dockercfg`,
+    raw`\.vault[-_](token|pass(word)?)(\.txt)?|\.terraformrc|credentials\.tfrc\.json|\.cairn/.*|\.codex/auth\.json`,
+    raw`\.(aws|cargo|gem)/credentials(\.toml)?|\.docker/config\.json|gh/hosts\.yml|rclone\.conf`,
+    raw`\.kube/config|([^/]+[._-])?kubeconfig([._-][\w-]+\.(ya?ml|json)|\.(ya?ml|json|conf|bak))?`,
+    raw`[^/]*\.tfstate(\.[^/]*)?|[^/]+\.tfvars(\.json|\.bak)?|([^/]+\.)?tfplan`,
+    raw`([^/]*[._-])?secrets(\.[\w-]+)?\.${SETTINGS}(\.(bak|old|dec))?|secret\.(ya?ml|json|txt)|\.secrets?(/.*)?|secrets/[\w-]+\.txt`,
+    raw`\.?credentials\.(json|ya?ml|toml|ini|csv)|application_default_credentials\.json|client_secret[^/]*\.json`,
+    raw`([^/]+[._-])?service[-_]?account([._-]?key)?\.json|master\.key|credentials/[\w-]+\.key`,
+    raw`id_(rsa|dsa|ecdsa|ed25519)(_sk)?|[^/]+\.(p12|pfx|jks|keystore|ppk|kdbx|keytab)`,
   ].join("|")})$`,
   "is",
 );
-const TEMPLATE_NAME = /[./](example|sample|template|dist|defaults)(\.env)?$/i;
+/** Examples, schemas and Helm's templates have a secret file's name, but are source. Their content is still checked. */
+const TEMPLATE_NAME =
+  /[./_-](example|sample|template|tmpl|tpl|dist|defaults|schema)(\.\w+)?$|\/templates\/[^/]*secrets?\.ya?ml$|\.d\.ts$/i;
 
-/**
- * Matches a file that starts with a private key's marker, or a marker followed by a key's body anywhere. Source code
- * that only mentions the marker does not match.
- */
-const PRIVATE_KEY =
-  /^\s*-----BEGIN [A-Z ]*PRIVATE KEY|-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\[rn]|[\w-]+: [^\n]{0,80}\n){0,40}[A-Za-z0-9+/]{40}/;
-/**
- * Matches a token, an admin token or the secret of a share link. If such a file were saved, someone who is shown one
- * checkpoint could use it to read the others.
- */
-const CAIRN_TOKEN = /cairn_[a-z0-9]{1,10}_[a-z0-9]{32}/;
-/**
- * Settings files that are usually harmless, each with a pattern for a credential in it. A reference to a variable, such
- * as `${NPM_TOKEN}`, does not match.
- */
-const SECRET_SETTINGS: [name: RegExp, content: RegExp][] = [
+/** Kinds of file that are secret under any name. A file is of a kind if it matches all of its patterns. */
+const SECRET_KINDS: [name: RegExp, ...content: RegExp[]][] = [
   [/(^|\/)\.(npmrc|yarnrc\.yml)$/, /(_auth|authToken|_password)\s*[=:]\s*["']?[^\s"'$]/i],
   [/(^|\/)\.(gitmodules|gitconfig|lfsconfig)$/, /:\/\/[^\s/:@]+:[^\s/@]+@/],
+  // A private key, Terraform's state, a kubeconfig, and a Kubernetes secret with values in it.
+  [/./, /^\s*(-----BEGIN [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File)/],
+  [/./, /^\s*\{\s*"version": ?\d+,\s*"terraform_version"/],
+  [/(^|\/)[^.]*$|\.(ya?ml|conf(ig)?)$/, /^kind: Config\r?$/m, /^ +(client-key-data|token|password): ["']?[\w+/]/m],
+  [/\.ya?ml$/, /^kind: Secret\r?$/m, /^(data|stringData):\r?\n +[\w.-]+: ["']?(?!ENC\[)[\w+/]/m],
 ];
+const KIND_CHECKED_BYTES = 64 * 1024;
+/** Chunks are searched with this much of the one before, which is more than the longest secret. */
+const OVERLAP_BYTES = 32 * 1024;
 
-/**
- * Matches the starts of common tokens. Secretlint is slow to load and to run, so it is given only the text around
- * these.
- */
-const TOKEN_START =
-  /gh[pousr]_\w{36}|github_pat_|npm_\w{36}|xox[abpor]-|sk-ant-|T3BlbkFJ|SG\.[\w-]{22}\.|shp(?:at|ca|pa|ss)_|lin_api_|(?:secret|SECRET|Secret)_?(?:access|ACCESS|Access)_?(?:key|KEY|Key)/g;
-/**
- * The secretlint rules whose findings are ignored. They also match examples such as `postgres://user:pass@localhost`,
- * and leaving out a source file for that would lose work.
- */
-const LOOSE_RULE = /basicauth|database-connection-string/;
-const MOST_CANDIDATES = 200;
+/** Changes whenever a file could be judged differently, so that a verdict that was cached is not used again. */
+export function secretRulesDigest(finder: SecretFinder): string {
+  return hashOf([finder.digest, SECRET_NAME, TEMPLATE_NAME, SECRET_KINDS].join()).slice(0, 8);
+}
 
 export function hasSecretName(path: string): boolean {
   return SECRET_NAME.test(path) && !TEMPLATE_NAME.test(`/${path}`);
 }
 
-export async function hasSecretContent(path: string, content: Buffer): Promise<boolean> {
-  const text = content.toString("latin1");
-  if (text.includes("PRIVATE KEY") && PRIVATE_KEY.test(text)) return true;
-  if (CAIRN_TOKEN.test(text)) return true;
-  if (SECRET_SETTINGS.some(([name, setting]) => name.test(path) && setting.test(text))) return true;
+/** Whether a file holds a secret of a known format, or one of the finder's values. */
+export function hasSecretContent(path: string, content: Buffer, finder = new SecretFinder()): boolean {
+  return secretCheck(path, finder)(content);
+}
 
-  const candidates: string[] = [];
-  for (const { index } of text.matchAll(TOKEN_START)) {
-    if (candidates.push(text.slice(Math.max(0, index - 200), index + 300)) === MOST_CANDIDATES) break;
-  }
-  if (candidates.length === 0) return false;
-  const [{ lintSource }, { creator }] = await Promise.all([
-    import("@secretlint/core"),
-    import("@secretlint/secretlint-rule-preset-recommend"),
-  ]);
-  const { messages } = await lintSource({
-    source: { filePath: "excerpt.txt", content: candidates.join("\n"), contentType: "text" },
-    options: { config: { rules: [{ id: "recommend", rule: creator }] }, noPhysicFilePath: true },
-  });
-  return messages.some(({ ruleId }) => !LOOSE_RULE.test(ruleId));
+/** Like `hasSecretContent`, for a file of any size. Call the result with each of the file's chunks, in order. */
+export function secretCheck(path: string, finder: SecretFinder): (chunk: Buffer) => boolean {
+  let before: Buffer | undefined;
+  const holdsSecret = (bytes: Buffer): boolean => finder.find(bytes).some(({ withholds }) => withholds);
+  return (chunk) => {
+    const isSecret = before
+      ? holdsSecret(Buffer.concat([before.subarray(-OVERLAP_BYTES), chunk.subarray(0, OVERLAP_BYTES)]))
+      : isOfSecretKind(path, chunk.toString("latin1", 0, KIND_CHECKED_BYTES));
+    before = chunk;
+    return isSecret || holdsSecret(chunk);
+  };
+}
+
+function isOfSecretKind(path: string, start: string): boolean {
+  return SECRET_KINDS.some(([name, ...content]) => name.test(path) && content.every((pattern) => pattern.test(start)));
 }

@@ -152,22 +152,6 @@ it("takes nothing else from Claude Code's folder, even if that lies in the works
     expect(Buffer.from(parts[name]).includes("LOGIN")).toBe(false);
 });
 
-it("redacts secrets in every part only when asked to", async () => {
-  const secret = `ghp_${"a1B2".repeat(9)}`;
-  for (const flags of [[], ["--redact"]]) {
-    const { agent, saved, part } = await setUpAgent(...flags);
-    write(agent.companions, { "tool-results/a.txt": secret });
-    await agent.turn(`Use ${secret}`);
-    const [{ id }] = await saved();
-    for (const name of ["history", "history-files.tar", "turn"]) {
-      expect((await part(id, name)).includes(secret), name).toBe(flags.length === 0);
-    }
-    expect(await part(id, "history")).toBe(
-      read(agent.transcript, "").replaceAll(secret, flags[0] ? "[REDACTED]" : secret),
-    );
-  }
-});
-
 it("keeps checkpoints while the server is down, and sends them in order with the next", async () => {
   const { agent, app, wire, run, saved, names, ok, status } = await setUpAgent();
   wire.before = () => 503;

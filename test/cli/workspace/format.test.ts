@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { hashOf } from "../../../src/cli/base/disk.js";
 import { hasSecretContent, hasSecretName } from "../../../src/cli/secrets/files.js";
+import { uploadRulesOf } from "../../../src/cli/workspace/capture/rules.js";
 import { scanFiles } from "../../../src/cli/workspace/capture/scan.js";
 import { withoutCredentials } from "../../../src/cli/workspace/git/run.js";
 import { LocalStore } from "../../../src/cli/workspace/local/store.js";
@@ -135,6 +136,8 @@ describe("secrets", () => {
       "a.p12",
       ".aws/credentials",
       ".cairn/admin-token",
+      ...["infra/terraform.tfstate", "terraform.tfstate.backup", "prod.auto.tfvars", "k8s/secrets.yaml", "kubeconfig"],
+      ...[".streamlit/secrets.toml", "service-account.json", "config/master.key", ".pgpass", ".dev.vars", ".env-local"],
     ];
     const plain = [
       ".env.example",
@@ -144,6 +147,13 @@ describe("secrets", () => {
       ".environment",
       "ca.pem",
       "credentials.ts",
+      ...[
+        "main.tf",
+        "terraform.tfvars.example",
+        "chart/templates/secrets.yaml",
+        "src/secrets/index.ts",
+        "kubeconfig.go",
+      ],
     ];
     expect([...secret, ...plain].filter(hasSecretName)).toEqual(secret);
   });
@@ -156,14 +166,20 @@ describe("secrets", () => {
     ["deploy.sh", `TOKEN=ghp_${body.slice(0, 36)}\n`, true],
     ["token.txt", `cairn_15v54iab9n_${"a1".repeat(16)}\n`, true],
     [".claude/settings.local.json", JSON.stringify({ env: { T: `cairn_admin_${"0f".repeat(24)}` } }), true],
+    ...["sk_live_", "glpat-", "hf_", "lin_api_"].map((start) => ["a.py", `key = "${start}${body.slice(0, 34)}"`, true]),
+    ["cluster.yaml", "kind: Config\nusers:\n- user:\n    token: abc\n", true],
+    ["db.yaml", "kind: Secret\nstringData:\n  password: abc\n", true],
+    ["db.yaml", "kind: Secret\nstringData:\n  password: {{ .Values.password }}\n", false],
+    ["pulled.json", '{\n  "version": 4,\n  "terraform_version": "1.9.0"}', true],
+    ["aws.md", `AKIA${"IOSFODNN7"}EXAMPLE and ghp_${"x".repeat(36)}`, false],
     ["setup.md", "export CAIRN_TOKEN=cairn_your_token\n", false],
     [".npmrc", "//example.com/:_authToken=abc123\n", true],
     [".gitmodules", "url = https://me:hunter2@example.com/lib.git\n", true],
     [".npmrc", "//example.com/:_authToken=$NPM_TOKEN\n", false],
     ["parse.ts", `if (text.startsWith("${marker}")) return readSecretAccessKey();\n`, false],
     ["readme.md", "Set it to postgres://user:pass@localhost/db, with a key like sk-ant-...\n", false],
-  ])("are known by content in %s (case %#)", async (path, content, secret) => {
-    expect(await hasSecretContent(path, Buffer.from(content))).toBe(secret);
+  ])("are known by content in %s (case %#)", (path, content, secret) => {
+    expect(hasSecretContent(path, Buffer.from(content))).toBe(secret);
   });
 
   test.each([
@@ -195,7 +211,8 @@ test("a part whose name cannot be a path gets a plain file name", () => {
 test("a long scan that is cut off goes on from near where it was", async () => {
   const files = { a: "1", b: "2", c: "3", d: "4" };
   const folder = write(newMachine().folder("work"), files);
-  const scan = () => scanFiles(folder, Object.keys(files), store, {});
+  const rules = await uploadRulesOf(folder, {});
+  const scan = () => scanFiles(folder, Object.keys(files), store, rules);
   let now = Date.now() + 10_000;
   vi.spyOn(Date, "now").mockImplementation(() => now);
   const put = store.put.bind(store);
@@ -216,7 +233,8 @@ test("a long scan that is cut off goes on from near where it was", async () => {
 test("a file that was allowed although its name is a secret's is left out once it is not", async () => {
   const folder = write(newMachine().folder("work"), { ".env": "A=1" });
   vi.spyOn(Date, "now").mockReturnValue(Date.now() + 10_000);
-  expect((await scanFiles(folder, [".env"], store, { allowSecrets: [".env"] })).entries).toHaveLength(1);
+  const scan = async (rules) => scanFiles(folder, [".env"], store, await uploadRulesOf(folder, rules));
+  expect((await scan({ allowSecrets: [".env"] })).entries).toHaveLength(1);
   const skipped = [{ path: ".env", reason: "secret" }];
-  expect(await scanFiles(folder, [".env"], store, {})).toEqual({ entries: [], read: 0, skipped });
+  expect(await scan({})).toEqual({ entries: [], read: 0, skipped });
 });

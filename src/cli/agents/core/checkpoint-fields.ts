@@ -2,6 +2,7 @@ import type { CheckpointFields } from "../../../client/index.js";
 import { pathWithin } from "../../base/disk.js";
 import type { Capture } from "../../workspace/capture/capture.js";
 import type { Conversation } from "./conversation.js";
+import { redactorOf } from "./conversation-secrets.js";
 import type { SnapshotRequest } from "./event.js";
 import type { Turn } from "./turn.js";
 
@@ -22,15 +23,16 @@ interface SnapshotFacts {
  * names and counts, and no text of the conversation.
  */
 export function checkpointFields(
-  { id, project, options }: Conversation,
+  conversation: Conversation,
   { trigger, name }: SnapshotRequest,
   turn: Turn,
   { changed, sources, captures }: SnapshotFacts,
 ): CheckpointFields {
+  const { id, project, options } = conversation;
   const errors = new Map<string, number>();
   for (const source of sources) errors.set(source, (errors.get(source) ?? 0) + 1);
   const projectVolume = captures.find(({ folder }) => pathWithin(folder, project) !== undefined);
-  return {
+  return redactorOf(conversation).value({
     name: name ?? (trigger === "turn" ? `turn-${turn.number}` : `turn-${turn.number}-${trigger}`),
     step: turn.number,
     messageId: turn.lastMessageId,
@@ -45,9 +47,9 @@ export function checkpointFields(
       durationMs: turn.durationMs,
       errors: Object.fromEntries(cutToMetadataLimit([...errors])),
       project: projectVolume && { volume: projectVolume.name, path: pathWithin(projectVolume.folder, project) },
-      redacted: options.redact || undefined,
+      redacted: options.redact !== false,
     },
-  };
+  });
 }
 
 function cutToMetadataLimit<Item>(items: Item[]): Item[] {

@@ -4,8 +4,8 @@ import { quote } from "../../../protocol/errors.js";
 import { describeBytes, MIB } from "../../../protocol/limits.js";
 import { hashOf, statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
+import type { Redactor } from "../../secrets/redact.js";
 import type { Agent } from "./agent.js";
-import { redactBytes } from "./redact.js";
 
 const MOST_BYTES = 512 * MIB;
 
@@ -36,12 +36,11 @@ export function findCompanions(agent: Agent, transcript: string): Companions {
 }
 
 /** Packs the companion files into a tar. Times and modes are fixed, so the same files always give the same bytes. */
-export async function packCompanions({ folder, paths }: Companions, redact: boolean): Promise<Uint8Array> {
+export async function packCompanions({ folder, paths }: Companions, redactor: Redactor): Promise<Uint8Array> {
   const { packTar } = await import("modern-tar");
   return packTar(
     paths.map((name) => {
-      const bytes = readFileSync(join(folder, name));
-      const body = redact ? redactBytes(bytes) : bytes;
+      const body = redactor.bytes(readFileSync(join(folder, name)));
       return { header: { name, size: body.length, mode: 0o600, mtime: new Date(0) }, body };
     }),
   );

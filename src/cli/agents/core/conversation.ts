@@ -1,16 +1,18 @@
-import { homedir } from "node:os";
 import { basename, dirname, resolve } from "node:path";
 import type { SessionStatus } from "../../../client/index.js";
 import { realPath } from "../../base/disk.js";
+import { isHomeOrAbove, reachesHomeUnnamed } from "../../base/home.js";
 import { DEFAULT_VOLUME, type VolumeFolder } from "../../workspace/capture/capture.js";
 import { hasRepository } from "../../workspace/capture/listing.js";
 import type { RuleOptions } from "../../workspace/capture/rules.js";
 import { checkVolumeNames } from "../../workspace/capture/volume-names.js";
 import type { Copy } from "../queue/copies.js";
+import { areHooksUserWide } from "./hook-scope.js";
 import type { TurnStart } from "./turn.js";
 
 /** The flags of `cairn hook`. */
 export interface HookOptions extends RuleOptions {
+  /** False for `--no-redact`. */
   redact?: boolean;
   /** The folders to save, each as `[NAME=]DIR` relative to the project. False saves no files. */
   workspace?: string[] | false;
@@ -63,26 +65,45 @@ export interface LastSnapshot {
   leftOut?: string[];
 }
 
-/** The folders that a conversation's hooks save: those of `--workspace`, else the project's repository or folder. */
+/**
+ * The folders that a conversation's hooks save: those of `--workspace`, else the project's repository. Outside a
+ * repository, the project's folder is saved only if the hooks were installed for it. The home folder and those above it
+ * are saved only if `--workspace` spells out their path.
+ */
 export function volumesOf({ project, options }: Pick<Conversation, "project" | "options">): VolumeFolder[] {
   if (options.workspace === false) return [];
-  if (!options.workspace) return [{ name: DEFAULT_VOLUME, folder: repositoryAround(project) ?? project }];
+  if (!options.workspace) {
+    const repository = repositoryAround(project);
+    if (!repository && (isHomeOrAbove(project) || areHooksUserWide(project))) return [];
+    return [{ name: DEFAULT_VOLUME, folder: repository ?? project }];
+  }
   const lone = options.workspace.length === 1;
-  const volumes = options.workspace.map((text) => {
+  const volumes = options.workspace.flatMap((text) => {
     const [, name, path = text] = /^([^/=]+)=(.+)$/s.exec(text) ?? [];
     const folder = realPath(resolve(project, path));
-    return { name: name ?? (lone ? DEFAULT_VOLUME : basename(folder)), folder };
+    return reachesHomeUnnamed(path, project)
+      ? []
+      : { name: name ?? (lone ? DEFAULT_VOLUME : basename(folder)), folder };
   });
   return checkVolumeNames(volumes);
 }
 
+/** Says why files that the hooks would otherwise save are not saved, if that is so. */
+export function whyFilesAreNotSaved(conversation: Pick<Conversation, "project" | "options">): string | undefined {
+  const { project, options } = conversation;
+  if (options.workspace === false || volumesOf(conversation).length >= (options.workspace?.length ?? 1))
+    return undefined;
+  return options.workspace || isHomeOrAbove(project)
+    ? "the home folder, or one above it, is saved only if --workspace gives its full path"
+    : `${project} is in no repository, so its files are saved only after \`cairn init claude\` there`;
+}
+
 /**
- * The top of the git repository that contains the project. The search stops below the home folder, because a repository
- * there or above holds the user's dotfiles and not the project.
+ * The top of the git repository that contains the project. The search stops below the home folder and those above it,
+ * because a repository there holds the user's dotfiles and not the project.
  */
-function repositoryAround(project: string): string | undefined {
-  const home = realPath(homedir());
-  for (let folder = project; folder !== home && folder !== dirname(folder); folder = dirname(folder)) {
+export function repositoryAround(project: string): string | undefined {
+  for (let folder = project; !isHomeOrAbove(folder); folder = dirname(folder)) {
     if (hasRepository(folder)) return folder;
   }
   return undefined;

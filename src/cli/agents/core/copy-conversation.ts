@@ -5,8 +5,8 @@ import type { Copies, Copy } from "../queue/copies.js";
 import type { Agent } from "./agent.js";
 import { findCompanions, packCompanions } from "./companions.js";
 import type { Conversation, LastSnapshot } from "./conversation.js";
+import { redactorOf } from "./conversation-secrets.js";
 import { wholeLines } from "./lines.js";
-import { redactBytes, redactText } from "./redact.js";
 import type { Turn } from "./turn.js";
 
 /**
@@ -14,19 +14,20 @@ import type { Turn } from "./turn.js";
  */
 export async function copyTranscript(
   agent: Agent,
-  { transcript, options, last }: Conversation,
+  conversation: Conversation,
   copies: Copies,
   reply: string | undefined,
   deadline: number,
 ): Promise<{ copy: Copy; turn: Turn } | undefined> {
+  const { transcript, last } = conversation;
+  const redactor = redactorOf(conversation);
+  const expected = reply && redactor.text(reply);
   let copied: { copy: Copy; turn: Turn } | undefined;
   for (let seen = -1; ; await sleep(40)) {
     const size = (transcript && statSync(transcript, { throwIfNoEntry: false })?.size) || 0;
     if (size > 0 && size !== seen) {
       const read = function* (): Generator<Buffer> {
-        const chunks = readChunks(realPath(transcript), size);
-        if (!options.redact) return yield* chunks;
-        for (const lines of wholeLines(chunks)) yield redactBytes(lines);
+        for (const lines of wholeLines(readChunks(realPath(transcript), size))) yield redactor.bytes(lines);
       };
       const previous = copied?.copy ?? last?.history;
       const copy = copies.add(read, previous);
@@ -35,7 +36,6 @@ export async function copyTranscript(
     }
     seen = size;
     const written = copied?.turn.reply.trim();
-    const expected = reply !== undefined && options.redact ? redactText(reply) : reply;
     if (expected === undefined || (written && expected.endsWith(written)) || Date.now() > deadline) return copied;
   }
 }
@@ -43,13 +43,15 @@ export async function copyTranscript(
 /** Copies the companion files as one tar. If none of them has changed, the last copy is used again. */
 export async function copyCompanions(
   agent: Agent,
-  { transcript, options, last }: Conversation,
+  conversation: Conversation,
   copies: Copies,
 ): Promise<LastSnapshot["companions"]> {
+  const { transcript, last } = conversation;
   const found = transcript ? findCompanions(agent, transcript) : undefined;
   if (!found?.paths.length) return undefined;
-  const signature = `${found.signature}${options.redact ? " redacted" : ""}`;
+  const redactor = redactorOf(conversation);
+  const signature = `${found.signature} ${redactor.digest}`;
   if (last?.companions?.signature === signature && copies.has(last.companions.copy)) return last.companions;
-  const tar = await packCompanions(found, options.redact === true);
+  const tar = await packCompanions(found, redactor);
   return { signature, copy: copies.add(() => [tar], last?.companions?.copy) };
 }

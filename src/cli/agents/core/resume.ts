@@ -120,7 +120,7 @@ export function writeConversation(
       id,
       transcript,
       project,
-      options: known?.options ?? { redact: checkpoint.metadata.redacted === true },
+      options: known?.options ?? {},
       activeAt: Date.now(),
       resumedSession: checkpoint.session,
       last: {

@@ -5,11 +5,11 @@ import type { Snapshot } from "../queue/queue.js";
 import type { Agent } from "./agent.js";
 import { changedFiles } from "./changed-files.js";
 import { checkpointFields } from "./checkpoint-fields.js";
-import { type Conversation, type LastSnapshot, volumesOf } from "./conversation.js";
+import { type Conversation, type LastSnapshot, volumesOf, whyFilesAreNotSaved } from "./conversation.js";
+import { redactorOf, secretsOf } from "./conversation-secrets.js";
 import { copyCompanions, copyTranscript } from "./copy-conversation.js";
 import type { SnapshotRequest } from "./event.js";
 import { PARTS } from "./parts.js";
-import { redactText } from "./redact.js";
 import { emptyTurn, type Turn } from "./turn.js";
 
 /**
@@ -53,7 +53,7 @@ export async function takeSnapshot(
   const captures: Capture[] = [];
   const rules = { maxFileSize: options.maxFileSize, allowSecrets: options.allowSecret, queued: true };
   for (const volume of volumes) {
-    const capture = await attempt(captureWorkspace(volume, rules));
+    const capture = await attempt(captureWorkspace(volume, { ...rules, secrets: secretsOf(conversation) }));
     if (capture) captures.push(capture);
   }
   const transcript = await attempt(
@@ -71,6 +71,8 @@ export async function takeSnapshot(
       volumes.length > 1 ? `${name}: ${note}` : note,
     ),
   );
+  const whyNoFiles = whyFilesAreNotSaved(conversation);
+  if (whyNoFiles) leftOut.push(whyNoFiles);
   const summary: LastSnapshot = transcript
     ? {
         destination,
@@ -98,11 +100,8 @@ export async function takeSnapshot(
   }
   if (request.failure) turn.errors.push({ source: request.failure.kind, message: request.failure.message });
   if (transcript || request.failure || request.trigger === "manual") {
-    const clean = (text: string): string => (options.redact ? redactText(text) : text);
-    const errors = turn.errors.map(({ source, message }) => ({ source, message: clean(message) }));
-    const turnJson = Buffer.from(
-      JSON.stringify({ prompt: turn.prompt, reply: clean(request.reply ?? turn.reply), errors }),
-    );
+    const said = { prompt: turn.prompt, reply: request.reply ?? turn.reply, errors: turn.errors };
+    const turnJson = redactorOf(conversation).bytes(Buffer.from(JSON.stringify(said)));
     parts[PARTS.turn] = { copy: copies.add(() => [turnJson]), contentType: "application/json" };
   }
   const sources = [...turn.errors.map(({ source }) => source), ...gaps.map(() => "cairn")];

@@ -8,7 +8,7 @@ export function workspaceOption(help: string): Option {
     const [, name, folder = text] = (!statIfPresent(text) && /^([^/=]+)=(.*)$/s.exec(text)) || [];
     // `--workspace "$UNSET"` is refused, because an empty path would mean the current folder.
     if (folder === "") throw new InvalidArgumentError("It needs a folder.");
-    return [...earlier, { name, folder: realPath(folder) }];
+    return [...earlier, { name, folder: realPath(folder), given: folder }];
   });
 }
 

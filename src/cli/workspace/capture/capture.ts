@@ -3,15 +3,16 @@ import { layOutWorkspace } from "../../../formats/workspace/tar-layout.js";
 import type { SkippedFile, WorkspaceIndex } from "../../../formats/workspace/types.js";
 import type { Volume } from "../../../protocol/checkpoints.js";
 import { quote } from "../../../protocol/errors.js";
-import { bytesOf, SIZE_EXAMPLE } from "../../base/amounts.js";
 import { realPath, statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
+import { hasSecretName } from "../../secrets/files.js";
+import { HeldSecrets } from "../../secrets/held.js";
 import { readGitState } from "../git/state.js";
 import { LocalStore } from "../local/store.js";
 import { withVolumeInErrors } from "../local/volume-error.js";
 import { ignoredPathsForIndex, rememberLeftOut } from "./ignored-paths.js";
 import { hasRepository, type Listing, listFolder } from "./listing.js";
-import type { ScanRules } from "./rules.js";
+import { type ScanRules, uploadRulesOf } from "./rules.js";
 import { checkVolumeSize, scanFiles } from "./scan.js";
 import { withUnplaced } from "./unplaced.js";
 
@@ -30,6 +31,8 @@ export interface CaptureOptions extends ScanRules {
   list?: (folder: string) => Promise<Listing>;
   /** Leave out the git state. */
   filesOnly?: boolean;
+  /** The secrets that the caller has gathered. Those of this folder are added to them. */
+  secrets?: HeldSecrets;
 }
 
 /**
@@ -66,13 +69,16 @@ export function captureWorkspace(
     const folder = realPath(given);
     if (!statIfPresent(folder)?.isDirectory()) throw new CliError("USAGE", `${quote(given)} is not a folder`);
     const store = new LocalStore(folder);
+    const secrets = (options.secrets ?? new HeldSecrets()).search(folder);
+    const rules = await uploadRulesOf(folder, options, secrets);
     const [listing, state] = await Promise.all([
       options.list ? options.list(folder) : listFolder(folder, true),
-      hasRepository(folder) && !options.filesOnly ? readGitState(folder, store) : undefined,
+      hasRepository(folder) && !options.filesOnly ? readGitState(folder, store, rules) : undefined,
     ]);
-    const rules = { ...options, maxFileSize: options.maxFileSize ?? sizeFromEnvironment() };
     const { read, ...scan } = await scanFiles(folder, listing.paths.keys(), store, rules);
     const skipped = [...listing.skipped, ...scan.skipped];
+    const withheld = skipped.filter(({ reason }) => reason === "secret").map(({ path }) => `${folder}/${path}`);
+    secrets.read(withheld.filter(hasSecretName)).readWithheld(withheld.filter((path) => !hasSecretName(path)));
     const ignored = ignoredPathsForIndex(folder, listing.ignored ?? []);
     rememberLeftOut(store, [...(ignored ?? []), ...skipped.map(({ path }) => path)]);
     const found = { entries: scan.entries, git: state?.git, warnings: [] };
@@ -85,9 +91,6 @@ export function captureWorkspace(
     const warnings = [...(state?.warnings ?? []), ...carried.warnings];
     if (listing.enclosingRepository)
       warnings.push(`it lies inside the repository ${listing.enclosingRepository}, whose git state is not saved`);
-    if (git?.unpushed && skipped.some(({ path, reason }) => reason === "secret" && listing.paths.get(path))) {
-      warnings.push("git tracks a file that was left out as a secret: any unpushed commit of it is saved all the same");
-    }
     const volume: Volume = git
       ? {
           name,
@@ -119,13 +122,4 @@ export function indexOfCapture(capture: Capture): WorkspaceIndex {
 
 export async function listingOfCapture(capture: Capture): Promise<Listing> {
   return details.get(capture)?.listing ?? listFolder(capture.folder);
-}
-
-function sizeFromEnvironment(): number | undefined {
-  const text = process.env.CAIRN_MAX_FILE_SIZE;
-  if (!text) return undefined;
-  const size = bytesOf(text);
-  if (size === undefined)
-    throw new CliError("USAGE", "CAIRN_MAX_FILE_SIZE is not a size", `Write it like ${SIZE_EXAMPLE}.`);
-  return size;
 }

@@ -1,17 +1,16 @@
 import { isUtf8 } from "node:buffer";
+import { createHash } from "node:crypto";
 import { readlinkSync, type Stats } from "node:fs";
 import { workspacePathFault } from "../../../formats/workspace/paths.js";
 import type { SkippedFile, WorkspaceEntry } from "../../../formats/workspace/types.js";
-import { describeBytes, LIMITS, MIB } from "../../../protocol/limits.js";
-import { hashOf, RESTORE_TEMP_NAME, readChunks, realPath, statIfPresent } from "../../base/disk.js";
+import { describeBytes, LIMITS } from "../../../protocol/limits.js";
+import { hashOf, RESTORE_TEMP_NAME, readChunks, statIfPresent } from "../../base/disk.js";
 import { CliError, hasCode } from "../../base/errors.js";
-import { cacheFolder, claudeConfigFolder, configFolder, stateFolder } from "../../base/folders.js";
-import { hasSecretContent, hasSecretName } from "../../secrets/files.js";
+import { privateFolders } from "../../base/folders.js";
+import { hasSecretName, secretCheck, secretRulesDigest } from "../../secrets/files.js";
+import type { UploadRules } from "../git/withhold.js";
 import type { LocalStore, StoredObject } from "../local/store.js";
-import { parsePatterns } from "./ignore-rules.js";
-import type { ScanRules } from "./rules.js";
 
-const DEFAULT_MAX_FILE_SIZE = 100 * MIB;
 /**
  * How often a scan saves its cache. If a first capture takes longer than a hook may run, the next hook continues from
  * there.
@@ -28,7 +27,8 @@ export interface Scan {
 
 /**
  * The result of reading one file. It is used again while the file's size, times and inode stay the same. `sha256` is
- * null for a secret that was left out.
+ * null for a secret that was left out. `mayBeSecret` is also set for a file that was allowed, and so was not checked.
+ * `checkedBy` is the digest of the rules that checked it.
  */
 type CachedScan = [
   path: string,
@@ -37,7 +37,8 @@ type CachedScan = [
   ctimeMs: number,
   ino: number,
   sha256: string | null,
-  secret: boolean,
+  mayBeSecret: boolean,
+  checkedBy?: string,
 ];
 
 /**
@@ -54,25 +55,29 @@ export async function scanFiles(
   folder: string,
   paths: Iterable<string>,
   store: LocalStore,
-  rules: ScanRules,
+  { finder, isAllowed, maxFileSize }: UploadRules,
 ): Promise<Scan> {
   const startedAt = Date.now();
   const scan: Scan = { entries: [], skipped: [], read: 0 };
-  const allowed = rules.allowSecrets?.length ? await parsePatterns(rules.allowSecrets) : undefined;
-  const isWanted = (path: string): boolean => allowed?.ignores(path) ?? false;
+  const digest = secretRulesDigest(finder);
   const cache = store.readJson<CachedScan[]>("scan") ?? [];
   const before = new Map<string, CachedScan>();
-  for (const cached of cache) if (cached[5] !== null || !isWanted(cached[0])) before.set(cached[0], cached);
+  // A file that other rules checked is searched again, as after a new value in `.env`. It need not be stored again.
+  const toCheckAgain = new Map<string, CachedScan>();
+  for (const cached of cache) {
+    const isValid = isAllowed(cached[0]) ? cached[5] !== null : cached[7] === digest;
+    (isValid ? before : toCheckAgain).set(cached[0], cached);
+  }
   const after: CachedScan[] = [];
   let cacheSavedAt = startedAt;
   const skip = (path: string, reason: string): void => void scan.skipped.push({ path, reason });
   const take = ({ path, mode }: FileToScan, cached: CachedScan): void => {
     const sha256 = cached[5];
-    if (sha256 === null || (cached[6] && !isWanted(path))) skip(path, "secret");
+    if (sha256 === null) skip(path, "secret");
     else scan.entries.push({ path, mode, size: cached[1], sha256 });
   };
 
-  for (const file of findFiles(folder, paths, before, rules.maxFileSize ?? DEFAULT_MAX_FILE_SIZE, skip)) {
+  for (const file of findFiles(folder, paths, before, maxFileSize, skip)) {
     if (file.cached) {
       after.push(file.cached);
       take(file, file.cached);
@@ -84,20 +89,16 @@ export async function scanFiles(
         const target = readlinkSync(`${folder}/${path}`, "buffer");
         if (!isUtf8(target)) skip(path, "unsupported");
         else scan.entries.push({ path, mode: 0o777, size: 0, sha256: hashOf(target), target: target.toString() });
-      } else if (hasSecretName(path) && !isWanted(path)) skip(path, "secret");
+      } else if (hasSecretName(path) && !isAllowed(path)) skip(path, "secret");
       else {
-        const { object, secret } = await copyFile(folder, path, stats, store, isWanted(path));
+        const check = isAllowed(path) ? undefined : secretCheck(path, finder);
+        const old = toCheckAgain.get(path);
+        const stored = old?.[5] && isUnchanged(old, stats) ? { sha256: old[5], size: old[1] } : undefined;
+        const object = copyUnlessSecret(`${folder}/${path}`, stats.size, store, check, stored);
         scan.read++;
-        const size = object?.size ?? stats.size;
-        const cached: CachedScan = [
-          path,
-          size,
-          stats.mtimeMs,
-          stats.ctimeMs,
-          stats.ino,
-          object?.sha256 ?? null,
-          secret,
-        ];
+        const { size = stats.size, sha256 = null } = object ?? {};
+        const { mtimeMs, ctimeMs, ino } = stats;
+        const cached: CachedScan = [path, size, mtimeMs, ctimeMs, ino, sha256, !object || !check, check && digest];
         if (size === stats.size && isOldEnoughToCache(stats, startedAt)) after.push(cached);
         take(file, cached);
       }
@@ -124,9 +125,7 @@ function findFiles(
   maxFileSize: number,
   skip: (path: string, reason: string) => void,
 ): FileToScan[] {
-  // These folders are never captured. Cairn's hold its tokens and its store, and Claude Code's holds its login and the
-  // transcripts of every project.
-  const own = new Set([configFolder(), stateFolder(), cacheFolder(), claudeConfigFolder()].map(realPath));
+  const own = new Set(privateFolders());
   const reachable = new Map([["", true]]);
   // Whether every folder above a path is a real folder. Git's index may name a file under a folder that has since
   // become a symlink, which could lead outside the workspace.
@@ -184,25 +183,33 @@ export function checkVolumeSize(bytes: number): void {
   throw new CliError("TOO_LARGE", message, "Add ignore rules, lower --max-file-size, or save it as several volumes.");
 }
 
-async function copyFile(
-  folder: string,
+class SecretFound extends Error {}
+
+/**
+ * Copies a file into the store, unless it is there already as `stored`. The very bytes that are copied are checked, so
+ * a file that changes meanwhile cannot slip through. Returns undefined for a secret.
+ */
+function copyUnlessSecret(
   path: string,
-  { size }: Stats,
+  size: number,
   store: LocalStore,
-  evenIfSecret: boolean,
-): Promise<{ object?: StoredObject; secret: boolean }> {
-  const chunks = readChunks(`${folder}/${path}`, size);
+  isSecret: ((chunk: Buffer) => boolean) | undefined,
+  stored: StoredObject | undefined,
+): StoredObject | undefined {
+  const checked = function* (): Generator<Buffer> {
+    for (const chunk of readChunks(path, size)) {
+      if (isSecret?.(chunk)) throw new SecretFound();
+      yield chunk;
+    }
+  };
   try {
-    const first = chunks.next().value ?? Buffer.alloc(0);
-    const secret = hasSecretName(path) || (await hasSecretContent(path, first));
-    if (secret && !evenIfSecret) return { secret };
-    const all = function* (): Generator<Buffer> {
-      yield first;
-      yield* chunks;
-    };
-    return { object: store.put(all()), secret };
-  } finally {
-    chunks.return();
+    if (!stored) return store.put(checked());
+    const hash = createHash("sha256");
+    for (const chunk of checked()) hash.update(chunk);
+    return hash.digest("hex") === stored.sha256 ? stored : store.put(checked());
+  } catch (error) {
+    if (error instanceof SecretFound) return undefined;
+    throw error;
   }
 }
 

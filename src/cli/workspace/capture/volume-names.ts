@@ -1,9 +1,11 @@
 import { basename } from "node:path";
 import type { Checkpoint } from "../../../client/index.js";
+import { shellWord } from "../../../formats/text/shell.js";
 import { workspacePartNames, workspaceVolumes } from "../../../formats/workspace/parts.js";
 import { quote } from "../../../protocol/errors.js";
 import { LIMITS } from "../../../protocol/limits.js";
 import { CliError } from "../../base/errors.js";
+import { reachesHomeUnnamed } from "../../base/home.js";
 import { lastSavedVolume } from "../local/last-saved.js";
 import { DEFAULT_VOLUME, type VolumeFolder } from "./capture.js";
 
@@ -11,6 +13,8 @@ import { DEFAULT_VOLUME, type VolumeFolder } from "./capture.js";
 export interface FolderArgument {
   name?: string;
   folder: string;
+  /** The folder as the user wrote it. */
+  given?: string;
 }
 
 /** The volumes that a checkpoint can restore: those with files, and those that name a commit. */
@@ -25,7 +29,11 @@ export function restorableVolumes(checkpoint: Checkpoint): string[] {
  */
 export function nameForSave(folders: FolderArgument[], session: string, base: Checkpoint | undefined): VolumeFolder[] {
   return checkVolumeNames(
-    folders.map(({ name, folder }) => {
+    folders.map(({ name, folder, given = folder }) => {
+      if (reachesHomeUnnamed(given)) {
+        const hint = `Name a project's folder. To save all of this one, write its path out: --workspace ${shellWord(folder)}`;
+        throw new CliError("USAGE", `${quote(given)} is your home folder, or holds it`, hint);
+      }
       const known =
         lastSavedVolume(folder, session) ?? base?.volumes.find(({ mountPath }) => mountPath === folder)?.name;
       return { folder, name: name ?? known ?? (folders.length === 1 ? DEFAULT_VOLUME : basename(folder)) };

@@ -1,6 +1,7 @@
 import type { GitState } from "../../../formats/workspace/types.js";
 import type { LocalStore } from "../local/store.js";
-import { GitError, git, REMOTE_TIMEOUT_MS, tryGit } from "./run.js";
+import { describeWithheld } from "./describe-withheld.js";
+import { findCommit, GitError, git, REMOTE_TIMEOUT_MS, tryGit } from "./run.js";
 
 /**
  * Refs under this prefix keep commits from git's garbage collection, without adding a branch to the user's repository.
@@ -45,6 +46,29 @@ export async function createRepository(folder: string, { commit, remote }: GitSt
   if (!remote) return undefined;
   await git(folder, ["remote", "add", "--", remote.name, remote.url]);
   return fetchFrom(folder, remote.name);
+}
+
+/**
+ * The state to restore in a repository, and what is missing from it. If HEAD's commit was withheld and the repository
+ * does not have it, HEAD goes to its newest ancestor that was not, and the later work is there as uncommitted changes.
+ */
+export async function withoutWithheld(
+  repository: string,
+  state: GitState,
+): Promise<{ state: GitState; missing?: string }> {
+  const { withheld, commit = "", branch } = state;
+  if (!withheld) return { state };
+  const lacks = async (id: string): Promise<boolean> => (await findCommit(repository, id)) === undefined;
+  const missing = describeWithheld(withheld);
+  if (!withheld.head || !(await lacks(commit))) {
+    for (const cause of withheld.causes) if (await lacks(cause.commit)) return { state, missing };
+    return { state };
+  }
+  const { base } = withheld.head;
+  // With no such ancestor the branch starts empty, unless that would take commits from the repository.
+  if (!base && (branch === undefined || !(await lacks("HEAD")))) return { state, missing };
+  const where = base ? `HEAD is at ${base.slice(0, 12)}` : "HEAD has no commit";
+  return { state: { ...state, commit: base }, missing: `${missing}; ${where}, and the later work is uncommitted` };
 }
 
 /**

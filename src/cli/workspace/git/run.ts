@@ -10,7 +10,14 @@ import { CliError } from "../../base/errors.js";
  */
 const INHERITED =
   /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|NAMESPACE|PREFIX|GRAFT_FILE|SHALLOW_FILE|QUARANTINE_PATH|CONFIG|\w+_PATHSPECS)$/;
-const SETTINGS = [`core.hooksPath=${devNull}`, "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"];
+const SETTINGS = [
+  `core.hooksPath=${devNull}`,
+  "core.fsmonitor=false",
+  "gc.auto=0",
+  "maintenance.auto=false",
+  // Git packs and pushes the real commits, so those must be checked, and not what `git replace` shows in their place.
+  "core.useReplaceRefs=false",
+];
 
 /** The time limit of a git command that talks to a remote. */
 export const REMOTE_TIMEOUT_MS = 10 * 60_000;

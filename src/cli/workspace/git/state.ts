@@ -1,8 +1,10 @@
 import type { GitState } from "../../../formats/workspace/types.js";
 import { describeBytes } from "../../../protocol/limits.js";
 import type { LocalStore } from "../local/store.js";
+import { describeWithheld } from "./describe-withheld.js";
 import { absoluteRemote, findCommit, git, tryGit, withoutCredentials } from "./run.js";
 import { MAX_UNPUSHED_BYTES, packUnpushed } from "./unpushed.js";
+import type { UploadRules } from "./withhold.js";
 
 const LOCAL = "refs/heads/";
 
@@ -10,7 +12,11 @@ const LOCAL = "refs/heads/";
  * Reads a repository's branch, commit and remote, and packs the commits that the remote lacks into the store. It does
  * not change the repository.
  */
-export async function readGitState(folder: string, store: LocalStore): Promise<{ git: GitState; warnings: string[] }> {
+export async function readGitState(
+  folder: string,
+  store: LocalStore,
+  rules: UploadRules,
+): Promise<{ git: GitState; warnings: string[] }> {
   const [refText, settings] = await Promise.all([
     git(folder, ["for-each-ref", "--format=%(objectname) %(refname) %(HEAD)", "refs/heads", "refs/remotes"]),
     readSettings(folder),
@@ -42,9 +48,10 @@ export async function readGitState(folder: string, store: LocalStore): Promise<{
     .filter((ref) => ref.name.startsWith(LOCAL))
     .map(({ name, commit }): [string, string] => [name.slice(LOCAL.length), commit]);
   const pushed = refs.filter((ref) => remote && ref.name.startsWith(`refs/remotes/${name}/`)).map((ref) => ref.commit);
-  const { unpushed, tooLarge } = await packUnpushed(folder, store, commit, branches, pushed);
+  const { unpushed, withheld, tooLarge } = await packUnpushed(folder, store, commit, branches, pushed, rules);
+  if (withheld) warnings.push(describeWithheld(withheld));
   if (tooLarge) warnings.push(`its unpushed commits were left out: they are over ${describeBytes(MAX_UNPUSHED_BYTES)}`);
-  return { git: { branch, commit, remote, upstream, unpushed }, warnings };
+  return { git: { branch, commit, remote, upstream, unpushed, withheld }, warnings };
 }
 
 export async function readHead(folder: string): Promise<Pick<GitState, "branch" | "commit">> {

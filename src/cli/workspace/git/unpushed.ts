@@ -1,10 +1,11 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { CommitPack, Unpushed } from "../../../formats/workspace/types.js";
+import type { CommitPack, Unpushed, Withheld } from "../../../formats/workspace/types.js";
 import { MIB } from "../../../protocol/limits.js";
 import { hashOf, readChunks, statIfPresent } from "../../base/disk.js";
 import type { LocalStore } from "../local/store.js";
 import { git } from "./run.js";
+import { type CommitGraph, digestOfRules, selectCommits, type UploadRules } from "./withhold.js";
 
 export const MAX_UNPUSHED_BYTES = 1024 * MIB;
 /**
@@ -15,12 +16,13 @@ const MOST_PACKS = 32;
 const JSON_NAME = "unpushed";
 
 /**
- * The result of packing, which is cached in the store. `key` is a hash of the refs, so the result is used again while
- * no ref moves.
+ * The result of packing, which is cached in the store. `key` is a hash of the refs and the rules, so the result is used
+ * again while neither changes.
  */
 interface PackResult {
   key?: string;
   unpushed?: Unpushed;
+  withheld?: Withheld;
   tooLarge?: boolean;
 }
 
@@ -30,9 +32,9 @@ export function rememberPacks(store: LocalStore, unpushed: Unpushed): void {
 }
 
 /**
- * Packs into the store the commits that HEAD and the branches reach and `pushed` does not. The last capture's packs are
- * used again as long as all their commits are still unpushed, so a new commit costs one small pack, however long the
- * history is.
+ * Packs into the store the commits that HEAD and the branches reach and `pushed` does not, apart from those that
+ * `rules` withhold. The last capture's packs are used again as long as all their commits are still to be carried, so a
+ * new commit costs one small pack, however long the history is.
  */
 export async function packUnpushed(
   folder: string,
@@ -40,10 +42,11 @@ export async function packUnpushed(
   head: string | undefined,
   branches: Unpushed["branches"],
   pushed: string[],
+  rules: UploadRules,
 ): Promise<PackResult> {
   const tips = [...new Set([...(head ? [head] : []), ...branches.map(([, commit]) => commit)])];
   if (tips.every((tip) => pushed.includes(tip))) return {};
-  const key = hashOf(JSON.stringify([head, branches, pushed]));
+  const key = hashOf(JSON.stringify([head, branches, pushed, digestOfRules(rules)]));
   const known = store.readJson<PackResult>(JSON_NAME);
   if (known?.key === key) return known;
 
@@ -54,7 +57,12 @@ export async function packUnpushed(
     ...pushed,
     ...(statIfPresent(shallow) ? readFileSync(shallow, "utf8").split("\n").filter(Boolean) : []),
   ];
-  const { commits } = await listCommits(folder, tips, remote);
+  const graph = await listCommits(folder, tips, remote);
+  const {
+    carried: commits,
+    newestKept,
+    withheld,
+  } = await selectCommits(folder, store, graph, { head, branches }, rules);
   const old = known?.unpushed?.packs ?? [];
   const stale = old.findIndex(
     ({ tips, requires }) => !tips.every((id) => commits.has(id)) || requires.some((id) => commits.has(id)),
@@ -62,17 +70,24 @@ export async function packUnpushed(
   const packs = stale < 0 ? [...old] : old.slice(0, stale);
   if (packs.length >= MOST_PACKS) packs.length = 1;
 
-  const rest = await listCommits(folder, tips, [...remote, ...packs.flatMap((pack) => pack.tips)]);
+  const packed = new Set(packs.flatMap((pack) => pack.tips));
+  for (const [commit, parents] of [...graph].reverse())
+    if (packed.has(commit)) for (const parent of parents) packed.add(parent);
+  const rest = new Set([...commits].filter((commit) => !packed.has(commit)));
   const room = MAX_UNPUSHED_BYTES - packs.reduce((sum, { size }) => sum + size, 0);
-  const result: PackResult = { key };
-  if (rest.commits.size > 0) {
-    const newTips = tips.filter((tip) => rest.commits.has(tip));
-    const object = await writePack(folder, store, revisions(newTips, rest.boundary), room);
-    if (object) packs.push({ ...object, tips: newTips, requires: rest.boundary.filter((id) => !commits.has(id)) });
+  const result: PackResult = { key, withheld };
+  if (rest.size > 0) {
+    const parents = new Set([...rest].flatMap((commit) => graph.get(commit) ?? []));
+    const newTips = [...rest].filter((commit) => !parents.has(commit));
+    const boundary = [...parents].filter((commit) => !rest.has(commit));
+    const object = await writePack(folder, store, revisions(newTips, boundary), room);
+    if (object) packs.push({ ...object, tips: newTips, requires: boundary.filter((id) => !commits.has(id)) });
     else result.tooLarge = true;
   }
-  if (packs.length > 0 && !result.tooLarge)
-    result.unpushed = { branches: branches.filter(([, tip]) => commits.has(tip)), packs };
+  if (packs.length > 0 && !result.tooLarge) {
+    const kept = branches.map(([name, tip]): [string, string] => [name, newestKept(tip) ?? ""]);
+    result.unpushed = { branches: kept.filter(([, tip]) => commits.has(tip)), packs };
+  }
   store.writeJson(JSON_NAME, result);
   return result;
 }
@@ -80,19 +95,11 @@ export async function packUnpushed(
 const revisions = (tips: string[], excluded: string[]): string =>
   [...tips, ...excluded.map((id) => `^${id}`)].map((line) => `${line}\n`).join("");
 
-/** The commits that `tips` reach and `excluded` do not. `boundary` is their parents that are not among them. */
-async function listCommits(
-  folder: string,
-  tips: string[],
-  excluded: string[],
-): Promise<{ commits: Set<string>; boundary: string[] }> {
-  const lines = (await git(folder, ["rev-list", "--boundary", "--stdin"], { input: revisions(tips, excluded) })).split(
-    "\n",
-  );
-  return {
-    commits: new Set(lines.filter((line) => line && !line.startsWith("-"))),
-    boundary: lines.filter((line) => line.startsWith("-")).map((line) => line.slice(1)),
-  };
+/** The commits that `tips` reach and `excluded` do not. */
+async function listCommits(folder: string, tips: string[], excluded: string[]): Promise<CommitGraph> {
+  const args = ["rev-list", "--parents", "--topo-order", "--reverse", "--stdin"];
+  const lines = (await git(folder, args, { input: revisions(tips, excluded) })).split("\n").filter(Boolean);
+  return new Map(lines.map((line) => line.split(" ")).map(([commit = "", ...parents]) => [commit, parents]));
 }
 
 async function writePack(

@@ -20,7 +20,7 @@ import { listReplaceable, rememberFormerlyIgnored } from "../capture/formerly-ig
 import { parsePatterns } from "../capture/ignore-rules.js";
 import { hasRepository, type Listing } from "../capture/listing.js";
 import { type ScanRules, SKIP_NOTHING } from "../capture/rules.js";
-import { createRepository, obtainCommit } from "../git/fetch.js";
+import { createRepository, obtainCommit, withoutWithheld } from "../git/fetch.js";
 import { absoluteRemote, GitError, tryGit } from "../git/run.js";
 import { readHead } from "../git/state.js";
 import { rememberPacks } from "../git/unpushed.js";
@@ -240,7 +240,14 @@ export class FolderRestore {
     return capture;
   }
 
-  private async fetchIntoFolder(state: GitState): Promise<string | undefined> {
+  private async stateToRestore(repository: string, recorded: GitState): Promise<GitState> {
+    const { state, missing } = await withoutWithheld(repository, recorded);
+    if (missing) this.report.warnings.push(missing);
+    return state;
+  }
+
+  private async fetchIntoFolder(recorded: GitState): Promise<string | undefined> {
+    const state = await this.stateToRestore(this.folder, recorded);
     const { remote } = state;
     // The folder's own remote is tried before the recorded address, because it may have credentials that the address
     // lacks.
@@ -251,10 +258,11 @@ export class FolderRestore {
     return failure;
   }
 
-  private async buildRepository(state: GitState): Promise<string | undefined> {
+  private async buildRepository(recorded: GitState): Promise<string | undefined> {
     const ready = this.planned?.source.repository;
     const built = ready ?? this.scratch;
-    const unreachable = ready ? undefined : await createRepository(built, state);
+    const unreachable = ready ? undefined : await createRepository(built, recorded);
+    const state = await this.stateToRestore(built, recorded);
     const failure = await obtainCommit(
       built,
       state,

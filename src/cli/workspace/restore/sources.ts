@@ -9,7 +9,7 @@ import { quote } from "../../../protocol/errors.js";
 import { foldersAbove, hashOf } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
 import type { Progress } from "../../base/reporter.js";
-import { SKIP_NOTHING } from "../capture/rules.js";
+import { SKIP_NOTHING, uploadRulesOf } from "../capture/rules.js";
 import { scanFiles } from "../capture/scan.js";
 import { createRepository, fetchFrom, KEPT_REFS } from "../git/fetch.js";
 import { findCommit, git, withoutCredentials } from "../git/run.js";
@@ -78,7 +78,7 @@ export async function commitSource(
   const env = { GIT_INDEX_FILE: join(scratch, "index"), GIT_WORK_TREE: files };
   await git(repository, ["read-tree", "-u", "--reset", commit], { env });
   const paths = (await git(repository, ["ls-files", "-z"], { env })).split("\0").filter(Boolean);
-  const { entries, skipped } = await scanFiles(files, paths, store, SKIP_NOTHING);
+  const { entries, skipped } = await scanFiles(files, paths, store, await uploadRulesOf(files, SKIP_NOTHING));
   const upstream = branch && (await findCommit(repository, `refs/remotes/origin/${branch}`)) && branch;
   return {
     ...localSource(layOutWorkspace({ git: { branch, commit, remote, upstream }, skipped }, entries)),

@@ -7,6 +7,8 @@ import { quote } from "../../../protocol/errors.js";
 import { MIB } from "../../../protocol/limits.js";
 import { hashOf } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
+import type { Redactor } from "../../secrets/redact.js";
+import { redactPart } from "./redact-part.js";
 
 /** A larger file is streamed, and sent whole. */
 const MAX_BUFFERED_BYTES = 256 * MIB;
@@ -20,19 +22,20 @@ const TYPES = new Map([
 ]);
 
 /**
- * Reads files as the content of parts. If a file starts with the whole of the base's part, as a growing history does,
- * that start is returned in `held`, so that the SDK sends only the rest.
+ * Reads files as the content of parts, and redacts them. If one then starts with the whole of the base's part, as a
+ * growing history does, that start is returned in `held`, so that the SDK sends only the rest.
  */
 export async function readPartFiles(
   files: [name: string, path: string][],
   base: Checkpoint | undefined,
+  redactor: Redactor,
 ): Promise<{ contents: Map<string, PartContent>; held: Map<string, HeldPart> }> {
   if (files.filter(([, path]) => path === "-").length > 1)
     throw new CliError("USAGE", "Only one part can come from standard input");
   const contents = new Map<string, PartContent>();
   const held = new Map<string, HeldPart>();
   for (const [name, path] of files) {
-    const source = await readSource(name, path);
+    const source = await redactPart(name, await readSource(name, path), redactor);
     const old = base && Object.hasOwn(base.parts, name) ? base.parts[name] : undefined;
     const contentType =
       TYPES.get(extname(path).toLowerCase()) ?? TYPES.get(extname(name)) ?? "application/octet-stream";
@@ -44,7 +47,7 @@ export async function readPartFiles(
   return { contents, held };
 }
 
-async function readSource(name: string, path: string): Promise<Uint8Array | Blob> {
+async function readSource(name: string, path: string): Promise<Buffer | Blob> {
   if (path === "-") return buffer(process.stdin);
   try {
     return (await stat(path)).size > MAX_BUFFERED_BYTES ? await openAsBlob(path) : await readFile(path);

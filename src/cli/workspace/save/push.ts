@@ -16,6 +16,8 @@ export function pushCapture(capture: Capture, session: string): Promise<void> {
     const { folder } = capture;
     const { git: state, files } = indexOfCapture(capture);
     if (!state?.remote) throw new CliError("USAGE", `--push needs ${state ? "a remote" : "a git repository"}`);
+    // Pushing a commit publishes its ancestors, so the snapshot builds on the newest one that is not withheld.
+    const base = state.withheld?.head ? state.withheld.head.base : state.commit;
     const { nested } = await listingOfCapture(capture);
     const scratch = new LocalStore(folder).makeScratchFolder();
     try {
@@ -30,9 +32,9 @@ export function pushCapture(capture: Capture, session: string): Promise<void> {
       const run = (args: string[], paths: string[] = []): Promise<string> =>
         git(folder, args, { env, input: paths.map((path) => `${path}\0`).join(""), timeoutMs: REMOTE_TIMEOUT_MS });
 
-      // The commit starts from HEAD's tree, so a tracked file that the capture skipped stays as it was committed. The
+      // The commit starts from that commit's tree, so a tracked file that the capture skipped stays as it was committed. The
       // files of nested repositories are not added.
-      await run(["read-tree", state.commit ?? "--empty"]);
+      await run(["read-tree", base ?? "--empty"]);
       const committed = (await run(["ls-files", "-z"])).split("\0").filter(Boolean);
       const update = ["update-index", "--no-split-index", "-z"];
       await run(
@@ -43,14 +45,13 @@ export function pushCapture(capture: Capture, session: string): Promise<void> {
       );
       await run(
         [...update, "--add", "--replace", "--stdin"],
-        files.map(({ path }) => path).filter((path) => !nested.some((base) => path.startsWith(base))),
+        files.map(({ path }) => path).filter((path) => !nested.some((top) => path.startsWith(top))),
       );
       const tree = await run(["write-tree"]);
-      const isClean = state.commit && tree === (await run(["rev-parse", `${state.commit}^{tree}`]));
-      const parent = state.commit ? ["-p", state.commit] : [];
+      const isClean = base && tree === (await run(["rev-parse", `${base}^{tree}`]));
+      const parent = base ? ["-p", base] : [];
       const commitId =
-        (isClean && state.commit) ||
-        (await run(["commit-tree", "--no-gpg-sign", "-m", "Cairn snapshot", ...parent, tree]));
+        (isClean && base) || (await run(["commit-tree", "--no-gpg-sign", "-m", "Cairn snapshot", ...parent, tree]));
 
       const branch = `cairn/${session.replace(/[^\w-]+/g, "-").slice(0, 60)}/${commitId.slice(0, 12)}`;
       const url = await git(folder, ["remote", "get-url", "--push", "--", state.remote.name]);

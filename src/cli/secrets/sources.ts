@@ -1,0 +1,68 @@
+// Finds the files that secret values are read from. Ignore rules do not count here: a `.env` is usually ignored.
+import { type Dirent, readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { configPath } from "../base/config.js";
+import { claudeConfigFolder } from "../base/folders.js";
+import { isHomeOrAbove } from "../base/home.js";
+import { hasSecretName } from "./files.js";
+
+const HOME_FILES = `
+  .env .envrc .netrc .npmrc .yarnrc.yml .pypirc .pgpass .my.cnf .git-credentials .vault-token .terraformrc .s3cfg .secrets
+  .aws/credentials .docker/config.json .kube/config .cargo/credentials.toml .gem/credentials .codex/auth.json
+  .config/gh/hosts.yml .config/gcloud/application_default_credentials.json .terraform.d/credentials.tfrc.json
+  .cache/huggingface/token .ssh/id_rsa .ssh/id_ecdsa .ssh/id_ed25519`;
+/** Files that hold a secret often, but not always. They are read for values, and their content decides the rest. */
+const MAY_HOLD_SECRETS =
+  /\.(pem|key|npmrc|yarnrc\.yml)$|(^|\/)(settings\.local|local\.settings|\.mcp)\.json$|\/secrets\/[\w-]+$/;
+/** Folders of dependencies and caches, which are large and hold no secret of the user's. */
+const NOT_SEARCHED = /^(\.git|node_modules|vendor|target|\.?venv|site-packages|__pycache__|\.(next|cache|gradle|tox))$/;
+/** A search goes level by level, and stops after this many files and folders. */
+const MOST_ENTRIES = 20_000;
+
+export const isSecretSource = (path: string): boolean => hasSecretName(path) || MAY_HOLD_SECRETS.test(path);
+
+/** The places where tools keep the user's credentials. Most of them will not exist. */
+export function homeSources(): string[] {
+  const { KUBECONFIG = "", GOOGLE_APPLICATION_CREDENTIALS, AWS_SHARED_CREDENTIALS_FILE } = process.env;
+  return [
+    configPath(),
+    join(claudeConfigFolder(), ".credentials.json"),
+    ...HOME_FILES.trim()
+      .split(/\s+/)
+      .map((path) => join(homedir(), path)),
+    ...[...KUBECONFIG.split(":"), GOOGLE_APPLICATION_CREDENTIALS, AWS_SHARED_CREDENTIALS_FILE].flatMap(
+      (path) => path || [],
+    ),
+  ];
+}
+
+/** The secret files in a folder and below it, and those that lie directly in the folders above it, up to the home folder. */
+export function sourcesAround(folder: string): string[] {
+  const found: string[] = [];
+  const folders = [folder];
+  const depthIsLimited = isHomeOrAbove(folder);
+  let entries = 0;
+  for (const parent of folders) {
+    for (const entry of entriesOf(parent)) {
+      const path = `${parent}/${entry.name}`;
+      entries++;
+      if (entry.isDirectory()) {
+        if (!depthIsLimited && !NOT_SEARCHED.test(entry.name)) folders.push(path);
+      } else if (isSecretSource(path.slice(folder.length))) found.push(path);
+    }
+    if (entries > MOST_ENTRIES) break;
+  }
+  for (let above = dirname(folder); !isHomeOrAbove(above); above = dirname(above))
+    found.push(...[".env", ".env.local", ".envrc"].map((name) => join(above, name)));
+  return found;
+}
+
+function entriesOf(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    // A folder that is gone or closed to this user has no secret that the user's agent could have read.
+    return [];
+  }
+}
