@@ -86,7 +86,9 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
       : messages;
   }
   if (report.sent.some(({ onSideBranch, checkpoint }) => onSideBranch && checkpoint.key === entry?.id)) {
-    messages.push("Another sandbox has taken over this session. The checkpoint went to a side branch.");
+    messages.push(
+      "The checkpoint went to a side branch: another sandbox or folder has this session. `cairn resume` takes it over.",
+    );
   }
   messages.push(...report.setAside.map(describeSetAside));
   const [failure] = report.failures;

@@ -1,8 +1,48 @@
-import type { Cairn, Checkpoint } from "../../client/index.js";
+import type { Cairn, Checkpoint, Volume } from "../../client/index.js";
+import { isEmptyOrAbsent, realPath } from "../base/disk.js";
 import { CliError, undefinedOn } from "../base/errors.js";
-import { describeCheckpoint, type FolderScope, isOutOfScope } from "../base/refs.js";
+import { describeCheckpoint, isOutOfScope } from "../base/refs.js";
+import { firstLook, isOwnFolder } from "../workspace/local/look.js";
 import { readJournal } from "../workspace/restore/journal.js";
+import { areSeparateProjects } from "../workspace/restore/related.js";
 import { SAFETY_TAG } from "../workspace/save/save.js";
+import type { ActionContext } from "./context.js";
+import { folderScope } from "./folder-scope.js";
+import { type RestoreRequest, sendQueuedFirst } from "./restore.js";
+import { currentFolder } from "./restore-targets.js";
+
+export type Neighbour = (cairn: Cairn, checkpoint: Checkpoint) => Promise<Checkpoint>;
+
+/**
+ * The checkpoint that `prev` or `next` restores. It steps from the one that the folder was restored to look at, or else
+ * from the head, and passes over those of another project that shares the session.
+ */
+export async function findStep(
+  context: ActionContext,
+  request: RestoreRequest,
+  neighbour: Neighbour,
+): Promise<Checkpoint> {
+  const [cairn, session] = [await context.client(), await context.session()];
+  await sendQueuedFirst(context, request);
+  const folders = request.workspace?.map(({ folder }) => folder) ?? [
+    request.out === undefined ? currentFolder(session) : realPath(request.out),
+  ];
+  const filled = folders.filter((folder) => !isEmptyOrAbsent(folder));
+  const look = request.conversationOnly ? undefined : firstLook(filled, session);
+  const looked = look && (await undefinedOn(cairn.checkpoints.get(look.checkpoint), "NOT_FOUND"));
+
+  const own = folders.filter((folder) => isOwnFolder(folder, session));
+  const scope = request.workspace ? undefined : await folderScope(cairn.url, session);
+  const isOtherFolder = ({ mountPath }: Volume): boolean =>
+    own.length > 0 && own.every((folder) => areSeparateProjects(folder, mountPath, session));
+  const isForeign = (one: Checkpoint): boolean =>
+    !looked && (isOutOfScope(one, scope) || (one.volumes.length > 0 && one.volumes.every(isOtherFolder)));
+  let checkpoint = looked ?? (await (scope ? context.resolve("latest") : cairn.sessions.latest(session)));
+  while (isForeign(checkpoint)) checkpoint = await checkpointBefore(cairn, checkpoint);
+  do checkpoint = await neighbour(cairn, checkpoint);
+  while (isForeign(checkpoint));
+  return checkpoint;
+}
 
 /** The parent of the head, if that is in the same session. */
 export async function checkpointBefore(cairn: Cairn, head: Checkpoint): Promise<Checkpoint> {
@@ -10,20 +50,6 @@ export async function checkpointBefore(cairn: Cairn, head: Checkpoint): Promise<
   if (parent && parent.session === head.session) return parent;
   const why = head.parent && !parent ? "its parent was deleted or has expired" : "it is the first";
   throw new CliError("NOT_FOUND", `There is nothing before ${describeCheckpoint(head)}: ${why}`, "See `cairn log`.");
-}
-
-/**
- * Steps from the head until it reaches a checkpoint that is no other project's. Projects that share a session have
- * their checkpoints on one line.
- */
-export async function nearestInScope(
-  cairn: Cairn,
-  head: Checkpoint,
-  step: (cairn: Cairn, from: Checkpoint) => Promise<Checkpoint>,
-  scope: FolderScope,
-): Promise<Checkpoint> {
-  const next = await step(cairn, head);
-  return isOutOfScope(next, scope) ? nearestInScope(cairn, next, step, scope) : next;
 }
 
 /**

@@ -1,4 +1,5 @@
-import type { Checkpoint, SaveRequest } from "../../client/index.js";
+import { dirname } from "node:path";
+import type { Cairn, Checkpoint, SaveRequest } from "../../client/index.js";
 import { workspacePartNames } from "../../formats/workspace/parts.js";
 import { quote } from "../../protocol/errors.js";
 import { PARTS } from "../agents/core/parts.js";
@@ -10,9 +11,11 @@ import { connection } from "../base/config.js";
 import { hashOfFile, realPath, statIfPresent } from "../base/disk.js";
 import { CliError, failureOf, undefinedOn } from "../base/errors.js";
 import { readableName } from "../base/readable-name.js";
+import { describeCheckpoint } from "../base/refs.js";
 import { type Capture, captureWorkspace, releaseCapture, type VolumeFolder } from "../workspace/capture/capture.js";
 import { type RuleOptions, scanRulesOf } from "../workspace/capture/rules.js";
 import { type FolderArgument, nameForSave } from "../workspace/capture/volume-names.js";
+import { firstLook, setLook } from "../workspace/local/look.js";
 import { readPartFiles } from "../workspace/save/part-files.js";
 import { pushCapture } from "../workspace/save/push.js";
 import { saveWithWorkspaces } from "../workspace/save/save.js";
@@ -54,7 +57,11 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
   if (options.push && !options.workspace) throw new CliError("USAGE", "--push needs a --workspace");
   const cairn = await context.client();
   const session = await context.session();
-  const parent = options.parent === undefined ? undefined : await context.resolve(options.parent);
+  const sources = foldersOfSave(options);
+  const parent =
+    options.parent === undefined ? await lookedAt(cairn, session, sources) : await context.resolve(options.parent);
+  if (parent && options.parent === undefined)
+    reporter.note(`This goes on from ${describeCheckpoint(parent)}, which was restored here.`);
   // A write-only token cannot read the head. It then has no base for deltas, and sends everything.
   const base = parent ?? (await undefinedOn(cairn.sessions.latest(session), "NOT_FOUND", "FORBIDDEN"));
   const folders = nameForSave(options.workspace ?? [], session, base);
@@ -113,7 +120,10 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
         onProgress: ({ bytes, total }) => progress(bytes, total),
       },
     );
-    if (!options.keepHead) await followHead(cairn.url, checkpoint);
+    if (!options.keepHead) {
+      await followHead(cairn.url, checkpoint);
+      for (const folder of sources) setLook(folder, session, undefined);
+    }
     const { maxFileSize, allowSecret } = options;
     await rememberSave(queue, {
       session,
@@ -127,6 +137,18 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
   } finally {
     for (const capture of captures) releaseCapture(capture);
   }
+}
+
+/** The workspaces of a save or, if it has none, the folders of its parts' files. */
+const foldersOfSave = ({ workspace, part = [] }: SaveOptions): string[] =>
+  workspace?.map(({ folder }) => folder) ?? part.flatMap(([, path]) => (path === "-" ? [] : realPath(dirname(path))));
+
+/** The earlier checkpoint that one of these folders was restored from, if the head stayed. A save goes on from it. */
+async function lookedAt(cairn: Cairn, session: string, folders: string[]): Promise<Checkpoint | undefined> {
+  const look = firstLook(folders, session);
+  return look && !look.wasHead
+    ? undefinedOn(cairn.checkpoints.get(look.checkpoint), "NOT_FOUND", "FORBIDDEN")
+    : undefined;
 }
 
 /** The parts that come from plain files, which can be read again later. */

@@ -41,6 +41,8 @@ export function namesIn(folder: string): string[] {
   return statIfPresent(folder) ? readdirSync(folder).filter((name) => !name.startsWith(".")) : [];
 }
 
+export const isEmptyOrAbsent = (folder: string): boolean => !statIfPresent(folder) || readdirSync(folder).length === 0;
+
 /** The folders above a relative path, outermost first. */
 export function foldersAbove(path: string): string[] {
   return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));

@@ -60,7 +60,7 @@ async function restore(
   ref: string,
 ): Promise<void> {
   const { target, workspace, result } = await restoreConversationFiles(context, options, ref);
-  printRestore(context.out, target, result, options.dryRun);
   const line = `cairn resume ${target.id} --workspace ${workspace.map(({ name, folder }) => shellWord(`${name}=${folder}`)).join(" --workspace ")}`;
   context.out.note(`To take the conversation back too, leave Claude Code and run: ${line}`);
+  printRestore(context.out, target, result, options.dryRun);
 }

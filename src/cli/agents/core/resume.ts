@@ -1,12 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, renameSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import type { Cairn, Checkpoint } from "../../../client/index.js";
 import { workspacePartNames, workspaceVolumes } from "../../../formats/workspace/parts.js";
-import { hashOf, hashOfFile, readChunks, statIfPresent } from "../../base/disk.js";
+import { hashOf, hashOfFile, readChunks, realPath, statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
 import { replaceFile } from "../../base/files.js";
 import type { Progress } from "../../base/reporter.js";
+import { LocalStore } from "../../workspace/local/store.js";
+import { copyIntoStore, keepCopy } from "../../workspace/restore/local-copy.js";
+import type { RestoreTarget } from "../../workspace/restore/target.js";
 import type { SentParts } from "../queue/conversation-folder.js";
 import type { Queue } from "../queue/queue.js";
 import type { Agent } from "./agent.js";
@@ -24,6 +27,8 @@ export interface Download {
   file: string;
   tar?: Uint8Array;
   companions: [path: string, content: Uint8Array][];
+  /** Added to the name of a different transcript, or folder of companion files, that is already there. */
+  suffix: string;
 }
 
 export function checkHasConversation(checkpoint: Checkpoint): void {
@@ -54,10 +59,25 @@ export async function downloadConversation(
     file,
     tar,
     companions: tar ? await unpackCompanions(agent, tar) : [],
+    suffix: `.before-resume-${new Date().toISOString().replace(/\D/g, "")}`,
   };
 }
 
 const chunksOf = (path: string): Generator<Buffer, void> => readChunks(path, statIfPresent(path)?.size ?? 0);
+
+/** Copies, on this machine, what is at each path that `writeConversation` may write. The target puts that back. */
+export function conversationUndoTarget(agent: Agent, download: Download, project: string): RestoreTarget {
+  const { id, companions, suffix } = download;
+  const transcript = agent.transcriptPath(project, id);
+  const only = ["", suffix]
+    .flatMap((end) => [
+      transcript + end,
+      ...companions.map(([path]) => join(agent.companionFolder(transcript) + end, path)),
+    ])
+    .map((path) => relative(dirname(transcript), path));
+  const store = new LocalStore(realPath(dirname(transcript)));
+  return { name: "transcript", folder: store.folder, only, copy: keepCopy(store, copyIntoStore(store, only)) };
+}
 
 export interface WrittenConversation {
   transcript: string;
@@ -76,11 +96,10 @@ export function writeConversation(
   project: string,
   tokenHash: string,
 ): Promise<WrittenConversation> {
-  const { checkpoint, id, file, tar } = download;
+  const { checkpoint, id, file, tar, suffix } = download;
   const folder = queue.conversation(id);
   const transcript = agent.transcriptPath(project, id);
   const renamed: string[] = [];
-  const suffix = `.before-resume-${new Date().toISOString().replace(/\D/g, "")}`;
   /**
    * Writes a file. A different file at that path is renamed and never overwritten, because it may be in no checkpoint.
    */

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Cairn, Checkpoint } from "../../../client/index.js";
 import { undefinedOn } from "../../base/errors.js";
@@ -23,7 +24,7 @@ const pathOf = (queue: Queue, session: string): string => join(queue.sessionFold
 
 export const newPosition = (): Position => ({ sandbox: randomUUID() });
 
-function readPosition(queue: Queue, session: string): Promise<Position | undefined> {
+export function readPosition(queue: Queue, session: string): Promise<Position | undefined> {
   return queue.damaged.readOrSetAside<Position>(pathOf(queue, session), "position");
 }
 
@@ -49,6 +50,10 @@ export async function findPosition(
 
 export function writePosition(queue: Queue, session: string, position: Position): Promise<void> {
   return replaceFile(pathOf(queue, session), JSON.stringify(position));
+}
+
+export function removePosition(queue: Queue, session: string): Promise<void> {
+  return rm(pathOf(queue, session), { force: true });
 }
 
 /**

@@ -1,11 +1,13 @@
 import { type Cairn, type Checkpoint, isCairnError } from "../../../client/index.js";
 import { workspacePartNames } from "../../../formats/workspace/parts.js";
 import { failureOf, hasCode, LocalDamageError, undefinedOn } from "../../base/errors.js";
+import { type Look, readLook, setLook } from "../../workspace/local/look.js";
 import { saveWithWorkspaces } from "../../workspace/save/save.js";
 import { wasSavedAfter } from "./clock.js";
 import type { SentParts } from "./conversation-folder.js";
 import { encodeParts } from "./encode.js";
 import { planInheritance } from "./inherit.js";
+import { lookOfEntry } from "./look.js";
 import { findPosition, type Position, writePosition } from "./position.js";
 import type { Entry, Queue, Snapshot } from "./queue.js";
 
@@ -54,9 +56,10 @@ export interface Outcome {
 export async function sendEntry(target: SendTarget, entry: Entry, waited: boolean): Promise<Outcome> {
   const { cairn, queue, session } = target;
   let position = await findPosition(cairn, queue, session, entry.conversation);
+  const look = await lookOfEntry(queue, entry, session);
   const outcome: Outcome = {};
   try {
-    outcome.sent = entry.snapshot && (await save(target, entry, entry.snapshot, position, waited));
+    outcome.sent = entry.snapshot && (await save(target, entry, entry.snapshot, position, waited, look));
   } catch (error) {
     const { message } = failureOf(error);
     if (isLocalDamage(error)) {
@@ -70,11 +73,15 @@ export async function sendEntry(target: SendTarget, entry: Entry, waited: boolea
   // A refused entry that is accepted later is older than the position, so it leaves that as it is.
   if (entry.snapshot && outcome.sent && !entry.refusal) {
     const { checkpoint, onSideBranch } = outcome.sent;
-    position = { sandbox: String(checkpoint.metadata.sandbox), base: checkpoint, aside: onSideBranch };
+    // A look's side branch belongs to its folder. The position stays, since other folders of this machine share it.
+    if (look) setLook(look.folder, session, onSideBranch ? { checkpoint: checkpoint.id, aside: true } : undefined);
+    if (!(look && onSideBranch))
+      position = { sandbox: String(checkpoint.metadata.sandbox), base: checkpoint, aside: onSideBranch };
     await Promise.all([writePosition(queue, session, position), writeSent(queue, entry, entry.snapshot, checkpoint)]);
   }
   try {
-    if (entry.status) await setStatus(target, entry, position, waited);
+    const isOnlyLooking = look && readLook(look.folder, session) && (look.aside || !look.wasHead);
+    if (entry.status && !isOnlyLooking) await setStatus(target, entry, position, waited);
   } catch (error) {
     // A status holds no work, so one that is refused is dropped.
     if (!isRefusal(error)) throw error;
@@ -103,6 +110,7 @@ async function save(
   snapshot: Snapshot,
   position: Position,
   waited: boolean,
+  look: Look | undefined,
 ): Promise<SentCheckpoint | undefined> {
   const { cairn, queue, session } = target;
   const folder = queue.conversation(entry.conversation);
@@ -110,7 +118,7 @@ async function save(
   let sent = whole ? undefined : await folder.read<SentParts>("sent");
   // The head is nearly always still this machine's last save. So the first attempt assumes that, and needs no look-up.
   let plan: Plan | undefined =
-    position.base && !position.aside && !waited && !whole
+    position.base && !position.aside && !waited && !whole && !look
       ? { parent: position.base, expectedHead: position.base.id }
       : undefined;
 
@@ -121,11 +129,14 @@ async function save(
         undefinedOn(cairn.checkpoints.list({ session, namespace: "", key: entry.id }).first(), "NOT_FOUND"),
       ]);
       if (earlier) return { checkpoint: earlier, onSideBranch: earlier.id !== head?.id };
-      const baseId = entry.refusal ? entry.refusal.parent : position.base?.id;
+      const baseId = entry.refusal ? entry.refusal.parent : (look?.checkpoint ?? position.base?.id);
       const base = baseId === undefined ? undefined : await undefinedOn(cairn.checkpoints.get(baseId), "NOT_FOUND");
       plan =
         head &&
-        (entry.refusal || (await hasLostHead(cairn, head, position, base !== undefined, waited ? entry : undefined)))
+        (entry.refusal ||
+          (look
+            ? look.aside || look.checkpoint !== head.id
+            : await hasLostHead(cairn, head, position, base !== undefined, waited ? entry : undefined)))
           ? { parent: base, expectedHead: undefined }
           : { parent: head ?? base, expectedHead: head?.id ?? null };
     }

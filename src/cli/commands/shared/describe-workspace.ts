@@ -1,6 +1,6 @@
 import { formatBytes, plural } from "../../base/text.js";
 import type { Capture } from "../../workspace/capture/capture.js";
-import type { RestoreReport } from "../../workspace/restore/folder-restore.js";
+import { describeCommit, type RestoreReport } from "../../workspace/restore/target.js";
 
 const MOST_LISTED = 20;
 
@@ -36,7 +36,7 @@ export function describeCapture({ name, folder, files, bytes, volume: { snapshot
 }
 
 export function describeRestore(
-  { name, folder, written, removed, kept, skipped, git }: RestoreReport,
+  { name, folder, written, removed, kept, skipped, missing, missingCommits, keptLocally, git }: RestoreReport,
   dryRun = false,
 ): string[] {
   const named = (verb: string, paths: string[]): string[] =>
@@ -56,8 +56,20 @@ export function describeRestore(
     ...named("remove", removed),
     ...listed("left", kept),
     ...listed(
-      "never saved:",
-      skipped.map(({ path }) => ({ path })),
+      "not back:",
+      missingCommits.map((commit) => ({ path: describeCommit(commit) })),
+    ),
+    ...listed(
+      "not back:",
+      missing.map(({ path, reason }) => ({ path, reason: `never saved: ${reason}` })),
+    ),
+    ...listed(
+      "never saved, so it may differ:",
+      skipped.filter(({ path }) => !missing.some((gone) => gone.path === path)).map(({ path }) => ({ path })),
+    ),
+    ...listed(
+      "old file kept on this machine:",
+      keptLocally.map((path) => ({ path })),
     ),
   ];
 }

@@ -29,8 +29,6 @@ export interface CaptureOptions extends ScanRules {
   queued?: boolean;
   /** Lists the files to capture, in place of `listFolder`. The capture then holds nothing but what is on disk. */
   list?: (folder: string) => Promise<Listing>;
-  /** Leave out the git state. */
-  filesOnly?: boolean;
   /** The secrets that the caller has gathered. Those of this folder are added to them. */
   secrets?: HeldSecrets;
 }
@@ -73,7 +71,7 @@ export function captureWorkspace(
     const rules = await uploadRulesOf(folder, options, secrets);
     const [listing, state] = await Promise.all([
       options.list ? options.list(folder) : listFolder(folder, true),
-      hasRepository(folder) && !options.filesOnly ? readGitState(folder, store, rules) : undefined,
+      hasRepository(folder) ? readGitState(folder, store, rules) : undefined,
     ]);
     const { read, ...scan } = await scanFiles(folder, listing.paths.keys(), store, rules);
     const skipped = [...listing.skipped, ...scan.skipped];

@@ -36,10 +36,12 @@ export interface StoredObject {
  * - `scratch/` holds temporary files.
  */
 export class LocalStore {
+  readonly folder: string;
   private readonly root: string;
 
   /** `folder` is a real path. */
   constructor(folder: string) {
+    this.folder = folder;
     this.root = rootOf(folder);
     for (const name of ["objects", "notes", "scratch"])
       mkdirSync(join(this.root, name), { recursive: true, mode: 0o700 });

@@ -1,71 +1,44 @@
-import { readdirSync, rmSync } from "node:fs";
+import { mkdirSync, rmdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Cairn, Checkpoint } from "../../../client/index.js";
+import { shellWord } from "../../../formats/text/shell.js";
 import { workspaceVolumes } from "../../../formats/workspace/parts.js";
-import type { GitState, SkippedFile, WorkspaceFile } from "../../../formats/workspace/types.js";
+import type { WorkspaceFile, WorkspaceIndex } from "../../../formats/workspace/types.js";
 import { quote } from "../../../protocol/errors.js";
-import { RESTORE_TEMP_NAME, realPath, statIfPresent } from "../../base/disk.js";
+import { isEmptyOrAbsent, RESTORE_TEMP_NAME, realPath, statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
+import { isHomeOrAbove } from "../../base/home.js";
 import type { Progress } from "../../base/reporter.js";
-import { hasSecretName } from "../../secrets/files.js";
 import {
   type Capture,
   captureWorkspace,
   indexOfCapture,
   listingOfCapture,
   releaseCapture,
-  type VolumeFolder,
 } from "../capture/capture.js";
 import { listReplaceable, rememberFormerlyIgnored } from "../capture/formerly-ignored.js";
-import { parsePatterns } from "../capture/ignore-rules.js";
-import { hasRepository, type Listing } from "../capture/listing.js";
-import { type ScanRules, SKIP_NOTHING } from "../capture/rules.js";
-import { createRepository, obtainCommit, withoutWithheld } from "../git/fetch.js";
-import { absoluteRemote, GitError, tryGit } from "../git/run.js";
-import { readHead } from "../git/state.js";
-import { rememberPacks } from "../git/unpushed.js";
-import { setLastSaved } from "../local/last-saved.js";
+import type { Listing } from "../capture/listing.js";
+import type { ScanRules } from "../capture/rules.js";
+import { setUnplaced } from "../capture/unplaced.js";
+import { absoluteRemote } from "../git/run.js";
+import { originOf, putBackLastSaved, readLastSaved, setLastSaved } from "../local/last-saved.js";
+import { readLook, setLook } from "../local/look.js";
 import { LocalStore } from "../local/store.js";
 import { applyPlan } from "./apply.js";
-import { type FilePlan, ignoreFilesOf, type KeptFile, planFiles } from "./plan.js";
 import {
-  addBranches,
-  checkHeadCanMove,
-  checkOutSkippedPaths,
-  installRepository,
-  type MovedBranch,
-  moveBack,
-  moveHead,
-} from "./repository.js";
-import { commitSource, partsSource, type Source, tarSource } from "./sources.js";
-
-/** A folder to restore a volume into. */
-export interface RestoreTarget extends VolumeFolder {
-  /** Used in place of the remote that the checkpoint records, if it records one. */
-  remote?: string;
-  /** Restores only these paths, and does not touch git. */
-  only?: string[];
-  /**
-   * Restores parts instead of a volume, and maps each part's name to its path in the folder. `name` is then the volume
-   * under which the safety checkpoint stores the files that they replace.
-   */
-  parts?: ReadonlyMap<string, string>;
-  /** For `undo`: a branch that the restore moved, and that is to be moved back. */
-  moveBack?: MovedBranch;
-}
-
-export interface RestoreReport extends VolumeFolder {
-  written: string[];
-  removed: string[];
-  /** Paths where the folder still differs from the checkpoint. */
-  kept: KeptFile[];
-  /** What the checkpoint had left out. */
-  skipped: SkippedFile[];
-  /** The repository's branch and commit after the restore. Absent if only files were restored. */
-  git?: Pick<GitState, "branch" | "commit">;
-  moved?: MovedBranch;
-  warnings: string[];
-}
+  applyGitState,
+  type FetchedState,
+  fetchCommits,
+  type GitRestore,
+  removeAddedRepository,
+} from "./git-restore.js";
+import { copyIntoStore, keepCopy } from "./local-copy.js";
+import { findMissingPaths } from "./missing.js";
+import { type FilePlan, ignoreFilesOf, planFiles } from "./plan.js";
+import { isRelated } from "./related.js";
+import { checkHeadCanMove } from "./repository.js";
+import { commitSource, copySource, emptySource, partsSource, type Source, tarSource } from "./sources.js";
+import { type GitChanges, pathsOfTarget, type RestoreReport, type RestoreTarget } from "./target.js";
 
 export interface PlanRules extends ScanRules {
   /**
@@ -75,34 +48,46 @@ export interface PlanRules extends ScanRules {
   writtenByOthers: ReadonlySet<string>;
 }
 
+interface Planned {
+  checkpoint: Checkpoint;
+  source: Source;
+  /** The hash of the source's index. */
+  digest: string;
+  plan: FilePlan;
+  /** What the restore may replace or remove. Absent if the folder is empty. */
+  present?: WorkspaceIndex;
+  listing?: Listing;
+}
+
 /**
- * The restore of one folder, in steps: `plan`, `download`, `fetchCommit`, `apply` and `close`. Only `apply` changes the
- * folder's files, its branches or HEAD.
+ * The restore of one folder, in steps: `plan`, `download`, `fetchCommit`, `undoTarget`, `apply` and `close`. Only `apply`
+ * changes the folder's files, its branches or HEAD.
  */
 export class FolderRestore {
   readonly report: RestoreReport;
-  /**
-   * A capture of the folder before the restore, which must be saved before `apply`. Undefined if nothing in it can be
-   * lost.
-   */
+  /** A capture of a workspace before the restore, which must be saved before `apply`. Undefined if it is empty. */
   safetyCapture: Capture | undefined;
+  gitChanges: GitChanges = {};
   private readonly target: RestoreTarget;
+  private readonly only: string[] | undefined;
   private readonly folder: string;
   private readonly store: LocalStore;
   private readonly scratch: string;
   private readonly cleanUps: (() => void)[] = [];
-  private planned: { source: Source; plan: FilePlan; digest: string; listing?: Listing } | undefined;
-  /**
-   * The git state to restore. If the folder has no repository, `built` is the scratch folder in which one was made for
-   * it.
-   */
-  private repository: { state: GitState; built?: string } | undefined;
+  private planned!: Planned;
+  private fetched: FetchedState | undefined;
 
   constructor(target: RestoreTarget) {
     this.target = { ...target, remote: target.remote && absoluteRemote(target.remote, ".") };
+    this.only = pathsOfTarget(target);
     this.folder = realPath(target.folder);
     if (statIfPresent(this.folder)?.isDirectory() === false)
       throw new CliError("USAGE", `${quote(target.folder)} is not a folder`);
+    if (isHomeOrAbove(this.folder) && !target.namedOutright) {
+      const option = target.parts ? "--out" : "--workspace";
+      const hint = `Nothing was changed. Give another folder with ${option} DIR, or spell this one out: ${option} ${shellWord(this.folder)}`;
+      throw new CliError("USAGE", `${this.folder} is your home folder, or contains it`, hint);
+    }
     this.store = new LocalStore(this.folder);
     this.scratch = this.store.makeScratchFolder();
     this.report = {
@@ -112,82 +97,87 @@ export class FolderRestore {
       removed: [],
       kept: [],
       skipped: [],
+      missing: [],
+      missingCommits: [],
+      keptLocally: [],
       warnings: [],
     };
   }
 
   async plan(cairn: Cairn, checkpoint: Checkpoint, rules: PlanRules, progress?: Progress): Promise<void> {
-    const { folder, store, target } = this;
+    const { folder, store, only } = this;
     const source = await this.open(cairn, checkpoint, progress);
     const digest = store.put([source.indexBytes]).sha256;
     const hold = store.retain(digest);
     this.cleanUps.push(() => store.removeJson(hold));
 
-    const only = target.parts ? [...target.parts.values()] : target.only;
-    const present = await this.capture(rules, only);
-    const listing = present && (await listingOfCapture(present));
-    const before = present && indexOfCapture(present);
+    const capture = only ? undefined : await this.capture(rules);
+    const listing = capture && (await listingOfCapture(capture));
+    const present = only ? copyIntoStore(store, only) : capture && indexOfCapture(capture);
     const isOurs = ({ path }: WorkspaceFile): boolean =>
       only?.includes(path) ?? !rules.writtenByOthers.has(`${folder}/${path}`);
+    const files = present?.files.filter(isOurs) ?? [];
+    if (present && !only) await this.checkRelated(checkpoint, source, { ...present, files });
+
     const wanted = { ...source.index, files: source.index.files.filter(isOurs) };
     await source.fetchFiles(ignoreFilesOf(wanted));
-    const plan = await planFiles(
-      folder,
-      before?.files.filter(isOurs) ?? [],
-      listing?.paths ?? new Map(),
-      wanted,
-      store,
-    );
-    const destroys =
-      plan.remove.length > 0 || plan.write.some(({ file, replaces }) => replaces && replaces.sha256 !== file.sha256);
-    if (!only || destroys) this.safetyCapture = present;
-
+    const tracked = listing?.paths ?? new Map(only?.map((path) => [path, true]));
+    const plan = await planFiles(folder, files, tracked, wanted, store);
     const state = only ? undefined : source.index.git;
-    if (state && before?.git && (before.git.commit !== state.commit || before.git.branch !== state.branch)) {
+    if (state && present?.git && (present.git.commit !== state.commit || present.git.branch !== state.branch)) {
       await checkHeadCanMove(folder, state);
     }
-    this.planned = { source, plan, digest, listing };
+    this.planned = { checkpoint, source, digest, plan, present, listing };
+    const destroyed = [...plan.remove, ...plan.write.flatMap(({ replaces }) => replaces ?? [])];
     Object.assign(this.report, {
       written: plan.write.map(({ file }) => file.path),
       removed: plan.remove.map(({ path }) => path),
       kept: plan.kept,
       skipped: source.index.skipped,
+      missing: only ? [] : findMissingPaths(store, source.index),
+      keptLocally: only ? destroyed.map(({ path }) => path) : [],
       git: state && { branch: state.branch, commit: state.commit },
     });
   }
 
+  /** Downloads the files to write, and also those that cannot be placed, since later saves are to keep them. */
   async download(): Promise<void> {
-    await this.planned?.source.fetchFiles(this.planned.plan.write.map(({ file }) => file));
-    await this.planned?.source.fetchPacks?.();
+    const { source, plan } = this.planned;
+    const needed = new Set([...plan.write.map(({ file }) => file), ...plan.kept].map(({ path }) => path));
+    await source.fetchFiles(source.index.files.filter(({ path }) => needed.has(path)));
+    await source.fetchPacks?.();
   }
 
-  /** Gets the commit into the repository. If that fails, it adds a warning, and only the files are restored. */
   async fetchCommit(): Promise<void> {
-    const recorded = this.report.git && this.planned?.source.index.git;
-    if (!recorded) return;
-    const url = this.target.remote;
-    const state = url ? { ...recorded, remote: { name: recorded.remote?.name ?? "origin", url } } : recorded;
-    let failure: string | undefined;
-    try {
-      failure = await (hasRepository(this.folder) ? this.fetchIntoFolder(state) : this.buildRepository(state));
-    } catch (error) {
-      if (!(error instanceof GitError)) throw error;
-      failure = error.reason;
-    }
-    if (failure === undefined) return;
-    this.report.git = undefined;
-    const cause = state.remote ? "the remote is out of reach, or lacks the commit" : "the commit could not be had";
-    this.report.warnings.push(`only the files were restored, not the git state: ${cause} (${failure})`);
+    const state = this.report.git && this.planned.source.index.git;
+    if (state) this.fetched = await fetchCommits(this.gitRestore(), state);
   }
 
-  async apply(session: string): Promise<void> {
-    if (!this.planned) return;
-    const { folder, store, report, target, repository } = this;
-    const { source, plan, digest, listing } = this.planned;
-    const whole = !target.parts && !target.only;
-    if (whole && listing) rememberFormerlyIgnored(store, listing, report.written, report.removed);
-    if (whole && statIfPresent(join(folder, RESTORE_TEMP_NAME)))
+  /** The target that takes this restore back. It describes the folder as it is, so call it before `apply`. */
+  undoTarget(): RestoreTarget {
+    const { folder, store, only } = this;
+    const { present, checkpoint } = this.planned;
+    const { name, namedOutright } = this.target;
+    const was = !statIfPresent(folder) ? "absent" : present ? undefined : "empty";
+    const common = { name, folder, namedOutright, was, look: readLook(folder, checkpoint.session) } as const;
+    if (only && present) return { ...common, only, copy: keepCopy(store, present) };
+    return { ...common, lastSaved: readLastSaved(store) ?? null };
+  }
+
+  async apply(): Promise<void> {
+    const { folder, store, report, target, only } = this;
+    const { checkpoint, source, digest, plan, listing } = this.planned;
+    if (listing) rememberFormerlyIgnored(store, listing, report.written, report.removed);
+    if (!only && statIfPresent(join(folder, RESTORE_TEMP_NAME)))
       rmSync(join(folder, RESTORE_TEMP_NAME), { recursive: true });
+    // The folder is recorded as the session's before its files change, so that a killed restore can be run again. The
+    // look comes first, or a kill in between would make it the session's own.
+    if (!only || target.look || !readLastSaved(store)) setLook(folder, checkpoint.session, target.look);
+    if (!only) {
+      mkdirSync(folder, { recursive: true });
+      const origin = originOf(this.savedFrom(checkpoint) ?? folder);
+      setLastSaved(store, { session: checkpoint.session, volume: target.name, index: digest, origin });
+    }
     const left = applyPlan(folder, plan, store);
     const isDone = (path: string): boolean => !left.some((file) => file.path === path);
     Object.assign(report, {
@@ -196,15 +186,15 @@ export class FolderRestore {
       kept: [...plan.kept, ...left],
     });
 
-    if (repository) {
-      if (repository.built) installRepository(repository.built, folder);
-      else report.moved = await moveHead(folder, repository.state, report.warnings);
-      report.git = await readHead(folder);
-      if (target.moveBack) await moveBack(folder, target.moveBack);
-      if (repository.state.unpushed) rememberPacks(store, repository.state.unpushed);
-      await checkOutSkippedPaths(folder, source.index);
+    if (!only) {
+      if (this.fetched) this.gitChanges = await applyGitState(this.gitRestore(), this.fetched);
+      else await removeAddedRepository(this.gitRestore());
+      report.missing = findMissingPaths(store, source.index);
+      const paths = report.kept.filter(({ reason }) => reason !== "not-covered").map(({ path }) => path);
+      setUnplaced(store, { index: digest, paths, commits: report.missingCommits.length > 0 });
+      if (target.lastSaved !== undefined) putBackLastSaved(store, target.lastSaved ?? undefined);
     }
-    if (whole) setLastSaved(store, { session, volume: target.name, index: digest });
+    if (target.was === "absent" && isEmptyOrAbsent(folder) && folder !== realPath(".")) rmdirSync(folder);
   }
 
   close(): void {
@@ -213,8 +203,10 @@ export class FolderRestore {
     this.store.removeUnused();
   }
 
-  private open(cairn: Cairn, checkpoint: Checkpoint, progress?: Progress): Promise<Source> {
-    const { name, parts, remote } = this.target;
+  private async open(cairn: Cairn, checkpoint: Checkpoint, progress?: Progress): Promise<Source> {
+    const { name, parts, remote, copy, was } = this.target;
+    if (copy) return copySource(copy, this.store);
+    if (was) return emptySource();
     if (parts) return partsSource(cairn, checkpoint, parts, this.store, progress);
     const volume = checkpoint.volumes.find((volume) => volume.name === name);
     if (volume && !workspaceVolumes(checkpoint).includes(name))
@@ -222,59 +214,33 @@ export class FolderRestore {
     return tarSource(cairn, checkpoint, name, this.store, progress);
   }
 
-  private async capture(rules: PlanRules, only: string[] | undefined): Promise<Capture | undefined> {
-    if (!statIfPresent(this.folder) || readdirSync(this.folder).length === 0) return undefined;
-    // When only some paths are replaced, they are captured whatever their content, since an old transcript may quote a
-    // secret. Files with a secret's name are still left out, so that restoring a part called `.env` does not upload the
-    // user's own.
-    const named = async (): Promise<Listing> => {
-      const allowed = await parsePatterns(rules.allowSecrets ?? []);
-      const paths = only?.filter((path) => !hasSecretName(path) || allowed.ignores(path));
-      return { paths: new Map(paths?.map((path) => [path, true])), nested: [], skipped: [] };
-    };
-    const options = only
-      ? { ...SKIP_NOTHING, list: named, filesOnly: true }
-      : { ...rules, list: () => listReplaceable(this.folder, this.store) };
-    const capture = await captureWorkspace({ name: this.target.name, folder: this.folder }, options);
+  private async capture(rules: PlanRules): Promise<Capture | undefined> {
+    if (isEmptyOrAbsent(this.folder)) return undefined;
+    const list = (): Promise<Listing> => listReplaceable(this.folder, this.store);
+    const capture = await captureWorkspace({ name: this.target.name, folder: this.folder }, { ...rules, list });
     this.cleanUps.push(() => releaseCapture(capture));
+    this.safetyCapture = capture;
     return capture;
   }
 
-  private async stateToRestore(repository: string, recorded: GitState): Promise<GitState> {
-    const { state, missing } = await withoutWithheld(repository, recorded);
-    if (missing) this.report.warnings.push(missing);
-    return state;
+  private async checkRelated(checkpoint: Checkpoint, source: Source, present: WorkspaceIndex): Promise<void> {
+    const { store, scratch, folder } = this;
+    const comparison = { store, scratch, present, source, session: checkpoint.session };
+    if (this.target.force || (await isRelated({ ...comparison, savedFrom: this.savedFrom(checkpoint) }))) return;
+    const what = present.git?.commit ? "a repository that has" : "files that have";
+    const hint =
+      "Nothing was changed or uploaded. Give an empty folder with --workspace DIR, or leave the files out with " +
+      "--conversation-only. To upload this folder's files as a safety checkpoint and replace them, name it with " +
+      "--workspace and add --force.";
+    throw new CliError("USAGE", `${folder} holds ${what} nothing to do with the checkpoint`, hint);
   }
 
-  private async fetchIntoFolder(recorded: GitState): Promise<string | undefined> {
-    const state = await this.stateToRestore(this.folder, recorded);
-    const { remote } = state;
-    // The folder's own remote is tried before the recorded address, because it may have credentials that the address
-    // lacks.
-    const own = remote && (await tryGit(this.folder, ["config", `remote.${remote.name}.url`])) && remote.name;
-    const sources = [this.planned?.source.repository, own, remote?.url].flatMap((source) => source || []);
-    const failure = await obtainCommit(this.folder, state, this.store, sources);
-    if (failure === undefined) this.repository = { state };
-    return failure;
+  private savedFrom({ volumes }: Checkpoint): string | undefined {
+    return this.target.was ? undefined : volumes.find(({ name }) => name === this.target.name)?.mountPath;
   }
 
-  private async buildRepository(recorded: GitState): Promise<string | undefined> {
-    const ready = this.planned?.source.repository;
-    const built = ready ?? this.scratch;
-    const unreachable = ready ? undefined : await createRepository(built, recorded);
-    const state = await this.stateToRestore(built, recorded);
-    const failure = await obtainCommit(
-      built,
-      state,
-      this.store,
-      state.remote && !unreachable ? [state.remote.name] : [],
-    );
-    if (failure !== undefined) return unreachable ?? failure;
-    if (unreachable)
-      this.report.warnings.push(`the remote is out of reach, so its branches are missing (${unreachable})`);
-    await moveHead(built, state, this.report.warnings);
-    await addBranches(built, state);
-    this.repository = { state, built };
-    return undefined;
+  private gitRestore(): GitRestore {
+    const { target, store, scratch, report } = this;
+    return { target, store, scratch, report, source: this.planned.source };
   }
 }

@@ -4,7 +4,8 @@ import { hashOf } from "../../base/disk.js";
 import { undefinedOn } from "../../base/errors.js";
 import { readJsonFile, replaceFile } from "../../base/files.js";
 import { stateFolder } from "../../base/folders.js";
-import type { RestoreTarget } from "./folder-restore.js";
+import { LocalStore } from "../local/store.js";
+import type { RestoreTarget } from "./target.js";
 
 const MOST_ENTRIES = 100;
 
@@ -15,11 +16,19 @@ export interface JournalEntry {
   restored: string;
   /** The id of the safety checkpoint, which holds the folders as they were before. */
   safety?: string;
+  /** The folder that the command was run in. */
+  ranIn?: string;
+  /** The targets that put each folder back. */
   targets: RestoreTarget[];
-  /** The folders in which the restore replaced nothing. `undo` has no earlier state for these, and leaves them. */
-  filled: string[];
+  /** Only in entries of version 0.1.0: folders in which the restore replaced nothing, and which `undo` leaves. */
+  filled?: string[];
   /** The id of the head before the restore, if the restore moved it. */
   head?: string;
+  /** The id of the head that the restore left. */
+  newHead?: string;
+  namespace?: string;
+  /** What this machine's hooks had recorded before the restore: a `HookState`. */
+  hooks?: unknown;
   /** False while the restore is changing files. It stays false if the restore is killed. */
   finished: boolean;
 }
@@ -46,12 +55,23 @@ export async function readJournals(url: string): Promise<Journal[]> {
   return journals.filter(Boolean) as Journal[];
 }
 
-export function writeJournal(url: string, { session, undo, redo }: Journal): Promise<void> {
-  const recent = { session, undo: undo.slice(-MOST_ENTRIES), redo: redo.slice(-MOST_ENTRIES) };
-  return replaceFile(pathOf(url, session), JSON.stringify(recent));
+export function writeJournal(url: string, journal: Journal): Promise<void> {
+  for (const direction of ["undo", "redo"] as const)
+    for (const entry of journal[direction].slice(0, -MOST_ENTRIES)) removeEntry(journal, direction, entry);
+  return replaceFile(pathOf(url, journal.session), JSON.stringify(journal));
 }
 
-export const foldersOf = ({ targets, filled }: JournalEntry): string[] => [
+/** Takes an entry out of a journal, and lets the local store remove the copies that it kept. */
+export function removeEntry(journal: Journal, direction: Direction, { at, targets }: JournalEntry): void {
+  journal[direction] = journal[direction].filter((entry) => entry.at !== at);
+  for (const { folder, copy } of targets) if (copy) new LocalStore(folder).removeJson(copy.hold);
+}
+
+export const foldersOf = ({ targets, filled = [] }: JournalEntry): string[] => [
   ...targets.map(({ folder }) => folder),
   ...filled,
 ];
+
+/** Whether two entries changed the same folder, or were run in the same one. */
+export const sharePlace = (a: JournalEntry, b: JournalEntry): boolean =>
+  a.ranIn === b.ranIn || foldersOf(a).some((folder) => foldersOf(b).includes(folder));

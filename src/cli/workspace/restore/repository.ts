@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { GitState, WorkspaceIndex } from "../../../formats/workspace/types.js";
-import { RESTORE_TEMP_NAME, statIfPresent } from "../../base/disk.js";
+import { hashOf, RESTORE_TEMP_NAME, statIfPresent } from "../../base/disk.js";
 import { CliError, hasCode } from "../../base/errors.js";
 import { KEPT_REFS } from "../git/fetch.js";
 import { CAIRN_IDENTITY, findCommit, git, tryGit } from "../git/run.js";
@@ -116,11 +116,26 @@ async function setUpstream(folder: string, branch: string, { remote, upstream }:
   await git(folder, ["config", `branch.${branch}.merge`, `refs/heads/${upstream}`]);
 }
 
-/** Creates the other branches that had unpushed commits. A branch that already exists is left as it is. */
-export async function addBranches(folder: string, { unpushed, branch }: GitState): Promise<void> {
+/** Creates the other branches that had unpushed commits, and returns them. One that already exists is left as it is. */
+export async function addBranches(folder: string, { unpushed, branch }: GitState): Promise<[string, string][]> {
+  const added: [string, string][] = [];
   for (const [name, commit] of unpushed?.branches ?? []) {
-    if (name !== branch) await tryGit(folder, ["update-ref", "-m", "cairn restore", `refs/heads/${name}`, commit, ""]);
+    const args = ["update-ref", "-m", "cairn restore", `refs/heads/${name}`, commit, ""];
+    if (name !== branch && (await tryGit(folder, args)) !== undefined) added.push([name, commit]);
   }
+  return added;
+}
+
+/** Removes branches that a restore created, unless they have been used since. */
+export async function removeBranches(folder: string, branches: [name: string, commit: string][]): Promise<void> {
+  for (const [name, commit] of branches)
+    if (!(await isCheckedOut(folder, name))) await tryGit(folder, ["update-ref", "-d", `refs/heads/${name}`, commit]);
+}
+
+/** A hash that changes when a repository is used: by a commit, a stash, staging, a new worktree or a new setting. */
+export async function fingerprintOf(folder: string): Promise<string> {
+  const commands = ["for-each-ref", "reflog --all", "ls-files --stage", "worktree list", "config --local --list"];
+  return hashOf(JSON.stringify(await Promise.all(commands.map((command) => tryGit(folder, command.split(" "))))));
 }
 
 /**

@@ -9,23 +9,26 @@ import type { Capture } from "../capture/capture.js";
 import type { ScanRules } from "../capture/rules.js";
 import { withVolumeInErrors } from "../local/volume-error.js";
 import { SAFETY_TAG, saveWithWorkspaces } from "../save/save.js";
-import { FolderRestore, type RestoreReport, type RestoreTarget } from "./folder-restore.js";
+import { FolderRestore } from "./folder-restore.js";
+import { type GitChanges, pathsOfTarget, type RestoreReport, type RestoreTarget } from "./target.js";
 
 export interface RestoreOptions extends ScanRules {
   /** Only report what would be done. */
   dryRun?: boolean;
   progress?: (label: string) => Progress;
   /**
-   * Called just before the first change, when all is downloaded and any safety checkpoint is acknowledged. `saved`
-   * names the volumes that the safety checkpoint holds.
+   * Called just before the first change, when all is downloaded and any safety checkpoint is acknowledged. `undoTargets`
+   * makes the targets that put the folders back.
    */
-  beforeChange?: (safety: Checkpoint | undefined, saved: string[]) => Promise<void>;
+  beforeChange?: (safety: Checkpoint | undefined, undoTargets: () => RestoreTarget[]) => Promise<void>;
 }
 
 export interface Restored {
-  /** Holds all that was replaced or removed. Absent if the folders were empty. */
+  /** Holds all that was replaced or removed in the workspaces. Absent if they were empty. */
   safety?: Checkpoint;
   volumes: RestoreReport[];
+  /** By the name of the volume. Absent after a dry run. */
+  gitChanges?: Map<string, GitChanges>;
 }
 
 /**
@@ -48,11 +51,9 @@ export async function restoreWorkspaces(
   try {
     for (const target of targets)
       restores.push(await withVolumeInErrors(target.name, async () => new FolderRestore(target)));
-    const written = targets
-      .filter(({ parts, only }) => parts ?? only)
-      .flatMap(({ folder, parts, only }) =>
-        [...(parts?.values() ?? only ?? [])].map((path) => `${realPath(folder)}/${path}`),
-      );
+    const written = targets.flatMap((target) =>
+      (pathsOfTarget(target) ?? []).map((path) => `${realPath(target.folder)}/${path}`),
+    );
     await each((restore) =>
       restore.plan(
         cairn,
@@ -68,16 +69,14 @@ export async function restoreWorkspaces(
     const captures = restores.flatMap(({ safetyCapture }) => safetyCapture ?? []);
     const safety = captures.length > 0 ? await saveSafety(cairn, checkpoint, captures, options) : undefined;
     await each((restore) => restore.fetchCommit());
-    await options.beforeChange?.(
-      safety,
-      captures.map(({ name }) => name),
-    );
-    await each((restore) => restore.apply(checkpoint.session)).catch((error) => {
+    await options.beforeChange?.(safety, () => restores.map((restore) => restore.undoTarget()));
+    await each((restore) => restore.apply()).catch((error) => {
       const { code, message } = failureOf(error);
       const saved = safety ? ` What was there before is in the checkpoint ${safety.id}.` : "";
       throw new CliError(code, message, `The restore stopped midway: mend that, and run it again.${saved}`, error);
     });
-    return { safety, volumes };
+    const gitChanges = new Map(restores.map(({ report, gitChanges }) => [report.name, gitChanges]));
+    return { safety, volumes, gitChanges };
   } finally {
     for (const restore of restores) restore.close();
   }
@@ -89,7 +88,7 @@ export async function restoreWorkspaces(
  */
 function checkNotNested(targets: RestoreTarget[]): void {
   const whole = targets
-    .filter(({ parts, only }) => !parts && !only)
+    .filter((target) => !pathsOfTarget(target))
     .map(({ name, folder }) => ({ name, path: realPath(folder) + sep }));
   for (const one of whole) {
     const other = whole.find((other) => other !== one && other.path.startsWith(one.path));

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Cairn, Checkpoint, Volume } from "../../../client/index.js";
-import { formatWorkspaceIndex } from "../../../formats/workspace/index-file.js";
+import { formatWorkspaceIndex, parseOwnWorkspaceIndex } from "../../../formats/workspace/index-file.js";
 import { workspacePathFault } from "../../../formats/workspace/paths.js";
 import { layOutWorkspace } from "../../../formats/workspace/tar-layout.js";
 import type { WorkspaceEntry, WorkspaceFile, WorkspaceIndex } from "../../../formats/workspace/types.js";
@@ -16,6 +16,7 @@ import { findCommit, git, withoutCredentials } from "../git/run.js";
 import type { LocalStore } from "../local/store.js";
 import { downloadFiles, downloadPacks, downloadPart } from "../stored/download.js";
 import { openVolume } from "../stored/volume.js";
+import type { LocalCopy } from "./local-copy.js";
 
 /** Where the files of a restore come from. */
 export interface Source {
@@ -128,6 +129,14 @@ export function pathsOfParts(names: string[]): Map<string, string> {
     `${name.replace(/[^\w-]+/g, "_").slice(0, 100)}-${hashOf(name).slice(0, 8)}`;
   return new Map(names.map((name) => [name, fits(name) ? name : safeName(name)]));
 }
+
+/** The source for `undo` of files that were copied on this machine. */
+export function copySource({ index }: LocalCopy, store: LocalStore): Source {
+  return localSource(parseOwnWorkspaceIndex(store.read(index)));
+}
+
+/** The source for `undo` of a restore into an empty folder. */
+export const emptySource = (): Source => localSource(layOutWorkspace({ skipped: [] }, []));
 
 function localSource(index: WorkspaceIndex): Source {
   return { index, indexBytes: Buffer.from(formatWorkspaceIndex(index)), fetchFiles: async () => {} };

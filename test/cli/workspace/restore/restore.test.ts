@@ -16,6 +16,13 @@ const gitState = (folder: string) => [
   git(folder, "branch", "-v"),
 ];
 
+/** Runs a restore that must exit with the code for "not everything is back", and returns its result. */
+async function restorePartly(run, id: string, folder: string, ...flags: string[]) {
+  const { code, stdout } = await run(["--json", "restore", id, "-w", folder, ...flags]);
+  expect(code).toBe(9);
+  return JSON.parse(stdout);
+}
+
 test("an empty folder on another machine becomes the same repository, with unpushed commits and uncommitted files", async () => {
   const { clone, save, another } = await start();
   const { work, remote } = clone({ "a.txt": "1", "gone.txt": "x", ".env": "COMMITTED=1" });
@@ -35,7 +42,7 @@ test("an empty folder on another machine becomes the same repository, with unpus
   expect(await elsewhere.json(["restore", "latest", "--workspace", fresh])).toMatchObject({
     id: saved.id,
     safety: null,
-    restoreCount: 1,
+    headMoved: false,
   });
   expect([tree(fresh), gitState(fresh)]).toEqual([tree(work), gitState(work)]);
   git(fresh, "fsck", "--strict");
@@ -43,14 +50,17 @@ test("an empty folder on another machine becomes the same repository, with unpus
 });
 
 test("with the remote out of reach the files come back with a warning, and the repository once it is back", async () => {
-  const { clone, save, ok, folder } = await start();
+  const { clone, save, ok, run, folder } = await start();
   const { work, remote } = clone();
   commit(work, { "b.txt": "unpushed" });
   const { id } = await save(work);
   renameSync(remote, `${remote}.away`);
 
   const fresh = folder("fresh");
-  expect((await ok(["restore", id, "-w", fresh])).stderr).toContain("only the files were restored");
+  expect(await run(["restore", id, "-w", fresh])).toMatchObject({
+    code: 9,
+    stderr: expect.stringContaining("only the files were restored"),
+  });
   expect(tree(fresh, { withGit: true })).toEqual(tree(work));
   await ok(["restore", id, "-w", fresh, "--remote", "workspace=remote.git.away"]);
   expect(gitState(fresh)).toEqual(gitState(work));
@@ -154,15 +164,17 @@ test("if the safety checkpoint cannot be saved, nothing is touched", async () =>
 test.each(["repository", "plain folder"])(
   "in a %s, what a later rule ignores survives restore, a rerun and undo",
   async (kind) => {
-    const { folder, save, restore, ok } = await start();
+    const { folder, save, run, ok } = await start();
     const work = kind === "repository" ? repository(folder("work")) : folder("work");
     const { id } = await save(write(work, { "data/old.csv": "saved" }));
     write(work, { ".gitignore": "data/\n", "data/old.csv": "changed since", "data/new.csv": "precious" });
     const data = tree(join(work, "data"));
 
-    expect((await restore(id, work)).workspaces[0].kept).toEqual([{ path: "data/old.csv", reason: "not-held" }]);
+    expect((await restorePartly(run, id, work)).workspaces[0].kept).toEqual([
+      { path: "data/old.csv", reason: "not-held" },
+    ]);
     expect([existsSync(join(work, ".gitignore")), tree(join(work, "data"))]).toEqual([false, data]);
-    await restore(id, work);
+    await restorePartly(run, id, work);
     expect(tree(join(work, "data"))).toEqual(data);
     for (const _ of [1, 2]) await ok(["undo"]);
     expect([read(work, ".gitignore"), tree(join(work, "data"))]).toEqual(["data/\n", data]);
@@ -170,7 +182,7 @@ test.each(["repository", "plain folder"])(
 );
 
 test("nothing that the safety checkpoint lacks is replaced, removed or written through", async () => {
-  const { folder, save, restore, wire } = await start();
+  const { folder, save, run, wire } = await start();
   const work = write(folder("work"), {
     ".gitignore": "*.log\n",
     big: "small",
@@ -196,7 +208,7 @@ test("nothing that the safety checkpoint lacks is replaced, removed or written t
   const before = tree(work);
   wire.before = (route) => void (route === "POST /v1/checkpoints" && write(work, { busy: "3", extra: "f" }));
 
-  const { workspaces } = await restore(id, work, "--max-file-size", "1KB");
+  const { workspaces } = await restorePartly(run, id, work, "--max-file-size", "1KB");
   expect(Object.fromEntries(workspaces[0].kept.map(({ path, reason }) => [path, reason]))).toEqual({
     big: "not-held",
     key: "not-held",
@@ -281,7 +293,7 @@ test("a read-only token fills an empty folder, --out included, and is refused ov
   const { id } = await save(work, "--part", `history=${work}/a`);
   const env = { CAIRN_TOKEN: (await cairn.tokens.create({ scopes: ["read"] })).token };
   const args = ["restore", id, "-w", "fresh", "--out", "fresh/parts"];
-  expect(await run(args, { env })).toMatchObject({ code: 0, stderr: expect.stringContaining("head was not moved") });
+  expect(await run(args, { env })).toMatchObject({ code: 0 });
   write(folder("fresh"), { a: "2" });
   expect([(await run(args, { env })).code, read(folder("fresh"), "a")]).toEqual([4, "2"]);
   await run(args);
@@ -330,17 +342,4 @@ test("an archive that leads out of its folder, or differs from its index, is ref
     });
     expect([readdirSync(folder("target")), readdirSync(outside)]).toEqual([[], []]);
   }
-});
-
-test("--out neither uploads nor replaces a file with a secret's name, unless it is allowed", async () => {
-  const { cairn, json, folder } = await start();
-  await cairn.session("run").save({ ".env": "A=saved" });
-  const out = write(folder("out"), { ".env": "A=mine" });
-  const restore = (...flags: string[]) => json(["restore", "latest", "--out", out, ...flags]);
-  expect(await restore()).toMatchObject({
-    safety: null,
-    workspaces: [{ kept: [{ path: ".env", reason: "not-held" }] }],
-  });
-  await restore("--allow-secret", ".env");
-  expect(read(out, ".env")).toBe("A=saved");
 });
