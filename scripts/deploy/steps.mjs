@@ -91,6 +91,11 @@ function newSecrets(present, env, say) {
     else secrets[name] = env[name].trim();
   }
   if (!present.has("CAIRN_ADMIN_TOKEN") && !secrets.CAIRN_ADMIN_TOKEN) {
+    if (env.CI) {
+      throw new DeployError(
+        "The Worker has no admin token, and one made here would be printed to the CI log. Set CAIRN_ADMIN_TOKEN.",
+      );
+    }
     secrets.CAIRN_ADMIN_TOKEN = `cairn_admin_${randomBytes(24).toString("hex")}`;
     // Before the upload, so that a failure after it cannot leave a token that nobody has seen.
     say(`Keep this admin token. It is shown only now:\n\n  CAIRN_ADMIN_TOKEN=${secrets.CAIRN_ADMIN_TOKEN}\n`);

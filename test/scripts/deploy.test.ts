@@ -54,6 +54,14 @@ test("an empty account gets a database, a bucket, its migrations and an admin to
   expect(existsSync(account.calls.at(-1).at(-1)), "the file of secrets is removed").toBe(false);
 });
 
+test("in CI no admin token is made, since it would be printed to the log", () => {
+  const account = newAccount();
+  expect(() => account.run({ env: { CI: "true" } })).toThrow("Set CAIRN_ADMIN_TOKEN");
+  expect(account.lines.join("\n")).not.toContain("cairn_admin_");
+  account.run({ env: { CI: "true", CAIRN_ADMIN_TOKEN: "given" } });
+  expect(account.run({ env: { CI: "true" } })).toBe(ADDRESS);
+});
+
 test("a second run creates nothing and replaces no secret, and a given secret is never shown", () => {
   const account = newAccount();
   const env = { CAIRN_ADMIN_TOKEN: "first-token", CAIRN_ENCRYPTION_KEYS: "first-keys" };
