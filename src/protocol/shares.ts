@@ -11,7 +11,7 @@ import { Id, Label, Seconds, Time } from "./values.js";
  *
  * With `Authorization: Bearer SECRET`, which opens nothing else:
  *   GET /v1/shared                SharedCheckpoint.
- *   GET /v1/shared/parts/{name}   The exact bytes, with `Range` and `ETag`.
+ *   GET /v1/shared/parts/{name}   The bytes of a part that it lists, with `Range` and `ETag`.
  * A secret that is wrong, expired or revoked, or whose checkpoint is gone, gets one and the same 401.
  */
 
@@ -51,7 +51,10 @@ export type ShareListQuery = z.output<typeof ShareListQuery>;
 export const ShareRevocation = z.object({ id: Id, dryRun: z.boolean() }).meta({ id: "ShareRevocation" });
 export type ShareRevocation = z.output<typeof ShareRevocation>;
 
-/** All that a share shows. Vars and metadata are left out: they often come from the session, or name it. */
+/**
+ * All that a share shows. Vars and metadata are left out: they often come from the session, or name it.
+ * A volume has no `remote`, and its `mountPath` is empty.
+ */
 export const SharedCheckpoint = Checkpoint.pick({
   id: true,
   name: true,

@@ -36,7 +36,10 @@ export function ShareDialog({ checkpoint: { id, sequence }, onClose }: Checkpoin
   };
   return (
     <Dialog title={`Share #${sequence}`} confirm="Create link" staysOpen onConfirm={create} onClose={onClose}>
-      <p>Anyone with the link can read this checkpoint's whole conversation, state and files, and nothing else.</p>
+      <p>
+        Anyone with the link can read this checkpoint's whole conversation, state and files. Its git history stays
+        private.
+      </p>
       <label class="field">
         Ends after
         <select value={ttlSeconds} onChange={(event) => setTtlSeconds(Number(event.currentTarget.value))}>

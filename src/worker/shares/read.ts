@@ -1,8 +1,8 @@
-import { ApiError, quote } from "../../protocol/errors.js";
+import { ApiError, hasCode, quote } from "../../protocol/errors.js";
 import type { SharedCheckpoint } from "../../protocol/shares.js";
 import { tokenCovers } from "../auth/access.js";
 import { bearerOf } from "../auth/credentials.js";
-import { type Content, contentOf } from "../checkpoints/content.js";
+import type { Content } from "../checkpoints/content.js";
 import { presentCheckpoint } from "../checkpoints/present.js";
 import { CHECKPOINT_COLUMNS, type CheckpointRow } from "../model/checkpoints.js";
 import { syncDeploymentWindow } from "../model/deployment-window.js";
@@ -13,6 +13,7 @@ import type { Context } from "../platform/context.js";
 import { isoTime } from "../platform/platform.js";
 import { sql } from "../platform/sql.js";
 import { isSecret } from "./secret.js";
+import { isShown, sharedContent } from "./shown-parts.js";
 
 interface SharedRow extends CheckpointRow {
   owner: number;
@@ -51,21 +52,32 @@ async function openShare(context: Context, request: Request): Promise<SharedRow>
  */
 export async function getShared(context: Context, request: Request): Promise<SharedCheckpoint> {
   const row = await openShare(context, request);
-  const { id, name, notes, tags, step, stateVersion, volumes, createdAt, size, parts } = presentCheckpoint(row);
-  const described = Object.entries(parts).map(([part, { size, contentType, sha256 }]) => [
-    part,
-    { size, contentType, sha256 },
-  ]);
+  const { id, name, notes, tags, step, stateVersion, volumes, createdAt } = presentCheckpoint(row);
+  const parts: [string, SharedCheckpoint["parts"][string]][] = [];
+  const stored = parseStoredParts(row.parts);
+  for (const part of stored.values()) {
+    if (!(await isShown(context, row.owner, stored, part))) continue;
+    const { size, sha256 } = await sharedContent(context, row.owner, part).catch((error) => {
+      // A damaged index fails when it is read. The rest of the checkpoint can still be shown.
+      if (hasCode(error, "DATA_CORRUPT")) return { size: part.size, sha256: undefined };
+      throw error;
+    });
+    parts.push([part.name, { size, contentType: part.contentType, sha256 }]);
+  }
   return {
-    ...{ id, name, notes, tags, step, stateVersion, volumes, createdAt, size },
-    parts: Object.fromEntries(described),
+    ...{ id, name, notes, tags, step, stateVersion, createdAt },
+    volumes: volumes.map(({ name, driver, snapshot }) => ({ name, driver, mountPath: "", snapshot })),
+    size: parts.reduce((sum, [, { size }]) => sum + size, 0),
+    parts: Object.fromEntries(parts),
     sharedUntil: isoTime(row.shared_until),
   };
 }
 
 export async function openSharedPart(context: Context, request: Request, name: string): Promise<Content> {
   const row = await openShare(context, request);
-  const part = parseStoredParts(row.parts).get(name);
-  if (!part) throw new ApiError("NOT_FOUND", `The shared checkpoint has no part ${quote(name)}`);
-  return contentOf(context, row.owner, part);
+  const stored = parseStoredParts(row.parts);
+  const part = stored.get(name);
+  if (!part || !(await isShown(context, row.owner, stored, part)))
+    throw new ApiError("NOT_FOUND", `The shared checkpoint has no part ${quote(name)}`);
+  return sharedContent(context, row.owner, part);
 }
