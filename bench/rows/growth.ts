@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import type { Cairn } from "../../src/client/index.js";
+import { statusOf } from "../../test/harness/operations.js";
 import type { TestServer } from "../../test/harness/server.js";
 import { cloneSession } from "../clones.js";
 import { cronUntilDone, meteredClient, operationsOf, sum } from "../measures.js";
@@ -60,6 +61,8 @@ export async function countGrowth(server: TestServer, sizes: number[], expiring:
     await cloneSession(server, "model", clones + 1, size / SESSION_LENGTH);
     clones = size / SESSION_LENGTH;
     assert.equal((await server.sweep()).packsMissing, 0);
+    // The cron is idle only once it has finished its round of verifying.
+    while ((await statusOf(server)).verification.all.progress < 1) await server.cron();
     const session = `clone-${clones}`;
     const head = await cairn.sessions.latest(session, { include: ["parts"] });
     assert.deepEqual(head.parts, model.parts, "A clone does not read as its model does");

@@ -19,6 +19,18 @@ export const KeyStatus = z.object({
 });
 export type KeyStatus = z.output<typeof KeyStatus>;
 
+/** How far one of the sweep's rotas has come in verifying stored bytes. */
+export const RotaStatus = z.object({
+  /** When its present or last round started. Null before the first. */
+  startedAt: Time.nullable(),
+  /** About how much of that round is done, from 0 to 1, and the stored bytes that it has read. */
+  progress: z.number(),
+  bytes: Count,
+  /** When it last came to the end of a round. */
+  lastEndedAt: Time.nullable(),
+});
+export type RotaStatus = z.output<typeof RotaStatus>;
+
 /** The answer to `GET /v1/admin/status` (the admin token), which takes no parameters. */
 export const Status = z
   .object({
@@ -31,6 +43,8 @@ export const Status = z
     garbage: z.object({ objects: Count, bytes: Count, goneAt: Time.nullable() }),
     /** Logs in which damage was found, and their owners (up to 100), who can run `POST /v1/verify`. */
     damage: z.object({ logs: Count, owners: z.array(z.string()) }),
+    /** The rota of the logs that are being written, and that of all logs. */
+    verification: z.object({ written: RotaStatus, all: RotaStatus }),
     keys: z.array(KeyStatus),
     databaseBytes: Count,
     graceSeconds: Count,

@@ -30,7 +30,7 @@ export interface Transcript {
 
 type Summary = Record<string, unknown>;
 
-/** What an append needs to know about a transcript at its head. The entries themselves are not kept. */
+/** What an append needs to know about a transcript at its head. */
 interface TranscriptState {
   head: string | null;
   size: number;
@@ -52,11 +52,14 @@ interface UnconfirmedSave {
 export class Transcripts {
   private readonly cairn: Cairn;
   private readonly states: LRUCache<string, TranscriptState>;
+  /** Each cached state's bytes, while they fit. They are needed only if the server finds its own copy damaged. */
+  private readonly copies: LRUCache<string, { state: TranscriptState; chunks: Uint8Array[] }>;
   private readonly unconfirmedSaves = lruCache<UnconfirmedSave>(UNCONFIRMED_BYTES);
 
   constructor(cairn: Cairn, cacheBytes: number) {
     this.cairn = cairn;
-    this.states = lruCache(cacheBytes);
+    this.states = lruCache(Math.ceil(cacheBytes / 2));
+    this.copies = lruCache(Math.ceil(cacheBytes / 2));
   }
 
   async load(transcript: Transcript): Promise<SessionStoreEntry[] | null> {
@@ -89,7 +92,17 @@ export class Transcripts {
       const request = { session, parentSession: ancestors.at(-1), parent, expectedHead: state.head, parts };
       const idempotencyKey = randomKey();
       try {
-        this.advance(transcript, state, await this.save(request, idempotencyKey, ancestors), source, entries);
+        const saved = await this.save(request, idempotencyKey, ancestors).catch(async (error: unknown) => {
+          if (!isCairnError(error, "BASE_GONE")) throw error;
+          const whole = {
+            source: concatBytes([...(await this.bytesOf(session, state)), source]),
+            contentType: JSON_LINES,
+          };
+          parts[HISTORY] = await this.cairn.content.encode(HISTORY, whole);
+          if (summary) parts[SUMMARY] = { json: summary };
+          return this.save(request, idempotencyKey, ancestors);
+        });
+        this.advance(transcript, state, saved, source, entries);
       } catch (error) {
         if (isTransient(error)) {
           const unconfirmed = { batch: await sha256(encodeLines(batch)), request, idempotencyKey };
@@ -118,6 +131,7 @@ export class Transcripts {
     const head = await this.head(transcript, { part: [HISTORY], have: known?.head ?? undefined });
     if (!head) {
       this.states.delete(transcript.session);
+      this.copies.delete(transcript.session);
       return { state: emptyState(), entries: [] };
     }
     if (head.id === known?.head) return { state: known, entries: [] };
@@ -127,6 +141,13 @@ export class Transcripts {
     const entries = splitLines(bytes ?? new Uint8Array()).flatMap(parseEntry);
     this.advance(transcript, state, head, bytes ?? new Uint8Array(), entries);
     return { state, entries };
+  }
+
+  /** A transcript's bytes at `state`, from the cache or else from the server, which throws if they are damaged. */
+  private async bytesOf(session: string, state: TranscriptState): Promise<Uint8Array[]> {
+    if (state.head === null || state.size === 0) return [];
+    const copy = this.copies.get(session);
+    return copy?.state === state ? copy.chunks : [await this.cairn.checkpoints.readPart(state.head, HISTORY)];
   }
 
   private head(
@@ -185,6 +206,12 @@ export class Transcripts {
     added: Uint8Array,
     entries: SessionStoreEntry[],
   ): void {
+    const copy = state.size === 0 ? { state, chunks: [] } : this.copies.get(transcript.session);
+    this.copies.delete(transcript.session);
+    if (copy?.state === state) {
+      copy.chunks.push(added);
+      this.copies.set(transcript.session, copy, { size: OVERHEAD_BYTES + state.size + added.length });
+    }
     state.head = head.id;
     state.size += added.length;
     state.endsLine = endsLine(added);

@@ -20,7 +20,7 @@ export const admin: Definition = (command) => {
 
 function defineSweep(command: Command): void {
   command
-    .description("Run the cron job now: expire, collect and pack")
+    .description("Run the cron job now: expire, collect, verify and pack")
     .option("--all", "run it until no work is left")
     .addOption(dryRunOption().conflicts("all"))
     .action(
@@ -55,6 +55,7 @@ function defineStatus(command: Command): void {
 
 function describeStatus(status: Status): string[] {
   const { lastSweep, oldestOverdue, garbage, damage } = status;
+  const { all } = status.verification;
   const pending = Object.entries(status.pendingDeletions).filter(([, count]) => count > 0);
   const keys = status.keys.map(({ id, state, packs, tails, retirable, retirableAt }) => [
     ...[id ?? "(clear text)", state, String(packs), String(tails)],
@@ -68,6 +69,7 @@ function describeStatus(status: Status): string[] {
       garbage: `${plural(garbage.objects, "object")}, ${formatBytes(garbage.bytes)}`,
       "garbage gone at": garbage.goneAt && formatTime(garbage.goneAt),
       damage: damage.logs > 0 ? `${plural(damage.logs, "log")}, of ${damage.owners.join(", ")}` : "none found",
+      verified: `${Math.round(all.progress * 100)}% of this round; the last ended ${all.lastEndedAt ? formatTime(all.lastEndedAt) : "never"}`,
       database: formatBytes(status.databaseBytes),
       "grace period": formatDuration(status.graceSeconds),
     }),

@@ -4,7 +4,7 @@ import { type DeltaOp, findDelta } from "../../protocol/delta.js";
 import { describeBytes, LIMITS, MIB } from "../../protocol/limits.js";
 import type { PartInput, SaveRequest } from "../../protocol/save.js";
 import { randomKey, utf8Text } from "../base/bytes.js";
-import { isCairnError, localError } from "../base/errors.js";
+import { CairnError, isCairnError, localError } from "../base/errors.js";
 import type { Checkpoints } from "../routes/checkpoints.js";
 import type { Uploads } from "../routes/uploads.js";
 import type { IdempotentOptions, RequestOptions } from "../transport/http.js";
@@ -62,8 +62,9 @@ export class Content {
    * Saves `contents`, together with any parts that `request` already has, and sends only the bytes that `held` lacks.
    * Returns the checkpoint, and the parts to pass as `held` next time.
    *
-   * If the server no longer has a delta's base, that part is sent again whole. That is not possible for the parts of
-   * `request`, whose whole bytes are not known here, so for those `BASE_GONE` is thrown.
+   * If the server no longer has a delta's base, that part is sent again whole. So is a part that would be kept from the
+   * parent, if the server knows of damage in its log. That is not possible for the parts of `request`, whose whole
+   * bytes are not known here, nor for a kept part that is neither held nor readable. For those `BASE_GONE` is thrown.
    */
   async save(
     request: SaveRequest,
@@ -90,13 +91,48 @@ export class Content {
         }
         return { checkpoint, held };
       } catch (error) {
-        const gone = isCairnError(error, "BASE_GONE") && Array.isArray(error.details.parts) ? error.details.parts : [];
+        if (!isCairnError(error, "BASE_GONE")) throw error;
+        const { parts: gone = [], keptFrom } = error.details as { parts?: string[]; keptFrom?: string };
         const again = [...contents].filter(([name]) => gone.includes(name) && inputs.get(name)?.delta);
-        if (again.length === 0 || again.length < gone.length) throw error;
+        const kept = gone.filter((name) => !Object.hasOwn(full.parts, name));
+        if (gone.length === 0 || again.length + kept.length < gone.length) throw error;
         for (const [name, content] of again) {
           inputs.set(name, await this.encode(name, content, undefined, options, budget));
         }
+        const lost: string[] = [];
+        for (const name of kept) {
+          const input = keptFrom && (await this.encodeKept(keptFrom, name, options, budget));
+          if (input) inputs.set(name, input);
+          else lost.push(name);
+        }
+        if (lost.length > 0) throw cannotKeep(lost, error);
       }
+    }
+  }
+
+  /**
+   * Encodes a part of the checkpoint `parent` whole, from the held copy or else from the server: damage in a log need not
+   * lie in this version's bytes. Returns undefined if neither has it.
+   */
+  private async encodeKept(
+    parent: string,
+    name: string,
+    options: ContentSaveOptions,
+    budget: { bytes: number },
+  ): Promise<PartInput | undefined> {
+    try {
+      const part = (await this.checkpoints.get(parent, {}, options)).parts[name];
+      if (!part) return undefined;
+      const held = options.held?.get(name);
+      const source =
+        held && held.sha256 === part.sha256
+          ? held.bytes
+          : await this.checkpoints.readPart(parent, name, { ...options, sha256: part.sha256 });
+      const content = { source, contentType: part.contentType, version: part.version };
+      return await this.encode(name, content, undefined, options, budget);
+    } catch (error) {
+      if (isCairnError(error, "DATA_CORRUPT", "FORBIDDEN")) return undefined;
+      throw error;
     }
   }
 
@@ -146,6 +182,18 @@ export class Content {
   async attachments(checkpoint: Checkpoint, options: RequestOptions = {}): Promise<Map<string, Uint8Array>> {
     return resolveAttachments(this.checkpoints, checkpoint, options);
   }
+}
+
+/** Narrows the server's refusal to the kept parts that could not be sent again. */
+function cannotKeep(parts: string[], cause: CairnError): CairnError {
+  const names = parts.map((name) => JSON.stringify(name)).join(", ");
+  return new CairnError("BASE_GONE", `Nothing was saved, because the parent's ${names} is damaged and cannot be kept`, {
+    status: cause.status,
+    hint: "Give the part to the save, or drop it with null.",
+    details: { ...cause.details, parts },
+    requestId: cause.requestId,
+    cause,
+  });
 }
 
 /** The length of the prefix that a delta copies unchanged from the start of its base. */

@@ -95,12 +95,12 @@ class PartsPlanner {
         sentWhole.push([name, input, { base: base?.damaged ? undefined : base, content, size }]);
       }
     }
-    this.refuseDamagedKept();
+    const keptFrom = this.refuseDamagedKept();
     if (this.refused.size > 0) {
       const [name = "", why] = [...this.refused][0] ?? [];
       throw new ApiError("BASE_GONE", `The part ${quote(name)} ${why}`, {
         hint: "Send the whole part.",
-        details: { parts: [...this.refused.keys()] },
+        details: { parts: [...this.refused.keys()], keptFrom },
       });
     }
     await compareWithBases(
@@ -114,15 +114,17 @@ class PartsPlanner {
 
   /**
    * Refuses to keep a part of the parent whose log is damaged, because a 201 says that every part can be read. A fork
-   * is let through: it promises only what its source has.
+   * is let through: it promises only what its source has. Returns the parent's id if it refused any.
    */
-  private refuseDamagedKept(): void {
+  private refuseDamagedKept(): string | undefined {
     const { request, forkOf } = this.save;
-    if (request.replace || forkOf) return;
-    for (const { name, damaged } of this.inherited.values()) {
-      if (damaged && !Object.hasOwn(request.parts ?? {}, name))
-        this.refused.set(name, "may be damaged in the parent, so it cannot be kept: send it, or drop it with null");
-    }
+    if (request.replace || forkOf) return undefined;
+    const kept = [...this.inherited.values()].filter(
+      ({ name, damaged }) => damaged && !Object.hasOwn(request.parts ?? {}, name),
+    );
+    for (const { name } of kept)
+      this.refused.set(name, "may be damaged in the parent, so it cannot be kept: send it, or drop it with null");
+    return kept.length > 0 ? this.rows.parent[0]?.id : undefined;
   }
 
   /**

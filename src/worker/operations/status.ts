@@ -1,8 +1,10 @@
-import type { KeyStatus, Status } from "../../protocol/status.js";
+import type { KeyStatus, RotaStatus, Status } from "../../protocol/status.js";
 import { publicOwnerId } from "../owners/owners.js";
 import type { Context } from "../platform/context.js";
+import { ID_LIMIT } from "../platform/ids.js";
 import { isoTime, SECOND } from "../platform/platform.js";
 import { sql } from "../platform/sql.js";
+import type { Round, Rounds } from "../storage/rotas.js";
 
 const DAMAGED_OWNERS = 100;
 
@@ -21,7 +23,8 @@ export async function getStatus(context: Context): Promise<Status> {
   const { graceSeconds } = context.settings;
   const grace = graceSeconds * SECOND;
   const { store, pending, waiting, keyTotals, damaged } = await context.db.read({
-    store: sql<{ last_sweep: string | null; tails_deleted_at: string }>`SELECT last_sweep, tails_deleted_at FROM store`,
+    store: sql<{ last_sweep: string | null; tails_deleted_at: string; rotas: string }>`
+      SELECT last_sweep, tails_deleted_at, rotas FROM store`,
     pending: sql<Status["pendingDeletions"]>`SELECT
       (SELECT count(*) FROM owners WHERE deleted_at IS NOT NULL) AS owners,
       (SELECT count(*) FROM sessions WHERE state = 'deleted') AS sessions,
@@ -53,6 +56,7 @@ export async function getStatus(context: Context): Promise<Status> {
     ...keyTotals.map((totals) => totals.key_id),
     ...[...tailsDeletedAt].flatMap(([id, at]) => (at + grace > now ? [id] : [])),
   ]);
+  const rounds: Rounds = JSON.parse(store[0]?.rotas ?? "{}");
   return {
     lastSweep: JSON.parse(store[0]?.last_sweep ?? "null"),
     oldestOverdue: overdue ? { kind: overdue.kind, since: isoTime(overdue.since) } : null,
@@ -63,9 +67,22 @@ export async function getStatus(context: Context): Promise<Status> {
       goneAt: garbage.length > 0 ? isoTime(Math.max(...garbage.map((totals) => totals.newest)) + grace) : null,
     },
     damage: { logs: damaged[0]?.logs ?? 0, owners: damaged.map(({ owner }) => publicOwnerId(owner)) },
+    verification: { written: rotaStatus(rounds.written), all: rotaStatus(rounds.all) },
     keys: [...keyIds].map((id) => keyStatus(context, id, keyTotals, tailsDeletedAt.get(id))),
     databaseBytes: context.db.bytes,
     graceSeconds,
+  };
+}
+
+/** Logs are verified in the order of their ids. Those are random, so the next id says how much of the round is done. */
+function rotaStatus(round: Round | undefined): RotaStatus {
+  if (!round) return { startedAt: null, progress: 0, bytes: 0, lastEndedAt: null };
+  const { startedAt, next, bytes, lastEndedAt } = round;
+  return {
+    startedAt: isoTime(startedAt),
+    progress: next ? Math.floor((100 * next.log) / ID_LIMIT) / 100 : 1,
+    bytes,
+    lastEndedAt: lastEndedAt === null ? null : isoTime(lastEndedAt),
   };
 }
 

@@ -7,6 +7,7 @@ import { reconcile } from "../storage/reconcile.js";
 import { collect, dropEmpty, flattenLongChains, reencryptPacks, scrub } from "./log-jobs.js";
 import { pack } from "./pack-job.js";
 import type { SweepRun } from "./run.js";
+import { verifyOnRota } from "./verify-job.js";
 
 /**
  * Does a bounded piece of a job, and says whether it found work. What remains to be done is always recorded in D1, so
@@ -52,6 +53,8 @@ export const JOBS: Record<string, Step> = {
   dropEmpty,
   scrub,
   flatten: flattenLongChains,
+  // Packing takes an idle log off the rota of those being written, so that rota goes first.
+  verify: verifyOnRota,
   pack,
   reencrypt: reencryptPacks,
   async reconcile(run) {

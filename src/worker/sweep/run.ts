@@ -19,7 +19,7 @@ export class SweepRun {
   readonly context: Context;
   /**
    * True for a run that an admin asked for. It does not wait for logs to go idle, for the pause between two scrubs of a
-   * log, or for the daily comparison of the bucket with D1.
+   * log, for the daily comparison of the bucket with D1, or for the daily round of verifying.
    */
   readonly eager: boolean;
   readonly counts = Object.fromEntries(Object.keys(SweepCounts.shape).map((name) => [name, 0])) as SweepCounts;
@@ -29,6 +29,8 @@ export class SweepRun {
   readonly packedLogs: number[] = [];
   /** An eager run starts a round of `reconcile` only once. Otherwise it would never run out of work. */
   hasStartedReconciling = false;
+  /** A run verifies one stretch of each rota, however often the turn comes round. */
+  hasVerified = false;
   private readonly concurrency: number;
   private readonly startedAt: number;
 

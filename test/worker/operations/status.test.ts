@@ -30,12 +30,14 @@ async function hugeSession(owner) {
 }
 
 test("a new deployment has nothing to report", async () => {
+  const notStarted = { startedAt: null, progress: 0, bytes: 0, lastEndedAt: null };
   expect(await statusOf(server)).toEqual({
     lastSweep: null,
     oldestOverdue: null,
     pendingDeletions: NONE,
     garbage: { objects: 0, bytes: 0, goneAt: null },
     damage: { logs: 0, owners: [] },
+    verification: { written: notStarted, all: notStarted },
     keys: [],
     databaseBytes: expect.toSatisfy((bytes) => bytes > 50_000 && bytes % 4096 === 0),
     graceSeconds: 0,

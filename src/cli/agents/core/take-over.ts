@@ -18,12 +18,13 @@ export async function takeOverSession(
   const { id, session, namespace, step, messageId, traceId, stateVersion, vars, volumes, metadata } = checkpoint;
   const { sandbox } = newPosition();
   const { project, redacted } = metadata;
-  const base = await cairn.checkpoints.save({
+  const request = {
     ...{ session, namespace, step, messageId, traceId, stateVersion, vars, volumes },
     parent: id,
     name: step === null ? `resumed-${checkpoint.sequence}` : `turn-${step}-resumed`,
     metadata: { agentSessionId, trigger: "resume", project, redacted, sandbox },
-  });
+  };
+  const { checkpoint: base } = await cairn.content.save(request, new Map());
   await writePosition(queue, session, { sandbox, base });
   return base;
 }

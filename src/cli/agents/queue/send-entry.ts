@@ -122,6 +122,8 @@ async function save(
       ? { parent: position.base, expectedHead: position.base.id }
       : undefined;
 
+  const unreadable: Record<string, null> = {};
+
   for (let plans = 1; ; plans++) {
     if (!plan) {
       const [head, earlier] = await Promise.all([
@@ -150,7 +152,7 @@ async function save(
       const request = {
         ...snapshot.fields,
         metadata: { ...snapshot.fields.metadata, agentSessionId, sandbox: position.sandbox },
-        parts: { ...removed, ...(await encodeParts(cairn, folder.copies, snapshot.parts, sent)) },
+        parts: { ...unreadable, ...removed, ...(await encodeParts(cairn, folder.copies, snapshot.parts, sent)) },
         session,
         key: entry.id,
         parent: parent?.id ?? null,
@@ -163,6 +165,8 @@ async function save(
       const hasBadBase = isCairnError(error, "BASE_GONE", "OFFSET_MISMATCH", "DATA_CORRUPT");
       if (!(hasBadBase || isCairnError(error, "HEAD_MOVED", "CONFLICT", "NOT_FOUND")) || plans === MOST_PLANS)
         throw error;
+      // A part of the parent that is damaged, and of which this snapshot has no copy, must not block every later save.
+      for (const name of sent ? [] : refusedParts(error)) unreadable[name] = null;
       if (hasBadBase) sent = undefined;
       if (hasCode(error, "DATA_CORRUPT")) whole = true;
       plan = undefined;
@@ -219,4 +223,9 @@ async function setStatus(
   }
   if (present?.status === entry.status && present?.agent) return;
   await cairn.sessions.put(session, { status: entry.status, agent: present?.agent ?? entry.agent });
+}
+
+/** The parts that a `BASE_GONE` names, if it refused to keep some of the parent's. */
+function refusedParts(error: unknown): string[] {
+  return isCairnError(error, "BASE_GONE") && error.details.keptFrom ? (error.details.parts as string[]) : [];
 }

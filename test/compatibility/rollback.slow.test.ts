@@ -1,0 +1,42 @@
+import { noise } from "../harness/data.js";
+import { emptyStore, leftovers } from "../harness/leftovers.js";
+import { statusOf, verifyAll } from "../harness/operations.js";
+import { useServer } from "../harness/server.js";
+import { withOldWorker } from "./old-worker.js";
+import { everything } from "./stored.js";
+
+const server = useServer();
+
+test("the first release's Worker does no harm on today's schema, and what it writes there opens whole", async () => {
+  const owner = await server.newOwner();
+  const append = (session, text) => owner.save({ session, parts: { history: { text, append: true } } });
+  await owner.save({
+    session: "new",
+    pinned: true,
+    parts: { large: { uploads: [await owner.upload(noise(1, 100_000))] } },
+  });
+  await owner.save({ session: "new", parts: { history: { text: "one" } } });
+  await server.sweep();
+  await append("new", " two");
+  const before = await everything(owner);
+
+  const rolledBack = await withOldWorker(server, async () => {
+    const { components } = await (await fetch(`${server.url}/openapi.json`)).json();
+    expect(components.schemas.Status.properties).not.toHaveProperty("verification");
+    const unwanted = await append("old", "unwanted");
+    await append("old", " and wanted");
+    await owner.ok("DELETE", `/v1/checkpoints/${unwanted.id}`);
+    await server.cron();
+    expect(await server.admin.ok("POST", "/v1/admin/sweep")).toMatchObject({ failures: 0, more: false });
+    return everything(owner);
+  });
+  expect(rolledBack.checkpoints.slice(0, -1)).toEqual(before.checkpoints);
+  expect(rolledBack.checkpoints.at(-1).parts.history.text).toBe("unwanted and wanted");
+
+  expect(await server.sweep()).toMatchObject({ failures: 0 });
+  expect(await everything(owner)).toMatchObject(rolledBack);
+  expect((await verifyAll(owner, { deep: true })).problems).toEqual([]);
+  expect((await statusOf(server)).damage.logs).toBe(0);
+  await emptyStore(server);
+  expect(await leftovers(server)).toEqual({});
+});
