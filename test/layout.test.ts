@@ -25,7 +25,7 @@ const ORDER = {
     "routes",
   ],
 
-  "src/client": ["base", "transport", "routes", "content", "session"],
+  "src/client": ["base", "json", "transport", "routes", "content", "session"],
 
   "src/adapters": ["shared", "claude langgraph openai-agents"],
 

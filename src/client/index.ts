@@ -1,3 +1,4 @@
+export { ExactNumber } from "../formats/text/exact-numbers.js";
 export { compareWorkspaces, type WorkspaceChange } from "../formats/workspace/compare.js";
 export { parseWorkspaceIndex } from "../formats/workspace/index-file.js";
 export { isWorkspacePart, workspacePartNames, workspaceVolumes } from "../formats/workspace/parts.js";

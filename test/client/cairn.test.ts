@@ -46,3 +46,20 @@ test.each([undefined, null, ""])("a session's name that is given as %j is refuse
   expect(() => cairn.session("run", { parentSession: missing })).toThrow("as its parentSession");
   if (missing !== "") expect(() => cairn.session("run", { namespace: missing })).toThrow("as its namespace");
 });
+
+test("an undefined name does not widen a list or a token", async () => {
+  const cairn = new Cairn({ fetch });
+  expect(() => cairn.checkpoints.list({ session: undefined })).toThrow("as its session");
+  expect(() => cairn.checkpoints.list({ session: "run", tag: [undefined] })).toThrow("as its tag");
+  expect(() => cairn.sessions.list({ parentSession: undefined })).toThrow("as its parentSession");
+  expect(() => cairn.sessions.list({ prefix: "" })).toThrow("as its prefix");
+  expect(() => cairn.shares.list({ checkpoint: undefined })).toThrow("as its checkpoint");
+  await expect(cairn.tokens.create({ scopes: ["read"], session: undefined })).rejects.toThrow("as its session");
+  await expect(cairn.sessions.delete(undefined)).rejects.toThrow("not a valid name");
+});
+
+test("a misspelt guard of load, and a dry run that clear does not have, are refused", async () => {
+  const session = new Cairn({ fetch }).session("run");
+  await expect(session.load({ traceID: "a" })).rejects.toThrow('no option "traceID"');
+  await expect(session.clear({ dryRun: true })).rejects.toThrow('no option "dryRun"');
+});

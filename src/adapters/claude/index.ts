@@ -1,6 +1,7 @@
 import type { SessionKey, SessionStore, SessionStoreEntry, SessionSummaryEntry } from "@anthropic-ai/claude-agent-sdk";
 import { checkNames, givenFields } from "../../client/base/options.js";
 import { type Cairn, CairnError, type CairnOptions } from "../../client/index.js";
+import { plainJson } from "../../client/json/writer.js";
 import { connect, defaultSessionIfAny, ERASE, unlessMissing } from "../shared/client.js";
 import { KeyedQueue } from "../shared/keyed-queue.js";
 import { mainName, projectPrefix, transcriptName, unescapeSegment } from "./names.js";
@@ -35,7 +36,7 @@ export class CairnSessionStore implements SessionStore {
   async append(key: SessionKey, entries: SessionStoreEntry[]): Promise<void> {
     if (entries.length === 0) return;
     // Copy the entries now: the append may wait in the queue, and meanwhile the caller may change them.
-    const batch: SessionStoreEntry[] = JSON.parse(JSON.stringify(entries));
+    const batch: SessionStoreEntry[] = JSON.parse(plainJson(entries, "entries"));
     await this.enqueue(key, (transcript) => this.transcripts.append(transcript, batch));
   }
 

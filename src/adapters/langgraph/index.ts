@@ -29,6 +29,7 @@ import {
 import { decodeRecords, isWrite } from "./records.js";
 import { Runs } from "./runs.js";
 import { saveCheckpoint, saveWrites } from "./save.js";
+import { ExactSerialiser } from "./serialiser.js";
 
 export interface CairnSaverOptions extends CairnOptions {
   serde?: SerializerProtocol;
@@ -58,7 +59,7 @@ export class CairnSaver extends BaseCheckpointSaver {
   private readonly rawByConfig = new WeakMap<RunnableConfig, WeakRef<RawCheckpoint>>();
 
   constructor(options: CairnSaverOptions = {}) {
-    super(options.serde);
+    super(options.serde ?? new ExactSerialiser());
     this.cairn = connect("new CairnSaver()", options, ["serde", "onConflict", "parentSession"]);
     checkNames("new CairnSaver()", options, ["parentSession"]);
     const { onConflict = "fail", parentSession, cacheBytes = CACHE_BYTES } = options;

@@ -9,6 +9,7 @@ import { JSON_LINES } from "../shared/client.js";
 import { readMessages, writeMessages } from "./message-lists.js";
 import { fromName, toName } from "./names.js";
 import type { Serialised } from "./records.js";
+import { BOXED_JSON, ExactSerialiser } from "./serialiser.js";
 
 /**
  * The name of the header part. A LangGraph checkpoint is stored as one part for each channel, which holds the channel's
@@ -40,6 +41,7 @@ const INTERNAL_CHANNEL = /^(?:branch:|join:|start:|__(?:start__|pregel_tasks|che
 const OTHER_TYPE = "application/x-langgraph; type=";
 const CONTENT_TYPES = new Map([
   ["json", "application/json"],
+  [BOXED_JSON, "application/json; cairn=boxed"],
   ["bytes", "application/octet-stream"],
 ]);
 
@@ -76,13 +78,16 @@ export function serialisedOf({ contentType, bytes }: HeldPart): Serialised | und
 
 /**
  * Serialises a value. Bytes are copied first: the serialiser returns them as they are, and the saver caches the result
- * while the graph may change the original.
+ * while the graph may change the original. An error that refuses the value calls it `name`.
  */
-export async function serialise(serde: SerializerProtocol, value: unknown): Promise<Serialised> {
+export async function serialise(serde: SerializerProtocol, value: unknown, name?: string): Promise<Serialised> {
   const writing = writeMessages(serde, value);
   const messages = writing && (await writing);
   if (messages) return { type: "json", bytes: messages };
-  const [type, bytes] = await serde.dumpsTyped(value instanceof Uint8Array ? new Uint8Array(value) : value);
+  const copy = value instanceof Uint8Array ? Uint8Array.prototype.slice.call(value) : value;
+  const [type, bytes] = await (serde instanceof ExactSerialiser
+    ? serde.dumpsTyped(copy, name)
+    : serde.dumpsTyped(copy));
   return { type, bytes: typeof bytes === "string" ? new TextEncoder().encode(bytes) : bytes };
 }
 

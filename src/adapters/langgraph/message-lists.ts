@@ -1,6 +1,7 @@
 import { AIMessage, AIMessageChunk, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
 import { JsonPlusSerializer, type SerializerProtocol } from "@langchain/langgraph-checkpoint";
 import { concatBytes } from "../../protocol/delta.js";
+import { ExactSerialiser } from "./serialiser.js";
 
 // A turn adds a message or two, but LangGraph's serialiser would write the whole conversation twice and read it once,
 // which takes most of a long thread's time. So this file serialises a list one message at a time, and caches the result
@@ -10,6 +11,7 @@ import { concatBytes } from "../../protocol/delta.js";
 // it, and callers get copies, never the cached objects.
 
 interface SerialisedMessage {
+  type: string;
   bytes: Uint8Array;
   /** What the serialiser reads from the bytes. Only copies of it are given out. */
   revived?: object;
@@ -34,8 +36,9 @@ export function writeMessages(serde: SerializerProtocol, value: unknown): Promis
   if (!isDefault(serde) || !Array.isArray(value) || value.length === 0) return undefined;
   for (const item of value) if (!item || !MESSAGES.has(Object.getPrototypeOf(item))) return undefined;
   return Promise.all(value.map((message) => serialiseMessage(serde, message))).then((pieces) => {
-    // For a message that it cannot write, the serialiser gives a JSON string. The list is then serialised whole.
-    if (pieces.some(({ bytes }) => bytes[0] !== OBJECT_START)) return undefined;
+    // For a message that it cannot write, the serialiser gives a JSON string, and for one that holds a box, another
+    // type. The list is then serialised whole.
+    if (pieces.some(({ type, bytes }) => type !== "json" || bytes[0] !== OBJECT_START)) return undefined;
     const bytes = concatBytes([...pieces.flatMap((piece, index) => [index === 0 ? OPEN : COMMA, piece.bytes]), CLOSE]);
     lists.set(bytes, pieces);
     return bytes;
@@ -65,15 +68,15 @@ export function hasMessages(bytes: Uint8Array): boolean {
 }
 
 function isDefault(serde: SerializerProtocol): boolean {
-  return Object.getPrototypeOf(serde) === JsonPlusSerializer.prototype;
+  return [ExactSerialiser.prototype, JsonPlusSerializer.prototype].includes(Object.getPrototypeOf(serde));
 }
 
 function serialiseMessage(serde: SerializerProtocol, message: object): SerialisedMessage | Promise<SerialisedMessage> {
   const before = written.get(message);
   if (before && isUnchanged(message, before.snapshot)) return before.piece;
   const snapshot = copy(message);
-  return serde.dumpsTyped(message).then(([, bytes]) => {
-    const piece = { bytes };
+  return serde.dumpsTyped(message).then(([type, bytes]) => {
+    const piece = { type, bytes };
     if (snapshot !== UNCOPYABLE) written.set(message, { piece, snapshot });
     return piece;
   });

@@ -106,7 +106,7 @@ export async function saveWrites(
   if (pending.length === 0) return [];
   const writes = await Promise.all(
     pending.map(async ([channel, value], position): Promise<Write> => {
-      const { type, bytes } = await serialise(saver.serde, value);
+      const { type, bytes } = await serialise(saver.serde, value, channel);
       return { task, path, index: indexOfWrite(channel, position), channel, type, bytes };
     }),
   );
@@ -147,9 +147,12 @@ async function draftValues(
     const before = parent?.parts.get(name);
     const same = !isNew(channel) && versions.has(channel) && versions.get(channel) === parent?.versions[channel];
     if (same && before && serialisedOf(before)) return [name, before];
-    return [name, contentOf(await serialise(saver.serde, values.get(channel)))];
+    return [name, contentOf(await serialise(saver.serde, values.get(channel), channel))];
   };
-  const [serialised, ...channels] = await Promise.all([serialise(saver.serde, header), ...[...withParts].map(draftOf)]);
+  const [serialised, ...channels] = await Promise.all([
+    serialise(saver.serde, header, ""),
+    ...[...withParts].map(draftOf),
+  ]);
   return new Map([[HEADER, contentOf(serialised)], ...channels]);
 }
 

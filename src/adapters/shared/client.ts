@@ -6,7 +6,7 @@ import { isMissingSubSession } from "../../client/routes/missing-sub-session.js"
 export const JSON_LINES = "application/x-ndjson";
 
 /** The options of an adapter's deletes. A framework deletes in order to erase, so a pin must not hold anything back. */
-export const ERASE = { force: true, dryRun: false };
+export const ERASE = { force: true };
 
 /** The frameworks give up after one failed write, so adapters retry for longer than the SDK does: up to about 45 s. */
 const RETRIES = 9;

@@ -1,3 +1,4 @@
+import { givenFields } from "../../client/base/options.js";
 import type { Checkpoint, CheckpointListParams, List, Session } from "../../client/index.js";
 import { undefinedOn } from "../base/errors.js";
 import type { Reporter } from "../base/reporter.js";
@@ -29,7 +30,11 @@ export async function listCheckpoints(
   const cairn = await context.client();
   const session = all ? undefined : await context.optionalSession();
   const head = session === undefined ? null : (await cairn.sessions.get(session)).head;
-  const items = await firstItems(context.reporter, cairn.checkpoints.list({ ...filters, session, ...PAGE }), limit);
+  const items = await firstItems(
+    context.reporter,
+    cairn.checkpoints.list(givenFields({ ...filters, session, ...PAGE })),
+    limit,
+  );
   return { session, head, items };
 }
 
@@ -48,7 +53,7 @@ export async function readSessionTree(context: ActionContext, namespace: string,
   const id = await context.session();
   const [session, checkpoints, forks] = await Promise.all([
     cairn.sessions.get(id),
-    firstItems(context.reporter, cairn.checkpoints.list({ session: id, namespace, ...PAGE }), limit),
+    firstItems(context.reporter, cairn.checkpoints.list(givenFields({ session: id, namespace, ...PAGE })), limit),
     cairn.sessions.list({ forkedFrom: id, ...PAGE }).toArray(),
   ]);
   const head = namespace

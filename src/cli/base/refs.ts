@@ -1,3 +1,4 @@
+import { givenFields } from "../../client/base/options.js";
 import type { Cairn, Checkpoint, CheckpointListParams } from "../../client/index.js";
 import { pathWithin } from "./disk.js";
 import { CliError, undefinedOn } from "./errors.js";
@@ -83,7 +84,7 @@ export async function resolveRef(
 }
 
 async function find(cairn: Cairn, query: CheckpointListParams, most: number): Promise<Checkpoint[]> {
-  const list = cairn.checkpoints.list({ ...query, limit: Math.min(most, 100) });
+  const list = cairn.checkpoints.list(givenFields({ ...query, limit: Math.min(most, 100) }));
   return (await undefinedOn(list.toArray(most), "NOT_FOUND")) ?? [];
 }
 

@@ -1,6 +1,9 @@
 /// <reference lib="es2024.string" />
+import { isJsonType } from "../../formats/text/content-type.js";
+import { parsePartJson } from "../../formats/text/exact-numbers.js";
 import { utf8Bytes, utf8Text } from "../base/bytes.js";
-import { localError } from "../base/errors.js";
+import { bytesOf, NUMBER_ARRAYS } from "../json/built-ins.js";
+import { reviveTags } from "../json/tags.js";
 import type { PartContent } from "./content.js";
 import { copyAfter } from "./growing-bytes.js";
 import { jsonBytes } from "./json.js";
@@ -8,6 +11,10 @@ import { jsonBytes } from "./json.js";
 const JSON_TYPE = "application/json";
 const TEXT_TYPE = "text/plain; charset=utf-8";
 const BYTES_TYPE = "application/octet-stream";
+/** Ends the content type of JSON that has tags. */
+const TAGGED = "; cairn=tagged";
+/** In the content type of a typed array's bytes, this comes before the name of its class. */
+const ARRAY_OF = "; cairn-array=";
 
 /** Unlike `utf8Text`, this drops a byte-order mark, which `JSON.parse` would refuse. */
 const jsonDecoder = new TextDecoder("utf-8", { fatal: true });
@@ -24,12 +31,12 @@ export function encodeValue(name: string, value: unknown, previous?: Uint8Array,
     if (!value.isWellFormed()) return { source: utf8Bytes(JSON.stringify(value)), contentType: JSON_TYPE };
     return { source: utf8Bytes(value), contentType: contentType ?? TEXT_TYPE };
   }
-  if (ArrayBuffer.isView(value)) {
-    const source = copyAfter(previous, new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
-    return { source, contentType: contentType ?? BYTES_TYPE };
-  }
   // `instanceof` would miss an ArrayBuffer from another realm, such as a test runner's sandbox. The tag does not.
   const kind = Object.prototype.toString.call(value).slice("[object ".length, -1);
+  if (ArrayBuffer.isView(value)) {
+    const type = NUMBER_ARRAYS.has(kind) ? BYTES_TYPE + ARRAY_OF + kind : BYTES_TYPE;
+    return { source: copyAfter(previous, bytesOf(value)), contentType: contentType ?? type };
+  }
   if (kind.endsWith("ArrayBuffer"))
     return encodeValue(name, new Uint8Array(value as ArrayBuffer), previous, contentType);
   if (value instanceof Blob || value instanceof ReadableStream || Symbol.asyncIterator in Object(value)) {
@@ -39,24 +46,9 @@ export function encodeValue(name: string, value: unknown, previous?: Uint8Array,
     return { source: value as PartContent["source"], contentType: contentType ?? BYTES_TYPE };
   }
 
-  const refuse = (why: string, cause?: unknown): Error =>
-    localError("BAD_REQUEST", `The part ${JSON.stringify(name)} cannot be saved as JSON: ${why}`, { cause });
-  if (typeof value === "number" && !Number.isFinite(value)) throw refuse(`it is ${value}`);
-  let json: Uint8Array | undefined;
-  try {
-    json = jsonBytes(value, previous);
-  } catch (cause) {
-    throw refuse(cause instanceof Error ? cause.message : String(cause), cause);
-  }
-  if (json === undefined) throw refuse(`it is a ${typeof value}`);
-  if (kind !== "Object" && json.length === 2 && utf8Text(json) === "{}") {
-    throw refuse(`it is of type ${kind}, which would be saved as {}`);
-  }
-  return { source: json, contentType: contentType ?? JSON_TYPE };
-}
-
-export function isJsonType(contentType: string): boolean {
-  return /^application\/([^;]+\+)?json *(;|$)/i.test(contentType);
+  const { bytes, tagged } = jsonBytes(name, value, previous);
+  const type = contentType ?? JSON_TYPE;
+  return { source: bytes, contentType: tagged ? `${type}${TAGGED}` : type };
 }
 
 /**
@@ -64,11 +56,18 @@ export function isJsonType(contentType: string): boolean {
  * bytes, and so does content that is not valid for its type.
  */
 export function decodeValue(bytes: Uint8Array, contentType: string): unknown {
-  if (/^text\//i.test(contentType)) return utf8Text(bytes) ?? new Uint8Array(bytes);
-  if (!isJsonType(contentType)) return new Uint8Array(bytes);
-  try {
-    return JSON.parse(jsonDecoder.decode(bytes));
-  } catch {
-    return new Uint8Array(bytes);
+  const isTagged = contentType.endsWith(TAGGED);
+  if (isTagged || isJsonType(contentType)) {
+    let json: unknown;
+    try {
+      json = parsePartJson(jsonDecoder.decode(bytes));
+    } catch {
+      return new Uint8Array(bytes);
+    }
+    return isTagged ? reviveTags(json) : json;
   }
+  if (/^text\//i.test(contentType)) return utf8Text(bytes) ?? new Uint8Array(bytes);
+  const copy = new Uint8Array(bytes);
+  const Items = NUMBER_ARRAYS.get(contentType.split(ARRAY_OF)[1] ?? "");
+  return Items && copy.length % Items.BYTES_PER_ELEMENT === 0 ? new Items(copy.buffer) : copy;
 }

@@ -7,6 +7,7 @@ import { type DryRunOptions, type RequestOptions, Routes } from "../transport/ht
 import type { List, PageParams } from "../transport/list.js";
 import { path } from "../transport/url.js";
 import type { DeleteOptions } from "./checkpoints.js";
+import { checkSessionLimit } from "./tokens.js";
 
 export class Owners extends Routes {
   /** Returns the owner with a token of all scopes. */
@@ -39,6 +40,7 @@ export class Owners extends Routes {
 
   /** A new token for the owner, by default with all scopes. */
   async createToken(id: string, request: Partial<TokenRequest> = {}, options?: RequestOptions): Promise<NewToken> {
+    checkSessionLimit(request);
     const route = path`/v1/admin/owners/${id}/tokens`;
     return this.http.json({ method: "POST", path: route, json: request, repeatable: false }, options);
   }

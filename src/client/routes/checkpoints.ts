@@ -2,6 +2,8 @@ import type { Checkpoint, CheckpointDeletion, CheckpointPatch, Include } from ".
 import type { Diff } from "../../protocol/diff.js";
 import type { ForkRequest } from "../../protocol/fork.js";
 import type { SaveRequest } from "../../protocol/save.js";
+import { checkNames } from "../base/options.js";
+import { plainJson } from "../json/writer.js";
 import { download, downloadBytes, type ReadOptions } from "../transport/download.js";
 import {
   type DryRunOptions,
@@ -62,6 +64,18 @@ export interface DeleteOptions extends DryRunOptions {
   force?: boolean;
 }
 
+const NAME_FILTERS = [
+  "session",
+  "namespace",
+  "key",
+  "idPrefix",
+  "agent",
+  "name",
+  "messageId",
+  "tag",
+  "metadata",
+] as const;
+
 export class Checkpoints extends Routes {
   /** Sends `request` as it is. A session handle and `cairn.content.save` work out deltas. */
   async save(request: SaveRequest, options: IdempotentOptions = {}): Promise<Checkpoint> {
@@ -74,6 +88,7 @@ export class Checkpoints extends Routes {
   }
 
   list(query: CheckpointListParams = {}, options?: RequestOptions): List<Checkpoint> {
+    checkNames("checkpoints.list()", query, NAME_FILTERS);
     return this.http.list("/v1/checkpoints", query, options);
   }
 
@@ -105,6 +120,8 @@ export class Checkpoints extends Routes {
 
   /** Starts a new session from this checkpoint, and returns its first one. No bytes are copied. */
   async fork(id: string, request: ForkRequest, options: IdempotentOptions = {}): Promise<Checkpoint> {
+    // An undefined member would be left out of the patch, and the fork would keep the old value. Null removes one.
+    if (request.patch) plainJson(request.patch, "patch", { omitsUndefined: false });
     const headers = idempotencyHeader(options);
     return this.http.json({ method: "POST", path: path`/v1/checkpoints/${id}/fork`, json: request, headers }, options);
   }

@@ -1,6 +1,7 @@
 import type { Checkpoint } from "../../protocol/checkpoints.js";
 import type { Attachments, AttachRequest } from "../../protocol/save.js";
 import type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpdate } from "../../protocol/sessions.js";
+import { checkNames } from "../base/options.js";
 import { type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { path } from "../transport/url.js";
@@ -43,6 +44,7 @@ export interface DeleteSessionOptions extends DeleteOptions, ExpectedHeadOptions
 
 export class Sessions extends Routes {
   list(query: SessionListParams = {}, options?: RequestOptions): List<Session> {
+    checkNames("sessions.list()", query, ["parentSession", "forkedFrom", "prefix", "agent", "metadata"]);
     return this.http.list("/v1/sessions", query, options);
   }
 

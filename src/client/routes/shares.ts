@@ -1,4 +1,5 @@
 import type { NewShare, Share, SharedCheckpoint, ShareRequest, ShareRevocation } from "../../protocol/shares.js";
+import { checkNames } from "../base/options.js";
 import { download, downloadBytes, type ReadOptions } from "../transport/download.js";
 import { type DryRunOptions, type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
@@ -12,6 +13,7 @@ export class Shares extends Routes {
   }
 
   list(query: PageParams & { checkpoint?: string } = {}, options?: RequestOptions): List<Share> {
+    checkNames("shares.list()", query, ["checkpoint"]);
     return this.http.list("/v1/shares", query, options);
   }
 

@@ -1,8 +1,12 @@
+import { parseExact } from "../../formats/text/exact-numbers.js";
 import type { Checkpoint } from "../../protocol/checkpoints.js";
+import { LIMITS } from "../../protocol/limits.js";
 import type { SaveRequest } from "../../protocol/save.js";
 import { isCairnError, localError } from "../base/errors.js";
+import { checkOptions } from "../base/options.js";
 import type { PartCache } from "../content/cache.js";
 import type { Content, PartContent } from "../content/content.js";
+import { plainJson } from "../json/writer.js";
 import type { Checkpoints } from "../routes/checkpoints.js";
 import { isMissingSubSession } from "../routes/missing-sub-session.js";
 import type { Sessions } from "../routes/sessions.js";
@@ -12,6 +16,7 @@ import type { ProgressOptions } from "../transport/streams.js";
 import { type Changes, encodeParts } from "./changes.js";
 import { HeadTracker } from "./head-tracker.js";
 import type {
+  ClearOptions,
   FreshStart,
   HeadOptions,
   Loaded,
@@ -34,6 +39,9 @@ interface Client {
   cache: PartCache;
   defaultSession(options?: RequestOptions): Promise<string>;
 }
+
+const CALL_OPTIONS = ["signal", "timeoutMs", "retries"];
+const LOAD_OPTIONS = ["traceId", "stateVersion", "maxAgeSeconds", "migrate", "onFresh", "parts", "onProgress"];
 
 type NameOf<Shape> = keyof Shape & string;
 
@@ -71,7 +79,7 @@ export class SessionHandle<Shape extends object = Parts> {
   /** Saves a checkpoint, sending only what changed. The values are read at once, so the caller may go on changing them. */
   async save(parts: PartChanges<Shape> = {}, options: SaveOptions = {}): Promise<Checkpoint> {
     const { signal, timeoutMs, retries, idempotencyKey, onProgress, contentTypes, expectedHead, ...rest } = options;
-    const fields: SaveFields = JSON.parse(JSON.stringify(rest));
+    const fields = parseExact(plainJson(rest, "")) as SaveFields;
     const held = this.id === undefined ? undefined : this.client.cache.get(this.reader.cacheScope(this.id));
     const changes = encodeParts(parts, contentTypes, held);
     const call = { signal, timeoutMs, retries, idempotencyKey, onProgress, expectedHead };
@@ -85,6 +93,7 @@ export class SessionHandle<Shape extends object = Parts> {
   async load<Name extends NameOf<Shape> = NameOf<Shape>>(
     options: LoadOptions<Shape, Name> = {},
   ): Promise<Loaded<Pick<Shape, Name>> | null> {
+    checkOptions("load()", options, [...LOAD_OPTIONS, ...CALL_OPTIONS]);
     const { migrate } = options;
     const guards = guardsOf(options);
     const { stateVersion } = guards;
@@ -185,9 +194,11 @@ export class SessionHandle<Shape extends object = Parts> {
   }
 
   /** Deletes the session, with its checkpoints and sub-sessions, when the work is done. Forks stay. */
-  async clear(options: HeadOptions = {}): Promise<void> {
+  async clear(options: ClearOptions = {}): Promise<void> {
+    checkOptions("clear()", options, ["force", "expectedHead", ...CALL_OPTIONS]);
     return this.enqueue(options, async (session) => {
       try {
+        if (!options.force) await this.refuseIfNamespacesShare(session, options);
         await this.remove(session, this.expectedHeadFor(options), options);
       } catch (error) {
         if (!isCairnError(error, "NOT_FOUND") && !(await this.isNotCreatedYet(error, session, options))) throw error;
@@ -247,11 +258,17 @@ export class SessionHandle<Shape extends object = Parts> {
     );
   }
 
-  private async remove(
-    session: string,
-    expectedHead: string | null | undefined,
-    options: RequestOptions,
-  ): Promise<void> {
+  /** A handle that names a namespace is one of several writers, and deleting the session would take the others' work. */
+  private async refuseIfNamespacesShare(session: string, options: RequestOptions): Promise<void> {
+    if (this.options.namespace === undefined) return;
+    for await (const { namespace } of this.client.checkpoints.list({ session, limit: LIMITS.pageItems }, options)) {
+      if (namespace === this.options.namespace) continue;
+      const message = `The session also has checkpoints in the namespace ${JSON.stringify(namespace)}, so it was not deleted`;
+      throw localError("CONFLICT", message, { hint: "To delete all its namespaces, call clear({ force: true })." });
+    }
+  }
+
+  private async remove(session: string, expectedHead: string | null | undefined, options: ClearOptions): Promise<void> {
     try {
       await this.client.sessions.delete(session, { ...options, expectedHead, namespace: this.options.namespace });
     } catch (error) {

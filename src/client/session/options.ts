@@ -4,10 +4,10 @@ import type { Guards } from "../routes/sessions.js";
 import type { IdempotentOptions, RequestOptions } from "../transport/http.js";
 import type { ProgressOptions } from "../transport/streams.js";
 
-/** Parts by name. A value is anything that JSON can hold, a string, bytes, a `Blob` or a stream of bytes. */
+/** Parts by name. A value is plain data, which may hold built-ins such as `Map` and `Date`, or bytes, a `Blob` or a stream of bytes. */
 export type Parts = Record<string, unknown>;
 
-/** A part that is left out is kept from the parent. Null drops it. */
+/** A part that is left out is kept from the parent. Null or undefined drops it. */
 export type PartChanges<Shape> = { [Name in keyof Shape]?: Shape[Name] | null };
 
 export interface SessionOptions {
@@ -22,6 +22,11 @@ export interface SessionOptions {
 export interface HeadOptions extends RequestOptions {
   /** The default is the last head that the handle saw, if it has looked. Null expects none. False accepts any. */
   expectedHead?: string | null | false;
+}
+
+export interface ClearOptions extends HeadOptions {
+  /** Delete the session even if it has pinned checkpoints, or checkpoints in other namespaces than the handle's. */
+  force?: boolean;
 }
 
 export type SaveFields = Omit<SaveRequest, "session" | "parentSession" | "namespace" | "parts" | "expectedHead">;

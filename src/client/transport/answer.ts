@@ -1,4 +1,6 @@
 // Reads the server's answer: its length, its JSON, and the error that it reports.
+
+import { parseExact } from "../../formats/text/exact-numbers.js";
 import { ERROR_STATUS, type ErrorBody } from "../../protocol/errors.js";
 import { type CairnErrorCode, CairnHttpError } from "../base/errors.js";
 import { collect } from "./streams.js";
@@ -20,7 +22,7 @@ export function declaredLength({ headers }: Answer): number | undefined {
 export async function jsonOf(answer: Answer): Promise<unknown> {
   const text = new TextDecoder().decode(await collect(answer.body));
   try {
-    return JSON.parse(text);
+    return parseExact(text);
   } catch {
     return undefined;
   }

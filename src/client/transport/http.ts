@@ -1,6 +1,7 @@
 import type { Page } from "../../protocol/values.js";
 import { randomKey } from "../base/bytes.js";
 import { CairnHttpError } from "../base/errors.js";
+import { plainJson } from "../json/writer.js";
 import { type Answer, jsonOf } from "./answer.js";
 import { attemptRequest, type Fetch } from "./attempt.js";
 import { List } from "./list.js";
@@ -87,7 +88,7 @@ export class Http {
    */
   async send<Result>(call: Call, options: RequestOptions, read: (answer: Answer) => Promise<Result>): Promise<Result> {
     const { url, token, fetch } = this.#connection;
-    const body = call.json === undefined ? call.bytes : JSON.stringify(call.json);
+    const body = call.json === undefined ? call.bytes : plainJson(call.json, "");
     const headers = { ...call.headers };
     if (token) headers.authorization = `Bearer ${token}`;
     if (body !== undefined) headers["content-type"] = call.bytes ? "application/octet-stream" : "application/json";

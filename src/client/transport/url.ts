@@ -1,4 +1,5 @@
 import { localError } from "../base/errors.js";
+import { plainJson } from "../json/writer.js";
 
 function encode(text: string): string {
   try {
@@ -26,14 +27,15 @@ export function queryString(query: object = {}): string {
     [values]
       .flat()
       .filter((value) => value !== undefined)
-      .map((value) => `${encode(name)}=${encode(queryText(value))}`),
+      .map((value) => `${encode(name)}=${encode(queryText(name, value))}`),
   );
   return pairs.length > 0 ? `?${pairs.join("&")}` : "";
 }
 
-function queryText(value: unknown): string {
+function queryText(name: string, value: unknown): string {
   if (value instanceof Date) return value.toISOString();
-  return typeof value === "string" ? value : JSON.stringify(value);
+  // A filter that lost an undefined member would match more than its caller meant.
+  return typeof value === "string" ? value : plainJson(value, name, { omitsUndefined: false });
 }
 
 /** The server's address without a final slash. A bare `localhost:8787` is understood. */

@@ -1,15 +1,4 @@
-/** An integer with so many digits that a JavaScript number might round it. It keeps the digits as they were written. */
-export class ExactNumber {
-  readonly digits: string;
-
-  constructor(digits: string) {
-    this.digits = digits;
-  }
-
-  toJSON(): string {
-    return this.digits;
-  }
-}
+import { ExactNumber, parseExact } from "./exact-numbers.js";
 
 export type UnknownObject = Record<string, unknown>;
 
@@ -34,19 +23,10 @@ export function asArray(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
-/** A reviver for `JSON.parse`. Runtimes that give revivers no `source` text round the integer as usual. */
-function reviveLongInteger(_key: string, value: unknown, context?: { source?: string }): unknown {
-  const source = context?.source;
-  return typeof value === "number" && source && /^-?\d{16,}$/.test(source) ? new ExactNumber(source) : value;
-}
-
-/**
- * The value of a JSON text, or undefined if the text is not JSON. Integers of 16 digits or more become `ExactNumber`s.
- */
+/** The value of a JSON text, or undefined if it is not JSON. A number that a double would change is an `ExactNumber`. */
 export function tryParseJson(text: string): unknown {
   try {
-    // A reviver is called for every value, which is slow, so it is used only if the text could hold a long integer.
-    return /\d{16}/.test(text) ? JSON.parse(text, reviveLongInteger) : JSON.parse(text);
+    return parseExact(text);
   } catch {
     return undefined;
   }

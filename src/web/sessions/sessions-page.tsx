@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { givenFields } from "../../client/base/options.js";
 import type { List, Page, Session, SessionStatus } from "../../client/index.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
 import { useAccount } from "../data/account.js";
@@ -133,7 +134,7 @@ export function SessionsPage({ address }: { address: SessionsAddress }): VNode {
     JSON.stringify([search, status, address.parent]),
     async (signal) => {
       const list = cairn.sessions.list(
-        { search, status, parentSession: address.parent, limit: SESSIONS_PER_PAGE },
+        givenFields({ search, status, parentSession: address.parent, limit: SESSIONS_PER_PAGE }),
         { signal },
       );
       return { list, first: await readFullPage(list) };

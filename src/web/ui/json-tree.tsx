@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
-import { ExactNumber, isObject, valueToText } from "../../formats/text/json-values.js";
+import { ExactNumber } from "../../formats/text/exact-numbers.js";
+import { isObject, valueToText } from "../../formats/text/json-values.js";
 import { oneLine } from "../../formats/text/one-line.js";
 import { formatCount } from "../lib/numbers.js";
 import { printable } from "../lib/printable.js";

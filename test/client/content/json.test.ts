@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { jsonBytes } from "../../../src/client/content/json.js";
+import { jsonBytes as write } from "../../../src/client/content/json.js";
 import { messages } from "../support.js";
 
+const jsonBytes = (value, previous) => write("state", value, previous).bytes;
 const text = (bytes) => Buffer.from(bytes).toString();
 
 function containersIn(value, found = []) {
@@ -11,9 +12,9 @@ function containersIn(value, found = []) {
   return found;
 }
 
-test("after any edits in place, the bytes are exactly those of JSON.stringify", () => {
-  const key = fc.constantFrom("a", "b", "0", "1", "7", "__proto__", "toJSON", 'q"\ud83d');
-  const odd = fc.constantFrom(undefined, Number.NaN, -0, Symbol(), new Date(0), { toJSON: (name) => name }, Object(1));
+test("after any edits in place, the bytes are exactly those of serialising the whole value", () => {
+  const key = fc.constantFrom("a", "b", "0", "1", "7", "__proto__", "toJSON", "$cairn", 'q"\ud83d');
+  const odd = fc.constantFrom(undefined, Number.NaN, -0, 0, 1n, new Date(0), new Set([1]));
   const value = fc.oneof(odd, fc.jsonValue({ maxDepth: 2, stringUnit: "binary" }));
   const edit = fc.tuple(fc.nat(), fc.constantFrom("set", "delete", "reverse", "move"), key, value);
   const exact = fc.property(fc.array(edit, { minLength: 8 }), (edits) => {
@@ -23,15 +24,16 @@ test("after any edits in place, the bytes are exactly those of JSON.stringify", 
     for (const [at, action, name, given] of edits) {
       const containers = containersIn(state);
       const target = containers[at % containers.length];
-      const fresh = given?.constructor === Object && given.toJSON ? { ...given } : given;
       const set = (to) =>
         Object.defineProperty(target, name, { value: to, enumerable: true, configurable: true, writable: true });
       const old = Object.getOwnPropertyDescriptor(target, name)?.value;
-      if (action === "set") set(fresh);
+      if (action === "set") set(given);
       else if (action === "reverse" && Array.isArray(target)) target.reverse();
       else if (delete target[name] && action === "move") set(old);
-      bytes = jsonBytes(root, bytes);
-      expect(text(bytes) === JSON.stringify(root)).toBe(true);
+      const [next, whole] = [write("state", root, bytes), write("state", root)];
+      expect([text(next.bytes) === text(whole.bytes), next.tagged]).toEqual([true, whole.tagged]);
+      if (!whole.tagged) expect(JSON.parse(text(whole.bytes))).toEqual(root);
+      bytes = next.bytes;
     }
   });
   fc.assert(exact, { seed: 4, numRuns: 60 });
@@ -42,7 +44,7 @@ test("an item whose JSON changes without an edit of its own is serialised again"
   const history = [...messages(100), { when }];
   const bytes = jsonBytes(history, jsonBytes(history, jsonBytes(history)));
   when.setTime(1);
-  expect(text(jsonBytes(history, bytes))).toBe(JSON.stringify(history));
+  expect(text(jsonBytes(history, bytes))).toBe(text(jsonBytes(history)));
   history[0].self = history;
   expect(() => jsonBytes(history, bytes)).toThrow("circular");
 });

@@ -48,20 +48,20 @@ test("odd names are ordinary: of sessions, of parts and of keys", async () => {
   expect(await new Response(await session.stream("a/b?")).text()).toBe("[]");
 });
 
-test("a part that is left out or undefined is kept, and null drops it", async () => {
+test("a part that is left out is kept, and undefined or null drops it", async () => {
   const session = (await clientsOf(server))().session("run");
   await session.save({ a: 1, b: 2, c: 3 });
   await session.save({ b: undefined, c: null, d: 4 });
-  expect((await session.load()).parts).toEqual({ a: 1, b: 2, d: 4 });
+  expect((await session.load()).parts).toEqual({ a: 1, d: 4 });
 });
 
-test("a value that JSON would lose is refused by name, and nothing is sent", async () => {
+test("a value that cannot come back is refused by name, and nothing is sent", async () => {
   const cairn = (await clientsOf(server))();
   const cycle = {};
   cycle.self = cycle;
-  const opaque = [new Map([[1, 2]]), new Set([1]), Promise.resolve(1), new Map([[1, 2]]).values(), new Response("x")];
-  for (const state of [...opaque, new Error("x"), Number.NaN, () => 1, { n: 1n }, cycle]) {
-    await expect(cairn.session("run").save({ state })).rejects.toThrow('The part "state" cannot be saved as JSON');
+  const opaque = [Promise.resolve(1), new Map([[1, 2]]).values(), new Response("x")];
+  for (const state of [...opaque, () => 1, cycle]) {
+    await expect(cairn.session("run").save({ state })).rejects.toThrow(/The value at state.* cannot be saved/);
   }
   await expect(cairn.session("run").save([1])).rejects.toThrow("must be an object of values by name");
   expect(cairn.traffic).toEqual([]);
@@ -376,4 +376,16 @@ test("the same save under one's own key gives its checkpoint again, on any handl
     await expect(step(replayer, 1, changes, fields)).rejects.toMatchObject({ code: "IDEMPOTENCY_MISMATCH" });
   }
   expect((await replayer.load()).parts).toEqual({ history: messages(4), files: noise(4) });
+});
+
+test("clear is refused by a pin, and by another namespace's checkpoints, unless it is forced", async () => {
+  const cairn = (await clientsOf(server))();
+  const [main, side] = [cairn.session("run"), cairn.session("run", { namespace: "side" })];
+  await main.save({ state: 1 }, { pinned: true });
+  await side.save({ state: 2 });
+  await expect(main.clear()).rejects.toMatchObject({ code: "PINNED" });
+  await expect(side.clear()).rejects.toMatchObject({ code: "CONFLICT" });
+  expect((await cairn.sessions.get("run")).checkpointCount).toBe(2);
+  await main.clear({ force: true });
+  expect(await side.load()).toBeNull();
 });
