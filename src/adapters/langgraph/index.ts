@@ -93,6 +93,7 @@ export class CairnSaver extends BaseCheckpointSaver {
   ): Promise<RunnableConfig> {
     const address = { ...placeOf(config), key: toName(checkpoint.id) };
     const parentKey = keyOf(config);
+    const startsSubgraph = address.namespace !== "" && parentKey === undefined && metadata?.parents?.[""] !== undefined;
     const continues = this.runs.continuesThread(config, address, parentKey, metadata);
     await saveCheckpoint(this.context, {
       address,
@@ -101,6 +102,7 @@ export class CairnSaver extends BaseCheckpointSaver {
       checkpoint,
       metadata,
       newVersions,
+      needsThread: startsSubgraph && this.runs.hadState(address.session),
       exclusive: this.failsOnConflict && continues,
     });
     this.runs.saved(config, address, continues);

@@ -28,12 +28,15 @@ const REMEMBERED = 10_000;
 export class Runs {
   private readonly runs = new WeakMap<object, Run>();
   private readonly takenAsLatest = new LRUCache<string, true>({ max: REMEMBERED });
+  private readonly threadsWithState = new LRUCache<string, true>({ max: REMEMBERED });
 
   /** Notes that the caller asked for the latest checkpoint, and got `key`, or none if the thread is new. */
   readLatest(config: RunnableConfig, place: Place, key: string | undefined, writes: Write[] = []): void {
     if (place.namespace !== "") return;
     const latest = idOf(place, key);
     this.takenAsLatest.set(latest, true);
+    if (key === undefined) this.threadsWithState.delete(place.session);
+    else this.threadsWithState.set(place.session, true);
     if (config.metadata) this.runs.set(config.metadata, { latest, writes: [...writes] });
   }
 
@@ -58,8 +61,14 @@ export class Runs {
   saved(config: RunnableConfig, address: Address, continued: boolean): void {
     if (address.namespace !== "") return;
     const latest = idOf(address, address.key);
+    this.threadsWithState.set(address.session, true);
     if (config.metadata && this.runs.has(config.metadata)) this.runs.set(config.metadata, { latest });
     else if (continued) this.takenAsLatest.set(latest, true);
+  }
+
+  /** Whether the thread's root graph had a checkpoint when this saver last looked or saved. */
+  hadState(session: string): boolean {
+    return this.threadsWithState.has(session);
   }
 
   wrote(config: RunnableConfig, address: Address, writes: readonly Write[]): void {

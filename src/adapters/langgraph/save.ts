@@ -16,7 +16,7 @@ import {
 } from "./layout.js";
 import { type Address, toName } from "./names.js";
 import { attachWrites } from "./pending-writes.js";
-import { read, type SaverContext } from "./read.js";
+import { read, type SaverContext, unlessThreadMissing } from "./read.js";
 import { indexOfWrite, type Write } from "./records.js";
 
 /** One call of `put`. */
@@ -30,6 +30,11 @@ export interface Put {
   newVersions: ChannelVersions;
   /** Fail if the thread has moved on from the parent. */
   exclusive: boolean;
+  /**
+   * Fail if the thread's root graph has no checkpoint. A subgraph's first checkpoint has no parent, so nothing else
+   * would stop it from bringing back the state of a thread that was deleted during the run.
+   */
+  needsThread: boolean;
 }
 
 /** The parts of the checkpoint being saved, by name: new content, or a `HeldPart` that is unchanged from the parent. */
@@ -44,6 +49,12 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
   let writes = parent && (put.parentWrites ?? cache.writes(parent));
   const versions = { ...checkpoint.channel_versions };
   const draft = await draftValues(context, put, parent, replayed.length);
+  if (
+    put.needsThread &&
+    !(await unlessThreadMissing(context, address.session, cairn.sessions.latest(address.session)))
+  ) {
+    throw parentGone({ ...put, parentKey: metadata.parents[""] });
+  }
 
   if (parentKey !== undefined && ((put.exclusive && !parent) || (replayed.length > 0 && !writes && !original))) {
     const stored = await read(context, address, parentKey);

@@ -99,3 +99,19 @@ test("time travel, updateState and an interrupted subgraph work when the cache h
   await graph.updateState(waiting.config, { log: ["older"] });
   expect((await graph.getState(thread())).values).toEqual({ log: ["older"] });
 });
+
+test("a subgraph that starts after its thread was deleted fails, and saves no checkpoint", async () => {
+  const owner = await connect();
+  const other = new CairnSaver(owner);
+  const inner = new StateGraph(Log).addNode("note", () => ({ log: ["late"] })).addEdge(START, "note");
+  const graph = new StateGraph(Log)
+    .addNode("outer", async (state) => {
+      await other.deleteThread("t");
+      return inner.compile().invoke(state);
+    })
+    .addEdge(START, "outer")
+    .compile({ checkpointer: new CairnSaver(owner) });
+  const run = graph.invoke({ log: ["secret"] }, { ...thread(), durability: "sync" });
+  await expect(run).rejects.toThrow(/thread "t" is gone/);
+  expect(await all(other.list(thread()))).toEqual([]);
+});
