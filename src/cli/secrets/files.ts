@@ -19,6 +19,9 @@ const SECRET_NAME = new RegExp(
   ].join("|")})$`,
   "is",
 );
+/** Every secret name has one of these pieces. This test is many times faster than the whole one, and rules out most files. */
+const SECRET_NAME_PIECE =
+  /(^|\/)(\.|_|id_)|env|secret|credential|key|account|kube|tf(state|vars|plan)|\.(conf|p12|pfx|jks|ppk|kdbx)|hosts/i;
 /** Examples, schemas and Helm's templates have a secret file's name, but are source. Their content is still checked. */
 const TEMPLATE_NAME =
   /[./_-](example|sample|template|tmpl|tpl|dist|defaults|schema)(\.\w+)?$|\/templates\/[^/]*secrets?\.ya?ml$|\.d\.ts$/i;
@@ -43,7 +46,7 @@ export function secretRulesDigest(finder: SecretFinder): string {
 }
 
 export function hasSecretName(path: string): boolean {
-  return SECRET_NAME.test(path) && !TEMPLATE_NAME.test(`/${path}`);
+  return SECRET_NAME_PIECE.test(path) && SECRET_NAME.test(path) && !TEMPLATE_NAME.test(`/${path}`);
 }
 
 /** Whether a file holds a secret of a known format, or one of the finder's values. */

@@ -13,21 +13,21 @@ const TOOL_ARGUMENT = /"(?:file_path|command)": ?"((?:[^"\\]|\\.){1,2000})/g;
 
 const gathered = new WeakMap<Conversation, HeldSecrets>();
 
-/**
- * The secrets that a conversation may quote: this machine's, the project's, and those of any other secret file that a
- * tool call names. They are gathered once for each snapshot, and remembered for the later ones.
- */
+/** This machine's secrets, gathered once for each snapshot. Its captures add those of their folders. */
 export function secretsOf(conversation: Conversation): HeldSecrets {
-  const { project } = conversation;
-  const secrets =
-    gathered.get(conversation) ??
-    new HeldSecrets().search(repositoryAround(project) ?? project).read(secretFilesNamedIn(conversation));
+  const secrets = gathered.get(conversation) ?? new HeldSecrets().read(secretFilesNamedIn(conversation));
   gathered.set(conversation, secrets);
   return secrets;
 }
 
+/** All that a conversation may quote: the machine's secrets, the project's, and those of files that a tool call names. */
+export function quotableSecrets(conversation: Conversation): HeldSecrets {
+  const { project } = conversation;
+  return secretsOf(conversation).search(repositoryAround(project) ?? project);
+}
+
 export function redactorOf(conversation: Conversation): Redactor {
-  return new Redactor(conversation.options.redact === false ? undefined : secretsOf(conversation).finder());
+  return new Redactor(conversation.options.redact === false ? undefined : quotableSecrets(conversation).finder());
 }
 
 function secretFilesNamedIn({ transcript, project }: Conversation): string[] {
@@ -37,9 +37,11 @@ function secretFilesNamedIn({ transcript, project }: Conversation): string[] {
   ]);
   return [...new Set(words)]
     .filter((word) => /[./]/.test(word) && word.length < 1024 && isSecretSource(word))
+    .map((word) => Buffer.from(word, "latin1").toString())
     .map((word) => resolve(project, word.replace(/^(~|\$HOME)(?=\/)/, homedir())));
 }
 
+/** The text is Latin-1, which is several times faster to decode than UTF-8. */
 function readEnd(path: string): string {
   const stats = path ? statSync(path, { throwIfNoEntry: false }) : undefined;
   if (!stats?.isFile()) return "";
@@ -48,7 +50,7 @@ function readEnd(path: string): string {
     const file = openSync(path, "r");
     const count = readSync(file, end, 0, end.length, stats.size - end.length);
     closeSync(file);
-    return end.toString("utf8", 0, count);
+    return end.toString("latin1", 0, count);
   } catch {
     // Copying the transcript reports why it cannot be read.
     return "";

@@ -8,7 +8,7 @@ import type { Entry, Queue } from "../queue/queue.js";
 import { cachedTokenSession } from "../queue/token-session.js";
 import type { Agent } from "./agent.js";
 import type { Conversation } from "./conversation.js";
-import { secretsOf } from "./conversation-secrets.js";
+import { quotableSecrets } from "./conversation-secrets.js";
 import type { SnapshotRequest } from "./event.js";
 import { takeSnapshot } from "./snapshot.js";
 
@@ -71,7 +71,7 @@ export function record(queue: Queue, id: string, options: RecordOptions): Promis
     // This is written before the snapshot, so that `cairn flush` finds the conversation even if the hook is killed.
     if (!options.dryRun) await writeIdentity(folder, conversation);
     // A hook at a prompt saves nothing, but notes the present secrets: the turn may print one and then change it.
-    if (!options.request) secretsOf(conversation);
+    if (!options.request) quotableSecrets(conversation);
     const request = options.request && {
       ...options.request,
       force: options.request.force || (await isLastSnapshotLost(queue, conversation)),

@@ -67,11 +67,14 @@ export function captureWorkspace(
     const folder = realPath(given);
     if (!statIfPresent(folder)?.isDirectory()) throw new CliError("USAGE", `${quote(given)} is not a folder`);
     const store = new LocalStore(folder);
-    const secrets = (options.secrets ?? new HeldSecrets()).search(folder);
-    const rules = await uploadRulesOf(folder, options, secrets);
-    const [listing, state] = await Promise.all([
+    const secrets = options.secrets ?? new HeldSecrets();
+    // Git lists the files in another process, while this one searches for secrets.
+    const [listing, { rules, state }] = await Promise.all([
       options.list ? options.list(folder) : listFolder(folder, true),
-      hasRepository(folder) ? readGitState(folder, store, rules) : undefined,
+      uploadRulesOf(folder, options, secrets.search(folder)).then(async (rules) => ({
+        rules,
+        state: hasRepository(folder) ? await readGitState(folder, store, rules) : undefined,
+      })),
     ]);
     const { read, ...scan } = await scanFiles(folder, listing.paths.keys(), store, rules);
     const skipped = [...listing.skipped, ...scan.skipped];
