@@ -27,7 +27,7 @@ const PLAIN_WORD = oneOf(`
 /** Words at the end of a name that do not say what it holds. */
 const SUFFIX = oneOf(String.raw`\d+ prod production live staging dev test old new base base64 b64 data value`);
 const NOT_SECRET =
-  /^(OLD)?PWD$|^GPG_KEYS?$|^GIT_CONFIG_KEY|^npm_package_|(public|publishable|anon|site|cache|partition|sort|index|range|route).?key/i;
+  /^(OLD)?PWD$|^GPG_KEYS?$|^GIT_CONFIG_KEY|^npm_package_|max.*tokens|(public|publishable|anon|site|cache|partition|sort|index|range|route).?key/i;
 
 const ORDINARY_WORD = oneOf(`
   true false yes no on off null none nil undefined default enabled disabled required optional auto debug
@@ -49,6 +49,7 @@ export function kindOfName(name: string): NameKind {
   while (words.length > 1 && SUFFIX.test(words.at(-1) ?? "")) words.pop();
   if (PLAIN_WORD.test(words.at(-1) ?? "")) return "plain";
   if (SECRET_WORD.test(words.at(-1) ?? "") || SECRET_KEY.test(name)) return "secret";
+  if (words.includes("PUBLIC")) return "plain";
   return words.some((word) => SECRET_WORD.test(word) || /^keys?$/i.test(word)) ? "related" : "unknown";
 }
 
@@ -77,7 +78,7 @@ export function certaintyOf(value: string, kind: NameKind): Certainty | undefine
     const isPasswordLike = isRelated || (/\d/.test(value) && !/[\s.,:_-]/.test(value));
     return value.length >= (isPasswordLike ? 8 : 12) ? "likely" : undefined;
   }
-  if (isNumber) return value.length >= 8 ? "likely" : undefined;
+  if (isNumber) return value.length >= 8 ? "likely" : "short";
   if (value.length < (isWords ? 8 : 6)) return "short";
   return value.length < (isWords ? 16 : 8) || (isWords && MADE_UP.test(value)) ? "likely" : "sure";
 }

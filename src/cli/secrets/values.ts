@@ -67,6 +67,7 @@ function withInnerSecrets(setting: Setting): Setting[] {
     /:\/\/[^\s/:@]*:([^\s/]+)@/.exec(value)?.[1],
     /[?&](?:password|token|secret|sig|(?:api_?)?key)=([^&\s]+)/i.exec(value)?.[1],
     /;\s*(?:password|pwd|\w*key)=([^;]+)/i.exec(value)?.[1],
+    /:\/\/([\w-]{20,})@/.exec(value)?.[1],
     /^Bearer (\S+)$/.exec(value)?.[1],
     ...(/webhook|dsn/i.test(name) ? value.split(/[/@:]/).filter(isRandom) : []),
   ].flatMap((text) => (text ? [text, new URLSearchParams(`=${text.replaceAll("+", "%2B")}`).get("") ?? text] : []));

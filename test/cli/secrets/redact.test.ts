@@ -129,9 +129,9 @@ describe("values that the machine holds", () => {
   });
 
   it("a password that could be an ordinary word is replaced only after its name", () => {
-    const redactor = withEnv("DB_USER=storefront\nDB_PASSWORD=storefront\nPASS=tiger");
-    expect(redactor.text("PASS=tiger DB_PASSWORD=storefront: a tiger in the storefront")).toBe(
-      "PASS=[REDACTED: PASS] DB_PASSWORD=[REDACTED: DB_PASSWORD]: a tiger in the storefront",
+    const redactor = withEnv("DB_USER=storefront\nDB_PASSWORD=storefront\nPASS=tiger\nPIN=4821");
+    expect(redactor.text("PIN=4821 PASS=tiger DB_PASSWORD=storefront: 4821 tiger in the storefront")).toBe(
+      "PIN=[REDACTED: PIN] PASS=[REDACTED: PASS] DB_PASSWORD=[REDACTED: DB_PASSWORD]: 4821 tiger in the storefront",
     );
   });
 
