@@ -87,7 +87,7 @@ it("deletes a checkpoint that was pinned after its dialog opened only once that 
 it("shows what others save and delete while it is open", async () => {
   const { cairn, saved, page } = await start(8);
   await cairn.checkpoints.save({ session: EXAMPLE, name: "Later" });
-  await cairn.checkpoints.delete(saved[7].id);
+  await cairn.checkpoints.delete(saved[7].id, { force: true });
   await shows(row(page, 17), "Later head");
   await shows(pane(page), "its parent is gone");
 });

@@ -89,7 +89,7 @@ async function simulate(env, { seed, rounds }) {
     for (const { model, agent } of owners) {
       await audit(world, model, agent);
       for (const { id } of (await agent.send("GET", "/v1/sessions?limit=100")).json().items)
-        await agent.send("DELETE", `/v1/sessions/${id}`);
+        await agent.send("DELETE", `/v1/sessions/${id}?force=true`);
     }
     // The first wait lets unused uploads and abandoned staged packs become garbage. The second is their grace period.
     for (const wait of [2 * DAY, DAY]) {
