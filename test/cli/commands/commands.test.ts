@@ -83,7 +83,7 @@ it("lists, tags, pins and deletes, and a dry run changes nothing", async () => {
   expect((await run(["delete", "1", "2"])).code).toBe(5);
   await ok(["delete", "1", "2", "--force", "--dry-run"]);
   await ok(["pin", "two", "--remove", "--dry-run"]);
-  expect(await json(["sessions", "delete", "run", "--dry-run"])).toMatchObject({ checkpoints: 3 });
+  expect(await json(["sessions", "delete", "run", "--force", "--dry-run"])).toMatchObject({ checkpoints: 3 });
   expect(await cairn.checkpoints.list({ session: "run" }).toArray()).toMatchObject([
     {},
     { pinned: true, notes: "Keep" },
