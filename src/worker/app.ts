@@ -26,6 +26,8 @@ export function createWorker(platform: Platform): Worker {
       const response = await router.fetch(request, state);
       await state.stream.close();
       response.headers.set("x-request-id", context.id);
+      // The CLI orders its queue by this. `Date` has only whole seconds, and a local server does not send it.
+      response.headers.set("x-server-time", String(platform.now()));
       const { error } = state;
       const access = state.authenticator?.found;
       // The log has the route's pattern rather than the path, and the error's code rather than its message, because a

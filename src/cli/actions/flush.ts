@@ -5,7 +5,7 @@ import { forgetLastSnapshot } from "../agents/core/record.js";
 import { findMarkers, removeMarker } from "../agents/queue/markers.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
 import { forgetSave, hasLostSave, readSaves } from "../agents/queue/saves.js";
-import { describeSetAside } from "../agents/queue/send.js";
+import { describeRefused } from "../agents/queue/send.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
 import { connection, serverUrl } from "../base/config.js";
 import { pathWithin, realPath, statIfPresent } from "../base/disk.js";
@@ -79,14 +79,17 @@ async function checkQueue({ context, options, report, tokenHash, ...flush }: Flu
   const advice = isSelected ? "" : `. Run \`cairn flush --url ${queue.url}\` with its token`;
   const waiting = (await queue.entries()).filter(isWanted);
   if (waiting.length > 0) report.lost.add(`${countCheckpoints(waiting)} still queued for ${queue.url}${advice}`);
-  for (const entry of (await queue.refused()).filter(isWanted))
-    report.lost.add(describeSetAside({ entry, cause: "refused", message: entry.refusal?.message ?? "" }));
+  for (const entry of (await queue.refused()).filter(isWanted)) report.lost.add(describeRefused(entry));
 
   for (const folder of queue.conversations()) {
     if (await folder.read("state")) continue;
     report.lost.add(
       `The record of a conversation in ${folder.path} is lost, so it cannot be saved until its next hook`,
     );
+  }
+  for (const { id, project } of await knownConversations(queue)) {
+    if (queue.hasDamagedEntry(id) && !statIfPresent(project))
+      report.lost.add(`A queued checkpoint of ${project} was damaged, and that folder is no longer there to capture`);
   }
   for (const { volumes } of isSelected ? [] : await readSaves(queue)) {
     for (const { folder } of volumes.filter(({ folder }) => !report.folders.has(folder) && statIfPresent(folder)))

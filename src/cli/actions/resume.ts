@@ -14,6 +14,7 @@ import {
 } from "../agents/core/resume.js";
 import { startSideBranch, takeOverSession } from "../agents/core/take-over.js";
 import { Queue } from "../agents/queue/queue.js";
+import { describeRefused } from "../agents/queue/send.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
 import { connection } from "../base/config.js";
 import { realPath } from "../base/disk.js";
@@ -66,6 +67,8 @@ export async function resumeConversation(
   await sendQueuedFirst(context, options);
   const checkpoint = await context.resolve(ref);
   await sendQueuedFirst(context, options, checkpoint.session);
+  for (const entry of await queue.refused())
+    if ((entry.session ?? checkpoint.session) === checkpoint.session) reporter.warn(describeRefused(entry));
   checkHasConversation(checkpoint);
   const { targets, project } = planFolders(context, checkpoint, options);
   const newer = await newerWork(cairn, checkpoint);

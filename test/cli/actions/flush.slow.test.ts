@@ -187,7 +187,7 @@ describe("the queue", () => {
   });
 
   it("captures afresh what a damaged copy lost, and says so", async () => {
-    const { agent, state, flush, cat } = await setUpAgent();
+    const { agent, app, run, state, flush, cat } = await setUpAgent();
     await agent.turn("One", undefined, OFFLINE);
     for (const name of readdirSync(state, { recursive: true }).filter((name) =>
       /(copies|objects)\/|state\.json/.test(name),
@@ -195,6 +195,8 @@ describe("the queue", () => {
       writeFileSync(join(state, name), Buffer.alloc(statSync(join(state, name)).size));
     expect(await flush()).toMatchObject({ code: 0, stderr: expect.stringContaining("turn-1") });
     expect([await cat("a.txt"), await cat("history")]).toEqual(["0", read(agent.transcript, "")]);
+    rmSync(app, { recursive: true });
+    expect(await run(["flush"])).toMatchObject({ code: 1, stderr: expect.stringContaining("no longer there") });
   });
 
   it.each([-1, 1])("gives the head to the later writer when the clock is off by %i hour", async (hours) => {

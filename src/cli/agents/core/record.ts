@@ -69,7 +69,7 @@ export function record(queue: Queue, id: string, options: RecordOptions): Promis
     const known = await folder.read<Conversation>("state");
     const conversation = options.update(known);
     // This is written before the snapshot, so that `cairn flush` finds the conversation even if the hook is killed.
-    if (!options.dryRun) await writeIdentity(folder, conversation);
+    if (!options.dryRun) await folder.writeIdentity(conversation);
     // A hook at a prompt saves nothing, but notes the present secrets: the turn may print one and then change it.
     if (!options.request) quotableSecrets(conversation);
     const request = options.request && {
@@ -114,13 +114,6 @@ export function record(queue: Queue, id: string, options: RecordOptions): Promis
     if (result) await dropUnusedCopies(queue, folder, next);
     return { ...recorded, entry };
   });
-}
-
-async function writeIdentity(folder: ConversationFolder, conversation: Conversation): Promise<void> {
-  const identity = { ...conversation, status: undefined, last: undefined };
-  const stored = await folder.read<Conversation>("identity");
-  if (JSON.stringify({ ...stored, activeAt: 0 }) !== JSON.stringify({ ...identity, activeAt: 0 }))
-    await folder.write("identity", identity);
 }
 
 /**

@@ -4,9 +4,6 @@ import { readFile } from "node:fs/promises";
 import { uptime } from "node:os";
 import type { Cairn, Checkpoint } from "../../../client/index.js";
 
-/** The `Date` header has whole seconds, so clocks that are this close are taken to agree. */
-const SAME_CLOCK_MS = 1500;
-
 /** A moment on the clock that counts from the machine's start, and that nobody can set. */
 export interface Uptime {
   boot: string;
@@ -33,11 +30,11 @@ export async function wasSavedAfter(
   return checkpointAge < entryAge;
 }
 
+/** An older server does not tell its time, and is then taken to agree with this machine. */
 async function serverTime(cairn: Cairn): Promise<number> {
-  const date = await cairn.http.send({ method: "GET", path: "/v1/me" }, {}, async (answer) => {
+  const time = await cairn.http.send({ method: "GET", path: "/v1/me" }, {}, async (answer) => {
     for await (const _ of answer.body);
-    return answer.headers.get("date");
+    return answer.headers.get("x-server-time");
   });
-  const time = Date.parse(date ?? "") + 500;
-  return Math.abs(time - Date.now()) > SAME_CLOCK_MS ? time : Date.now();
+  return Number(time) || Date.now();
 }

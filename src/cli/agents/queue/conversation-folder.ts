@@ -44,10 +44,18 @@ export class ConversationFolder {
     return value ?? (name === "state" ? this.read<Value>("identity") : undefined);
   }
 
-  async write(name: StateFile, value: unknown): Promise<void> {
+  async write(name: StateFile, value: object | undefined): Promise<void> {
+    if (name === "state") await this.writeIdentity(value);
     const path = join(this.path, `${name}.json`);
     if (value === undefined) rmSync(path, { force: true });
     else await replaceFile(path, JSON.stringify(value));
+  }
+
+  /** Stores the fields of `state` that rarely change, if they have changed. */
+  async writeIdentity(state: object | undefined): Promise<void> {
+    const identity = state && { ...state, status: undefined, last: undefined };
+    const textOf = (value: object | undefined): string => JSON.stringify({ ...value, activeAt: 0 });
+    if (textOf(await this.read("identity")) !== textOf(identity)) await this.write("identity", identity);
   }
 
   remove(): void {

@@ -7,6 +7,7 @@ import { basename, join } from "node:path";
 import { namesIn } from "../../base/disk.js";
 import { hasCode, undefinedOn } from "../../base/errors.js";
 import { isRecord } from "../../base/files.js";
+import { plural } from "../../base/text.js";
 
 /** What the loss of each kind of file means to the user. */
 const LOSSES = {
@@ -53,13 +54,13 @@ export class DamagedFiles {
     return namesIn(this.folder).flatMap((name) => (kindOf(name) === kind ? name.split(".").slice(2).join(".") : []));
   }
 
-  /** What each damaged file lost. With `onlyNew`, each is told once. */
+  /** What was lost, in one line for each kind of file. With `onlyNew`, each file is told of once. */
   report({ onlyNew = false } = {}): string[] {
-    return namesIn(this.folder).flatMap((name) => {
-      if (onlyNew && !name.startsWith(UNREPORTED)) return [];
-      const path = join(this.folder, name.replace(UNREPORTED, ""));
-      moveIfPresent(join(this.folder, name), path);
-      return `${LOSSES[kindOf(name)]}. The file is set aside as ${path}.`;
+    const names = namesIn(this.folder).filter((name) => !onlyNew || name.startsWith(UNREPORTED));
+    for (const name of names) moveIfPresent(join(this.folder, name), join(this.folder, name.replace(UNREPORTED, "")));
+    return [...new Set(names.map(kindOf))].map((kind) => {
+      const count = names.filter((name) => kindOf(name) === kind).length;
+      return `${LOSSES[kind]} (${plural(count, "file")} set aside in ${this.folder}).`;
     });
   }
 

@@ -145,6 +145,10 @@ export class Queue {
     this.remove(entry);
   }
 
+  hasDamagedEntry(conversation: string): boolean {
+    return this.damaged.namesOf("entry").some((id) => id.endsWith(shortHash(conversation)));
+  }
+
   /**
    * Removes the folders of conversations that have been idle for a week, and have nothing queued or refused. One whose
    * transcript was written after its last hook stays, so that `cairn flush` still saves that.

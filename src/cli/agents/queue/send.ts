@@ -71,6 +71,10 @@ export function describeSetAside({ entry, cause, message }: SendReport["setAside
   return `${what}, which is set aside: ${message.replace(/\.$/, "")}.`;
 }
 
+export function describeRefused(entry: Entry): string {
+  return describeSetAside({ entry, cause: "refused", message: entry.refusal?.message ?? "" });
+}
+
 /** Sends what is queued for one session, and throws if any of it stays in the queue. */
 export async function sendQueuedFor(
   cairn: Cairn,
