@@ -33,7 +33,10 @@ export interface Runtime {
 }
 
 /** As in wrangler.toml. */
-const COMPATIBILITY = { compatibilityDate: "2026-04-26", compatibilityFlags: ["nodejs_compat"] };
+const COMPATIBILITY = {
+  compatibilityDate: "2026-04-26",
+  compatibilityFlags: ["nodejs_compat", "enable_request_signal"],
+};
 
 /** Higher than in wrangler.toml, since here no network slows down agents that share a token. */
 const LOCAL_RATE_LIMIT = 50_000;
