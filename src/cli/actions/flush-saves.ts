@@ -11,6 +11,7 @@ import { LocalStore } from "../workspace/local/store.js";
 import { ActionContext } from "./context.js";
 import { isVisible, OTHER_TOKEN } from "./flush-conversations.js";
 import { type Flush, withRules } from "./flush-report.js";
+import { gatherSecrets } from "./redaction.js";
 import { saveCheckpoint } from "./save.js";
 
 /** Saves again each folder or file that has changed, or that the server cannot give back, unless a hook saves it. */
@@ -37,9 +38,15 @@ export async function flushSaves(flush: Flush): Promise<void> {
 async function flushSave(flush: Flush, saved: SaveRecord): Promise<string | undefined> {
   const { context, cairn, options, report } = flush;
   const { session, volumes, files } = saved;
+  const part = files.map(({ name, path }): [string, string] => [name, path]);
   const captures: Capture[] = [];
   try {
-    for (const { rules, ...volume } of volumes) captures.push(await captureWorkspace(volume, scanRulesOf(rules ?? {})));
+    const secrets = gatherSecrets(
+      volumes.map(({ folder }) => folder),
+      part,
+    );
+    for (const { rules, ...volume } of volumes)
+      captures.push(await captureWorkspace(volume, { ...scanRulesOf(rules ?? {}), secrets }));
     for (const capture of captures) await report.addCapture(capture);
   } catch (error) {
     return failureOf(error).message;
@@ -80,7 +87,7 @@ async function flushSave(flush: Flush, saved: SaveRecord): Promise<string | unde
   const result = await saveCheckpoint(new ActionContext({ ...context.selection, session }, context.reporter), {
     ...saved.options,
     workspace: volumes,
-    part: files.map(({ name, path }) => [name, path]),
+    part,
     metadata: { trigger: "flush" },
     parent,
     replace: onSideBranch && parent === undefined,
