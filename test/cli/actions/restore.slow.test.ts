@@ -147,16 +147,15 @@ describe("undo", () => {
   it("takes back neither another project's restore nor its later saves", async () => {
     const { cairn, folder, save, ok, run } = await setUp();
     const [a, b] = [folder("a"), folder("b")];
-    const first = await save(write(a, { "src/a": "1" }));
+    await save(write(a, { "src/a": "1" }));
     await save(write(a, { "src/a": "2" }));
     await save(write(b, { b: "1" }));
-    await ok(["restore", first.id], { cwd: a });
+    await ok(["prev"], { cwd: join(a, "src") });
+    expect([read(a, "src/a"), read(b, "b")]).toEqual(["1", "1"]);
     expect(await run(["undo"], { cwd: b })).toMatchObject(failure(3, "nothing to undo"));
     const latest = await save(write(b, { b: "2" }));
     await ok(["undo"], { cwd: join(a, "src") });
     expect([read(a, "src/a"), read(b, "b"), await headOf(cairn)]).toEqual(["2", "2", latest.id]);
-    await ok(["prev"], { cwd: join(a, "src") });
-    expect([read(a, "src/a"), read(b, "b")]).toEqual(["1", "2"]);
   });
 
   it("takes back a resume's folder, transcript, companions and takeover, and redo does it again", async () => {
