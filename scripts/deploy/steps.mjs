@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { experimental_readRawConfig as readRawConfig } from "wrangler";
+import { planShorterWindow } from "../../src/cli/server/shorten-window.mjs";
 
 const NO_SUCH_BUCKET = /code: 10006/;
 const NO_SUCH_WORKER = /Worker ".*" not found/;
@@ -52,6 +53,8 @@ export function deploy({ wrangler, say, env, configFile, location, dryRun }) {
   }
 
   const present = JSON.parse(run(["secret", "list", "--format", "json"], { tolerate: NO_SUCH_WORKER }) ?? "[]");
+  // The Worker cannot see which database it is bound to. It needs the id to tell a copy from a rewound database.
+  config.vars = { ...config.vars, CAIRN_DATABASE_ID: database.database_id };
   const withConfig = ["--config", writeConfig(config, configFile)];
   // Unattended, because wrangler would otherwise ask, and succeed without migrating if the answer were no.
   say(run(["d1", "migrations", "apply", database.binding, "--remote", ...withConfig]));
@@ -67,10 +70,22 @@ export function deploy({ wrangler, say, env, configFile, location, dryRun }) {
     const entries = readFileSync(outputFile, "utf8").split("\n").filter(Boolean);
     const deployed = entries.map((line) => JSON.parse(line)).find((entry) => entry.type === "deploy");
     if (!deployed?.version_id) throw new DeployError("Wrangler stopped without deploying.");
+    const execute = (sql) =>
+      run(["d1", "execute", database.binding, "--remote", ...withConfig, "--json", "--command", sql]);
+    shortenWindow(config.vars?.CAIRN_RETENTION_DAYS, execute, say);
     return deployed.targets?.find((target) => target.startsWith("https://"));
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
+}
+
+/** This comes after the upload, because until then the previous version would lengthen the window again. */
+function shortenWindow(days, execute, say) {
+  const plan = planShorterWindow(days, Date.now());
+  const effect = plan && JSON.parse(execute(plan.measure))[0].results[0];
+  if (!effect) return;
+  for (const line of plan.describe(effect)) say(line);
+  execute(plan.apply.join("; "));
 }
 
 /** Wrangler migrates only a database whose id is in its config, and that id does not belong in the repository. */

@@ -19,6 +19,7 @@ export const ERROR_STATUS = {
   INTERNAL_SERVER_ERROR: 500,
   DATA_CORRUPT: 500,
   UNAVAILABLE: 503,
+  STORAGE_FULL: 507,
 } as const;
 
 export type ErrorCode = keyof typeof ERROR_STATUS;

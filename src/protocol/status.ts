@@ -47,6 +47,10 @@ export const Status = z
     verification: z.object({ written: RotaStatus, all: RotaStatus }),
     keys: z.array(KeyStatus),
     databaseBytes: Count,
+    /** True while new data is refused with `STORAGE_FULL`. */
+    databaseFull: z.boolean(),
+    /** The deployment's window in force, and what this Worker's CAIRN_RETENTION_DAYS asks for. */
+    window: z.object({ seconds: Count, settingSeconds: Count }),
     graceSeconds: Count,
   })
   .meta({ id: "Status" });

@@ -9,11 +9,15 @@ import { FIXTURES } from "./stored.js";
  * fixture is that release's `dist/worker.js`. It has none of the test Worker's controls, so `work` can use only the API
  * and the cron.
  */
-export async function withOldWorker<Result>(server: TestServer, work: () => Promise<Result>): Promise<Result> {
+export async function withOldWorker<Result>(
+  server: TestServer,
+  work: () => Promise<Result>,
+  settings = {},
+): Promise<Result> {
   const script = join(server.data, "old-worker.js");
   await writeFile(script, gunzipSync(await readFile(join(FIXTURES, "worker-0.1.0.js.gz"))));
   await server.runtime.miniflare.dispose();
-  await server.start({ script });
+  await server.start({ script, settings: { ...server.settings, ...settings } });
   try {
     return await work();
   } finally {

@@ -1,7 +1,7 @@
 import { noise } from "../harness/data.js";
 import { emptyStore, leftovers } from "../harness/leftovers.js";
 import { statusOf, verifyAll } from "../harness/operations.js";
-import { useServer } from "../harness/server.js";
+import { TestServer, useServer } from "../harness/server.js";
 import { withOldWorker } from "./old-worker.js";
 import { everything } from "./stored.js";
 
@@ -39,4 +39,18 @@ test("the first release's Worker does no harm on today's schema, and what it wri
   expect((await statusOf(server)).damage.logs).toBe(0);
   await emptyStore(server);
   expect(await leftovers(server)).toEqual({});
+});
+
+test("the first release's Worker cannot shorten the window, by a request or by its sweep", async () => {
+  const server = await new TestServer({ CAIRN_RETENTION_DAYS: "90" }).start();
+  onTestFinished(() => server.stop());
+  const owner = await server.newOwner();
+  await server.advance(-45 * 86_400);
+  const { id, expiresAt } = await owner.save({ session: "s", parts: { state: { text: "kept" } } });
+  const visit = async () => {
+    await owner.send("GET", "/v1/usage");
+    await server.cron();
+  };
+  await withOldWorker(server, visit, { CAIRN_RETENTION_DAYS: "30" });
+  expect(await owner.ok("GET", `/v1/checkpoints/${id}`)).toMatchObject({ expiresAt });
 });

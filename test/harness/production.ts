@@ -49,10 +49,17 @@ export function asInProduction(env, { around, refuse, putAt, now }) {
     },
   };
 
+  // R2 may cut a page short, down to nothing. With the setting TEST_SHORT_PAGES, a first page is empty and others have two.
+  const list = async (options) => {
+    if (!env.TEST_SHORT_PAGES) return env.BUCKET.list(options);
+    if (!options.cursor) return { objects: [], truncated: true, cursor: `after:${options.startAfter ?? ""}` };
+    const from = options.cursor.startsWith("after:") && { cursor: undefined, startAfter: options.cursor.slice(6) };
+    return env.BUCKET.list({ ...options, ...from, limit: Math.min(2, options.limit) });
+  };
   const BUCKET = {
     get: (key, options) => call({ store: "r2", op: "get", writes: false, key }, () => env.BUCKET.get(key, options)),
     head: (key) => call({ store: "r2", op: "head", writes: false, key }, () => env.BUCKET.head(key)),
-    list: (options) => call({ store: "r2", op: "list", writes: false }, () => env.BUCKET.list(options)),
+    list: (options) => call({ store: "r2", op: "list", writes: false }, () => list(options)),
     async put(key, value, options) {
       check(!(now() - putAt.get(key) < 1000), "two writes to one R2 key within a second");
       putAt.set(key, now());

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import { type Runtime, startRuntime } from "../../src/cli/server/runtime.js";
+import { planShorterWindow } from "../../src/cli/server/shorten-window.mjs";
 import { EMPTY_STORE, TEST_WORKER } from "./build.js";
 import { httpClient } from "./client.js";
 
@@ -33,7 +34,7 @@ export class TestServer {
   readonly admin = this.client(ADMIN_TOKEN);
   /** What workerd itself printed. */
   readonly output: string[] = [];
-  private readonly settings: Record<string, string>;
+  readonly settings: Record<string, string>;
 
   constructor(settings = {}) {
     this.settings = { CAIRN_ADMIN_TOKEN: ADMIN_TOKEN, CAIRN_GC_GRACE_SECONDS: "0", ...settings };
@@ -95,6 +96,15 @@ export class TestServer {
       if (!report.more) return sums;
     }
     throw new Error(`The sweep does not finish: ${JSON.stringify((await this.logLines()).slice(-3))}`);
+  }
+
+  /** Sets the window as a deploy does, and returns what the deploy would say. */
+  async deployWindow(days: number) {
+    await this.configure({ CAIRN_RETENTION_DAYS: String(days) });
+    const plan = planShorterWindow(days, await this.advance(0));
+    const [effect] = await this.sql(plan.measure);
+    for (const statement of effect ? plan.apply : []) await this.sql(statement);
+    return effect ? plan.describe(effect) : [];
   }
 
   /** Fires the cron trigger once. */

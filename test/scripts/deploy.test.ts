@@ -7,7 +7,15 @@ import { useServer } from "../harness/server.js";
 
 // No Cloudflare account is within a test's reach. This one answers in the forms that wrangler's source prints.
 function newAccount() {
-  const account = { databases: [], buckets: [], secrets: undefined, migrated: false, calls: [], failAt: -1 };
+  const account = {
+    databases: [],
+    buckets: [],
+    secrets: undefined,
+    migrated: false,
+    window: [],
+    calls: [],
+    failAt: -1,
+  };
   const said = (value = "") => ({ ok: true, stdout: JSON.stringify(value), stderr: "" });
   const failed = (stderr) => ({ ok: false, stdout: "", stderr });
   const wrangler = (args, { env }) => {
@@ -28,6 +36,8 @@ function newAccount() {
       account.migrated = true;
       return said();
     }
+    if (is("d1 execute DB --remote"))
+      return said([{ results: args.at(-1).startsWith("SELECT") ? account.window : [] }]);
     expect([args[0], account.migrated, account.buckets]).toEqual(["deploy", true, ["cairn"]]);
     account.secrets = { ...account.secrets, ...read("--secrets-file") };
     const output = { type: "deploy", version_id: "v", targets: [ADDRESS, "schedule: * * * * *"] };
@@ -51,7 +61,24 @@ test("an empty account gets a database, a bucket, its migrations and an admin to
   expect(account.calls).toContainEqual(["d1", "create", "cairn", "--location", "weur"]);
   expect(account.secrets).toEqual({ CAIRN_ADMIN_TOKEN: expect.stringMatching(/[0-9a-f]{48}$/) });
   expect(account.lines.join("\n")).toContain(account.secrets.CAIRN_ADMIN_TOKEN);
-  expect(existsSync(account.calls.at(-1).at(-1)), "the file of secrets is removed").toBe(false);
+  expect(
+    existsSync(account.calls.find(([command]) => command === "deploy").at(-1)),
+    "the file of secrets is removed",
+  ).toBe(false);
+});
+
+test("a deploy has no preview URLs, and shortens a longer window only after the upload, saying what expires", () => {
+  const account = newAccount();
+  account.run();
+  expect(JSON.parse(readFileSync(configFile, "utf8"))).toMatchObject({
+    preview_urls: false,
+    vars: { CAIRN_DATABASE_ID: UUID },
+  });
+  expect(account.calls.join()).not.toContain("UPDATE store");
+  account.window = [{ seconds: 90 * 86_400, chosen: 1, checkpoints: 12 }];
+  account.run();
+  expect(account.lines.at(-1)).toContain("from 90 to 30 days. That expires 12 checkpoints");
+  expect(account.calls.at(-1).at(-1)).toContain("UPDATE store SET retention_seconds = 2592000");
 });
 
 test("in CI no admin token is made, since it would be printed to the log", () => {

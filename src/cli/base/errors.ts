@@ -34,6 +34,7 @@ const EXIT_OF = {
   STALE: EXIT.conflict,
   PINNED: EXIT.conflict,
   QUOTA_EXCEEDED: EXIT.limit,
+  STORAGE_FULL: EXIT.limit,
   TOO_LARGE: EXIT.limit,
   RATE_LIMITED: EXIT.unavailable,
   INTERNAL_SERVER_ERROR: EXIT.unavailable,

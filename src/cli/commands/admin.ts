@@ -53,6 +53,11 @@ function defineStatus(command: Command): void {
   addExamples(command, ["cairn admin status --json"]);
 }
 
+function describeWindow({ seconds, settingSeconds }: Status["window"]): string {
+  const differs = seconds === settingSeconds ? "" : `, though the setting is ${formatDuration(settingSeconds)}`;
+  return formatDuration(seconds) + differs;
+}
+
 function describeStatus(status: Status): string[] {
   const { lastSweep, oldestOverdue, garbage, damage } = status;
   const { all } = status.verification;
@@ -70,7 +75,8 @@ function describeStatus(status: Status): string[] {
       "garbage gone at": garbage.goneAt && formatTime(garbage.goneAt),
       damage: damage.logs > 0 ? `${plural(damage.logs, "log")}, of ${damage.owners.join(", ")}` : "none found",
       verified: `${Math.round(all.progress * 100)}% of this round; the last ended ${all.lastEndedAt ? formatTime(all.lastEndedAt) : "never"}`,
-      database: formatBytes(status.databaseBytes),
+      database: `${formatBytes(status.databaseBytes)}${status.databaseFull ? ", which is full: saves are refused" : ""}`,
+      window: describeWindow(status.window),
       "grace period": formatDuration(status.graceSeconds),
     }),
     ...(keys.length > 0 ? ["", ...table([["KEY", "STATE", "PACKS", "TAILS", "RETIRABLE"], ...keys])] : []),

@@ -1,5 +1,5 @@
-import { readFile } from "node:fs/promises";
-import { extname, join } from "node:path";
+import { mkdir, readFile, realpath } from "node:fs/promises";
+import { extname, join, relative } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { Miniflare, Response } from "miniflare";
@@ -59,6 +59,18 @@ async function serveAsset(folder: string, url: string): Promise<Response> {
   });
 }
 
+/**
+ * Names a local database by where it lies, as seen from its bucket. A data folder keeps that name when it is moved or
+ * copied whole, but a second database that is linked to the same bucket has another.
+ */
+async function databaseId(data: string): Promise<string> {
+  const locate = async (name: string): Promise<string> => {
+    await mkdir(join(data, name), { recursive: true });
+    return realpath(join(data, name));
+  };
+  return relative(await locate("r2"), await locate("d1")).replaceAll("\\", "/");
+}
+
 /** Runs the real Worker on workerd, with D1 and R2 kept under the data folder, and migrated. */
 export async function startRuntime({
   root,
@@ -80,7 +92,7 @@ export async function startRuntime({
     inspectorPort,
     // Otherwise miniflare asks Cloudflare where this machine is.
     cf: false,
-    bindings: settings,
+    bindings: { CAIRN_DATABASE_ID: await databaseId(data), ...settings },
     d1Databases: { DB: "cairn" },
     r2Buckets: { BUCKET: "cairn" },
     ratelimits: { RATE_LIMIT: { simple: { limit: rateLimit, period: 10 } } },

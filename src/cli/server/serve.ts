@@ -3,6 +3,7 @@ import { Cairn } from "../../client/index.js";
 import { CliError, hasCode } from "../base/errors.js";
 import { lockDataFolder, readOrCreateAdminToken } from "./data-folder.js";
 import type { Runtime, RuntimeOptions } from "./runtime.js";
+import { type Effect, planShorterWindow } from "./shorten-window.mjs";
 
 export interface ServeOptions {
   port: number;
@@ -23,7 +24,13 @@ export interface Started {
   timeline?: string;
 }
 
-const SETTINGS = ["CAIRN_RETENTION_DAYS", "CAIRN_GC_GRACE_SECONDS", "CAIRN_ENCRYPTION_KEYS", "CAIRN_SWEEP_QUERIES"];
+const SETTINGS = [
+  "CAIRN_RETENTION_DAYS",
+  "CAIRN_GC_GRACE_SECONDS",
+  "CAIRN_ENCRYPTION_KEYS",
+  "CAIRN_SWEEP_QUERIES",
+  "CAIRN_DATABASE_BYTES",
+];
 /**
  * The grace period before garbage is deleted. A local database has no Time Travel, so it only has to outlast a read.
  */
@@ -39,6 +46,8 @@ export async function serve({ port, host, onStarted, onLog, ...options }: ServeO
   const adminToken = process.env.CAIRN_ADMIN_TOKEN?.trim() || (await readOrCreateAdminToken(data));
   const settings = {
     CAIRN_GC_GRACE_SECONDS: LOCAL_GRACE_SECONDS,
+    // Only the disk limits a local database.
+    CAIRN_DATABASE_BYTES: String(Number.MAX_SAFE_INTEGER),
     ...Object.fromEntries(given),
     CAIRN_ADMIN_TOKEN: adminToken,
   };
@@ -51,6 +60,7 @@ export async function serve({ port, host, onStarted, onLog, ...options }: ServeO
   const runtime = await start({ root, script: join(root, "dist", "worker.js"), host, port, data, settings, log });
   try {
     await requireHealthy(runtime.url);
+    await shortenWindow(runtime, onLog);
     onStarted({ url: runtime.url, data, ...(await signIn(runtime.url, adminToken)) });
     setTimeout(() => {
       quiet = false;
@@ -77,6 +87,17 @@ async function start(options: RuntimeOptions): Promise<Runtime> {
     if (!hasCode(error, "ERR_ADDRESS_IN_USE") && !/address already in use/i.test(String(error))) throw error;
     throw new CliError("FAILED", `Port ${options.port} of ${options.host} is in use`, "Give another --port.", error);
   }
+}
+
+/** Without CAIRN_RETENTION_DAYS the window is never shortened, so a start that forgets the variable deletes nothing. */
+async function shortenWindow({ miniflare }: Runtime, say: (line: string) => void): Promise<void> {
+  const plan = planShorterWindow(process.env.CAIRN_RETENTION_DAYS, Date.now());
+  if (!plan) return;
+  const db = await miniflare.getD1Database("DB");
+  const effect: Effect | null = await db.prepare(plan.measure).first();
+  if (!effect) return;
+  for (const line of plan.describe(effect)) say(line);
+  await db.batch(plan.apply.map((statement) => db.prepare(statement)));
 }
 
 async function requireHealthy(url: string): Promise<void> {

@@ -28,7 +28,7 @@ export class Backoff {
    * `repeatable` is retried only after a 429 or a 503.
    */
   async after(error: unknown, repeatable = true): Promise<void> {
-    if (!isTransient(error) || !(this.failures < this.retries)) throw error;
+    if (!isTransient(error) || error.code === "STORAGE_FULL" || !(this.failures < this.retries)) throw error;
     if (!repeatable && error.status !== 429 && error.status !== 503) throw error;
     const asked = error.retryAfterSeconds ?? 0;
     if (asked > LONGEST_RETRY_AFTER_SECONDS) throw error;

@@ -13,6 +13,7 @@ import { type Context, logFailure, withMemory } from "../platform/context.js";
 import { randomId } from "../platform/ids.js";
 import { jsonList } from "../platform/json-rows.js";
 import type { Reservation } from "../platform/memory.js";
+import { requireRoom } from "../platform/room.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { PACK_WRITER_BYTES } from "../storage/pack-writer.js";
 import { sizeOf } from "../storage/recipes.js";
@@ -133,6 +134,7 @@ export class ImportRun {
     const names = { session: this.nameOf(start), parentSession: query.parentSession };
     const { found } = openSession(context, access, names, await context.db.read(sessionQueries(access.owner, names)));
     const mode = found ? "match" : "build";
+    requireRoom(context);
     if (!found) requireQuota(access, { checkpoints: start.manifest.checkpoints, storedBytes: 0 });
     if (row && stored?.mode === mode && (!found || (stored.sessions[0] ?? found).id === found.id))
       return { id: row.id, context, access, query, position: row.position, progress: stored };

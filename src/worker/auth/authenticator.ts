@@ -1,6 +1,6 @@
 import { ApiError } from "../../protocol/errors.js";
 import type { Scope } from "../../protocol/tokens.js";
-import { syncDeploymentWindow } from "../model/deployment-window.js";
+import { syncDeploymentWindow, windowIsBehind } from "../model/deployment-window.js";
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
 import type { Queries, Rows } from "../platform/database.js";
@@ -47,9 +47,9 @@ export class Authenticator {
   /** Runs queries that name `owner`, and checks the token anew in the same batch. */
   async read<Named extends Queries>(queries: Named): Promise<{ access: Access; rows: Rows<Named> }> {
     const { context } = this;
-    const bearer = sql<TokenRow & Account & { window_seconds: number }>`
+    const bearer = sql<TokenRow & Account & { window_is_behind: number }>`
       SELECT ${TOKEN_COLUMNS}, o.name AS owner_name, o.checkpoints, o.stored_bytes, o.quota_bytes, o.quota_checkpoints,
-        (SELECT retention_seconds FROM store) AS window_seconds
+        ${windowIsBehind(context)} AS window_is_behind
       FROM tokens t CROSS JOIN owners o ON o.id = t.owner
       WHERE t.hash = ${this.hash} AND +t.owner = ${this.owner} AND o.deleted_at IS NULL
         AND (t.expires_at IS NULL OR t.expires_at > ${context.now()})`;
@@ -65,7 +65,7 @@ export class Authenticator {
     };
     const access = this.withScopes(this.found);
     // Which checkpoints are live depends on the window, so the queries are run again if this changes it.
-    const changed = row.window_seconds !== context.settings.retentionSeconds && (await syncDeploymentWindow(context));
+    const changed = row.window_is_behind && (await syncDeploymentWindow(context));
     return { access, rows: changed ? await context.db.read(queries) : results };
   }
 

@@ -13,6 +13,7 @@ import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
 import { jsonList, jsonRowsInGroups } from "../platform/json-rows.js";
 import { DAY } from "../platform/platform.js";
+import { requireRoom } from "../platform/room.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { logsAfterWrite, packAndFlattenLater } from "../storage/after-write.js";
 import { labelledLogs, logTargetFor } from "../storage/log-targets.js";
@@ -67,6 +68,7 @@ export function attach(
         logs: labelledLogs(owner, sql`SELECT ${idByName} || ''`),
       });
       const session = openSession(context, access, names, rows);
+      requireRoom(context);
       const id = sql`${session.id}`;
       // If the key's checkpoint has expired, it is removed with its attachments, and these wait for a new one.
       const expired = rows.keyed.filter((keyed) => !keyed.live);

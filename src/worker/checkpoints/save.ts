@@ -11,6 +11,7 @@ import { parseStoredParts } from "../model/stored-parts.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { randomText } from "../platform/ids.js";
+import { requireRoom } from "../platform/room.js";
 import { sql } from "../platform/sql.js";
 import { logsAfterWrite, packAndFlattenLater } from "../storage/after-write.js";
 import { withPackWriter } from "../storage/pack-writer.js";
@@ -69,6 +70,7 @@ export function saveCheckpoint(
       if (idempotency && rows.idempotency[0])
         return replay(context, access, idempotency, session.id, rows.idempotency[0]);
       requireConditions(save, session, rows);
+      requireRoom(context);
       requireQuota(access, { checkpoints: 1, storedBytes: 0 });
 
       const plan = await planParts(context, access, save, session, rows);

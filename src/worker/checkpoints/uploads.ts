@@ -8,6 +8,7 @@ import { type Context, withMemory } from "../platform/context.js";
 import { randomText } from "../platform/ids.js";
 import { jsonList } from "../platform/json-rows.js";
 import { DAY, isoTime } from "../platform/platform.js";
+import { requireRoom } from "../platform/room.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { PACK_WRITER_BYTES, withPackWriter } from "../storage/pack-writer.js";
 import { markDead, type RevisionRef } from "../storage/revisions.js";
@@ -29,6 +30,7 @@ export async function createUpload(
 ): Promise<Upload> {
   const access = await authenticator.access();
   const { owner } = access;
+  requireRoom(context);
   requireQuota(access, { checkpoints: 0, storedBytes: 1 });
   const id = `up_${randomText(context, 20)}`;
   return withMemory(context, Math.min(PACK_WRITER_BYTES, 2 * expectedSize), (reservation) =>

@@ -3,6 +3,7 @@ import { publicOwnerId } from "../owners/owners.js";
 import type { Context } from "../platform/context.js";
 import { ID_LIMIT } from "../platform/ids.js";
 import { isoTime, SECOND } from "../platform/platform.js";
+import { isFull } from "../platform/room.js";
 import { sql } from "../platform/sql.js";
 import type { Round, Rounds } from "../storage/rotas.js";
 
@@ -23,8 +24,8 @@ export async function getStatus(context: Context): Promise<Status> {
   const { graceSeconds } = context.settings;
   const grace = graceSeconds * SECOND;
   const { store, pending, waiting, keyTotals, damaged } = await context.db.read({
-    store: sql<{ last_sweep: string | null; tails_deleted_at: string; rotas: string }>`
-      SELECT last_sweep, tails_deleted_at, rotas FROM store`,
+    store: sql<{ last_sweep: string | null; tails_deleted_at: string; rotas: string; retention_seconds: number }>`
+      SELECT last_sweep, tails_deleted_at, rotas, retention_seconds FROM store`,
     pending: sql<Status["pendingDeletions"]>`SELECT
       (SELECT count(*) FROM owners WHERE deleted_at IS NOT NULL) AS owners,
       (SELECT count(*) FROM sessions WHERE state = 'deleted') AS sessions,
@@ -70,6 +71,8 @@ export async function getStatus(context: Context): Promise<Status> {
     verification: { written: rotaStatus(rounds.written), all: rotaStatus(rounds.all) },
     keys: [...keyIds].map((id) => keyStatus(context, id, keyTotals, tailsDeletedAt.get(id))),
     databaseBytes: context.db.bytes,
+    databaseFull: isFull(context),
+    window: { seconds: store[0]?.retention_seconds ?? 0, settingSeconds: context.settings.retentionSeconds },
     graceSeconds,
   };
 }

@@ -21,8 +21,20 @@ export class DatabaseFault extends ApiError {
   }
 }
 
+/** The database has no room for more. */
+export class StorageFull extends ApiError {
+  constructor(cause?: unknown) {
+    const hint = "Delete checkpoints or sessions, or shorten their retention. The room is free once the sweep has run.";
+    super("STORAGE_FULL", "The server's database is full", { hint }, cause);
+  }
+}
+
 const OVERLOADED = /overloaded|exceeded (timeout|its)/;
-const FULL = /free tier daily|maximum DB size|SQLITE_FULL/;
+const DAILY_LIMIT = /free tier daily/;
+const FULL = /maximum (DB size|account storage)|SQLITE_FULL|database or disk is full/i;
+/** The invocation has made all the calls that it may, or a result is too large. The same call would fail again. */
+const TOO_MUCH =
+  /too many (API requests|subrequests|queries)|(result|response).*(too (large|big)|exceed)|exceed.*(result|response)/i;
 /**
  * Errors that mean a mistake in a statement, which no retry can cure. Cloudflare gives no complete list of the faults
  * that pass, so every other error is taken for one.
@@ -101,10 +113,26 @@ export class Database {
         this.failedGuards.add(failedGuard);
         throw new WriteConflict(error);
       }
-      if (OVERLOADED.test(message)) throw new ApiError("UNAVAILABLE", "The database is overloaded", {}, error);
-      if (FULL.test(message))
-        throw new ApiError("UNAVAILABLE", "The database has reached a limit of its plan", {}, error);
-      throw MISTAKE.test(message) ? error : new DatabaseFault(error);
+      throw classify(error);
     }
   }
+}
+
+/** Only a `DatabaseFault` is tried again. */
+function classify(error: unknown): unknown {
+  const message = String(error);
+  if (FULL.test(message)) return new StorageFull(error);
+  if (DAILY_LIMIT.test(message))
+    return new ApiError("UNAVAILABLE", "The database has reached a limit of its plan", {}, error);
+  if (TOO_MUCH.test(message)) {
+    const hint = "Ask for less at once. On the Free plan, the operator must set CAIRN_SWEEP_QUERIES to 50.";
+    return new ApiError(
+      "INTERNAL_SERVER_ERROR",
+      "The request needs more of the database than D1 allows",
+      { hint },
+      error,
+    );
+  }
+  if (OVERLOADED.test(message)) return new ApiError("UNAVAILABLE", "The database is overloaded", {}, error);
+  return MISTAKE.test(message) ? error : new DatabaseFault(error);
 }

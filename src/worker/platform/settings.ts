@@ -11,6 +11,7 @@ export interface Env {
   CAIRN_GC_GRACE_SECONDS?: string | number;
   CAIRN_ENCRYPTION_KEYS?: string;
   CAIRN_SWEEP_QUERIES?: string | number;
+  CAIRN_DATABASE_BYTES?: string | number;
 }
 
 export interface Settings {
@@ -22,10 +23,15 @@ export interface Settings {
   /** The id of the key that new blocks are encrypted with, or "" for none. */
   writeKey: string;
   sweepQueries: number;
+  /** The size at which D1 refuses to grow. */
+  databaseBytes: number;
 }
 
 /** D1's Time Travel reaches back 30 days, and a database rewound that far must still find its packs. */
 const DEFAULT_GRACE_SECONDS = 31 * 86_400;
+/** What D1 allows on the Paid plan: queries in one invocation, and the size of a database. */
+const D1_QUERIES = 1000;
+const D1_BYTES = 10e9;
 
 /**
  * Throws if a setting is wrong, which stops the service. Falling back to a default could expire data or store it
@@ -46,7 +52,11 @@ export function readSettings(env: Env): Settings {
     ),
     keys,
     writeKey: keys.keys().next().value ?? "",
-    sweepQueries: readNumber("CAIRN_SWEEP_QUERIES", env.CAIRN_SWEEP_QUERIES, 1000, 50, 10_000),
+    sweepQueries: Math.min(
+      D1_QUERIES,
+      readNumber("CAIRN_SWEEP_QUERIES", env.CAIRN_SWEEP_QUERIES, D1_QUERIES, 50, 10_000),
+    ),
+    databaseBytes: readNumber("CAIRN_DATABASE_BYTES", env.CAIRN_DATABASE_BYTES, D1_BYTES, 1, Number.MAX_SAFE_INTEGER),
   };
 }
 

@@ -66,7 +66,7 @@ export const archiveRoutes: Route[] = [
       200: { description: "The session already has all that the archive holds", schema: Import },
       202: { description: "Work is left, and nothing is visible yet", schema: Import },
     },
-    errors: ["NOT_FOUND", "CONFLICT", "QUOTA_EXCEEDED", "DATA_CORRUPT"],
+    errors: ["NOT_FOUND", "CONFLICT", "QUOTA_EXCEEDED", "STORAGE_FULL", "DATA_CORRUPT"],
     async handle({ context, authenticator, request, query, stream }) {
       const body = await readImportBody(request, stream);
       const result = await ("uploads" in body

@@ -18,6 +18,7 @@ import { parseSaveForm, SaveForm } from "./save-form.js";
 const SAVE_ERRORS: ErrorCode[] = [
   "NOT_FOUND",
   "QUOTA_EXCEEDED",
+  "STORAGE_FULL",
   "CONFLICT",
   "OFFSET_MISMATCH",
   "BASE_GONE",
@@ -85,7 +86,7 @@ export const saveRoutes: Route[] = [
     auth: ["write"],
     body: "stream",
     responses: { 201: { description: "The upload", schema: Upload } },
-    errors: ["QUOTA_EXCEEDED"],
+    errors: ["QUOTA_EXCEEDED", "STORAGE_FULL"],
     async handle({ context, authenticator, request, stream }) {
       if (/^\s*multipart\/form-data/i.test(request.headers.get("content-type") ?? "")) {
         throw new ApiError("BAD_REQUEST", "An upload is the raw body, not a multipart form", {

@@ -50,6 +50,7 @@ export const sessionRoutes: Route[] = [
         schema: z.union([Session, PolicyPreview]),
       },
     },
+    errors: ["STORAGE_FULL"],
     handle: ({ context, access, params, body, query }) =>
       putSession(context, access, params.session, body, query.dryRun),
   }),
@@ -99,7 +100,7 @@ export const sessionRoutes: Route[] = [
     params,
     body: { schema: AttachRequest, contentAt: contentUnder("attachments") },
     responses: { 200: { description: "The attachments that were named, as they now stand", schema: Attachments } },
-    errors: ["QUOTA_EXCEEDED"],
+    errors: ["QUOTA_EXCEEDED", "STORAGE_FULL"],
     handle: ({ context, authenticator, params, body, contents }) =>
       attach(context, authenticator, params.session, body, contents),
   }),

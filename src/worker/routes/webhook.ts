@@ -44,7 +44,7 @@ export const webhookRoutes: Route[] = [
         path.length === 1 && path[0] === "sessionHistory" && isString ? { name: "history", form: "text" } : undefined,
     },
     responses: { 200: { description: "The checkpoint's id, and how many volumes it has", schema: WebhookResponse } },
-    errors: ["NOT_FOUND", "CONFLICT", "QUOTA_EXCEEDED"],
+    errors: ["NOT_FOUND", "CONFLICT", "QUOTA_EXCEEDED", "STORAGE_FULL"],
     async handle({ context, authenticator, body, contents }): Promise<WebhookResponse> {
       const save = parse(body, contents.get("history"));
       return {

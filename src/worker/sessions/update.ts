@@ -10,6 +10,7 @@ import { setVars } from "../model/vars.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
+import { requireRoom } from "../platform/room.js";
 import { join, type Sql, sql } from "../platform/sql.js";
 import { previewPolicy, removeExpiredNow } from "../retention/expire.js";
 import { presentSession, type SessionRow, sessionRow } from "./read.js";
@@ -45,6 +46,7 @@ export function putSession(
           sql`SELECT ${id} AS id`,
           policyWith({ session: sql`${maxAgeSeconds}`, maxCount: sql`${maxCount}` }),
         );
+      if (!found || update.metadata || update.vars) requireRoom(context);
       if (windowChange > 0) await removeExpiredNow(context, { owner: access.owner, session: id });
 
       const now = context.now();

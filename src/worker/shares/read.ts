@@ -5,7 +5,7 @@ import { bearerOf } from "../auth/credentials.js";
 import type { Content } from "../checkpoints/content.js";
 import { presentCheckpoint } from "../checkpoints/present.js";
 import { CHECKPOINT_COLUMNS, type CheckpointRow } from "../model/checkpoints.js";
-import { syncDeploymentWindow } from "../model/deployment-window.js";
+import { syncDeploymentWindow, windowIsBehind } from "../model/deployment-window.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
 import { parseStoredParts } from "../model/stored-parts.js";
 import { sha256 } from "../platform/bytes.js";
@@ -20,7 +20,7 @@ interface SharedRow extends CheckpointRow {
   /** The session limits of the token that made the share, as JSON. */
   limits: string;
   shared_until: number;
-  window_seconds: number;
+  window_is_behind: number;
 }
 
 /**
@@ -32,12 +32,12 @@ async function openShare(context: Context, request: Request): Promise<SharedRow>
   const now = context.now();
   const query = sql<SharedRow>`
     SELECT ${CHECKPOINT_COLUMNS}, h.owner, t.limits, h.expires_at AS shared_until,
-      (SELECT retention_seconds FROM store) AS window_seconds
+      ${windowIsBehind(context)} AS window_is_behind
     FROM shares h CROSS JOIN tokens t ON t.id = h.token
     CROSS JOIN checkpoints c ON c.id = h.checkpoint AND +c.owner = h.owner ${WITH_POLICY}
     WHERE h.hash = ${sha256(secret)} AND h.expires_at > ${now} AND o.deleted_at IS NULL AND ${isLive(now)}`;
   let row = isSecret(secret) ? await context.db.first(query) : undefined;
-  if (row && row.window_seconds !== context.settings.retentionSeconds && (await syncDeploymentWindow(context))) {
+  if (row?.window_is_behind && (await syncDeploymentWindow(context))) {
     row = await context.db.first(query);
   }
   if (row && tokenCovers({ limits: JSON.parse(row.limits) }, row.lineage)) return row;

@@ -61,8 +61,21 @@ export function deleteObjects(context: Context, keys: string[]): Promise<void> {
   return callWithRetries(context, 0, (bucket) => bucket.delete(keys));
 }
 
-export function listObjects(context: Context, prefix: string, startAfter: string | undefined): Promise<R2Objects> {
-  return callWithRetries(context, 0, (bucket) =>
-    bucket.list({ prefix, limit: OBJECTS_PER_CALL, ...(startAfter && { startAfter }) }),
-  );
+/**
+ * The first objects under a prefix that come after a key, up to `OBJECTS_PER_CALL`. If `truncated`, more follow the last
+ * of them. R2 may give a page that is short or empty although more follow, so this follows its cursor.
+ */
+export async function listObjects(
+  context: Context,
+  prefix: string,
+  startAfter: string,
+): Promise<{ objects: R2Object[]; truncated: boolean }> {
+  const objects: R2Object[] = [];
+  for (let from: R2ListOptions = startAfter ? { startAfter } : {}; ; ) {
+    const options = { prefix, limit: OBJECTS_PER_CALL - objects.length, ...from };
+    const page = await callWithRetries(context, 0, (bucket) => bucket.list(options));
+    objects.push(...page.objects);
+    if (!page.truncated || objects.length === OBJECTS_PER_CALL) return { objects, truncated: page.truncated };
+    from = { cursor: page.cursor };
+  }
 }

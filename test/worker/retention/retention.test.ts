@@ -7,7 +7,8 @@ const DAY = 86_400;
 const server = useServer();
 let owner = server.client();
 beforeEach(async () => {
-  await server.configure({ CAIRN_RETENTION_DAYS: "", CAIRN_GC_GRACE_SECONDS: "0", CAIRN_SWEEP_QUERIES: "" });
+  await server.configure({ CAIRN_GC_GRACE_SECONDS: "0", CAIRN_SWEEP_QUERIES: "" });
+  await server.deployWindow(30);
   await emptyStore(server);
   owner = await server.newOwner();
 });
@@ -115,7 +116,7 @@ test.for([
   ["session", (days) => setSession({ maxAgeSeconds: days * DAY })],
   ["owner", (days) => setOwner({ maxAgeSeconds: days * DAY })],
   ["ceiling", (days) => setOwner({ ceilingSeconds: days * DAY })],
-  ["deployment", (days) => server.configure({ CAIRN_RETENTION_DAYS: String(days) })],
+  ["deployment", (days) => server.deployWindow(days)],
 ])("a changed %s policy applies to what is live, and a longer one revives nothing", async ([, setDays]) => {
   await owner.save({ session: "s", name: "old" });
   await server.advance(5 * DAY);
@@ -130,6 +131,34 @@ test.for([
   await setDays(9);
   await server.cron();
   expect(await stored()).toBe("");
+});
+
+test("a Worker with a shorter setting leaves the window, and a deploy that shortens it counts what expires", async () => {
+  await server.deployWindow(90);
+  await owner.save({ session: "s", name: "old" });
+  await owner.save({ session: "s", name: "pinned", pinned: true });
+  await owner.save({ session: "s", name: "ttl", ttlSeconds: 80 * DAY });
+  await owner.ok("PUT", "/v1/sessions/own", { retention: { maxAgeSeconds: 80 * DAY } });
+  await owner.save({ session: "own", name: "own" });
+  await server.advance(45 * DAY);
+  const { id } = await owner.save({ session: "s", name: "new" });
+  const { secret } = await owner.ok("POST", "/v1/shares", { checkpoint: id });
+
+  await server.configure({ CAIRN_RETENTION_DAYS: "30" });
+  await server.client(secret).ok("GET", "/v1/shared");
+  await server.cron();
+  expect(await live()).toBe("old pinned ttl own new");
+  expect((await server.admin.ok("GET", "/v1/admin/status")).window).toEqual({
+    seconds: 90 * DAY,
+    settingSeconds: 30 * DAY,
+  });
+
+  expect(await server.deployWindow(30)).toEqual([
+    "CAIRN_RETENTION_DAYS shortens the window from 90 to 30 days. That expires 1 checkpoint now.",
+  ]);
+  await server.cron();
+  expect(await stored()).toBe("pinned ttl own new");
+  expect(await server.deployWindow(30)).toEqual([]);
 });
 
 test("a longer deployment window takes hold although checkpoints keep expiring between the sweep's steps", async () => {

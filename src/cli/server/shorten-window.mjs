@@ -1,0 +1,53 @@
+// @ts-check
+/*
+ * The only way in which a deployment's window gets shorter. `cairn serve` and the deploy script both run this SQL on
+ * the database itself. It is JavaScript because Node runs that script as it is.
+ */
+const DAY_SECONDS = 86_400;
+
+/**
+ * @typedef {object} Effect
+ * @property {number} seconds The window in force.
+ * @property {number} chosen 0 if that is only the default of a new database.
+ * @property {number} checkpoints How many live checkpoints the shorter window expires at once.
+ */
+
+/**
+ * The SQL that shortens the window to a value of CAIRN_RETENTION_DAYS, or undefined if that is not set or not valid.
+ * Run `measure`, which gives one `Effect` if the window in force is longer. Then say what `describe` gives, and run
+ * `apply`.
+ *
+ * @param {unknown} days
+ * @param {number} now
+ */
+export function planShorterWindow(days, now) {
+  const wanted = Math.round(Number(days) * DAY_SECONDS);
+  if (!Number.isSafeInteger(wanted) || wanted < 1) return undefined;
+  const inForce = "min(store.retention_seconds, coalesce(o.ceiling_seconds, store.retention_seconds))";
+  return {
+    measure: `SELECT retention_seconds AS seconds, retention_chosen AS chosen, (
+        SELECT count(*) FROM owners o CROSS JOIN sessions s ON s.owner = o.id
+        CROSS JOIN checkpoints c INDEXED BY checkpoints_by_age ON c.session = s.id AND c.ageing = 0
+        WHERE o.deleted_at IS NULL AND o.retention_seconds IS NULL AND s.state = 'live' AND s.retention_seconds IS NULL
+          AND c.ageing_at <= ${now} - ${wanted} * 1000 AND c.ageing_at > ${now} - ${inForce} * 1000
+      ) AS checkpoints FROM store WHERE retention_seconds > ${wanted}`,
+    apply: [
+      `UPDATE store SET retention_seconds = ${wanted}, retention_twin = ${wanted}, retention_chosen = 1
+        WHERE retention_seconds > ${wanted}`,
+      // The sweep then works out anew when each of these owners' sessions is due.
+      "UPDATE owners SET review_after = 0 WHERE retention_seconds IS NULL",
+    ],
+    /**
+     * Gives no line for a new database, whose window nobody has relied on.
+     *
+     * @param {Effect} effect
+     * @returns {string[]}
+     */
+    describe({ seconds, chosen, checkpoints }) {
+      if (!chosen && checkpoints === 0) return [];
+      const [from, to] = [seconds, wanted].map((length) => Number((length / DAY_SECONDS).toFixed(5)));
+      const count = `${checkpoints} checkpoint${checkpoints === 1 ? "" : "s"}`;
+      return [`CAIRN_RETENTION_DAYS shortens the window from ${from} to ${to} days. That expires ${count} now.`];
+    },
+  };
+}

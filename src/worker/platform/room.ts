@@ -1,0 +1,15 @@
+import type { Context } from "./context.js";
+import { StorageFull } from "./database.js";
+
+/** Deleting and sweeping write rows before they free any, so new data stops at this share of the database's limit. */
+const USABLE_SHARE = 0.95;
+
+/** Goes by the size that the request's last D1 call reported, so it costs no call of its own. */
+export function isFull({ db, settings }: Context): boolean {
+  return db.bytes > settings.databaseBytes * USABLE_SHARE;
+}
+
+/** Call it before storing new data, and after the request's first D1 call. */
+export function requireRoom(context: Context): void {
+  if (isFull(context)) throw new StorageFull();
+}
