@@ -11,9 +11,12 @@ import { largeSave } from "./rows/large-save.js";
 import { bodies, memory } from "./rows/memory.js";
 import { read } from "./rows/read.js";
 import { save } from "./rows/save.js";
+import { shapes } from "./rows/shapes.js";
 import { slidingWindow, transcript, transcriptSwept } from "./rows/stored.js";
+import { turn } from "./rows/turn.js";
 import { SAVERS } from "./savers.js";
 import { buildBaseline } from "./servers.js";
+import { SHAPES } from "./shapes.js";
 
 const ROWS: Record<string, Row> = {
   save,
@@ -28,6 +31,8 @@ const ROWS: Record<string, Row> = {
   cost,
   hook,
   langgraph,
+  shapes,
+  turn,
 };
 
 const choice = (flags: string, description: string, names: string[]): Option =>
@@ -40,7 +45,9 @@ const command: Command = new Command("npm run bench --")
   .description("Measures Cairn and its peers, checks what they give back, and prints a Markdown table.")
   .argument("[transcript...]", "files to save line by line (default: a made-up one)")
   .addOption(choice("--rows <names>", "the rows to run", Object.keys(ROWS)))
-  .addOption(choice("--savers <names>", "the savers of the langgraph row", Object.keys(SAVERS)))
+  .addOption(choice("--savers <names>", "the savers of the langgraph and shapes rows", Object.keys(SAVERS)))
+  .addOption(choice("--shapes <names>", "the graphs of the shapes row", Object.keys(SHAPES)))
+  .option("--fresh-savers", "in the shapes row, make a new saver for every turn", false)
   .option("--scale <share>", "shrink the work to this share of its size; the targets are meant for 1", Number, 1)
   .option("--no-times", "only count, as on a busy machine")
   .option("--postgres <url>", "make a schema in this database (default: start a server on loopback)")
@@ -52,6 +59,8 @@ const settings: Settings = {
   scaled: (count) => Math.ceil(count * scale),
   times,
   savers,
+  shapes: command.opts().shapes,
+  freshSavers: command.opts().freshSavers,
   postgresUrl: postgres,
   transcripts: command.args.map((path) => resolve(process.env.INIT_CWD ?? ".", path)),
 };

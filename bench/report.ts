@@ -5,6 +5,9 @@ export interface Settings {
   times: boolean;
   transcripts: string[];
   savers: string[];
+  shapes: string[];
+  /** Whether the shapes row makes a new saver for every turn. */
+  freshSavers: boolean;
   postgresUrl?: string;
 }
 

@@ -28,9 +28,7 @@ interface Life {
 }
 
 /** From the saves to the deletion of their last object, with sizes taken once the idempotency records have gone. */
-async function cairnLife(server: TestServer, sessions: number, steps: number): Promise<Life> {
-  const { cairn } = await meteredClient(server);
-  const text = realText();
+export async function lifeOf(server: TestServer, checkpoints: number, save: () => Promise<unknown>): Promise<Life> {
   const after = async (seconds: number) => {
     await server.idle();
     await server.advance(seconds);
@@ -39,18 +37,23 @@ async function cairnLife(server: TestServer, sessions: number, steps: number): P
   let stored: Stored;
   const operations = await operationsOf(server, async () => {
     stored = await growthOf(server, async () => {
-      for (let index = 0; index < sessions; index++) {
-        const history = new History(text);
-        await history.saveSteps(cairn.session(`s${index}`), steps);
-      }
+      await save();
       await after(600);
       await after(2 * DAY);
     });
     const expired = sum((await after(RETENTION_DAYS * DAY)).map((report) => report.checkpointsExpired));
-    assert.equal(expired, sessions * steps);
+    assert.equal(expired, checkpoints);
   });
   assert.deepEqual(await server.objects(), []);
   return { operations, stored };
+}
+
+async function cairnLife(server: TestServer, sessions: number, steps: number): Promise<Life> {
+  const { cairn } = await meteredClient(server);
+  const text = realText();
+  return lifeOf(server, sessions * steps, async () => {
+    for (let index = 0; index < sessions; index++) await new History(text).saveSteps(cairn.session(`s${index}`), steps);
+  });
 }
 
 async function baselineLife(server: TestServer, sessions: number, steps: number): Promise<Life> {

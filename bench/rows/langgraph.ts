@@ -60,6 +60,7 @@ const TARGETS: [saver: string, measure: "stored" | "lateTurn", factor: number][]
   ["postgres-delta", "stored", 2],
   ["postgres", "lateTurn", 2],
   ["sqlite", "lateTurn", 1],
+  ["sqlite-delta", "lateTurn", 1],
 ];
 
 function* comparisons(outcomes: Record<string, Outcome>, times: boolean): Generator<Finding> {
@@ -68,9 +69,10 @@ function* comparisons(outcomes: Record<string, Outcome>, times: boolean): Genera
   yield {
     work: "Cairn's uploads",
     result: `${bytes(cairn.sent.bytes)} in ${number(cairn.sent.requests)} requests`,
-    target: "12 MB",
-    met: cairn.sent.bytes < 12e6,
+    target: "4.5 MB",
+    met: cairn.sent.bytes <= 4.5e6,
   };
+  yield { work: "Cairn's stored bytes", result: bytes(cairn.stored), target: "2.0 MB", met: cairn.stored <= 2e6 };
   for (const [saver, measure, factor] of TARGETS) {
     if (!outcomes[saver] || (measure === "lateTurn" && !times)) continue;
     const ratio = outcomes[saver][measure] / cairn[measure];

@@ -86,7 +86,7 @@ export class Cairn {
     this.shares = new Shares(this.http);
     this.shared = new Shared(this.http);
     this.admin = new Admin(this.http);
-    this.content = new Content(this.checkpoints, this.uploads);
+    this.content = new Content(this.checkpoints, this.sessions, this.uploads);
     this.cache = new PartCache(options.cacheBytes ?? 256 * MIB);
   }
 

@@ -19,7 +19,15 @@ export type { ErrorCode } from "../protocol/errors.js";
 export type { ForkRequest } from "../protocol/fork.js";
 export { LIMITS } from "../protocol/limits.js";
 export type { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate, Usage } from "../protocol/owners.js";
-export type { AttachmentInput, Attachments, AttachRequest, PartInput, SaveRequest, Upload } from "../protocol/save.js";
+export type {
+  AttachmentInput,
+  Attachments,
+  AttachRequest,
+  PartInput,
+  SaveRequest,
+  Source,
+  Upload,
+} from "../protocol/save.js";
 export type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpdate } from "../protocol/sessions.js";
 export type { NewShare, Share, SharedCheckpoint, ShareRequest, ShareRevocation } from "../protocol/shares.js";
 export type { KeyStatus, Status } from "../protocol/status.js";
@@ -36,6 +44,7 @@ export {
   isCairnError,
 } from "./base/errors.js";
 export { Cairn, type CairnOptions } from "./cairn.js";
+export type { AttachmentContent } from "./content/attachments.js";
 export type { HeldPart, HeldParts } from "./content/cache.js";
 export type { ContentSaveOptions, PartContent } from "./content/content.js";
 export type { ResolveOptions } from "./content/resolve.js";

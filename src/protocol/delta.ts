@@ -5,6 +5,9 @@ import { LIMITS } from "./limits.js";
 /** `[offset, length]` copies from the base. A number takes that many of the new bytes, in order. */
 export type DeltaOp = number | [offset: number, length: number];
 
+/** Like a `DeltaOp`, for a value that copies from several sources. `source` is an index into the list of them. */
+export type PieceOp = number | [source: number, offset: number, length: number];
+
 /** How to make one version of a part from another. */
 export interface Delta {
   ops: DeltaOp[];
@@ -115,7 +118,7 @@ export function concatBytes(pieces: Uint8Array[]): Uint8Array {
 }
 
 /** Counts the equal bytes of a base and a target from given offsets, comparing 32-bit words where it can. */
-class Pair {
+export class Pair {
   readonly base: Uint8Array;
   readonly target: Uint8Array;
   private readonly baseWords: DataView;

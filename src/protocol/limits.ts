@@ -22,10 +22,14 @@ export const LIMITS = {
   namespaceCharacters: 2048,
   contentTypeCharacters: 255,
   deltaOps: 8192,
+  /** The parts and attachments that one request may copy from. */
+  sources: 1024,
   /** The separate ranges that one part may be made of. */
   partRanges: 50_000,
   attachmentsPerRequest: 1024,
-  /** All the names in one request to attach, as JSON. They travel to D1 as one value. */
+  /** The checkpoints that one save may add attachments to. */
+  attachmentKeysPerSave: 64,
+  /** The keys and names of all the attachments in one request, as JSON. They travel to D1 as one value. */
   attachmentNameBytes: MIB,
   attachmentsPerCheckpoint: 10_000,
   pageItems: 100,

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { CheckpointFields, DeltaOps, Lifetime, Part } from "./checkpoints.js";
-import { describeBytes, LIMITS } from "./limits.js";
+import { LIMITS } from "./limits.js";
 import { ContentType, Count, Id, Name, Namespace, namedValues, Sha256, Time } from "./values.js";
 
 export const DEFAULT_CONTENT_TYPES = {
@@ -23,6 +23,27 @@ const inlineContent = {
   contentType: ContentType.optional(),
 };
 
+/** What a request's `pieces` copy from. */
+export const Source = z
+  .union([
+    /** A part of a live checkpoint. Without `checkpoint`, a part of this request that has `pieces` itself. */
+    z.strictObject({ checkpoint: Id.optional(), part: Name }),
+    /**
+     * An attachment of the request's session. Attachments can be replaced, so `sha256` says which bytes are meant.
+     * Without it, an attachment of this request. The default namespace is the request's.
+     */
+    z.strictObject({ namespace: Namespace.optional(), key: Name, attachment: Name, sha256: Sha256.optional() }),
+  ])
+  .meta({ id: "Source" });
+export type Source = z.output<typeof Source>;
+
+const Sources = z.array(Source).max(LIMITS.sources);
+
+const Pieces = z
+  .array(z.union([Count, z.tuple([Count, Count, Count])]))
+  .max(LIMITS.deltaOps)
+  .meta({ description: "[source, offset, length] copies from one of `sources`; a number takes that many new bytes." });
+
 export const PartInput = z
   .strictObject({
     ...inlineContent,
@@ -31,6 +52,8 @@ export const PartInput = z
     offset: Count.optional(),
     /** The content holds only the new bytes. The rest is copied from the same part of checkpoint `base`. */
     delta: z.strictObject({ base: Id, ops: DeltaOps }).optional(),
+    /** The content holds only the new bytes. The rest is copied from the request's `sources`. */
+    pieces: Pieces.optional(),
     /**
      * The hash of the whole resulting part. The Worker checks it if it sees all the part's bytes, and otherwise stores
      * it for readers to check.
@@ -49,10 +72,25 @@ export const PartInput = z
     if (forms.length !== 1 && !reuses) fail("needs exactly one of json, text, base64 and uploads, or only a version");
     if (part.offset !== undefined && !part.append) fail("has an offset, which needs append: true");
     if (part.append && part.delta) fail("cannot be both an append and a delta");
+    if (part.pieces && (part.append || part.delta)) fail("cannot have pieces as well as append or delta");
   });
 export type PartInput = z.output<typeof PartInput>;
 
 export const PartInputs = namedValues(PartInput.nullable(), LIMITS.parts);
+
+export const AttachmentInput = z
+  .strictObject({
+    ...inlineContent,
+    pieces: Pieces.optional(),
+    /** The hash of the whole attachment. Only an attachment that has one can be a source for later requests. */
+    sha256: Sha256.optional(),
+    /** Which value stays when the name is written twice. The default is `last`. */
+    keep: z.enum(["first", "last"]).optional(),
+  })
+  .refine((attachment) => formsOf(attachment).length === 1, "needs exactly one of json, text and base64");
+export type AttachmentInput = z.output<typeof AttachmentInput>;
+
+const AttachmentInputs = namedValues(AttachmentInput, LIMITS.attachmentsPerRequest);
 
 export const SaveRequest = z
   .strictObject({
@@ -70,6 +108,9 @@ export const SaveRequest = z
     expectedHead: Id.nullish(),
     replace: z.boolean().optional(),
     parts: PartInputs.optional(),
+    /** Attachments to add in the same commit, by the key of their checkpoint in this namespace, and then by name. */
+    attachments: namedValues(AttachmentInputs, LIMITS.attachmentKeysPerSave).optional(),
+    sources: Sources.optional(),
   })
   .refine((save) => save.parent === undefined || save.parentKey === undefined, "cannot have both parent and parentKey")
   .meta({ id: "SaveRequest" });
@@ -78,25 +119,14 @@ export type SaveRequest = z.output<typeof SaveRequest>;
 export const Upload = z.object({ id: Id, size: Count, sha256: Sha256, expiresAt: Time }).meta({ id: "Upload" });
 export type Upload = z.output<typeof Upload>;
 
-export const AttachmentInput = z
-  .strictObject({
-    ...inlineContent,
-    /** Which value stays when the name is written twice. The default is `last`. */
-    keep: z.enum(["first", "last"]).optional(),
-  })
-  .refine((attachment) => formsOf(attachment).length === 1, "needs exactly one of json, text and base64");
-export type AttachmentInput = z.output<typeof AttachmentInput>;
-
 export const AttachRequest = z
   .strictObject({
     namespace: Namespace.optional(),
     key: Name,
     /** Used only if this request creates the session. */
     parentSession: Name.optional(),
-    attachments: namedValues(AttachmentInput, LIMITS.attachmentsPerRequest).refine(
-      (named) => new TextEncoder().encode(JSON.stringify(Object.keys(named))).length <= LIMITS.attachmentNameBytes,
-      `has names of more than the limit of ${describeBytes(LIMITS.attachmentNameBytes)} in all`,
-    ),
+    attachments: AttachmentInputs,
+    sources: Sources.optional(),
   })
   .meta({ id: "AttachRequest" });
 export type AttachRequest = z.output<typeof AttachRequest>;

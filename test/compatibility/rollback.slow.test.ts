@@ -54,3 +54,52 @@ test("the first release's Worker cannot shorten the window, by a request or by i
   await withOldWorker(server, visit, { CAIRN_RETENTION_DAYS: "30" });
   expect(await owner.ok("GET", `/v1/checkpoints/${id}`)).toMatchObject({ expiresAt });
 });
+
+test("the first release's Worker reads, exports and sweeps a shared log rightly, and writes nothing to it", async () => {
+  await emptyStore(server);
+  const owner = await server.newOwner();
+  const first = await owner.save({
+    session: "s",
+    key: "k",
+    attachments: { k: { w: { text: "kept, dropped" } } },
+    parts: { a: { text: "first", pieces: [5] } },
+  });
+  await owner.save({
+    session: "s",
+    sources: [{ checkpoint: first.id, part: "a" }, { part: "z" }],
+    parts: {
+      a: {
+        text: "",
+        pieces: [
+          [0, 0, 3],
+          [1, 0, 4],
+        ],
+      },
+      z: { text: "last", pieces: [4] },
+    },
+  });
+  const head = async () => (await owner.ok("GET", "/v1/sessions/s/latest?include=parts")).parts;
+  const expected = { a: { text: "firlast" }, z: { text: "last" } };
+  const append = () =>
+    owner.send("POST", "/v1/checkpoints", { session: "s", parts: { z: { text: "!", append: true } } });
+
+  const archive = await withOldWorker(server, async () => {
+    // It would take the part `a` for the base, since that is the parent's first in the log.
+    expect((await append()).status).toBe(503);
+    await owner.ok("DELETE", `/v1/checkpoints/${first.id}`);
+    expect(await server.admin.ok("POST", "/v1/admin/sweep")).toMatchObject({ failures: 0, logsScrubbed: 1 });
+    expect(await head()).toMatchObject(expected);
+    return (await owner.send("GET", "/v1/sessions/s/export")).bytes;
+  });
+  expect(await server.sql("SELECT sum(live) AS live FROM blocks")).toEqual([{ live: 7 }]);
+  await owner.ok("DELETE", "/v1/sessions/s");
+  await owner.ok("POST", "/v1/imports", archive);
+  expect(await head()).toMatchObject(expected);
+  const marks = await server.sql(
+    "SELECT DISTINCT shared_revision FROM logs JOIN parts ON log = id WHERE label IS NULL",
+  );
+  expect(marks).toEqual([{ shared_revision: 2 }]);
+  expect((await append()).status).toBe(201);
+  expect((await head()).z.text).toBe("last!");
+  await emptyStore(server);
+});

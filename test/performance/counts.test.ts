@@ -5,6 +5,7 @@ import { converse } from "../../bench/rows/langgraph.js";
 import { countRead } from "../../bench/rows/read.js";
 import { countSaves } from "../../bench/rows/save.js";
 import { saveByLine, saveWindow } from "../../bench/rows/stored.js";
+import { countTurn } from "../../bench/rows/turn.js";
 import { cairnStore } from "../../bench/savers.js";
 import { madeUpTranscript, realText } from "../../bench/text.js";
 import { emptyStore } from "../harness/leftovers.js";
@@ -40,8 +41,12 @@ test("a history that was packed a dozen times reads in at most 3 D1 calls and 8 
 
 test("a LangGraph turn uploads what it adds, not the conversation", async () => {
   const { sent } = await converse(await cairnStore(server), realText(), 15);
-  expect(sent.bytes / 15).toBeLessThan(12e6 / 500);
-  expect(sent.requests / 15).toBeLessThanOrEqual(6);
+  expect(sent.bytes / 15).toBeLessThan(10_000);
+  expect(sent.requests / 15).toBeLessThanOrEqual(4);
+});
+
+test("a turn of the plain graph is four requests and seven D1 calls", async () => {
+  expect(await countTurn(server)).toEqual({ requests: 4, d1Calls: 7 });
 });
 
 test("requests and the cron read the same rows in a store three times the size, and expiry about 100 a checkpoint", async () => {

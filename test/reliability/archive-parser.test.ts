@@ -80,7 +80,6 @@ test("an archive with sound checksums is checked as a save is", async () => {
     ["no revision uses", revisions([0, 4])],
     ["pairs", revisions([0, 5, 3, -1])],
     ["before giving it", checkpoints({ parts: { state: { ...part, revision: 2 } } })],
-    ["different names", checkpoints({ parts: { a: part, b: part } })],
     ["media type", checkpoints({ parts: { a: { ...part, contentType: "a/b\r\nset-cookie: x" } } })],
     ["64 KiB", checkpoints({ metadata: { big: "x".repeat(70_000) } })],
     ["128", checkpoints({ metadata: { deep: JSON.parse(`${"[".repeat(200)}${"]".repeat(200)}`) } })],

@@ -34,6 +34,30 @@ const SCENARIOS: Record<string, Scenario> = {
       return post(owner, "/v1/sessions/s/attachments", { key: "k", attachments: { write: big(1) } });
     },
   },
+  "a save with attachments, which copies from two logs": {
+    async prepare(owner) {
+      const { id } = await owner.save({
+        session: "s",
+        key: "k",
+        parts: { a: { text: "a long one" }, b: { text: "b" } },
+      });
+      await owner.ok("POST", "/v1/sessions/s/attachments", { key: "k", attachments: { w: { text: "replaced" } } });
+      return post(owner, "/v1/checkpoints", {
+        session: "s",
+        sources: [...["a", "b"].map((part) => ({ checkpoint: id, part })), { key: "k", attachment: "w" }],
+        attachments: { k: { w: { text: "new", pieces: [3, [1, 0, 1]] } } },
+        parts: {
+          c: {
+            text: "",
+            pieces: [
+              [0, 0, 10],
+              [2, 0, 4],
+            ],
+          },
+        },
+      });
+    },
+  },
   upload: {
     async prepare(owner) {
       let sent = { status: 503 };

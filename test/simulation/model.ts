@@ -18,6 +18,8 @@ export interface Expected {
   /** How many requests to remove it have begun. */
   removals: number;
   attachments: Map<string, Buffer | undefined>;
+  /** The attachments that came with its save. A later one may have raced with its removal, and outlive it. */
+  attachedInSave: Map<string, Buffer>;
   parts?: Map<string, Buffer>;
 }
 

@@ -58,17 +58,21 @@ export class Agent {
   }
 
   /**
-   * Runs a request that needs a checkpoint, and checks its answer against the model. It must not succeed if the
-   * checkpoint was gone before it began, and must not fail if the checkpoint is still live after it.
+   * Runs a request that needs some checkpoints, and checks its answer against the model. It must not succeed if one was
+   * gone before it began, and must not fail if all are still live after it.
    */
-  private async requestOnCheckpoint(checkpoint: Expected, request) {
-    const before = this.model.stateAt(checkpoint, this.world.now);
+  private async requestOnCheckpoint(needs: Expected | Expected[], request) {
+    const states = () => [needs].flat().map((one) => this.model.stateAt(one, this.world.now));
+    const ids = [needs].flat().map((one) => one.id);
+    const before = states();
     const response = await request();
-    const after = this.model.stateAt(checkpoint, this.world.now);
-    if (response.status < 300) assert.notEqual(before, "gone", `${checkpoint.id} is used after it went`);
+    if (response.status < 300) assert.ok(!before.includes("gone"), `one of ${ids} is used after it went`);
     else {
       assert.match(response.json().error.code, /NOT_FOUND|BASE_GONE/, response.bytes.toString());
-      assert.notEqual(after, "live", `${checkpoint.id} is lost: ${response.bytes}`);
+      assert.ok(
+        states().some((state) => state !== "live"),
+        `one of ${ids} is lost: ${response.bytes}`,
+      );
     }
     return response;
   }
@@ -92,7 +96,15 @@ export class Agent {
     if (undisturbed) activity.head = next;
   }
 
-  private async commit(session: string, path: string, body, changes: Changes, needs?: Expected, source?: Expected) {
+  private async commit(
+    session: string,
+    path: string,
+    body,
+    changes: Changes,
+    needs?: Expected | Expected[],
+    source?: Expected,
+    attached = new Map<string, Buffer>(),
+  ) {
     const name = `op${this.serial++}`;
     const send = () => this.send("POST", path, { session, name, ...body }, { "idempotency-key": name });
     await this.requestOnHead(
@@ -125,7 +137,10 @@ export class Agent {
           pinned: body.pinned ?? false,
           state: deleted ? "unsure" : "live",
           removals: 0,
-          attachments: new Map([...(source?.attachments.keys() ?? [])].map((attached) => [attached, undefined])),
+          attachments: new Map(
+            [...(source?.attachments.keys() ?? [])].map((name) => [name, undefined]).concat([...attached]),
+          ),
+          attachedInSave: attached,
         });
         return body.moveHead === false ? head : saved.id;
       },
@@ -186,6 +201,51 @@ export class Agent {
       { [name]: { bytes } },
       base,
     );
+  };
+
+  /** Makes parts and an attachment out of pieces of other values: of any checkpoints, and of the same request. */
+  pieces = async () => {
+    const first = this.pickCheckpoint();
+    if (!first) return this.save();
+    const { session } = first;
+    const needs = [first, this.pickCheckpoint(), this.pickCheckpoint()].slice(0, 1 + this.randomBelow(3));
+    const sources = needs.flatMap(({ id, key, session: theirs, parts, attachedInSave }) => [
+      ...[...parts].map(([part, bytes]) => ({ source: { checkpoint: id, part }, bytes })),
+      ...[...(theirs === session ? attachedInSave : [])].map(([attachment, bytes]) => ({
+        source: { key, attachment, sha256: sha256(bytes) },
+        bytes,
+      })),
+    ]);
+    // The save fails without any of `needs` only if each gives a source.
+    if (needs.some(({ parts }) => parts.size === 0)) return this.save();
+
+    const make = (source) => {
+      const [pieces, added, all] = [[], [], []];
+      for (let left = this.randomBelow(7); left > 0; left--) {
+        const number = this.randomBelow(sources.length);
+        const from = sources[number].bytes;
+        const start = this.randomBelow(2) * this.randomBelow(from.length);
+        const copied = from.subarray(start, start + (this.randomBelow(2) ? 100_000 : this.randomBelow(500)));
+        const isNew = this.randomBelow(3) === 0;
+        all.push(isNew ? this.newContent() : copied);
+        pieces.push(isNew ? all.at(-1).length : [number, start, copied.length]);
+        if (isNew) added.push(all.at(-1));
+      }
+      const bytes = Buffer.concat(all);
+      sources.push({ source, bytes });
+      return { bytes, input: { base64: base64(Buffer.concat(added)), pieces, sha256: sha256(bytes) } };
+    };
+    const key = `key${this.serial++}`;
+    const write = make({ key, attachment: "write" });
+    const made = NAMES.filter(() => this.randomBelow(2)).map((part) => [part, make({ part })] as const);
+    const body = {
+      key,
+      sources: sources.map(({ source }) => source),
+      attachments: { [key]: { write: write.input } },
+      parts: Object.fromEntries(made.map(([name, { input }]) => [name, input])),
+    };
+    const changes = Object.fromEntries(made.map(([name, { bytes }]) => [name, { bytes }]));
+    return this.commit(session, "/v1/checkpoints", body, changes, needs, undefined, new Map([["write", write.bytes]]));
   };
 
   branch = async () => {
@@ -343,6 +403,7 @@ export const WEIGHTS = {
   append: 32,
   save: 18,
   delta: 20,
+  pieces: 30,
   branch: 10,
   fork: 5,
   attach: 5,

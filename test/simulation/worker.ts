@@ -39,6 +39,26 @@ async function audit(world: Scheduler, model: OwnerModel, agent: Agent) {
   assert.equal((await agent.send("GET", "/v1/usage")).json().checkpoints, listed.size);
 }
 
+/** Exports the owner's sessions into a new owner, and checks that each comes out with the same bytes. */
+async function auditArchives(world: Scheduler, agent: Agent) {
+  const { owner, token } = (await world.request("admin", "POST", "/v1/admin/owners", { name: "copy" })).json();
+  const copy = new Agent(world, new OwnerModel(owner.id, token));
+  for (const { id } of (await agent.send("GET", "/v1/sessions?limit=3")).json().items) {
+    const imported = await copy.send(
+      "POST",
+      "/v1/imports",
+      (await agent.send("GET", `/v1/sessions/${id}/export`)).bytes,
+    );
+    assert.equal(imported.status, 201, imported.bytes.toString());
+    const newest = async (from: Agent) =>
+      (await from.send("GET", `/v1/checkpoints?session=${id}&include=parts,attachments&limit=3`))
+        .json()
+        .items.map(({ sequence, parts, attachments }) => ({ sequence, parts, attachments }));
+    assert.deepEqual(await newest(copy), await newest(agent), `the import of ${id} differs`);
+  }
+  await world.request("admin", "DELETE", `/v1/admin/owners/${owner.id}?force=true`);
+}
+
 async function auditStore(env) {
   const { results } = await env.DB.prepare(`SELECT id FROM owners o WHERE stored_bytes <>
     (SELECT total(p.size) FROM packs p JOIN logs l ON l.id = p.log WHERE l.owner = o.id) +
@@ -88,6 +108,7 @@ async function simulate(env, { seed, rounds }) {
     await sweepFully(world);
     for (const { model, agent } of owners) {
       await audit(world, model, agent);
+      await auditArchives(world, agent);
       for (const { id } of (await agent.send("GET", "/v1/sessions?limit=100")).json().items)
         await agent.send("DELETE", `/v1/sessions/${id}?force=true`);
     }

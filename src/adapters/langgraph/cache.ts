@@ -3,7 +3,7 @@ import type { LRUCache } from "lru-cache";
 import { lruCache } from "../../client/base/lru.js";
 import type { HeldParts } from "../../client/index.js";
 import { hasMessages } from "./message-lists.js";
-import type { Address, Place } from "./names.js";
+import { type Address, type Place, placeIdOf } from "./names.js";
 import type { Write } from "./records.js";
 
 /** A checkpoint that is stored on the server, with its parts as bytes that have not been deserialised. */
@@ -157,10 +157,6 @@ function addWrite(entry: Entry, write: Write, replaces: boolean): void {
   if (before && !replaces) return;
   entry.writes.set(slot, write);
   entry.writeBytes += write.bytes.length - (before ? before.bytes.length : -OVERHEAD_BYTES);
-}
-
-function placeIdOf({ session, namespace }: Place): string {
-  return `${session}\n${namespace}`;
 }
 
 function idOf(address: Address): string {

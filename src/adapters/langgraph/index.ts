@@ -18,6 +18,7 @@ import { historiesAt } from "./history.js";
 import { deserialise } from "./layout.js";
 import { listCheckpoints } from "./listing.js";
 import { configOf, keyOf, placeOf, sessionOf, toName } from "./names.js";
+import { Outbox } from "./outbox.js";
 import {
   type FetchedCheckpoint,
   read,
@@ -30,6 +31,7 @@ import { decodeRecords, isWrite } from "./records.js";
 import { Runs } from "./runs.js";
 import { saveCheckpoint, saveWrites } from "./save.js";
 import { ExactSerialiser } from "./serialiser.js";
+import { ThreadBytes } from "./thread-bytes.js";
 
 export interface CairnSaverOptions extends CairnOptions {
   serde?: SerializerProtocol;
@@ -43,6 +45,8 @@ export interface CairnSaverOptions extends CairnOptions {
 }
 
 const CACHE_BYTES = 256 * 1024 * 1024;
+/** The threads' recent values may take this share of `cacheBytes` again. Most of them are bytes that the cache has too. */
+const RECENT_SHARE = 0.5;
 const VERSION_FRACTIONS = 1e9;
 
 /** A LangGraph checkpointer. A thread is the session of the same name. */
@@ -66,7 +70,15 @@ export class CairnSaver extends BaseCheckpointSaver {
     if (onConflict !== "branch" && onConflict !== "fail") {
       throw new TypeError(`onConflict must be "branch" or "fail", not ${JSON.stringify(onConflict)}`);
     }
-    this.context = { cairn: this.cairn, cache: new CheckpointCache(cacheBytes), saver: this, parentSession };
+    const { cairn } = this;
+    const cache = new CheckpointCache(cacheBytes);
+    const threadBytes = new ThreadBytes(cache, cacheBytes * RECENT_SHARE);
+    const outbox = new Outbox(({ session, namespace, key }, attachments) =>
+      threadBytes.share({ session, namespace }, (sharing) =>
+        cairn.content.attach(session, { namespace, key, parentSession }, attachments, sharing),
+      ),
+    );
+    this.context = { cairn, cache, threadBytes, outbox, saver: this, parentSession };
     this.failsOnConflict = onConflict === "fail";
   }
 
@@ -124,6 +136,7 @@ export class CairnSaver extends BaseCheckpointSaver {
     const session = sessionOf(threadId);
     await unlessThreadMissing(this.context, session, this.cairn.sessions.delete(session, ERASE));
     this.context.cache.dropSession(session);
+    this.context.threadBytes.drop(session);
   }
 
   override async getDeltaChannelHistory(options: {

@@ -41,6 +41,10 @@ export function placeOf({ configurable }: RunnableConfig): Place {
   return { session: sessionOf(configurable?.thread_id), namespace: namespaceOf(configurable?.checkpoint_ns) };
 }
 
+export function placeIdOf({ session, namespace }: Place): string {
+  return `${session}\n${namespace}`;
+}
+
 /** The key of the checkpoint that a config names, if it names one. */
 export function keyOf(config: RunnableConfig | undefined): string | undefined {
   const id: unknown = config?.configurable?.checkpoint_id || config?.configurable?.thread_ts;

@@ -1,11 +1,12 @@
 import { sha256 } from "#crypto";
-import { inlineContent } from "../../client/content/content.js";
-import type { AttachmentInput, Cairn, Checkpoint } from "../../client/index.js";
+import { utf8Bytes } from "../../client/base/bytes.js";
+import type { AttachmentContent, Cairn, Checkpoint, Source } from "../../client/index.js";
 import { concatBytes } from "../../protocol/delta.js";
-import { KIB, MIB } from "../../protocol/limits.js";
+import { KIB } from "../../protocol/limits.js";
 import { JSON_LINES } from "../shared/client.js";
 import { parseLine } from "../shared/lines.js";
 import { type Address, toName } from "./names.js";
+import { type Outbox, REQUEST_BYTES } from "./outbox.js";
 import { decodeRecords, encodeRecords, isWrite, sortWrites, type Write } from "./records.js";
 
 // A pending write is stored as an attachment named `INDEX:TASK`, which holds the write's record. A record that is too
@@ -15,8 +16,6 @@ import { decodeRecords, encodeRecords, isWrite, sortWrites, type Write } from ".
 const SHARED_FROM = 64;
 const WRITES_NAME = /^"?-?\d+:/;
 const PIECE_LIST_TYPE = "application/json";
-/** The most bytes that one request carries. JSON escaping at most doubles them. */
-const REQUEST_BYTES = 6 * MIB;
 /** All of a task's attachments fit in a request if none is larger than this. */
 const SMALL_BYTES = 64 * KIB;
 
@@ -24,43 +23,50 @@ const SMALL_BYTES = 64 * KIB;
  * Stores one task's writes. Large ones are sent ahead in pieces, but readers see none of the writes until the last
  * request, which adds them all at once.
  */
-export async function attachWrites(
-  cairn: Cairn,
-  { session, namespace, key }: Address,
-  parentSession: string | undefined,
-  writes: readonly Write[],
-): Promise<void> {
-  const attach = (attachments: [string, AttachmentInput][]): Promise<unknown> =>
-    cairn.sessions.attach(session, { namespace, key, parentSession, attachments: Object.fromEntries(attachments) });
+export async function attachWrites(outbox: Outbox, address: Address, writes: readonly Write[]): Promise<void> {
+  const { key } = address;
   const slots = [...bySlot(writes)].map(([slot, group]) => ({ slot, bytes: encodeRecords(group) }));
   const fits = slots.reduce((sum, { bytes }) => sum + bytes.length, 0) <= REQUEST_BYTES;
 
-  const attachments: [string, AttachmentInput][] = [];
+  const attachments: AttachmentContent[] = [];
   for (const { slot, bytes } of slots) {
     const name = toName(`${slot}:${writes[0]?.task}`);
     const keep = slot < 0 ? "last" : "first";
     if (fits || bytes.length <= SMALL_BYTES) {
-      attachments.push([name, { ...inlineContent(bytes), contentType: JSON_LINES, keep }]);
+      attachments.push({ key, name, bytes, contentType: JSON_LINES, keep });
       continue;
     }
     const pieces: string[] = [];
     for (let at = 0; at < bytes.length; at += REQUEST_BYTES) {
       const piece = bytes.subarray(at, at + REQUEST_BYTES);
       const pieceName = `piece:${await sha256(piece)}`;
-      await attach([[pieceName, { ...inlineContent(piece), keep: "first" }]]);
+      await outbox.send(address, [{ key, name: pieceName, bytes: piece, keep: "first" }]);
       pieces.push(pieceName);
     }
-    attachments.push([name, { json: pieces, contentType: PIECE_LIST_TYPE, keep }]);
+    attachments.push({ key, name, bytes: utf8Bytes(JSON.stringify(pieces)), contentType: PIECE_LIST_TYPE, keep });
   }
-  await attach(attachments);
+  await outbox.send(address, attachments);
 }
 
-/** The writes of a checkpoint that was read with its attachments, in order. Other attachments are left alone. */
-export async function attachedWrites(cairn: Cairn, checkpoint: Checkpoint): Promise<Write[]> {
+/**
+ * The writes of a checkpoint that was read with its attachments, in order. Other attachments are left alone.
+ * `onRead` gets each attachment that a later request can copy from.
+ */
+export async function attachedWrites(
+  cairn: Cairn,
+  checkpoint: Checkpoint & { key: string },
+  onRead?: (source: Source, bytes: Uint8Array) => void,
+): Promise<Write[]> {
   const described = new Map(Object.entries(checkpoint.attachments ?? {}));
-  const read = (wanted: (name: string) => boolean): Promise<Map<string, Uint8Array>> => {
+  const { namespace, key } = checkpoint;
+  const read = async (wanted: (name: string) => boolean): Promise<Map<string, Uint8Array>> => {
     const attachments = Object.fromEntries([...described].filter(([name]) => wanted(name)));
-    return cairn.content.attachments({ ...checkpoint, attachments });
+    const contents = await cairn.content.attachments({ ...checkpoint, attachments });
+    for (const [attachment, bytes] of contents) {
+      const sha256 = described.get(attachment)?.sha256;
+      if (sha256) onRead?.({ namespace, key, attachment, sha256 }, bytes);
+    }
+    return contents;
   };
   const contents: Uint8Array[] = [];
   for (const [name, bytes] of await read((name) => WRITES_NAME.test(name))) {

@@ -5,18 +5,22 @@ import {
   type SerializerProtocol,
   TASKS,
 } from "@langchain/langgraph-checkpoint";
-import type { Cairn, Checkpoint, CheckpointListParams, HeldParts, IncludeParams } from "../../client/index.js";
+import type { Cairn, Checkpoint, CheckpointListParams, HeldParts, IncludeParams, Source } from "../../client/index.js";
 import { unlessMissing } from "../shared/client.js";
 import type { CheckpointCache, RawCheckpoint } from "./cache.js";
 import { deserialise, HEADER, type Header, readChannels, readHeader } from "./layout.js";
 import { type Address, configOf, fromName, type Place } from "./names.js";
+import type { Outbox } from "./outbox.js";
 import { attachedWrites } from "./pending-writes.js";
 import type { Write } from "./records.js";
+import type { ThreadBytes } from "./thread-bytes.js";
 
 /** The state that the saver's functions share. */
 export interface SaverContext {
   cairn: Cairn;
   cache: CheckpointCache;
+  threadBytes: ThreadBytes;
+  outbox: Outbox;
   /** The saver itself, and not its `serde`, because LangGraph may replace the serialiser at any time. */
   saver: { serde: SerializerProtocol };
   parentSession: string | undefined;
@@ -73,7 +77,10 @@ async function fetchCheckpoint(
         "Restore one that was, or use another thread_id.",
     );
   }
-  return resolveCheckpoint(context, checkpoint, base?.parts);
+  // A run that resumes from this checkpoint puts its pending writes into the next one.
+  const onRead = (source: Source, bytes: Uint8Array): void =>
+    context.threadBytes.update(session, (recent) => recent.add(source, namespace, bytes));
+  return resolveCheckpoint(context, checkpoint, base?.parts, onRead);
 }
 
 /**
@@ -136,11 +143,12 @@ async function resolveCheckpoint(
   context: SaverContext,
   checkpoint: Checkpoint & { key: string },
   held?: HeldParts,
+  onAttachment?: (source: Source, bytes: Uint8Array) => void,
 ): Promise<FetchedCheckpoint> {
   const { cairn } = context;
   const [parts, writes] = await Promise.all([
     cairn.content.resolve(checkpoint, { held }),
-    attachedWrites(cairn, checkpoint),
+    attachedWrites(cairn, checkpoint, onAttachment),
   ]);
   const header = await readHeader(context.saver.serde, parts);
   const { id, session, namespace, key, sequence } = checkpoint;

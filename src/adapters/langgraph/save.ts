@@ -1,4 +1,5 @@
 import type { ChannelVersions, Checkpoint, CheckpointMetadata, PendingWrite } from "@langchain/langgraph-checkpoint";
+import type { Content } from "../../client/content/content.js";
 import { CairnError, type HeldPart, isCairnError, type PartContent, type SaveRequest } from "../../client/index.js";
 import type { RawCheckpoint } from "./cache.js";
 import { type Histories, historiesAfter, historiesAt } from "./history.js";
@@ -41,7 +42,7 @@ export interface Put {
 type Draft = Map<string, PartContent | HeldPart>;
 
 export async function saveCheckpoint(context: SaverContext, put: Put): Promise<void> {
-  const { cairn, cache } = context;
+  const { cairn, cache, outbox, threadBytes } = context;
   const { address, parentKey, checkpoint, metadata } = put;
   const replayed = replayedChannels(checkpoint, metadata);
   const original = originalOf(context, put);
@@ -84,8 +85,15 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
       : { parts: Object.fromEntries(dropped.map((name) => [name, null])) }),
   };
   const held = (original ?? parent ?? cache.last(address))?.parts;
+  // If the parent's bytes are not at hand, the parts go whole, and the server compares them with the parent's.
+  const save = (fields: SaveRequest, parts: Map<string, PartContent>): ReturnType<Content["save"]> =>
+    outbox.withWaiting(address, (attachments) =>
+      threadBytes.share(address, (sharing) =>
+        cairn.content.save(fields, parts, { ...((held || parentKey === undefined) && sharing), held, attachments }),
+      ),
+    );
   try {
-    const saved = await cairn.content.save(request, contents, { held });
+    const saved = await save(request, contents);
     const { id, sequence } = saved.checkpoint;
     const parts = new Map(
       [...draft].map(([name, part]) => [name, saved.held.get(name) ?? { ...(part as HeldPart), checkpoint: id }]),
@@ -100,16 +108,12 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
     // LangGraph gives a copy the same parent as its original, and that parent has been deleted or has expired. Save the
     // copy as a child of the original instead. If the whole thread was deleted, this save fails too, as it should.
     const whole = new Map([...draft].map(([name, part]) => [name, asContent(part)]));
-    await cairn.content.save(
-      { ...request, parentKey: undefined, parent: original.id, parts: {}, replace: true },
-      whole,
-      { held },
-    );
+    await save({ ...request, parentKey: undefined, parent: original.id, parts: {}, replace: true }, whole);
   }
 }
 
 export async function saveWrites(
-  { cairn, cache, saver, parentSession }: SaverContext,
+  { cache, outbox, saver }: SaverContext,
   address: Address,
   pending: readonly PendingWrite[],
   { task, path }: Pick<Write, "task" | "path">,
@@ -121,7 +125,7 @@ export async function saveWrites(
       return { task, path, index: indexOfWrite(channel, position), channel, type, bytes };
     }),
   );
-  await attachWrites(cairn, address, parentSession, writes);
+  await attachWrites(outbox, address, writes);
   cache.addWrites(address, writes);
   return writes;
 }

@@ -29,7 +29,7 @@ export interface CairnSessionOptions extends CairnOptions {
 interface Stored {
   /** A line for each item. */
   history?: Uint8Array | string;
-  /** The digest of each transaction that was applied, by the digest of its id. */
+  /** The digests of the latest transactions that were applied, by the digests of their ids, oldest first. */
   operations?: Record<string, string>;
   runState?: string;
 }
@@ -40,6 +40,8 @@ type Plan = (stored: Stored) => Changes | undefined | Promise<Changes | undefine
 const SAVE_OPTIONS = { contentTypes: { history: JSON_LINES } };
 const PARTS = ["history", "operations", "runState"] as const;
 const DIGEST_DIGITS = 32;
+/** The runner repeats a transaction only when it retries or resumes the run that made it, so old ones can be forgotten. */
+const REMEMBERED_OPERATIONS = 1000;
 
 /** A `Session` for OpenAI Agents. Each change of the conversation is a checkpoint. */
 export class CairnSession implements SessionHistoryTransactionAwareSession {
@@ -134,7 +136,9 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
           status: 409,
         });
       }
-      return { ...historyOf([...lines.slice(0, kept), ...added]), operations: { ...stored.operations, [id]: content } };
+      const latest = [...Object.entries(stored.operations ?? {}), [id, content]].slice(-REMEMBERED_OPERATIONS);
+      const operations = Object.fromEntries(latest);
+      return { ...historyOf([...lines.slice(0, kept), ...added]), operations };
     });
   }
 

@@ -1,17 +1,21 @@
-import { sha256, toBase64 } from "#crypto";
+import { sha256 } from "#crypto";
 import type { Checkpoint } from "../../protocol/checkpoints.js";
-import { type DeltaOp, findDelta } from "../../protocol/delta.js";
+import { commonStart, type DeltaOp, findDelta } from "../../protocol/delta.js";
 import { describeBytes, LIMITS, MIB } from "../../protocol/limits.js";
-import type { PartInput, SaveRequest } from "../../protocol/save.js";
-import { randomKey, utf8Text } from "../base/bytes.js";
+import type { AttachRequest, PartInput, SaveRequest } from "../../protocol/save.js";
+import { randomKey } from "../base/bytes.js";
 import { CairnError, isCairnError, localError } from "../base/errors.js";
 import type { Checkpoints } from "../routes/checkpoints.js";
+import type { Sessions } from "../routes/sessions.js";
 import type { Uploads } from "../routes/uploads.js";
 import type { IdempotentOptions, RequestOptions } from "../transport/http.js";
 import { type ByteSource, type ProgressOptions, sizeOf } from "../transport/streams.js";
+import { type AttachmentContent, encodeAttachments, newBytesOf, noteAttachments, toValue } from "./attachments.js";
 import type { HeldPart, HeldParts } from "./cache.js";
 import { sha256After } from "./growing-hash.js";
+import { inlineContent } from "./inline.js";
 import { type ResolveOptions, resolveAttachments, resolveParts } from "./resolve.js";
+import { type Pieced, Sharing, type SharingOptions, type Value } from "./sharing.js";
 
 /**
  * The most new bytes that a save carries in its own body, where JSON escaping at most doubles them. Parts that do not
@@ -30,20 +34,11 @@ export interface PartContent {
   version?: string;
 }
 
-export interface ContentSaveOptions extends IdempotentOptions, ProgressOptions {
-  /** The parts to compute deltas against: what the last `save` or `resolve` returned. */
-  held?: HeldParts;
+export interface ContentSaveOptions extends IdempotentOptions, ProgressOptions, SharingOptions {
+  /** Attachments to add in the same commit. */
+  attachments?: readonly AttachmentContent[];
   /** Sends the finished request, in place of `cairn.checkpoints.save`. */
   send?: (request: SaveRequest, idempotencyKey: string) => Promise<Checkpoint>;
-}
-
-/**
- * Puts bytes into a JSON request. UTF-8 goes as text, which is shorter than base64. Text with unusual control
- * characters goes as base64, because JSON spends six bytes on each of those.
- */
-export function inlineContent(bytes: Uint8Array): { text: string } | { base64: string } {
-  const text = utf8Text(bytes);
-  return text === undefined || /[^\t\n\r -\uffff]/.test(text) ? { base64: toBase64(bytes) } : { text };
 }
 
 /**
@@ -51,20 +46,23 @@ export function inlineContent(bytes: Uint8Array): { text: string } | { base64: s
  */
 export class Content {
   private readonly checkpoints: Checkpoints;
+  private readonly sessions: Sessions;
   private readonly uploads: Uploads;
 
-  constructor(checkpoints: Checkpoints, uploads: Uploads) {
+  constructor(checkpoints: Checkpoints, sessions: Sessions, uploads: Uploads) {
     this.checkpoints = checkpoints;
+    this.sessions = sessions;
     this.uploads = uploads;
   }
 
   /**
-   * Saves `contents`, together with any parts that `request` already has, and sends only the bytes that `held` lacks.
-   * Returns the checkpoint, and the parts to pass as `held` next time.
+   * Saves `contents`, together with any parts that `request` already has. It sends only the bytes that are neither in
+   * `held` nor elsewhere in the request. Returns the checkpoint, and the parts to pass as `held` next time.
    *
-   * If the server no longer has a delta's base, that part is sent again whole. So is a part that would be kept from the
-   * parent, if the server knows of damage in its log. That is not possible for the parts of `request`, whose whole
-   * bytes are not known here, nor for a kept part that is neither held nor readable. For those `BASE_GONE` is thrown.
+   * If the server no longer has something that a part copies from, those bytes are sent after all. So is a part that
+   * would be kept from the parent, if the server knows of damage in its log. That is not possible for the parts of
+   * `request`, whose whole bytes are not known here, nor for a kept part that is neither held nor readable. For those
+   * `BASE_GONE` is thrown.
    */
   async save(
     request: SaveRequest,
@@ -72,40 +70,97 @@ export class Content {
     options: ContentSaveOptions = {},
   ): Promise<{ checkpoint: Checkpoint; held: HeldParts }> {
     const idempotencyKey = options.idempotencyKey ?? randomKey();
-    const inputs = new Map<string, PartInput>();
-    const budget = { bytes: INLINE_BYTES };
-    for (const [name, content] of contents) {
-      inputs.set(name, await this.encode(name, content, options.held?.get(name), options, budget));
+    const attached = (options.attachments ?? []).map(toValue);
+    const values = new Map<string, Value>();
+    for (const [name, { source: bytes }] of contents) {
+      // A request that has its own `sources` numbers them itself.
+      if (bytes instanceof Uint8Array && !request.sources) values.set(name, { source: { part: name }, bytes });
     }
+    const sharing = new Sharing([...attached, ...values.values()], options);
+    const bases = new Map(options.held);
+    /** The parts that do not go as pieces. They are encoded once, because a stream cannot be read again. */
+    const plain = new Map<string, PartInput>();
+    const plainBudget = { bytes: INLINE_BYTES };
+
     for (;;) {
-      const full = { ...request, parts: { ...request.parts, ...Object.fromEntries(inputs) } };
+      const inputs = new Map<string, PartInput>();
       try {
+        await sharing.plan();
+        const attachments = await encodeAttachments(attached, sharing);
+        const piecedOf = (name: string): Pieced | undefined => sharing.pieced.get(values.get(name) as Value);
+        for (const [name, content] of contents) {
+          if (plain.has(name) || piecedOf(name)) continue;
+          plain.set(name, await this.encode(name, content, bases.get(name), options, plainBudget));
+        }
+        for (const [name, input] of plain) if (!contents.has(name)) inputs.set(name, input);
+        const attachedBytes = attached.reduce((sum, value) => sum + newBytesOf(value, sharing).length, 0);
+        const budget = { bytes: Math.max(0, plainBudget.bytes - attachedBytes) };
+        for (const [name, content] of contents) {
+          const pieced = piecedOf(name);
+          const input = pieced && (await this.encodePieced(name, content, pieced, bases.get(name), options, budget));
+          inputs.set(name, input ?? (plain.get(name) as PartInput));
+        }
+        const full: SaveRequest = {
+          ...request,
+          parts: { ...request.parts, ...Object.fromEntries(inputs) },
+          ...(attached.length > 0 && { attachments }),
+          ...(sharing.sources.length > 0 && { sources: sharing.sources }),
+        };
         const checkpoint = await (options.send?.(full, idempotencyKey) ??
           this.checkpoints.save(full, { ...options, idempotencyKey }));
-        const held = new Map<string, HeldPart>();
-        for (const [name, { source: bytes, contentType }] of contents) {
-          const sha256 = inputs.get(name)?.sha256;
-          if (bytes instanceof Uint8Array && sha256) {
-            held.set(name, { checkpoint: checkpoint.id, bytes, sha256, contentType });
-          }
-        }
-        return { checkpoint, held };
+
+        noteAttachments(attached, attachments, sharing, checkpoint.namespace);
+        for (const [part, value] of values)
+          sharing.stored(value, { checkpoint: checkpoint.id, part }, checkpoint.namespace);
+        return { checkpoint, held: heldAfter(checkpoint, contents, inputs) };
       } catch (error) {
+        if (sharing.dropRefused(error)) continue;
         if (!isCairnError(error, "BASE_GONE")) throw error;
         const { parts: gone = [], keptFrom } = error.details as { parts?: string[]; keptFrom?: string };
-        const again = [...contents].filter(([name]) => gone.includes(name) && inputs.get(name)?.delta);
-        const kept = gone.filter((name) => !Object.hasOwn(full.parts, name));
+        const again = gone.filter((name) => contents.has(name) && inputs.get(name)?.delta);
+        const kept = gone.filter((name) => !inputs.has(name) && !Object.hasOwn(request.parts ?? {}, name));
         if (gone.length === 0 || again.length + kept.length < gone.length) throw error;
-        for (const [name, content] of again) {
-          inputs.set(name, await this.encode(name, content, undefined, options, budget));
+        for (const name of again) {
+          bases.delete(name);
+          plain.delete(name);
         }
         const lost: string[] = [];
         for (const name of kept) {
-          const input = keptFrom && (await this.encodeKept(keptFrom, name, options, budget));
-          if (input) inputs.set(name, input);
+          const input = keptFrom && (await this.encodeKept(keptFrom, name, options, plainBudget));
+          if (input) plain.set(name, input);
           else lost.push(name);
         }
         if (lost.length > 0) throw cannotKeep(lost, error);
+      } finally {
+        sharing.end();
+      }
+    }
+  }
+
+  /** Adds attachments to one checkpoint. Like `save`, it sends only the bytes that the session is not known to hold. */
+  async attach(
+    session: string,
+    request: Omit<AttachRequest, "attachments" | "sources">,
+    contents: readonly Omit<AttachmentContent, "key">[],
+    options: RequestOptions & SharingOptions = {},
+  ): Promise<void> {
+    const attached = contents.map((content) => toValue({ ...content, key: request.key }));
+    const sharing = new Sharing(attached, options);
+    for (;;) {
+      try {
+        await sharing.plan();
+        const byKey = await encodeAttachments(attached, sharing);
+        const sources = sharing.sources.length > 0 ? sharing.sources : undefined;
+        await this.sessions.attach(
+          session,
+          { ...request, attachments: Object.values(byKey)[0] ?? {}, sources },
+          options,
+        );
+        return noteAttachments(attached, byKey, sharing, request.namespace ?? "");
+      } catch (error) {
+        if (!sharing.dropRefused(error)) throw error;
+      } finally {
+        sharing.end();
       }
     }
   }
@@ -147,14 +202,9 @@ export class Content {
     options: RequestOptions & ProgressOptions = {},
     budget: { bytes: number } = { bytes: INLINE_BYTES },
   ): Promise<PartInput> {
-    if ((sizeOf(source) ?? 0) > LIMITS.partBytes) {
-      const limit = describeBytes(LIMITS.partBytes);
-      throw localError("TOO_LARGE", `The part ${JSON.stringify(name)} is larger than the limit of ${limit}`);
-    }
-    const report: ProgressOptions["onProgress"] = (progress) => options.onProgress?.({ ...progress, part: name });
-    const upload = { ...options, onProgress: report };
+    requireWithinLimit(name, source);
     if (!(source instanceof Uint8Array)) {
-      const { uploads, sha256 } = await this.uploads.send(source, upload);
+      const { uploads, sha256 } = await this.uploads.send(source, reportingAs(name, options));
       return { uploads, sha256, contentType, version };
     }
 
@@ -164,10 +214,34 @@ export class Content {
     const newBytes = sharesBytes ? found.bytes : source;
     const delta = sharesBytes ? { base: base.checkpoint, ops: found.ops } : undefined;
     const described = { delta, sha256: await hash, contentType, version };
+    return { ...(await this.carry(name, newBytes, options, budget)), ...described };
+  }
+
+  private async encodePieced(
+    name: string,
+    { source, contentType, version }: PartContent,
+    { pieces, newBytes }: Pieced,
+    base: HeldPart | undefined,
+    options: RequestOptions & ProgressOptions,
+    budget: { bytes: number },
+  ): Promise<PartInput> {
+    requireWithinLimit(name, source);
+    const bytes = source as Uint8Array;
+    const hash = base ? sha256After(base.bytes, commonStart(base.bytes, bytes), bytes) : await sha256(bytes);
+    return { ...(await this.carry(name, newBytes, options, budget)), pieces, sha256: hash, contentType, version };
+  }
+
+  /** A part's new bytes as the request carries them: inline if `budget` has room for them, and else as uploads. */
+  private async carry(
+    name: string,
+    newBytes: Uint8Array,
+    options: RequestOptions & ProgressOptions,
+    budget: { bytes: number },
+  ): Promise<PartInput> {
     if (newBytes.length > budget.bytes)
-      return { uploads: (await this.uploads.send(newBytes, upload)).uploads, ...described };
+      return { uploads: (await this.uploads.send(newBytes, reportingAs(name, options))).uploads };
     budget.bytes -= newBytes.length;
-    return { ...inlineContent(newBytes), ...described };
+    return inlineContent(newBytes);
   }
 
   /**
@@ -194,6 +268,31 @@ function cannotKeep(parts: string[], cause: CairnError): CairnError {
     requestId: cause.requestId,
     cause,
   });
+}
+
+function requireWithinLimit(name: string, source: ByteSource): void {
+  if ((sizeOf(source) ?? 0) <= LIMITS.partBytes) return;
+  const limit = describeBytes(LIMITS.partBytes);
+  throw localError("TOO_LARGE", `The part ${JSON.stringify(name)} is larger than the limit of ${limit}`);
+}
+
+function reportingAs(part: string, options: RequestOptions & ProgressOptions): RequestOptions & ProgressOptions {
+  return { ...options, onProgress: (progress) => options.onProgress?.({ ...progress, part }) };
+}
+
+/** The parts that were just saved and whose bytes are in memory. */
+function heldAfter(
+  checkpoint: Checkpoint,
+  contents: ReadonlyMap<string, PartContent>,
+  inputs: ReadonlyMap<string, PartInput>,
+): HeldParts {
+  const held = new Map<string, HeldPart>();
+  for (const [name, { source: bytes, contentType }] of contents) {
+    const sha256 = inputs.get(name)?.sha256;
+    if (bytes instanceof Uint8Array && sha256)
+      held.set(name, { checkpoint: checkpoint.id, bytes, sha256, contentType });
+  }
+  return held;
 }
 
 /** The length of the prefix that a delta copies unchanged from the start of its base. */

@@ -242,7 +242,8 @@ export class SessionHandle<Shape extends object = Parts> {
       }
     };
     const bases = cache.get(this.reader.cacheScope(session));
-    const { checkpoint, held } = await content.save(request, contents, { ...options, held: bases, send });
+    const related = namespace ? [cache.get(this.reader.cacheScope(session, ""))] : [];
+    const { checkpoint, held } = await content.save(request, contents, { ...options, held: bases, related, send });
     cache.advance(this.reader.cacheScope(session), checkpoint, held);
     if (movedHead) {
       this.setHead(checkpoint.id, {});

@@ -29,7 +29,10 @@ export interface ClearOptions extends HeadOptions {
   force?: boolean;
 }
 
-export type SaveFields = Omit<SaveRequest, "session" | "parentSession" | "namespace" | "parts" | "expectedHead">;
+export type SaveFields = Omit<
+  SaveRequest,
+  "session" | "parentSession" | "namespace" | "parts" | "attachments" | "sources" | "expectedHead"
+>;
 
 export interface SaveOptions extends SaveFields, HeadOptions, IdempotentOptions, ProgressOptions {
   /** Content types by part name, in place of those that the values imply. `load` decodes by them. */

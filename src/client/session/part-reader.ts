@@ -22,8 +22,8 @@ export class PartReader {
   }
 
   /** The name under which the cache keeps the parts of this session and namespace. */
-  cacheScope(session: string): string {
-    return JSON.stringify([session, this.namespace]);
+  cacheScope(session: string, namespace = this.namespace): string {
+    return JSON.stringify([session, namespace]);
   }
 
   async read<Shape>(session: string, id: string, options: ReadPartsOptions): Promise<Loaded<Shape>> {

@@ -4,6 +4,7 @@ import { randomId } from "../platform/ids.js";
 import { jsonRowsInGroups } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { addRevisions, type FillingLog, saveLogs } from "../storage/import-logs.js";
+import { markShared } from "../storage/logs.js";
 import type { PackWriter } from "../storage/pack-writer.js";
 import { recipeOfNumbers } from "../storage/recipes.js";
 import type { RevisionRef } from "../storage/revisions.js";
@@ -18,10 +19,12 @@ import { attachmentsOf, checkpointsOf, sessionsOf } from "./rows.js";
 /** Working out one range of a recipe takes about as long as storing this many bytes. */
 const WORK_PER_RANGE = 16;
 
+const SEVERAL_NAMES = "several";
+
 interface ImportLog extends FillingLog {
   /** The log's number in the archive. */
   number: number;
-  /** A hash of the name of the parts that use the log. Null until the first part or attachment does. */
+  /** A hash of the name of the parts that use the log, or `SEVERAL_NAMES`. Null until the first part or attachment does. */
   holder: string | null;
 }
 
@@ -75,8 +78,10 @@ export class Builder implements Importer {
     const { id, context, access } = this.job;
     await packs.flush();
     const logs = [...this.changed];
+    const shared = logs.filter((log) => log.holder === SEVERAL_NAMES).map((log) => log.id);
     const statements = [
       ...saveLogs(context, access.owner, logs, this.created),
+      ...(shared.length > 0 ? [markShared(shared)] : []),
       ...jsonRowsInGroups(["number", "id", "used", "holder"], logs).map(
         (group) => sql`
           INSERT OR REPLACE INTO import_logs (import, number, log, used, holder)
@@ -138,15 +143,14 @@ export class Builder implements Importer {
 
   /**
    * Returns a part or an attachment with its log's id in this database in place of the log's number in the archive.
-   * Saves rely on a log holding either parts of one name or attachments, so this refuses an archive that mixes them.
-   * `part` is the part's name, or "" for an attachment.
+   * `part` is the part's name, or "" for an attachment. A log that serves several names is marked as shared.
    */
   private resolveLog<Holder extends RevisionRef>(holder: Holder, part: string): Holder {
     const log = this.logs.get(holder.log);
     if (!log || holder.revision > log.revisions) throw invalid("it names a revision before giving it");
     const nameHash = sha256(part).slice(0, 32);
-    if (log.holder === null) this.logToChange(log.number).holder = nameHash;
-    if (log.holder !== nameHash) throw invalid("one of its logs serves parts of different names");
+    if (log.holder !== nameHash && log.holder !== SEVERAL_NAMES)
+      this.logToChange(log.number).holder = log.holder === null ? nameHash : SEVERAL_NAMES;
     return { ...holder, log: log.id };
   }
 }

@@ -2,7 +2,7 @@ import { ApiError, quote } from "../../protocol/errors.js";
 import { requireCovered } from "../auth/access.js";
 import { isLiveWithSameLineage, parentFor } from "../auth/open-session.js";
 import { addUsage } from "../auth/quota.js";
-import { ORPHAN_LIFE } from "../checkpoints/attachments.js";
+import { ORPHAN_LIFE } from "../checkpoints/plan-attachments.js";
 import { rescheduleSweep } from "../model/schedule.js";
 import { LINEAGE, sessionRef } from "../model/sessions.js";
 import { WriteConflict } from "../platform/database.js";

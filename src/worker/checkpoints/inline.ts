@@ -15,11 +15,11 @@ import {
 } from "../model/stored-parts.js";
 import { toBase64 } from "../platform/bytes.js";
 import { type Context, withMemory } from "../platform/context.js";
-import { WriteConflict } from "../platform/database.js";
+import { type Rows, WriteConflict } from "../platform/database.js";
 import { JsonText } from "../platform/json.js";
 import { jsonList } from "../platform/json-rows.js";
 import { isJson, JSON_TYPE } from "../platform/json-scan.js";
-import { sql } from "../platform/sql.js";
+import { type Sql, sql } from "../platform/sql.js";
 import { readAll, type Slice, wholeRevision } from "../storage/read.js";
 import { lengthOf, relate } from "../storage/recipes.js";
 import { type FlatRevision, loadFlatRevisions, revisionKey } from "../storage/revisions.js";
@@ -38,16 +38,42 @@ interface Wanted {
 /** Bounds the recipes that one response loads. */
 const MAX_RANGES = 4 * LIMITS.partRanges;
 
+type IncludeQueries = {
+  have: Sql<CheckpointRow> | undefined;
+  attached: Sql<{ id: string; attachment: string }> | undefined;
+};
+
+/** What `include` needs besides the checkpoints' own rows. `ids` is a query for their ids, in the column `value`. */
+export function includeQueries(
+  context: Context,
+  owner: number,
+  ids: Sql | undefined,
+  query: IncludeQuery,
+): IncludeQueries {
+  const { include, have } = query;
+  return {
+    have: include.includes("deltas") && have ? liveCheckpoints(context, owner, sql`c.id = ${have}`) : undefined,
+    attached:
+      include.includes("attachments") && ids
+        ? sql`SELECT c.id, ${ATTACHMENT_JSON} AS attachment
+            FROM (${ids}) ids CROSS JOIN checkpoints c ON c.id = ids.value
+            CROSS JOIN attachments p ON ${ATTACHMENTS_OF} ${WITH_REVISION}
+            LIMIT ${LIMITS.attachmentsPerCheckpoint + 1}`
+        : undefined,
+  };
+}
+
 /**
  * Presents checkpoints with the content that `include` asks for. If the budget of a response runs out, it returns fewer
  * checkpoints, but always the first. It throws `WriteConflict` if one was deleted meanwhile, so that the caller reads
- * them again.
+ * them again. `alreadyRead` saves a D1 call, if the caller has run `includeQueries` with its own.
  */
 export async function presentIncluding(
   context: Context,
   access: Pick<Access, "owner" | "limits">,
   rows: CheckpointRow[],
   query: IncludeQuery,
+  alreadyRead?: Rows<IncludeQueries>,
 ): Promise<Checkpoint[]> {
   const [deltas, attachments] = [query.include.includes("deltas"), query.include.includes("attachments")];
   const parts = deltas || query.include.includes("parts");
@@ -55,17 +81,16 @@ export async function presentIncluding(
 
   const listed = rows.find((row) => row.id === query.have);
   const keyed = rows.filter((row) => row.key !== null).map((row) => row.id);
-  const found = await context.db.read({
-    have:
-      deltas && query.have && !listed ? liveCheckpoints(context, access.owner, sql`c.id = ${query.have}`) : undefined,
-    attached:
-      attachments && keyed.length > 0
-        ? sql<{ id: string; attachment: string }>`SELECT c.id, ${ATTACHMENT_JSON} AS attachment
-            FROM (${jsonList(keyed)}) ids CROSS JOIN checkpoints c ON c.id = ids.value
-            CROSS JOIN attachments p ON ${ATTACHMENTS_OF} ${WITH_REVISION}
-            LIMIT ${LIMITS.attachmentsPerCheckpoint + 1}`
-        : undefined,
-  });
+  const found =
+    alreadyRead ??
+    (await context.db.read(
+      includeQueries(
+        context,
+        access.owner,
+        keyed.length > 0 ? jsonList(keyed) : undefined,
+        listed ? { ...query, have: undefined } : query,
+      ),
+    ));
   // If the query reached its limit, the last checkpoint may have more attachments, so the page ends before it.
   const cutAt = found.attached[LIMITS.attachmentsPerCheckpoint]?.id;
   const complete = cutAt

@@ -1,18 +1,18 @@
+import type { UploadedBytes } from "../storage/adopt-uploads.js";
 import { addPiece, logRecipe, type Recipe } from "../storage/recipes.js";
-import type { LogWrite } from "../storage/write.js";
 import type { UploadRow } from "./uploads.js";
 
-/** The bytes that a save adds to the log of one part. */
+/** The bytes that a save adds to a log for one part. */
 export interface NewBytes {
   /** The bytes in the order that the client gave them. Its addresses count from the first byte that is added. */
   recipe: Recipe;
-  forLog: LogWrite["newBytes"];
+  forLog: Uint8Array | UploadedBytes;
   /** The ids of the uploads that hold them. */
   uploads: string[];
 }
 
 export function newBytesInline(bytes: Uint8Array): NewBytes {
-  return { recipe: logRecipe(0, bytes.length), forLog: [bytes], uploads: [] };
+  return { recipe: logRecipe(0, bytes.length), forLog: bytes, uploads: [] };
 }
 
 /**
@@ -32,4 +32,8 @@ export function newBytesInUploads(rows: UploadRow[], partlyDead: boolean): NewBy
   }
   const uploads = [...starts.keys()];
   return { recipe, forLog: { uploads, partlyDead }, uploads: uploads.map((upload) => upload.id) };
+}
+
+export function newBytesOf(content: Uint8Array | UploadRow[]): NewBytes {
+  return Array.isArray(content) ? newBytesInUploads(content, false) : newBytesInline(content);
 }

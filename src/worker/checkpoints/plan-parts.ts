@@ -8,27 +8,26 @@ import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
 import type { Context } from "../platform/context.js";
 import type { RevisionDraft } from "../storage/insert-revisions.js";
 import { logTargetFor } from "../storage/log-targets.js";
+import { type LogWrite, LogWrites, type PlannedRevision } from "../storage/log-writes.js";
 import { countRanges, makeRoomToAppend } from "../storage/range-limit.js";
 import { lengthOf, logRecipe, type Recipe, RecipeIndex, recipeOfDelta, sizeOf } from "../storage/recipes.js";
-import type { RevisionRef } from "../storage/revisions.js";
-import type { LogWrite } from "../storage/write.js";
 import { type Comparison, compareWithBases } from "./find-deltas.js";
-import { type NewBytes, newBytesInline, newBytesInUploads } from "./new-bytes.js";
+import { type NewBytes, newBytesInline, newBytesInUploads, newBytesOf } from "./new-bytes.js";
+import { type AttachmentsPlan, planAttachments } from "./plan-attachments.js";
+import { type PiecedValue, type PiecesPlan, planPieces } from "./plan-pieces.js";
 import { type BaseRow, type Lookup, logLabel, type Save } from "./save-lookup.js";
 import { visibleUpload } from "./uploads.js";
 
-/** What a save does to the parts that it names. */
+/** What a save does to the parts and the attachments that it names. */
 export interface PartsPlan {
-  /**
-   * The rows for `parts`. `revision` is null where it is the one that this save adds, whose number only the batch
-   * knows.
-   */
-  parts: { name: string; contentType: string; version: string | null; log: number; revision: number | null }[];
+  parts: { name: string; contentType: string; version: string | null; revision: PlannedRevision }[];
   writes: LogWrite[];
+  attachments: AttachmentsPlan;
+  pieces: PiecesPlan;
   /** The checkpoints whose parts the save builds on. The batch checks that each is still live. */
   baseCheckpoints: { id: string; session: number }[];
   /** The bases of appends that give no offset. Each is added to whichever checkpoint is the head at commit. */
-  appendsAtCommit: RevisionRef[];
+  appendsAtCommit: StoredPart[];
   /** True if the plan holds only for the parent that was looked up. */
   needsSameParent: boolean;
   /** The ids of the uploads whose blocks move into a part's log. */
@@ -52,9 +51,9 @@ export async function planParts(
 }
 
 class PartsPlanner {
-  private readonly plan: PartsPlan = {
+  private readonly writes = new LogWrites();
+  private readonly plan: Omit<PartsPlan, "writes" | "attachments" | "pieces"> = {
     parts: [],
-    writes: [],
     baseCheckpoints: [],
     appendsAtCommit: [],
     needsSameParent: false,
@@ -81,11 +80,13 @@ class PartsPlanner {
 
   async run(): Promise<PartsPlan> {
     const sentWhole: [string, PartInput, Comparison][] = [];
+    const pieced: [string, PartInput, NewBytes][] = [];
     for (const [name, input] of Object.entries(this.save.request.parts ?? {})) {
       if (!input) continue;
       const content =
         this.save.contents.get(name) ?? input.uploads?.map((id) => visibleUpload(this.access, id, this.rows.uploads));
       if (!content) this.reuseVersion(name, input);
+      else if (input.pieces) pieced.push([name, input, newBytesOf(content)]);
       else if (input.delta) await this.addDelta(name, input, input.delta, content);
       else if (input.append && this.appendsToPart(name, input)) await this.addAppend(name, input, content);
       else {
@@ -109,7 +110,36 @@ class PartsPlanner {
       sentWhole.map(([, , comparison]) => comparison),
     );
     for (const [name, input, comparison] of sentWhole) await this.addWhole(name, input, comparison);
-    return this.plan;
+    const { context, session, save, rows } = this;
+    const attachments = planAttachments(context, session.id, save.request.namespace ?? "", save.attachments, rows);
+    const pieces = await this.addPieced(pieced, attachments.values);
+    return { ...this.plan, writes: this.writes.all(), attachments, pieces };
+  }
+
+  /** Plans the parts that are given as pieces, together with the attachments, since each may copy from the others. */
+  private async addPieced(parts: [string, PartInput, NewBytes][], attachments: PiecedValue[]): Promise<PiecesPlan> {
+    const values = parts.map(
+      ([name, { pieces, sha256 }, newBytes]): PiecedValue => ({
+        address: { part: name },
+        what: `the part ${quote(name)}`,
+        pieces,
+        newBytes,
+        sha256,
+        maxSize: LIMITS.partBytes,
+      }),
+    );
+    const { context, access, session, save, rows, writes } = this;
+    const plan = await planPieces(context, access, session.id, save.request, [...attachments, ...values], rows, writes);
+    for (const [index, [name, input, newBytes]] of parts.entries()) {
+      this.plan.movedUploads.push(...newBytes.uploads);
+      this.plan.parts.push({
+        name,
+        contentType: input.contentType ?? DEFAULT_CONTENT_TYPES[formsOf(input)[0] ?? "base64"],
+        version: input.version ?? null,
+        revision: plan.revisions.get(values[index] as PiecedValue) as PlannedRevision,
+      });
+    }
+    return plan;
   }
 
   /**
@@ -149,14 +179,7 @@ class PartsPlanner {
       name,
       `has no version ${quote(version)} in a live, undamaged checkpoint of this session`,
     );
-    if (stored)
-      this.plan.parts.push({
-        name,
-        contentType: stored.contentType,
-        version,
-        log: stored.log,
-        revision: stored.revision,
-      });
+    if (stored) this.plan.parts.push({ name, contentType: stored.contentType, version, revision: stored });
   }
 
   private async addDelta(
@@ -222,7 +245,7 @@ class PartsPlanner {
     const recipe = baseFoundAtCommit ? newBytes.recipe : [...copyOf(base), ...newBytes.recipe];
     this.add(name, input, base, newBytes, {
       recipe,
-      baseFoundAtCommit,
+      appendsTo: baseFoundAtCommit ? name : undefined,
       sha256: input.sha256 ?? null,
       hashed: false,
     });
@@ -274,17 +297,19 @@ class PartsPlanner {
       contentType: input.contentType ?? base?.contentType ?? DEFAULT_CONTENT_TYPES.base64,
       version: input.version ?? null,
     };
-    if (base && !draft.baseFoundAtCommit && isCopyOf(base, draft.recipe) && hasSameHash(base, draft)) {
+    if (base && draft.appendsTo === undefined && isCopyOf(base, draft.recipe) && hasSameHash(base, draft)) {
       this.plan.discardedUploads.push(...newBytes.uploads);
-      this.plan.parts.push({ ...part, log: base.log, revision: base.revision });
+      this.plan.parts.push({ ...part, revision: base });
       return;
     }
-    const log = base
-      ? { id: base.log, backlogged: base.backlogged === 1 }
-      : logTargetFor(this.context, logLabel(this.session.id, name), this.rows.logs);
+    const write = this.writes.to(
+      base
+        ? { id: base.log, backlogged: base.backlogged === 1 }
+        : logTargetFor(this.context, logLabel(this.session.id, name), this.rows.logs),
+    );
     this.plan.movedUploads.push(...newBytes.uploads);
-    this.plan.writes.push({ log, newBytes: newBytes.forLog, revisions: [{ ...draft, base: base?.revision ?? null }] });
-    this.plan.parts.push({ ...part, log: log.id, revision: null });
+    const recipe = write.addBytes(newBytes.forLog, draft.recipe);
+    this.plan.parts.push({ ...part, revision: write.addRevision({ ...draft, recipe, base: base?.revision ?? null }) });
   }
 }
 
@@ -307,8 +332,4 @@ function requireSize(name: string, size: number): void {
     "TOO_LARGE",
     `The part ${quote(name)} would be ${size} bytes, over the limit of ${describeBytes(LIMITS.partBytes)}`,
   );
-}
-
-function newBytesOf(content: Comparison["content"]): NewBytes {
-  return Array.isArray(content) ? newBytesInUploads(content, false) : newBytesInline(content);
 }

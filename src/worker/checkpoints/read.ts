@@ -11,7 +11,7 @@ import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { SECOND } from "../platform/platform.js";
 import { sql } from "../platform/sql.js";
-import { presentIncluding } from "./inline.js";
+import { includeQueries, presentIncluding } from "./inline.js";
 
 export function getCheckpoint(
   context: Context,
@@ -37,6 +37,12 @@ export function getLatest(
     const { access, rows } = await authenticator.read({
       session: sessionRef(authenticator.owner, name),
       head: liveCheckpoints(context, authenticator.owner, isHead(id, query.namespace)),
+      ...includeQueries(
+        context,
+        authenticator.owner,
+        sql`SELECT c.id AS value FROM checkpoints c WHERE ${isHead(id, query.namespace)}`,
+        query,
+      ),
       headRow: sql`SELECT 1 FROM heads WHERE session = ${id} AND namespace = ${query.namespace}`,
     });
     visibleSession(access, name, rows.session[0]);
@@ -50,7 +56,7 @@ export function getLatest(
       throw new ApiError("NOT_FOUND", message, { details: { reason } });
     }
     requireResumable(context, head, query);
-    return (await presentIncluding(context, access, [head], query))[0] as Checkpoint;
+    return (await presentIncluding(context, access, [head], query, rows))[0] as Checkpoint;
   });
 }
 

@@ -13,6 +13,7 @@ import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
 import { jsonList, jsonRows } from "../platform/json-rows.js";
 import { named, type Sql, sql } from "../platform/sql.js";
+import { revisionColumns } from "../storage/log-writes.js";
 import type { PreparedWrite } from "../storage/write.js";
 import { recordKey } from "./idempotency.js";
 import type { PartsPlan } from "./plan-parts.js";
@@ -21,9 +22,13 @@ import { discardUploads, uploadsById } from "./uploads.js";
 
 type Statements = (Sql | false | undefined)[];
 
-/** The revision that the parent holds in the log `l`. It is valid in the batch once the checkpoint is inserted. */
-export function parentRevision(save: Save): Sql {
-  return sql`(SELECT p.revision FROM checkpoints c CROSS JOIN parts p ON p.session = c.session AND p.sequence = c.parent_sequence
+/**
+ * The revision of the parent's part with this name, if it lies in the log `l`. It is valid in the batch once the
+ * checkpoint is inserted.
+ */
+export function parentRevision(save: Save, name: Sql): Sql {
+  return sql`(SELECT p.revision FROM checkpoints c
+    CROSS JOIN parts p ON p.session = c.session AND p.sequence = c.parent_sequence AND p.name = ${name}
     WHERE c.id = ${save.id} AND +p.log = l.id)`;
 }
 
@@ -46,24 +51,28 @@ export function saveBatch(
   const now = context.now();
   const ofNewCheckpoint = (expression: Sql): Sql => sql`(SELECT ${expression} FROM checkpoints c WHERE c.id = ${id})`;
   const sequence = ofNewCheckpoint(sql`c.sequence`);
-  // Attachments that came before their checkpoint were counted when they came. Only a fork brings new ones.
-  const addedBytes = ofNewCheckpoint(forkOf ? LOGICAL_BYTES : PART_BYTES);
+  // Attachments that came before their checkpoint were counted when they came. A fork brings those of its source.
+  const addedBytes = sql`${ofNewCheckpoint(forkOf ? LOGICAL_BYTES : PART_BYTES)} + ${plan.attachments.logicalBytes}`;
 
   return [
     ...session.statements,
     ...guardLookup(context, access, save, session, rows, plan),
+    ...plan.pieces.guards,
+    ...plan.attachments.removals,
     insertCheckpoint(now, access, save, session),
     // The parent is known only now, and may not be the one that was looked up.
     plan.appendsAtCommit.length > 0 &&
       guard(
         "parent-has-appended-parts",
-        sql`NOT EXISTS (SELECT 1 FROM logs l
-          WHERE l.id IN (${jsonList(plan.appendsAtCommit.map((base) => base.log))}) AND ${parentRevision(save)} IS NULL)`,
+        sql`NOT EXISTS (SELECT 1 FROM (${jsonRows(["name", "log"], plan.appendsAtCommit)}) appended
+          LEFT JOIN logs l ON l.id = appended.log WHERE ${parentRevision(save, sql`appended.name`)} IS NULL)`,
       ),
     plan.movedUploads.length > 0 && sql`DELETE FROM uploads WHERE id IN (${jsonList(plan.movedUploads)})`,
     ...(plan.discardedUploads.length > 0 ? discardUploads(jsonList(plan.discardedUploads)) : []),
     ...write.statements,
+    ...plan.pieces.statements,
     ...insertParts(save, plan),
+    ...plan.attachments.insert(plan.pieces),
     ...(forkOf ? forkStatements(save, session, forkOf) : []),
     request.moveHead !== false &&
       sql`INSERT INTO heads (session, namespace, sequence) VALUES (${session.id}, ${namespace}, ${sequence})
@@ -160,11 +169,15 @@ function insertParts({ id, request, forkOf }: Save, plan: PartsPlan): Statements
   const isInherited = forkOf
     ? sql`p.session = ${forkOf.session} AND p.sequence = ${forkOf.sequence}`
     : sql`p.session = c.session AND p.sequence = c.parent_sequence`;
-  const given = jsonRows(["name", "log", "revision", "contentType", "version"], plan.parts);
+  const given = jsonRows(
+    ["name", "log", "revision", "fromLast", "contentType", "version"],
+    plan.parts.map((part) => ({ ...part, ...revisionColumns(part.revision) })),
+  );
   return [
     plan.parts.length > 0 &&
       sql`${insert}
-        SELECT c.session, c.sequence, given.name, l.id, coalesce(given.revision, l.last_revision), given.contentType, given.version
+        SELECT c.session, c.sequence, given.name, l.id, coalesce(given.revision, l.last_revision - given.fromLast),
+          given.contentType, given.version
         FROM checkpoints c CROSS JOIN (${given}) given CROSS JOIN logs l ON l.id = given.log
         WHERE c.id = ${id}`,
     !request.replace &&

@@ -13,6 +13,8 @@ import { jsonList, jsonRows } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { type LabelledLog, labelledLogs } from "../storage/log-targets.js";
 import { type Idempotency, type IdempotencyRecord, idempotencyRecord } from "./idempotency.js";
+import { type AttachmentQueries, attachmentQueries, type GivenAttachment } from "./plan-attachments.js";
+import { type SourceQueries, sourceQueries } from "./sources.js";
 import { type UploadRow, uploadsById } from "./uploads.js";
 
 /** A save, whichever route it came by. */
@@ -22,6 +24,7 @@ export interface Save {
   request: SaveRequest;
   /** The bytes of the parts that have them in the request, by name. */
   contents: Map<string, Uint8Array>;
+  attachments: GivenAttachment[];
   idempotency?: Idempotency;
   /** For a fork: the checkpoint whose parts it starts with, as any other save starts with its parent's. */
   forkOf?: CheckpointRow;
@@ -51,22 +54,24 @@ export interface KeyedCheckpoint {
   live: number;
 }
 
-type SaveQueries = ReturnType<typeof sessionQueries> & {
-  /** The checkpoint itself, if an earlier attempt committed it. */
-  earlierAttempt: Sql<CheckpointRow> | undefined;
-  idempotency: Sql<IdempotencyRecord> | undefined;
-  head: Sql<{ id: string | null }> | undefined;
-  parent: Sql<ParentRow> | undefined;
-  /** The checkpoint that already has the save's key, live or expired. */
-  keyed: Sql<KeyedCheckpoint> | undefined;
-  /** The parts that deltas are based on. */
-  bases: Sql<BaseRow> | undefined;
-  /** The parts that are reused by their version, with no bytes sent. */
-  versions: Sql<BaseRow> | undefined;
-  uploads: Sql<UploadRow> | undefined;
-  /** The logs that take the bytes of parts which have no base. */
-  logs: Sql<LabelledLog> | undefined;
-};
+type SaveQueries = ReturnType<typeof sessionQueries> &
+  AttachmentQueries &
+  SourceQueries & {
+    /** The checkpoint itself, if an earlier attempt committed it. */
+    earlierAttempt: Sql<CheckpointRow> | undefined;
+    idempotency: Sql<IdempotencyRecord> | undefined;
+    head: Sql<{ id: string | null }> | undefined;
+    parent: Sql<ParentRow> | undefined;
+    /** The checkpoint that already has the save's key, live or expired. */
+    keyed: Sql<KeyedCheckpoint> | undefined;
+    /** The parts that deltas are based on. */
+    bases: Sql<BaseRow> | undefined;
+    /** The parts that are reused by their version, with no bytes sent. */
+    versions: Sql<BaseRow> | undefined;
+    uploads: Sql<UploadRow> | undefined;
+    /** The logs that take the bytes of parts which have no base. */
+    logs: Sql<LabelledLog> | undefined;
+  };
 export type Lookup = Rows<SaveQueries>;
 
 /** The label of the log that takes a part's bytes when they are not based on an earlier revision. */
@@ -104,10 +109,15 @@ export function lookUp(
     .filter((part) => !save.contents.has(part.name) && !part.uploads)
     .map(({ name, version }) => ({ name, version }));
   const uploads = parts.flatMap((part) => part.uploads ?? []);
+  const hasPieces = parts.some((part) => part.pieces) || save.attachments.some(({ input }) => input.pieces);
+  const labelEnds = parts.map((part) => (part.pieces ? "" : `/${part.name}`));
+  if (save.attachments.length > 0) labelEnds.push("");
   const parent = forkOf ? sql`c.id = ${forkOf.id}` : parentCondition(request, session);
 
   return authenticator.read<SaveQueries>({
     ...sessionQueries(owner, request),
+    ...attachmentQueries(now, session, namespace, save.attachments),
+    ...sourceQueries(now, owner, session, request, hasPieces),
     earlierAttempt: attempt > 1 ? liveCheckpoints(context, owner, sql`c.id = ${save.id}`) : undefined,
     idempotency: save.idempotency && idempotencyRecord(context, session, save.idempotency),
     head: request.expectedHead === undefined ? undefined : sql`SELECT ${headId(now, owner, session, namespace)} AS id`,
@@ -119,12 +129,9 @@ export function lookUp(
     versions: reused.length === 0 ? undefined : newestWithVersions(now, session, namespace, reused),
     uploads: uploads.length === 0 ? undefined : uploadsById(context, owner, uploads),
     logs:
-      parts.length === 0
+      labelEnds.length === 0
         ? undefined
-        : labelledLogs(
-            owner,
-            sql`SELECT ${session} || '/' || value FROM (${jsonList(parts.map((part) => part.name))})`,
-          ),
+        : labelledLogs(owner, sql`SELECT ${session} || value FROM (${jsonList(labelEnds)})`),
   });
 }
 

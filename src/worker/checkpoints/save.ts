@@ -23,6 +23,7 @@ import {
   idempotencyOf,
   requireSameContent,
 } from "./idempotency.js";
+import { attachmentContentName, requireValidAttachments } from "./plan-attachments.js";
 import { planParts } from "./plan-parts.js";
 import { removeCheckpoints } from "./remove.js";
 import { parentRevision, saveBatch } from "./save-batch.js";
@@ -50,13 +51,22 @@ export const ID_CHARACTERS = 20;
 export function saveCheckpoint(
   context: Context,
   authenticator: Authenticator,
-  input: Omit<Save, "id">,
+  input: Omit<Save, "id" | "attachments">,
   idempotencyKey?: string,
 ): Promise<Saved> {
   const { request, contents } = input;
   requireWithinLimits(request);
+  const attachments = Object.entries(request.attachments ?? {}).flatMap(([key, ofKey]) =>
+    Object.entries(ofKey).map(([name, input]) => ({
+      key,
+      name,
+      input,
+      content: contents.get(attachmentContentName(key, name)) as Uint8Array,
+    })),
+  );
+  requireValidAttachments(attachments);
   const idempotency = input.idempotency ?? idempotencyOf(idempotencyKey, () => [request, hashesOf(contents)]);
-  const save: Save = { ...input, id: randomText(context, ID_CHARACTERS), idempotency };
+  const save: Save = { ...input, id: randomText(context, ID_CHARACTERS), attachments, idempotency };
 
   return retryOnConflict(
     context,
@@ -75,7 +85,13 @@ export function saveCheckpoint(
 
       const plan = await planParts(context, access, save, session, rows);
       return withPackWriter(context, access.owner, async (packs) => {
-        const write = await prepareWrite(context, access.owner, packs, plan.writes, parentRevision(save));
+        const write = await prepareWrite(
+          context,
+          access.owner,
+          packs,
+          plan.writes,
+          parentRevision(save, sql`draft.appendsTo`),
+        );
         const { saved, logs } = await context.db.write(
           [
             // An expired checkpoint that the sweep has not yet removed may still have this key, so it goes now.

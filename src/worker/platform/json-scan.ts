@@ -5,8 +5,8 @@ import { LIMITS } from "../../protocol/limits.js";
 const [TAB, NEWLINE, RETURN, SPACE] = [9, 10, 13, 32];
 export const [QUOTE, COMMA, COLON, BACKSLASH] = [34, 44, 58, 92];
 export const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
-/** Paths are followed this deep, which reaches `parts.NAME.json`. */
-const PATH_DEPTH = 3;
+/** Paths are followed this deep, which reaches `attachments.KEY.NAME.json`. */
+const PATH_DEPTH = 4;
 const ESCAPES = new Set(Array.from('"\\/bfnrt', (character) => character.charCodeAt(0)));
 
 /** The content types that declare JSON. */

@@ -1,11 +1,20 @@
 import { z } from "zod";
 import { ApiError, quote } from "../../protocol/errors.js";
 import { isJsonObject } from "../../protocol/values.js";
+import { attachmentContentName } from "../checkpoints/plan-attachments.js";
 import { Bytes } from "../http/download.js";
 import { asFlag, asId, asJson, asNumber, asText, type FieldReader, textOf } from "../http/form.js";
 import type { FormField } from "../http/multipart.js";
 import { contentUnder } from "../http/parse-body.js";
-import { type ParsedBody, parseJson } from "../model/json-body.js";
+import { type ContentAt, type ParsedBody, parseJson } from "../model/json-body.js";
+
+/** A save has content under `parts.NAME`, and under `attachments.KEY.NAME`. */
+export const saveContentAt: ContentAt = (path, isString) => {
+  if (path[0] !== "attachments") return contentUnder("parts")(path, isString);
+  const key = path[1] ?? "";
+  const content = contentUnder(key)(path.slice(1), isString);
+  return content && { ...content, name: attachmentContentName(key, content.name) };
+};
 
 export const SaveForm = z
   .object({
@@ -60,7 +69,7 @@ const givenTwice = (name: string): ApiError => new ApiError("BAD_REQUEST", `The 
 export function parseSaveForm(fields: FormField[]): ParsedBody {
   const json = fields.find(({ name }) => name === "checkpoint");
   const { value, contents } = json
-    ? parseJson(json.bytes, "The field checkpoint", contentUnder("parts"))
+    ? parseJson(json.bytes, "The field checkpoint", saveContentAt)
     : { value: {}, contents: new Map<string, Uint8Array>() };
   if (!isJsonObject(value)) throw new ApiError("BAD_REQUEST", "The field checkpoint must be a JSON object");
   // Files cannot be added to `parts` of another type. The schema will refuse it.

@@ -13,7 +13,7 @@ import { json } from "../http/responses.js";
 import { type Route, route } from "../http/route.js";
 import { validate } from "../platform/validate.js";
 import { IdParams } from "./params.js";
-import { parseSaveForm, SaveForm } from "./save-form.js";
+import { parseSaveForm, SaveForm, saveContentAt } from "./save-form.js";
 
 const SAVE_ERRORS: ErrorCode[] = [
   "NOT_FOUND",
@@ -56,7 +56,7 @@ export const saveRoutes: Route[] = [
     auth: ["write"],
     checksTokenInHandler: true,
     headers: IdempotencyHeaders,
-    body: { schema: SaveRequest, contentAt: contentUnder("parts"), form: { schema: SaveForm, parse: parseSaveForm } },
+    body: { schema: SaveRequest, contentAt: saveContentAt, form: { schema: SaveForm, parse: parseSaveForm } },
     responses: { 201: { description: "The checkpoint, now durable", schema: Checkpoint } },
     errors: [...SAVE_ERRORS, "HEAD_MOVED"],
     handle: async ({ context, authenticator, request, body, contents }) =>

@@ -100,7 +100,7 @@ export const sessionRoutes: Route[] = [
     params,
     body: { schema: AttachRequest, contentAt: contentUnder("attachments") },
     responses: { 200: { description: "The attachments that were named, as they now stand", schema: Attachments } },
-    errors: ["QUOTA_EXCEEDED", "STORAGE_FULL"],
+    errors: ["QUOTA_EXCEEDED", "STORAGE_FULL", "BASE_GONE"],
     handle: ({ context, authenticator, params, body, contents }) =>
       attach(context, authenticator, params.session, body, contents),
   }),

@@ -9,13 +9,16 @@ export interface UploadedBytes {
   partlyDead: boolean;
 }
 
+/** Uploads that join a log, at `offset` among the bytes that the write adds to it. */
+export type Adoption = UploadedBytes & { log: number; offset: number };
+
 /**
  * The statements that move uploads' blocks to the end of the adopting log, and delete the uploads' own logs. Only rows
  * change: a stored block does not contain its address, so its bytes stay where they are in R2.
  */
-export function adoptUploads(adoptions: readonly (UploadedBytes & { log: number })[], now: number): Sql[] {
-  const rows = adoptions.flatMap(({ log, uploads, partlyDead }) => {
-    let end = 0;
+export function adoptUploads(adoptions: readonly Adoption[], now: number): Sql[] {
+  const rows = adoptions.flatMap(({ log, offset, uploads, partlyDead }) => {
+    let end = offset;
     return uploads.map((upload) => {
       end += upload.size;
       return { fromLog: upload.log, toLog: log, bytesBefore: end - upload.size, partlyDead };

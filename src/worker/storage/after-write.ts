@@ -4,9 +4,9 @@ import { jsonList } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { BLOCK_BYTES } from "./blocks.js";
 import { flatten } from "./flatten.js";
+import type { LogWrite } from "./log-writes.js";
 import { packTails } from "./pack-logs.js";
 import { lengthOf } from "./recipes.js";
-import type { LogWrite } from "./write.js";
 
 /** A log is packed each time that it has this many more tails, or a block's worth of bytes in them. */
 const TAILS_PER_PACK = 64;
@@ -40,8 +40,8 @@ export function packAndFlattenLater(
 ): void {
   const due = logs
     .map((log) => {
-      const newBytes = writes.find((write) => write.log.id === log.id)?.newBytes;
-      const addedBytes = Array.isArray(newBytes) ? lengthOf(newBytes) : 0;
+      const newBytes = writes.find((write) => write.log.id === log.id)?.newBytes ?? [];
+      const addedBytes = lengthOf(newBytes.filter((bytes) => bytes instanceof Uint8Array));
       const filledBlock =
         Math.floor(log.tail_bytes / BLOCK_BYTES) > Math.floor(Math.max(0, log.tail_bytes - addedBytes) / BLOCK_BYTES);
       return {

@@ -14,8 +14,9 @@
  *    rewrite before it deletes their base.
  * 4. Another job might rewrite those recipes between collection's read and its batch. That job raises the log's epoch,
  *    so collection's batch aborts (`checkAndRaiseEpochs`).
- * 5. A new recipe names only its own new bytes, at the end of the log, and ranges of its base. So once no recipe names
- *    a byte, none ever will, and a scrub may remove it while saves go on.
+ * 5. A new recipe names only its own new bytes, at the end of the log, ranges of its base, and addresses that the
+ *    recipes of a held revision name at that very moment (`combine.ts`). So once no recipe names a byte, none ever
+ *    will, and a scrub may remove it while saves go on.
  */
 import { MIB } from "../../protocol/limits.js";
 import { type Context, logFailure } from "../platform/context.js";

@@ -20,7 +20,7 @@ export const MANY_GETS = 64;
 /** One gathering copies no more than this, and takes the shortest ranges first. */
 const GATHER_BYTES = 32 * MIB;
 /** A range of this length is cheap to read where it lies, and is never copied. */
-const LONG_RANGE = MIB;
+export const LONG_RANGE = MIB;
 
 /**
  * Gathers a log's newest revision if it is too scattered, and says whether it did. Later revisions build on the newest,

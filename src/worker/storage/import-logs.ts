@@ -53,7 +53,8 @@ export function saveLogs(
         SELECT id, ${owner}, length, revisions, ${context.now()} FROM (${group})`,
     ),
     ...jsonRowsInGroups(columns, grownLogs).map(
-      (group) => sql`UPDATE logs SET length = grown.length, last_revision = grown.revisions
+      (group) => sql`UPDATE logs SET length = grown.length, last_revision = grown.revisions,
+          shared_revision = iif(shared_revision IS NULL, NULL, grown.revisions)
         FROM (${group}) grown WHERE logs.id = grown.id AND +logs.owner = ${owner}`,
     ),
   ];

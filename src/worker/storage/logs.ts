@@ -23,18 +23,29 @@ export function logState(log: number): Sql<LogState> {
  * the one that the job read, and then raises it. So of two jobs that read the same state only one commits, and no job
  * acts on recipes or blocks that another has replaced.
  *
- * A save's batch does not check the epoch, because it only adds to a log. It therefore never waits for these jobs.
+ * A save only adds to a log, so it checks the epoch only if it has relied on the recipes: see `combine.ts`.
  */
 export function checkAndRaiseEpochs(logs: readonly Pick<LogState, "id" | "epoch">[]): Sql[] {
-  const seen = jsonRows(["id", "epoch"], logs);
   return [
-    guard(
-      "log-epoch-unchanged",
-      sql`(SELECT count(*) FROM (${seen}) seen JOIN logs l ON l.id = seen.id AND l.epoch = seen.epoch)
-        = ${logs.length}`,
-    ),
-    sql`UPDATE logs SET epoch = epoch + 1 WHERE id IN (SELECT id FROM (${seen}))`,
+    checkEpochs(logs),
+    sql`UPDATE logs SET epoch = epoch + 1 WHERE id IN (${jsonList(logs.map(({ id }) => id))})`,
   ];
+}
+
+export function checkEpochs(logs: readonly Pick<LogState, "id" | "epoch">[]): Sql {
+  return guard(
+    "log-epoch-unchanged",
+    sql`(SELECT count(*) FROM (${jsonRows(["id", "epoch"], logs)}) seen JOIN logs l ON l.id = seen.id AND l.epoch = seen.epoch)
+      = ${logs.length}`,
+  );
+}
+
+/**
+ * Records that logs may hold parts of several names, which keeps the first release from writing to them: see
+ * `migrations/0004_shared_logs.sql`. Whatever raises their `last_revision` afterwards must raise `shared_revision` too.
+ */
+export function markShared(logs: readonly number[]): Sql {
+  return sql`UPDATE logs SET shared_revision = last_revision WHERE id IN (${jsonList(logs)}) AND shared_revision IS NULL`;
 }
 
 /**

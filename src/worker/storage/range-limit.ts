@@ -6,9 +6,12 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
 import { WriteConflict } from "../platform/database.js";
 import { flatten } from "./flatten.js";
-import { gather } from "./gather.js";
-import { multiplicity, type Recipe, RecipeIndex } from "./recipes.js";
-import type { RevisionRef } from "./revisions.js";
+import { gather, LONG_RANGE } from "./gather.js";
+import { multiplicity, type Range, type Recipe, RecipeIndex } from "./recipes.js";
+import type { FlatRevision, RevisionRef } from "./revisions.js";
+
+/** A source with fewer short ranges than this is not what puts a value over the limit. */
+const SCATTERED = 256;
 
 /** `ranges` is the column of that name: an upper bound on the number of ranges in the revision's flat form. */
 type BaseRevision = RevisionRef & { ranges: number };
@@ -38,7 +41,25 @@ export async function countRanges(
 export async function makeRoomToAppend(context: Context, owner: number, base: BaseRevision): Promise<void> {
   if (base.ranges < LIMITS.partRanges) return;
   const flatRevision = await flatten(context, owner, base);
-  // `flatten` has raised the log's epoch by one since it read the revision.
-  if (flatRevision && flatRevision.flat.length >= LIMITS.partRanges)
-    await gather(context, owner, { ...flatRevision, epoch: flatRevision.epoch + 1 });
+  if (flatRevision && flatRevision.flat.length >= LIMITS.partRanges) await gather(context, owner, flatRevision);
+}
+
+/**
+ * Gathers the source of which a request copies the most scattered `ranges`, and says whether there was one. A value that
+ * repeats a source many times reaches the limit early, and its client would otherwise have to send every repeat.
+ */
+export async function makeRoomToCombine(
+  context: Context,
+  owner: number,
+  sources: { flatRevision: FlatRevision; ranges: Range[] }[],
+): Promise<boolean> {
+  const scattered = sources.map(({ flatRevision, ranges }) => {
+    const index = new RecipeIndex(flatRevision.flat);
+    const pieces = ranges.flatMap(({ start, length }) => index.slice(start, length));
+    return { flatRevision, shortRanges: pieces.filter(({ length }) => length < LONG_RANGE).length };
+  });
+  const [worst] = scattered.sort((a, b) => b.shortRanges - a.shortRanges);
+  if (!worst || worst.shortRanges < SCATTERED) return false;
+  await gather(context, owner, worst.flatRevision);
+  return true;
 }

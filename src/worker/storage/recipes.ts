@@ -13,6 +13,15 @@ export interface Piece extends Range {
 /** What a revision is made of, in order. A flat recipe has nothing from a base. */
 export type Recipe = Piece[];
 
+/**
+ * Only its batch knows where in the log a write's new bytes will lie. Until then their addresses count from this one,
+ * which no log reaches.
+ */
+export const NEW_BYTES = 2 ** 48;
+
+/** Whether a piece of a planned recipe names bytes that the log has already. */
+export const isOldBytes = (piece: Piece): boolean => !piece.fromBase && piece.start < NEW_BYTES;
+
 export const endOf = (range: Range): number => range.start + range.length;
 export const lengthOf = (ranges: readonly { length: number }[]): number =>
   ranges.reduce((sum, { length }) => sum + length, 0);

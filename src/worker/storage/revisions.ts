@@ -17,6 +17,10 @@ export interface FlatRevision extends RevisionRef {
   scrubs: number;
   /** The log's epoch when the recipes were read, for a job that goes on to rewrite the revision. */
   epoch: number;
+  /** The column of that name: see `MIN_ALLOWANCE`. */
+  allowance: number;
+  /** True if the stored revision is already as `setFlat` would leave it. */
+  isStoredFlat: boolean;
 }
 
 export interface RevisionRow {
@@ -50,22 +54,32 @@ export async function loadFlatRevisions(
   owner: number,
   refs: readonly RevisionRef[],
 ): Promise<Map<string, FlatRevision>> {
-  const flatRevisions = new Map<string, FlatRevision>();
-  if (refs.length === 0) return flatRevisions;
-  type Row = RevisionRow & { size: number; scrubs: number; epoch: number };
-  const chains = sql<Row>`
+  if (refs.length === 0) return new Map();
+  return composeChains(await context.db.all(chainsOf(owner, jsonRows(["log", "revision"], refs))), refs);
+}
+
+export type ChainRow = RevisionRow & { size: number; ranges: number; allowance: number; scrubs: number; epoch: number };
+
+/** A query for some revisions and all their ancestors. `refs` is a query for `(log, revision)`. */
+export function chainsOf(owner: number, refs: Sql): Sql<ChainRow> {
+  const chains = sql<ChainRow>`
     WITH RECURSIVE chain (log, number) AS (
-      ${jsonRows(["log", "revision"], refs)}
+      ${refs}
       UNION
       SELECT r.log, r.base FROM chain c
       JOIN revisions r ON r.log = c.log AND r.number = c.number
       WHERE r.base IS NOT NULL
     )
-    SELECT r.log, r.number, r.base, r.origin, r.recipe, r.size, l.scrubs, l.epoch
+    SELECT r.log, r.number, r.base, r.origin, r.recipe, r.size, r.ranges, r.allowance, l.scrubs, l.epoch
     FROM chain c
     CROSS JOIN revisions r ON r.log = c.log AND r.number = c.number
     CROSS JOIN logs l ON l.id = r.log AND l.owner = ${owner}`;
-  const rows = await context.db.all(named("load-recipes", chains));
+  return named("load-recipes", chains);
+}
+
+/** Composes revisions into their flat forms, from the rows of `chainsOf`. One that has no row is left out. */
+export function composeChains(rows: ChainRow[], refs: readonly RevisionRef[]): Map<string, FlatRevision> {
+  const flatRevisions = new Map<string, FlatRevision>();
   const byKey = new Map(rows.map((row) => [revisionKey({ log: row.log, revision: row.number }), row]));
 
   // The oldest revisions are composed first, so that a later one's chain can stop at a result that is already known.
@@ -84,7 +98,16 @@ export async function loadFlatRevisions(
       }
       const flat = compose(chain.reverse());
       if (lengthOf(flat) !== row.size || flat.some((piece) => piece.fromBase)) throw new RangeError("The size differs");
-      flatRevisions.set(revisionKey({ log, revision }), { log, revision, flat, scrubs: row.scrubs, epoch: row.epoch });
+      const isStoredFlat = row.base === null && row.ranges === flat.length && row.allowance > 0;
+      flatRevisions.set(revisionKey({ log, revision }), {
+        log,
+        revision,
+        flat,
+        scrubs: row.scrubs,
+        epoch: row.epoch,
+        allowance: row.allowance,
+        isStoredFlat,
+      });
     } catch (error) {
       throw new Damage(log, "a revision's recipe is broken", error);
     }

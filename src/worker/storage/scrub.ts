@@ -20,8 +20,8 @@ const PACKS_AT_ONCE = 64;
  * The live ranges are read once, and used for many batches while saves go on. That is safe for three reasons:
  *
  * 1. A save's new bytes lie past the length that the scrub read, and everything past that length counts as live.
- * 2. A save reaches older bytes only through its base, which a live checkpoint holds (see the top of `collect.ts`). The
- *    recipes of that base's chain named those bytes when the scrub read them, so they count as live too.
+ * 2. A save reaches older bytes only through a revision that is held when it commits (see the top of `collect.ts`). The
+ *    recipes of that revision's chain named those bytes when the scrub read them, so they count as live too.
  * 3. Any other job that rewrites the log's recipes or blocks raises its epoch. Each of the scrub's batches checks the
  *    epoch, so the scrub then stops with a `WriteConflict`, and starts afresh later.
  *

@@ -1,9 +1,9 @@
 /*
  * How new bytes and revisions get into a log.
  *
- * A write only adds: bytes at the end of the log, and revisions after its last one. A new recipe names only the write's
- * own new bytes and ranges of its base revision, never an older address of the log. So a write can run beside any of
- * the sweep's jobs without taking a lock.
+ * A write only adds: bytes at the end of the log, and revisions after its last one. A new recipe that names only the
+ * write's own new bytes and ranges of its base can be written beside any of the sweep's jobs, without a lock. One that
+ * also names older addresses of the log needs the guard that `combine.ts` gives.
  */
 import { concatBytes } from "../../protocol/delta.js";
 import { KIB } from "../../protocol/limits.js";
@@ -13,10 +13,10 @@ import { guard } from "../platform/guards.js";
 import { jsonRows } from "../platform/json-rows.js";
 import { MINUTE } from "../platform/platform.js";
 import { type Sql, sql } from "../platform/sql.js";
-import { adoptUploads, type UploadedBytes } from "./adopt-uploads.js";
+import { type Adoption, adoptUploads, type UploadedBytes } from "./adopt-uploads.js";
 import { encodeBlock } from "./blocks.js";
-import { insertRevisions, type RevisionDraft } from "./insert-revisions.js";
-import type { LogTarget } from "./log-targets.js";
+import { insertRevisions } from "./insert-revisions.js";
+import type { LogWrite } from "./log-writes.js";
 import type { PackWriter } from "./pack-writer.js";
 import { lengthOf, sizeOf } from "./recipes.js";
 
@@ -27,14 +27,6 @@ const MAX_TAIL_BYTES_PER_WRITE = 512 * KIB;
 /** A log is idle, and the sweep packs its tails, this long after its last write. */
 export const IDLE_AFTER = 5 * MINUTE;
 
-/** What one batch adds to one log. */
-export interface LogWrite {
-  log: LogTarget;
-  /** The bytes for the end of the log: either in memory, or in uploads that are already stored. */
-  newBytes: Uint8Array[] | UploadedBytes;
-  revisions: RevisionDraft[];
-}
-
 export interface PreparedWrite {
   /** For the caller's batch. Once they have run, a log's new revisions are those that end at its `last_revision`. */
   statements: Sql[];
@@ -44,6 +36,8 @@ export interface PreparedWrite {
 
 interface NewTail {
   log: number;
+  /** Where it starts among the write's new bytes. */
+  offset: number;
   id: number;
   length: number;
   /** The stored size: after compression and encryption, and before base64. */
@@ -51,12 +45,13 @@ interface NewTail {
   data: string;
 }
 
-/** How many bytes, revisions and tails (0 or 1) a write adds to a log. */
+/** How many bytes, revisions and tails a write adds to a log. */
 interface LogGrowth {
   log: number;
   bytes: number;
   revisions: number;
   tails: number;
+  tailBytes: number;
 }
 
 /**
@@ -66,10 +61,11 @@ interface LogGrowth {
  * The statements read each log's length and last revision number themselves, so two writers to one log do not conflict:
  * whichever commits second lands after the first.
  *
- * The caller's batch must check that the base of each draft is still held by a live checkpoint. That check is what
+ * The caller's batch must check that the base of each draft is still held by a live part or attachment. That check is what
  * keeps a write from building on bytes that the sweep is removing: see the top of `collect.ts`.
  *
- * `baseAtCommit` is an SQL expression over the log `l`. It gives the base of each draft that has `baseFoundAtCommit`.
+ * `baseAtCommit` is an SQL expression over `draft.appendsTo` and the log `l`. It gives the base of each draft that has
+ * `appendsTo`.
  */
 export async function prepareWrite(
   context: Context,
@@ -81,28 +77,32 @@ export async function prepareWrite(
   if (writes.length === 0) return { statements: [], storedBytes: 0 };
   const tails: NewTail[] = [];
   const growth: LogGrowth[] = [];
+  const adoptions: Adoption[] = [];
   for (const { log, newBytes, revisions } of writes) {
-    const length = Array.isArray(newBytes) ? lengthOf(newBytes) : sizeOf(newBytes.uploads);
-    const isTail =
-      Array.isArray(newBytes) &&
-      length > 0 &&
-      length <= MAX_TAIL_BYTES &&
-      lengthOf(tails) + length <= MAX_TAIL_BYTES_PER_WRITE &&
-      !log.backlogged;
-    if (isTail) {
-      const { id, stored } = await encodeBlock(context, owner, concatBytes(newBytes));
-      tails.push({ log: log.id, length, id, size: stored.length, data: toBase64(stored) });
-    } else if (Array.isArray(newBytes)) await packs.write(log.id, 0, concatBytes(newBytes));
-    growth.push({ log: log.id, bytes: length, revisions: revisions.length, tails: Number(isTail) });
+    const grown = { log: log.id, bytes: 0, revisions: revisions.length, tails: 0, tailBytes: 0 };
+    for (const bytes of joinNeighbours(newBytes)) {
+      const offset = grown.bytes;
+      if (!(bytes instanceof Uint8Array)) {
+        adoptions.push({ log: log.id, offset, ...bytes });
+        grown.bytes += sizeOf(bytes.uploads);
+        continue;
+      }
+      const { length } = bytes;
+      grown.bytes += length;
+      if (length <= MAX_TAIL_BYTES && lengthOf(tails) + length <= MAX_TAIL_BYTES_PER_WRITE && !log.backlogged) {
+        const { id, stored } = await encodeBlock(context, owner, bytes);
+        tails.push({ log: log.id, offset, length, id, size: stored.length, data: toBase64(stored) });
+        grown.tails++;
+        grown.tailBytes += length;
+      } else await packs.write(log.id, offset, bytes);
+    }
+    growth.push(grown);
   }
   await packs.flush();
 
   const now = context.now();
   const created = writes.flatMap(({ log }) => (log.create ? [{ id: log.id, label: log.create.label }] : []));
-  const adoptions = writes.flatMap(({ log, newBytes }) =>
-    Array.isArray(newBytes) ? [] : [{ log: log.id, ...newBytes }],
-  );
-  const grown = jsonRows(["log", "bytes", "revisions", "tails"], growth);
+  const grown = jsonRows(["log", "bytes", "revisions", "tails", "tailBytes"], growth);
   // The order matters. Revisions, tails and blocks are all placed by the log's `length` and `last_revision` as they
   // were before this write, so the statement that raises those comes last.
   const statements = [
@@ -117,8 +117,8 @@ export async function prepareWrite(
     ...insertRevisions(writes, baseAtCommit),
     tails.length > 0 &&
       sql`INSERT INTO tails (log, start, length, id, size, key_id, data)
-        SELECT l.id, l.length, tail.length, tail.id, tail.size, ${context.settings.writeKey}, tail.data
-        FROM (${jsonRows(["log", "length", "id", "size", "data"], tails)}) tail
+        SELECT l.id, l.length + tail."offset", tail.length, tail.id, tail.size, ${context.settings.writeKey}, tail.data
+        FROM (${jsonRows(["log", "offset", "length", "id", "size", "data"], tails)}) tail
         JOIN logs l ON l.id = tail.log`,
     ...packs.commit({ atEnd: true }),
     ...adoptUploads(adoptions, now),
@@ -129,10 +129,24 @@ export async function prepareWrite(
     sql`UPDATE logs SET
         length = logs.length + grown.bytes,
         last_revision = logs.last_revision + grown.revisions,
+        shared_revision = logs.shared_revision + grown.revisions,
         tails = logs.tails + grown.tails,
-        tail_bytes = logs.tail_bytes + grown.tails * grown.bytes,
+        tail_bytes = logs.tail_bytes + grown.tailBytes,
         written_at = ${now}
       FROM (${grown}) grown WHERE logs.id = grown.log`,
   ];
   return { statements: statements.filter((statement) => !!statement), storedBytes: sizeOf(tails) + packs.size };
+}
+
+/** Joins the bytes in memory that follow one another, so that they become one block. Empty ones are left out. */
+function joinNeighbours(newBytes: LogWrite["newBytes"]): LogWrite["newBytes"] {
+  const runs: (Uint8Array[] | UploadedBytes)[] = [];
+  for (const bytes of newBytes) {
+    const last = runs.at(-1);
+    if (!(bytes instanceof Uint8Array)) runs.push(bytes);
+    else if (bytes.length === 0) continue;
+    else if (Array.isArray(last)) last.push(bytes);
+    else runs.push([bytes]);
+  }
+  return runs.map((run) => (Array.isArray(run) ? concatBytes(run) : run));
 }

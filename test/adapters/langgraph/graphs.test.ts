@@ -139,7 +139,7 @@ describe.each([
   ["plain messages", undefined],
   ["a DeltaChannel", 5],
 ])("the cost of %s", (_, snapshotFrequency) => {
-  test("is a request for each call, and bytes for what changed", async () => {
+  test("is four requests a turn, and bytes for what changed", async () => {
     const saver = await processes();
     const wire = tap();
     const reply = (text) => prose(Number.parseInt(text, 10) + 1000, 3600);
@@ -148,8 +148,8 @@ describe.each([
     const turn = async (on, n) => {
       wire.reset();
       await say(on, `${n} ${prose(n, 400)}`);
-      expect(wire.requests).toHaveLength(6);
-      expect(wire.sent()).toBeLessThan(20_000);
+      expect(wire.requests).toHaveLength(4);
+      expect(wire.sent()).toBeLessThan(12_000);
     };
     for (let n = 0; n < 6; n++) await turn(warm, n);
     expect(wire.received()).toBeLessThan(10_000);

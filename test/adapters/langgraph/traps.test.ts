@@ -211,7 +211,7 @@ describe("failures", () => {
     const wire = flaky();
     const { saver, fresh } = await savers({ fetch: wire.fetch });
     await say(chat(saver), "one");
-    expect(wire.requests).toHaveLength(1 + 3 * 5);
+    expect(wire.requests).toHaveLength(1 + 3 * 3);
     expect((await all(fresh().list(thread()))).map(({ pendingWrites }) => pendingWrites.length)).toEqual([0, 1, 2]);
     expect(await texts(chat(fresh()))).toEqual(conversation("one"));
   });

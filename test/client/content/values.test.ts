@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { inlineContent } from "../../../src/client/content/content.js";
+import { inlineContent } from "../../../src/client/content/inline.js";
 import { decodeValue } from "../../../src/client/content/values.js";
 
 test("new bytes travel as text only where that is exact and short", () => {

@@ -1,4 +1,4 @@
-import { inlineContent } from "../../../client/content/content.js";
+import { inlineContent } from "../../../client/content/inline.js";
 import type {
   Cairn,
   Checkpoint,

@@ -1,0 +1,103 @@
+import type { PieceOp } from "../../protocol/delta.js";
+import { KIB } from "../../protocol/limits.js";
+import type { Source } from "../../protocol/save.js";
+import { MIN_COPY } from "./find-copies.js";
+
+/** Bytes that the server has, at `offset` in `source`. */
+export interface HeldBytes {
+  source: Source;
+  offset: number;
+  bytes: Uint8Array;
+}
+
+interface Entry {
+  source: Source;
+  /** The same for all versions of a part, or of an attachment. */
+  name: string;
+  held: HeldBytes[];
+  /** The pieces that it was sent as, for as long as it is held whole. */
+  pieces: PieceOp[] | undefined;
+}
+
+interface RequestUnderWay {
+  newBytes: Uint8Array;
+  ended: Promise<void>;
+}
+
+const MAX_VALUES = 512;
+/** So many values that are larger than this are held whole. */
+const LARGE_VALUES = 4;
+const LARGE_BYTES = 16 * KIB;
+
+/**
+ * The parts and attachments that one writer lately sent to a session, for its next requests to copy from. It only saves
+ * bytes: a request checks each source, and does without those that the server no longer has.
+ *
+ * A workflow may repeat its whole state in every value. So of the older large values only the bytes that were new in
+ * them are held, since the rest is in the values that they copied from.
+ */
+export class RecentValues {
+  /** The oldest comes first. */
+  private entries: Entry[] = [];
+  private readonly requests = new Set<RequestUnderWay>();
+
+  /** Roughly the memory that it takes. */
+  get bytes(): number {
+    return this.held().reduce((sum, { bytes }) => sum + bytes.length, KIB);
+  }
+
+  held(): HeldBytes[] {
+    return this.entries.flatMap((entry) => entry.held);
+  }
+
+  /** Adds a value that the server has stored. `pieces` are those that it was sent as, if that is known. */
+  add(source: Source, namespace: string, bytes: Uint8Array, pieces: PieceOp[] = [bytes.length]): void {
+    if (bytes.length < MIN_COPY) return;
+    const name = JSON.stringify([namespace, "part" in source ? source.part : [source.key, source.attachment]]);
+    const others = this.entries.filter((entry) => "part" in source || entry.name !== name);
+    for (const entry of others) if (entry.name === name) keepOnlyNewBytes(entry);
+    others.push({ source, name, held: [{ source, offset: 0, bytes }], pieces });
+    const large = others.filter((entry) => entry.pieces && (entry.held[0]?.bytes.length ?? 0) > LARGE_BYTES);
+    for (const entry of large.slice(0, -LARGE_VALUES)) keepOnlyNewBytes(entry);
+    this.entries = others.filter((entry) => entry.held.length > 0).slice(-MAX_VALUES);
+  }
+
+  /** Forgets sources that the server has refused. Retention takes the oldest first, so all older ones go too. */
+  forget(sources: readonly Source[]): void {
+    const isGone = this.entries.map((entry) => sources.includes(entry.source));
+    this.entries = this.entries.slice(isGone.lastIndexOf(true) + 1);
+  }
+
+  /** The requests that have been planned, and have not yet been answered. */
+  underWay(): RequestUnderWay[] {
+    return [...this.requests];
+  }
+
+  /** Records that a request with these new bytes is under way, until the function that is returned is called. */
+  begin(newBytes: Uint8Array): () => void {
+    let resolve = (): void => {};
+    const ended = new Promise<void>((resolveEnded) => {
+      resolve = resolveEnded;
+    });
+    const request = { newBytes, ended };
+    this.requests.add(request);
+    return () => {
+      this.requests.delete(request);
+      resolve();
+    };
+  }
+}
+
+function keepOnlyNewBytes(entry: Entry): void {
+  const [whole] = entry.held;
+  if (!whole || !entry.pieces) return;
+  entry.held = [];
+  let offset = 0;
+  for (const piece of entry.pieces) {
+    // The bytes are copied, because a view would keep the whole value in memory.
+    if (typeof piece === "number" && piece >= MIN_COPY)
+      entry.held.push({ source: entry.source, offset, bytes: whole.bytes.slice(offset, offset + piece) });
+    offset += typeof piece === "number" ? piece : piece[2];
+  }
+  entry.pieces = undefined;
+}
