@@ -87,6 +87,26 @@ async function timeBaseline({ url }: TestServer, grow: ReturnType<Form>, saves: 
   return median(times);
 }
 
+/** The median time of `session.append` with 4 KB, onto histories of these sizes. */
+async function timeAppends(server: TestServer, sizes: number[], saves: number): Promise<number[]> {
+  const { cairn } = await meteredClient(server);
+  const runs = sizes.map((size, index) => ({
+    grow: FORMS["an array of messages"](size) as () => object[],
+    session: cairn.session(`append-${index}`),
+    times: [],
+  }));
+  for (const { grow, session } of runs) await session.save({ history: grow() });
+  for (let step = 1; step <= WARM_UP + saves; step++) {
+    for (const { grow, session, times } of runs) {
+      const history = grow();
+      times.push(await millisecondsOf(() => session.append("history", history.slice(-1))));
+      await server.idle();
+      if (step === WARM_UP + saves) check(await cairn.checkpoints.readPart(session.head, "history"), history);
+    }
+  }
+  return runs.map(({ times }) => median(times.slice(WARM_UP)));
+}
+
 export const largeSave: Row = async function* ({ scaled, times }) {
   if (!times) return;
   const size = scaled(10e6);
@@ -107,4 +127,11 @@ export const largeSave: Row = async function* ({ scaled, times }) {
       met: large.worker <= 1.2 * small.worker,
     };
   }
+  const [small, large] = await withCairn((server) => timeAppends(server, [100e3, size], saves));
+  yield {
+    work: `\`append\` of 4 KB onto ${bytes(size)}`,
+    result: `${time(large)}; onto 100 KB ${time(small)}: ${number(large / small, 2)} times`,
+    target: "1.2 times",
+    met: large <= 1.2 * small,
+  };
 };

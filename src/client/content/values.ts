@@ -12,7 +12,7 @@ const JSON_TYPE = "application/json";
 const TEXT_TYPE = "text/plain; charset=utf-8";
 const BYTES_TYPE = "application/octet-stream";
 /** Ends the content type of JSON that has tags. */
-const TAGGED = "; cairn=tagged";
+export const TAGGED = "; cairn=tagged";
 /** In the content type of a typed array's bytes, this comes before the name of its class. */
 const ARRAY_OF = "; cairn-array=";
 

@@ -1,7 +1,7 @@
 import { parseExact } from "../../formats/text/exact-numbers.js";
 import type { Checkpoint } from "../../protocol/checkpoints.js";
 import { LIMITS } from "../../protocol/limits.js";
-import type { SaveRequest } from "../../protocol/save.js";
+import type { PartInput, SaveRequest } from "../../protocol/save.js";
 import { isCairnError, localError } from "../base/errors.js";
 import { checkOptions } from "../base/options.js";
 import type { PartCache } from "../content/cache.js";
@@ -13,9 +13,11 @@ import type { Sessions } from "../routes/sessions.js";
 import type { RequestOptions } from "../transport/http.js";
 import { abortable } from "../transport/retry.js";
 import type { ProgressOptions } from "../transport/streams.js";
+import { Appender, cannotAppend, encodeItems } from "./append.js";
 import { type Changes, encodeParts } from "./changes.js";
 import { HeadTracker } from "./head-tracker.js";
 import type {
+  AppendOptions,
   ClearOptions,
   FreshStart,
   HeadOptions,
@@ -43,6 +45,8 @@ interface Client {
 const CALL_OPTIONS = ["signal", "timeoutMs", "retries"];
 const LOAD_OPTIONS = ["traceId", "stateVersion", "maxAgeSeconds", "migrate", "onFresh", "parts", "onProgress"];
 
+const NOT_FOR_APPEND = ["parent", "parentKey", "replace", "moveHead", "expectedHead", "idempotencyKey"];
+
 type NameOf<Shape> = keyof Shape & string;
 
 /** Saves to and loads from one session, as one writer. Its calls take effect in the order in which they were made. */
@@ -51,6 +55,7 @@ export class SessionHandle<Shape extends object = Parts> {
   private readonly options: SessionOptions;
   private readonly headTracker: HeadTracker;
   private readonly reader: PartReader;
+  private readonly appender: Appender;
   private id: string | undefined;
   private queue: Promise<unknown> = Promise.resolve();
   /** The `traceId` and `stateVersion` that each save sends, unless it is given its own. */
@@ -68,6 +73,7 @@ export class SessionHandle<Shape extends object = Parts> {
     this.id = id;
     this.options = options;
     this.headTracker = new HeadTracker(client.checkpoints);
+    this.appender = new Appender(client);
     this.reader = new PartReader(client, options.namespace);
   }
 
@@ -84,6 +90,35 @@ export class SessionHandle<Shape extends object = Parts> {
     const changes = encodeParts(parts, contentTypes, held);
     const call = { signal, timeoutMs, retries, idempotencyKey, onProgress, expectedHead };
     return this.enqueue(call, (session) => this.commit(session, fields, changes, call));
+  }
+
+  /**
+   * Saves a checkpoint in which the part `name`, a JSON array, has these items added. It starts the part if the head has
+   * none. The earlier items are not read, so it takes the same time however many there are.
+   */
+  async append(name: NameOf<Shape>, items: readonly unknown[], options: AppendOptions = {}): Promise<Checkpoint> {
+    const refused = NOT_FOR_APPEND.find((option) => option in options);
+    if (refused) throw cannotAppend(name, `append() does not take the option ${refused}`);
+    const { signal, timeoutMs, retries, ...rest } = options;
+    const fields = parseExact(plainJson(rest, "")) as SaveFields;
+    const encoded = encodeItems(name, items);
+    const call = { signal, timeoutMs, retries };
+    return this.enqueue(call, async (session) => {
+      if (this.forNextSave.changes?.has(name)) throw cannotAppend(name, "load() migrated it, and it is not saved yet");
+      const known = this.expectedHeadFor({});
+      const head = known === undefined ? await this.currentHead(session, call) : known;
+      // The save must fail if the head has moved, even for a handle that accepts any: it would drop the newer items.
+      const isTracked = this.usesTrackedHead({});
+      if (isTracked && known === undefined) this.headTracker.setHead(head);
+      const guarded = { ...call, expectedHead: isTracked ? undefined : head };
+      const save = (input: PartInput | undefined): Promise<Checkpoint> =>
+        input
+          ? this.commit(session, fields, new Map(), guarded, { [name]: input })
+          : this.commit(session, fields, new Map([[name, encoded.part]]), guarded);
+      return head === null || this.forNextSave.root
+        ? save(undefined)
+        : this.appender.append(head, name, encoded, call, save);
+    });
   }
 
   /**
@@ -209,7 +244,13 @@ export class SessionHandle<Shape extends object = Parts> {
   }
 
   /** Builds the request for a save, sends it, and updates the cache and the tracked head from the answer. */
-  private async commit(session: string, fields: SaveFields, given: Changes, options: SaveOptions): Promise<Checkpoint> {
+  private async commit(
+    session: string,
+    fields: SaveFields,
+    given: Changes,
+    options: SaveOptions,
+    encoded: Record<string, PartInput> = {},
+  ): Promise<Checkpoint> {
     const { cache, checkpoints, content } = this.client;
     const { namespace, parentSession } = this.options;
     const onHead = fields.parent === undefined && fields.parentKey === undefined;
@@ -224,7 +265,7 @@ export class SessionHandle<Shape extends object = Parts> {
       namespace,
       parentSession,
       expectedHead: this.expectedHeadFor(options),
-      parts: Object.fromEntries(changes.filter(([, part]) => !part).map(([name]) => [name, null])),
+      parts: { ...Object.fromEntries(changes.filter(([, part]) => !part).map(([name]) => [name, null])), ...encoded },
     };
     const contents = new Map(changes.filter((change): change is [string, PartContent] => change[1] !== null));
 
@@ -245,11 +286,26 @@ export class SessionHandle<Shape extends object = Parts> {
     const related = namespace ? [cache.get(this.reader.cacheScope(session, ""))] : [];
     const { checkpoint, held } = await content.save(request, contents, { ...options, held: bases, related, send });
     cache.advance(this.reader.cacheScope(session), checkpoint, held);
+    this.appender.saved(
+      checkpoint,
+      changes.map(([name]) => name),
+    );
     if (movedHead) {
       this.setHead(checkpoint.id, {});
       this.resumeFields = resumeFieldsOf(checkpoint);
     }
     return checkpoint;
+  }
+
+  /** The id of the head, or null if there has never been one. It throws if the head has expired, with its history. */
+  private async currentHead(session: string, options: RequestOptions): Promise<string | null> {
+    try {
+      return (await this.client.sessions.latest(session, { namespace: this.options.namespace }, options)).id;
+    } catch (error) {
+      if (await this.isNotCreatedYet(error, session, options)) return null;
+      if (freshStartOf(error).reason === "expired") throw error;
+      return null;
+    }
   }
 
   /** Whether `error` only means that this handle's sub-session has not been created by a save yet. */

@@ -34,6 +34,9 @@ export type SaveFields = Omit<
   "session" | "parentSession" | "namespace" | "parts" | "attachments" | "sources" | "expectedHead"
 >;
 
+/** An append always continues the head, and keeps its other parts. */
+export type AppendOptions = Omit<SaveFields, "parent" | "parentKey" | "replace" | "moveHead"> & RequestOptions;
+
 export interface SaveOptions extends SaveFields, HeadOptions, IdempotentOptions, ProgressOptions {
   /** Content types by part name, in place of those that the values imply. `load` decodes by them. */
   contentTypes?: Record<string, string>;
