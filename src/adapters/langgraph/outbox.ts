@@ -1,4 +1,4 @@
-import type { AttachmentContent } from "../../client/index.js";
+import { type AttachmentContent, isCairnError } from "../../client/index.js";
 import { isTransient } from "../../client/transport/retry.js";
 import { LIMITS, MIB } from "../../protocol/limits.js";
 import { type Address, type Place, placeIdOf } from "./names.js";
@@ -61,7 +61,12 @@ export class Outbox {
     // The writes that were handed over just before the checkpoint may still be being serialised.
     await new Promise((resolve) => realSetTimeout(resolve, 0));
     queue.requestsUnderWay--;
-    return this.carry(place, queue, take(queue, LIMITS.attachmentKeysPerSave), save, true);
+    const taken = take(queue, LIMITS.attachmentKeysPerSave);
+    return this.carry(place, queue, taken, save, true).catch((error) => {
+      // It may be one of the writes that the server refuses, and not the checkpoint.
+      if (taken.length > 0 && isCairnError(error, "BAD_REQUEST", "TOO_LARGE")) return save([]);
+      throw error;
+    });
   }
 
   private queueOf(place: Place): Queue {

@@ -15,6 +15,20 @@ async function processes() {
   return (options = {}) => new CairnSession({ ...owner, session: "chat", ...options });
 }
 
+test("a run's state repeats the history, which is not sent again", async () => {
+  const session = await processes();
+  await session().addItems(items(...Array.from({ length: 20 }, (_, n) => `${prose(n, 2500)}\n"quoted"`)));
+  const wire = tap();
+  const mine = session({ fetch: wire.fetch });
+  const agent = new Agent({ name: "Greeter", model: new ScriptedModel([[assistantMessage("Hello.")]]) });
+  const { state } = await new Runner({ tracingDisabled: true }).run(agent, "Hi", { session: mine });
+  wire.reset();
+  await mine.saveRunState(state);
+  expect(state.toString().length).toBeGreaterThan(50_000);
+  expect(wire.sent()).toBeLessThan(6000);
+  expect(await session().loadRunState()).toBe(state.toString());
+});
+
 test("the runner gives the model the turns that another process ran", async () => {
   const session = await processes();
   const model = new ScriptedModel([[assistantMessage("Hello, Ada.")], [assistantMessage("Ada.")]]);
@@ -127,6 +141,17 @@ describe("a history transaction", () => {
     await session().addItems(items("b"));
     await first.applyHistoryTransaction(swap);
     expect(await session().getItems()).toEqual(items("c"));
+  });
+
+  test("is remembered among the last thousand, so that their part does not grow without end", async () => {
+    const session = await processes();
+    const handle = session().cairn.session("chat");
+    await handle.save({
+      operations: Object.fromEntries(Array.from({ length: 1000 }, (_, n) => [`old${n}`, "digest"])),
+    });
+    for (const _ of ["once", "again"]) await session().applyHistoryTransaction(append("op", items("a")));
+    const ids = Object.keys((await handle.load()).parts.operations);
+    expect([ids.length, ids[0], await session().getItems()]).toEqual([1000, "old1", items("a")]);
   });
 
   test("can be applied anew after the session is cleared", async () => {
