@@ -1,3 +1,5 @@
+import { stringifyExact } from "../../formats/text/exact-numbers.js";
+
 /** Control characters, line and paragraph separators, and the marks that reorder text. */
 const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 
@@ -21,7 +23,7 @@ export function safeText(text: string): string {
  * and still parses to the same value.
  */
 export function safeJson(value: unknown, indent?: number): string {
-  return JSON.stringify(value, null, indent).replace(UNSAFE, (character) =>
+  return stringifyExact(value, indent).replace(UNSAFE, (character) =>
     character === "\n" ? character : escaped(character),
   );
 }

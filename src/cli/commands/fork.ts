@@ -1,12 +1,12 @@
 import { type ForkOptions, forkCheckpoint } from "../actions/fork.js";
-import { CliError } from "../base/errors.js";
 import { describeCheckpoint } from "../base/refs.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { repeatableJsonPair } from "./shared/json-option.js";
 import { REF_HELP, repeatablePair, sessionOption } from "./shared/options.js";
 import { noRedactOption } from "./shared/rule-options.js";
 
 interface Options extends Omit<ForkOptions, "patch"> {
-  patch?: [part: string, json: string][];
+  patch?: [part: string, patch: unknown][];
 }
 
 export const fork: Definition = (command) => {
@@ -16,7 +16,7 @@ export const fork: Definition = (command) => {
     .argument("[new-session]", "the new session (default: the source's, with a readable name added)")
     .addOption(sessionOption())
     .option("--name <name>", "the name of the new session's first checkpoint")
-    .option("--patch <part=json>", "change a JSON part by a merge patch; repeatable", repeatablePair)
+    .option("--patch <part=json|@file>", "change a JSON part by a merge patch; repeatable", repeatableJsonPair)
     .option("--part <name=file>", "set a part from a file, or from standard input with -; repeatable", repeatablePair)
     .option(
       "--parent-session <session>",
@@ -25,7 +25,7 @@ export const fork: Definition = (command) => {
     .addOption(noRedactOption())
     .action(
       withContext(async (context, options: Options, ref: string, target: string | undefined) => {
-        const patch = Object.fromEntries((options.patch ?? []).map(([part, text]) => [part, parsePatch(part, text)]));
+        const patch = Object.fromEntries(options.patch ?? []);
         const { source, checkpoint } = await forkCheckpoint(context, ref, target, { ...options, patch });
         context.out.result(checkpoint, () => [
           `Forked ${describeCheckpoint(source)} into session ${checkpoint.session}, as ${checkpoint.id}`,
@@ -37,11 +37,3 @@ export const fork: Definition = (command) => {
     `cairn fork latest colder --session run-42 --patch 'state={"temperature":0}'`,
   ]);
 };
-
-function parsePatch(part: string, text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    throw new CliError("USAGE", `The patch for "${part}" is not JSON`, `Write it like '${part}={"key":1}'.`, error);
-  }
-}

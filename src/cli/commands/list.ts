@@ -4,8 +4,9 @@ import { type ListOptions, listCheckpoints } from "../actions/list.js";
 import { shortId } from "../base/refs.js";
 import { formatBytes, formatTime } from "../base/text.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { parseJsonObject } from "./shared/json-option.js";
 import { labelsOf, limitOption, printItems } from "./shared/lists.js";
-import { parseJsonObject, repeatable, sessionOption } from "./shared/options.js";
+import { repeatable, sessionOption } from "./shared/options.js";
 
 export const list: Definition = (command) => {
   command
@@ -19,7 +20,7 @@ export const list: Definition = (command) => {
     .option("--pinned", "only pinned ones")
     .option("--since <time>", "created at or after this ISO 8601 date or time")
     .option("--until <time>", "created before this ISO 8601 date or time")
-    .option("--metadata <json>", "only those whose metadata contains this object", parseJsonObject)
+    .option("--metadata <json|@file>", "only those whose metadata contains this object", parseJsonObject)
     .addOption(new Option("--order <order>", "asc puts the oldest first").choices(["asc", "desc"]))
     .addOption(limitOption())
     .action(

@@ -5,11 +5,11 @@ import { describeCheckpoint } from "../base/refs.js";
 import type { Context } from "./shared/context.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
 import { describeCapture } from "./shared/describe-workspace.js";
+import { parseJsonObject } from "./shared/json-option.js";
 import {
   dryRunOption,
   parseCount,
   parseDuration,
-  parseJsonObject,
   repeatable,
   repeatablePair,
   sessionOption,
@@ -33,7 +33,7 @@ export const save: Definition = (command) => {
     .option("--tag <tag>", "a tag; repeatable", repeatable)
     .option("--step <number>", "the agent's step", parseCount)
     .option("--message-id <id>", "the message that it follows")
-    .option("--metadata <json>", "a JSON object to find it by", parseJsonObject)
+    .option("--metadata <json|@file>", "a JSON object to find it by", parseJsonObject)
     .option("--pin", "never let it expire")
     .option("--ttl <duration>", "let it expire after this long, such as 12h or 30d", parseDuration)
     .option("--parent <ref>", "branch from this checkpoint (default: the head)")

@@ -4,8 +4,9 @@ import { firstItems, PAGE } from "../actions/list.js";
 import { type RedactOption, redactValue } from "../actions/redaction.js";
 import { formatBytes, formatDuration, formatExpiry, formatTime, plural } from "../base/text.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { parseJsonObject } from "./shared/json-option.js";
 import { fieldLines, limitOption, objectText, printItems } from "./shared/lists.js";
-import { clearable, dryRunOption, orNull, parseCount, parseDuration, parseJsonObject } from "./shared/options.js";
+import { clearable, dryRunOption, orNull, parseCount, parseDuration } from "./shared/options.js";
 import { noRedactOption } from "./shared/rule-options.js";
 
 const statusOption = (description: string): Option =>
@@ -30,7 +31,7 @@ function defineList(command: Command): void {
     .option("--forked-from <id>", "only the forks of this session or checkpoint")
     .option("--since <time>", "last active at or after this ISO 8601 date or time")
     .option("--until <time>", "last active before this ISO 8601 date or time")
-    .option("--metadata <json>", "only those whose metadata contains this object", parseJsonObject)
+    .option("--metadata <json|@file>", "only those whose metadata contains this object", parseJsonObject)
     .addOption(limitOption())
     .action(
       withContext(async (context, { limit, ...filters }: SessionListParams & { limit: number }) => {
@@ -75,8 +76,8 @@ function defineSet(command: Command): void {
     .argument("<session>")
     .option("--agent <agent>", "the agent's name")
     .addOption(statusOption("its state"))
-    .option("--vars <json>", "the vars that its checkpoints start with", parseJsonObject)
-    .option("--metadata <json>", "its metadata", parseJsonObject)
+    .option("--vars <json|@file>", "the vars that its checkpoints start with", parseJsonObject)
+    .option("--metadata <json|@file>", "its metadata", parseJsonObject)
     .option("--parent-session <session>", "the session that it belongs to")
     .option(
       "--max-age <duration>",

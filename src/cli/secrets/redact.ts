@@ -1,3 +1,4 @@
+import { parseExact, stringifyExact } from "../../formats/text/exact-numbers.js";
 import type { Found, SecretFinder } from "./finder.js";
 import { placeholderOf, redactJson, replaceAll } from "./redact-json.js";
 
@@ -45,7 +46,7 @@ export class Redactor {
 
   /** Redacts the texts in a JSON value. */
   value<Value extends object>(value: Value): Value {
-    return JSON.parse(this.text(JSON.stringify(value)));
+    return parseExact(this.text(stringifyExact(value))) as Value;
   }
 }
 

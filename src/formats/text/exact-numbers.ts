@@ -60,7 +60,7 @@ export function parseExact(
 ): unknown {
   const rounded: unknown = JSON.parse(text);
   if (!mayLoseDigits(text)) return rounded;
-  const mark = `${crypto.getRandomValues(new Uint32Array(4)).join("-")}:`;
+  const mark = randomMark();
   let inString = false;
   const marked = text.replace(TOKEN, (token) => {
     if (token === '"') inString = !inString;
@@ -71,6 +71,17 @@ export function parseExact(
     typeof value === "string" && value.startsWith(mark) ? exact(value.slice(mark.length)) : value,
   );
 }
+
+/** Like `JSON.stringify`, but an `ExactNumber` is written as a number, with its digits. */
+export function stringifyExact(value: unknown, indent?: number): string {
+  const mark = randomMark();
+  function marking(this: Record<string, unknown>, key: string, converted: unknown): unknown {
+    return this[key] instanceof ExactNumber ? `${mark}${converted}` : converted;
+  }
+  return JSON.stringify(value, marking, indent)?.replace(new RegExp(`"${mark}([^"]+)"`, "g"), "$1");
+}
+
+const randomMark = (): string => `${crypto.getRandomValues(new Uint32Array(4)).join("-")}:`;
 
 /** Parses the JSON of saved state. There, an integer that a double would change becomes a bigint. */
 export function parsePartJson(text: string): unknown {

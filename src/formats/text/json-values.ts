@@ -1,4 +1,4 @@
-import { ExactNumber, parseExact } from "./exact-numbers.js";
+import { ExactNumber, parseExact, stringifyExact } from "./exact-numbers.js";
 
 export type UnknownObject = Record<string, unknown>;
 
@@ -35,9 +35,8 @@ export function tryParseJson(text: string): unknown {
 /** A value as text for a person to read: a string as it is, and anything else as JSON. */
 export function valueToText(value: unknown, indent = 2): string {
   if (typeof value === "string") return value;
-  if (value instanceof ExactNumber) return value.digits;
   try {
-    return JSON.stringify(value, null, indent) ?? "";
+    return stringifyExact(value, indent) ?? "";
   } catch {
     return "(nested too deeply to show)";
   }

@@ -1,5 +1,6 @@
 import { Option } from "commander";
 import type { Checkpoint } from "../../../client/index.js";
+import { stringifyExact } from "../../../formats/text/exact-numbers.js";
 import { table } from "../../base/text.js";
 import { parseCount } from "./options.js";
 import type { Output } from "./output.js";
@@ -23,7 +24,7 @@ export function fieldLines(fields: Record<string, string | number | null | undef
 
 /** An object as one line of JSON, or nothing if it is empty. */
 export function objectText(value: object): string {
-  return Object.keys(value).length > 0 ? JSON.stringify(value) : "";
+  return Object.keys(value).length > 0 ? stringifyExact(value) : "";
 }
 
 /** The labels of a checkpoint in a list, such as `head, pinned, TAG`. */

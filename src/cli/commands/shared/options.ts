@@ -1,6 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
 import { bytesOf, SIZE_EXAMPLE, secondsOf } from "../../base/amounts.js";
-import { isRecord } from "../../base/files.js";
 
 export const sessionOption = (): Option =>
   new Option("-s, --session <session>", "the session (default: CAIRN_SESSION, else the token's)");
@@ -26,16 +25,6 @@ function requireAmount(amount: number | undefined, example: string): number {
 
 export const parseDuration = (text: string): number => requireAmount(secondsOf(text), "90s, 15m, 12h, 30d or 2w");
 export const parseSize = (text: string): number => requireAmount(bytesOf(text), SIZE_EXAMPLE);
-
-export function parseJsonObject(text: string): Record<string, unknown> {
-  try {
-    const value: unknown = JSON.parse(text);
-    if (isRecord(value)) return value;
-  } catch {
-    // The message below covers text that is not JSON too.
-  }
-  throw new InvalidArgumentError(`It must be a JSON object, such as '{"phase":"review"}'.`);
-}
 
 /** For a repeatable `NAME=VALUE` option. The value may hold `=`. */
 export function repeatablePair(text: string, earlier: [string, string][] = []): [string, string][] {
