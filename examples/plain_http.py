@@ -24,13 +24,22 @@ ATTEMPTS = 6
 
 
 class CairnError(Exception):
-    def __init__(self, error: dict) -> None:
+    def __init__(self, response: urllib.error.HTTPError) -> None:
+        body = response.read().decode(errors="replace")
+        try:
+            error = json.loads(body)["error"]
+            error = {"code": error["code"], "message": error["message"]}
+        except (ValueError, KeyError, TypeError):
+            # Never NOT_FOUND: a wrong address must not look like a session with nothing saved.
+            sender = "Cloudflare itself" if "cf-ray" in response.headers else "something other than Cairn"
+            error = {"code": "BAD_RESPONSE", "message": f"{sender} answered with {response.code}: {body[:200]!r}"}
         super().__init__(f"{error['code']}: {error['message']}")
         self.code = error["code"]
 
 
 def call(method: str, path: str, body: dict | None = None) -> bytes:
     """Sends a request. Every attempt has the same Idempotency-Key, so a save whose answer was lost lands once."""
+    # Cloudflare answers urllib's default User-Agent with 403.
     headers = {"Authorization": f"Bearer {TOKEN}", "User-Agent": "cairn-example"}
     data = None
     if body is not None:
@@ -46,10 +55,8 @@ def call(method: str, path: str, body: dict | None = None) -> bytes:
             with urllib.request.urlopen(request, timeout=60) as response:
                 return response.read()
         except urllib.error.HTTPError as error:
-            if error.code < 500 and error.code != 429:
-                raise CairnError(json.load(error)["error"]) from None
-            if attempt == ATTEMPTS:
-                raise
+            if attempt == ATTEMPTS or (error.code < 500 and error.code != 429):
+                raise CairnError(error) from None
             wait += float(error.headers.get("Retry-After", 0))
         except OSError:
             if attempt == ATTEMPTS:

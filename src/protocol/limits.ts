@@ -5,6 +5,8 @@ export const MIB = 1024 * KIB;
 export const LIMITS = {
   /** A JSON or multipart body, after any gzip is undone. */
   bodyBytes: 16 * MIB,
+  /** A whole URL, percent-encoded. Cloudflare refuses one over 16 KB, so the SDK does before it sends one. */
+  urlBytes: 16_000,
   uploadBytes: 64 * MIB,
   partBytes: 2048 * MIB,
   parts: 256,

@@ -1,8 +1,9 @@
 // Reads the server's answer: its length, its JSON, and the error that it reports.
 
-import { parseExact } from "../../formats/text/exact-numbers.js";
+import { tryParseJson } from "../../formats/text/json-values.js";
 import { ERROR_STATUS, type ErrorBody } from "../../protocol/errors.js";
 import { type CairnErrorCode, CairnHttpError } from "../base/errors.js";
+import { describeCloudflareError } from "./cloudflare.js";
 import { collect } from "./streams.js";
 
 /** An answer whose body is still to be read. */
@@ -18,29 +19,31 @@ export function declaredLength({ headers }: Answer): number | undefined {
   return length === null ? undefined : Number(length);
 }
 
+const textOf = async (answer: Answer): Promise<string> => new TextDecoder().decode(await collect(answer.body));
+
 /** The body as JSON, or undefined if it is something else. */
 export async function jsonOf(answer: Answer): Promise<unknown> {
-  const text = new TextDecoder().decode(await collect(answer.body));
-  try {
-    return parseExact(text);
-  } catch {
-    return undefined;
-  }
+  return tryParseJson(await textOf(answer));
 }
 
 /** The error for an answer that is not a success, whether Cairn sent it or a proxy did. */
 export async function httpError(target: string, answer: Answer): Promise<CairnHttpError> {
   const { status, headers } = answer;
   const fields = { status, retryAfterSeconds: retryAfter(headers.get("retry-after")) };
-  const error = ((await jsonOf(answer)) as Partial<ErrorBody> | undefined)?.error;
+  const body = await textOf(answer);
+  const error = (tryParseJson(body) as Partial<ErrorBody> | undefined)?.error;
   if (typeof error?.code === "string" && typeof error.message === "string" && typeof error.requestId === "string") {
     const { code, message, requestId, hint, details } = error;
     return new CairnHttpError(code, message, { ...fields, requestId, hint, details });
   }
   const location = headers.get("location");
-  return new CairnHttpError(codeOfProxy(status), `${target} was answered with status ${status}, but not by Cairn`, {
+  const cloudflare = describeCloudflareError(status, headers, body);
+  const sender = cloudflare ? `by ${cloudflare.sender}, not by Cairn` : "but not by Cairn";
+  const hint = cloudflare?.hint ?? (status === 407 ? "The proxy wants a user and a password." : "Check the url.");
+  return new CairnHttpError(codeOfProxy(status), `${target} was answered with status ${status}, ${sender}`, {
     ...fields,
-    hint: location ? `It redirects to ${location}. Set the url to the server's own address.` : "Check the url.",
+    details: cloudflare?.details,
+    hint: location ? `It redirects to ${location}. Set the url to the server's own address.` : hint,
   });
 }
 
@@ -50,7 +53,7 @@ export async function httpError(target: string, answer: Answer): Promise<CairnHt
  */
 function codeOfProxy(status: number): CairnErrorCode {
   if (status === ERROR_STATUS.RATE_LIMITED) return "RATE_LIMITED";
-  if (status === ERROR_STATUS.TOO_LARGE) return "TOO_LARGE";
+  if (status === ERROR_STATUS.TOO_LARGE || status === 414) return "TOO_LARGE";
   return status >= 500 ? "UNAVAILABLE" : "BAD_RESPONSE";
 }
 

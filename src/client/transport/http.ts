@@ -6,7 +6,7 @@ import { type Answer, jsonOf } from "./answer.js";
 import { attemptRequest, type Fetch } from "./attempt.js";
 import { List } from "./list.js";
 import { Backoff } from "./retry.js";
-import { queryString } from "./url.js";
+import { requestUrl } from "./url.js";
 
 export interface RequestOptions {
   signal?: AbortSignal;
@@ -95,7 +95,7 @@ export class Http {
     const timeoutMs = options.timeoutMs ?? this.#connection.timeoutMs;
     const request = {
       fetch,
-      url: url + call.path + queryString(call.query),
+      url: requestUrl(url + call.path, call.query),
       init: { method: call.method, headers, body: body as string | Uint8Array<ArrayBuffer> | undefined },
       timeouts: { headers: timeoutMs + Math.floor((body?.length ?? 0) / SLOWEST_BYTES_PER_MS), chunk: timeoutMs },
       signal: options.signal,

@@ -1,3 +1,4 @@
+import { LIMITS } from "../../protocol/limits.js";
 import { localError } from "../base/errors.js";
 import { plainJson } from "../json/writer.js";
 
@@ -19,6 +20,23 @@ export function path(literals: TemplateStringsArray, ...names: string[]): string
     return encode(name);
   });
   return String.raw(literals, ...segments);
+}
+
+/**
+ * A request's whole URL, within the length that Cloudflare accepts. A list of `part` names that does not fit is left
+ * out: it only narrows an answer, which then covers every part. Anything else that does not fit is refused.
+ */
+export function requestUrl(address: string, query: object = {}): string {
+  for (const sent of [query, { ...query, part: undefined }]) {
+    // URL parsing escapes an apostrophe in a query, which `encodeURIComponent` does not.
+    const url = address + queryString(sent).replaceAll("'", "%27");
+    if (url.length <= LIMITS.urlBytes) return url;
+  }
+  const sizeOf = ([name, value]: [string, unknown]): number => (name === "part" ? 0 : queryString({ value }).length);
+  const [longest] = Object.entries(query).sort((a, b) => sizeOf(b) - sizeOf(a));
+  throw localError("TOO_LARGE", `The request's URL would be over the limit of ${LIMITS.urlBytes} bytes`, {
+    hint: `Shorten ${longest ? `its ${longest[0]}` : "the names in it"}. A character outside ASCII takes up to 12 bytes there.`,
+  });
 }
 
 /** Arrays repeat their parameter, dates go as ISO 8601 and objects as JSON. */
