@@ -4,6 +4,7 @@ import { Command, Option } from "commander";
 import buildCairn from "../test/harness/build.js";
 import { HEADING, type Row, type Settings, tableLine } from "./report.js";
 import { cost } from "./rows/cost.js";
+import { cron } from "./rows/cron.js";
 import { growth } from "./rows/growth.js";
 import { hook } from "./rows/hook.js";
 import { langgraph } from "./rows/langgraph.js";
@@ -28,6 +29,7 @@ const ROWS: Record<string, Row> = {
   memory,
   bodies,
   growth,
+  cron,
   cost,
   hook,
   langgraph,

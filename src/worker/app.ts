@@ -8,7 +8,7 @@ import { MemoryBudget } from "./platform/memory.js";
 import type { Platform } from "./platform/platform.js";
 import type { Env } from "./platform/settings.js";
 import { ROUTES } from "./routes/index.js";
-import { sweep } from "./sweep/sweep.js";
+import { runCron } from "./sweep/cron.js";
 
 export interface Worker {
   fetch(request: Request, env: Env, execution: Pick<ExecutionContext, "waitUntil">): Promise<Response>;
@@ -51,7 +51,7 @@ export function createWorker(platform: Platform): Worker {
     },
 
     async scheduled(_controller, env, execution) {
-      await sweep(createContext(platform, memory, env, execution), { eager: false });
+      await runCron(createContext(platform, memory, env, execution));
     },
   };
 }

@@ -111,6 +111,8 @@ export class TestServer {
   cron = () => this.runtime.cron();
   /** Moves the Worker's clock on, and returns its time. */
   advance = (seconds: number) => this.control("advance", { milliseconds: seconds * 1000 });
+  /** Stops the Worker's clock, except that each storage call moves it on by so many milliseconds. Undefined ends that. */
+  delay = (delays?: { d1: number; r2: number }) => this.control("delay", { delays });
   /** Overrides settings until the next restart. */
   configure = (settings: Record<string, string>) => this.control("settings", { settings });
   /** Replaces the faults, and returns how many calls the old ones disturbed. */

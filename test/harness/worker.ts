@@ -5,7 +5,9 @@ import { asInProduction } from "./production.js";
 
 const state = { offset: 0, settings: {}, faults: [], calls: [], lines: [], violations: [], pending: 0, paused: 0 };
 const putAt = new Map();
-const now = () => Date.now() + state.offset;
+/** While `delays` is set, real time stands still, and only storage calls and waits move the clock. */
+const simulated = { delays: undefined, stoppedAt: undefined };
+const now = () => (simulated.stoppedAt ?? Date.now()) + state.offset;
 const sleep = realPlatform.sleep;
 
 const worker = createWorker({
@@ -13,7 +15,7 @@ const worker = createWorker({
   now,
   // A wait moves the clock in full, but takes little real time unless it is for another request.
   async sleep(milliseconds) {
-    state.offset += Math.max(0, Math.ceil(milliseconds) - 50);
+    state.offset += Math.max(0, Math.ceil(milliseconds) - (simulated.delays ? 0 : 50));
     await sleep(Math.min(milliseconds, 50));
   },
   log: (line) => state.lines.push(line),
@@ -42,7 +44,10 @@ async function around(call, run) {
   if (fault?.mode === "fail") throw failure();
   const record = { ...call, sql: undefined, statements: call.sql?.length, rowsRead: 0, rowsWritten: 0 };
   state.calls.push(record);
+  const startOffset = state.offset;
   const result = await run();
+  // Calls that overlap share their wait.
+  if (simulated.delays) state.offset = Math.max(state.offset, startOffset + simulated.delays[call.store]);
   if (call.op === "get") record.bytes = result?.range?.length ?? result?.size ?? 0;
   for (const [index, { meta }] of call.store === "d1" ? result.entries() : []) {
     record.rowsRead += meta.rows_read;
@@ -69,6 +74,9 @@ const controls = {
   advance({ milliseconds }) {
     state.offset += milliseconds;
     return now();
+  },
+  delay({ delays }) {
+    Object.assign(simulated, { delays, stoppedAt: delays && Date.now() });
   },
   settings: ({ settings }) => Object.assign(state.settings, settings),
   faults({ faults }) {

@@ -6,6 +6,9 @@ export interface Env {
   BUCKET: R2Bucket;
   ASSETS?: Fetcher;
   RATE_LIMIT?: RateLimit;
+  /** This same Worker. The deploy adds the binding, for the cron. */
+  SELF?: Fetcher;
+  VERSION?: WorkerVersionMetadata;
   CAIRN_ADMIN_TOKEN?: string;
   CAIRN_RETENTION_DAYS?: string | number;
   CAIRN_GC_GRACE_SECONDS?: string | number;

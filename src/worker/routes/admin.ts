@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate } from "../../protocol/owners.js";
-import { DeleteQuery, DryRunQuery, PageQuery } from "../../protocol/query.js";
+import { DeleteQuery, DryRunQuery, Flag, PageQuery } from "../../protocol/query.js";
 import { PolicyPreview } from "../../protocol/sessions.js";
 import { SweepReport } from "../../protocol/sweep.js";
 import { NewToken, TokenRequest } from "../../protocol/tokens.js";
@@ -77,9 +77,10 @@ export const adminRoutes: Route[] = [
     method: "post",
     path: "/v1/admin/sweep",
     summary: "Run the sweep once",
-    description: "Unlike the cron, it does not wait for logs to go idle.",
-    query: DryRunQuery,
+    query: DryRunQuery.extend({
+      eager: Flag.default(true).meta({ description: "False makes it wait for logs to go idle, as the cron does." }),
+    }),
     responses: { 200: { description: "What it did", schema: SweepReport } },
-    handle: ({ context, query }) => (query.dryRun ? previewSweep(context) : sweep(context, { eager: true })),
+    handle: ({ context, query }) => (query.dryRun ? previewSweep(context) : sweep(context, { eager: query.eager })),
   }),
 ];

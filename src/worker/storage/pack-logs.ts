@@ -99,11 +99,11 @@ export async function packLog(context: Context, logId: number): Promise<boolean>
 }
 
 /**
- * Packs the tails of many of one owner's logs in three D1 calls, as many as `packLog` needs for one. It takes only the
+ * Packs the tails of many logs, of any owners, in three D1 calls, as many as `packLog` needs for one. It takes only the
  * logs that have few tails and need no merge, and returns their ids.
  */
-export async function packSmallLogs(context: Context, owner: number, logIds: number[]): Promise<number[]> {
-  const fromSmallLogs = sql`FROM logs WHERE id IN (${jsonList(logIds)}) AND +owner = ${owner}
+export async function packSmallLogs(context: Context, logIds: number[]): Promise<number[]> {
+  const fromSmallLogs = sql`FROM logs WHERE id IN (${jsonList(logIds)})
     AND tails BETWEEN 1 AND ${TAILS_AT_ONCE} AND tail_bytes <= ${SMALL_LOG_BYTES}
     AND (SELECT count(*) FROM (SELECT 1 FROM packs WHERE log = logs.id LIMIT ${MAX_SMALL_PACKS})) < ${MAX_SMALL_PACKS}`;
   const { logs, tails } = await context.db.read({

@@ -31,6 +31,9 @@ interface BlockRow {
   size: number;
 }
 
+/** The owner of all the logs that a writer is given, or the owner of each by the log's id. */
+type Owners = number | ReadonlyMap<number, number>;
+
 interface OpenPack {
   id: number;
   log: number;
@@ -51,16 +54,25 @@ export class PackWriter {
   /** The stored size of all blocks added. */
   size = 0;
   private readonly context: Context;
-  private readonly owner: number;
+  private readonly owners: Owners;
   private readonly blocks: BlockRow[] = [];
   /** The packs that `flush` has dealt with. */
   private readonly staged: { id: number; log: number }[] = [];
   /** The packs that are still in memory. */
   private open: OpenPack[] = [];
 
-  constructor(context: Context, owner: number) {
+  constructor(context: Context, owners: Owners) {
     this.context = context;
-    this.owner = owner;
+    this.owners = owners;
+  }
+
+  ownerOf(log: number): number {
+    return typeof this.owners === "number" ? this.owners : (this.owners.get(log) as number);
+  }
+
+  /** The stored size of the blocks added to one log. */
+  sizeIn(log: number): number {
+    return this.blocks.reduce((size, block) => size + (block.log === log ? block.size : 0), 0);
   }
 
   /** Cuts bytes into blocks, and adds those. */
@@ -69,7 +81,7 @@ export class PackWriter {
       await this.add(
         log,
         start + at,
-        await encodeBlock(this.context, this.owner, bytes.subarray(at, at + BLOCK_BYTES)),
+        await encodeBlock(this.context, this.ownerOf(log), bytes.subarray(at, at + BLOCK_BYTES)),
       );
     }
   }
@@ -98,15 +110,21 @@ export class PackWriter {
     if (open.length === 0) return;
     this.open = [];
     const packs = jsonRows(
-      ["id", "name", "size", "length"],
-      open.map(({ id, size, length }) => ({ id, name: randomText(context, NAME_LENGTH), size, length })),
+      ["id", "folder", "name", "size", "length"],
+      open.map(({ id, log, size, length }) => ({
+        id,
+        folder: `/${this.ownerOf(log).toString(36)}/`,
+        name: randomText(context, NAME_LENGTH),
+        size,
+        length,
+      })),
     );
     this.staged.push(...open.map(({ id, log }) => ({ id, log })));
     const { keys } = await context.db.writeRepeatable(
       [
         // OR IGNORE makes it safe to send this batch again when D1's reply is lost.
         sql`INSERT OR IGNORE INTO packs (id, key, state, since, size, length, key_id)
-          SELECT pack.id, store.id || ${`/${this.owner.toString(36)}/`} || pack.name, 'staged', ${context.now()},
+          SELECT pack.id, store.id || pack.folder || pack.name, 'staged', ${context.now()},
             pack.size, pack.length, ${context.settings.writeKey}
           FROM (${packs}) pack, store`,
       ],
@@ -174,10 +192,10 @@ export class PackWriter {
 /** Runs work that fills a writer and commits it, and abandons the packs if that fails. */
 export async function withPackWriter<Result>(
   context: Context,
-  owner: number,
+  owners: Owners,
   work: (packs: PackWriter) => Promise<Result>,
 ): Promise<Result> {
-  const packs = new PackWriter(context, owner);
+  const packs = new PackWriter(context, owners);
   try {
     return await work(packs);
   } catch (error) {

@@ -12,7 +12,7 @@ import { intersect } from "./ranges.js";
 import { endOf, lengthOf, type Range, sizeOf } from "./recipes.js";
 
 /**
- * Replaces tails and whole packs of one owner's logs by new packs, in which small neighbouring blocks are joined and
+ * Replaces tails and whole packs of logs by new packs, in which small neighbouring blocks are joined and
  * everything is under the present encryption key. Packing, merging, scrubbing and re-encryption all come down to this.
  * Every byte keeps its address, so no recipe changes.
  *
@@ -29,7 +29,7 @@ export async function repack(
   old: OldBlock[],
   { keepOnly, alsoRun = [] }: { keepOnly?: Range[]; alsoRun?: Sql[] } = {},
 ): Promise<void> {
-  const { owner } = logs[0] as LogState;
+  const owners = new Map(logs.map(({ id, owner }) => [id, owner]));
   const tails = old.filter((block) => block.pack === null);
   const tailsOf = Map.groupBy(tails, (tail) => tail.log);
   const packedTails = jsonRows(
@@ -37,18 +37,16 @@ export async function repack(
     logs.map(({ id }) => ({ log: id, count: tailsOf.get(id)?.length ?? 0, bytes: lengthOf(tailsOf.get(id) ?? []) })),
   );
   const oldPacks = jsonList([...new Set(old.flatMap((block) => block.pack ?? []))]);
-  const oldSize = sizeOf(old);
   const sources = old
     .map((block) => ({ block, keep: keepOnly && intersect(keepOnly, block) }))
     .sort((a, b) => a.block.log - b.block.log || a.block.start - b.block.start);
   const toRead = sources.filter(hasBytesToKeep).map(({ block }) => block);
 
   await withMemory(context, 3 * sizeOf(toRead), () =>
-    withPackWriter(context, owner, async (packs) => {
+    withPackWriter(context, owners, async (packs) => {
       await markingDamage(context, logs, async () => {
         const storedBytesOf = await fetchStoredBytes(context, toRead);
-        for (const group of groupNeighbours(sources))
-          await writeAsOneBlock(context, owner, packs, group, storedBytesOf);
+        for (const group of groupNeighbours(sources)) await writeAsOneBlock(context, packs, group, storedBytesOf);
       });
       await packs.flush();
       await context.db.write([
@@ -62,12 +60,23 @@ export async function repack(
             tail_bytes = logs.tail_bytes - packed.bytes,
             scrubs = logs.scrubs + ${keepOnly !== undefined}
           FROM (${packedTails}) packed WHERE logs.id = packed.log`,
-        sql`UPDATE owners SET stored_bytes = stored_bytes + ${packs.size - oldSize} WHERE id = ${owner}`,
+        updateStoredBytes(logs, old, packs),
         ...alsoRun,
       ]);
       for (const log of logs) log.epoch++;
     }),
   );
+}
+
+/** Charges each owner for its new blocks in place of its old ones. */
+function updateStoredBytes(logs: readonly LogState[], old: OldBlock[], packs: PackWriter): Sql {
+  const oldOf = Map.groupBy(old, (block) => block.log);
+  const changes = [...Map.groupBy(logs, (log) => log.owner)].map(([owner, ofOwner]) => ({
+    owner,
+    bytes: ofOwner.reduce((sum, { id }) => sum + packs.sizeIn(id) - sizeOf(oldOf.get(id) ?? []), 0),
+  }));
+  return sql`UPDATE owners SET stored_bytes = stored_bytes + change.bytes
+    FROM (${jsonRows(["owner", "bytes"], changes)}) change WHERE owners.id = change.owner`;
 }
 
 /** A block to be replaced, and what of it goes into the new packs. */
@@ -137,12 +146,12 @@ function groupNeighbours(sources: SourceBlock[]): SourceBlock[][] {
 /** Joins a group of neighbours into one new block, with zeros wherever nothing is kept. */
 async function writeAsOneBlock(
   context: Context,
-  owner: number,
   packs: PackWriter,
   group: SourceBlock[],
   storedBytesOf: (block: OldBlock) => Uint8Array,
 ): Promise<void> {
   const { block: first } = group[0] as SourceBlock;
+  const owner = packs.ownerOf(first.log);
   const liveBytes = group.reduce((sum, source) => sum + keptBytes(source), 0);
   // A lone block that loses nothing and is already under the present key is copied as it is, without being decoded.
   if (

@@ -14,7 +14,7 @@ export async function pack(run: SweepRun): Promise<boolean> {
   const { context } = run;
   const fromDueLogs = sql`FROM logs
     WHERE pack_at <= ${run.dueBy} AND id NOT IN (${jsonList([...run.skippedLogs, ...run.packedLogs])})
-    ORDER BY pack_at LIMIT ${LOGS_AT_ONCE}`;
+    ORDER BY pack_at LIMIT ${LOGS_AT_ONCE * run.concurrency}`;
   // A log that is still being written is put off, because its saves pack its tails. But saves do not merge packs, so
   // once it has 16 it is dealt with all the same.
   const canWait = sql`written_at > ${context.now() - IDLE_AFTER}
@@ -39,18 +39,20 @@ export async function pack(run: SweepRun): Promise<boolean> {
   return logs.length > 0;
 }
 
-/** Packs each owner's small logs together. One at a time, many short sessions would use up a run's D1 calls. */
+/** Packs small logs in groups. One at a time, many short sessions would use up a run's D1 calls. */
 function packTogether(run: SweepRun, logs: DueLog[]): Promise<void> {
-  const candidates = logs.filter(({ mayNeedGathering }) => !mayNeedGathering);
-  const groups = [...Map.groupBy(candidates, ({ owner }) => owner)].filter(([, group]) => group.length > 1);
-  return run.inParallel(groups, async ([owner, group]) => {
-    try {
-      const ids = group.map(({ log }) => log);
-      recordPacked(run, await packSmallLogs(run.context, owner, ids));
-    } catch {
-      // The caller goes on to pack these logs one by one. That reports the failure, and puts off only the log at fault.
-    }
-  });
+  const candidates = logs.filter(({ mayNeedGathering }) => !mayNeedGathering).map(({ log }) => log);
+  const groups = Map.groupBy(candidates, (_, index) => Math.floor(index / LOGS_AT_ONCE));
+  return run.inParallel(
+    [...groups.values()].filter((group) => group.length > 1),
+    async (group) => {
+      try {
+        recordPacked(run, await packSmallLogs(run.context, group));
+      } catch {
+        // The caller goes on to pack these logs one by one. That reports the failure, and puts off only the log at fault.
+      }
+    },
+  );
 }
 
 /** A log that a save added to meanwhile is still due in D1. Recording it here leaves it for the next run. */

@@ -31,7 +31,8 @@ export class SweepRun {
   hasStartedReconciling = false;
   /** A run verifies one stretch of each rota, however often the turn comes round. */
   hasVerified = false;
-  private readonly concurrency: number;
+  /** How many pieces of work `inParallel` does at a time. */
+  readonly concurrency: number;
   private readonly startedAt: number;
 
   constructor(context: Context, eager: boolean) {
