@@ -1,4 +1,5 @@
 // Installs the package in empty folders as a user would, and uses it there. It needs git and the package registry.
+// With `--miniflare VERSION`, it checks only the tarball, with that miniflare in place of the pinned one.
 import assert from "node:assert/strict";
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
@@ -7,8 +8,10 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symli
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { parseArgs } from "node:util";
 import { buildSync } from "esbuild";
 
+const { miniflare } = parseArgs({ options: { miniflare: { type: "string" } } }).values;
 const root = fileURLToPath(new URL("..", import.meta.url));
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const scratch = mkdtempSync(join(tmpdir(), "cairn-package-"));
@@ -89,7 +92,8 @@ function snapshot() {
 
 function install(name, ...args) {
   const folder = join(scratch, name);
-  if (mkdirSync(folder, { recursive: true })) writeFileSync(join(folder, "package.json"), '{ "type": "module" }');
+  const project = JSON.stringify({ type: "module", overrides: { miniflare } });
+  if (mkdirSync(folder, { recursive: true })) writeFileSync(join(folder, "package.json"), project);
   run(folder, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", ...args);
   return folder;
 }
@@ -167,15 +171,20 @@ function checkSandbox(name, spec, url) {
 
 async function check(name, spec) {
   const folder = install(name, spec);
+  const installed = JSON.parse(readFileSync(join(folder, "node_modules/miniflare/package.json"), "utf8")).version;
+  assert.equal(installed, miniflare ?? manifest.optionalDependencies.miniflare);
   await whileServing(folder, async (url) => {
     for (const page of ["/health", "/", "/docs", "/openapi.json"]) {
       const response = await fetch(url + page, { headers: { connection: "close" } });
       assert(response.ok && (await response.text()), `GET ${page} gave ${response.status}`);
     }
     compileAndUse(folder, USE_THE_SDK, { skipLibCheck: false }, url, adminToken);
+    run(folder, cairn(folder), "doctor", "--url", url);
     checkSandbox(name, spec, url);
   });
-  console.log(`Installed from ${name}: the server, the CLI and every entry point work`);
+  console.log(
+    `Installed from ${name}, on Node ${process.versions.node} and miniflare ${installed}: the server, the CLI and every entry point work`,
+  );
 }
 
 try {
@@ -183,7 +192,7 @@ try {
   symlinkSync(join(root, "node_modules"), join(repository, "node_modules"));
   run(repository, "npm", "pack", "--pack-destination", scratch);
   await check("tarball", join(scratch, `${manifest.name}-${manifest.version}.tgz`));
-  await check("git", `git+${pathToFileURL(repository)}`);
+  if (!miniflare) await check("git", `git+${pathToFileURL(repository)}`);
 } catch (error) {
   console.error(error.stdout ? `${error.message}\n${error.stdout}` : error);
   process.exitCode = 1;

@@ -1,8 +1,7 @@
 import { mkdir, readFile, realpath } from "node:fs/promises";
 import { extname, join, relative } from "node:path";
-import { createInterface } from "node:readline";
-import type { Readable } from "node:stream";
-import { Miniflare, Response } from "miniflare";
+import * as library from "miniflare";
+import { kCurrentWorker, Miniflare, type MiniflareOptions, Response } from "miniflare";
 import { migrate } from "./migrate.js";
 
 export interface RuntimeOptions {
@@ -23,6 +22,8 @@ export interface RuntimeOptions {
    * Skips the migrations, for data that is known to be up to date. Checking takes miniflare longer than starting does.
    */
   migrated?: boolean;
+  /** Binds the Worker to itself, as a deploy does, so that the cron sweeps through a request. */
+  bindsSelf?: boolean;
 }
 
 export interface Runtime {
@@ -71,6 +72,18 @@ async function databaseId(data: string): Promise<string> {
   return relative(await locate("r2"), await locate("d1")).replaceAll("\\", "/");
 }
 
+/** Starts miniflare 4 or 5 from version 4's options. Both keep D1 and R2 in the folders `d1` and `r2` of `data`. */
+function newMiniflare(options: MiniflareOptions, data: string): Miniflare {
+  const { convertV4MiniflareOptions: convert } = library as {
+    convertV4MiniflareOptions?(options: object): MiniflareOptions;
+  };
+  return new Miniflare(
+    convert
+      ? convert({ ...options, resourcePersistencePath: data })
+      : { ...options, d1Persist: join(data, "d1"), r2Persist: join(data, "r2") },
+  );
+}
+
 /** Runs the real Worker on workerd, with D1 and R2 kept under the data folder, and migrated. */
 export async function startRuntime({
   root,
@@ -83,8 +96,11 @@ export async function startRuntime({
   inspectorPort,
   rateLimit = LOCAL_RATE_LIMIT,
   migrated = false,
+  bindsSelf = false,
 }: RuntimeOptions): Promise<Runtime> {
-  const miniflare = new Miniflare({
+  // Only miniflare 5 has `namespace_id`, and requires it.
+  const limiter = { namespace_id: "1", simple: { limit: rateLimit, period: 10 as const } };
+  const options: MiniflareOptions = {
     ...COMPATIBILITY,
     modules: [{ type: "ESModule", path: "worker.js", contents: await readFile(script, "utf8") }],
     host,
@@ -95,14 +111,16 @@ export async function startRuntime({
     bindings: { CAIRN_DATABASE_ID: await databaseId(data), ...settings },
     d1Databases: { DB: "cairn" },
     r2Buckets: { BUCKET: "cairn" },
-    ratelimits: { RATE_LIMIT: { simple: { limit: rateLimit, period: 10 } } },
-    d1Persist: join(data, "d1"),
-    r2Persist: join(data, "r2"),
-    serviceBindings: { ASSETS: (request: { url: string }) => serveAsset(join(root, "dist", "web"), request.url) },
-    handleRuntimeStdio: (...streams: Readable[]) => {
-      for (const input of streams) createInterface({ input }).on("line", log);
+    ratelimits: { RATE_LIMIT: limiter },
+    serviceBindings: {
+      ASSETS: (request: { url: string }) => serveAsset(join(root, "dist", "web"), request.url),
+      ...(bindsSelf && { SELF: kCurrentWorker }),
     },
-  });
+    handleStructuredLogs: ({ message }: { message: string }) => {
+      for (const line of message.split("\n")) log(line);
+    },
+  };
+  const miniflare = newMiniflare(options, data);
   try {
     const { origin } = await miniflare.ready;
     if (!migrated) await migrate(await miniflare.getD1Database("DB"), join(root, "migrations"));
