@@ -4,6 +4,8 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { experimental_readRawConfig as readRawConfig } from "wrangler";
 import { planShorterWindow } from "../../src/cli/server/shorten-window.mjs";
+import { copyWithoutComments } from "./migrations.mjs";
+import { locate, placeWorker } from "./placement.mjs";
 
 const NO_SUCH_BUCKET = /code: 10006/;
 const NO_SUCH_WORKER = /Worker ".*" not found/;
@@ -12,8 +14,8 @@ const NO_SUCH_WORKER = /Worker ".*" not found/;
 export class DeployError extends Error {}
 
 /**
- * Takes an account to a migrated, deployed service, and returns the service's address if it has one. Every step looks
- * before it creates, so a run that stopped anywhere can be repeated. No secret that is set is ever replaced.
+ * Takes an account to a migrated, deployed service, and returns `{ url, versionId }`. The service may have no `url`. Every
+ * step looks before it creates, so a run that stopped anywhere can be repeated. No secret that is set is ever replaced.
  *
  * `wrangler(args, { attended, env })` returns `{ ok, stdout, stderr }`. Only an attended run has the terminal.
  */
@@ -27,7 +29,9 @@ export function deploy({ wrangler, say, env, configFile, location, dryRun }) {
   const config = readRawConfig({ config: "wrangler.toml" }).rawConfig;
   const [database] = config.d1_databases;
   const [bucket] = config.r2_buckets;
-  const near = location ? ["--location", location] : [];
+  const near = (region) => (region ? ["--location", region] : []);
+  // The binding is made here, so that it cannot name another Worker once `name` has been changed.
+  config.services = [...(config.services ?? []), { binding: "SELF", service: config.name }];
 
   if (dryRun) {
     run(["deploy", "--config", writeConfig(config, configFile), "--dry-run"], { attended: true });
@@ -42,14 +46,21 @@ export function deploy({ wrangler, say, env, configFile, location, dryRun }) {
   database.database_id ??= findDatabase()?.uuid;
   if (!database.database_id) {
     say(`Creating the D1 database "${database.database_name}".`);
-    run(["d1", "create", database.database_name, ...near]);
+    run(["d1", "create", database.database_name, ...near(location)]);
     database.database_id = findDatabase()?.uuid;
     if (!database.database_id) throw new DeployError("The new database is not listed yet. Run this again.");
   }
+  const probe = ["d1", "execute", database.binding, "--remote", "--json", "--command", "SELECT 1"];
+  const place = locate(JSON.parse(run([...probe, "--config", writeConfig(config, configFile)]))[0]?.meta, location);
+  say(placeWorker(config, place));
+  if (location && place.region !== location) {
+    say(`A database cannot be moved, so --location ${location} has no effect. See "The region" in docs/deployment.md.`);
+  }
+
   const within = bucket.jurisdiction ? ["--jurisdiction", bucket.jurisdiction] : [];
   if (!run(["r2", "bucket", "info", bucket.bucket_name, ...within, "--json"], { tolerate: NO_SUCH_BUCKET })) {
     say(`Creating the R2 bucket "${bucket.bucket_name}".`);
-    run(["r2", "bucket", "create", bucket.bucket_name, ...(bucket.jurisdiction ? within : near)]);
+    run(["r2", "bucket", "create", bucket.bucket_name, ...(bucket.jurisdiction ? within : near(place?.region))]);
   }
 
   const present = JSON.parse(run(["secret", "list", "--format", "json"], { tolerate: NO_SUCH_WORKER }) ?? "[]");
@@ -73,7 +84,7 @@ export function deploy({ wrangler, say, env, configFile, location, dryRun }) {
     const execute = (sql) =>
       run(["d1", "execute", database.binding, "--remote", ...withConfig, "--json", "--command", sql]);
     shortenWindow(config.vars?.CAIRN_RETENTION_DAYS, execute, say);
-    return deployed.targets?.find((target) => target.startsWith("https://"));
+    return { url: deployed.targets?.find((target) => target.startsWith("https://")), versionId: deployed.version_id };
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
@@ -93,7 +104,10 @@ function writeConfig(config, file) {
   const copy = structuredClone(config);
   copy.main = resolve(copy.main);
   copy.assets.directory = resolve(copy.assets.directory);
-  copy.d1_databases[0].migrations_dir = resolve(copy.d1_databases[0].migrations_dir);
+  copy.d1_databases[0].migrations_dir = copyWithoutComments(
+    copy.d1_databases[0].migrations_dir,
+    resolve(`${file}.migrations`),
+  );
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, `${JSON.stringify(copy, null, 2)}\n`);
   return file;
@@ -118,15 +132,19 @@ function newSecrets(present, env, say) {
   return secrets;
 }
 
-/** Waits for `/health`, which passes only with valid settings and a migrated database. A new name takes time to resolve. */
-export async function awaitHealth(url, { attempts = 20, pause = 3000 } = {}) {
+/**
+ * Waits until `/health` passes on the version that was just uploaded. For a while the previous version may answer, and
+ * a new name takes time to resolve.
+ */
+export async function awaitHealth({ url, versionId }, { attempts = 40, pause = 3000 } = {}) {
   let fault;
   for (let attempt = 0; attempt < attempts; attempt++) {
     if (attempt > 0) await new Promise((done) => setTimeout(done, pause));
     try {
       const response = await fetch(`${url}/health`, { signal: AbortSignal.timeout(10_000) });
-      if (response.ok) return;
-      fault = `${response.status} ${(await response.text()).slice(0, 500)}`;
+      const text = await response.text();
+      if (response.ok && JSON.parse(text).versionId === versionId) return;
+      fault = `${response.ok ? `a version other than ${versionId} answers` : response.status} ${text.slice(0, 500)}`;
     } catch (error) {
       fault = String(error.cause ?? error);
     }

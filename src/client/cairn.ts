@@ -1,4 +1,5 @@
 import type { Import } from "../protocol/archives.js";
+import type { Health } from "../protocol/health.js";
 import { MIB } from "../protocol/limits.js";
 import type { Usage } from "../protocol/owners.js";
 import type { Identity } from "../protocol/tokens.js";
@@ -144,8 +145,8 @@ export class Cairn {
     } while (cursor !== null);
   }
 
-  /** Resolves if the server is up. It needs no token. */
-  async health(options?: RequestOptions): Promise<Record<string, unknown>> {
+  /** Resolves if the server, its database and its bucket work. It needs no token. */
+  async health(options?: RequestOptions): Promise<Health> {
     return this.http.json({ method: "GET", path: "/health" }, options);
   }
 }

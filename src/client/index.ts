@@ -17,6 +17,7 @@ export type {
 export type { ChangeKind, Diff, Entry as DiffEntry, EntryChange, PartDiff, ValueChange } from "../protocol/diff.js";
 export type { ErrorCode } from "../protocol/errors.js";
 export type { ForkRequest } from "../protocol/fork.js";
+export type { Health } from "../protocol/health.js";
 export { LIMITS } from "../protocol/limits.js";
 export type { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate, Usage } from "../protocol/owners.js";
 export type {

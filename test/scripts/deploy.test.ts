@@ -1,8 +1,9 @@
-import { appendFileSync, existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { awaitHealth, deploy } from "../../scripts/deploy/steps.mjs";
 import { wrangler as realWrangler } from "../../scripts/deploy/wrangler.mjs";
+import { listen } from "../client/support.js";
 import { useServer } from "../harness/server.js";
 
 // No Cloudflare account is within a test's reach. This one answers in the forms that wrangler's source prints.
@@ -24,7 +25,10 @@ function newAccount() {
     const read = (flag) => args.includes(flag) && JSON.parse(readFileSync(args[args.indexOf(flag) + 1], "utf8"));
     if (is("whoami")) return said();
     if (is("d1 list")) return said([{ name: "another", uuid: "other" }, ...account.databases]);
-    if (is("d1 create")) return said(account.databases.push({ name: args[2], uuid: UUID }));
+    if (is("d1 create")) {
+      account.meta ??= { served_by_region: (args[4] ?? "oc").toUpperCase() };
+      return said(account.databases.push({ name: args[2], uuid: UUID }));
+    }
     if (is("r2 bucket info")) return account.buckets.includes(args[3]) ? said({}) : failed("[code: 10006]");
     if (is("r2 bucket create")) return said(account.buckets.push(args[3]));
     if (is("secret list")) {
@@ -32,6 +36,7 @@ function newAccount() {
       return said(Object.keys(account.secrets).map((name) => ({ name, type: "secret_text" })));
     }
     expect(read("--config").d1_databases[0].database_id).toBe(UUID);
+    if (is("d1 execute DB --remote --json --command SELECT 1")) return said([{ results: [], meta: account.meta }]);
     if (is("d1 migrations apply DB --remote")) {
       account.migrated = true;
       return said();
@@ -39,6 +44,7 @@ function newAccount() {
     if (is("d1 execute DB --remote"))
       return said([{ results: args.at(-1).startsWith("SELECT") ? account.window : [] }]);
     expect([args[0], account.migrated, account.buckets]).toEqual(["deploy", true, ["cairn"]]);
+    account.config = read("--config");
     account.secrets = { ...account.secrets, ...read("--secrets-file") };
     const output = { type: "deploy", version_id: "v", targets: [ADDRESS, "schedule: * * * * *"] };
     appendFileSync(env.WRANGLER_OUTPUT_FILE_PATH, `${JSON.stringify(output)}\n`);
@@ -51,13 +57,14 @@ function newAccount() {
 
 const UUID = "00000000-0000-4000-8000-000000000001";
 const ADDRESS = "https://cairn.example";
+const DEPLOYED = { url: ADDRESS, versionId: "v" };
 const folder = mkdtempSync(join(tmpdir(), "cairn-deploy-test-"));
 const configFile = join(folder, "config.json");
 afterAll(() => rmSync(folder, { recursive: true }));
 
 test("an empty account gets a database, a bucket, its migrations and an admin token that is shown", () => {
   const account = newAccount();
-  expect(account.run({ location: "weur" })).toBe(ADDRESS);
+  expect(account.run({ location: "weur" })).toEqual(DEPLOYED);
   expect(account.calls).toContainEqual(["d1", "create", "cairn", "--location", "weur"]);
   expect(account.secrets).toEqual({ CAIRN_ADMIN_TOKEN: expect.stringMatching(/[0-9a-f]{48}$/) });
   expect(account.lines.join("\n")).toContain(account.secrets.CAIRN_ADMIN_TOKEN);
@@ -81,12 +88,60 @@ test("a deploy has no preview URLs, and shortens a longer window only after the 
   expect(account.calls.at(-1).at(-1)).toContain("UPDATE store SET retention_seconds = 2592000");
 });
 
+test.each([
+  ["the one asked for", "weur", "weur", "aws:eu-west-2"],
+  ["the one that Cloudflare picks", undefined, "oc", "aws:ap-southeast-2"],
+])("a first deploy puts everything in one region, %s, and later deploys keep it", (_, location, region, cloud) => {
+  const account = newAccount();
+  account.run({ location });
+  expect(account.calls).toContainEqual(["r2", "bucket", "create", "cairn", "--location", region]);
+  expect(account.config).toMatchObject({
+    placement: { region: cloud },
+    services: [{ binding: "SELF", service: "cairn" }],
+  });
+  rmSync(configFile);
+  account.run();
+  expect(account.config.placement).toEqual({ region: cloud });
+});
+
+test("an existing deployment's Worker goes to its database, and is told that the database cannot move", () => {
+  const meta = { served_by_region: "APAC", served_by_colo: "NRT" };
+  const account = Object.assign(newAccount(), { databases: [{ name: "cairn", uuid: UUID }], buckets: ["cairn"], meta });
+  account.run({ location: "weur" });
+  expect(account.config.placement).toEqual({ region: "aws:ap-northeast-1" });
+  expect(account.lines.join("\n")).toMatch(/is in apac.*\n.*cannot be moved/);
+});
+
+test("if Cloudflare names no region, the deploy asks for --location, and follows it", () => {
+  const account = Object.assign(newAccount(), { meta: {} });
+  account.run();
+  expect([account.config.placement, account.lines.join("\n")]).toEqual([
+    undefined,
+    expect.stringContaining("--location"),
+  ]);
+  account.run({ location: "enam" });
+  expect(account.config.placement).toEqual({ region: "aws:us-east-1" });
+});
+
+test("Cloudflare is given no log that keeps URLs, and migrations with all their SQL and no comment", () => {
+  const account = newAccount();
+  account.run();
+  expect(account.config.observability).toMatchObject({ logs: { invocation_logs: false }, traces: { enabled: false } });
+  const sent = account.config.d1_databases[0].migrations_dir;
+  expect(readdirSync(sent)).toEqual(readdirSync("migrations"));
+  const words = (text) => text.trim().split(/\s+/);
+  for (const name of readdirSync(sent)) {
+    const [copy, original] = [sent, "migrations"].map((place) => readFileSync(join(place, name), "utf8"));
+    expect(words(copy)).toEqual(words(original.replace(/--.*/g, "")));
+  }
+});
+
 test("in CI no admin token is made, since it would be printed to the log", () => {
   const account = newAccount();
   expect(() => account.run({ env: { CI: "true" } })).toThrow("Set CAIRN_ADMIN_TOKEN");
   expect(account.lines.join("\n")).not.toContain("cairn_admin_");
   account.run({ env: { CI: "true", CAIRN_ADMIN_TOKEN: "given" } });
-  expect(account.run({ env: { CI: "true" } })).toBe(ADDRESS);
+  expect(account.run({ env: { CI: "true" } })).toEqual(DEPLOYED);
 });
 
 test("a second run creates nothing and replaces no secret, and a given secret is never shown", () => {
@@ -105,7 +160,7 @@ test("a run that fails at any step says so, and the next one finishes", () => {
   for (const failAt of whole.calls.keys()) {
     const account = Object.assign(newAccount(), { failAt });
     expect(() => account.run()).toThrow(failAt === 0 ? "not logged in" : "code: 10013");
-    expect(account.run()).toBe(ADDRESS);
+    expect(account.run()).toEqual(DEPLOYED);
     expect(account).toMatchObject({ databases: [{ name: "cairn" }], buckets: ["cairn"] });
   }
 });
@@ -118,14 +173,28 @@ test("the real wrangler takes the generated config: it migrates locally, and bun
   expect(migrated, migrated.stderr).toMatchObject({ ok: true, stdout: expect.stringMatching(/0001_initial.sql.*✅/) });
   const bundled = run("deploy", "--dry-run");
   expect(bundled.ok, bundled.stderr).toBe(true);
-  for (const binding of ["DB", "BUCKET", "ASSETS", "RATE_LIMIT"]) expect(bundled.stdout).toContain(`env.${binding}`);
+  expect(bundled.stderr).not.toContain("Unexpected fields");
+  for (const binding of ["DB", "BUCKET", "ASSETS", "RATE_LIMIT", "SELF", "VERSION"])
+    expect(bundled.stdout).toContain(`env.${binding}`);
 });
 
 describe("the last step", () => {
   const server = useServer();
-  test("passes for a sound service, and names a wrong setting", async () => {
-    await awaitHealth(server.url, { attempts: 1 });
+  test("waits while the previous version answers", async () => {
+    const answers = [{ status: "ok" }, { status: "ok", versionId: "old" }, { status: "ok", versionId: "v" }];
+    const url = await listen((_, response) => response.end(JSON.stringify(answers.shift())));
+    await awaitHealth({ url, versionId: "v" }, { attempts: 3, pause: 1 });
+    expect(answers).toEqual([]);
+  });
+
+  test("passes for a sound service of the new version, and names a failing bucket and a wrong setting", async () => {
+    const deployed = { url: server.url, versionId: "v" };
+    await expect(awaitHealth(deployed, { attempts: 1 })).rejects.toThrow("a version other than v answers");
+    await server.configure({ VERSION: { id: "v" } });
+    await awaitHealth(deployed, { attempts: 1 });
+    await server.inject({ store: "r2", times: 3 });
+    await expect(awaitHealth(deployed, { attempts: 1 })).rejects.toThrow(/503 .*object store/);
     await server.configure({ CAIRN_ENCRYPTION_KEYS: "short" });
-    await expect(awaitHealth(server.url, { attempts: 2, pause: 1 })).rejects.toThrow("CAIRN_ENCRYPTION_KEYS");
+    await expect(awaitHealth(deployed, { attempts: 2, pause: 1 })).rejects.toThrow("CAIRN_ENCRYPTION_KEYS");
   });
 });

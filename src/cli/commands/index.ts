@@ -45,6 +45,7 @@ export const COMMANDS: CommandEntry[] = [
   ["tokens", "List, make and revoke tokens", async () => (await import("./tokens.js")).tokens],
   ["usage", "Show what is stored, and the quota", async () => (await import("./usage.js")).usage],
   ["verify", "Check that stored checkpoints can be read", async () => (await import("./verify.js")).verify],
+  ["doctor", "Check that a deployment works, and say what to fix", async () => (await import("./doctor.js")).doctor],
   ["admin", "Manage a deployment's owners and sweep", async () => (await import("./admin.js")).admin],
   ["serve", "Run a server on this machine", async () => (await import("./serve.js")).serve],
 ];

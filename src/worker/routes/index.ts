@@ -1,8 +1,8 @@
-import { z } from "zod";
+import { Health } from "../../protocol/health.js";
 import { AnyObject } from "../../protocol/values.js";
 import { openApiDocument } from "../http/openapi.js";
 import { type Route, route } from "../http/route.js";
-import { sql } from "../platform/sql.js";
+import { checkHealth } from "../operations/health.js";
 import { accountRoutes } from "./account.js";
 import { adminRoutes } from "./admin.js";
 import { archiveRoutes } from "./archives.js";
@@ -35,13 +35,10 @@ export const ROUTES: readonly Route[] = [
     method: "get",
     path: "/health",
     tag: "Service",
-    summary: "Check that the settings are valid and the database is migrated",
+    summary: "Check the settings, the database and the bucket, and get the version",
     auth: "none",
-    responses: { 200: { description: "The service can work", schema: z.object({ status: z.literal("ok") }) } },
-    async handle({ context }) {
-      await context.db.first(sql`SELECT retention_seconds = ${context.settings.retentionSeconds} FROM store`);
-      return { status: "ok" };
-    },
+    responses: { 200: { description: "The service can work", schema: Health } },
+    handle: ({ context }) => checkHealth(context),
   }),
   route({
     method: "get",
