@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { ReadableStream } from "node:stream/web";
 import type { Fetch } from "../../client/index.js";
+import { proxyFor } from "./proxy.js";
 
 /**
  * The part of `fetch` that the SDK uses, built on `node:http`. Node's own `fetch` loads and compiles a second HTTP
@@ -8,9 +9,12 @@ import type { Fetch } from "../../client/index.js";
  */
 export const nodeHttpFetch: Fetch = async (url, { method, headers, body, signal }) => {
   const { request } = await (url.startsWith("https:") ? import("node:https") : import("node:http"));
-  const options = { method, headers: { "user-agent": "cairn", ...headers }, signal };
+  const proxy = await proxyFor(url);
+  const options = { agent: proxy?.agent, method, headers: { "user-agent": "cairn", ...headers }, signal };
   const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-    request(url, options, resolve).on("error", reject).end(body);
+    const fail = (error: Error): void =>
+      reject(proxy ? new Error(`${error.message} (through the proxy ${proxy.host})`) : error);
+    request(url, options, resolve).on("error", fail).end(body);
   });
   const status = answer.statusCode ?? 0;
   return {
