@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Document } from "@langchain/core/documents";
 import { ToolMessage } from "@langchain/core/messages";
-import { Annotation, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { Annotation, MessagesAnnotation, START, StateGraph, UntrackedValueChannel } from "@langchain/langgraph";
 import { expect, test } from "vitest";
 import { CairnSessionStore } from "../../src/adapters/claude/index.js";
 import { CairnSaver } from "../../src/adapters/langgraph/index.js";
@@ -18,6 +18,12 @@ const BUILT_INS = {
   vector: Float32Array.of(0.5),
   file: Buffer.from("hi"),
   error: new TypeError("no"),
+  match: Object.assign(["b"], { index: 1 }),
+  gaps: [undefined],
+  serialised: [
+    { lc: 2, type: "undefined" },
+    { lc: 1, type: "constructor", id: ["unknown"], kwargs: {} },
+  ],
   lookalike: { $cairnValue: "1", $cairn: "Date" },
 };
 
@@ -35,7 +41,7 @@ test("a graph's state keeps the built-ins that LangGraph's serialiser loses, als
   const update = { data: { ...BUILT_INS, document }, file: BUILT_INS.file, messages: [message] };
   await graphThatReturns(update, owner).invoke({ messages: ["go"] }, thread());
   const { data, file, messages } = (await graphThatReturns({}, owner).getState(thread())).values;
-  expect(data).toEqual(update.data);
+  expect(data).toStrictEqual(update.data);
   expect(messages[1]).toBeInstanceOf(ToolMessage);
   expect(isDeepStrictEqual([messages[1].artifact, file], [BUILT_INS, BUILT_INS.file])).toBe(true);
 });
@@ -48,6 +54,37 @@ test("a graph whose state holds a function or a cycle fails with the value's pat
     const run = graphThatReturns({ data }, owner).invoke({ messages: ["go"] }, thread(id));
     await expect(run).rejects.toMatchObject({ details: { path: "data.run" } });
   }
+});
+
+test.each([
+  new (class Cart {
+    items = [];
+  })(),
+  new (class Refusal extends Error {})("no"),
+  new (class Registry extends Map {})(),
+  new URLSearchParams("a=1"),
+  Promise.resolve(),
+  { [Symbol("key")]: 1 },
+])("a graph whose state holds %o, which would come back as something else, fails with its path", async (value) => {
+  const run = graphThatReturns({ data: { value } }, await connect()).invoke({ messages: ["go"] }, thread());
+  await expect(run).rejects.toMatchObject({ details: { path: "data.value" } });
+});
+
+test("a message that holds an instance of another class fails the run", async () => {
+  const messages = [new ToolMessage({ content: "done", tool_call_id: "call", artifact: new Headers({ a: "1" }) })];
+  const run = graphThatReturns({ messages }, await connect()).invoke({ messages: ["go"] }, thread());
+  await expect(run).rejects.toThrow(/artifact cannot be saved: it is an instance of _?Headers/);
+});
+
+test("a run's input may hold anything for an untracked channel, but not for another", async () => {
+  const graph = new StateGraph(Annotation.Root({ tools: () => new UntrackedValueChannel(), data: Annotation() }))
+    .addNode("node", ({ tools }) => ({ data: tools.run() }))
+    .addEdge(START, "node")
+    .compile({ checkpointer: new CairnSaver(await connect()) });
+  const tools = { run: () => "ran", headers: new Headers() };
+  await graph.invoke({ tools }, thread());
+  expect((await graph.getState(thread())).values).toEqual({ data: "ran" });
+  await expect(graph.invoke({ tools, data: tools }, thread())).rejects.toThrow("data.run");
 });
 
 test("an OpenAI item keeps built-ins, and one that holds a function is refused", async () => {

@@ -92,13 +92,12 @@ export class JsonWriter {
   }
 
   private array(array: unknown[], path: Path): string {
-    const keys = Object.keys(array);
-    // Indexes come first among the keys, so this holds only if the keys are exactly the indexes.
-    if (keys.length === array.length && (keys.at(-1) ?? "-1") === String(array.length - 1)) {
-      return `[${array.map((item, index) => this.write(item, [...path, index])).join(",")}]`;
-    }
+    if (hasOnlyItems(array)) return `[${array.map((item, index) => this.write(item, [...path, index])).join(",")}]`;
     return this.tag("array", path, "an array with holes or named properties", () => {
-      const members = keys.map((key) => [JSON.stringify(key), this.write(Reflect.get(array, key), [...path, key])]);
+      const members = Object.keys(array).map((key) => [
+        JSON.stringify(key),
+        this.write(Reflect.get(array, key), [...path, key]),
+      ]);
       return `{"length":${array.length},"entries":${entriesJson(members)}}`;
     });
   }
@@ -131,7 +130,14 @@ export function unsavable([name, ...keys]: Path, description: string): Error {
   });
 }
 
-function hasSymbolKey(value: object): boolean {
+/** Whether an array has neither holes nor named properties. */
+export function hasOnlyItems(array: unknown[]): boolean {
+  const keys = Object.keys(array);
+  // Indexes come first among the keys, so this holds only if the keys are exactly the indexes.
+  return keys.length === array.length && (keys.at(-1) ?? "-1") === String(array.length - 1);
+}
+
+export function hasSymbolKey(value: object): boolean {
   const symbols = Object.getOwnPropertySymbols(value);
   return symbols.length > 0 && symbols.some((symbol) => Object.prototype.propertyIsEnumerable.call(value, symbol));
 }
