@@ -27,7 +27,7 @@ test("with no id and no default session, each CairnSession is a new conversation
 });
 
 test("initialItems start a conversation, and are not added to one that exists", async () => {
-  const options = { ...(await connect()), sessionId: "chat", initialItems: [item("start")] };
+  const options = { ...(await connect()), sessionId: "chat", initialItems: [item("start")], logger: console };
   await new CairnSession(options).addItems([item("next")]);
   expect(await new CairnSession(options).getItems()).toEqual([item("start"), item("next")]);
 });

@@ -63,3 +63,18 @@ test("a misspelt guard of load, and a dry run that clear does not have, are refu
   await expect(session.load({ traceID: "a" })).rejects.toThrow('no option "traceID"');
   await expect(session.clear({ dryRun: true })).rejects.toThrow('no option "dryRun"');
 });
+
+test("a write is not sent if it would ignore a dry run, or an option that was meant to limit a delete", async () => {
+  const { sessions, checkpoints, tokens, admin } = clientOf("localhost");
+  for (const [call, message] of [
+    [() => sessions.delete("run", { dry_run: true }), 'no option "dry_run"'],
+    [() => sessions.delete("run", { namespace: "side" }), "deletes every namespace"],
+    [() => checkpoints.delete("id", { expectHead: "id" }), 'no option "expectHead"'],
+    [() => tokens.revoke("id", { dryrun: true }), 'no option "dryrun"'],
+    [() => sessions.put("run", { retention: { maxCount: 1 } }, { dryRun: true }), 'no option "dryRun"'],
+    [() => admin.owners.update("id", { retention: { maxAgeSeconds: 1 } }, { dryRun: true }), 'no option "dryRun"'],
+    [() => checkpoints.restore("id", { dryRun: true }), 'no option "dryRun"'],
+  ]) {
+    await expect(call()).rejects.toThrow(message);
+  }
+});

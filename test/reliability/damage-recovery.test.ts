@@ -51,6 +51,18 @@ test("a handle without a copy of a kept part reads it if it can, and otherwise n
   await session.save({ step: 2, plan: null });
 });
 
+test("a fork keeps a part of a damaged log only if that version can be read", async () => {
+  const cairn = new Cairn(owner);
+  const { id } = await cairn.session("s").save({ plan: prose(1, 5000) });
+  await server.sweep();
+  await server.sql("UPDATE logs SET damaged = 1");
+  await cairn.checkpoints.fork(id, { session: "sound" });
+  expect((await cairn.session("sound").load()).parts.plan).toBe(prose(1, 5000));
+  await damageEverything();
+  await expect(cairn.checkpoints.fork(id, { session: "bad" })).rejects.toMatchObject({ code: "DATA_CORRUPT" });
+  await cairn.checkpoints.fork(id, { session: "bad", parts: { plan: null } });
+});
+
 test.each([false, true])("LangGraph's saver goes on, with delta channels: %s", async (delta) => {
   const graph = chat(new CairnSaver(owner), { delta });
   const first = prose(1, 5000);

@@ -23,6 +23,8 @@ export interface CairnSessionOptions extends CairnOptions {
   session?: string;
   /** The items that the conversation starts with, if the session has nothing saved when it is first used. */
   initialItems?: AgentInputItem[];
+  /** Accepted so that the options of a `MemorySession` fit. This session has nothing to log: it throws every failure. */
+  logger?: unknown;
 }
 
 /** The parts of a checkpoint. Any others that the session has are left as they are. */
@@ -55,7 +57,7 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
   private headParts: Stored | undefined;
 
   constructor(options: CairnSessionOptions = {}) {
-    this.cairn = connect("new CairnSession()", options, ["sessionId", "session", "initialItems"]);
+    this.cairn = connect("new CairnSession()", options, ["sessionId", "session", "initialItems", "logger"]);
     checkNames("new CairnSession()", options, ["sessionId", "session"]);
     this.givenId = options.sessionId ?? options.session;
     if (this.givenId !== (options.session ?? options.sessionId)) {

@@ -5,16 +5,27 @@ import { addExamples, type Definition, withContext } from "./shared/definition.j
 import { dryRunOption, REF_HELP, sessionOption } from "./shared/options.js";
 import { noRedactOption } from "./shared/rule-options.js";
 
+interface PinOptions {
+  remove?: boolean;
+  force?: boolean;
+  dryRun?: boolean;
+}
+
 export const pin: Definition = (command) => {
   command
     .argument("<ref>", REF_HELP)
     .addOption(sessionOption())
-    .option("--remove", "unpin it; a checkpoint past its window then expires at once")
+    .option("--remove", "unpin it")
+    .option("--force", "unpin it even if it is past its window, and so expires at once")
     .addOption(dryRunOption())
     .action(
-      withContext(async (context, { remove, dryRun }: { remove?: boolean; dryRun?: boolean }, ref: string) => {
+      withContext(async (context, { remove, force, dryRun }: PinOptions, ref: string) => {
         const { id } = await context.resolve(ref, { exact: remove });
-        const checkpoint = await (await context.client()).checkpoints.update(id, { pinned: !remove }, { dryRun });
+        const checkpoint = await (await context.client()).checkpoints.update(
+          id,
+          { pinned: !remove },
+          { dryRun, force },
+        );
         const verb = dryRun ? `Would ${remove ? "unpin" : "pin"}` : remove ? "Unpinned" : "Pinned";
         const expiry = formatExpiry(checkpoint.expiresAt);
         context.out.result(checkpoint, () => [`${verb} ${describeCheckpoint(checkpoint)}. Expiry: ${expiry}.`]);

@@ -1,6 +1,9 @@
 // Checks of what a caller passes, for the mistakes that would otherwise make a call reach the wrong data.
 import { localError } from "./errors.js";
 
+/** The options that every call takes. */
+export const CALL_OPTIONS = ["signal", "timeoutMs", "retries"];
+
 /** Refuses an option that is not among `known`. A misspelt option would be ignored, and its default used. */
 export function checkOptions(caller: string, options: object, known: readonly string[]): void {
   const hint = `Its options are ${known.join(", ")}.`;

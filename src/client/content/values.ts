@@ -15,6 +15,15 @@ const BYTES_TYPE = "application/octet-stream";
 export const TAGGED = "; cairn=tagged";
 /** In the content type of a typed array's bytes, this comes before the name of its class. */
 const ARRAY_OF = "; cairn-array=";
+/** The classes, other than `Uint8Array`, that a part of bytes can load as. */
+const BINARY_CLASSES = new Map<string, { itemBytes: number; make(buffer: ArrayBuffer): unknown }>([
+  ["ArrayBuffer", { itemBytes: 1, make: (buffer) => buffer }],
+  ["DataView", { itemBytes: 1, make: (buffer) => new DataView(buffer) }],
+  ...[...NUMBER_ARRAYS].map(
+    ([name, Type]) =>
+      [name, { itemBytes: Type.BYTES_PER_ELEMENT, make: (buffer: ArrayBuffer) => new Type(buffer) }] as const,
+  ),
+]);
 
 /** Unlike `utf8Text`, this drops a byte-order mark, which `JSON.parse` would refuse. */
 const jsonDecoder = new TextDecoder("utf-8", { fatal: true });
@@ -31,14 +40,12 @@ export function encodeValue(name: string, value: unknown, previous?: Uint8Array,
     if (!value.isWellFormed()) return { source: utf8Bytes(JSON.stringify(value)), contentType: JSON_TYPE };
     return { source: utf8Bytes(value), contentType: contentType ?? TEXT_TYPE };
   }
-  // `instanceof` would miss an ArrayBuffer from another realm, such as a test runner's sandbox. The tag does not.
-  const kind = Object.prototype.toString.call(value).slice("[object ".length, -1);
-  if (ArrayBuffer.isView(value)) {
-    const type = NUMBER_ARRAYS.has(kind) ? BYTES_TYPE + ARRAY_OF + kind : BYTES_TYPE;
-    return { source: copyAfter(previous, bytesOf(value)), contentType: contentType ?? type };
+  if (ArrayBuffer.isView(value) || isArrayBuffer(value)) {
+    const bytes = ArrayBuffer.isView(value) ? bytesOf(value) : new Uint8Array(value);
+    const kind = tagOf(value);
+    const type = BINARY_CLASSES.has(kind) ? BYTES_TYPE + ARRAY_OF + kind : BYTES_TYPE;
+    return { source: copyAfter(previous, bytes), contentType: contentType ?? type };
   }
-  if (kind.endsWith("ArrayBuffer"))
-    return encodeValue(name, new Uint8Array(value as ArrayBuffer), previous, contentType);
   if (value instanceof Blob || value instanceof ReadableStream || Symbol.asyncIterator in Object(value)) {
     // A Node stream that fails with no error listener ends the process, and this one may wait behind other saves before
     // it is read. The listener prevents that. The error is still thrown when the stream is read.
@@ -68,6 +75,15 @@ export function decodeValue(bytes: Uint8Array, contentType: string): unknown {
   }
   if (/^text\//i.test(contentType)) return utf8Text(bytes) ?? new Uint8Array(bytes);
   const copy = new Uint8Array(bytes);
-  const Items = NUMBER_ARRAYS.get(contentType.split(ARRAY_OF)[1] ?? "");
-  return Items && copy.length % Items.BYTES_PER_ELEMENT === 0 ? new Items(copy.buffer) : copy;
+  const binary = BINARY_CLASSES.get(contentType.split(ARRAY_OF)[1] ?? "");
+  return binary && copy.length % binary.itemBytes === 0 ? binary.make(copy.buffer) : copy;
+}
+
+/** The name of a built-in's class. Unlike `instanceof`, it works for a value from another realm, such as a sandbox. */
+function tagOf(value: unknown): string {
+  return Object.prototype.toString.call(value).slice("[object ".length, -1);
+}
+
+function isArrayBuffer(value: unknown): value is ArrayBuffer {
+  return tagOf(value).endsWith("ArrayBuffer");
 }

@@ -2,7 +2,7 @@ import type { Checkpoint, CheckpointDeletion, CheckpointPatch, Include } from ".
 import type { Diff } from "../../protocol/diff.js";
 import type { ForkRequest } from "../../protocol/fork.js";
 import type { SaveRequest } from "../../protocol/save.js";
-import { checkNames } from "../base/options.js";
+import { CALL_OPTIONS, checkNames, checkOptions } from "../base/options.js";
 import { plainJson } from "../json/writer.js";
 import { download, downloadBytes, type ReadOptions } from "../transport/download.js";
 import {
@@ -64,6 +64,8 @@ export interface DeleteOptions extends DryRunOptions {
   force?: boolean;
 }
 
+export const DELETE_OPTIONS = ["dryRun", "force", ...CALL_OPTIONS];
+
 const NAME_FILTERS = [
   "session",
   "namespace",
@@ -101,12 +103,14 @@ export class Checkpoints extends Routes {
     return this.http.list(path`/v1/checkpoints/${id}/children`, query, options);
   }
 
-  async update(id: string, patch: CheckpointPatch, options: DryRunOptions = {}): Promise<Checkpoint> {
-    const query = { dryRun: options.dryRun };
+  /** Unpinning a checkpoint that only its pin has kept deletes it, so that takes `force`. */
+  async update(id: string, patch: CheckpointPatch, options: DeleteOptions = {}): Promise<Checkpoint> {
+    const query = { dryRun: options.dryRun, force: options.force };
     return this.http.json({ method: "PATCH", path: path`/v1/checkpoints/${id}`, json: patch, query }, options);
   }
 
   async delete(id: string, options: DeleteOptions & ExpectedHeadOptions = {}): Promise<CheckpointDeletion> {
+    checkOptions("checkpoints.delete()", options, [...DELETE_OPTIONS, "expectedHead"]);
     const query = { dryRun: options.dryRun, force: options.force, expectedHead: options.expectedHead };
     return this.http.json({ method: "DELETE", path: path`/v1/checkpoints/${id}`, query }, options);
   }

@@ -1,12 +1,13 @@
 import type { Checkpoint } from "../../protocol/checkpoints.js";
 import type { Attachments, AttachRequest } from "../../protocol/save.js";
 import type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpdate } from "../../protocol/sessions.js";
-import { checkNames } from "../base/options.js";
+import { localError } from "../base/errors.js";
+import { checkNames, checkOptions } from "../base/options.js";
 import { type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { path } from "../transport/url.js";
 import { type ExportOptions, exportArchive } from "./archives.js";
-import type { DeleteOptions, ExpectedHeadOptions, IncludeParams } from "./checkpoints.js";
+import { DELETE_OPTIONS, type DeleteOptions, type ExpectedHeadOptions, type IncludeParams } from "./checkpoints.js";
 
 export interface SessionListParams extends PageParams {
   status?: SessionStatus;
@@ -65,7 +66,13 @@ export class Sessions extends Routes {
 
   /** Deletes a session with its checkpoints and sub-sessions. */
   async delete(session: string, options: DeleteSessionOptions = {}): Promise<SessionDeletion> {
+    checkOptions("sessions.delete()", options, [...DELETE_OPTIONS, "forks", "expectedHead", "namespace"]);
     const { dryRun, force, forks, expectedHead, namespace } = options;
+    if (namespace !== undefined && !("expectedHead" in options)) {
+      throw localError("BAD_REQUEST", "sessions.delete() deletes every namespace, so it was not sent with one", {
+        hint: "Its namespace only says where to check expectedHead. To delete less, use checkpoints.delete.",
+      });
+    }
     const query = { dryRun, force, forks, expectedHead, namespace };
     return this.http.json({ method: "DELETE", path: path`/v1/sessions/${session}`, query }, options);
   }

@@ -3,7 +3,7 @@ import type { Checkpoint } from "../../protocol/checkpoints.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { PartInput, SaveRequest } from "../../protocol/save.js";
 import { isCairnError, localError } from "../base/errors.js";
-import { checkOptions } from "../base/options.js";
+import { CALL_OPTIONS, checkOptions } from "../base/options.js";
 import type { PartCache } from "../content/cache.js";
 import type { Content, PartContent } from "../content/content.js";
 import { plainJson } from "../json/writer.js";
@@ -42,7 +42,8 @@ interface Client {
   defaultSession(options?: RequestOptions): Promise<string>;
 }
 
-const CALL_OPTIONS = ["signal", "timeoutMs", "retries"];
+/** Fields of a save that the handle sets itself. One that its caller gave would be ignored. */
+const HANDLE_FIELDS = ["session", "namespace", "parentSession", "parts"];
 const LOAD_OPTIONS = ["traceId", "stateVersion", "maxAgeSeconds", "migrate", "onFresh", "parts", "onProgress"];
 
 const NOT_FOR_APPEND = ["parent", "parentKey", "replace", "moveHead", "expectedHead", "idempotencyKey"];
@@ -85,6 +86,8 @@ export class SessionHandle<Shape extends object = Parts> {
   /** Saves a checkpoint, sending only what changed. The values are read at once, so the caller may go on changing them. */
   async save(parts: PartChanges<Shape> = {}, options: SaveOptions = {}): Promise<Checkpoint> {
     const { signal, timeoutMs, retries, idempotencyKey, onProgress, contentTypes, expectedHead, ...rest } = options;
+    const ignored = HANDLE_FIELDS.find((field) => field in rest);
+    if (ignored) throw localError("BAD_REQUEST", `save() has no option "${ignored}": the handle sets that field`);
     const fields = parseExact(plainJson(rest, "")) as SaveFields;
     const held = this.id === undefined ? undefined : this.client.cache.get(this.reader.cacheScope(this.id));
     const changes = encodeParts(parts, contentTypes, held);

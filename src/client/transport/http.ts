@@ -1,6 +1,6 @@
 import type { Page } from "../../protocol/values.js";
 import { randomKey } from "../base/bytes.js";
-import { CairnHttpError } from "../base/errors.js";
+import { CairnHttpError, localError } from "../base/errors.js";
 import { plainJson } from "../json/writer.js";
 import { type Answer, jsonOf } from "./answer.js";
 import { attemptRequest, type Fetch } from "./attempt.js";
@@ -56,6 +56,16 @@ export function idempotencyHeader(options: IdempotentOptions): Record<string, st
   return { "idempotency-key": options.idempotencyKey ?? randomKey() };
 }
 
+/** Refuses a write whose caller asked for a dry run that the request does not carry, because it would really be done. */
+function refuseIgnoredDryRun({ method, path, query = {} }: Call, options: RequestOptions): void {
+  if (method === "GET") return;
+  const [asked] = Object.entries(options).find(([name, value]) => value && /^dry[-_]?run$/i.test(name)) ?? [];
+  if (asked === undefined || asked in query) return;
+  throw localError("BAD_REQUEST", `${method} ${path} has no option ${JSON.stringify(asked)}, so it was not sent`, {
+    hint: "dryRun" in query ? "Its name is dryRun." : "To try a retention policy, call preview.",
+  });
+}
+
 /** Sends requests with the token, timeouts and retries. */
 export class Http {
   // A `#` field is hidden at run time too, so logging a client does not print its token.
@@ -87,6 +97,7 @@ export class Http {
    * `await`, so later changes to the caller's objects do not affect a retry.
    */
   async send<Result>(call: Call, options: RequestOptions, read: (answer: Answer) => Promise<Result>): Promise<Result> {
+    refuseIgnoredDryRun(call, options);
     const { url, token, fetch } = this.#connection;
     const body = call.json === undefined ? call.bytes : plainJson(call.json, "");
     const headers = { ...call.headers };

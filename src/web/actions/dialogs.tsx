@@ -75,11 +75,13 @@ export function RestoreDialog({ checkpoint, head, timeline, onClose }: Checkpoin
 
 export function UnpinDialog({ checkpoint: { id, sequence }, timeline, onClose }: CheckpointDialogProps): VNode {
   const { cairn } = useAccount();
-  const preview = useLoad(id, (signal) => cairn.checkpoints.update(id, { pinned: false }, { dryRun: true, signal }));
+  const preview = useLoad(id, (signal) =>
+    cairn.checkpoints.update(id, { pinned: false }, { dryRun: true, force: true, signal }),
+  );
   const expiresAt = preview.value?.expiresAt;
   const isOverdue = Boolean(expiresAt && Date.parse(expiresAt) <= Date.now());
   const unpin = async (): Promise<void> => {
-    timeline.replace(await cairn.checkpoints.update(id, { pinned: false }));
+    timeline.replace(await cairn.checkpoints.update(id, { pinned: false }, { force: isOverdue }));
     showToast(`Unpinned #${sequence}`);
     void timeline.refresh();
   };

@@ -1,4 +1,5 @@
 import type { Checkpoint, CheckpointDeletion, CheckpointPatch } from "../../protocol/checkpoints.js";
+import { ApiError } from "../../protocol/errors.js";
 import type { DeleteQuery } from "../../protocol/query.js";
 import { type Access, requireScope } from "../auth/access.js";
 import { findCheckpoint } from "../auth/visible.js";
@@ -39,7 +40,7 @@ export function patchCheckpoint(
   access: Access,
   id: string,
   patch: CheckpointPatch,
-  dryRun: boolean,
+  { dryRun, force }: DeleteQuery,
 ): Promise<Checkpoint> {
   return retryOnConflict(context, async () => {
     const row = await findCheckpoint(context, access, id);
@@ -48,13 +49,15 @@ export function patchCheckpoint(
     if (unpins) requireScope(access, "delete", "Unpinning");
     const now = context.now();
     const fields = encodeFields({ ...decodeFields(row), ...labels });
-    if (dryRun) {
+    if (dryRun || (unpins && !force)) {
       const expiry = await context.db.first(
-        sql<{
-          at: number;
-        }>`SELECT ${expiresAt(sql`${pinned}`)} AS at ${fromLiveCheckpoints(now, access.owner, sql`c.id = ${id}`)}`,
+        sql<{ at: number }>`
+          SELECT ${expiresAt(sql`${pinned}`)} AS at ${fromLiveCheckpoints(now, access.owner, sql`c.id = ${id}`)}`,
       );
-      return presentCheckpoint({ ...row, fields, pinned: Number(pinned), expires_at: expiry?.at ?? row.expires_at });
+      if (unpins && !force && expiry && expiry.at <= now) throw keptOnlyByPin(row);
+      if (dryRun) {
+        return presentCheckpoint({ ...row, fields, pinned: Number(pinned), expires_at: expiry?.at ?? row.expires_at });
+      }
     }
     const { saved } = await context.db.write(
       [
@@ -66,6 +69,17 @@ export function patchCheckpoint(
     );
     return presentCheckpoint(saved[0] as CheckpointRow);
   });
+}
+
+function keptOnlyByPin({ id, session_name, sequence }: CheckpointRow): ApiError {
+  return new ApiError(
+    "PINNED",
+    `Checkpoint #${sequence} (${id}) is past its window, so unpinning would delete it at once`,
+    {
+      hint: "To let it go, force the change: ?force=true over HTTP, { force: true } in the SDK, --force in the CLI.",
+      details: { pinned: [{ id, session: session_name, sequence }], more: false },
+    },
+  );
 }
 
 export function restoreCheckpoint(

@@ -20,7 +20,7 @@ import { mergePatch } from "./merge-patch.js";
 import { replay, type Saved, saveCheckpoint } from "./save.js";
 import { WEBHOOK_KEY } from "./webhook.js";
 
-/** Starts a new session whose first checkpoint shares the source's revisions. Only a patched part is read. */
+/** Starts a new session whose first checkpoint shares the source's revisions. Only a part that is patched, or that may be damaged, is read. */
 export async function forkCheckpoint(
   context: Context,
   authenticator: Authenticator,
@@ -55,6 +55,9 @@ export async function forkCheckpoint(
     );
   }
 
+  const kept = [...sourceParts.values()].filter((part) => !parts.has(part.name) && !patched.includes(part));
+  await requireReadable(context, access.owner, kept);
+
   return withMemory(context, 2 * size, async () => {
     const all = new Map(contents);
     for (const [index, bytes] of (await readAll(context, access.owner, patched.map(wholeRevision))).entries()) {
@@ -73,6 +76,24 @@ export async function forkCheckpoint(
     };
     return saveCheckpoint(context, authenticator, { request: save, contents: all, forkOf: source, idempotency });
   });
+}
+
+/**
+ * Reads those of a fork's kept parts whose log is damaged, because a 201 says that every part can be read. The damage
+ * need not lie in these versions, and forking one from before it is a way to recover.
+ */
+async function requireReadable(context: Context, owner: number, kept: StoredPart[]): Promise<void> {
+  const suspects = kept.filter(({ damaged }) => damaged);
+  if (suspects.length === 0) return;
+  const size = sizeOf(suspects);
+  if (size > LIMITS.bodyBytes) {
+    const parts = suspects.map(({ name }) => name);
+    throw new ApiError("BASE_GONE", `The part ${quote(parts[0] ?? "")} may be damaged, and is too large to check`, {
+      hint: "Send it whole in parts, or drop it with null.",
+      details: { parts },
+    });
+  }
+  await withMemory(context, size, () => readAll(context, owner, suspects.map(wholeRevision)));
 }
 
 async function findEarlier(

@@ -144,7 +144,7 @@ class PartsPlanner {
 
   /**
    * Refuses to keep a part of the parent whose log is damaged, because a 201 says that every part can be read. A fork
-   * is let through: it promises only what its source has. Returns the parent's id if it refused any.
+   * is let through, since it has read such parts. Returns the parent's id if it refused any.
    */
   private refuseDamagedKept(): string | undefined {
     const { request, forkOf } = this.save;

@@ -10,7 +10,7 @@ import {
   RelativesQuery,
   RestoreRequest,
 } from "../../protocol/checkpoints.js";
-import { DryRunQuery } from "../../protocol/query.js";
+import { DeleteQuery } from "../../protocol/query.js";
 import { Name, pageOf } from "../../protocol/values.js";
 import { deleteCheckpoint, patchCheckpoint, restoreCheckpoint } from "../checkpoints/change.js";
 import { openContent } from "../checkpoints/content.js";
@@ -86,14 +86,14 @@ export const checkpointRoutes: Route[] = [
     path,
     tag,
     summary: "Change a checkpoint's name, notes, tags or pin",
-    description: "Unpinning also needs the scope delete.",
+    description: "Unpinning also needs the scope delete, and force if the checkpoint would expire at once.",
     auth: ["write"],
     params: IdParams,
-    query: DryRunQuery,
+    query: DeleteQuery,
     body: { schema: CheckpointPatch },
     responses: one,
-    handle: ({ context, access, params, body, query }) =>
-      patchCheckpoint(context, access, params.id, body, query.dryRun),
+    errors: ["PINNED"],
+    handle: ({ context, access, params, body, query }) => patchCheckpoint(context, access, params.id, body, query),
   }),
   route({
     method: "delete",

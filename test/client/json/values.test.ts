@@ -54,7 +54,7 @@ test("each built-in comes back equal, inside a part and as a part", async () => 
     date: new Date(0),
   };
   const bytes = { buffer: Buffer.from("pooled"), raw: Uint8Array.of(1).buffer, view: new DataView(new ArrayBuffer(2)) };
-  const parts = { ...values, state: { ...values, ...bytes } };
+  const parts = { ...values, raw: bytes.raw, view: bytes.view, state: { ...values, ...bytes } };
   const session = connect().session("run");
   await session.save({ ...parts, invalid: new Date(Number.NaN) });
   const { invalid, ...loaded } = (await connect().session("run").load()).parts;
@@ -140,5 +140,14 @@ test("metadata, vars, patches and filters refuse what plain JSON would change", 
   ]) {
     await expect(call()).rejects.toMatchObject({ details: { path } });
   }
+  expect(cairn.traffic).toEqual([]);
+});
+
+test("a save refuses parts that are not an object of values, and fields that the handle would ignore", async () => {
+  const cairn = (await clientsOf(server))();
+  for (const parts of [new Date(), Promise.resolve({ a: 1 }), new Map([["a", 1]])]) {
+    await expect(cairn.session("run").save(parts)).rejects.toThrow("must be an object of values");
+  }
+  await expect(cairn.session("run").save({ a: 1 }, { session: "other" })).rejects.toThrow('no option "session"');
   expect(cairn.traffic).toEqual([]);
 });

@@ -205,12 +205,14 @@ test("an expired head is never replaced by an older checkpoint, and cannot be pi
   expect((await owner.save({ session: "s", expectedHead: null })).parent).toBeNull();
 });
 
-test("unpinning lets a checkpoint expire by its age", async () => {
+test("unpinning lets a checkpoint expire by its age, and must be forced if that is at once", async () => {
   const { id } = await owner.save({ session: "s", name: "pinned", pinned: true });
   await server.advance(100 * DAY);
   await server.cron();
   expect(await live()).toBe("pinned");
-  await owner.ok("PATCH", `/v1/checkpoints/${id}`, { pinned: false });
+  expectError(await owner.send("PATCH", `/v1/checkpoints/${id}`, { pinned: false }), 409, "PINNED");
+  expect(await live()).toBe("pinned");
+  await owner.ok("PATCH", `/v1/checkpoints/${id}?force=true`, { pinned: false });
   await server.cron();
   expect(await stored()).toBe("");
 });
