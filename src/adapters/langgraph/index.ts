@@ -107,7 +107,7 @@ export class CairnSaver extends BaseCheckpointSaver {
     const parentKey = keyOf(config);
     const startsSubgraph = address.namespace !== "" && parentKey === undefined && metadata?.parents?.[""] !== undefined;
     const continues = this.runs.continuesThread(config, address, parentKey, metadata);
-    await saveCheckpoint(this.context, {
+    const save = saveCheckpoint(this.context, {
       address,
       parentKey,
       parentWrites: this.runs.writesSeen(config, address, parentKey),
@@ -116,7 +116,10 @@ export class CairnSaver extends BaseCheckpointSaver {
       newVersions,
       needsThread: startsSubgraph && this.runs.hadState(address.session),
       exclusive: this.failsOnConflict && continues,
+      after: this.runs.rootSave(config, address),
     });
+    this.runs.saving(config, address, save);
+    await save;
     this.runs.saved(config, address, continues);
     return configOf(address, config.configurable?.thread_id);
   }

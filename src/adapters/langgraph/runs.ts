@@ -23,10 +23,13 @@ const REMEMBERED = 10_000;
  * LangGraph passes the same `config.metadata` object to all the calls of one run, which identifies the run. A caller
  * without one, such as `updateState`, is judged by how this saver last read the parent.
  *
- * Only the root graph is tracked. Its checkpoints decide which of two runs the thread continues with.
+ * Only the root graph is tracked. Its checkpoints decide which of two runs the thread continues with. A run's subgraphs
+ * wait for that decision: see `rootSave`.
  */
 export class Runs {
   private readonly runs = new WeakMap<object, Run>();
+  /** Each run's last save of a root graph, by session. */
+  private readonly rootSaves = new WeakMap<object, Map<string, Promise<void>>>();
   private readonly takenAsLatest = new LRUCache<string, true>({ max: REMEMBERED });
   private readonly threadsWithState = new LRUCache<string, true>({ max: REMEMBERED });
 
@@ -34,6 +37,7 @@ export class Runs {
   readLatest(config: RunnableConfig, place: Place, key: string | undefined, writes: Write[] = []): void {
     if (place.namespace !== "") return;
     const latest = idOf(place, key);
+    this.rootSavesOf(config).delete(place.session);
     this.takenAsLatest.set(latest, true);
     if (key === undefined) this.threadsWithState.delete(place.session);
     else this.threadsWithState.set(place.session, true);
@@ -42,6 +46,7 @@ export class Runs {
 
   readById(config: RunnableConfig, address: Address): void {
     if (address.namespace !== "") return;
+    this.rootSavesOf(config).delete(address.session);
     this.takenAsLatest.delete(idOf(address, address.key));
     if (config.metadata) this.runs.set(config.metadata, {});
   }
@@ -55,6 +60,20 @@ export class Runs {
   ): boolean {
     const parent = idOf(place, parentKey);
     return this.runOf(config)?.latest === parent || (metadata?.source !== "fork" && this.takenAsLatest.has(parent));
+  }
+
+  /** Notes a save that is under way. */
+  saving(config: RunnableConfig, place: Place, save: Promise<void>): void {
+    if (place.namespace === "") this.rootSavesOf(config).set(place.session, save);
+  }
+
+  /**
+   * The save of the root graph that a subgraph's save must wait for, and fail with. LangGraph runs on while the root is
+   * saved. So a run that has already lost the thread would otherwise replace the other run's turn in a subgraph that
+   * keeps its state between runs.
+   */
+  rootSave(config: RunnableConfig, place: Place): Promise<void> | undefined {
+    return place.namespace === "" ? undefined : this.rootSavesOf(config).get(place.session);
   }
 
   /** Notes a save. The caller's next save continues from it. */
@@ -91,6 +110,13 @@ export class Runs {
       if (write.index < 0 || !bySlot.has(slot)) bySlot.set(slot, write);
     }
     return [...bySlot.values()];
+  }
+
+  /** A subgraph gets its own `metadata`, but its run's `writer`. So here that function identifies the run. */
+  private rootSavesOf({ writer }: RunnableConfig & { writer?: object }): Map<string, Promise<void>> {
+    const saves = (writer && this.rootSaves.get(writer)) ?? new Map();
+    if (writer) this.rootSaves.set(writer, saves);
+    return saves;
   }
 
   private runOf({ metadata }: RunnableConfig): Run | undefined {

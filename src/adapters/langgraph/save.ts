@@ -36,6 +36,8 @@ export interface Put {
    * would stop it from bringing back the state of a thread that was deleted during the run.
    */
   needsThread: boolean;
+  /** Another save that must succeed before this one is sent. */
+  after: Promise<void> | undefined;
 }
 
 /** The parts of the checkpoint being saved, by name: new content, or a `HeldPart` that is unchanged from the parent. */
@@ -50,6 +52,7 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
   let writes = parent && (put.parentWrites ?? cache.writes(parent));
   const versions = { ...checkpoint.channel_versions };
   const draft = await draftValues(context, put, parent, replayed.length);
+  await put.after;
   if (
     put.needsThread &&
     !(await unlessThreadMissing(context, address.session, cairn.sessions.latest(address.session)))

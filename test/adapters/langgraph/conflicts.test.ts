@@ -43,6 +43,35 @@ test.each([
   expect(said).toEqual(conversation(...before, results[0].reason ? "b" : "a"));
 });
 
+test("the loser of two runs leaves a subgraph that keeps its state as the winner left it", async () => {
+  const owner = await connect();
+  const graphOf = (options) => {
+    const inner = new StateGraph(Log).addNode("note", () => ({})).addEdge(START, "note");
+    const remembering = inner.compile({ checkpointer: true });
+    return new StateGraph(Log)
+      .addNode("outer", async ({ log }) => ({
+        log: [(await remembering.invoke({ log: log.slice(-1) })).log.join("+")],
+      }))
+      .addEdge(START, "outer")
+      .compile({ checkpointer: new CairnSaver(options) });
+  };
+  await graphOf(owner).invoke({ log: ["zero"] }, thread());
+  // The winner starts outside the loser's run, of which it would otherwise be a subgraph.
+  let startWinner = () => {};
+  const winner = new Promise((resolve) => {
+    startWinner = resolve;
+  }).then(() => graphOf(owner).invoke({ log: ["winner"] }, thread()));
+  // The loser reads the thread, and gets its answer only when the winner has ended.
+  const { fetch } = tap(async (_request, send) => {
+    const response = await send();
+    startWinner();
+    await winner;
+    return response;
+  });
+  await expect(graphOf({ ...owner, fetch }).invoke({ log: ["loser"] }, thread())).rejects.toThrow("HEAD_MOVED");
+  expect((await graphOf(owner).invoke({ log: ["last"] }, thread())).log.at(-1)).toBe("zero+winner+last");
+});
+
 test("a delta channel gets the winner's input, even if the loser's was stored first", async () => {
   const owner = await connect();
   await say(chat(new CairnSaver(owner), { delta: true }), "zero");
