@@ -107,17 +107,15 @@ async function requireHealthy(url: string): Promise<void> {
 }
 
 /**
- * Creates the first owner and its token if there is none. On a later start it creates a one-day token for the timeline
- * link.
+ * Creates the first owner and its token if there is none. The timeline link gets a one-day token of its own, because a
+ * browser keeps the link in its history.
  */
 async function signIn(url: string, adminToken: string): Promise<Pick<Started, "token" | "timeline">> {
   // The server is this process, so the token stays on the machine whichever address it listens on.
   const { owners } = new Cairn({ url, token: adminToken, allowHttp: true }).admin;
-  for await (const owner of owners.list({ order: "asc", limit: 1 })) {
-    if (owner.name !== FIRST_OWNER) return {};
-    const { token } = await owners.createToken(owner.id, { name: "timeline link", ttlSeconds: 86_400 });
-    return { timeline: `${url}/#token=${token}` };
-  }
-  const { token } = await owners.create({ name: FIRST_OWNER });
-  return { token, timeline: `${url}/#token=${token}` };
+  const found = await owners.list({ order: "asc", limit: 1 }).first();
+  if (found && found.name !== FIRST_OWNER) return {};
+  const { owner, token } = found ? { owner: found, token: undefined } : await owners.create({ name: FIRST_OWNER });
+  const link = await owners.createToken(owner.id, { name: "timeline link", ttlSeconds: 86_400 });
+  return { token, timeline: `${url}/#token=${link.token}` };
 }

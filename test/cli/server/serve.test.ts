@@ -21,6 +21,7 @@ test("the first start prints a token and a curl line that works, and both data a
   const machine = newMachine();
   const first = await serve(machine);
   const token = /CAIRN_TOKEN=(\S+)/.exec(first.text)[1];
+  expect(first.text).not.toContain(`#token=${token}`);
   const saved = JSON.parse((await machine.start("sh", ["-c", /curl .*/.exec(first.text)[0]]).done).stdout);
   expect(saved).toMatchObject({ session: "hello", sequence: 1 });
   expect(statSync(join(machine.root, ".cairn/admin-token")).mode & 0o777).toBe(0o600);
