@@ -3,6 +3,8 @@ const NUMBER = /^-?(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
 const LONG_NUMBER = /(?:^|[:,[])\s*(-?\d(?:[\d.]{15}|[\d.]*[eE][+-]?\d{3})[\d.eE+-]*)/g;
 /** In valid JSON: an escape, a quote, or a number. */
 const TOKEN = /\\.|"|-?\d[\d.eE+-]*/g;
+/** With this many long numbers, as in embeddings, it is faster to write the whole value again and compare the texts. */
+const MANY_NUMBERS = 1000;
 
 /**
  * A JSON number that a double would change, such as a decimal with 25 digits. It is saved again with its `digits`. In
@@ -59,7 +61,7 @@ export function parseExact(
   exact: (digits: string) => unknown = (digits) => new ExactNumber(digits),
 ): unknown {
   const rounded: unknown = JSON.parse(text);
-  if (!mayLoseDigits(text)) return rounded;
+  if (!mayLoseDigits(text, rounded)) return rounded;
   const mark = randomMark();
   let inString = false;
   const marked = text.replace(TOKEN, (token) => {
@@ -89,7 +91,11 @@ export function parsePartJson(text: string): unknown {
 }
 
 /** A quick test that may also take text inside a string for a number. */
-function mayLoseDigits(text: string): boolean {
-  for (const [, digits] of text.matchAll(LONG_NUMBER)) if (losesDigits(digits as string)) return true;
+function mayLoseDigits(text: string, rounded: unknown): boolean {
+  let checked = 0;
+  for (const [, digits] of text.matchAll(LONG_NUMBER)) {
+    if (losesDigits(digits as string)) return true;
+    if (++checked === MANY_NUMBERS && JSON.stringify(rounded) === text) break;
+  }
   return false;
 }

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, it } from "vitest";
 import { safeJson, safeLine, safeText } from "../../../src/cli/base/text.js";
+import { parseExact } from "../../../src/formats/text/exact-numbers.js";
 import { shellWord } from "../../../src/formats/text/shell.js";
 
 const HOSTILE = "a\u001b]0;title\u0007\u009b2J\u007f\r\n\u202eb\t";
@@ -15,6 +16,11 @@ describe("text for a terminal", () => {
     const json = safeJson({ [HOSTILE]: HOSTILE }, 2);
     expect(json).toMatch(/^[ -~\n]*$/);
     expect(JSON.parse(json)).toEqual({ [HOSTILE]: HOSTILE });
+  });
+
+  it("prints a long number in JSON as a number, with its digits", () => {
+    const json = '{"id":1234567890123456789,"list":[1e400,"1234567890123456789"]}';
+    expect(safeJson(parseExact(json))).toBe(json);
   });
 
   it("quotes a word so that a shell gives it back", () => {

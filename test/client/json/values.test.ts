@@ -3,6 +3,7 @@ import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ExactNumber } from "../../../src/client/index.js";
+import { parsePartJson } from "../../../src/formats/text/exact-numbers.js";
 import { useServer } from "../../harness/server.js";
 import { clientsOf, messages } from "../support.js";
 
@@ -150,4 +151,9 @@ test("a save refuses parts that are not an object of values, and fields that the
   }
   await expect(cairn.session("run").save({ a: 1 }, { session: "other" })).rejects.toThrow('no option "session"');
   expect(cairn.traffic).toEqual([]);
+});
+
+test("one long id keeps its digits behind thousands of floats", () => {
+  const floats = JSON.stringify(Array.from({ length: 2000 }, (_, n) => (n + 1) / 7));
+  expect(parsePartJson(`[${floats},1234567890123456789]`)).toEqual([JSON.parse(floats), 1234567890123456789n]);
 });
