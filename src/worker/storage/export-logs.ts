@@ -21,6 +21,10 @@ const SLICES_AT_ONCE = 20_000;
 /** A stretch is a range of an original log that lies in one piece in the copy too. All of them are kept in memory. */
 const MAX_STRETCHES = 250_000;
 
+/** The search for a base ends at a recipe of this many pieces. */
+const SHORT_RECIPE = 16;
+const SCATTERED_KEPT = 4;
+
 /** A revision to copy. `ranges`, and its log's `tailBytes`, tell how much memory it will take to read. */
 export interface Original extends RevisionRef {
   base: number | null;
@@ -52,6 +56,8 @@ interface LogCopy {
   stretches: (Range & { at: number })[];
   /** Each copied revision's number in the copy, by its original number. */
   revisions: Map<number, number>;
+  /** The numbers of the latest copies that lie in many ranges, newest first. */
+  scattered: number[];
 }
 
 /**
@@ -106,21 +112,37 @@ export class LogCopier {
       length: 0,
       stretches: [],
       revisions: new Map(),
+      scattered: [],
     };
     this.logs.set(original.log, log);
     const flat = this.assignAddresses(log, flatRevision, slices);
     const last = log.revisions.size;
-    // The base is the copy of the original's base if that is still in memory, and else the log's previous revision.
-    const base = [log.revisions.get(original.base ?? 0) ?? last, last].find((revision) =>
-      this.recent.has(revisionKey({ log: log.number, revision })),
-    );
-    const baseFlat = this.recent.get(revisionKey({ log: log.number, revision: base ?? 0 })) ?? [];
-    const delta = relate(baseFlat, flat);
-    const form = base && delta.length < flat.length ? { base, recipe: delta } : { base: null, recipe: flat };
+    const { base, recipe, baseRanges } = this.chooseBase(log, original, flat);
+    if (flat.length > SHORT_RECIPE) log.scattered = [last + 1, ...log.scattered].slice(0, SCATTERED_KEPT);
     log.revisions.set(original.revision, last + 1);
     this.counts.revisions++;
     this.keepAsBase({ log: log.number, revision: last + 1 }, flat);
-    return { revision: { log: log.number, ...form, sha256: original.sha256 }, weight: flat.length + baseFlat.length };
+    return { revision: { log: log.number, base, recipe, sha256: original.sha256 }, weight: flat.length + baseRanges };
+  }
+
+  /**
+   * The shortest form that is found for a revision. The copy of its own base usually gives it. But in a shared log that
+   * may be a part, which is copied after all attachments, so other revisions that are in memory are tried too.
+   */
+  private chooseBase(
+    log: LogCopy,
+    original: Original,
+    flat: Recipe,
+  ): Pick<RevisionCopy, "base" | "recipe"> & { baseRanges: number } {
+    let best = { base: null as number | null, recipe: flat, baseRanges: 0 };
+    for (const base of new Set([log.revisions.get(original.base ?? 0) ?? 0, log.revisions.size, ...log.scattered])) {
+      const baseFlat = this.recent.get(revisionKey({ log: log.number, revision: base }));
+      if (!baseFlat) continue;
+      const recipe = relate(baseFlat, flat);
+      if (recipe.length < best.recipe.length) best = { base, recipe, baseRanges: baseFlat.length };
+      if (best.recipe.length <= SHORT_RECIPE) break;
+    }
+    return best;
   }
 
   /**

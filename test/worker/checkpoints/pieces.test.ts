@@ -108,6 +108,20 @@ test("a value that keeps growing from other values has short recipes and a short
   expect(await server.sql("SELECT count(*) AS n FROM revisions WHERE allowance <= 0")).toEqual([{ n: 0 }]);
 });
 
+test("attachments that each repeat a scattered part do not each repeat its ranges in an archive", async () => {
+  const comb = Array.from({ length: 100 }, (_, index) => [0, 2 * index, 1]);
+  const { id } = await save({ sources: [{ part: "a" }], parts: { a: whole(noise(1, 200)), comb: copy(...comb) } });
+  const repeats = [1, 2, 3].flatMap((n) => [
+    [`${n}a`, copy([0, 0, 200])],
+    [`${n}b`, { text: "x", pieces: [[1, 0, 100], 1] }],
+  ]);
+  await attach("k", Object.fromEntries(repeats), { sources: ["a", "comb"].map((part) => ({ checkpoint: id, part })) });
+  const archive = await exported(owner, "s");
+  await emptyStore(server);
+  await importing(await server.newOwner(), archive);
+  expect(await server.sql("SELECT count(*) AS n FROM revisions WHERE length(recipe) > 300")).toEqual([{ n: 1 }]);
+});
+
 test("a source that is gone, replaced, expired or out of the token's reach is refused alike", async () => {
   const secret = await owner.save({ session: "other", parts: { a: whole("secret") } });
   const brief = await save({ key: "brief", ttlSeconds: 1, attachments: { brief: { w: whole("brief") } } });
