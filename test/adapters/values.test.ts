@@ -95,6 +95,14 @@ test("an OpenAI item keeps built-ins, and one that holds a function is refused",
   await expect(new CairnSession(options).addItems([{ run: () => 1 }])).rejects.toThrow("items[0].run");
 });
 
+test("an OpenAI item that another client saved keeps a long id's digits", async () => {
+  const session = new CairnSession({ ...(await connect()), sessionId: "chat" });
+  const history = '{"id":1234567890123456789}\n';
+  await session.cairn.session("chat").save({ history });
+  await session.replaceHistoryWithCompaction(await session.getItems());
+  expect(await session.getItems()).toEqual([{ id: 1234567890123456789n }]);
+});
+
 test("a Claude entry that is not plain JSON is refused", async () => {
   const store = new CairnSessionStore(await connect());
   const append = store.append({ projectKey: "a", sessionId: "b" }, [{ type: "user", seen: new Set([1]) }]);

@@ -31,8 +31,8 @@ export function encodeItems(items: readonly AgentInputItem[]): Uint8Array[] {
 
 export function decodeItem(line: Uint8Array): AgentInputItem {
   const isTagged = line[0] === TAGGED_LINE.charCodeAt(0);
-  const item = isTagged ? reviveTags(parsePartJson(new TextDecoder().decode(line))) : parseLine(line, revive);
-  return item as AgentInputItem;
+  const json = parsePartJson(new TextDecoder().decode(line));
+  return (isTagged ? reviveTags(json) : reviveBytes(json)) as AgentInputItem;
 }
 
 /** A text that is the same for equal items, whatever the order of their keys. */
@@ -55,9 +55,13 @@ function replace(this: unknown, key: string, value: unknown): unknown {
   return renameKeys(value, (name) => `$${name}`);
 }
 
-function revive(_: string, value: unknown): unknown {
-  const base64 = isObject(value) ? value[BYTES] : undefined;
-  return typeof base64 === "string" ? fromBase64(base64) : renameKeys(value, (name) => name.slice(1));
+/** Undoes `replace` in freshly parsed JSON. It changes `json` in place. */
+function reviveBytes(json: unknown): unknown {
+  if (typeof json !== "object" || json === null) return json;
+  const members = json as Record<string, unknown>;
+  if (typeof members[BYTES] === "string") return fromBase64(members[BYTES]);
+  for (const [key, inner] of Object.entries(members)) if (typeof inner === "object") members[key] = reviveBytes(inner);
+  return renameKeys(json, (name) => name.slice(1));
 }
 
 function renameKeys(value: unknown, rename: (name: string) => string): unknown {

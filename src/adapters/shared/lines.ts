@@ -19,8 +19,8 @@ export function splitLines(bytes: Uint8Array): Uint8Array[] {
   return lines;
 }
 
-export function parseLine(line: Uint8Array, reviver?: Transform): unknown {
-  return JSON.parse(new TextDecoder().decode(line), reviver);
+export function parseLine(line: Uint8Array): unknown {
+  return JSON.parse(new TextDecoder().decode(line));
 }
 
 /** Whether `bytes` are empty or end in a newline. Another tool may have saved a last line without one. */
