@@ -2,7 +2,8 @@ import { afterEach, expect, test, vi } from "vitest";
 import { CairnSessionStore } from "../../src/adapters/claude/index.js";
 import { CairnSaver } from "../../src/adapters/langgraph/index.js";
 import { CairnSession } from "../../src/adapters/openai-agents/index.js";
-import { useOwners } from "./helpers.js";
+import { all, useOwners } from "./helpers.js";
+import { chat, say } from "./langgraph/graphs.js";
 
 const { connect } = useOwners();
 const item = (content) => ({ role: "user", content });
@@ -30,6 +31,16 @@ test("initialItems start a conversation, and are not added to one that exists", 
   const options = { ...(await connect()), sessionId: "chat", initialItems: [item("start")], logger: console };
   await new CairnSession(options).addItems([item("next")]);
   expect(await new CairnSession(options).getItems()).toEqual([item("start"), item("next")]);
+});
+
+test("a history without a thread id is refused, and only an empty config or a search lists every thread", async () => {
+  const saver = new CairnSaver(await connect());
+  await say(chat(saver), "another user's");
+  for (const configurable of [{ thread_id: undefined }, { threadId: "mine" }, undefined]) {
+    await expect(all(chat(saver).getStateHistory({ configurable }, { limit: 5 }))).rejects.toThrow("thread_id must be");
+  }
+  expect(await all(saver.list({}))).toHaveLength(3);
+  expect(await all(chat(saver).getStateHistory({}, { filter: { source: "input" } }))).toHaveLength(1);
 });
 
 test.each([

@@ -7,15 +7,16 @@ import { SAVER_METADATA, SOURCES } from "./layout.js";
 import { fromName, keyOf, namespaceOf, sessionOf } from "./names.js";
 import { type FetchedCheckpoint, resolveEach, type SaverContext, unlessThreadMissing } from "./read.js";
 
-/** The checkpoints that `list` is asked for, last committed first. A missing thread or namespace means all. */
+/** The checkpoints that `list` is asked for, last committed first. A missing namespace means all. */
 export async function* listCheckpoints(
   context: SaverContext,
   config: RunnableConfig,
-  { limit = Number.POSITIVE_INFINITY, before, filter = {} }: CheckpointListOptions,
+  options: CheckpointListOptions,
 ): AsyncGenerator<FetchedCheckpoint, void> {
+  const { limit = Number.POSITIVE_INFINITY, before, filter = {} } = options;
   if (limit <= 0) return;
   const { thread_id, checkpoint_ns } = config.configurable ?? {};
-  const session = thread_id === undefined ? undefined : sessionOf(thread_id);
+  const session = spansThreads(config, options) ? undefined : sessionOf(thread_id);
   const namespace = isGiven(checkpoint_ns) ? namespaceOf(checkpoint_ns) : undefined;
   const beforeKey = keyOf(before);
   const beforeSequence = await sequenceOf(context, session, namespace, beforeKey);
@@ -46,6 +47,15 @@ export async function* listCheckpoints(
     left--;
     yield next.value;
   }
+}
+
+/**
+ * Whether the caller means every thread. `getStateHistory` passes on a `thread_id` that is undefined or misspelt, and one
+ * user must not then get the others' threads. So a config that names no thread spans them only if it is empty, or if the
+ * call is a search. LangGraph's validation suite requires the latter, even with an undefined `filter`.
+ */
+function spansThreads({ configurable = {} }: RunnableConfig, options: CheckpointListOptions): boolean {
+  return configurable.thread_id === undefined && (Object.keys(configurable).length === 0 || "filter" in options);
 }
 
 async function sequenceOf(
