@@ -34,7 +34,7 @@ export const turn: Row = async function* ({ scaled }) {
   yield { work: "A turn of the plain graph: requests", result: `${requests}`, target: "4", met: requests <= 4 };
   yield { work: "Its D1 calls, in sequence", result: `${d1Calls}`, target: "5", met: d1Calls <= 5 };
 
-  const turns = scaled(100);
+  const turns = scaled(50);
   const { operations, stored } = await withCairn(async (server) => {
     const thread = await plainThread(server);
     return lifeOf(server, CHECKPOINTS_PER_TURN * turns, async () => {

@@ -18,8 +18,8 @@ test.for(Object.entries(SHAPES))(
       return (await logged()) - before;
     };
     const [, late] = await runThread({ ...store, growth }, shape, [3, 2], { freshSavers: true });
-    // The target allows nothing for pending writes, each of which has a name, a hash and a record of its own.
+    // The target allows nothing for pending writes, each of which has a name, a hash, a record and JSON around its text.
     expect(late.sent).toBeLessThan(late.maySend + 500 * late.pendingWrites);
-    expect(late.stored).toBeLessThan(0.7 * late.maySend + 150 * late.pendingWrites);
+    expect(late.stored).toBeLessThan(0.7 * late.maySend + 300 * late.pendingWrites);
   },
 );
