@@ -1,5 +1,6 @@
 import { hashOf } from "../base/disk.js";
 import { FORMATS, type SecretFormat } from "./formats.js";
+import { fromUtf16 } from "./unwrap.js";
 import type { HeldSecret } from "./values.js";
 
 /** Where a secret lies in some bytes. */
@@ -39,6 +40,12 @@ export class SecretFinder {
     this.held = held;
     const values = [...new Set(held.map(({ value }) => value))].sort();
     this.digest = hashOf(JSON.stringify([FORMATS.map(({ pattern }) => pattern.source), values])).slice(0, 8);
+  }
+
+  /** The first secret that would withhold a file, in text of any encoding. */
+  findSure(bytes: Buffer): Found | undefined {
+    const text = fromUtf16(bytes);
+    return [...this.find(bytes), ...(text ? this.find(text) : [])].find(({ withholds }) => withholds);
   }
 
   /** The secrets in `bytes`, in order. Those that overlap are joined. */

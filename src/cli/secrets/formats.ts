@@ -1,5 +1,5 @@
 // The one list of secret formats. Redaction replaces them in text, and a workspace withholds the files that hold them.
-import { isOrdinary, isRandom } from "./judge.js";
+import { isGenerated, isOrdinary, isRandom } from "./judge.js";
 
 export interface SecretFormat {
   /** What the placeholder calls it. */
@@ -17,13 +17,18 @@ export interface SecretFormat {
   withholds: (secret: string, after: string) => boolean;
 }
 
-type Checks = Partial<Pick<SecretFormat, "accepts" | "withholds">>;
+type Options = Partial<Pick<SecretFormat, "accepts" | "withholds">> & { ignoresCase?: boolean };
 
 const isNoExample = (secret: string): boolean => !/EXAMPLE|x{12}|X{12}|0{16}|[-_]your[-_]/.test(secret);
 
-function format(name: string, starts: string, pattern: string, checks: Checks = {}): SecretFormat {
-  return { name, starts: starts.split(" "), pattern: new RegExp(pattern, "y"), withholds: isNoExample, ...checks };
+function format(name: string, starts: string, pattern: string, { ignoresCase, ...checks }: Options = {}): SecretFormat {
+  const flags = ignoresCase ? "yi" : "y";
+  return { name, starts: starts.split(" "), pattern: new RegExp(pattern, flags), withholds: isNoExample, ...checks };
 }
+
+/** The words as they are, in capitals, and with a capital first. */
+const inEachCase = (words: string): string =>
+  [words, words.toUpperCase(), words.replace(/\b\w/g, (letter) => letter.toUpperCase())].join(" ");
 
 const { raw } = String;
 /** Comes before a short prefix, which could also occur by chance inside a word or inside base64. */
@@ -35,6 +40,10 @@ const KEY_LINE = "[A-Za-z0-9+/=]{40}";
 const PRIVATE_KEY =
   `-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?=${IN_KEY}{0,200}?${KEY_LINE})` +
   `(?:${IN_KEY}{0,20000}?-----END [A-Z0-9 ]*-----|${IN_KEY}{0,200}?(?:${IN_KEY}{0,24}?${KEY_LINE}[A-Za-z0-9+/=]*)+)`;
+/** The end of a name that says "secret". A key or a token that only finds a page or a record is none. */
+const SECRET_SETTING = raw`(?:passw(?:or)?d|secret|(?<!(?:page|next|continuation|sync)[_-]?)token|(?<=(?:api|secret|private|access|signing|encryption|master)[_-]?|[?&])key|(?<=[?&]|amz-|goog-)sig(?:nature)?(?==)|cookie(?=:))`;
+/** What stands between a name and its value: a sign, a tag's end, a flag's or SQL's space, or a cookie's name. */
+const BEFORE_VALUE = raw`(?:(?<=cookie): [\w.-]+=|${QUOTE} {0,20}(?:=>|:=|[=:>]) {0,20}${QUOTE}|(?<=--[\w-]{1,30}) ${QUOTE}| ')`;
 const never = (): boolean => false;
 const hasLettersAndDigits = (text: string): boolean => /\d/.test(text) && /[a-z]/i.test(text) && !isOrdinary(text);
 
@@ -73,6 +82,18 @@ export const FORMATS: SecretFormat[] = [
   format("Sentry token", "sntry", raw`sntry[su]_[\w+/=]{60,400}`),
   format("Vault token", "hvs. hvb.", raw`hv.\.[\w-]{24,400}`, { accepts: isRandom }),
   format("1Password token", "ops_eyJ", raw`ops_eyJ[\w+/=-]{100,4096}`),
+  format("Tavily key", "tvly-", raw`tvly-[\w-]{32,64}`),
+  format("NVIDIA key", "nvapi-", raw`nvapi-[\w-]{60,100}`),
+  format("Doppler token", "dp.", raw`dp\.(?:st|pt|sa|ct)\.(?:[\w-]{2,35}\.)?[A-Za-z0-9]{40,44}`),
+  format("Grafana token", "glsa_", raw`glsa_\w{40,64}`),
+  format("Pulumi token", "pul-", "pul-[a-f0-9]{40}"),
+  format("Tailscale key", "tskey-", raw`tskey-[a-z]+-[\w-]{30,100}`),
+  format("Terraform token", ".atlasv1.", raw`(\.atlasv1\.)[\w=-]{60,100}`),
+  format("Telegram token", ":AA", raw`(?<=\d{8})(:)AA[\w-]{33}(?![\w-])`),
+  // Kubernetes and CI settings keep a whole key file in base64. This is "-----BEGIN" in that form.
+  format("private key", "LS0tLS1CRUdJTi", "LS0tLS1CRUdJTi[A-Za-z0-9+/]{40,20000}=*", {
+    accepts: (secret) => Buffer.from(secret.slice(0, 60), "base64").includes("PRIVATE KEY"),
+  }),
   format("Azure storage key", "AccountKey=", "(AccountKey=)[A-Za-z0-9+/]{86}==", {
     // This key is the public one of Azure's local emulator.
     withholds: (secret) => !secret.startsWith("Eby8vdM02xNOcqFl"),
@@ -93,10 +114,11 @@ export const FORMATS: SecretFormat[] = [
     accepts: (secret) => !/^[$<{%*[]/.test(secret) || /^%[0-9A-F]{2}/.test(secret),
     withholds: (secret, after) => isRandom(secret) && !/^@(localhost|127\.|[\w.-]*example\.)/.test(after),
   }),
+  format("token in a URL", "://", raw`(://)[\w-]{20,256}(?=@\w)`, { accepts: isRandom, withholds: never }),
   format(
     "authorization header",
-    "Bearer Basic",
-    raw`((?:Bearer|(?<=ion${QUOTE}: ?${QUOTE})Basic) )[\w.~+/=-]{16,4096}`,
+    "Bearer bearer Basic token Token",
+    raw`((?:[Bb]earer|(?<=ion${QUOTE}: ?${QUOTE})(?:Basic|[Tt]oken)) )[\w.~+/=-]{16,4096}`,
     {
       accepts: hasLettersAndDigits,
       withholds: never,
@@ -109,6 +131,18 @@ export const FORMATS: SecretFormat[] = [
     raw`([A-Z_]+=${QUOTE})(?![\w.]*\()[^\s"'\x60\\;,()]{8,4096}`,
     { accepts: hasLettersAndDigits, withholds: never },
   ),
+  // The same for YAML, JSON, XML, code, headers, flags and URLs. There `token: other` is ordinary text, so the value must
+  // look generated.
+  format(
+    "secret setting",
+    inEachCase("password passwd secret token key sig= signature= cookie:"),
+    raw`(${SECRET_SETTING}${BEFORE_VALUE})[\w+/~!@#$%^*-][\w+/~!@#$%^*.=-]{15,4095}(?![\w(])`,
+    { accepts: isGenerated, withholds: never, ignoresCase: true },
+  ),
+  format("password of curl", "curl", raw`(curl [^\n|;]{0,500}?(?:-u|--user) ${QUOTE}[\w.@-]+:)[^\s"'\\]{8,256}`, {
+    accepts: hasLettersAndDigits,
+    withholds: never,
+  }),
 ];
 
 /** Tests and docs are full of JWTs that have expired, have no usual claim, or are the sample for subject 1234567890. */

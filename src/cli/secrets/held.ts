@@ -3,8 +3,9 @@ import { basename, dirname, join } from "node:path";
 import { pathWithin } from "../base/disk.js";
 import { stateFolder } from "../base/folders.js";
 import { SecretFinder } from "./finder.js";
-import { isRandom } from "./judge.js";
-import { homeSources, sourcesAround } from "./sources.js";
+import { isGenerated, isRandom } from "./judge.js";
+import { homeSources, isForSecrets, sourcesAround } from "./sources.js";
+import { fromUtf16 } from "./unwrap.js";
 import { type HeldSecret, type SecretValue, valuesInEnvironment, valuesInFile } from "./values.js";
 
 const LARGEST_SOURCE_BYTES = 16 * 1024 * 1024;
@@ -46,7 +47,9 @@ export class HeldSecrets {
 
   /** Adds the values in these secret files. */
   read(paths: string[]): this {
-    return this.add(paths.flatMap((file) => projectSecrets(file)));
+    return this.add(
+      paths.flatMap((file) => projectSecrets(file).filter(({ value }) => isForSecrets(file) || isGenerated(value))),
+    );
   }
 
   /**
@@ -90,10 +93,12 @@ export class HeldSecrets {
     for (const secret of found) {
       if (this.secrets.has(keyOf(secret))) continue;
       this.secrets.set(keyOf(secret), secret);
+      this.redactionFinder = undefined;
+      // A known format is found without the value, so a token that is only in the environment stays off the disk.
+      if (isKnownFormat(secret.value)) continue;
       lines += `\n${Buffer.from(JSON.stringify(secret)).toString("base64")}`;
     }
     if (lines === "") return this;
-    this.redactionFinder = undefined;
     try {
       mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
       appendFileSync(this.path, lines, { mode: 0o600 });
@@ -103,6 +108,10 @@ export class HeldSecrets {
     return this;
   }
 }
+
+const formatFinder = new SecretFinder();
+const isKnownFormat = (value: string): boolean =>
+  formatFinder.find(Buffer.from(value)).some(({ start, end }) => end - start === value.length);
 
 const keyOf = ({ value, file }: HeldSecret): string => `${file}\0${value}`;
 
@@ -132,7 +141,9 @@ function readValues(path: string): SecretValue[] {
 function readText(path: string, mostBytes = LARGEST_SOURCE_BYTES): string | undefined {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
-    return stats?.isFile() && stats.size <= mostBytes ? new TextDecoder().decode(readFileSync(path)) : undefined;
+    if (!stats?.isFile() || stats.size > mostBytes) return undefined;
+    const bytes = readFileSync(path);
+    return new TextDecoder().decode(fromUtf16(bytes) ?? bytes);
   } catch {
     return undefined;
   }

@@ -37,11 +37,16 @@ const ORDINARY_WORD = oneOf(`
   assistant thinking signature content message messages system summary tool_use tool_result version timestamp`);
 /** A reference to a secret that is kept elsewhere, or a blank for the user to fill in. */
 const STAND_IN =
-  /^(\$[A-Z_]+$|\$[{(]|\{\{|<.*>$|%\w+%$|ENC\[|op:\/\/|(process\.env|os\.environ|var)\b\W|(your|replace|insert)[-_ ]|(?<same>.)\k<same>*$)|REDACTED/;
+  /^(\$([A-Z_]+|[a-z_]+)$|\$[{(]|\{\{|<.*>$|%\w+%$|ENC\[|op:\/\/|(process\.env|os\.environ|var)\b\W|(your|replace|insert)[-_ ]|(?<same>.)\k<same>*$)|REDACTED/;
 const MADE_UP = /(^|[-_ .])(dev|test|local|dummy|fake|example|sample|mock|change|insecure)([-_ .]|$)/i;
 /** Paths, addresses, e-mail addresses, dates and versions. */
 const LOCATION =
   /^([~.]*\/[\w./@-]*|[a-z][\w+.:-]*:\/\/\S*|arn:\S+|([\w.+-]+@)?([a-z0-9-]+\.)+[a-z]{2,6}(:\d+)?|[v^~]?\d+[.:-][\d.:TZ+-]+)$/;
+const MISTAKEN_FOR_LOCATION = /^(\/[^/.]+|[a-z0-9-]+(\.[a-z0-9-]+)+)$/i;
+/** A name such as `app_settings_v2`. */
+const SLUG = /^[a-z]+([-_:][a-z]+)*[-_:]v?\d{1,2}$/i;
+/** A UUID, a commit or a blockchain address. These look generated, and are mostly public. */
+export const IDENTIFIER = /^([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(0x)?[0-9a-f]{40})$/i;
 
 export function kindOfName(name: string): NameKind {
   if (NOT_SECRET.test(name)) return "plain";
@@ -49,7 +54,8 @@ export function kindOfName(name: string): NameKind {
   while (words.length > 1 && SUFFIX.test(words.at(-1) ?? "")) words.pop();
   if (PLAIN_WORD.test(words.at(-1) ?? "")) return "plain";
   if (SECRET_WORD.test(words.at(-1) ?? "") || SECRET_KEY.test(name)) return "secret";
-  if (words.includes("PUBLIC")) return "plain";
+  // Bundlers build the variables with these prefixes into the page, where anyone can read them.
+  if (words.includes("PUBLIC") || /^(VITE|REACT_APP|GATSBY)_(?!.*KEY)/.test(name)) return "plain";
   return words.some((word) => SECRET_WORD.test(word) || /^keys?$/i.test(word)) ? "related" : "unknown";
 }
 
@@ -59,6 +65,12 @@ export function isRandom(text: string): boolean {
   return text.length >= 16 && changes >= Math.max(3, text.length / (/\d/.test(text) ? 7 : 4));
 }
 
+/** Stricter than `isRandom`, for text that may be code: `config.oauth2ClientId` also changes case often, but has words. */
+export function isGenerated(text: string): boolean {
+  const words = text.match(/[A-Z._ ][a-z]{4}/g)?.length ?? 0;
+  return isRandom(text) && /\d/.test(text) && !isOrdinary(text) && words < text.length / 12;
+}
+
 /** Whether a value is no secret, whatever its name. */
 export function isOrdinary(value: string): boolean {
   return ORDINARY_WORD.test(value) || STAND_IN.test(value) || (LOCATION.test(value) && !isRandom(value));
@@ -66,19 +78,29 @@ export function isOrdinary(value: string): boolean {
 
 /** How sure it is that a value is a secret. Undefined if it is none. */
 export function certaintyOf(value: string, kind: NameKind): Certainty | undefined {
-  if (kind === "plain" || value.length < 4 || isOrdinary(value)) return undefined;
+  if (kind === "plain" || value.length < 4) return undefined;
+  // Under a password's name, what looks like a host or a path may still be the password.
+  if (isOrdinary(value)) return kind === "secret" && MISTAKEN_FOR_LOCATION.test(value) ? "short" : undefined;
   const isNumber = /^\d+$/.test(value);
   const isWords = /^[A-Z]?[a-z_. -]+$/.test(value);
   if (kind !== "secret") {
     const isRelated = kind === "related";
     if (isNumber || isWords) return isWords && value.length >= 20 ? "likely" : undefined;
-    if (isRandom(value) && (isRelated || value.length >= 20)) return "sure";
-    if (isRelated && value.length >= 12 && /\d/.test(value) && !/[\s/.]/.test(value)) return "sure";
+    if (isRandom(value) && (isRelated || (value.length >= 20 && !IDENTIFIER.test(value)))) return "sure";
+    if (isRelated && value.length >= 12 && /\d/.test(value) && !/[\s/.]/.test(value) && !SLUG.test(value))
+      return "sure";
     // A short value with dots or dashes is more likely a name, such as `us-east-1`.
     const isPasswordLike = isRelated || (/\d/.test(value) && !/[\s.,:_-]/.test(value));
     return value.length >= (isPasswordLike ? 8 : 12) ? "likely" : undefined;
   }
   if (isNumber) return value.length >= 8 ? "likely" : "short";
   if (value.length < (isWords ? 8 : 6)) return "short";
-  return value.length < (isWords ? 16 : 8) || (isWords && MADE_UP.test(value)) ? "likely" : "sure";
+  const isGuessable = isWords ? value.length < 16 || MADE_UP.test(value) : value.length < 8 || isStockPassword(value);
+  return isGuessable ? "likely" : "sure";
+}
+
+/** Whether a password is one like `password123` or `dev-secret-1`, which a project's tests and defaults have too. */
+function isStockPassword(value: string): boolean {
+  const words = value.replace(/\d{0,4}!?$/, "").split(/[-_.]/);
+  return words.every((word) => word === "" || ORDINARY_WORD.test(word) || MADE_UP.test(word));
 }

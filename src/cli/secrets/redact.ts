@@ -1,4 +1,5 @@
 import { parseExact, stringifyExact } from "../../formats/text/exact-numbers.js";
+import { findSecretContent } from "./files.js";
 import type { Found, SecretFinder } from "./finder.js";
 import { placeholderOf, redactJson, replaceAll } from "./redact-json.js";
 
@@ -19,7 +20,7 @@ export class Redactor {
 
   /** The name of a secret in `bytes` that would withhold a file, if there is one. */
   findSure(bytes: Buffer): string | undefined {
-    return this.finder?.find(bytes).find(({ withholds }) => withholds)?.name;
+    return this.finder && findSecretContent("", bytes, this.finder);
   }
 
   /** Changes whenever the same bytes could be redacted differently. */
@@ -48,6 +49,19 @@ export class Redactor {
   value<Value extends object>(value: Value): Value {
     return parseExact(this.text(stringifyExact(value))) as Value;
   }
+}
+
+/** Replaces the secrets in the names of files and branches. The placeholder is valid in either. */
+export function redactNames<Value extends object>(value: Value, finder: SecretFinder): Value {
+  const json = Buffer.from(JSON.stringify(value));
+  // A commit's id stays, even if a setting has it as its value.
+  const isId = ({ start, end }: Found): boolean => /^"[0-9a-f]{40}"$/.test(json.toString("latin1", start - 1, end + 1));
+  const found = finder.find(json).filter((secret) => secret.withholds && !isId(secret));
+  if (found.length === 0) return value;
+  const text = json.toString("latin1");
+  for (const secret of found) widenToWholeEscapes(text, secret);
+  const placeholders = found.map((secret) => ({ ...secret, text: "REDACTED" }));
+  return JSON.parse(Buffer.from(replaceAll(text, placeholders), "latin1").toString());
 }
 
 /** A match may start or end inside an escape, like the `n` of `\npm_…`. Half of an escape would not be valid JSON. */

@@ -11,16 +11,29 @@ const HOME_FILES = `
   .env .envrc .netrc .npmrc .yarnrc.yml .pypirc .pgpass .my.cnf .git-credentials .vault-token .terraformrc .s3cfg .secrets
   .aws/credentials .docker/config.json .kube/config .cargo/credentials.toml .gem/credentials .codex/auth.json
   .config/gh/hosts.yml .config/gcloud/application_default_credentials.json .terraform.d/credentials.tfrc.json
-  .cache/huggingface/token .ssh/id_rsa .ssh/id_ecdsa .ssh/id_ed25519`;
+  .cache/huggingface/token .ssh/id_rsa .ssh/id_ecdsa .ssh/id_ed25519
+  .m2/settings.xml .gradle/gradle.properties .config/rclone/rclone.conf .config/.wrangler/config/default.toml
+  .composer/auth.json .databrickscfg .sentryclirc .bashrc .zshrc .profile .bash_profile .zshenv`;
 /** Files that hold a secret often, but not always. They are read for values, and their content decides the rest. */
 const MAY_HOLD_SECRETS =
   /\.(pem|key|npmrc|yarnrc\.yml)$|(^|\/)(settings\.local|local\.settings|\.mcp)\.json$|\/secrets\/[\w-]+$/;
+/**
+ * Settings that are source in one project, and hold a live secret in another. Only a generated value under a secret's
+ * name counts in these, so that `"password": "Your password"` in a translation withholds nothing.
+ */
+const MAY_HOLD_GENERATED =
+  /(^|\/)(\.?([\w.-]+[._-])?(token|secrets?|secret[_-]?key|api[_-]?keys?|passwords?|creds|credentials|auth|accessKeys)(\.(txt|json|ya?ml|toml|ini|xml|csv))?|secrets\.(py|js|sh)|local_settings\.py|database\.yml|appsettings(\.\w+)?\.json|(key|keystore|gradle|local)\.properties|\.sentryclirc|secrets\/[\w.-]+)$/i;
+const MADE_UP_FOLDER = /(^|\/)(tests?|spec|fixtures?|testdata|mocks?|__\w+__|examples?|docs)\//;
 /** Folders of dependencies and caches, which are large and hold no secret of the user's. */
 const NOT_SEARCHED = /^(\.git|node_modules|vendor|target|\.?venv|site-packages|__pycache__|\.(next|cache|gradle|tox))$/;
 /** A search goes level by level, and stops after this many files and folders. */
 const MOST_ENTRIES = 20_000;
 
-export const isSecretSource = (path: string): boolean => hasSecretName(path) || MAY_HOLD_SECRETS.test(path);
+/** Whether a file is there to hold secrets, so that a password of any shape in it counts. */
+export const isForSecrets = (path: string): boolean => hasSecretName(path) || MAY_HOLD_SECRETS.test(path);
+
+export const isSecretSource = (path: string): boolean =>
+  isForSecrets(path) || (MAY_HOLD_GENERATED.test(path) && !MADE_UP_FOLDER.test(path));
 
 /** The places where tools keep the user's credentials. Most of them will not exist. */
 export function homeSources(): string[] {
@@ -28,6 +41,7 @@ export function homeSources(): string[] {
   return [
     configPath(),
     join(claudeConfigFolder(), ".credentials.json"),
+    join(claudeConfigFolder(), "settings.json"),
     ...HOME_FILES.trim()
       .split(/\s+/)
       .map((path) => join(homedir(), path)),

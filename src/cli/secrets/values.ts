@@ -1,7 +1,7 @@
 // Finds the secret values in settings: dotenv, shell, INI, YAML, TOML, Terraform and JSON files, and the environment.
 import { basename } from "node:path";
 import { isRecord } from "../base/files.js";
-import { type Certainty, certaintyOf, isRandom, kindOfName, type NameKind } from "./judge.js";
+import { type Certainty, certaintyOf, IDENTIFIER, isGenerated, isRandom, kindOfName, type NameKind } from "./judge.js";
 
 export interface SecretValue {
   value: string;
@@ -29,7 +29,7 @@ const LONGEST_VALUE = 8192;
 const ALL_SECRET = /(^|\.)env\b|\.envrc|\.dev\.vars|\.tfvars|secrets?\b/i;
 /** A name and a value, which may be quoted and may then span lines; or else a line that is only a value. */
 const SETTING =
-  /^[ \t#-]*(?:export |set |(?:\/\/\S*:))?["']?([\w.-]{1,200})["']?[ \t]*(?:=|:(?!\/\/))[ \t]*("(?:[^"\\]|\\[\s\S]){0,8192}"|'[^']{0,8192}'|.*)|^[ \t-]*([^\s#[].*)/gm;
+  /^[ \t#-]*(?:export |set |declare -x |(?:\/\/\S*:))?["']?([\w.-]{1,200})["']?[ \t]*(?:=|:(?!\/\/))[ \t]*("(?:[^"\\]|\\[\s\S]){0,8192}"|'[^']{0,8192}'|.*)|^[ \t-]*([^\s#[].*)/gm;
 const PRIVATE_BLOCK = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY[\s\S]*?(-----END [A-Z ]*-----|$)/g;
 const ANY_BLOCK = /-----BEGIN [\s\S]*?(-----END [A-Z0-9 ]*-----|$)/g;
 
@@ -52,21 +52,29 @@ export function valuesInFile(path: string, text: string): SecretValue[] {
 function judge(settings: Setting[], path: string, takesUnknown: boolean): SecretValue[] {
   const plainValues = new Set(settings.filter(({ kind }) => kind === "plain").map(({ value }) => value));
   return settings.flatMap(withInnerSecrets).flatMap(({ name, value, kind }) => {
-    const certainty = (kind !== "unknown" || takesUnknown) && value.length <= LONGEST_VALUE && certaintyOf(value, kind);
-    if (!certainty) return [];
+    if (value.length > LONGEST_VALUE) return [];
+    const certainty = (kind !== "unknown" || takesUnknown) && certaintyOf(value, kind);
+    // In a file of secrets, a generated word is redacted whatever it is called and wherever it stands, as in a URL's path.
+    if (!certainty)
+      return (takesUnknown ? generatedWordsIn(value) : []).map((value) => ({ name, value, certainty: "likely" }));
     // A password that is also the name of the user, the database or the project would be replaced all over the text.
     const isAlsoPlain = !isRandom(value) && (plainValues.has(value) || path.includes(value));
     return [{ name, value, certainty: isAlsoPlain ? "short" : certainty }];
   });
 }
 
+const generatedWordsIn = (text: string): string[] =>
+  (text.match(/[\w-]{20,}/g) ?? []).filter((word) => isGenerated(word) && !IDENTIFIER.test(word));
+
 /** A setting, and the secrets that lie inside its value: in a URL or connection string, in base64, or on its lines. */
 function withInnerSecrets(setting: Setting): Setting[] {
   const { name, value, kind } = setting;
   const inner = [
-    /:\/\/[^\s/:@]*:([^\s/]+)@/.exec(value)?.[1],
+    /:\/\/[^\s/:@]*:(?!\d+\/)(\S+)@/.exec(value)?.[1],
     /[?&](?:password|token|secret|sig|(?:api_?)?key)=([^&\s]+)/i.exec(value)?.[1],
     /;\s*(?:password|pwd|\w*key)=([^;]+)/i.exec(value)?.[1],
+    /[\s.](?:password|token|secret)=([^\s;"']+)/i.exec(value)?.[1],
+    /^\w+:(\S+)@tcp\(/.exec(value)?.[1],
     /:\/\/([\w-]{20,})@/.exec(value)?.[1],
     /^Bearer (\S+)$/.exec(value)?.[1],
     ...(/webhook|dsn/i.test(name) ? value.split(/[/@:]/).filter(isRandom) : []),
@@ -75,9 +83,11 @@ function withInnerSecrets(setting: Setting): Setting[] {
   const parts = [
     ...(decoded ? [decoded, decoded.slice(decoded.indexOf(":") + 1)] : []),
     ...(value.includes("\n") ? value.split("\n").map((line) => line.trim()) : []),
+    ...(kind === "secret" && value.includes(",") ? value.split(",").filter(isRandom) : []),
+    ...(value.startsWith("[") ? (value.match(/(?<=")[^",\s]+(?=")/g) ?? []) : []),
   ];
   return [
-    ...(value.includes("://") ? [] : [setting]),
+    /(^|[\s"'=,])[a-z][\w+.:-]*:\/\//i.test(value) ? { ...setting, kind: "plain" } : setting,
     ...inner.map((value): Setting => ({ name, value, kind: "secret" })),
     ...parts.filter((value) => !value.startsWith("-----")).map((value) => ({ name, value, kind })),
   ];
@@ -99,6 +109,11 @@ function settingsIn(fileName: string, text: string): Setting[] {
     [...text.matchAll(pattern)].map(([, value = ""]) => settingOf("password", value));
   if (/netrc$/.test(fileName)) return passwords(/\bpassword\s+"?([^\s"]+)/g);
   if (/pgpass/.test(fileName)) return passwords(/^(?:[^:\n]*:){4}(.+)/gm);
+  if (fileName.endsWith(".csv")) return settingsInTable(text);
+  if (/^\s*</.test(text))
+    return [...text.matchAll(/<([\w.-]+)[^<>]*>([^<>]+)</g)].map(([, name = "", value = ""]) =>
+      settingOf(name, value.trim()),
+    );
   try {
     if (/^\s*[{[]/.test(text)) return settingsInJson(JSON.parse(text));
   } catch {
@@ -123,6 +138,12 @@ function settingsIn(fileName: string, text: string): Setting[] {
     }
   }
   return settings;
+}
+
+/** Reads a table whose first row names its columns, such as the credentials that AWS's console downloads. */
+function settingsInTable(text: string): Setting[] {
+  const [names = [], ...rows] = text.split(/\r?\n/).map((row) => row.split(",").map(unquote));
+  return rows.flatMap((row) => row.map((value, column) => settingOf(names[column] ?? "", value)));
 }
 
 function unquote(text: string): string {

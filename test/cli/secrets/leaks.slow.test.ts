@@ -73,6 +73,8 @@ describe("redaction", () => {
       ".gitignore",
       "a.txt",
     ]);
+    const remembered = read(home, ".local/state/cairn/held-secrets").split("\n").map(atob).join();
+    expect([remembered.includes("first-Passw0rd"), remembered.includes(token)]).toEqual([true, false]);
   });
 
   it("--no-redact opts out, and hooks with --redact go on working", async () => {
@@ -129,6 +131,31 @@ it("a file is withheld for a secret far inside it, and for a value that becomes 
   write(work, { ".env": "A_PASSWORD=Tr0ub4dor&3\nB_PASSWORD=dev-Passw0rd", ".env.example": "B_PASSWORD=dev-Passw0rd" });
   expect(await skipped()).toEqual([".env", "far.log", "notes.md"]);
   expect(await skipped("--allow-secret", ".env")).toEqual(["far.log"]);
+});
+
+it("a secret leaves neither in a name or a link, nor in a settings file, and harmless values withhold nothing", async () => {
+  const { clone, save, uploaded, index } = await setUp();
+  const { work } = clone();
+  git(work, "checkout", "-qb", `try-${GITHUB_TOKEN}`);
+  symlinkSync(GITHUB_TOKEN, join(work, "link"));
+  commit(work, { [`${GITHUB_TOKEN}.txt`]: "" });
+  const harmless = {
+    ...{ STORAGE_KEY: "shop_settings_v2", DB_PASSWORD: "password123", JWT_SECRET: "dev-secret-1" },
+    ...{ VITE_APP: "1a2b3c4d5e6f7a8b9c0d1e2f", TENANT: "3f2b8c1e-9a4d-4e6f-8b1a-7c5d2e9f0a3b" },
+  };
+  write(work, {
+    ".env": Object.entries(harmless)
+      .map((pair) => pair.join("="))
+      .join("\n"),
+    "app.js": JSON.stringify(harmless),
+    "config/database.yml": "production:\n  password: Xk39dLq02mZp7wRt5Yb8\n",
+    "locales/auth.json": '{"password": "Please enter your password"}',
+  });
+  await save(work);
+  expect(await uploaded()).not.toMatch(/ghp_|Xk39dLq/);
+  const { files, git: state } = await index();
+  expect(files.map(({ path }) => path)).toEqual(["app.js", "locales/auth.json", "readme.md"]);
+  expect(state).toMatchObject({ branch: "try-REDACTED", withheld: { count: 1 } });
 });
 
 describe("unpushed commits", () => {

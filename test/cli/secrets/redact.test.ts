@@ -38,6 +38,30 @@ describe("known formats", () => {
     );
   });
 
+  it.each([
+    "password: %",
+    '"apiKey":"%"',
+    "API_KEY = '%'",
+    "X-Auth-Token: %",
+    "Authorization: token %",
+    "Cookie: session=%",
+    "deploy --token %",
+    "curl -s -u me:% host",
+    "https://host/a?access_token=%&b=c",
+    "https://host/a?X-Amz-Signature=%",
+    "https://%@host/a.git",
+    "Server=db;Password=%;",
+    "<password>%</password>",
+    "CREATE ROLE app PASSWORD '%'",
+  ])("a generated value is replaced in context %#", (text) => {
+    expect(inJson(redactorOf(), text.replace("%", body(24))).replace(/\[REDACTED: .*?\]/, "%")).toBe(text);
+  });
+
+  it("code, ids and page tokens stay as they are", () => {
+    const text = `token: config.oauth2ClientSecretV2, secret = loadS3SecretV2Key(), key: "${body(24)}", nextPageToken: ${body(24)}`;
+    expect(inJson(redactorOf(), text)).toBe(text);
+  });
+
   it("a private key is replaced when its lines are numbered, cut short, or strings of a patch", () => {
     const numbered = keyLines.map((line, at) => `     ${at + 1}→${line}`);
     for (const shown of [numbered.join("\n"), numbered.slice(0, 3).join("\n"), keyLines.map((line) => `+${line}`)])
@@ -103,6 +127,12 @@ describe("values that the machine holds", () => {
     [".pgpass", "db:5432:*:app:Tr0ub4dor&3\n"],
     [".git-credentials", "https://me:Tr0ub4dor%263@example.com\n"],
     ["master.key", "Tr0ub4dor&3\n"],
+    [".env", "JAVA_OPTS=-Xmx1g -Ddb.password=Tr0ub4dor&3"],
+    [".env", "DB=host=db password=Tr0ub4dor&3 user=app"],
+    [".envrc", 'declare -x TOKEN="Tr0ub4dor&3"'],
+    ["prod.tfvars", 'tokens = ["Tr0ub4dor&3"]'],
+    ["secrets.xml", "<server><password>Tr0ub4dor&3</password></server>"],
+    ["credentials.csv", "User name,Password\r\nme,Tr0ub4dor&3"],
   ])("are read from %s (case %#)", (name, text) => {
     expect(valuesInFile(`/app/${name}`, text)).toContainEqual(
       expect.objectContaining({ value: "Tr0ub4dor&3", certainty: "sure" }),
@@ -126,6 +156,14 @@ describe("values that the machine holds", () => {
     };
     const text = Object.entries(settings).map((pair) => pair.join("="));
     expect([...valuesInEnvironment(settings), ...valuesInFile("/app/.env", text.join("\n"))]).toEqual([]);
+  });
+
+  it("no generated value of a .env is left when it is printed, whatever its name", () => {
+    const text = (a, b, c) => `SESSION_ID=${a}\nRPC_URL=https://rpc.example.com/v2/${b}\nDB_PASSWORD=${c}`;
+    const env = text(body(24), body(30).slice(3), "correct.horse.bat");
+    expect(withEnv(env).text(env)).toBe(
+      text("[REDACTED: SESSION_ID]", "[REDACTED: RPC_URL]", "[REDACTED: DB_PASSWORD]"),
+    );
   });
 
   it("a password that could be an ordinary word is replaced only after its name", () => {

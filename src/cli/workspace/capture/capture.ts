@@ -7,6 +7,7 @@ import { realPath, statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
 import { hasSecretName } from "../../secrets/files.js";
 import { HeldSecrets } from "../../secrets/held.js";
+import { redactNames } from "../../secrets/redact.js";
 import { readGitState } from "../git/state.js";
 import { LocalStore } from "../local/store.js";
 import { withVolumeInErrors } from "../local/volume-error.js";
@@ -84,7 +85,9 @@ export function captureWorkspace(
     rememberLeftOut(store, [...(ignored ?? []), ...skipped.map(({ path }) => path)]);
     const found = { entries: scan.entries, git: state?.git, warnings: [] };
     const { entries, git, ...carried } = options.list ? found : await withUnplaced(folder, store, found);
-    const index = layOutWorkspace({ git, skipped, ignored }, entries);
+    // The index names what was left out, and a name can itself be a secret.
+    const header = redactNames({ git, skipped, ignored }, rules.finder);
+    const index = layOutWorkspace(header, entries);
     checkVolumeSize(index.tarSize);
     const digest = store.put([Buffer.from(formatWorkspaceIndex(index))]).sha256;
     const hold = store.retain(digest, options.queued);
@@ -97,8 +100,8 @@ export function captureWorkspace(
           name,
           driver: "git",
           mountPath: folder,
-          snapshot: { branch: git.branch, commitId: git.commit },
-          remote: git.remote?.url,
+          snapshot: { branch: header.git?.branch, commitId: git.commit },
+          remote: header.git?.remote?.url,
         }
       : { name, driver: "files", mountPath: folder };
     const bytes = entries.reduce((sum, { size }) => sum + size, 0);

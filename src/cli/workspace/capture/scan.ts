@@ -84,10 +84,13 @@ export async function scanFiles(
       continue;
     }
     const { path, stats } = file;
+    const isSecretText = (text: Buffer): boolean => !isAllowed(path) && finder.findSure(text) !== undefined;
     try {
-      if (stats.isSymbolicLink()) {
+      if (isSecretText(Buffer.from(path))) skip(path, "secret");
+      else if (stats.isSymbolicLink()) {
         const target = readlinkSync(`${folder}/${path}`, "buffer");
         if (!isUtf8(target)) skip(path, "unsupported");
+        else if (isSecretText(target)) skip(path, "secret");
         else scan.entries.push({ path, mode: 0o777, size: 0, sha256: hashOf(target), target: target.toString() });
       } else if (hasSecretName(path) && !isAllowed(path)) skip(path, "secret");
       else {

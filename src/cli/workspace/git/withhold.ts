@@ -109,7 +109,8 @@ async function checkCommits(folder: string, commits: string[], rules: UploadRule
   const causes: WithheldCommit[] = [];
   const inside = privateFolders().flatMap((own) => pathWithin(folder, own) || []);
   const isSecret = (path: string): boolean =>
-    inside.some((own) => path.startsWith(`${own}/`)) || (hasSecretName(path) && !rules.isAllowed(path));
+    inside.some((own) => path.startsWith(`${own}/`)) ||
+    ((hasSecretName(path) || rules.finder.findSure(Buffer.from(path)) !== undefined) && !rules.isAllowed(path));
   let batch: Brought[] = [];
   let batchBytes = 0;
   for (const [at, item] of brought.entries()) {
@@ -134,7 +135,7 @@ async function checkCommits(folder: string, commits: string[], rules: UploadRule
 const idsOf = (items: Brought[]): string => items.map(({ object }) => `${object}\n`).join("");
 
 /**
- * The files that each commit adds or changes. For a merge, those that differ from all of its parents: any other version
+ * The files and symlinks that each commit adds or changes. For a merge, those that differ from all of its parents: any other version
  * came with a parent, and is checked there or is already on the remote.
  */
 async function listNewFiles(folder: string, commits: string[]): Promise<Brought[]> {
@@ -152,7 +153,7 @@ async function listNewFiles(folder: string, commits: string[]): Promise<Brought[
     const words = field.split(" ");
     const mode = words[(words.length - 3) / 2] ?? "";
     const path = fields[++at];
-    if (mode.startsWith("100")) files.push({ commit, object: words.at(-2) ?? "", path });
+    if (/^1[02]0/.test(mode)) files.push({ commit, object: words.at(-2) ?? "", path });
   }
   return files;
 }
