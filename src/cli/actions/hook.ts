@@ -116,14 +116,18 @@ function statusAfter(event: HookEvent, known: SessionStatus | undefined): Sessio
   return event.status;
 }
 
-function send(server: Connection, queue: Queue, id: string, justQueued: Entry | undefined): Promise<SendReport> {
+async function send(server: Connection, queue: Queue, id: string, justQueued: Entry | undefined): Promise<SendReport> {
   const tokenHash = tokenHashOf(server);
-  return sendQueue(newClient({ ...server, retries: 1 }), queue, {
-    tokenHash,
-    waitMs: LOCK_WAIT_MS,
-    justQueued,
-    wanted: (entry) => entry.conversation === id || entry.credential === tokenHash,
-  }).catch((error) => ({ sent: [], setAside: [], failures: [{ session: "", error }] }));
+  try {
+    return await sendQueue(newClient({ ...server, retries: 1 }), queue, {
+      tokenHash,
+      waitMs: LOCK_WAIT_MS,
+      justQueued,
+      wanted: (entry) => entry.conversation === id || entry.credential === tokenHash,
+    });
+  } catch (error) {
+    return { sent: [], setAside: [], failures: [{ session: "", error }] };
+  }
 }
 
 function describeFailure(error: unknown, url: string): string {

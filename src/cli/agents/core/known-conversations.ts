@@ -59,7 +59,7 @@ export async function sessionOf(conversation: Conversation): Promise<string> {
 
 /**
  * The conversation, with the options that a command may capture it by. Until a hook has run for a resumed conversation,
- * nobody has asked for its project to be saved, so only a folder that the resume filled is.
+ * nobody has asked for its project to be saved, so only a folder that the resume filled is. Nor has anybody turned redaction off.
  */
 export function withCaptureOptions(conversation: Conversation): Conversation {
   const { resumedSession, options } = conversation;
@@ -68,5 +68,5 @@ export function withCaptureOptions(conversation: Conversation): Conversation {
     const name = lastSavedVolume(folder, resumedSession);
     return name === undefined ? [] : `${name}=${folder}`;
   });
-  return { ...conversation, options: { ...options, workspace: filled.length > 0 && filled } };
+  return { ...conversation, options: { ...options, redact: true, workspace: filled.length > 0 && filled } };
 }

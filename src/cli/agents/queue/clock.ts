@@ -16,18 +16,30 @@ export async function readUptime(): Promise<Uptime | undefined> {
   return boot === undefined ? undefined : { boot: boot.trim(), seconds: uptime() };
 }
 
-export async function wasSavedAfter(
-  cairn: Cairn,
-  checkpoint: Checkpoint,
-  queued: { queuedAt: string; uptime?: Uptime },
-): Promise<boolean> {
-  const checkpointAge = (await serverTime(cairn)) - Date.parse(checkpoint.createdAt);
+type Queued = { queuedAt: string; uptime?: Uptime };
+
+const MOST_ASKS = 3;
+
+/**
+ * The server reads its clock at some moment during the request, so the entry's age at that moment lies between its ages
+ * before and after. If that leaves the order open, as when this machine stalled, the server is asked again.
+ */
+export async function wasSavedAfter(cairn: Cairn, checkpoint: Checkpoint, queued: Queued): Promise<boolean> {
+  for (let asks = 1; ; asks++) {
+    const youngest = await ageOf(queued);
+    const checkpointAge = (await serverTime(cairn)) - Date.parse(checkpoint.createdAt);
+    const oldest = await ageOf(queued);
+    if (checkpointAge < youngest || checkpointAge >= oldest || asks === MOST_ASKS)
+      return checkpointAge < (youngest + oldest) / 2;
+  }
+}
+
+/** In milliseconds. By the uptime, it is exact to 10. */
+async function ageOf(queued: Queued): Promise<number> {
   const now = await readUptime();
-  const entryAge =
-    now && now.boot === queued.uptime?.boot
-      ? (now.seconds - queued.uptime.seconds) * 1000
-      : Date.now() - Date.parse(queued.queuedAt);
-  return checkpointAge < entryAge;
+  return now && now.boot === queued.uptime?.boot
+    ? (now.seconds - queued.uptime.seconds) * 1000
+    : Date.now() - Date.parse(queued.queuedAt);
 }
 
 /** An older server does not tell its time, and is then taken to agree with this machine. */

@@ -124,6 +124,11 @@ export class Queue {
     return entry;
   }
 
+  /** Stores an entry again after it was changed. It keeps its place in the order. */
+  rewrite(entry: Entry): Promise<void> {
+    return replaceFile(this.pathOf(entry.id, entry.refusal && "refused"), JSON.stringify(entry));
+  }
+
   has({ id, refusal }: Pick<Entry, "id" | "refusal">): boolean {
     return statIfPresent(this.pathOf(id, refusal && "refused")) !== undefined;
   }

@@ -10,6 +10,7 @@ import { planInheritance } from "./inherit.js";
 import { lookOfEntry } from "./look.js";
 import { findPosition, type Position, writePosition } from "./position.js";
 import type { Entry, Queue, Snapshot } from "./queue.js";
+import { redactEntry } from "./redact-entry.js";
 
 /**
  * The limit of attempts at one save. A save is planned again if the head moves, or its parent or base is deleted,
@@ -59,6 +60,7 @@ export async function sendEntry(target: SendTarget, entry: Entry, waited: boolea
   const look = await lookOfEntry(queue, entry, session);
   const outcome: Outcome = {};
   try {
+    await redactEntry(queue, entry);
     outcome.sent = entry.snapshot && (await save(target, entry, entry.snapshot, position, waited, look));
   } catch (error) {
     const { message } = failureOf(error);
@@ -99,7 +101,10 @@ const isLocalDamage = (error: unknown): boolean =>
   error instanceof LocalDamageError || (error instanceof Error && isLocalDamage(error.cause));
 
 function writeSent(queue: Queue, entry: Entry, snapshot: Snapshot, checkpoint: Checkpoint): Promise<void> {
-  const parts = Object.entries(snapshot.parts).flatMap(([name, part]) => (part ? [[name, part.copy]] : []));
+  // A checkpoint that an earlier attempt saved may differ from the entry, if that was redacted since.
+  const parts = Object.entries(snapshot.parts).flatMap(([name, part]) =>
+    part && part.copy.sha256 === checkpoint.parts[name]?.sha256 ? [[name, part.copy]] : [],
+  );
   const sent: SentParts = { checkpoint: checkpoint.id, entry: entry.id, parts: Object.fromEntries(parts) };
   return queue.conversation(entry.conversation).write("sent", sent);
 }
