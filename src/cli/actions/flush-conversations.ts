@@ -125,6 +125,8 @@ async function captureAll({ options, report, tokenHash }: Flush, known: Known[],
       if (hasChanged) changed.push(one);
       for (const gap of gaps) report.lost.add(`${describe(conversation)} is incomplete. ${gap}`);
       if (isCurrent) for (const capture of captures) await report.addCapture(capture);
+      if (isCurrent && isDeleted)
+        report.withheld.add(`The files of ${conversation.project} (it is gone; if it was moved, save it there)`);
       if (isCurrent && !isDeleted && captures.length + gaps.length === 0)
         report.withheld.add(`The files of ${conversation.project} (its hooks save only the conversation)`);
     } catch (error) {

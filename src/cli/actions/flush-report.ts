@@ -1,5 +1,6 @@
 import type { Cairn } from "../../client/index.js";
 import { leftBehindBy } from "../agents/core/left-behind.js";
+import { workWithheldBy } from "../agents/core/withheld-work.js";
 import type { Queue } from "../agents/queue/queue.js";
 import type { SentCheckpoint } from "../agents/queue/send-entry.js";
 import { failureOf } from "../base/errors.js";
@@ -44,7 +45,7 @@ export class FlushReport {
     this.folders.add(capture.folder);
     try {
       const { lost, withheld } = await leftBehindBy(capture);
-      for (const line of lost) this.lost.add(line);
+      for (const line of [...lost, ...(await workWithheldBy(capture))]) this.lost.add(line);
       for (const line of withheld) this.withheld.add(line);
     } catch (error) {
       this.lost.add(`${capture.folder} could not be checked: ${failureOf(error).message}`);

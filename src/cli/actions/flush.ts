@@ -1,5 +1,4 @@
-import { dirname, join } from "node:path";
-import { hasHooksIn } from "../agents/claude/settings.js";
+import { dirname } from "node:path";
 import { knownConversations } from "../agents/core/known-conversations.js";
 import { forgetLastSnapshot } from "../agents/core/record.js";
 import { findMarkers, removeMarker } from "../agents/queue/markers.js";
@@ -8,14 +7,11 @@ import { forgetSave, hasLostSave, readSaves } from "../agents/queue/saves.js";
 import { describeRefused } from "../agents/queue/send.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
 import { connection, serverUrl } from "../base/config.js";
-import { pathWithin, realPath, statIfPresent } from "../base/disk.js";
-import { checkStateFolder, claudeConfigFolder, stateFolder } from "../base/folders.js";
-import { captureWorkspace, releaseCapture } from "../workspace/capture/capture.js";
-import { scanRulesOf } from "../workspace/capture/rules.js";
-import { readLastSaved } from "../workspace/local/last-saved.js";
-import { LocalStore } from "../workspace/local/store.js";
+import { realPath, statIfPresent } from "../base/disk.js";
+import { checkStateFolder, stateFolder } from "../base/folders.js";
 import type { ActionContext } from "./context.js";
 import { countCheckpoints, flushConversations, sendWaiting } from "./flush-conversations.js";
+import { checkOtherFolders } from "./flush-other-folders.js";
 import { type Flush, type FlushOptions, FlushReport } from "./flush-report.js";
 import { flushSaves } from "./flush-saves.js";
 
@@ -43,7 +39,7 @@ export async function flushMachine(context: ActionContext, options: FlushOptions
   for (const queue of Queue.all()) await checkQueue(flush, queue);
 
   const here = realPath(".");
-  await checkThisFolder(flush, here);
+  await checkOtherFolders(flush, here);
   const own = realPath(stateFolder());
   const markers = findMarkers(here);
   // This home's markers go once its work is safe, even if another's remain. Otherwise two homes would wait for each other.
@@ -98,24 +94,6 @@ async function checkQueue({ context, options, report, tokenHash, ...flush }: Flu
   if (await hasLostSave(queue, [...report.folders]))
     report.lost.add("The record of a `cairn save` is lost. Run that save again");
   for (const line of queue.damaged.report()) context.reporter.warn(line);
-}
-
-/** Reports work in the current folder that no conversation and no save answers for. */
-async function checkThisFolder({ options, report }: Flush, here: string): Promise<void> {
-  const projects = (await Promise.all(Queue.all().map(knownConversations))).flat().map(({ project }) => project);
-  if (projects.includes(here) || [...report.folders].some((folder) => pathWithin(folder, here) !== undefined)) return;
-  const settings = join(here, ".claude");
-  if (settings !== realPath(claudeConfigFolder()) && (await hasHooksIn(settings)))
-    report.lost.add(`${here} has Cairn's hooks, but none is known to have run there`);
-
-  const lastSaved = LocalStore.exists(here) ? readLastSaved(new LocalStore(here)) : undefined;
-  if (!lastSaved) return;
-  const capture = await captureWorkspace({ name: lastSaved.volume, folder: here }, scanRulesOf(options));
-  releaseCapture(capture);
-  if (capture.digest !== lastSaved.index)
-    report.lost.add(
-      `${here} differs from its last checkpoint in ${lastSaved.session}. Run \`cairn save --workspace .\``,
-    );
 }
 
 /** The entries of a queue that the server does not have. */

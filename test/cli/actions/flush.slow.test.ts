@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { newAgent, startAgent } from "../agents/agent.js";
 import { commit, git, prose, read, repository, write } from "../workspace/files.js";
@@ -53,6 +54,37 @@ describe("flush", () => {
     for (const name of ["big.bin is too large", "stash@{0}", "lib has 1 commit", "build/tree has changes"])
       expect(stderr).toContain(name);
     expect((await run(["flush", "--max-file-size", "1MB"])).stderr).not.toContain("big.bin");
+  });
+
+  it("fails on work that is withheld along with a secret, and not on the secret itself", async () => {
+    const { clone, ok, run } = await setUp();
+    const source = (more: string) => `import "a";\nconnect("Tr0ub4dor&3");\n${more}`;
+    const { work } = clone({ "db.js": source(""), ".gitignore": ".env" });
+    write(work, { ".env": "PORT=1\nPASSWORD=Tr0ub4dor&3", "env-copy": "PORT=1\nPASSWORD=Tr0ub4dor&3" });
+    await ok(["save", "--workspace", work]);
+    expect((await ok(["flush"])).stdout).toMatch(/db\.js \(secret\)[\s\S]*env-copy \(secret\)/);
+    git(work, "checkout", "-qb", "feature");
+    commit(work, { "feature.js": "work" });
+    git(work, "checkout", "-q", "main");
+    write(work, { "db.js": source("edited"), "new.js": source("") });
+    const { code, stderr } = await run(["flush"]);
+    expect([code, stderr.match(/\w+\.js is work|branch \w+/g)]).toEqual([
+      1,
+      ["db.js is work", "new.js is work", "branch feature"],
+    ]);
+  });
+
+  it("fails on changes in a restored folder, in a worktree, and in a current repository that was never saved", async () => {
+    const { clone, ok, run, root, folder } = await setUp();
+    const { work } = clone({ "a.txt": "0", ".gitignore": "build/" });
+    await ok(["save", "--workspace", write(work, { "build/out": "", ".env": "A=1" })]);
+    await ok(["restore", "latest", "--workspace", folder("look")]);
+    git(work, "worktree", "add", "-q", "--detach", "../tree");
+    const cwd = repository(folder("other"));
+    await ok(["flush"], { cwd });
+    write(root, { "look/a.txt": "1", "tree/a.txt": "1", "other/a.txt": "1" });
+    const { code, stderr } = await run(["flush"], { cwd });
+    expect([code, stderr.match(/\w+(?= differs| has changes)/g)]).toEqual([1, ["other", "look", "tree"]]);
   });
 
   it("saves again what was deleted from the server, and fails if that cannot be read either", async () => {
@@ -148,16 +180,36 @@ describe("the queue", () => {
     expect([await cat("a.txt", "turn-2"), (await cairn.sessions.latest("run")).name]).toEqual(["2", "turn-3"]);
   });
 
-  it("sends entries that have only the fields of the first release", async () => {
-    const { agent, state, flush, names } = await setUpAgent();
-    for (const prompt of ["One", "Two"]) await agent.turn(prompt, undefined, OFFLINE);
-    const withoutNewFields = (key: string, value: unknown) => (/^(route|entry|uptime)$/.test(key) ? undefined : value);
+  it("redacts and sends entries that have only the fields of the first release", async () => {
+    const { agent, app, state, flush, names, ok, cat } = await setUpAgent();
+    await ok(["init", "claude", "--no-redact"], { cwd: app });
+    write(app, { ".env": "PASSWORD=Tr0ub4dor&3" });
+    write(agent.companions, { "tool-results/a.txt": "Tr0ub4dor&3" });
+    for (const prompt of ["One Tr0ub4dor&3", "Two"]) await agent.turn(prompt, undefined, OFFLINE);
+    const withoutNewFields = (key: string, value: unknown) =>
+      /^(route|entry|uptime|redact|redacted)$/.test(key) ? undefined : value;
     for (const path of readdirSync(state, { recursive: true }).map((name) => join(state, name))) {
       if (path.endsWith("identity.json")) rmSync(path);
       else if (/entries\/|state\.json/.test(path))
         writeFileSync(path, JSON.stringify(JSON.parse(read(path, ""), withoutNewFields)));
     }
     expect((await flush({ CAIRN_SESSION: undefined })).code).toBe(0);
+    expect((await names()).slice(0, 2)).toEqual(["turn-1", "turn-2"]);
+    for (const part of ["history", "turn", "history-files.tar"])
+      expect(await cat(part, "turn-1")).toMatch(/^(?!.*Tr0ub4dor).*REDACTED/s);
+  });
+
+  it("keeps a checkpoint for a public host over plain http, and sends it once that is allowed", async () => {
+    const { agent, root, wire, names } = await setUpAgent();
+    write(root, {
+      "loopback.cjs": `const dns = require("dns"), { lookup } = dns; dns.lookup = (_, ...rest) => lookup("127.0.0.1", ...rest);`,
+    });
+    const env = {
+      NODE_OPTIONS: `--require ${root}/loopback.cjs`,
+      CAIRN_URL: wire.url.replace("127.0.0.1", "cairn.example.com"),
+    };
+    expect((await agent.turn("One", undefined, env)).stdout).toMatch(/plain http.*1 checkpoint kept here/);
+    await agent.turn("Two", undefined, { ...env, CAIRN_ALLOW_HTTP: "1" });
     expect(await names()).toEqual(["turn-1", "turn-2"]);
   });
 
@@ -208,6 +260,8 @@ describe("the queue", () => {
     const skewed = { NODE_OPTIONS: `--require ${root}/clock.cjs` };
     if (hours < 0) await cairn.checkpoints.save({ session: "run", name: "other" });
     await agent.turn("One", undefined, { ...skewed, ...OFFLINE });
+    // The uptime, by which the entry's age is told, counts in steps of 10 ms.
+    await sleep(30);
     if (hours > 0) await cairn.checkpoints.save({ session: "run", name: "other" });
     expect((await flush(skewed)).code).toBe(0);
     expect((await cairn.sessions.latest("run")).name).toBe(hours < 0 ? "turn-1" : "other");

@@ -7,6 +7,8 @@ export interface LastSaved {
   volume: string;
   /** The hash of that version's index. Naming it here keeps the version in the store, as the base of the next delta. */
   index: string;
+  /** The folder itself, which its store's name does not tell. */
+  folder?: string;
   /** The sessions that it was saved to or restored from before that one, newest first. */
   earlierSessions?: string[];
   /** The folder whose work was restored into this one. Absent if the work began here. */
@@ -24,7 +26,13 @@ export function setLastSaved(store: LocalStore, lastSaved: LastSaved): void {
     .filter((session) => session !== lastSaved.session)
     .slice(0, MOST_SESSIONS);
   const createdAt = statIfPresent(store.folder)?.birthtimeMs;
-  store.writeJson(JSON_NAME, { earlierSessions, origin: known?.origin, ...lastSaved, createdAt } satisfies LastSaved);
+  store.writeJson(JSON_NAME, {
+    earlierSessions,
+    origin: known?.origin,
+    ...lastSaved,
+    folder: store.folder,
+    createdAt,
+  } satisfies LastSaved);
 }
 
 /** For `undo`: makes the record what it was before a restore. */
@@ -48,6 +56,10 @@ export function lastSavedOfPresentFolder(store: LocalStore): LastSaved | undefin
 export function lastSavedAt(folder: string): LastSaved | undefined {
   return LocalStore.exists(folder) ? readLastSaved(new LocalStore(folder)) : undefined;
 }
+
+/** The folders that this machine has saved or restored. Some may since have been deleted. */
+export const savedFolders = (): string[] =>
+  LocalStore.readJsonOfAll<LastSaved>(JSON_NAME).flatMap(({ folder }) => folder ?? []);
 
 export const sessionsOf = (lastSaved: LastSaved | undefined): string[] =>
   lastSaved ? [lastSaved.session, ...(lastSaved.earlierSessions ?? [])] : [];

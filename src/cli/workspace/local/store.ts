@@ -11,7 +11,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { hashOf, hashOfFile, readChunks, statIfPresent } from "../../base/disk.js";
+import { hashOf, hashOfFile, namesIn, readChunks, statIfPresent } from "../../base/disk.js";
 import { hasCode, LocalDamageError } from "../../base/errors.js";
 import { stateFolder } from "../../base/folders.js";
 
@@ -49,6 +49,13 @@ export class LocalStore {
 
   static exists(folder: string): boolean {
     return statIfPresent(rootOf(folder)) !== undefined;
+  }
+
+  /** The JSON file of this name from each folder's store that has it. */
+  static readJsonOfAll<Value>(name: string): Value[] {
+    return namesIn(storesFolder()).flatMap(
+      (store) => readJsonAt<Value>(join(storesFolder(), store, "notes", name)) ?? [],
+    );
   }
 
   pathOf(sha256: string): string {
@@ -132,12 +139,7 @@ export class LocalStore {
 
   /** Reads one of the store's JSON files. A damaged one counts as absent, and what it held is worked out again. */
   readJson<Value>(name: string): Value | undefined {
-    try {
-      return JSON.parse(readIfThere(this.jsonPath(name))?.toString() ?? "");
-    } catch (error) {
-      if (error instanceof SyntaxError) return undefined;
-      throw error;
-    }
+    return readJsonAt(this.jsonPath(name));
   }
 
   writeJson(name: string, value: unknown): void {
@@ -221,7 +223,17 @@ export class LocalStore {
   }
 }
 
-const rootOf = (folder: string): string => join(stateFolder(), "workspaces", hashOf(folder).slice(0, 32));
+const storesFolder = (): string => join(stateFolder(), "workspaces");
+const rootOf = (folder: string): string => join(storesFolder(), hashOf(folder).slice(0, 32));
+
+function readJsonAt<Value>(path: string): Value | undefined {
+  try {
+    return JSON.parse(readIfThere(path)?.toString() ?? "");
+  } catch (error) {
+    if (error instanceof SyntaxError) return undefined;
+    throw error;
+  }
+}
 
 function olderThan(path: string, age: number): boolean {
   const changed = statIfPresent(path)?.mtimeMs;

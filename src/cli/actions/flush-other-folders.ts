@@ -1,0 +1,95 @@
+// The part of a flush that looks for work in folders that no hook and no `cairn save` captures. It uploads none of them,
+// because nobody has asked for that.
+import { join } from "node:path";
+import { parseOwnWorkspaceIndex } from "../../formats/workspace/index-file.js";
+import type { WorkspaceEntry, WorkspaceIndex } from "../../formats/workspace/types.js";
+import { hasHooksIn } from "../agents/claude/settings.js";
+import { repositoryAround } from "../agents/core/conversation.js";
+import { knownConversations } from "../agents/core/known-conversations.js";
+import { gitStateOf } from "../agents/core/withheld-work.js";
+import { Queue } from "../agents/queue/queue.js";
+import { pathsOf, readSaves } from "../agents/queue/saves.js";
+import { pathWithin, realPath, statIfPresent } from "../base/disk.js";
+import { failureOf } from "../base/errors.js";
+import { claudeConfigFolder } from "../base/folders.js";
+import { hasSecretName } from "../secrets/files.js";
+import { captureWorkspace, indexOfCapture, releaseCapture } from "../workspace/capture/capture.js";
+import { hasRepository } from "../workspace/capture/listing.js";
+import { scanRulesOf } from "../workspace/capture/rules.js";
+import { tryGit } from "../workspace/git/run.js";
+import { lastSavedOfPresentFolder, savedFolders } from "../workspace/local/last-saved.js";
+import { LocalStore } from "../workspace/local/store.js";
+import type { Flush } from "./flush-report.js";
+
+/** Reports work in the current folder, in folders that were restored, and in the worktrees of captured repositories. */
+export async function checkOtherFolders(flush: Flush, here: string): Promise<void> {
+  const { options, report } = flush;
+  const projects = (await Promise.all(Queue.all().map(knownConversations))).flat().map(({ project }) => project);
+  const saved = (await Promise.all(Queue.all().map(readSaves))).flat().flatMap(pathsOf);
+  const isCaptured = (folder: string): boolean =>
+    projects.includes(folder) || [...report.folders].some((outer) => pathWithin(outer, folder) !== undefined);
+
+  const settings = join(here, ".claude");
+  if (!isCaptured(here) && settings !== realPath(claudeConfigFolder()) && (await hasHooksIn(settings)))
+    report.lost.add(`${here} has Cairn's hooks, but none is known to have run there`);
+
+  // If the user saves only some of the current repository, or only a conversation in it, the rest is their choice.
+  const repository = repositoryAround(here);
+  const isChosen = repository && [...projects, ...saved].some((path) => pathWithin(repository, path) !== undefined);
+  const worktrees = (await Promise.all([...report.folders].filter(hasRepository).map(worktreesOf))).flat();
+  const restored = options.thisToken ? [] : savedFolders().filter((folder) => !saved.includes(folder));
+  for (const folder of new Set([here, ...restored, ...worktrees, ...(repository && !isChosen ? [repository] : [])])) {
+    if (isCaptured(folder) || !statIfPresent(folder)) continue;
+    const mayHoldWork = worktrees.includes(folder) || (folder === repository && !isChosen);
+    const fault = await findUnsavedWork(flush, folder, mayHoldWork).catch(
+      (error) => `could not be checked: ${failureOf(error).message}`,
+    );
+    if (fault) report.lost.add(`${folder} ${fault}. Run \`cairn save --workspace .\` there`);
+  }
+}
+
+async function worktreesOf(repository: string): Promise<string[]> {
+  return (await tryGit(repository, ["worktree", "list", "--porcelain"]))?.match(/(?<=^worktree ).+/gm) ?? [];
+}
+
+/** A folder that was restored is compared with its checkpoint. Of another, git is asked if `asksGit` is set. */
+async function findUnsavedWork({ options }: Flush, folder: string, asksGit: boolean): Promise<string | undefined> {
+  const store = LocalStore.exists(folder) ? new LocalStore(folder) : undefined;
+  const lastSaved = store && lastSavedOfPresentFolder(store);
+  if (!lastSaved)
+    return asksGit && (await tryGit(folder, ["status", "--porcelain"]))
+      ? "has changes, and was never saved"
+      : undefined;
+
+  const capture = await captureWorkspace({ name: lastSaved.volume, folder }, scanRulesOf(options));
+  try {
+    if (capture.digest === lastSaved.index) return undefined;
+    const restored = parseOwnWorkspaceIndex(store.read(lastSaved.index));
+    const isNew = await hasNewWork(folder, indexOfCapture(capture), restored);
+    return isNew ? `differs from its last checkpoint in ${lastSaved.session}` : undefined;
+  } finally {
+    releaseCapture(capture);
+  }
+}
+
+/**
+ * Two indexes differ without any work in between if only the ignored paths do, as after `npm install`, or if a file that
+ * the checkpoint left out came back as it was committed.
+ */
+async function hasNewWork(folder: string, now: WorkspaceIndex, restored: WorkspaceIndex): Promise<boolean> {
+  const commitsOf = ({ git }: WorkspaceIndex): (string | undefined)[] => [
+    git?.commit,
+    git?.withheld?.head?.base,
+    ...(git?.unpushed?.branches.map(([, tip]) => tip) ?? []),
+  ];
+  const known = commitsOf(restored);
+  if (commitsOf(now).some((commit) => commit && !known.includes(commit))) return true;
+
+  const keyOf = ({ path, sha256 }: WorkspaceEntry): string => `${path}\0${sha256}`;
+  const files = new Set(restored.files.map(keyOf));
+  const others = [...now.files.filter((file) => !files.has(keyOf(file))), ...now.skipped];
+  for (const { path } of others.filter(({ path }) => !hasSecretName(path)))
+    if ((await gitStateOf(join(folder, path))) !== "pushed") return true;
+  const paths = new Set([...now.files, ...now.skipped].map(({ path }) => path));
+  return restored.files.some(({ path }) => !paths.has(path));
+}

@@ -1,0 +1,65 @@
+// Tells a secret, which is withheld on purpose, from work that is withheld along with one and would be lost.
+import { readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { MIB } from "../../../protocol/limits.js";
+import { statIfPresent } from "../../base/disk.js";
+import { hasSecretName, isOfSecretKind } from "../../secrets/files.js";
+import type { SecretFinder } from "../../secrets/finder.js";
+import { HeldSecrets } from "../../secrets/held.js";
+import { isSecretSource } from "../../secrets/sources.js";
+import { fromUtf16 } from "../../secrets/unwrap.js";
+import { type Capture, indexOfCapture } from "../../workspace/capture/capture.js";
+import { tryGit } from "../../workspace/git/run.js";
+
+/** A larger file is more than a secret, unless its name says otherwise. */
+const LARGEST_SECRET_BYTES = MIB;
+/** A line with a secret may have this much besides, such as the secret's name, and still count as that secret. */
+const MOST_AROUND_SECRET = 100;
+/** A line that is blank, a comment, a bracket, or a variable as in `.env`. */
+const FILLER = /^\W*$|^\s*#|^(export )?[A-Z][A-Z0-9_]*=\S*\s*$/;
+
+/** Describes the files and branches that hold a secret, and also work that is on this machine only. */
+export async function workWithheldBy(capture: Capture): Promise<string[]> {
+  const { folder, skipped } = capture;
+  const lost: string[] = [];
+  let finder: SecretFinder | undefined;
+  for (const { path, reason } of skipped) {
+    if (reason !== "secret" || isSecretSource(path)) continue;
+    const file = join(folder, path);
+    const state = await gitStateOf(file);
+    finder ??= new HeldSecrets().finder();
+    if (state === "pushed" || (state === "untracked" && isOnlySecrets(file, finder))) continue;
+    const advice = "Take the secret out, ignore the file, or give --allow-secret";
+    lost.push(`${file} is work that is withheld for a secret in it. ${advice}`);
+  }
+
+  // The work of HEAD's withheld commits is saved as files. That of another branch is not.
+  for (const branch of indexOfCapture(capture).git?.withheld?.branches ?? []) {
+    const changed = await tryGit(folder, ["diff", "--name-only", "-z", `HEAD...refs/heads/${branch}`, "--"]);
+    if (changed === undefined || changed.split("\0").some((path) => path && !hasSecretName(path)))
+      lost.push(`The branch ${branch} in ${folder} has work in withheld commits. Rewrite them, or merge it`);
+  }
+  return lost;
+}
+
+/** `pushed` means that a remote has the file as it is now. A file outside a repository is `untracked`. */
+export async function gitStateOf(file: string): Promise<"pushed" | "changed" | "untracked"> {
+  const ask = (...args: string[]): Promise<string | undefined> =>
+    tryGit(dirname(file), [...args, "--", `:(literal)${basename(file)}`]);
+  const status = await ask("status", "--porcelain", "--ignored", "--untracked-files=all");
+  if (status === undefined || /^[?!]/.test(status)) return "untracked";
+  return status === "" && (await ask("rev-list", "-1", "HEAD", "--not", "--remotes")) === "" ? "pushed" : "changed";
+}
+
+function isOnlySecrets(file: string, finder: SecretFinder): boolean {
+  const stats = statIfPresent(file);
+  if (!stats?.isFile()) return true;
+  if (stats.size > LARGEST_SECRET_BYTES) return false;
+  const bytes = readFileSync(file);
+  if (isOfSecretKind(file, bytes)) return true;
+  const lines = (fromUtf16(bytes) ?? bytes).toString().split("\n");
+  return lines.every((line) => {
+    const secretLength = finder.find(Buffer.from(line)).reduce((sum, { start, end }) => sum + end - start, 0);
+    return secretLength > 0 ? line.length - secretLength <= MOST_AROUND_SECRET : FILLER.test(line);
+  });
+}
