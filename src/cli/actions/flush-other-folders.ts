@@ -6,6 +6,7 @@ import type { WorkspaceEntry, WorkspaceIndex } from "../../formats/workspace/typ
 import { hasHooksIn } from "../agents/claude/settings.js";
 import { repositoryAround } from "../agents/core/conversation.js";
 import { knownConversations } from "../agents/core/known-conversations.js";
+import { readBack } from "../agents/core/read-back.js";
 import { gitStateOf } from "../agents/core/withheld-work.js";
 import { Queue } from "../agents/queue/queue.js";
 import { pathsOf, readSaves } from "../agents/queue/saves.js";
@@ -17,7 +18,8 @@ import { captureWorkspace, indexOfCapture, releaseCapture } from "../workspace/c
 import { hasRepository } from "../workspace/capture/listing.js";
 import { scanRulesOf } from "../workspace/capture/rules.js";
 import { tryGit } from "../workspace/git/run.js";
-import { lastSavedOfPresentFolder, savedFolders } from "../workspace/local/last-saved.js";
+import { lastSavedAt, lastSavedOfPresentFolder, savedFolders } from "../workspace/local/last-saved.js";
+import { readWorkspaceLook } from "../workspace/local/look.js";
 import { LocalStore } from "../workspace/local/store.js";
 import type { Flush } from "./flush-report.js";
 
@@ -46,6 +48,17 @@ export async function checkOtherFolders(flush: Flush, here: string): Promise<voi
     );
     if (fault) report.lost.add(`${folder} ${fault}. Run \`cairn save --workspace .\` there`);
   }
+  if (report.lost.size + report.verified.size === 0) for (const folder of restored) await verifyRestored(flush, folder);
+}
+
+/** On a machine that has only restored, the checkpoints that it restored are what the server must be able to give back. */
+async function verifyRestored({ cairn, report }: Flush, folder: string): Promise<void> {
+  const lastSaved = lastSavedAt(folder);
+  const checkpoint = lastSaved && readWorkspaceLook(folder, lastSaved.session)?.checkpoint;
+  if (!lastSaved || !checkpoint) return;
+  const fault = await readBack(cairn, { checkpoint, parts: {}, volumes: { [lastSaved.volume]: lastSaved.index } });
+  if (fault) report.lost.add(`${folder} is not safe: ${fault}`);
+  else report.verified.add(checkpoint);
 }
 
 async function worktreesOf(repository: string): Promise<string[]> {

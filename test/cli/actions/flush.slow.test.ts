@@ -87,6 +87,16 @@ describe("flush", () => {
     expect([code, stderr.match(/\w+(?= differs| has changes)/g)]).toEqual([1, ["other", "look", "tree"]]);
   });
 
+  it("passes on a machine that has only restored, for as long as the server has that checkpoint", async () => {
+    const { folder, save, another, cairn } = await setUp();
+    const { id } = await save(write(folder("app"), { "a.txt": "0" }));
+    const other = another();
+    await other.ok(["restore", id, "--workspace", other.folder("app")]);
+    await other.ok(["flush"]);
+    await cairn.checkpoints.delete(id);
+    expect(await other.run(["flush"])).toMatchObject({ code: 1, stderr: expect.stringContaining("app is not safe") });
+  });
+
   it("saves again what was deleted from the server, and fails if that cannot be read either", async () => {
     const { agent, cairn, flush, cat, wire } = await setUpAgent();
     await agent.turn("One");
