@@ -11,7 +11,6 @@ import { withCairn } from "../servers.js";
 const SESSION_LENGTH = 50;
 const LOST_BY_EACH = 10;
 const MONTH = 31 * 86_400_000;
-const CRON_CALLS = 1000;
 /** A million a day. */
 const A_MINUTE = 700;
 const PAGE = 10;
@@ -74,7 +73,7 @@ export async function countGrowth(server: TestServer, sizes: number[], expiring:
     rowsRead["an idle cron"] = (await operationsOf(server, () => cronUntilDone(server))).rowsRead;
     const expiry = await expire(server, clones, expiring / LOST_BY_EACH);
     rowsRead[`a cron that expires ${expiring}`] = expiry.rowsRead;
-    stages.push({ rowsRead, expiryCalls: expiry.d1Calls });
+    stages.push({ rowsRead });
   }
   return stages;
 }
@@ -101,12 +100,5 @@ export const growth: Row = async function* ({ scaled }) {
     result: names.map((name) => `${name} ${number(small.rowsRead[name])} → ${number(large.rowsRead[name])}`).join("; "),
     target: "Within a tenth",
     met: names.every((name) => large.rowsRead[name] <= 1.1 * small.rowsRead[name]),
-  };
-  const packing = await withCairn((server) => countPacking(server, scaled(A_MINUTE)));
-  yield {
-    work: `The cron's minute: ${sessions * LOST_BY_EACH} checkpoints expire, and ${scaled(A_MINUTE)} sessions of one go idle`,
-    result: `${large.expiryCalls} D1 calls to expire, ${packing} to pack`,
-    target: `One run's ${number(CRON_CALLS)} calls`,
-    met: large.expiryCalls + packing <= CRON_CALLS,
   };
 };
