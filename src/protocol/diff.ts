@@ -67,6 +67,8 @@ export const Entry = z
     shortened: z.literal(true).optional(),
     /** The line is not JSON in UTF-8: cut in half, say. */
     invalid: z.literal(true).optional(),
+    /** The line is not UTF-8 text, so `text` has U+FFFD in place of each byte that is not, and of each run of NULs. */
+    notUtf8: z.literal(true).optional(),
   })
   .meta({ id: "Entry" });
 export type Entry = z.output<typeof Entry>;
@@ -93,6 +95,8 @@ export const PartDiff = z
     after: PartSide.optional(),
     /** Says which of the details below there are; `binary` has none. Absent if the content was not looked at. */
     format: z.enum(["json", "jsonl", "text", "binary"]).optional(),
+    /** For `binary`: it passes for text by its type, its name or its start, but is not UTF-8. */
+    notUtf8: z.literal(true).optional(),
     /** For `json`: the changed values. Empty if only spacing or the order of keys differs. */
     changes: z.array(ValueChange).optional(),
     /** For `jsonl`: the entries that were added, removed or changed. */

@@ -10,6 +10,10 @@ export const TokenRequest = z
     scopes: z.array(z.enum(SCOPES)).min(1).max(16),
     /** The default is the limit of the token that makes it. */
     session: Name.nullish(),
+    /** Lets a limited token give a new sub-session any free name. By default the name must start with `SESSION/`. */
+    anyName: z.boolean().optional(),
+    /** The parent of `session`. It must be given if a sandbox made that session, and so can read it. */
+    parentSession: Name.optional(),
     /** The default is the remaining life of the token that makes it. */
     ttlSeconds: Seconds.nullish(),
   })
@@ -21,6 +25,8 @@ const description = {
   name: z.string().nullable(),
   scopes: z.array(z.enum(SCOPES)),
   session: z.string().nullable(),
+  /** What the name of a session that it makes must start with. Null if any name will do. */
+  namePrefix: z.string().nullable(),
   createdBy: Id.nullable(),
   createdAt: Time,
   expiresAt: Time.nullable(),

@@ -22,6 +22,7 @@ export function createWorker(platform: Platform): Worker {
     async fetch(request, env, execution) {
       const startedAt = platform.now();
       const context = createContext(platform, memory, env, execution);
+      request.signal.addEventListener("abort", () => memory.abandon(context.memoryUser));
       const state: RequestState = { context, request, stream: new RequestBody(request) };
       const response = await router.fetch(request, state);
       await state.stream.close();

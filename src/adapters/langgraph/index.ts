@@ -16,8 +16,8 @@ import { connect, ERASE } from "../shared/client.js";
 import { CheckpointCache, type RawCheckpoint } from "./cache.js";
 import { historiesAt } from "./history.js";
 import { deserialise } from "./layout.js";
-import { listCheckpoints } from "./listing.js";
-import { configOf, keyOf, placeOf, sessionOf, toName } from "./names.js";
+import { listCheckpoints, spansThreads } from "./listing.js";
+import { configOf, keyOf, toName } from "./names.js";
 import { Outbox } from "./outbox.js";
 import {
   type FetchedCheckpoint,
@@ -32,6 +32,7 @@ import { Runs } from "./runs.js";
 import { saveCheckpoint, saveWrites } from "./save.js";
 import { ExactSerialiser } from "./serialiser.js";
 import { ThreadBytes } from "./thread-bytes.js";
+import { Threads } from "./threads.js";
 
 export interface CairnSaverOptions extends CairnOptions {
   serde?: SerializerProtocol;
@@ -55,6 +56,7 @@ export class CairnSaver extends BaseCheckpointSaver {
   readonly cairn: Cairn;
   private readonly context: SaverContext;
   private readonly failsOnConflict: boolean;
+  private readonly threads: Threads;
   private readonly runs = new Runs();
   /**
    * The checkpoint behind each config that the saver has returned. LangGraph passes that same config object when it
@@ -79,13 +81,14 @@ export class CairnSaver extends BaseCheckpointSaver {
       ),
     );
     this.context = { cairn, cache, threadBytes, outbox, saver: this, parentSession };
+    this.threads = new Threads(this.cairn, parentSession);
     this.failsOnConflict = onConflict === "fail";
   }
 
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
     if (config.configurable?.thread_id === undefined) return undefined;
     const key = keyOf(config);
-    const place = placeOf(config);
+    const place = await this.threads.placeOf(config);
     const fetched = await read(this.context, place, key);
     if (key === undefined) this.runs.readLatest(config, place, fetched?.raw.key, fetched?.writes);
     else this.runs.readById(config, { ...place, key });
@@ -93,7 +96,9 @@ export class CairnSaver extends BaseCheckpointSaver {
   }
 
   async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
-    for await (const fetched of listCheckpoints(this.context, config, options))
+    const threadId = config.configurable?.thread_id;
+    const session = spansThreads(config, options) ? undefined : await this.threads.sessionOf(threadId);
+    for await (const fetched of listCheckpoints(this.context, session, config, options))
       yield await this.tupleOf(fetched, config);
   }
 
@@ -103,7 +108,7 @@ export class CairnSaver extends BaseCheckpointSaver {
     metadata: CheckpointMetadata,
     newVersions: ChannelVersions,
   ): Promise<RunnableConfig> {
-    const address = { ...placeOf(config), key: toName(checkpoint.id) };
+    const address = { ...(await this.threads.placeOf(config)), key: toName(checkpoint.id) };
     const parentKey = keyOf(config);
     const startsSubgraph = address.namespace !== "" && parentKey === undefined && metadata?.parents?.[""] !== undefined;
     const continues = this.runs.continuesThread(config, address, parentKey, metadata);
@@ -125,7 +130,7 @@ export class CairnSaver extends BaseCheckpointSaver {
   }
 
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath = ""): Promise<void> {
-    const place = placeOf(config);
+    const place = await this.threads.placeOf(config);
     const key = keyOf(config);
     if (key === undefined)
       throw new TypeError("configurable.checkpoint_id must name the checkpoint that was written to");
@@ -136,7 +141,7 @@ export class CairnSaver extends BaseCheckpointSaver {
 
   /** Deletes the thread's session, even if it has pinned checkpoints. Its forks stay. */
   async deleteThread(threadId: string): Promise<void> {
-    const session = sessionOf(threadId);
+    const session = await this.threads.sessionOf(threadId);
     await unlessThreadMissing(this.context, session, this.cairn.sessions.delete(session, ERASE));
     this.context.cache.dropSession(session);
     this.context.threadBytes.drop(session);
@@ -168,7 +173,7 @@ export class CairnSaver extends BaseCheckpointSaver {
 
   private async findRaw(config: RunnableConfig): Promise<RawCheckpoint | undefined> {
     if (config.configurable?.thread_id === undefined) return undefined;
-    const place = placeOf(config);
+    const place = await this.threads.placeOf(config);
     const key = keyOf(config);
     const cached = key === undefined ? undefined : this.context.cache.get({ ...place, key });
     return cached ?? (await read(this.context, place, key))?.raw;

@@ -4,19 +4,19 @@ import { givenFields } from "../../client/base/options.js";
 import { sameValue } from "../../client/base/same-value.js";
 import { type CheckpointListParams, LIMITS } from "../../client/index.js";
 import { SAVER_METADATA, SOURCES } from "./layout.js";
-import { fromName, keyOf, namespaceOf, sessionOf } from "./names.js";
+import { fromName, keyOf, namespaceOf } from "./names.js";
 import { type FetchedCheckpoint, resolveEach, type SaverContext, unlessThreadMissing } from "./read.js";
 
 /** The checkpoints that `list` is asked for, last committed first. A missing namespace means all. */
 export async function* listCheckpoints(
   context: SaverContext,
+  session: string | undefined,
   config: RunnableConfig,
   options: CheckpointListOptions,
 ): AsyncGenerator<FetchedCheckpoint, void> {
   const { limit = Number.POSITIVE_INFINITY, before, filter = {} } = options;
   if (limit <= 0) return;
-  const { thread_id, checkpoint_ns } = config.configurable ?? {};
-  const session = spansThreads(config, options) ? undefined : sessionOf(thread_id);
+  const { checkpoint_ns } = config.configurable ?? {};
   const namespace = isGiven(checkpoint_ns) ? namespaceOf(checkpoint_ns) : undefined;
   const beforeKey = keyOf(before);
   const beforeSequence = await sequenceOf(context, session, namespace, beforeKey);
@@ -54,7 +54,7 @@ export async function* listCheckpoints(
  * user must not then get the others' threads. So a config that names no thread spans them only if it is empty, or if the
  * call is a search. LangGraph's validation suite requires the latter, even with an undefined `filter`.
  */
-function spansThreads({ configurable = {} }: RunnableConfig, options: CheckpointListOptions): boolean {
+export function spansThreads({ configurable = {} }: RunnableConfig, options: CheckpointListOptions): boolean {
   return configurable.thread_id === undefined && (Object.keys(configurable).length === 0 || "filter" in options);
 }
 

@@ -37,10 +37,6 @@ export function namespaceOf(checkpointNs: unknown): string {
   return namespace && toName(namespace);
 }
 
-export function placeOf({ configurable }: RunnableConfig): Place {
-  return { session: sessionOf(configurable?.thread_id), namespace: namespaceOf(configurable?.checkpoint_ns) };
-}
-
 export function placeIdOf({ session, namespace }: Place): string {
   return `${session}\n${namespace}`;
 }

@@ -32,9 +32,10 @@ export async function forkCheckpoint(
     parts.set(name, await cairn.content.encode(name, { ...content, contentType }, undefined, {}, budget));
   }
   reportRedaction(context.reporter, redactor);
+  const { token } = await cairn.me();
   const checkpoint = await cairn.checkpoints.fork(source.id, {
-    session: target ?? `${source.session}-${readableName()}`,
-    parentSession: options.parentSession ?? (await cairn.me()).token.session ?? undefined,
+    session: target ?? `${token.namePrefix ?? `${source.session}-`}${readableName()}`,
+    parentSession: options.parentSession ?? token.session ?? undefined,
     name: given ?? source.name ?? readableName(),
     parts: Object.fromEntries(parts),
     patch,

@@ -21,6 +21,8 @@ export interface TokenOptions {
   name?: string;
   scopes: Scope[];
   session?: string;
+  anyName?: boolean;
+  parentSession?: string;
   ttl?: number;
 }
 
@@ -29,6 +31,8 @@ export function tokenOptions(command: Command, scopes: Scope[] = SCOPES): Comman
     .option("--name <name>", "what the token is for")
     .option("--scopes <scopes>", `some of ${SCOPES.join(",")}`, parseScopes, scopes)
     .option("-s, --session <session>", "limit it to this session and its sub-sessions")
+    .option("--any-name", "let it give a sub-session any free name, not only SESSION/...")
+    .option("--parent-session <session>", "confirm the parent of a session that a sandbox made")
     .option("--ttl <duration>", "let it expire after this long, such as 12h", parseDuration);
 }
 

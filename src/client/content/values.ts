@@ -13,6 +13,8 @@ const TEXT_TYPE = "text/plain; charset=utf-8";
 const BYTES_TYPE = "application/octet-stream";
 /** Ends the content type of JSON that has tags. */
 export const TAGGED = "; cairn=tagged";
+/** Ends a content type that would otherwise be decoded to another kind of value than was saved. */
+const KIND_MARK = /; cairn=(json|text|bytes)$/;
 /** In the content type of a typed array's bytes, this comes before the name of its class. */
 const ARRAY_OF = "; cairn-array=";
 /** The classes, other than `Uint8Array`, that a part of bytes can load as. */
@@ -28,9 +30,28 @@ const BINARY_CLASSES = new Map<string, { itemBytes: number; make(buffer: ArrayBu
 /** Unlike `utf8Text`, this drops a byte-order mark, which `JSON.parse` would refuse. */
 const jsonDecoder = new TextDecoder("utf-8", { fatal: true });
 
+type Kind = "json" | "text" | "bytes";
+
+function kindOf(contentType: string): Kind {
+  const marked = KIND_MARK.exec(contentType)?.[1] as Kind | undefined;
+  if (marked) return marked;
+  if (contentType.includes(ARRAY_OF)) return "bytes";
+  if (contentType.endsWith(TAGGED) || isJsonType(contentType)) return "json";
+  return /^text\//i.test(contentType) ? "text" : "bytes";
+}
+
+/** A caller may pass on the content type of an earlier version, whose marks describe that version's value. */
+const withoutMarks = (contentType: string): string => contentType.replace(/; cairn(-array)?=\w+/g, "");
+
+/** The content type, with a mark if it needs one to be decoded as `kind`. */
+function typeFor(kind: Kind, contentType: string): string {
+  const type = withoutMarks(contentType);
+  return kindOf(type) === kind ? type : `${type}; cairn=${kind}`;
+}
+
 /**
  * Encodes a value as a part. The bytes are a copy, so the caller may go on changing the value; only a Blob or a stream
- * is read later. The default content type records the kind of value, so that `decodeValue` returns the same kind.
+ * is read later. The content type records the kind of value, so that `decodeValue` returns the same kind.
  * `previous` is the part's last version, and only makes this faster.
  */
 export function encodeValue(name: string, value: unknown, previous?: Uint8Array, contentType?: string): PartContent {
@@ -38,24 +59,25 @@ export function encodeValue(name: string, value: unknown, previous?: Uint8Array,
     // Half a surrogate pair cannot be written as UTF-8, but JSON can escape it. The type must then be JSON, whatever
     // the caller asked for, so that `load` parses the escape.
     if (!value.isWellFormed()) return { source: utf8Bytes(JSON.stringify(value)), contentType: JSON_TYPE };
-    return { source: utf8Bytes(value), contentType: contentType ?? TEXT_TYPE };
+    return { source: utf8Bytes(value), contentType: typeFor("text", contentType ?? TEXT_TYPE) };
   }
   if (ArrayBuffer.isView(value) || isArrayBuffer(value)) {
     const bytes = ArrayBuffer.isView(value) ? bytesOf(value) : new Uint8Array(value);
     const kind = tagOf(value);
-    const type = BINARY_CLASSES.has(kind) ? BYTES_TYPE + ARRAY_OF + kind : BYTES_TYPE;
-    return { source: copyAfter(previous, bytes), contentType: contentType ?? type };
+    const given = contentType ?? BYTES_TYPE;
+    const type = BINARY_CLASSES.has(kind) ? withoutMarks(given) + ARRAY_OF + kind : typeFor("bytes", given);
+    return { source: copyAfter(previous, bytes), contentType: type };
   }
   if (value instanceof Blob || value instanceof ReadableStream || Symbol.asyncIterator in Object(value)) {
     // A Node stream that fails with no error listener ends the process, and this one may wait behind other saves before
     // it is read. The listener prevents that. The error is still thrown when the stream is read.
     (value as { on?(event: string, listener: () => void): void }).on?.("error", () => {});
-    return { source: value as PartContent["source"], contentType: contentType ?? BYTES_TYPE };
+    return { source: value as PartContent["source"], contentType: typeFor("bytes", contentType ?? BYTES_TYPE) };
   }
 
   const { bytes, tagged } = jsonBytes(name, value, previous);
   const type = contentType ?? JSON_TYPE;
-  return { source: bytes, contentType: tagged ? `${type}${TAGGED}` : type };
+  return { source: bytes, contentType: tagged ? withoutMarks(type) + TAGGED : typeFor("json", type) };
 }
 
 /**
@@ -63,17 +85,17 @@ export function encodeValue(name: string, value: unknown, previous?: Uint8Array,
  * bytes, and so does content that is not valid for its type.
  */
 export function decodeValue(bytes: Uint8Array, contentType: string): unknown {
-  const isTagged = contentType.endsWith(TAGGED);
-  if (isTagged || isJsonType(contentType)) {
+  const kind = kindOf(contentType);
+  if (kind === "json") {
     let json: unknown;
     try {
       json = parsePartJson(jsonDecoder.decode(bytes));
     } catch {
       return new Uint8Array(bytes);
     }
-    return isTagged ? reviveTags(json) : json;
+    return contentType.endsWith(TAGGED) ? reviveTags(json) : json;
   }
-  if (/^text\//i.test(contentType)) return utf8Text(bytes) ?? new Uint8Array(bytes);
+  if (kind === "text") return utf8Text(bytes) ?? new Uint8Array(bytes);
   const copy = new Uint8Array(bytes);
   const binary = BINARY_CLASSES.get(contentType.split(ARRAY_OF)[1] ?? "");
   return binary && copy.length % binary.itemBytes === 0 ? binary.make(copy.buffer) : copy;

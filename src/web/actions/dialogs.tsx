@@ -23,7 +23,9 @@ export interface CheckpointDialogProps {
 
 export function ForkDialog({ checkpoint, onClose }: CheckpointDialogProps): VNode {
   const { cairn, identity } = useAccount();
-  const [name, setName] = useState(`${checkpoint.session}-from-${checkpoint.sequence}`);
+  const [name, setName] = useState(
+    `${identity.token.namePrefix ?? `${checkpoint.session}-`}from-${checkpoint.sequence}`,
+  );
   const fork = async (): Promise<void> => {
     // A token that is limited to one session may create only sub-sessions, so its fork is made as one.
     const parentSession = identity.token.session === null ? undefined : checkpoint.session;

@@ -81,7 +81,8 @@ function PartChangeDetail({ part, from, to }: Sides & { part: PartDiff }): VNode
       </>
     );
   }
-  if (part.format === "binary") return <p class="muted">Binary data.</p>;
+  if (part.format === "binary")
+    return <p class="muted">{part.notUtf8 ? "Binary data. It is not UTF-8 text." : "Binary data."}</p>;
   const onlyFormattingDiffers = (changes || entries) && !part.cut;
   return (
     <p class="muted">

@@ -1,4 +1,5 @@
 import { describeBytes, LIMITS } from "../../protocol/limits.js";
+import { makerLimit, requireOwnName } from "../auth/access.js";
 import { ID_CHARACTERS } from "../checkpoints/save.js";
 import { PART_BYTES } from "../model/stored-parts.js";
 import { WriteConflict } from "../platform/database.js";
@@ -56,6 +57,7 @@ const SESSION_COLUMNS = [
 
 export async function insertSessions(job: Job, inputs: SessionInput[]): Promise<Sql[]> {
   const { context, access, progress } = job;
+  for (const { name } of inputs) requireOwnName(access, name);
   const [taken] = await sessionsNamed(job, inputs);
   // Another request has just taken the name of the archive's first session. Start again, which compares the archive
   // with that session.
@@ -88,12 +90,12 @@ export async function insertSessions(job: Job, inputs: SessionInput[]): Promise<
         INSERT INTO sessions (
           id, owner, position, name, state, parent,
           fork_of, fork_session, fork_checkpoint, agent, status,
-          retention_seconds, max_count, last_sequence, created_at, active_at
+          retention_seconds, max_count, last_sequence, created_at, active_at, maker_limit
         )
         SELECT
           added.id, o.id, o.position - added.fromEnd, added.name, 'importing', added.parent,
           added.forkOf, added.forkSession, added.forkCheckpoint, added.agent, added.status,
-          added.maxAgeSeconds, added.maxCount, added.lastSequence, added.createdAt, added.lastActivityAt
+          added.maxAgeSeconds, added.maxCount, added.lastSequence, added.createdAt, added.lastActivityAt, ${makerLimit(access)}
         FROM (${group}) added CROSS JOIN owners o ON o.id = ${access.owner}`,
       sql`INSERT INTO session_metadata (session, metadata) SELECT id, metadata FROM (${group}) WHERE metadata <> '{}'`,
       sql`INSERT INTO session_vars (session, since, vars) SELECT id, lastSequence + 1, vars FROM (${group})`,

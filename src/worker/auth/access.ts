@@ -7,13 +7,14 @@ export interface TokenRow {
   name: string;
   scopes: string;
   limits: string;
+  prefixes: string;
   parent: string | null;
   depth: number;
   created_at: number;
   expires_at: number | null;
 }
 
-export const TOKEN_COLUMNS = sql`t.id, t.name, t.scopes, t.limits, t.parent, t.depth, t.created_at, t.expires_at`;
+export const TOKEN_COLUMNS = sql`t.id, t.name, t.scopes, t.limits, t.prefixes, t.parent, t.depth, t.created_at, t.expires_at`;
 
 /** An owner's usage and quota, as they were when the request's token was last checked. */
 export interface Account {
@@ -59,9 +60,29 @@ export function tokenCovers({ limits }: Pick<Access, "limits">, lineage: string 
 export function requireCovered(access: Access, name: string, lineage: string | string[] | undefined): void {
   if (tokenCovers(access, lineage ?? [name])) return;
   throw new ApiError("FORBIDDEN", `The session ${quote(name)} is outside this token's limit`, {
-    hint: `The token is limited to ${quote(access.limits.at(-1) ?? "")} and its sub-sessions. Give parentSession to make one.`,
+    hint: limitHint(access.limits.at(-1) ?? ""),
   });
 }
+
+/**
+ * Throws `FORBIDDEN` unless the token may give a new session this name. An owner's sessions share one set of names, so
+ * a sandbox that could take any would read all that a later run saved under it.
+ */
+export function requireOwnName({ token }: Access, name: string): void {
+  const prefixes: string[] = JSON.parse(token.prefixes);
+  const missed = prefixes.findLast((prefix) => name !== prefix && !name.startsWith(`${prefix}/`));
+  if (missed === undefined) return;
+  throw new ApiError("FORBIDDEN", `The session ${quote(name)} is outside this token's limit`, {
+    hint: limitHint(missed),
+  });
+}
+
+function limitHint(session: string): string {
+  return `The token is limited to ${quote(session)} and its sub-sessions. To make one, give parentSession, and a name that starts with ${quote(`${session}/`)}.`;
+}
+
+/** The value of `sessions.maker_limit` for a session that this token makes. */
+export const makerLimit = ({ limits }: Access): string => limits.at(-1) ?? "";
 
 export function requireUnlimited(access: Access): void {
   if (access.limits.length === 0) return;

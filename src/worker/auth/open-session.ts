@@ -6,7 +6,7 @@ import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
 import { randomId } from "../platform/ids.js";
 import { type Sql, sql } from "../platform/sql.js";
-import { type Access, requireCovered } from "./access.js";
+import { type Access, makerLimit, requireCovered, requireOwnName } from "./access.js";
 import { visibleSession } from "./visible.js";
 
 export interface SessionNames {
@@ -59,6 +59,7 @@ export function openSession(
     ? (JSON.parse(rows.parentSession[0]?.lineage ?? "null") ?? [names.parentSession])
     : [];
   requireCovered(access, names.session, [names.session, ...above]);
+  requireOwnName(access, names.session);
   const parent = names.parentSession ? parentFor(access, names.parentSession, rows.parentSession[0], 1) : undefined;
   const id = randomId(context);
   const now = context.now();
@@ -68,8 +69,9 @@ export function openSession(
       parent ? sql`${ownerIsLive} AND ${isLiveWithSameLineage(parent)}` : ownerIsLive,
     ),
     sql`UPDATE owners SET position = position + 1, sessions = sessions + 1 WHERE id = ${owner}`,
-    sql`INSERT INTO sessions (id, owner, position, name, parent, created_at, active_at)
-      SELECT ${id}, id, position, ${names.session}, ${parent?.id ?? null}, ${now}, ${now} FROM owners WHERE id = ${owner}`,
+    sql`INSERT INTO sessions (id, owner, position, name, parent, maker_limit, created_at, active_at)
+      SELECT ${id}, id, position, ${names.session}, ${parent?.id ?? null}, ${makerLimit(access)}, ${now}, ${now}
+      FROM owners WHERE id = ${owner}`,
     rescheduleSweep(now, sql`SELECT ${id}`),
   ];
   return { id, found, statements };

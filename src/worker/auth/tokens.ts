@@ -3,7 +3,7 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { PageQuery } from "../../protocol/query.js";
 import { type NewToken, SCOPES, type Token, type TokenRequest, type TokenRevocation } from "../../protocol/tokens.js";
 import type { Page } from "../../protocol/values.js";
-import { findSession } from "../model/sessions.js";
+import { findSession, sessionId } from "../model/sessions.js";
 import type { Context } from "../platform/context.js";
 import { WriteConflict } from "../platform/database.js";
 import { randomText } from "../platform/ids.js";
@@ -14,11 +14,13 @@ import { type Access, requireCovered, requireScope, TOKEN_COLUMNS, type TokenRow
 import { newTokenText } from "./credentials.js";
 
 export function presentToken(row: TokenRow): Token {
+  const prefix = (JSON.parse(row.prefixes) as string[]).at(-1);
   return {
     id: row.id,
     name: JSON.parse(row.name),
     scopes: JSON.parse(row.scopes),
     session: (JSON.parse(row.limits) as string[]).at(-1) ?? null,
+    namePrefix: prefix === undefined ? null : `${prefix}/`,
     createdBy: row.parent,
     createdAt: isoTime(row.created_at),
     expiresAt: isoTime(row.expires_at),
@@ -35,13 +37,17 @@ export function draftToken(
   const now = context.now();
   const { text, hash } = newTokenText(context, owner);
   const inherited = maker?.limits ?? [];
+  const limits = request.session && request.session !== inherited.at(-1) ? [...inherited, request.session] : inherited;
+  const prefixes: string[] = [
+    ...JSON.parse(maker?.token.prefixes ?? "[]"),
+    ...(request.anyName ? [] : limits.slice(-1)),
+  ];
   const row: TokenRow = {
     id: `tok_${randomText(context, 12)}`,
     name: JSON.stringify(request.name ?? null),
     scopes: JSON.stringify(SCOPES.filter((scope) => request.scopes.includes(scope))),
-    limits: JSON.stringify(
-      request.session && request.session !== inherited.at(-1) ? [...inherited, request.session] : inherited,
-    ),
+    limits: JSON.stringify(limits),
+    prefixes: JSON.stringify([...new Set(prefixes)]),
     parent: maker?.token.id ?? null,
     depth: (maker?.token.depth ?? 0) + 1,
     created_at: now,
@@ -49,11 +55,41 @@ export function draftToken(
   };
   const statements = [
     sql`UPDATE owners SET position = position + 1 WHERE id = ${owner}`,
-    sql`INSERT OR IGNORE INTO tokens (id, owner, position, hash, name, scopes, limits, parent, depth, created_at, expires_at)
-      SELECT ${row.id}, id, position, ${hash}, ${row.name}, ${row.scopes}, ${row.limits}, ${row.parent}, ${row.depth}, ${now}, ${row.expires_at}
+    sql`INSERT OR IGNORE INTO tokens (id, owner, position, hash, name, scopes, limits, prefixes, parent, depth, created_at, expires_at)
+      SELECT ${row.id}, id, position, ${hash}, ${row.name}, ${row.scopes}, ${row.limits}, ${row.prefixes},
+        ${row.parent}, ${row.depth}, ${now}, ${row.expires_at}
       FROM owners WHERE id = ${owner}`,
   ];
   return { token: { ...presentToken(row), token: text }, statements };
+}
+
+/**
+ * Refuses a token for a sub-session that a sandbox has made, unless the request names its parent. Whoever asks may
+ * expect a new, private session, and that sandbox would read all that is saved there. `makerLimits` are those of the
+ * token that asks: a sandbox knows its own sub-sessions.
+ */
+export async function requireNameNotTaken(
+  context: Context,
+  owner: number,
+  { session, parentSession }: Partial<TokenRequest>,
+  makerLimits: string[] = [],
+): Promise<void> {
+  if (!session || makerLimits.includes(session)) return;
+  const found = await context.db.first(sql<{ parent: string; maker_limit: string | null }>`
+    SELECT p.name AS parent, s.maker_limit FROM sessions s CROSS JOIN sessions p ON p.id = s.parent
+    WHERE s.id = ${sessionId(owner, session)}`);
+  if (!found || found.parent === parentSession) return;
+  const { parent, maker_limit: madeUnder } = found;
+  const isOwn = madeUnder === null ? makerLimits.length > 0 : ["", session, ...makerLimits].includes(madeUnder);
+  if (isOwn && parentSession === undefined) return;
+  throw new ApiError(
+    "CONFLICT",
+    `The name ${quote(session)} is taken by a sub-session of ${quote(parent)}, whose tokens can read all that is saved there`,
+    {
+      hint: `Choose another name, or delete that session. If it is the one you mean, give ${quote(parent)} as parentSession (--parent-session).`,
+      details: { parentSession: parent },
+    },
+  );
 }
 
 /** A token never makes one that can do more, or lives longer, than itself. */
@@ -66,6 +102,10 @@ export async function createToken(context: Context, access: Access, request: Tok
   if (request.session && access.limits.length > 0) {
     requireCovered(access, request.session, (await findSession(context, access.owner, request.session))?.lineage);
   }
+  if (request.anyName && access.token.prefixes !== "[]") {
+    throw new ApiError("FORBIDDEN", "This token cannot grant anyName, because its own new names are limited");
+  }
+  await requireNameNotTaken(context, access.owner, request, access.limits);
   const { token, statements } = draftToken(context, access.owner, request, access);
   if (expires_at !== null && Date.parse(token.expiresAt ?? "") > expires_at) {
     throw new ApiError("FORBIDDEN", `ttlSeconds would outlast this token, which expires at ${isoTime(expires_at)}`, {

@@ -25,8 +25,14 @@ export interface Guess {
   otherwise: "jsonl" | "text" | "binary";
 }
 
+export const NOT_UTF8 = { format: "binary", notUtf8: true } as const;
+
 export function isDeclaredBinary(part: StoredPart | undefined): boolean {
   return part !== undefined && BINARY_TYPE.test(part.contentType);
+}
+
+export function isDeclaredText(part: StoredPart | undefined): boolean {
+  return part !== undefined && (/^text\//i.test(part.contentType) || JSON_TYPE.test(part.contentType));
 }
 
 export function isText(bytes: Buffer): boolean {

@@ -11,7 +11,7 @@ import {
   QUOTE,
 } from "../platform/json-scan.js";
 import { align, pairUp } from "./align.js";
-import { type ChangeList, Cut } from "./budget.js";
+import { type Budget, ChangeList, Cut } from "./budget.js";
 import { excerpt } from "./bytes.js";
 
 /*
@@ -155,4 +155,9 @@ export function diffJson(
   list: ChangeList<ValueChange>,
 ): ChangeList<ValueChange> {
   return list.fill(() => new JsonComparison(list).compare([], before && trim(before), after && trim(after)));
+}
+
+/** Whether `diffJson` would find no change. It stops at the first, and takes no room in the answer. */
+export function sameJson(before: Buffer, after: Buffer, budget: Budget): boolean {
+  return diffJson(before, after, new ChangeList(budget, 0)).cut === undefined;
 }

@@ -4,7 +4,8 @@ import { isJson, isSpace } from "../platform/json-scan.js";
 import { pairUp } from "./align.js";
 import { type Budget, ChangeList } from "./budget.js";
 import { excerpt, NEWLINE } from "./bytes.js";
-import { diffJson, kindOf } from "./json.js";
+import { isText, NOT_UTF8 } from "./format.js";
+import { diffJson, kindOf, sameJson } from "./json.js";
 import type { Pair } from "./pair.js";
 import { compareLines, type Lines, regionsOf } from "./regions.js";
 
@@ -21,12 +22,23 @@ function entryIn(line: Buffer): Buffer | undefined {
 }
 
 function describe({ offset, bytes }: Lines, line: Buffer, other: Buffer | undefined): Entry {
+  const shown = excerpt(line, other);
   return {
     offset: offset + line.byteOffset - bytes.byteOffset,
     size: line.length,
-    ...excerpt(line, other),
+    ...shown,
+    text: shown.text.replace(/\0+/g, "\uFFFD"),
     invalid: !isJson(line) || undefined,
+    notUtf8: !isText(line) || undefined,
   };
+}
+
+/**
+ * Whether lines are UTF-16 or UTF-32, where JSON's punctuation has NULs beside it. One line that a crash filled with
+ * NULs is not: that is only an invalid entry.
+ */
+function isWideText({ lines }: Lines): boolean {
+  return lines.some((line) => /\0[{["]\0/.test(line.toString("latin1", 0, 64))) && !lines.some((line) => isJson(line));
 }
 
 export async function diffEntries(
@@ -34,13 +46,14 @@ export async function diffEntries(
   start: number,
   budget: Budget,
   limit: number,
-): Promise<Pick<PartDiff, "format" | "entries" | "counts" | "cut">> {
+): Promise<Pick<PartDiff, "format" | "notUtf8" | "entries" | "counts" | "cut">> {
   const list = new ChangeList<EntryChange>(budget, limit);
   const counts = { added: 0, removed: 0, changed: 0 };
   let cutInside = false;
+  let isWide = false;
 
   const note = (before: Lines, after: Lines, a: Buffer | undefined, b: Buffer | undefined): void => {
-    if (a && b?.equals(a)) return;
+    if (a && b && (a.equals(b) || (isJson(a) && isJson(b) && sameJson(a, b, budget)))) return;
     const change = kindOf(a, b);
     counts[change]++;
     list.add(() => {
@@ -55,7 +68,8 @@ export async function diffEntries(
   try {
     for await (const region of regionsOf(pair, start)) {
       await compareLines(pair, region, entryIn, list, (before, after, edits) => {
-        for (const edit of edits) {
+        isWide ||= isWideText(before) || isWideText(after);
+        for (const edit of isWide ? [] : edits) {
           for (const [i = -1, j = -1] of pairUp(edit, before.lines, after.lines)) {
             note(before, after, before.lines[i], after.lines[j]);
           }
@@ -65,6 +79,7 @@ export async function diffEntries(
   } catch (error) {
     list.endWith(error);
   }
+  if (isWide) return NOT_UTF8;
   const cut = list.cut ?? (cutInside ? `At most ${CHANGES_IN_ENTRY} changes are listed inside an entry.` : undefined);
   return { format: "jsonl", entries: list.items, counts, cut };
 }

@@ -5,7 +5,7 @@ import { withoutByteOrderMark } from "../platform/bytes.js";
 import { isJson } from "../platform/json-scan.js";
 import { revisionKey } from "../storage/revisions.js";
 import { ChangeList, Cut } from "./budget.js";
-import { guessFormat, isDeclaredBinary } from "./format.js";
+import { guessFormat, isDeclaredBinary, isDeclaredText, NOT_UTF8 } from "./format.js";
 import { diffJson, kindOf } from "./json.js";
 import { diffEntries } from "./jsonl.js";
 import { Pair, type Reading, type Side } from "./pair.js";
@@ -60,7 +60,7 @@ async function detailOf(
   const fits = Math.max(pair.before.size, pair.after.size) <= DIFF_LIMITS.windowBytes;
   const found = json && fits ? await asJson(pair, reading, limit) : undefined;
   if (found) return found;
-  if (otherwise === "binary") return { format: "binary" };
+  if (otherwise === "binary") return isDeclaredText(a) || isDeclaredText(b) ? NOT_UTF8 : { format: "binary" };
   const lines: Detail = await (otherwise === "jsonl" ? diffEntries : diffText)(pair, start, reading.budget, limit);
   if (!json || fits || !lines.cut || lines.patch || lines.entries?.length) return lines;
   return { cut: `JSON of over ${describeBytes(DIFF_LIMITS.windowBytes)} is compared only as lines. ${lines.cut}` };

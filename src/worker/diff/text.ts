@@ -2,7 +2,7 @@ import { DIFF_LIMITS, type PartDiff } from "../../protocol/diff.js";
 import type { Edit } from "./align.js";
 import { type Budget, ChangeList } from "./budget.js";
 import { excerpt, NEWLINE } from "./bytes.js";
-import { isText } from "./format.js";
+import { isText, NOT_UTF8 } from "./format.js";
 import type { Pair } from "./pair.js";
 import { compareLines, regionsOf } from "./regions.js";
 
@@ -79,7 +79,7 @@ export async function diffText(
   start: number,
   budget: Budget,
   limit: number,
-): Promise<Pick<PartDiff, "format" | "patch" | "patchOffset" | "cut">> {
+): Promise<Pick<PartDiff, "format" | "notUtf8" | "patch" | "patchOffset" | "cut">> {
   const list = new ChangeList<string>(budget, limit);
   let [patch, patchOffset, binary] = ["", 0, false];
   try {
@@ -96,5 +96,5 @@ export async function diffText(
   } catch (error) {
     list.endWith(error);
   }
-  return binary ? { format: "binary" } : { format: "text", patch, patchOffset, cut: list.cut };
+  return binary ? NOT_UTF8 : { format: "text", patch, patchOffset, cut: list.cut };
 }

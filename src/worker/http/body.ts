@@ -7,6 +7,8 @@ import { gunzip } from "./gzip.js";
 
 /** A body of up to this size may be read before its token is checked, and does not count towards the memory budget. */
 export const SMALL_BODY_BYTES = 256 * KIB;
+/** A body of unknown size gets this much room first, so that a modest one does not wait for room for the largest. */
+const FIRST_ROOM_BYTES = 2 * MIB;
 const DRAIN_BYTES = 100 * MIB;
 const USE_UPLOADS =
   "Send large content to POST /v1/uploads, in pieces of up to 64 MiB, and name the ids in a part's uploads in POST /v1/checkpoints.";
@@ -47,12 +49,15 @@ export class RequestBody {
     let large: Uint8Array | undefined;
     let size = 0;
     for await (const chunk of this.chunks(LIMITS.bodyBytes)) {
-      if (!large && (this.size ?? size + chunk.length) > SMALL_BODY_BYTES) {
+      const needed = this.size ?? size + chunk.length;
+      if (needed > (large?.length ?? SMALL_BODY_BYTES)) {
         await admit();
-        const room = this.size ?? LIMITS.bodyBytes;
+        const room = this.size ?? (needed <= FIRST_ROOM_BYTES ? FIRST_ROOM_BYTES : LIMITS.bodyBytes);
+        this.reservation?.release();
         this.reservation = await context.reserveMemory(room + Math.min(2 * room, workingBytes));
+        const received: Uint8Array = large?.subarray(0, size) ?? concatBytes(small);
         large = new Uint8Array(room);
-        large.set(concatBytes(small));
+        large.set(received);
       }
       if (large) large.set(chunk, size);
       else small.push(chunk);

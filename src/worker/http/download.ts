@@ -78,7 +78,7 @@ export async function streamBody(
   chunks: AsyncGenerator<Uint8Array, void>,
   length: number,
 ): Promise<ReadableStream | Uint8Array> {
-  context.markDownload();
+  context.memoryUser.isDownload = true;
   const first = await chunks.next();
   if (first.done || first.value.length === length) {
     await chunks.return();

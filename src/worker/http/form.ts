@@ -10,11 +10,12 @@ export const asId: FieldReader = (text) => (text === "" || text === "null" ? nul
 export const asNumber: FieldReader = (text) => (/^\s*-?\d+\s*$/.test(text) ? Number(text) : text);
 export const asFlag: FieldReader = (text) =>
   /^(true|1)$/i.test(text) ? true : /^(false|0)$/i.test(text) ? false : text;
-export const asJson: FieldReader = (text, name) => parseJsonText(text, `The field ${name}`);
+export const asJson: FieldReader = (text, name) => parseJsonText(text.replace(/^\uFEFF/, ""), `The field ${name}`);
 
+/** A leading U+FEFF is part of the text. Only `asJson` drops it, as the byte-order mark of a file. */
 export function textOf({ name, bytes }: FormField): string {
   try {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
   } catch {
     throw new ApiError("BAD_REQUEST", `The field ${name} is not valid UTF-8`);
   }

@@ -27,6 +27,7 @@ export async function serveRoute(
   if (auth === "admin") await requireAdmin(context, request);
   const authenticator = typeof auth === "string" ? undefined : new Authenticator(context, request, auth);
   state.authenticator = authenticator;
+  context.memoryUser.owner = authenticator?.owner;
   const access = definition.checksTokenInHandler ? undefined : await authenticator?.access();
   try {
     // Unknown parameters are refused under /v1. Routes outside it serve browsers and other programs' clients, which add

@@ -4,7 +4,7 @@ import type { DeleteQuery, PageQuery } from "../../protocol/query.js";
 import type { PolicyPreview } from "../../protocol/sessions.js";
 import { type NewToken, SCOPES, type TokenRequest } from "../../protocol/tokens.js";
 import type { Page } from "../../protocol/values.js";
-import { draftToken } from "../auth/tokens.js";
+import { draftToken, requireNameNotTaken } from "../auth/tokens.js";
 import { policyWith } from "../model/expiry.js";
 import { guardNoPins, pinsIn, requireNoPins } from "../model/pins.js";
 import { retryOnConflict } from "../platform/conflicts.js";
@@ -144,6 +144,7 @@ export async function issueOwnerToken(
   request: Partial<TokenRequest>,
 ): Promise<NewToken> {
   const { id } = await findOwner(context, publicId);
+  await requireNameNotTaken(context, id, request);
   const { token, statements } = draftToken(context, id, { ...request, scopes: request.scopes ?? [...SCOPES] });
   await context.db.writeRepeatable(statements);
   return token;

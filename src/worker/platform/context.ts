@@ -1,7 +1,7 @@
 import { ApiError } from "../../protocol/errors.js";
 import { Database } from "./database.js";
 import { randomText } from "./ids.js";
-import type { MemoryBudget, Reservation } from "./memory.js";
+import type { MemoryBudget, MemoryUser, Reservation } from "./memory.js";
 import type { Platform } from "./platform.js";
 import { type Env, readSettings, type Settings } from "./settings.js";
 
@@ -16,11 +16,8 @@ export interface Context extends Platform {
   readonly spent: { objectCalls: number; blockBytes: number };
   /** Reserves memory for a large buffer. Throws a 503 if none comes free in time. */
   reserveMemory(bytes: number): Promise<Reservation>;
-  /**
-   * Marks this request as a download, which keeps its memory for as long as its client takes to read. See
-   * `MemoryBudget`.
-   */
-  markDownload(): void;
+  /** What the memory budget knows of this request. */
+  readonly memoryUser: MemoryUser;
   /** Runs work after the response. It may never finish, so the sweep must be able to do it too. */
   defer(name: string, work: () => Promise<unknown>): void;
 }
@@ -42,8 +39,8 @@ export function createContext(
       return settings;
     },
     spent: { objectCalls: 0, blockBytes: 0 },
-    reserveMemory: (bytes) => memory.reserve(context, bytes),
-    markDownload: () => memory.markDownload(context),
+    reserveMemory: (bytes) => memory.reserve(context.memoryUser, bytes),
+    memoryUser: {},
     defer: (name, work) => execution.waitUntil(work().catch((error) => logFailure(context, name, error))),
   };
   return context;

@@ -12,19 +12,34 @@ const BUDGET_BYTES = 64 * MIB;
  * their memory is not counted when other work asks for some.
  */
 const UNCOUNTED_DOWNLOAD_BYTES = 24 * MIB;
+/**
+ * However much the heavy owners hold, the light ones together can have this much besides. An owner is light while all
+ * its requests hold no more than this. So one owner's transfers cannot keep out another's save of a megabyte or two.
+ */
+const LIGHT_OWNERS_BYTES = 16 * MIB;
 /** A buffer of up to this size needs no reservation, so small saves never wait behind large ones. */
 const FREE_BYTES = 256 * 1024;
 const MAX_WAIT = 5 * SECOND;
 const POLL_INTERVAL = 25;
 /**
- * A cancelled request runs no `finally`, and so never releases its memory. A reservation therefore ends after this long
- * unless it is renewed.
+ * A cancelled request runs no `finally`. Its signal usually says so, but in case it does not, a reservation ends after
+ * this long unless it is renewed.
  */
 const RESERVATION_LIFE = 2 * MINUTE;
 
 export interface Reservation {
   renew(): void;
   release(): void;
+}
+
+/** A request or a sweep, as the budget knows it. */
+export interface MemoryUser {
+  /** Undefined for the admin and the sweep. */
+  owner?: number;
+  /** A download keeps its memory for as long as its client takes to read. */
+  isDownload?: boolean;
+  /** True once its caller has gone. */
+  isAbandoned?: boolean;
 }
 
 const NO_RESERVATION: Reservation = { renew() {}, release() {} };
@@ -34,8 +49,7 @@ const NO_RESERVATION: Reservation = { renew() {}, release() {} };
  * them.
  */
 export class MemoryBudget {
-  private readonly reservations = new Set<{ bytes: number; until: number; request: object }>();
-  private readonly downloads = new WeakSet<object>();
+  private readonly reservations = new Set<{ bytes: number; until: number; request: MemoryUser }>();
   private readonly platform: Platform;
 
   constructor(platform: Platform) {
@@ -46,10 +60,11 @@ export class MemoryBudget {
    * Waits a few seconds for room, and then throws a 503. The request with the oldest reservation may go over the
    * budget. Otherwise requests that each have some memory and need more could block one another for good.
    */
-  async reserve(request: object, bytes: number): Promise<Reservation> {
+  async reserve(request: MemoryUser, bytes: number): Promise<Reservation> {
     if (bytes <= FREE_BYTES) return NO_RESERVATION;
     // It polls because workerd does not let one request resolve another's promise.
-    for (let waited = 0; !this.hasRoom(request, bytes); waited += POLL_INTERVAL) {
+    for (let waited = 0; request.isAbandoned || !this.hasRoom(request, bytes); waited += POLL_INTERVAL) {
+      if (request.isAbandoned) throw new ApiError("BAD_REQUEST", "The caller has gone");
       if (waited >= MAX_WAIT) {
         throw new ApiError("UNAVAILABLE", "The server's memory budget for large bodies is in use", {
           hint: "Try again.",
@@ -67,20 +82,34 @@ export class MemoryBudget {
     };
   }
 
-  markDownload(request: object): void {
-    this.downloads.add(request);
+  /** Takes back all that a request holds, and gives it no more, because it may be cancelled at any moment. */
+  abandon(request: MemoryUser): void {
+    request.isAbandoned = true;
+    for (const reservation of this.reservations)
+      if (reservation.request === request) this.reservations.delete(reservation);
   }
 
-  private hasRoom(request: object, bytes: number): boolean {
+  private hasRoom(request: MemoryUser, bytes: number): boolean {
     let used = 0;
     let downloading = 0;
     for (const reservation of this.reservations) {
       if (reservation.until < this.platform.now()) this.reservations.delete(reservation);
-      else if (this.downloads.has(reservation.request)) downloading += reservation.bytes;
+      else if (reservation.request.isDownload) downloading += reservation.bytes;
       else used += reservation.bytes;
     }
-    used += this.downloads.has(request) ? downloading : Math.max(0, downloading - UNCOUNTED_DOWNLOAD_BYTES);
+    used += request.isDownload ? downloading : Math.max(0, downloading - UNCOUNTED_DOWNLOAD_BYTES);
     const [oldest] = this.reservations;
-    return !oldest || oldest.request === request || used + bytes <= BUDGET_BYTES;
+    return (
+      !oldest || oldest.request === request || used + bytes <= BUDGET_BYTES || this.fitsLightOwners(request, bytes)
+    );
+  }
+
+  private fitsLightOwners({ owner }: MemoryUser, bytes: number): boolean {
+    let used = bytes;
+    for (const [holder, reservations] of Map.groupBy(this.reservations, ({ request }) => request.owner)) {
+      const held = reservations.reduce((sum, reservation) => sum + reservation.bytes, 0);
+      if (holder === owner || held <= LIGHT_OWNERS_BYTES) used += held;
+    }
+    return owner !== undefined && used <= LIGHT_OWNERS_BYTES;
   }
 }

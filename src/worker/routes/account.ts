@@ -32,6 +32,7 @@ export const accountRoutes: Route[] = [
     auth: ["manage"],
     body: { schema: TokenRequest },
     responses: { 201: { description: "The token", schema: NewToken } },
+    errors: ["CONFLICT", "QUOTA_EXCEEDED"],
     handle: ({ context, access, body }) => createToken(context, access, body),
   }),
   route({

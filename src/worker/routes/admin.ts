@@ -70,6 +70,7 @@ export const adminRoutes: Route[] = [
     summary: "Make a token for an owner, by default with all scopes",
     body: { schema: TokenRequest.partial(), optional: true },
     responses: { 201: { description: "The token", schema: NewToken } },
+    errors: ["CONFLICT"],
     handle: ({ context, params, body }) => issueOwnerToken(context, params.id, body),
   }),
   route({

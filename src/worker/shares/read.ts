@@ -40,6 +40,7 @@ async function openShare(context: Context, request: Request): Promise<SharedRow>
   if (row?.window_is_behind && (await syncDeploymentWindow(context))) {
     row = await context.db.first(query);
   }
+  context.memoryUser.owner = row?.owner;
   if (row && tokenCovers({ limits: JSON.parse(row.limits) }, row.lineage)) return row;
   throw new ApiError("UNAUTHORIZED", "The share is unknown, expired or revoked", {
     hint: "Send what follows #share= in the link as the bearer token, or ask for a new link.",

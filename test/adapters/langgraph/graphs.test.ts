@@ -130,9 +130,13 @@ test("with parentSession, a token that is limited to that session runs and delet
   const limited = saver({ token, parentSession: "job" });
   expect(await all(limited.list(thread()))).toEqual([]);
   await say(chat(limited), "one");
-  expect((await cairn.sessions.get("t")).parentSession).toBe("job");
+  expect((await cairn.sessions.get("job/t")).parentSession).toBe("job");
+  expect(await texts(chat(saver({ parentSession: "job" })))).toEqual(await texts(chat(limited)));
   await limited.deleteThread("t");
   expect(await texts(chat(limited))).toEqual([]);
+
+  await say(chat(saver({ parentSession: "job" })), "under the thread's own name");
+  expect(await texts(chat(saver({ token, parentSession: "job" })))).toContain("under the thread's own name");
 });
 
 describe.each([

@@ -124,9 +124,9 @@ it("resumes a fork with a limited token, and sends its hooks there", async () =>
   const { token } = await cairn.tokens.create({ scopes: ["read", "write"], session: "run" });
   const { json } = newMachine({ CAIRN_URL: wire.url, CAIRN_TOKEN: token });
   await cairn.session("run").save({ history: '{"sessionId":"abc"}\n' });
-  await json(["fork", "latest", "second try"]);
-  const { command } = await json(["resume", "--session", "second try"]);
-  expect(command).toMatch(/&& CAIRN_SESSION='second try' claude --resume abc$/);
+  await json(["fork", "latest", "run/second try"]);
+  const { command } = await json(["resume", "--session", "run/second try"]);
+  expect(command).toMatch(/&& CAIRN_SESSION='run\/second try' claude --resume abc$/);
 });
 
 it("goes back in place, in a folder of a repository, and keeps the transcript that was there", async () => {

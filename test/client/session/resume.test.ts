@@ -120,7 +120,7 @@ test("a token that is limited to a session resumes and clears a sub-session, and
   const limited = async (scopes) =>
     connect({ token: (await connect().tokens.create({ scopes, session: "job" })).token });
   const cairn = await limited(["read", "write", "delete"]);
-  const open = (client = cairn) => client.session("worker", { parentSession: "job" });
+  const open = (client = cairn) => client.session("job/worker", { parentSession: "job" });
   const session = open();
   const reasons = [];
   expect(await session.load({ onFresh: ({ reason }) => reasons.push(reason) })).toBeNull();

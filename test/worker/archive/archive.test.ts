@@ -267,10 +267,10 @@ test("a limited token imports only inside its limit", async () => {
     expectError(await importing(limited, archive, query), 403, "FORBIDDEN");
   expectError(await importing(limited, { uploads: [await owner.upload(archive)] }, "?session=box"), 404, "NOT_FOUND");
   expect((await importing(limited, archive, "?session=box")).status).toBe(201);
-  expect((await importing(limited, archive, "?session=inner&parentSession=box")).status).toBe(201);
-  expect((await limited.ok("GET", "/v1/sessions/inner")).parentSession).toBe("box");
-  await owner.save({ session: "next/sub" });
-  expectError(await importing(limited, archive, "?session=next&parentSession=box"), 403, "FORBIDDEN");
+  expect((await importing(limited, archive, "?session=box/inner&parentSession=box")).status).toBe(201);
+  expect((await limited.ok("GET", "/v1/sessions/box%2Finner")).parentSession).toBe("box");
+  await owner.save({ session: "box/next/sub" });
+  expectError(await importing(limited, archive, "?session=box/next&parentSession=box"), 403, "FORBIDDEN");
 });
 
 test("imports start ageing when they arrive, and an expired head stays expired", async () => {

@@ -95,7 +95,7 @@ test("revoking a token revokes all that descend from it", async () => {
 
 test("a limited token has its session and sub-sessions, and cannot reach beyond them", async () => {
   const outside = await owner.save({ session: "outside" });
-  const limited = await mint(owner, { session: "s" });
+  const limited = await mint(owner, { session: "s", anyName: true });
   const root = await limited.save({ session: "s" });
   const sub = await limited.save({ session: "sub", parentSession: "s" });
   await owner.save({ session: "outside" });

@@ -163,7 +163,7 @@ describe("a fork", () => {
     const { token } = await owner.ok("POST", "/v1/tokens", { scopes: ["read", "write"], session: "run" });
     const fork = (body) => server.client(token).send("POST", `/v1/checkpoints/${id}/fork`, body);
     expectError(await fork({ session: "free" }), 403, "FORBIDDEN");
-    expect((await fork({ session: "sub", parentSession: "run" })).status).toBe(201);
+    expect((await fork({ session: "run/sub", parentSession: "run" })).status).toBe(201);
   });
 
   test("is made once under one name, and once for one Idempotency-Key, whatever becomes of its source", async () => {

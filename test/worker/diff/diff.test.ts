@@ -301,3 +301,31 @@ test("an answer is bounded however many parts differ, and says that it was cut",
   const { name } = answer.parts.findLast(({ cut }) => cut);
   expect((await diff(a, b, `?part=${name}`)).truncated).toBe(false);
 });
+
+describe("a JSONL part", () => {
+  const jsonl = (bytes) => ({ base64: Buffer.from(bytes).toString("base64"), contentType: "application/x-ndjson" });
+
+  test("ignores key order, spacing and escapes, in its counts too", async () => {
+    const before = '{"a":1,"b":{"x":"é","y":[{"p":1,"q":2}]}}\n{"n":1}\n{"m":1}\n{"c":1,"d":2}\n';
+    const after = '{"b": {"y":[{"q":2,"p":1}],"x":"\\u00e9"}, "a":1}\n{"n":2}\n{"m":2}\n{"d":2,"c":1}\n';
+    const found = await part(jsonl(before), jsonl(after), { query: "?limit=1" });
+    expect(found.counts).toEqual({ added: 0, removed: 0, changed: 2 });
+    expect(found.entries[0].before.text).toBe('{"n":1}');
+  });
+
+  test.for(["\uFEFF", ""])("in UTF-16 is called not UTF-8 (%#)", async (mark) => {
+    for (const order of [(bytes) => bytes, (bytes) => bytes.swap16()]) {
+      const wide = (text) => jsonl(order(Buffer.from(mark + text, "utf16le")));
+      const found = await part(wide('{"a":1}\n'), wide('{"a":1}\n{"a":"語"}\n'));
+      expect([found.format, found.notUtf8, found.entries]).toEqual(["binary", true, undefined]);
+    }
+  });
+
+  test("marks a line that is not UTF-8, and shows no NUL", async () => {
+    const { entries } = await part(jsonl('{"a":1}\n'), jsonl(Buffer.from('{"a":1}\n{"a":"é"}\n\0\0\0\n', "latin1")));
+    expect(entries.map(({ after }) => [after.text, after.notUtf8])).toEqual([
+      ['{"a":"\uFFFD"}', true],
+      ["\uFFFD", true],
+    ]);
+  });
+});

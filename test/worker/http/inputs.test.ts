@@ -298,3 +298,11 @@ test("a route may end in a slash", async () => {
   const { id } = await owner.ok("POST", "/v1/checkpoints/", { session: "s" });
   expect((await owner.ok("GET", "/v1/sessions/s/latest/")).id).toBe(id);
 });
+
+test("a multipart text field keeps a leading U+FEFF, and a JSON field may start with one", async () => {
+  const form = new FormData();
+  for (const [name, text] of Object.entries({ session: "s", notes: "n", metadata: '{"a":1}' }))
+    form.set(name, `\uFEFF${text}`);
+  const saved = await (await server.newOwner()).save(form);
+  expect(saved).toMatchObject({ session: "\uFEFFs", notes: "\uFEFFn", metadata: { a: 1 } });
+});

@@ -25,7 +25,7 @@ function describeEntry({ before, after, changes }: EntryChange): string[] {
   if (after && changes?.length)
     return [`  ~ the entry at byte ${after.offset}`, ...changes.map((change) => `  ${describeValue(change)}`)];
   return Object.entries({ "-": before, "+": after }).flatMap(([sign, entry]) =>
-    entry ? [`  ${sign} ${entry.invalid ? "(not JSON) " : ""}${entry.text}`] : [],
+    entry ? [`  ${sign} ${entry.notUtf8 ? "(not UTF-8) " : entry.invalid ? "(not JSON) " : ""}${entry.text}`] : [],
   );
 }
 
@@ -39,12 +39,14 @@ function describePart({
   entries,
   patch,
   patchOffset,
+  format,
   cut,
 }: PartDiff): string[] {
   const sizes = [before, after].flatMap((side) => (side ? [formatBytes(side.size)] : [])).join(" -> ");
   const tally = Object.entries(counts ?? {}).flatMap(([kind, count]) => (count > 0 ? [`${count} ${kind}`] : []));
   return [
     `part ${name}: ${change === "unknown" ? "too large to compare" : change}, ${sizes}${tally.length > 0 ? `; entries: ${tally.join(", ")}` : ""}`,
+    ...(format === "binary" ? ["  (binary, or text that is not UTF-8)"] : []),
     ...(changes?.map(describeValue) ?? []),
     ...(entries?.flatMap(describeEntry) ?? []),
     ...(patchOffset ? [`  (lines are counted from byte ${patchOffset})`] : []),
