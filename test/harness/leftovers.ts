@@ -1,7 +1,7 @@
 import type { TestServer } from "./server.js";
 
 /** Tables that hold something even when no owner has any data. */
-const STANDING = ["store", "owners", "tokens", "d1_migrations"];
+const STANDING = ["store", "owners", "tokens", "receipts", "d1_migrations"];
 
 /** What D1 and R2 still hold of anyone's data, by table. Empty if there is nothing. */
 export async function leftovers(server: Pick<TestServer, "sql" | "objects">) {

@@ -3,7 +3,7 @@ import type { PolicyPreview } from "../../protocol/sessions.js";
 import type { Status } from "../../protocol/status.js";
 import type { SweepReport } from "../../protocol/sweep.js";
 import type { NewToken, TokenRequest } from "../../protocol/tokens.js";
-import { type DryRunOptions, type RequestOptions, Routes } from "../transport/http.js";
+import { type DryRunOptions, type IdempotentOptions, type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { path } from "../transport/url.js";
 import type { DeleteOptions } from "./checkpoints.js";
@@ -11,8 +11,8 @@ import { checkSessionLimit } from "./tokens.js";
 
 export class Owners extends Routes {
   /** Returns the owner with a token of all scopes. */
-  async create(request: OwnerRequest, options?: RequestOptions): Promise<NewOwner> {
-    return this.http.json({ method: "POST", path: "/v1/admin/owners", json: request, repeatable: false }, options);
+  async create(request: OwnerRequest, options?: IdempotentOptions): Promise<NewOwner> {
+    return this.http.write({ method: "POST", path: "/v1/admin/owners", json: request }, options);
   }
 
   list(query: PageParams = {}, options?: RequestOptions): List<Owner> {
@@ -23,8 +23,8 @@ export class Owners extends Routes {
     return this.http.json({ method: "GET", path: path`/v1/admin/owners/${id}` }, options);
   }
 
-  async update(id: string, update: OwnerUpdate, options?: RequestOptions): Promise<Owner> {
-    return this.http.json({ method: "PATCH", path: path`/v1/admin/owners/${id}`, json: update }, options);
+  async update(id: string, update: OwnerUpdate, options?: IdempotentOptions): Promise<Owner> {
+    return this.http.write({ method: "PATCH", path: path`/v1/admin/owners/${id}`, json: update }, options);
   }
 
   /** The dry run of `update`: what its retention policy would remove. */
@@ -35,14 +35,14 @@ export class Owners extends Routes {
 
   async delete(id: string, options: DeleteOptions = {}): Promise<OwnerDeletion> {
     const query = { dryRun: options.dryRun, force: options.force };
-    return this.http.json({ method: "DELETE", path: path`/v1/admin/owners/${id}`, query }, options);
+    return this.http.write({ method: "DELETE", path: path`/v1/admin/owners/${id}`, query }, options);
   }
 
   /** A new token for the owner, by default with all scopes. */
-  async createToken(id: string, request: Partial<TokenRequest> = {}, options?: RequestOptions): Promise<NewToken> {
+  async createToken(id: string, request: Partial<TokenRequest> = {}, options?: IdempotentOptions): Promise<NewToken> {
     checkSessionLimit(request);
     const route = path`/v1/admin/owners/${id}/tokens`;
-    return this.http.json({ method: "POST", path: route, json: request, repeatable: false }, options);
+    return this.http.write({ method: "POST", path: route, json: request }, options);
   }
 }
 

@@ -5,13 +5,7 @@ import type { SaveRequest } from "../../protocol/save.js";
 import { CALL_OPTIONS, checkNames, checkOptions } from "../base/options.js";
 import { plainJson } from "../json/writer.js";
 import { download, downloadBytes, type ReadOptions } from "../transport/download.js";
-import {
-  type DryRunOptions,
-  type IdempotentOptions,
-  idempotencyHeader,
-  type RequestOptions,
-  Routes,
-} from "../transport/http.js";
+import { type DryRunOptions, type IdempotentOptions, type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { openStream } from "../transport/streams.js";
 import { path } from "../transport/url.js";
@@ -54,7 +48,7 @@ export interface DiffParams {
   limit?: number;
 }
 
-export interface ExpectedHeadOptions extends RequestOptions {
+export interface ExpectedHeadOptions extends IdempotentOptions {
   /** Act only if this is the head: an id, or null for none. */
   expectedHead?: string | null;
 }
@@ -64,7 +58,7 @@ export interface DeleteOptions extends DryRunOptions {
   force?: boolean;
 }
 
-export const DELETE_OPTIONS = ["dryRun", "force", ...CALL_OPTIONS];
+export const DELETE_OPTIONS = ["dryRun", "idempotencyKey", "force", ...CALL_OPTIONS];
 
 const NAME_FILTERS = [
   "session",
@@ -81,8 +75,7 @@ const NAME_FILTERS = [
 export class Checkpoints extends Routes {
   /** Sends `request` as it is. A session handle and `cairn.content.save` work out deltas. */
   async save(request: SaveRequest, options: IdempotentOptions = {}): Promise<Checkpoint> {
-    const headers = idempotencyHeader(options);
-    return this.http.json({ method: "POST", path: "/v1/checkpoints", json: request, headers }, options);
+    return this.http.write({ method: "POST", path: "/v1/checkpoints", json: request }, options);
   }
 
   async get(id: string, query: IncludeParams = {}, options?: RequestOptions): Promise<Checkpoint> {
@@ -106,28 +99,27 @@ export class Checkpoints extends Routes {
   /** Unpinning a checkpoint that only its pin has kept deletes it, so that takes `force`. */
   async update(id: string, patch: CheckpointPatch, options: DeleteOptions = {}): Promise<Checkpoint> {
     const query = { dryRun: options.dryRun, force: options.force };
-    return this.http.json({ method: "PATCH", path: path`/v1/checkpoints/${id}`, json: patch, query }, options);
+    return this.http.write({ method: "PATCH", path: path`/v1/checkpoints/${id}`, json: patch, query }, options);
   }
 
   async delete(id: string, options: DeleteOptions & ExpectedHeadOptions = {}): Promise<CheckpointDeletion> {
     checkOptions("checkpoints.delete()", options, [...DELETE_OPTIONS, "expectedHead"]);
     const query = { dryRun: options.dryRun, force: options.force, expectedHead: options.expectedHead };
-    return this.http.json({ method: "DELETE", path: path`/v1/checkpoints/${id}`, query }, options);
+    return this.http.write({ method: "DELETE", path: path`/v1/checkpoints/${id}`, query }, options);
   }
 
   /** Moves the head to this checkpoint. */
   async restore(id: string, options: ExpectedHeadOptions = {}): Promise<Checkpoint> {
     const json = { expectedHead: options.expectedHead };
     const route = path`/v1/checkpoints/${id}/restore`;
-    return this.http.json({ method: "POST", path: route, json, repeatable: false }, options);
+    return this.http.write({ method: "POST", path: route, json }, options);
   }
 
   /** Starts a new session from this checkpoint, and returns its first one. No bytes are copied. */
   async fork(id: string, request: ForkRequest, options: IdempotentOptions = {}): Promise<Checkpoint> {
     // An undefined member would be left out of the patch, and the fork would keep the old value. Null removes one.
     if (request.patch) plainJson(request.patch, "patch", { omitsUndefined: false });
-    const headers = idempotencyHeader(options);
-    return this.http.json({ method: "POST", path: path`/v1/checkpoints/${id}/fork`, json: request, headers }, options);
+    return this.http.write({ method: "POST", path: path`/v1/checkpoints/${id}/fork`, json: request }, options);
   }
 
   /** The changes from one checkpoint to another. The two may be in different sessions. */

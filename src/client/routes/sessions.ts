@@ -3,7 +3,7 @@ import type { Attachments, AttachRequest } from "../../protocol/save.js";
 import type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpdate } from "../../protocol/sessions.js";
 import { localError } from "../base/errors.js";
 import { checkNames, checkOptions } from "../base/options.js";
-import { type RequestOptions, Routes } from "../transport/http.js";
+import { type IdempotentOptions, type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { path } from "../transport/url.js";
 import { type ExportOptions, exportArchive } from "./archives.js";
@@ -54,8 +54,8 @@ export class Sessions extends Routes {
   }
 
   /** Creates or changes a session. Omitted fields are kept. */
-  async put(session: string, update: SessionUpdate = {}, options?: RequestOptions): Promise<Session> {
-    return this.http.json({ method: "PUT", path: path`/v1/sessions/${session}`, json: update }, options);
+  async put(session: string, update: SessionUpdate = {}, options?: IdempotentOptions): Promise<Session> {
+    return this.http.write({ method: "PUT", path: path`/v1/sessions/${session}`, json: update }, options);
   }
 
   /** The dry run of `put`: what its retention policy would remove. */
@@ -74,7 +74,7 @@ export class Sessions extends Routes {
       });
     }
     const query = { dryRun, force, forks, expectedHead, namespace };
-    return this.http.json({ method: "DELETE", path: path`/v1/sessions/${session}`, query }, options);
+    return this.http.write({ method: "DELETE", path: path`/v1/sessions/${session}`, query }, options);
   }
 
   /** The head. Throws `NOT_FOUND` if there is none, and a guard's own code if it does not match. */
@@ -88,8 +88,8 @@ export class Sessions extends Routes {
   }
 
   /** Adds attachments to the checkpoint with this key, before or after it is saved. */
-  async attach(session: string, request: AttachRequest, options?: RequestOptions): Promise<Attachments> {
-    return this.http.json({ method: "POST", path: path`/v1/sessions/${session}/attachments`, json: request }, options);
+  async attach(session: string, request: AttachRequest, options?: IdempotentOptions): Promise<Attachments> {
+    return this.http.write({ method: "POST", path: path`/v1/sessions/${session}/attachments`, json: request }, options);
   }
 
   async attachments(

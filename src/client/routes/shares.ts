@@ -1,15 +1,15 @@
 import type { NewShare, Share, SharedCheckpoint, ShareRequest, ShareRevocation } from "../../protocol/shares.js";
 import { checkNames } from "../base/options.js";
 import { download, downloadBytes, type ReadOptions } from "../transport/download.js";
-import { type DryRunOptions, type RequestOptions, Routes } from "../transport/http.js";
+import { type DryRunOptions, type IdempotentOptions, type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { openStream } from "../transport/streams.js";
 import { path } from "../transport/url.js";
 
 export class Shares extends Routes {
   /** Gives read access to one checkpoint. The answer is the only place where the secret is shown. */
-  async create(request: ShareRequest, options?: RequestOptions): Promise<NewShare> {
-    return this.http.json({ method: "POST", path: "/v1/shares", json: request, repeatable: false }, options);
+  async create(request: ShareRequest, options?: IdempotentOptions): Promise<NewShare> {
+    return this.http.write({ method: "POST", path: "/v1/shares", json: request }, options);
   }
 
   list(query: PageParams & { checkpoint?: string } = {}, options?: RequestOptions): List<Share> {
@@ -19,7 +19,7 @@ export class Shares extends Routes {
 
   async revoke(id: string, options: DryRunOptions = {}): Promise<ShareRevocation> {
     const query = { dryRun: options.dryRun };
-    return this.http.json({ method: "DELETE", path: path`/v1/shares/${id}`, query }, options);
+    return this.http.write({ method: "DELETE", path: path`/v1/shares/${id}`, query }, options);
   }
 }
 

@@ -1,6 +1,6 @@
 import type { NewToken, Token, TokenRequest, TokenRevocation } from "../../protocol/tokens.js";
 import { checkNames } from "../base/options.js";
-import { type DryRunOptions, type RequestOptions, Routes } from "../transport/http.js";
+import { type DryRunOptions, type IdempotentOptions, type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { path } from "../transport/url.js";
 
@@ -11,9 +11,9 @@ export function checkSessionLimit(request: Partial<TokenRequest>): void {
 
 export class Tokens extends Routes {
   /** The answer is the only place where the token's text is shown. */
-  async create(request: TokenRequest, options?: RequestOptions): Promise<NewToken> {
+  async create(request: TokenRequest, options?: IdempotentOptions): Promise<NewToken> {
     checkSessionLimit(request);
-    return this.http.json({ method: "POST", path: "/v1/tokens", json: request, repeatable: false }, options);
+    return this.http.write({ method: "POST", path: "/v1/tokens", json: request }, options);
   }
 
   list(query: PageParams = {}, options?: RequestOptions): List<Token> {
@@ -23,6 +23,6 @@ export class Tokens extends Routes {
   /** Also revokes the tokens and shares that it made. */
   async revoke(id: string, options: DryRunOptions = {}): Promise<TokenRevocation> {
     const query = { dryRun: options.dryRun };
-    return this.http.json({ method: "DELETE", path: path`/v1/tokens/${id}`, query }, options);
+    return this.http.write({ method: "DELETE", path: path`/v1/tokens/${id}`, query }, options);
   }
 }

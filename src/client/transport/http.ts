@@ -21,7 +21,7 @@ export interface IdempotentOptions extends RequestOptions {
   idempotencyKey?: string;
 }
 
-export interface DryRunOptions extends RequestOptions {
+export interface DryRunOptions extends IdempotentOptions {
   /** Report what would happen, and change nothing. */
   dryRun?: boolean;
 }
@@ -34,11 +34,6 @@ export interface Call {
   headers?: Record<string, string>;
   json?: unknown;
   bytes?: Uint8Array;
-  /**
-   * False if carrying the call out twice differs from doing so once, as for creating a token. Such a call is not sent
-   * again after its answer was lost.
-   */
-  repeatable?: boolean;
 }
 
 export interface Connection {
@@ -51,10 +46,6 @@ export interface Connection {
 
 /** The timeout grows with the size of the body, so that a connection of this speed can still send it. */
 const SLOWEST_BYTES_PER_MS = 50;
-
-export function idempotencyHeader(options: IdempotentOptions): Record<string, string> {
-  return { "idempotency-key": options.idempotencyKey ?? randomKey() };
-}
 
 /** Refuses a write whose caller asked for a dry run that the request does not carry, because it would really be done. */
 function refuseIgnoredDryRun({ method, path, query = {} }: Call, options: RequestOptions): void {
@@ -75,6 +66,12 @@ export class Http {
     this.#connection = connection;
   }
 
+  /** Like `json`, under the caller's idempotency key if there is one. */
+  write<Result>(call: Call, options: IdempotentOptions = {}): Promise<Result> {
+    const key = options.idempotencyKey;
+    return this.json(key === undefined ? call : { ...call, headers: { "idempotency-key": key } }, options);
+  }
+
   async json<Result>(call: Call, options: RequestOptions = {}): Promise<Result> {
     return this.send(call, options, async (answer) => {
       const result = await jsonOf(answer);
@@ -93,14 +90,16 @@ export class Http {
   }
 
   /**
-   * Sends `call` and passes the answer to `read`, retrying if either fails. The JSON is serialised before the first
-   * `await`, so later changes to the caller's objects do not affect a retry.
+   * Sends `call` and passes the answer to `read`, retrying if either fails. A write has the same idempotency key in all
+   * its attempts. The JSON is serialised before the first `await`, so later changes to the caller's objects do not
+   * affect a retry.
    */
   async send<Result>(call: Call, options: RequestOptions, read: (answer: Answer) => Promise<Result>): Promise<Result> {
     refuseIgnoredDryRun(call, options);
     const { url, token, fetch } = this.#connection;
     const body = call.json === undefined ? call.bytes : plainJson(call.json, "");
     const headers = { ...call.headers };
+    if (call.method !== "GET") headers["idempotency-key"] ??= randomKey();
     if (token) headers.authorization = `Bearer ${token}`;
     if (body !== undefined) headers["content-type"] = call.bytes ? "application/octet-stream" : "application/json";
     const timeoutMs = options.timeoutMs ?? this.#connection.timeoutMs;
@@ -116,7 +115,7 @@ export class Http {
       try {
         return await read(await attemptRequest(request));
       } catch (error) {
-        await backoff.after(error, call.repeatable);
+        await backoff.after(error);
       }
     }
   }

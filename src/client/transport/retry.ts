@@ -23,13 +23,9 @@ export class Backoff {
     this.signal = signal;
   }
 
-  /**
-   * Waits until it is time for the next attempt, or throws `error` if there should be none. A call that is not
-   * `repeatable` is retried only after a 429 or a 503.
-   */
-  async after(error: unknown, repeatable = true): Promise<void> {
+  /** Waits until it is time for the next attempt, or throws `error` if there should be none. */
+  async after(error: unknown): Promise<void> {
     if (!isTransient(error) || error.code === "STORAGE_FULL" || !(this.failures < this.retries)) throw error;
-    if (!repeatable && error.status !== 429 && error.status !== 503) throw error;
     const asked = error.retryAfterSeconds ?? 0;
     if (asked > LONGEST_RETRY_AFTER_SECONDS) throw error;
     const ceiling = Math.min(LONGEST_DELAY_MS, FIRST_DELAY_MS * 2 ** this.failures++);

@@ -9,6 +9,7 @@ import { WriteConflict } from "../platform/database.js";
 import { randomText } from "../platform/ids.js";
 import { mapPage, scanPage } from "../platform/pages.js";
 import { isoTime, SECOND } from "../platform/platform.js";
+import { writeReceipt } from "../platform/receipts.js";
 import { and, type Sql, sql } from "../platform/sql.js";
 import { type Access, requireCovered, requireScope, TOKEN_COLUMNS, type TokenRow } from "./access.js";
 import { newTokenText } from "./credentials.js";
@@ -112,7 +113,7 @@ export async function createToken(context: Context, access: Access, request: Tok
       hint: "Leave ttlSeconds out to give it the same expiry.",
     });
   }
-  await context.db.writeRepeatable(statements).catch((error) => {
+  await context.db.writeRepeatable([...writeReceipt(context, token), ...statements]).catch((error) => {
     throw error instanceof WriteConflict ? new ApiError("UNAUTHORIZED", "The token has just been revoked") : error;
   });
   return token;
@@ -164,6 +165,11 @@ export async function revokeToken(
         ? `There is no token ${quote(id)}`
         : "There is no such token: give its id, which starts with tok_",
     );
-  if (!dryRun) await context.db.writeRepeatable([sql`DELETE FROM tokens WHERE id = ${id} AND owner = ${access.owner}`]);
-  return { id, dryRun, tokens: found.tokens };
+  const reply = { id, dryRun, tokens: found.tokens };
+  if (!dryRun)
+    await context.db.writeRepeatable([
+      ...writeReceipt(context, reply),
+      sql`DELETE FROM tokens WHERE id = ${id} AND owner = ${access.owner}`,
+    ]);
+  return reply;
 }

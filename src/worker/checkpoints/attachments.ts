@@ -8,6 +8,7 @@ import { sessionId, sessionRef } from "../model/sessions.js";
 import { ATTACHMENT_JSON, parseAttachmentRows, WITH_REVISION } from "../model/stored-parts.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
+import { writeReceipt } from "../platform/receipts.js";
 import { requireRoom } from "../platform/room.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { logsAfterWrite, packAndFlattenLater } from "../storage/after-write.js";
@@ -72,6 +73,7 @@ export function attach(
         const write = await prepareWrite(context, owner, packs, writes);
         const { stored, logs } = await context.db.write(
           [
+            ...writeReceipt(context),
             ...session.statements,
             ...pieces.guards,
             ...plan.removals,
@@ -94,6 +96,22 @@ export function attach(
     },
     { retryDatabaseFaults: true },
   );
+}
+
+/** The answer to a repeated `attach`: the attachments that it named, as they now stand. */
+export async function describeAttached(
+  authenticator: Authenticator,
+  sessionName: string,
+  { namespace = "", key, attachments }: AttachRequest,
+): Promise<Attachments> {
+  const { owner } = authenticator;
+  const { access, rows } = await authenticator.read({
+    session: sessionRef(owner, sessionName),
+    stored: attachmentsWhere(isAttachedTo(sessionId(owner, sessionName), namespace, key)),
+  });
+  visibleSession(access, sessionName, rows.session[0]);
+  const named = [...parseAttachmentRows(rows.stored)].filter(([name]) => Object.hasOwn(attachments, name));
+  return { session: sessionName, namespace, key, attachments: presentParts(new Map(named)) };
 }
 
 /**

@@ -12,6 +12,7 @@ import { rescheduleSweep } from "../model/schedule.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
+import { writeReceipt } from "../platform/receipts.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { presentCheckpoint } from "./present.js";
 import { removeCheckpoints } from "./remove.js";
@@ -61,6 +62,7 @@ export function patchCheckpoint(
     }
     const { saved } = await context.db.write(
       [
+        ...writeReceipt(context),
         guardStillLive(context, access, id, sql`c.fields = ${row.fields} AND c.pinned = ${row.pinned}`),
         sql`UPDATE checkpoints SET fields = ${fields}, pinned = ${pinned}, updated_at = ${now} WHERE id = ${id}`,
         unpins && rescheduleSweep(now, sql`SELECT ${row.session}`),
@@ -96,6 +98,7 @@ export function restoreCheckpoint(
     const now = context.now();
     const { saved } = await context.db.write(
       [
+        ...writeReceipt(context),
         guardStillLive(context, access, id),
         expectedHead !== undefined && guardHead(head, expectedHead),
         setHead(row, sql`${row.sequence}`),
@@ -137,6 +140,7 @@ export function deleteCheckpoint(
     const wasHead = heads?.before === id;
     const { after } = await context.db.write(
       [
+        ...writeReceipt(context, { id, dryRun, head: heads?.after ?? null }),
         guardStillLive(context, access, id, sql`${force} OR NOT c.pinned`),
         expectedHead === undefined
           ? guard("head-unchanged", sql`(${head} IS ${id}) = ${wasHead}`)

@@ -3,7 +3,7 @@ import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
 import { stringify } from "../platform/json.js";
-import { DAY } from "../platform/platform.js";
+import { recentDays, today } from "../platform/receipts.js";
 import { type Sql, sql } from "../platform/sql.js";
 
 /** An Idempotency-Key and its request, each as 96 bits of its hash. That is ample within one session. */
@@ -26,16 +26,6 @@ export function idempotencyOf(key: string | undefined, content: () => unknown): 
 
 export function hashesOf(contents: Map<string, Uint8Array>): Record<string, string> {
   return Object.fromEntries([...contents].map(([name, bytes]) => [name, sha256(bytes)]));
-}
-
-const today = (context: Context): number => Math.floor(context.now() / DAY);
-
-/**
- * True for the records that still count. One lasts through the day after it was made, so for 24 to 48 hours. Tomorrow
- * is included because the Worker that wrote it may have had a clock that runs ahead.
- */
-function recentDays(context: Context): Sql {
-  return sql`day IN (${today(context) - 1}, ${today(context)}, ${today(context) + 1})`;
 }
 
 export function idempotencyRecord(context: Context, session: Sql, { key }: Idempotency): Sql<IdempotencyRecord> {

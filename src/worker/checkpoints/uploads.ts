@@ -8,6 +8,7 @@ import { type Context, withMemory } from "../platform/context.js";
 import { randomText } from "../platform/ids.js";
 import { jsonList } from "../platform/json-rows.js";
 import { DAY, isoTime } from "../platform/platform.js";
+import { derive, type KeyedRequest } from "../platform/receipts.js";
 import { requireRoom } from "../platform/room.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { PACK_WRITER_BYTES, withPackWriter } from "../storage/pack-writer.js";
@@ -21,18 +22,21 @@ export interface UploadRow extends RevisionRef {
   sha256: string;
 }
 
-/** Streams bytes to R2, where they wait a day for the save that names them. */
+/**
+ * Streams bytes to R2, where they wait a day for the save that names them. With an Idempotency-Key the id follows from
+ * the key and the bytes, so a repeat finds the first upload, and its own packs are left to the sweep.
+ */
 export async function createUpload(
   context: Context,
   authenticator: Authenticator,
   chunks: AsyncIterable<Uint8Array>,
   expectedSize = Infinity,
+  keyed?: Pick<KeyedRequest, "token" | "key">,
 ): Promise<Upload> {
   const access = await authenticator.access();
   const { owner } = access;
   requireRoom(context);
   requireQuota(access, { checkpoints: 0, storedBytes: 1 });
-  const id = `up_${randomText(context, 20)}`;
   return withMemory(context, Math.min(PACK_WRITER_BYTES, 2 * expectedSize), (reservation) =>
     withPackWriter(context, owner, async (packs) => {
       async function* arriving(): AsyncGenerator<Uint8Array> {
@@ -42,6 +46,7 @@ export async function createUpload(
         }
       }
       const { log, size, sha256, statements } = await writeNewLog(context, owner, packs, arriving());
+      const id = `up_${keyed ? derive(keyed, `upload ${sha256}`).toString("hex", 0, 13) : randomText(context, 20)}`;
       const expiresAt = context.now() + DAY;
       await retryOnConflict(
         context,

@@ -2,14 +2,16 @@ import { OpenAPIHono, type RouteConfig } from "@hono/zod-openapi";
 import { ERROR_STATUS, type ErrorCode } from "../../protocol/errors.js";
 import { ErrorResponse } from "../../protocol/values.js";
 import { Bytes } from "./download.js";
+import { IdempotencyHeaders } from "./repeats.js";
 import type { Route } from "./route.js";
 
-function errorsOf({ auth, method, params, errors = [] }: Route): ErrorCode[] {
+function errorsOf({ auth, method, params, receipt, errors = [] }: Route): ErrorCode[] {
   return [
     "BAD_REQUEST",
     ...(auth === "none" ? [] : (["UNAUTHORIZED", "FORBIDDEN", "RATE_LIMITED"] as const)),
     ...(params ? (["NOT_FOUND"] as const) : []),
     ...(method === "get" ? [] : (["TOO_LARGE"] as const)),
+    ...(receipt ? (["IDEMPOTENCY_MISMATCH"] as const) : []),
     ...errors,
     "INTERNAL_SERVER_ERROR",
     "UNAVAILABLE",
@@ -19,7 +21,7 @@ function errorsOf({ auth, method, params, errors = [] }: Route): ErrorCode[] {
 const NEEDS = { none: "", admin: "Needs the admin token.", share: "Needs a share's secret as the bearer token." };
 
 function describe(route: Route): RouteConfig {
-  const { method, summary, auth, body, params, query, headers } = route;
+  const { method, summary, auth, body, params, query, receipt, headers = receipt && IdempotencyHeaders } = route;
   const needs = typeof auth === "string" ? NEEDS[auth] : `Scopes: ${auth.join(", ") || "any"}.`;
   const failures = [...Map.groupBy(new Set(errorsOf(route)), (code) => ERROR_STATUS[code])].map(([status, codes]) => [
     status,

@@ -59,6 +59,11 @@ export interface Route<
   responses: Record<number, { description: string; schema?: z.ZodType; type?: string }>;
   /** The error codes that the route can give, besides those that every route of its kind can. */
   errors?: ErrorCode[];
+  /**
+   * Given if the handler calls `writeReceipt`. It says how a repeat under the same Idempotency-Key is answered: with
+   * the receipt's reply, or by a function that reads the present state.
+   */
+  receipt?: "reply" | ((call: Call<z.output<Params>, z.output<Query>, z.output<Body>>) => Promise<unknown>);
   /** Returns a `Response`, or a value to send as JSON. */
   handle(call: Call<z.output<Params>, z.output<Query>, z.output<Body>>): Promise<unknown>;
 }

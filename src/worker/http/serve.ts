@@ -7,6 +7,7 @@ import { requireRate } from "../auth/rate.js";
 import { validate } from "../platform/validate.js";
 import { parseBody } from "./parse-body.js";
 import { validateQuery } from "./query.js";
+import { handleOnce } from "./repeats.js";
 import type { RequestState } from "./request-state.js";
 import { json } from "./responses.js";
 import type { Call, Route } from "./route.js";
@@ -49,8 +50,9 @@ export async function serveRoute(
         return access;
       },
     };
-    const result = await definition.handle(call);
-    return result instanceof Response ? result : json(result, Number(Object.keys(definition.responses)[0]));
+    const { result, replayed } = await handleOnce(definition, call);
+    const headers: Record<string, string> = replayed ? { "idempotent-replayed": "true" } : {};
+    return result instanceof Response ? result : json(result, Number(Object.keys(definition.responses)[0]), headers);
   } catch (error) {
     // With `checksTokenInHandler`, the request may have failed before its token was checked. Check it now: if the token
     // is refused, that error is thrown instead, and the caller does not learn what else was wrong.

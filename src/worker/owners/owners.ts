@@ -13,6 +13,7 @@ import { guard } from "../platform/guards.js";
 import { randomId } from "../platform/ids.js";
 import { mapPage, scanPage } from "../platform/pages.js";
 import { isoTime } from "../platform/platform.js";
+import { writeReceipt } from "../platform/receipts.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { previewPolicy, removeExpiredNow } from "../retention/expire.js";
 
@@ -82,12 +83,14 @@ export async function createOwner(context: Context, request: OwnerRequest): Prom
   const none = { retention_seconds: null, ceiling_seconds: null, quota_bytes: null, quota_checkpoints: null };
   const settings = withUpdate({ name: request.name, ...none }, request);
   const { token, statements } = draftToken(context, id, { name: "first", scopes: [...SCOPES] });
+  const reply = { owner: presentOwner({ ...settings, id, created_at: now }), token: token.token };
   await context.db.write([
+    ...writeReceipt(context, reply),
     sql`INSERT INTO owners (id, number, created_at, ${SETTINGS})
       VALUES (${id}, (SELECT coalesce(max(number), 0) + 1 FROM owners), ${now}, ${asRow(settings)})`,
     ...statements,
   ]);
-  return { owner: presentOwner({ ...settings, id, created_at: now }), token: token.token };
+  return reply;
 }
 
 export async function getOwner(context: Context, id: string): Promise<Owner> {
@@ -127,12 +130,14 @@ export function updateOwner(
         (next.ceiling_seconds ?? Number.MAX_VALUE) - (old.ceiling_seconds ?? Number.MAX_VALUE),
       ];
       if (changes.some((change) => change > 0)) await removeExpiredNow(context, { owner: old.id });
+      const updated = presentOwner({ ...old, ...next });
       await context.db.write([
+        ...writeReceipt(context, updated),
         guard("owner-unchanged", sql`(SELECT (${SETTINGS}) IS (${asRow(old)}) FROM owners WHERE id = ${old.id})`),
         sql`UPDATE owners SET (${SETTINGS}) = (${asRow(next)}) WHERE id = ${old.id}`,
         changes.some((change) => change < 0) && sql`UPDATE owners SET review_after = 0 WHERE id = ${old.id}`,
       ]);
-      return presentOwner({ ...old, ...next });
+      return updated;
     },
     { retryDatabaseFaults: true },
   );
@@ -146,7 +151,7 @@ export async function issueOwnerToken(
   const { id } = await findOwner(context, publicId);
   await requireNameNotTaken(context, id, request);
   const { token, statements } = draftToken(context, id, { ...request, scopes: request.scopes ?? [...SCOPES] });
-  await context.db.writeRepeatable(statements);
+  await context.db.writeRepeatable([...writeReceipt(context, token), ...statements]);
   return token;
 }
 
@@ -161,11 +166,13 @@ export function deleteOwner(
     const now = context.now();
     const itsSessions = sql`SELECT id FROM sessions WHERE owner = ${id} AND state = 'live'`;
     if (!force) requireNoPins(await context.db.all(pinsIn(now, itsSessions)));
+    const reply = { id: publicId, dryRun, sessions, checkpoints };
     if (!dryRun)
       await context.db.writeRepeatable([
+        ...writeReceipt(context, reply),
         !force && guardNoPins(now, itsSessions),
         sql`UPDATE owners SET deleted_at = coalesce(deleted_at, ${now}) WHERE id = ${id}`,
       ]);
-    return { id: publicId, dryRun, sessions, checkpoints };
+    return reply;
   });
 }

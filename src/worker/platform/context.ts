@@ -3,6 +3,7 @@ import { Database } from "./database.js";
 import { randomText } from "./ids.js";
 import type { MemoryBudget, MemoryUser, Reservation } from "./memory.js";
 import type { Platform } from "./platform.js";
+import type { KeyedRequest } from "./receipts.js";
 import { type Env, readSettings, type Settings } from "./settings.js";
 
 /** What one request or one sweep works with. */
@@ -18,6 +19,8 @@ export interface Context extends Platform {
   reserveMemory(bytes: number): Promise<Reservation>;
   /** What the memory budget knows of this request. */
   readonly memoryUser: MemoryUser;
+  /** Set while a write with an Idempotency-Key is served, for `writeReceipt`. */
+  keyedRequest?: KeyedRequest;
   /** Runs work after the response. It may never finish, so the sweep must be able to do it too. */
   defer(name: string, work: () => Promise<unknown>): void;
 }

@@ -1,5 +1,5 @@
 import { ApiError } from "../../protocol/errors.js";
-import { failedGuardIn } from "./guards.js";
+import { failedGuardIn, REQUEST_IS_NEW } from "./guards.js";
 import { backOff, type Platform } from "./platform.js";
 import { compile, type Sql } from "./sql.js";
 
@@ -111,6 +111,7 @@ export class Database {
       const failedGuard = failedGuardIn(message);
       if (failedGuard) {
         this.failedGuards.add(failedGuard);
+        if (failedGuard === REQUEST_IS_NEW) throw new ApiError("UNAVAILABLE", "The request has been done before");
         throw new WriteConflict(error);
       }
       throw classify(error);

@@ -19,3 +19,6 @@ export function failedGuardIn(message: string): string | undefined {
     /(CHECK|UNIQUE|FOREIGN KEY) constraint failed(: \w+\.\w+)?/.exec(message)?.[0]
   );
 }
+
+/** The guard of a receipt. When it fails, the write has been done before, so it is not tried again. */
+export const REQUEST_IS_NEW = "request-is-new";

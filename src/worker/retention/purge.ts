@@ -4,6 +4,7 @@ import { removeAttachments } from "../checkpoints/remove-parts.js";
 import { discardUploads } from "../checkpoints/uploads.js";
 import type { Context } from "../platform/context.js";
 import { jsonList, jsonRows } from "../platform/json-rows.js";
+import { oldReceipts } from "../platform/receipts.js";
 import { sql } from "../platform/sql.js";
 
 const ROWS_AT_ONCE = 1000;
@@ -60,7 +61,7 @@ export async function purgeOwners(context: Context): Promise<{ found: boolean; o
   return { found: Object.values(rows).some((changed) => changed.length > 0), owners: rows.owners.length };
 }
 
-/** Removes a batch each of old uploads, tokens, shares, idempotency records and attachments whose checkpoint never came. */
+/** Removes a batch each of old uploads, tokens, shares, idempotency records, receipts and attachments whose checkpoint never came. */
 export async function expireRecords(context: Context): Promise<number> {
   const now = context.now();
   const uploads = sql`SELECT id FROM uploads WHERE expires_at <= ${now} ORDER BY expires_at LIMIT ${ROWS_AT_ONCE}`;
@@ -68,10 +69,12 @@ export async function expireRecords(context: Context): Promise<number> {
   const shares = sql`SELECT id FROM shares WHERE expires_at <= ${now} LIMIT ${ROWS_AT_ONCE}`;
   const orphans = sql`SELECT rowid FROM attachments WHERE orphan_at <= ${now} ORDER BY orphan_at LIMIT ${ROWS_AT_ONCE}`;
   const keys = forgetOldKeys(context, ROWS_AT_ONCE);
+  const receipts = oldReceipts(context, ROWS_AT_ONCE);
   const due = await context.db.first(sql<{
     count: number;
   }>`SELECT (SELECT count(*) FROM (${uploads})) + (SELECT count(*) FROM (${tokens}))
-    + (SELECT count(*) FROM (${shares})) + (SELECT count(*) FROM (${orphans})) + (SELECT count(*) FROM (${keys.query})) AS count`);
+    + (SELECT count(*) FROM (${shares})) + (SELECT count(*) FROM (${orphans})) + (SELECT count(*) FROM (${keys.query}))
+    + (SELECT count(*) FROM (${receipts})) AS count`);
   if (!due?.count) return 0;
   await context.db.writeRepeatable([
     ...discardUploads(uploads),
@@ -79,6 +82,7 @@ export async function expireRecords(context: Context): Promise<number> {
     sql`DELETE FROM tokens WHERE id IN (${tokens})`,
     ...removeAttachments(orphans),
     keys.statement,
+    sql`DELETE FROM receipts WHERE (day, id) IN (${receipts})`,
   ]);
   return due.count;
 }

@@ -33,6 +33,7 @@ export const accountRoutes: Route[] = [
     body: { schema: TokenRequest },
     responses: { 201: { description: "The token", schema: NewToken } },
     errors: ["CONFLICT", "QUOTA_EXCEEDED"],
+    receipt: "reply",
     handle: ({ context, access, body }) => createToken(context, access, body),
   }),
   route({
@@ -54,6 +55,7 @@ export const accountRoutes: Route[] = [
     params: IdParams,
     query: DryRunQuery,
     responses: { 200: { description: "What was revoked", schema: TokenRevocation } },
+    receipt: "reply",
     handle: ({ context, access, params, query }) => revokeToken(context, access, params.id, query.dryRun),
   }),
   route({

@@ -22,6 +22,7 @@ export const adminRoutes: Route[] = [
     summary: "Make an owner, and its first token",
     body: { schema: OwnerRequest },
     responses: { 201: { description: "The owner, and a token with all scopes", schema: NewOwner } },
+    receipt: "reply",
     handle: ({ context, body }) => createOwner(context, body),
   }),
   route({
@@ -52,6 +53,7 @@ export const adminRoutes: Route[] = [
         schema: z.union([Owner, PolicyPreview]),
       },
     },
+    receipt: "reply",
     handle: ({ context, params, body, query }) => updateOwner(context, params.id, body, query.dryRun),
   }),
   route({
@@ -61,6 +63,7 @@ export const adminRoutes: Route[] = [
     query: DeleteQuery,
     responses: { 200: { description: "What was deleted", schema: OwnerDeletion } },
     errors: ["PINNED"],
+    receipt: "reply",
     handle: ({ context, params, query }) => deleteOwner(context, params.id, query),
   }),
   route({
@@ -71,6 +74,7 @@ export const adminRoutes: Route[] = [
     body: { schema: TokenRequest.partial(), optional: true },
     responses: { 201: { description: "The token", schema: NewToken } },
     errors: ["CONFLICT"],
+    receipt: "reply",
     handle: ({ context, params, body }) => issueOwnerToken(context, params.id, body),
   }),
   route({

@@ -12,18 +12,24 @@ import {
 } from "../../protocol/checkpoints.js";
 import { DeleteQuery } from "../../protocol/query.js";
 import { Name, pageOf } from "../../protocol/values.js";
+import { findCheckpoint } from "../auth/visible.js";
 import { deleteCheckpoint, patchCheckpoint, restoreCheckpoint } from "../checkpoints/change.js";
 import { openContent } from "../checkpoints/content.js";
 import { listAncestors, listCheckpoints, listChildren } from "../checkpoints/list.js";
+import { presentCheckpoint } from "../checkpoints/present.js";
 import { getCheckpoint } from "../checkpoints/read.js";
 import { DOWNLOAD_RESPONSES, DownloadRequestHeaders, download } from "../http/download.js";
-import { type Route, route } from "../http/route.js";
+import { type Call, type Route, route } from "../http/route.js";
 import { IdParams } from "./params.js";
 
 const tag = "Checkpoints";
 const path = "/v1/checkpoints/{id}";
 const one = { 200: { description: "The checkpoint", schema: Checkpoint } };
 const many = { 200: { description: "A page of checkpoints", schema: pageOf(Checkpoint) } };
+
+async function asItIsNow({ context, access, params }: Call<{ id: string }>): Promise<Checkpoint> {
+  return presentCheckpoint(await findCheckpoint(context, access, params.id));
+}
 
 function contentRoute(kind: "part" | "attachment"): Route {
   return route({
@@ -93,6 +99,7 @@ export const checkpointRoutes: Route[] = [
     body: { schema: CheckpointPatch },
     responses: one,
     errors: ["PINNED"],
+    receipt: asItIsNow,
     handle: ({ context, access, params, body, query }) => patchCheckpoint(context, access, params.id, body, query),
   }),
   route({
@@ -107,6 +114,7 @@ export const checkpointRoutes: Route[] = [
     body: { schema: DeleteCheckpointRequest, optional: true },
     responses: { 200: { description: "What was deleted", schema: CheckpointDeletion } },
     errors: ["HEAD_MOVED", "PINNED"],
+    receipt: "reply",
     handle: ({ context, access, params, query, body }) =>
       deleteCheckpoint(context, access, params.id, { ...query, ...body }),
   }),
@@ -121,6 +129,7 @@ export const checkpointRoutes: Route[] = [
     body: { schema: RestoreRequest, optional: true },
     responses: one,
     errors: ["HEAD_MOVED"],
+    receipt: asItIsNow,
     handle: ({ context, access, params, query, body }) =>
       restoreCheckpoint(context, access, params.id, { ...query, ...body }.expectedHead),
   }),

@@ -1,17 +1,17 @@
-import { z } from "zod";
 import { Checkpoint } from "../../protocol/checkpoints.js";
 import { ApiError, type ErrorCode } from "../../protocol/errors.js";
 import { ForkRequest } from "../../protocol/fork.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { SaveRequest, Upload } from "../../protocol/save.js";
+import { bearerOf } from "../auth/credentials.js";
 import { forkCheckpoint } from "../checkpoints/fork.js";
 import { presentCheckpoint } from "../checkpoints/present.js";
 import { type Saved, saveCheckpoint } from "../checkpoints/save.js";
 import { createUpload } from "../checkpoints/uploads.js";
 import { contentUnder } from "../http/parse-body.js";
+import { IdempotencyHeaders, idempotencyKeyOf } from "../http/repeats.js";
 import { json } from "../http/responses.js";
 import { type Route, route } from "../http/route.js";
-import { validate } from "../platform/validate.js";
 import { IdParams } from "./params.js";
 import { parseSaveForm, SaveForm, saveContentAt } from "./save-form.js";
 
@@ -24,20 +24,6 @@ const SAVE_ERRORS: ErrorCode[] = [
   "BASE_GONE",
   "IDEMPOTENCY_MISMATCH",
 ];
-
-const IdempotencyHeaders = z.object({
-  "Idempotency-Key": z
-    .string()
-    .min(1)
-    .max(LIMITS.nameCharacters)
-    .optional()
-    .meta({ description: "Makes a retry safe, for 24 hours or more." }),
-});
-
-function idempotencyKeyOf(request: Request): string | undefined {
-  const headers = { "Idempotency-Key": request.headers.get("idempotency-key") ?? undefined };
-  return validate(IdempotencyHeaders, headers, "parameter")["Idempotency-Key"];
-}
 
 function created({ row, replayed }: Saved): Response {
   return json(presentCheckpoint(row), 201, {
@@ -84,6 +70,7 @@ export const saveRoutes: Route[] = [
     summary: "Upload a piece of a large part",
     description: "The body is streamed. An upload serves one save, and expires after a day.",
     auth: ["write"],
+    headers: IdempotencyHeaders,
     body: "stream",
     responses: { 201: { description: "The upload", schema: Upload } },
     errors: ["QUOTA_EXCEEDED", "STORAGE_FULL"],
@@ -93,7 +80,10 @@ export const saveRoutes: Route[] = [
           hint: "With curl, use --data-binary @FILE.",
         });
       }
-      return createUpload(context, authenticator, stream.chunks(LIMITS.uploadBytes, "The upload"), stream.size);
+      const key = idempotencyKeyOf(request);
+      const chunks = stream.chunks(LIMITS.uploadBytes, "The upload");
+      const keyed = key === undefined ? undefined : { token: bearerOf(request), key };
+      return createUpload(context, authenticator, chunks, stream.size, keyed);
     },
   }),
 ];

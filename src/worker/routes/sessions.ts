@@ -11,7 +11,7 @@ import {
   SessionUpdate,
 } from "../../protocol/sessions.js";
 import { pageOf } from "../../protocol/values.js";
-import { attach, getAttachments } from "../checkpoints/attachments.js";
+import { attach, describeAttached, getAttachments } from "../checkpoints/attachments.js";
 import { getLatest } from "../checkpoints/read.js";
 import { contentUnder } from "../http/parse-body.js";
 import { type Route, route } from "../http/route.js";
@@ -51,6 +51,7 @@ export const sessionRoutes: Route[] = [
       },
     },
     errors: ["STORAGE_FULL"],
+    receipt: ({ context, access, params }) => getSession(context, access, params.session),
     handle: ({ context, access, params, body, query }) =>
       putSession(context, access, params.session, body, query.dryRun),
   }),
@@ -74,6 +75,7 @@ export const sessionRoutes: Route[] = [
     query: DeleteSessionQuery,
     responses: { 200: { description: "What was deleted", schema: SessionDeletion } },
     errors: ["HEAD_MOVED", "PINNED"],
+    receipt: "reply",
     handle: ({ context, access, params, query }) => deleteSession(context, access, params.session, query),
   }),
   route({
@@ -101,6 +103,7 @@ export const sessionRoutes: Route[] = [
     body: { schema: AttachRequest, contentAt: contentUnder("attachments") },
     responses: { 200: { description: "The attachments that were named, as they now stand", schema: Attachments } },
     errors: ["QUOTA_EXCEEDED", "STORAGE_FULL", "BASE_GONE"],
+    receipt: ({ authenticator, params, body }) => describeAttached(authenticator, params.session, body),
     handle: ({ context, authenticator, params, body, contents }) =>
       attach(context, authenticator, params.session, body, contents),
   }),

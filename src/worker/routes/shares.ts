@@ -28,6 +28,7 @@ export const shareRoutes: Route[] = [
     body: { schema: ShareRequest },
     responses: { 201: { description: "The share, with its link", schema: NewShare } },
     errors: ["NOT_FOUND"],
+    receipt: "reply",
     handle: ({ context, access, body, request }) => createShare(context, access, body, new URL(request.url).origin),
   }),
   route({
@@ -49,6 +50,7 @@ export const shareRoutes: Route[] = [
     params: IdParams,
     query: DryRunQuery,
     responses: { 200: { description: "What was revoked", schema: ShareRevocation } },
+    receipt: "reply",
     handle: ({ context, access, params, query }) => revokeShare(context, access, params.id, query.dryRun),
   }),
   route({

@@ -9,6 +9,7 @@ import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
 import { jsonRows } from "../platform/json-rows.js";
+import { writeReceipt } from "../platform/receipts.js";
 import { sql } from "../platform/sql.js";
 import { hideSessions } from "../retention/hide-sessions.js";
 
@@ -59,6 +60,13 @@ async function attemptDeletion(
       sql`${head} IS ${expectedHead} OR NOT EXISTS (SELECT 1 FROM sessions WHERE id = ${id} AND state = 'live')`,
     );
   const stillUnpinned = !force && guardNoPins(context.now(), deleted);
-  if (!dryRun) await context.db.writeRepeatable([stillHead, stillUnpinned, ...hideSessions(context, deleted)]);
-  return { id: name, dryRun, sessions: totals[0]?.sessions ?? 0, checkpoints: totals[0]?.checkpoints ?? 0 };
+  const reply = { id: name, dryRun, sessions: totals[0]?.sessions ?? 0, checkpoints: totals[0]?.checkpoints ?? 0 };
+  if (!dryRun)
+    await context.db.writeRepeatable([
+      ...writeReceipt(context, reply),
+      stillHead,
+      stillUnpinned,
+      ...hideSessions(context, deleted),
+    ]);
+  return reply;
 }

@@ -10,6 +10,7 @@ import { setVars } from "../model/vars.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
+import { writeReceipt } from "../platform/receipts.js";
 import { requireRoom } from "../platform/room.js";
 import { join, type Sql, sql } from "../platform/sql.js";
 import { previewPolicy, removeExpiredNow } from "../retention/expire.js";
@@ -58,6 +59,7 @@ export function putSession(
       ].filter((change) => change !== false);
       const { session } = await context.db.write(
         [
+          ...writeReceipt(context),
           ...statements,
           ...moves,
           // Whether this needs the scope "delete" was decided by comparing with the policy that was read.

@@ -18,6 +18,7 @@ import { WriteConflict } from "../platform/database.js";
 import { randomText } from "../platform/ids.js";
 import { mapPage, scanPage } from "../platform/pages.js";
 import { isoTime, SECOND } from "../platform/platform.js";
+import { writeReceipt } from "../platform/receipts.js";
 import { and, named, type Sql, sql } from "../platform/sql.js";
 import { newSecret } from "./secret.js";
 
@@ -67,8 +68,10 @@ export async function createShare(
     INSERT OR IGNORE INTO shares (id, owner, position, hash, name, checkpoint, token, created_at, expires_at)
     SELECT ${row.id}, id, position, ${sha256(secret)}, ${row.name}, ${row.checkpoint}, ${row.token}, ${now}, ${row.expires_at}
     FROM owners WHERE id = ${access.owner}`;
+  const share = { ...presentShare(row), secret, url: `${origin}/#share=${secret}` };
   try {
     await context.db.writeRepeatable([
+      ...writeReceipt(context, share),
       sql`UPDATE owners SET position = position + 1 WHERE id = ${access.owner}`,
       named("insert-share", insert),
     ]);
@@ -78,7 +81,7 @@ export async function createShare(
     await findCheckpoint(context, access, request.checkpoint);
     throw new ApiError("UNAUTHORIZED", "The token has just been revoked");
   }
-  return { ...presentShare(row), secret, url: `${origin}/#share=${secret}` };
+  return share;
 }
 
 const WITH_CHECKPOINT = sql`CROSS JOIN checkpoints c ON c.id = h.checkpoint ${WITH_POLICY}`;
@@ -126,6 +129,10 @@ export async function revokeShare(
     const what = id.startsWith("shr_") ? `share ${quote(id)}` : "such share: give its id, which starts with shr_";
     throw new ApiError("NOT_FOUND", `There is no ${what}`);
   }
-  if (!dryRun) await context.db.writeRepeatable([sql`DELETE FROM shares WHERE id = ${id} AND owner = ${access.owner}`]);
+  if (!dryRun)
+    await context.db.writeRepeatable([
+      ...writeReceipt(context, { id, dryRun }),
+      sql`DELETE FROM shares WHERE id = ${id} AND owner = ${access.owner}`,
+    ]);
   return { id, dryRun };
 }

@@ -25,13 +25,6 @@ describe("retries", () => {
     expect(await cairn.checkpoints.list().toArray()).toEqual([saved]);
   });
 
-  test("a new token is not asked for again after a lost answer", async () => {
-    const cairn = (await clientsOf(server))();
-    forNext(1, cairn, loseAnswer);
-    await expect(cairn.tokens.create({ scopes: ["read"] })).rejects.toBeInstanceOf(CairnNetworkError);
-    expect(cairn.traffic).toHaveLength(1);
-  });
-
   /** The times of the attempts, on a fake clock, when every answer is this one. */
   async function attempts(status, headers = {}) {
     vi.useFakeTimers({ now: 0 });
