@@ -42,6 +42,8 @@ export const Usage = z
     logicalBytes: Count,
     /** The compressed blocks that hold them, and unused uploads. The byte quota counts these. */
     storedBytes: Count,
+    /** Under a byte quota, which counts these too: what the owner's rows take in D1, past the first 64 KiB. */
+    recordBytes: Count.optional(),
     quota: Quota,
     /** Up to 20 sessions that lose a checkpoint within a week, soonest first. */
     expiringSoon: z.array(z.object({ session: z.string(), at: Time })),

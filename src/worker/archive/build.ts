@@ -1,4 +1,5 @@
 import { addUsage } from "../auth/quota.js";
+import { ROW_BYTES, SMALL_ROW_BYTES } from "../model/record-bytes.js";
 import { sha256 } from "../platform/bytes.js";
 import { randomId } from "../platform/ids.js";
 import { jsonRowsInGroups } from "../platform/json-rows.js";
@@ -39,6 +40,7 @@ export class Builder implements Importer {
   private readonly created = new Set<number>();
   private readonly changed = new Set<ImportLog>();
   private statements: Sql[] = [];
+  private recordBytes = 0;
 
   private constructor(job: Job, logs: ImportLog[]) {
     this.job = job;
@@ -55,6 +57,7 @@ export class Builder implements Importer {
 
   async take(frame: Frame, packs: PackWriter): Promise<number> {
     const { job } = this;
+    this.recordBytes += frame.kind === "bytes" ? SMALL_ROW_BYTES : frame.body.length;
     if (frame.kind === "revisions") return this.takeRevisions(frame);
     if (frame.kind === "bytes") await this.takeBytes(frame.body, packs);
     if (frame.kind === "sessions") this.statements = await insertSessions(job, sessionsOf(job, frame));
@@ -89,8 +92,13 @@ export class Builder implements Importer {
       ),
       ...packs.commit({ atEnd: false }),
       ...this.statements.splice(0),
-      ...addUsage(access, { checkpoints: 0, storedBytes: packs.size }),
+      ...addUsage(access, {
+        checkpoints: 0,
+        storedBytes: packs.size,
+        recordBytes: this.recordBytes + ROW_BYTES * this.created.size,
+      }),
     ];
+    this.recordBytes = 0;
     this.changed.clear();
     this.created.clear();
     return statements;

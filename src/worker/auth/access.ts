@@ -21,6 +21,7 @@ export interface Account {
   owner_name: string;
   checkpoints: number;
   stored_bytes: number;
+  record_bytes: number;
   quota_bytes: number | null;
   quota_checkpoints: number | null;
 }

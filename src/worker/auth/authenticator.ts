@@ -48,7 +48,8 @@ export class Authenticator {
   async read<Named extends Queries>(queries: Named): Promise<{ access: Access; rows: Rows<Named> }> {
     const { context } = this;
     const bearer = sql<TokenRow & Account & { window_is_behind: number }>`
-      SELECT ${TOKEN_COLUMNS}, o.name AS owner_name, o.checkpoints, o.stored_bytes, o.quota_bytes, o.quota_checkpoints,
+      SELECT ${TOKEN_COLUMNS}, o.name AS owner_name, o.checkpoints, o.stored_bytes, o.record_bytes,
+        o.quota_bytes, o.quota_checkpoints,
         ${windowIsBehind(context)} AS window_is_behind
       FROM tokens t CROSS JOIN owners o ON o.id = t.owner
       WHERE t.hash = ${this.hash} AND +t.owner = ${this.owner} AND o.deleted_at IS NULL

@@ -1,5 +1,6 @@
 import { ApiError, quote } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
+import { ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { rescheduleSweep } from "../model/schedule.js";
 import { LINEAGE, type SessionRef, sessionRef } from "../model/sessions.js";
 import type { Context } from "../platform/context.js";
@@ -21,6 +22,8 @@ export interface OpenSession {
   found: SessionRef | undefined;
   /** The statements that go first in the batch. They create the session, or check that it has not been deleted. */
   statements: Sql[];
+  /** What the caller must charge for a new session. */
+  recordBytes: number;
 }
 
 /** The queries whose rows `openSession` needs. */
@@ -49,6 +52,7 @@ export function openSession(
     return {
       id: found.id,
       found,
+      recordBytes: 0,
       statements: [
         guard("session-live", sql`${ownerIsLive} AND (SELECT state = 'live' FROM sessions WHERE id = ${found.id})`),
       ],
@@ -74,7 +78,12 @@ export function openSession(
       FROM owners WHERE id = ${owner}`,
     rescheduleSweep(now, sql`SELECT ${id}`),
   ];
-  return { id, found, statements };
+  return {
+    id,
+    found,
+    statements,
+    recordBytes: ROW_BYTES + textBytes(names.session, names.session, makerLimit(access)),
+  };
 }
 
 /**

@@ -3,6 +3,7 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { PageQuery } from "../../protocol/query.js";
 import { type NewToken, SCOPES, type Token, type TokenRequest, type TokenRevocation } from "../../protocol/tokens.js";
 import type { Page } from "../../protocol/values.js";
+import { ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { findSession, sessionId } from "../model/sessions.js";
 import type { Context } from "../platform/context.js";
 import { WriteConflict } from "../platform/database.js";
@@ -13,6 +14,7 @@ import { writeReceipt } from "../platform/receipts.js";
 import { and, type Sql, sql } from "../platform/sql.js";
 import { type Access, requireCovered, requireScope, TOKEN_COLUMNS, type TokenRow } from "./access.js";
 import { newTokenText } from "./credentials.js";
+import { addRecords, lostRoom } from "./quota.js";
 
 export function presentToken(row: TokenRow): Token {
   const prefix = (JSON.parse(row.prefixes) as string[]).at(-1);
@@ -55,6 +57,7 @@ export function draftToken(
     expires_at: request.ttlSeconds ? now + request.ttlSeconds * SECOND : (maker?.token.expires_at ?? null),
   };
   const statements = [
+    ...(maker ? addRecords(maker, ROW_BYTES + textBytes(row.name, row.limits, row.prefixes)) : []),
     sql`UPDATE owners SET position = position + 1 WHERE id = ${owner}`,
     sql`INSERT OR IGNORE INTO tokens (id, owner, position, hash, name, scopes, limits, prefixes, parent, depth, created_at, expires_at)
       SELECT ${row.id}, id, position, ${hash}, ${row.name}, ${row.scopes}, ${row.limits}, ${row.prefixes},
@@ -114,7 +117,9 @@ export async function createToken(context: Context, access: Access, request: Tok
     });
   }
   await context.db.writeRepeatable([...writeReceipt(context, token), ...statements]).catch((error) => {
-    throw error instanceof WriteConflict ? new ApiError("UNAUTHORIZED", "The token has just been revoked") : error;
+    throw error instanceof WriteConflict && !lostRoom(context)
+      ? new ApiError("UNAUTHORIZED", "The token has just been revoked")
+      : error;
   });
   return token;
 }

@@ -4,6 +4,7 @@ import type { Authenticator } from "../auth/authenticator.js";
 import { openSession, sessionQueries } from "../auth/open-session.js";
 import { addUsage } from "../auth/quota.js";
 import { visibleSession } from "../auth/visible.js";
+import { logWriteBytes } from "../model/record-bytes.js";
 import { sessionId, sessionRef } from "../model/sessions.js";
 import { ATTACHMENT_JSON, parseAttachmentRows, WITH_REVISION } from "../model/stored-parts.js";
 import { retryOnConflict } from "../platform/conflicts.js";
@@ -68,6 +69,7 @@ export function attach(
       const logWrites = new LogWrites();
       const pieces = await planPieces(context, access, session.id, request, plan.values, rows, logWrites);
       const writes = logWrites.all();
+      const recordBytes = session.recordBytes + plan.recordBytes + logWriteBytes(writes);
 
       return withPackWriter(context, owner, async (packs) => {
         const write = await prepareWrite(context, owner, packs, writes);
@@ -82,7 +84,11 @@ export function attach(
             ...plan.insert(pieces),
             sql`UPDATE sessions SET logical_bytes = logical_bytes + ${plan.logicalBytes}, active_at = ${now}
               WHERE id = ${session.id}`,
-            ...addUsage(access, { checkpoints: 0, storedBytes: write.storedBytes }, sql`${plan.logicalBytes}`),
+            ...addUsage(
+              access,
+              { checkpoints: 0, storedBytes: write.storedBytes, recordBytes },
+              sql`${plan.logicalBytes}`,
+            ),
           ],
           {
             stored: sql<{ attachment: string }>`SELECT ${ATTACHMENT_JSON} AS attachment

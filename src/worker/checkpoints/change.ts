@@ -2,12 +2,14 @@ import type { Checkpoint, CheckpointDeletion, CheckpointPatch } from "../../prot
 import { ApiError } from "../../protocol/errors.js";
 import type { DeleteQuery } from "../../protocol/query.js";
 import { type Access, requireScope } from "../auth/access.js";
+import { addRecords } from "../auth/quota.js";
 import { findCheckpoint } from "../auth/visible.js";
 import { type CheckpointRow, fromLiveCheckpoints, writtenCheckpoint } from "../model/checkpoints.js";
 import { expiresAt, isLive, WITH_POLICY } from "../model/expiry.js";
 import { decodeFields, encodeFields } from "../model/fields.js";
 import { guardHead, headId, requireHead } from "../model/heads.js";
 import { requireNoPins } from "../model/pins.js";
+import { textBytes } from "../model/record-bytes.js";
 import { rescheduleSweep } from "../model/schedule.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -65,6 +67,7 @@ export function patchCheckpoint(
         ...writeReceipt(context),
         guardStillLive(context, access, id, sql`c.fields = ${row.fields} AND c.pinned = ${row.pinned}`),
         sql`UPDATE checkpoints SET fields = ${fields}, pinned = ${pinned}, updated_at = ${now} WHERE id = ${id}`,
+        ...addRecords(access, textBytes(fields) - textBytes(row.fields)),
         unpins && rescheduleSweep(now, sql`SELECT ${row.session}`),
       ],
       { saved: writtenCheckpoint(id) },

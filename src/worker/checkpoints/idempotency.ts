@@ -62,7 +62,7 @@ export function forgetOldKeys(context: Context, limit: number): { query: Sql; st
   return forget(sql`day < ${today(context) - 1}`, limit);
 }
 
-/** Deletes up to `limit` records of deleted sessions. `forgetOldKeys` takes the rest when they are old. */
+/** Deletes up to `limit` records of deleted sessions. */
 export function forgetSessionKeys(context: Context, sessions: Sql, limit: number): Sql {
   return forget(sql`${recentDays(context)} AND session IN (${sessions})`, limit).statement;
 }

@@ -1,8 +1,10 @@
 /* The attachments that a request adds, whether it is a save or only attaches. */
+
 import { ApiError, quote } from "../../protocol/errors.js";
 import { describeBytes, LIMITS } from "../../protocol/limits.js";
 import { type AttachmentInput, DEFAULT_CONTENT_TYPES, formsOf } from "../../protocol/save.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
+import { SMALL_ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
 import type { Rows } from "../platform/database.js";
@@ -38,6 +40,7 @@ export interface AttachmentsPlan {
   /** The attachments to write, for `planPieces`. */
   values: PiecedValue[];
   logicalBytes: number;
+  recordBytes: number;
   /** The statements that remove what these replace. */
   removals: Sql[];
   /** The statements that add their rows. They go after the write's. */
@@ -146,6 +149,11 @@ export function planAttachments(
   return {
     values,
     logicalBytes: values.reduce((sum, value) => sum + sizeOfValue(value), 0),
+    recordBytes: written.reduce(
+      (sum, { key, name, input }) =>
+        sum + SMALL_ROW_BYTES + 2 * textBytes(key, namespace, name) + textBytes(input.contentType ?? ""),
+      0,
+    ),
     removals: [
       ...removeCheckpoints(context, rows.expiredKeys),
       ...(replaced.length > 0

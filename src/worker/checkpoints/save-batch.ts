@@ -6,6 +6,7 @@ import { type CheckpointRow, fromLiveCheckpoints } from "../model/checkpoints.js
 import { EXPIRES_AT, isLive, WITH_POLICY } from "../model/expiry.js";
 import { encodeFields } from "../model/fields.js";
 import { guardHead, headId } from "../model/heads.js";
+import { CHECKPOINT_BYTES, logWriteBytes, SESSION_BYTES, SMALL_ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { scheduleSweepBy } from "../model/schedule.js";
 import { LOGICAL_BYTES, PART_BYTES, PARTS_OF, WITH_SIZE } from "../model/stored-parts.js";
 import { setVars } from "../model/vars.js";
@@ -53,6 +54,16 @@ export function saveBatch(
   const sequence = ofNewCheckpoint(sql`c.sequence`);
   // Attachments that came before their checkpoint were counted when they came. A fork brings those of its source.
   const addedBytes = sql`${ofNewCheckpoint(forkOf ? LOGICAL_BYTES : PART_BYTES)} + ${plan.attachments.logicalBytes}`;
+  // The small row is the idempotency record, and the namespace is the head's.
+  const recordBytes =
+    SMALL_ROW_BYTES +
+    textBytes(namespace) +
+    session.recordBytes +
+    plan.attachments.recordBytes +
+    logWriteBytes(plan.writes);
+  const rowsBytes = forkOf
+    ? sql`${CHECKPOINT_BYTES} + (SELECT ${SESSION_BYTES} FROM sessions s WHERE s.id = c.session)`
+    : CHECKPOINT_BYTES;
 
   return [
     ...session.statements,
@@ -89,7 +100,12 @@ export function saveBatch(
       sql`(SELECT iif(s.checkpoints > s.max_count, ${now}, ${EXPIRES_AT}) FROM checkpoints c ${WITH_POLICY} WHERE c.id = ${id})`,
     ),
     ...(save.idempotency ? recordKey(context, session.id, sequence, save.idempotency) : []),
-    ...addUsage(access, { checkpoints: 1, storedBytes: write.storedBytes }, addedBytes),
+    ...addUsage(
+      access,
+      { checkpoints: 1, storedBytes: write.storedBytes, recordBytes },
+      addedBytes,
+      ofNewCheckpoint(rowsBytes),
+    ),
   ];
 }
 

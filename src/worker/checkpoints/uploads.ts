@@ -3,14 +3,16 @@ import type { Upload } from "../../protocol/save.js";
 import { type Access, tokenCovers } from "../auth/access.js";
 import type { Authenticator } from "../auth/authenticator.js";
 import { addUsage, requireQuota } from "../auth/quota.js";
+import { ROW_BYTES, SMALL_ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { retryOnConflict } from "../platform/conflicts.js";
-import { type Context, withMemory } from "../platform/context.js";
+import { type Context, type KeyedRequest, withMemory } from "../platform/context.js";
 import { randomText } from "../platform/ids.js";
 import { jsonList } from "../platform/json-rows.js";
 import { DAY, isoTime } from "../platform/platform.js";
-import { derive, type KeyedRequest } from "../platform/receipts.js";
+import { derive } from "../platform/receipts.js";
 import { requireRoom } from "../platform/room.js";
 import { type Sql, sql } from "../platform/sql.js";
+import { BLOCK_BYTES } from "../storage/blocks.js";
 import { PACK_WRITER_BYTES, withPackWriter } from "../storage/pack-writer.js";
 import { markDead, type RevisionRef } from "../storage/revisions.js";
 import { ONLY_REVISION, writeNewLog } from "../storage/write-stream.js";
@@ -47,6 +49,8 @@ export async function createUpload(
       }
       const { log, size, sha256, statements } = await writeNewLog(context, owner, packs, arriving());
       const id = `up_${keyed ? derive(keyed, `upload ${sha256}`).toString("hex", 0, 13) : randomText(context, 20)}`;
+      const recordBytes =
+        2 * ROW_BYTES + textBytes(access.token.limits) + SMALL_ROW_BYTES * Math.ceil(size / BLOCK_BYTES);
       const expiresAt = context.now() + DAY;
       await retryOnConflict(
         context,
@@ -57,7 +61,7 @@ export async function createUpload(
           await context.db.write([
             ...statements,
             sql`INSERT INTO uploads (id, owner, limits, log, expires_at) VALUES (${id}, ${owner}, ${access.token.limits}, ${log}, ${expiresAt})`,
-            ...addUsage(again?.access ?? access, { checkpoints: 0, storedBytes: packs.size }),
+            ...addUsage(again?.access ?? access, { checkpoints: 0, storedBytes: packs.size, recordBytes }),
           ]);
         },
         { retryDatabaseFaults: true },

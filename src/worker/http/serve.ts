@@ -7,6 +7,7 @@ import { requireRate } from "../auth/rate.js";
 import { validate } from "../platform/validate.js";
 import { parseBody } from "./parse-body.js";
 import { validateQuery } from "./query.js";
+import { withRecount } from "./recount.js";
 import { handleOnce } from "./repeats.js";
 import type { RequestState } from "./request-state.js";
 import { json } from "./responses.js";
@@ -47,10 +48,10 @@ export async function serveRoute(
       },
       get access(): Access {
         if (!access) throw new Error("This route has not checked an owner's token");
-        return access;
+        return authenticator?.found ?? access;
       },
     };
-    const { result, replayed } = await handleOnce(definition, call);
+    const { result, replayed } = await withRecount(definition, state, () => handleOnce(definition, call));
     const headers: Record<string, string> = replayed ? { "idempotent-replayed": "true" } : {};
     return result instanceof Response ? result : json(result, Number(Object.keys(definition.responses)[0]), headers);
   } catch (error) {

@@ -135,6 +135,10 @@ export function updateOwner(
         ...writeReceipt(context, updated),
         guard("owner-unchanged", sql`(SELECT (${SETTINGS}) IS (${asRow(old)}) FROM owners WHERE id = ${old.id})`),
         sql`UPDATE owners SET (${SETTINGS}) = (${asRow(next)}) WHERE id = ${old.id}`,
+        // Writes are charged for their rows only under a byte quota, so the sweep must count those that came before.
+        old.quota_bytes === null &&
+          next.quota_bytes !== null &&
+          sql`UPDATE owners SET counted_bytes = NULL, count_progress = NULL WHERE id = ${old.id}`,
         changes.some((change) => change < 0) && sql`UPDATE owners SET review_after = 0 WHERE id = ${old.id}`,
       ]);
       return updated;

@@ -3,8 +3,17 @@ import { Database } from "./database.js";
 import { randomText } from "./ids.js";
 import type { MemoryBudget, MemoryUser, Reservation } from "./memory.js";
 import type { Platform } from "./platform.js";
-import type { KeyedRequest } from "./receipts.js";
 import { type Env, readSettings, type Settings } from "./settings.js";
+
+/** A request that came with an Idempotency-Key. */
+export interface KeyedRequest {
+  token: string;
+  key: string;
+  /** Null for the admin. */
+  owner: number | null;
+  /** A hash of what was asked. */
+  fingerprint: string;
+}
 
 /** What one request or one sweep works with. */
 export interface Context extends Platform {

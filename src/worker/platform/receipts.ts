@@ -1,7 +1,7 @@
 import { createCipheriv, createDecipheriv, createHmac } from "node:crypto";
 import { ApiError } from "../../protocol/errors.js";
 import { KIB } from "../../protocol/limits.js";
-import type { Context } from "./context.js";
+import type { Context, KeyedRequest } from "./context.js";
 import { guard, REQUEST_IS_NEW } from "./guards.js";
 import { DAY } from "./platform.js";
 import { type Sql, sql } from "./sql.js";
@@ -19,15 +19,6 @@ const QUOTA_BYTES_PER_RECEIPT = 8 * KIB;
 const FEWEST_RECEIPTS = 100;
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
-
-export interface KeyedRequest {
-  token: string;
-  key: string;
-  /** Null for the admin. */
-  owner: number | null;
-  /** A hash of what was asked. */
-  fingerprint: string;
-}
 
 export const today = (context: Context): number => Math.floor(context.now() / DAY);
 

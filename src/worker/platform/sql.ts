@@ -23,7 +23,7 @@ export function sql<Row = unknown>(strings: TemplateStringsArray, ...values: (Sq
   return new Sql(strings, values);
 }
 
-export function join(fragments: Sql[], separator: ", " | " AND "): Sql {
+export function join(fragments: Sql[], separator: ", " | " AND " | " + "): Sql {
   return new Sql(["", ...fragments.map((_, index) => (index + 1 < fragments.length ? separator : ""))], fragments);
 }
 

@@ -4,7 +4,7 @@ import { removeAttachments } from "../checkpoints/remove-parts.js";
 import { discardUploads } from "../checkpoints/uploads.js";
 import type { Context } from "../platform/context.js";
 import { jsonList, jsonRows } from "../platform/json-rows.js";
-import { oldReceipts } from "../platform/receipts.js";
+import { oldReceipts, recentDays } from "../platform/receipts.js";
 import { sql } from "../platform/sql.js";
 
 const ROWS_AT_ONCE = 1000;
@@ -35,7 +35,8 @@ export async function purgeSessions(
       forgetSessionKeys(context, emptied, ROWS_AT_ONCE),
     ],
     {
-      sessions: sql`DELETE FROM sessions WHERE id IN (${emptied}) AND NOT EXISTS (SELECT 1 FROM attachments WHERE session = sessions.id) RETURNING id`,
+      sessions: sql`DELETE FROM sessions WHERE id IN (${emptied}) AND NOT EXISTS (SELECT 1 FROM attachments WHERE session = sessions.id)
+        AND NOT EXISTS (SELECT 1 FROM idempotency WHERE ${recentDays(context)} AND session = sessions.id) RETURNING id`,
     },
   );
   return { found: true, checkpoints: checkpoints.length, sessions: sessions.length };

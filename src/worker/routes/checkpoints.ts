@@ -98,7 +98,7 @@ export const checkpointRoutes: Route[] = [
     query: DeleteQuery,
     body: { schema: CheckpointPatch },
     responses: one,
-    errors: ["PINNED"],
+    errors: ["PINNED", "QUOTA_EXCEEDED"],
     receipt: asItIsNow,
     handle: ({ context, access, params, body, query }) => patchCheckpoint(context, access, params.id, body, query),
   }),

@@ -50,7 +50,7 @@ export const sessionRoutes: Route[] = [
         schema: z.union([Session, PolicyPreview]),
       },
     },
-    errors: ["STORAGE_FULL"],
+    errors: ["QUOTA_EXCEEDED", "STORAGE_FULL"],
     receipt: ({ context, access, params }) => getSession(context, access, params.session),
     handle: ({ context, access, params, body, query }) =>
       putSession(context, access, params.session, body, query.dryRun),

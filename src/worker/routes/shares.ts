@@ -27,7 +27,7 @@ export const shareRoutes: Route[] = [
     auth: ["manage", "read"],
     body: { schema: ShareRequest },
     responses: { 201: { description: "The share, with its link", schema: NewShare } },
-    errors: ["NOT_FOUND"],
+    errors: ["NOT_FOUND", "QUOTA_EXCEEDED"],
     receipt: "reply",
     handle: ({ context, access, body, request }) => createShare(context, access, body, new URL(request.url).origin),
   }),

@@ -3,9 +3,11 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { PolicyPreview, Session, SessionUpdate } from "../../protocol/sessions.js";
 import { type Access, requireScope } from "../auth/access.js";
 import { isLiveWithSameLineage, openSession, parentFor, sessionQueries } from "../auth/open-session.js";
+import { addRecords } from "../auth/quota.js";
 import { policyWith } from "../model/expiry.js";
+import { rowBytes, SMALL_ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { rescheduleSweep } from "../model/schedule.js";
-import type { SessionRef } from "../model/sessions.js";
+import { type SessionRef, sessionId } from "../model/sessions.js";
 import { setVars } from "../model/vars.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -28,8 +30,11 @@ export function putSession(
     context,
     async () => {
       const names = { session: name, parentSession: update.parentSession };
-      const rows = await context.db.read(sessionQueries(access.owner, names));
-      const { id, found, statements } = openSession(context, access, names, rows);
+      const rows = await context.db.read({
+        ...sessionQueries(access.owner, names),
+        sizes: sizesOf(access.owner, name),
+      });
+      const { id, found, statements, recordBytes } = openSession(context, access, names, rows);
       const moves =
         found && update.parentSession !== undefined
           ? await moveSession(context, access, name, found, update.parentSession, rows.parentSession[0])
@@ -73,6 +78,7 @@ export function putSession(
           update.metadata !== undefined &&
             sql`INSERT OR REPLACE INTO session_metadata (session, metadata) VALUES (${id}, ${JSON.stringify(update.metadata ?? {})})`,
           ...(update.vars === undefined ? [] : setVars(id, JSON.stringify(update.vars ?? {}))),
+          ...addRecords(access, recordBytes + growthOf(update, rows.sizes[0])),
           given && rescheduleSweep(now, sql`SELECT ${id}`),
         ],
         { session: sessionRow(context, sql`${id}`) },
@@ -81,6 +87,23 @@ export function putSession(
     },
     { retryDatabaseFaults: true },
   );
+}
+
+interface Sizes {
+  agent: number;
+  metadata: number;
+}
+
+function sizesOf(owner: number, name: string): Sql<Sizes> {
+  return sql`SELECT ${rowBytes(0, "s.agent")} AS agent, ${rowBytes(0, "m.metadata")} AS metadata
+    FROM sessions s LEFT JOIN session_metadata m ON m.session = s.id WHERE s.id = ${sessionId(owner, name)}`;
+}
+
+/** What an update adds to a session's records. New vars count in full, because earlier checkpoints keep the old ones. */
+function growthOf({ agent, metadata, vars }: SessionUpdate, old: Sizes = { agent: 0, metadata: 0 }): number {
+  const change = (value: unknown, oldBytes: number): number =>
+    value ? textBytes(JSON.stringify(value)) - oldBytes : 0;
+  return change(agent, old.agent) + change(metadata, old.metadata) + (vars ? SMALL_ROW_BYTES + change(vars, 0) : 0);
 }
 
 /** The statements that put an existing session under another, or under none. */

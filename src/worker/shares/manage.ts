@@ -9,9 +9,11 @@ import {
 } from "../../protocol/shares.js";
 import type { Page } from "../../protocol/values.js";
 import type { Access } from "../auth/access.js";
+import { addRecords, lostRoom } from "../auth/quota.js";
 import { tokenAndDescendants } from "../auth/tokens.js";
 import { findCheckpoint } from "../auth/visible.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
+import { ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
 import { WriteConflict } from "../platform/database.js";
@@ -72,11 +74,12 @@ export async function createShare(
   try {
     await context.db.writeRepeatable([
       ...writeReceipt(context, share),
+      ...addRecords(access, ROW_BYTES + textBytes(row.name)),
       sql`UPDATE owners SET position = position + 1 WHERE id = ${access.owner}`,
       named("insert-share", insert),
     ]);
   } catch (error) {
-    if (!(error instanceof WriteConflict)) throw error;
+    if (!(error instanceof WriteConflict) || lostRoom(context)) throw error;
     // A foreign key broke, so the checkpoint or the token has just gone.
     await findCheckpoint(context, access, request.checkpoint);
     throw new ApiError("UNAUTHORIZED", "The token has just been revoked");

@@ -1,5 +1,6 @@
 import { expireImports } from "../archive/abandon.js";
 import { syncDeploymentWindow } from "../model/deployment-window.js";
+import { countDueRecords } from "../owners/count-records.js";
 import { expireDue, reviewSessions } from "../retention/expire.js";
 import { expireRecords, purgeOwners, purgeSessions } from "../retention/purge.js";
 import { deleteGarbage } from "../storage/garbage.js";
@@ -56,6 +57,7 @@ export const JOBS: Record<string, Step> = {
   // Packing takes an idle log off the rota of those being written, so that rota goes first.
   verify: verifyOnRota,
   pack,
+  count: ({ context }) => countDueRecords(context),
   reencrypt: reencryptPacks,
   async reconcile(run) {
     const startNow = run.eager && !run.hasStartedReconciling;

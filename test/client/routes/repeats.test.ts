@@ -58,7 +58,7 @@ test("a late repeat undoes nothing that came after it, and a key serves one requ
   await cairn.sessions.delete("s", { idempotencyKey: "delete" });
   await cairn.checkpoints.save({ session: "s" });
   await cairn.sessions.delete("s", { idempotencyKey: "delete" });
-  expect((await cairn.sessions.get("s")).checkpoints).toBe(1);
+  expect((await cairn.sessions.latest("s")).sequence).toBe(1);
 });
 
 test("requests with one key make one owner, at once or after D1 lost its reply, until the sweep forgets the key", async () => {

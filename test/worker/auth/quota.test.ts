@@ -82,3 +82,75 @@ test("an upload counts once, and a save that adds no bytes fits a full quota", a
   await owner.ok("POST", `/v1/checkpoints/${id}/fork`, { session: "fork" });
   expect(await usageOf(owner)).toMatchObject({ checkpoints: 2, storedBytes });
 });
+
+describe("a quota of bytes bounds what an owner has in D1", () => {
+  const big = "x".repeat(20_000);
+  const wide = (index) => `${index}`.padEnd(500, "語");
+  const scopes = ["read"];
+  const routes = {
+    metadata: () => ["POST", "/v1/checkpoints", { session: "s", metadata: { big } }],
+    "parts that an empty checkpoint inherits": () => ["POST", "/v1/checkpoints", { session: "s" }],
+    forks: (index, [id]) => ["POST", `/v1/checkpoints/${id}/fork`, { session: `f${index}` }],
+    notes: (index, ids) => ["PATCH", `/v1/checkpoints/${ids[index % 4]}`, { notes: big }],
+    "sessions' vars": (index) => ["PUT", `/v1/sessions/v${index}`, { vars: { big } }],
+    attachments: (index) => [
+      "POST",
+      "/v1/sessions/s/attachments",
+      { key: wide(index), attachments: Object.fromEntries([1, 2, 3].map((name) => [wide(name), { text: "" }])) },
+    ],
+    tokens: () => ["POST", "/v1/tokens", { scopes, name: "\ud800".repeat(500), session: wide(0) }],
+    shares: (_, [checkpoint]) => ["POST", "/v1/shares", { checkpoint, name: "\ud800".repeat(500) }],
+  };
+
+  test.for(Object.keys(routes))("by %s, and deleting gives the room back", async (route) => {
+    const owner = await server.newOwner({ quota: { bytes: 30_000 } });
+    const parts = Object.fromEntries([1, 2, 3].map((name) => [wide(name), { text: "" }]));
+    const start = async (count) => {
+      const ids = [];
+      while (ids.length < count) ids.push((await owner.save({ session: "s", parts })).id);
+      return ids;
+    };
+    const ids = await start(4);
+    let answer = await owner.send(...routes[route](0, ids));
+    expect(answer.status).toBeLessThan(300);
+    for (let index = 1; index < 25 && answer.status < 300; index++)
+      answer = await owner.send(...routes[route](index, ids));
+    expectError(answer, 403, "QUOTA_EXCEEDED");
+    expect((await usageOf(owner)).recordBytes).toBeLessThan(60_000);
+
+    for (const { id } of await owner.list("/v1/sessions")) await owner.ok("DELETE", `/v1/sessions/${id}`);
+    for (const { id, createdBy } of await owner.list("/v1/tokens"))
+      if (createdBy) await owner.ok("DELETE", `/v1/tokens/${id}`);
+    await server.sweep();
+    await owner.ok(...routes[route](0, await start(1)));
+  });
+
+  test("by an import, and by rows from before the quota, over several pages", async () => {
+    const [source, owner] = [await server.newOwner(), await server.newOwner({ quota: { bytes: 30_000 } })];
+    for (let index = 0; index < 3; index++) await source.save({ session: "s", notes: big.repeat(3) });
+    const { bytes } = await source.send("GET", "/v1/sessions/s/export");
+    expectError(await owner.send("POST", "/v1/imports", bytes), 403, "QUOTA_EXCEEDED");
+
+    await server.sql(
+      `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
+        INSERT INTO sessions (id, owner, position, name, created_at, active_at) SELECT i, ?, 100 + i, i, 0, 0 FROM n`,
+      Number.parseInt(source.id.slice(4), 36),
+    );
+    await setQuota(source, { bytes: 900_000 });
+    await server.sweep();
+    expectError(await source.send("PUT", "/v1/sessions/new"), 403, "QUOTA_EXCEEDED");
+  });
+
+  test("by receipts, of which it keeps the newest", async () => {
+    const owner = await server.newOwner({ quota: { bytes: 1000 } });
+    const id = Number.parseInt(owner.id.slice(4), 36);
+    await server.sql(
+      `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100)
+        INSERT INTO receipts SELECT 0, i, ?, i, '' FROM n`,
+      id,
+    );
+    await owner.ok("PUT", "/v1/sessions/s", {}, { "idempotency-key": "k" });
+    const kept = await server.sql("SELECT min(number) AS oldest, count(*) AS count FROM receipts WHERE owner = ?", id);
+    expect(kept).toEqual([{ oldest: 2, count: 100 }]);
+  });
+});

@@ -25,7 +25,7 @@ async function stalledSaves(owner, count) {
 test("a reset connection gives its memory back, whether its request waits for its body or for D1", async () => {
   const owner = await server.newOwner();
   await server.inject({ mode: "pause", name: "insert-checkpoint" });
-  const waiting = startLargeSave(owner, '{"session":"gone"}'.padEnd(16 << 20));
+  const waiting = startLargeSave(owner, JSON.stringify(saveOf(16 * MB)).padEnd(16 << 20));
   await server.paused();
   for (const socket of [waiting, ...(await stalledSaves(owner, 1))]) socket.resetAndDestroy();
   await stalledSaves(owner, 1);
