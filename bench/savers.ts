@@ -47,6 +47,14 @@ export async function cairnStore(server: TestServer): Promise<Store> {
   };
 }
 
+function growthBy(size: () => number | Promise<number>): Store["growth"] {
+  return async (work) => {
+    const before = await size();
+    await work();
+    return (await size()) - before;
+  };
+}
+
 async function sqlite(work: Work): Promise<void> {
   const { SqliteSaver } = await peers();
   await withFolder(async (folder) => {
@@ -55,8 +63,7 @@ async function sqlite(work: Work): Promise<void> {
     const size = (): number => (pragma("page_count") - pragma("freelist_count")) * pragma("page_size");
     try {
       saver.setup();
-      const empty = size();
-      await work({ open: () => new SqliteSaver(saver.db), growth: (grow) => grow().then(() => size() - empty) });
+      await work({ open: () => new SqliteSaver(saver.db), growth: growthBy(size) });
     } finally {
       saver.db.close();
     }
@@ -82,8 +89,7 @@ async function postgres(work: Work, { postgresUrl }: Pick<Settings, "postgresUrl
   };
   try {
     await open().setup();
-    const empty = await size();
-    await work({ url: postgresUrl, open, growth: (grow) => grow().then(async () => (await size()) - empty) });
+    await work({ url: postgresUrl, open, growth: growthBy(size) });
   } finally {
     await pools[0].query(`DROP SCHEMA IF EXISTS ${schema} CASCADE`);
     await Promise.all(pools.map((pool) => pool.end()));

@@ -92,22 +92,25 @@ export const shapes: Row = async function* (settings) {
   const { scaled, savers, freshSavers } = settings;
   // The first turns are left out of the early stretch, because they pay for the thread and its first pages.
   const stretches = [5, 40, 115, 40].map(scaled);
+  // The peers' threads are short, because most of them store the square of the length, which would be many gigabytes.
+  const peerStretches = [15, 5].map(scaled);
   for (const shape of settings.shapes.map((name) => SHAPES[name])) {
     for (const name of savers) {
       const { title, delta, withStore } = SAVERS[name];
       if (delta && shape.fixedState) continue;
       let costs: TurnCost[] = [];
       await withStore(async (store) => {
-        costs = await runThread(store, shape, stretches, { delta, freshSavers });
+        costs = await runThread(store, shape, name === "cairn" ? stretches : peerStretches, { delta, freshSavers });
       }, settings);
-      const [, early, , late] = costs;
       const work = `${shape.title}: ${title}`;
-      const describe = (measure: "stored" | "sent"): string =>
-        `${number(late[measure])} B ${measure} (${number(late[measure] / early[measure], 2)} times an early turn)`;
       if (name !== "cairn") {
-        yield { work, result: `${bytes(late.stored)} stored` };
+        const [first, next] = peerStretches;
+        yield { work, result: `${bytes(costs[1].stored)} stored in each of turns ${first + 1} to ${first + next}` };
         continue;
       }
+      const [, early, , late] = costs;
+      const describe = (measure: "stored" | "sent"): string =>
+        `${number(late[measure])} B ${measure} (${number(late[measure] / early[measure], 2)} times an early turn)`;
       yield {
         work,
         result: `${describe("stored")}; ${describe("sent")}; ${number(late.checkpoints)} checkpoints and ${number(late.pendingWrites)} writes in ${number(late.requests, 1)} requests`,
