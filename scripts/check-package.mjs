@@ -4,7 +4,17 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -145,7 +155,9 @@ async function whileServing(folder, check) {
 function checkSandbox(name, spec, url) {
   const folder = install(`${name}-sandbox`, "--omit=optional", spec);
   for (const runtime of ["miniflare", "workerd", "@cloudflare"]) {
-    assert(!existsSync(join(folder, "node_modules", runtime)), `${runtime} was installed in the sandbox`);
+    // Some versions of npm leave an empty folder for the scope of a package that they omit.
+    const place = join(folder, "node_modules", runtime);
+    assert(!existsSync(place) || readdirSync(place).length === 0, `${runtime} was installed in the sandbox`);
   }
   const token = compileAndUse(folder, USE_THE_SDK, { skipLibCheck: false }, url, adminToken);
   bundleAndUse(folder, url, adminToken);
