@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { LIMITS, MIB } from "./limits.js";
+import { Flag, numeric } from "./query.js";
 import { Count, Id, Name } from "./values.js";
 
 /**
  * Export: `GET /v1/checkpoints/{id}/export` and `GET /v1/sessions/{session}/export` stream an archive of type
- * `ARCHIVE_TYPE`, with a `Content-Length`. A failure midway breaks the transfer: export again from the start.
+ * `ARCHIVE_TYPE`, with a `Content-Length`. A failure midway breaks the transfer. With `ExportQuery` the same routes give
+ * an archive in pieces, each of which can be asked for again from any byte.
  *
  * Import: `POST /v1/imports`, with `ImportQuery`. The body is either the archive itself, of up to
  * `LIMITS.uploadBytes`, or an `ImportRequest` as `application/json`, naming the archive's pieces from `POST /v1/uploads`.
@@ -21,6 +23,22 @@ export const ARCHIVE_TYPE = "application/vnd.cairn.archive";
 export const ARCHIVE_EXTENSION = ".cairn";
 
 export type ArchiveFault = "not_an_archive" | "newer_version" | "cut" | "damaged" | "invalid";
+
+export const ExportQuery = z.strictObject({
+  resumable: Flag.default(false).meta({
+    description: "Starts an export in pieces, and answers with its id and their sizes.",
+  }),
+  id: Id.optional().meta({ description: "Asks for a piece of this export." }),
+  piece: numeric(Count).default(0).meta({ description: "Counted from 0. Pieces must be read in order." }),
+  offset: numeric(Count).default(0).meta({ description: "The bytes of the piece to leave out, as they have arrived." }),
+});
+export type ExportQuery = z.output<typeof ExportQuery>;
+export type ExportPieceQuery = ExportQuery & { id: string };
+
+export const ResumableExport = z
+  .object({ id: Id, size: Count, pieces: z.array(Count) })
+  .meta({ id: "ResumableExport" });
+export type ResumableExport = z.output<typeof ResumableExport>;
 
 export const ImportQuery = z.strictObject({
   session: Name.optional().meta({ description: "The session's name here. The default is its name in the archive." }),

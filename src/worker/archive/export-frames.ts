@@ -4,7 +4,7 @@ import { decodeFields } from "../model/fields.js";
 import type { Context } from "../platform/context.js";
 import { JsonText, stringify } from "../platform/json.js";
 import { isoTime } from "../platform/platform.js";
-import { LogCopier } from "../storage/export-logs.js";
+import { type CopiedSlice, LogCopier } from "../storage/export-logs.js";
 import { MAX_WEIGHT } from "../storage/import-logs.js";
 import { encodeRecipe } from "../storage/recipes.js";
 import { requireWithin } from "./errors.js";
@@ -14,7 +14,6 @@ import {
   type CheckpointRecord,
   FRAME_PARTS,
   FRAME_RECORDS,
-  LOG_NUMBER_BYTES,
   type Manifest,
   type RevisionRecord,
   type Written,
@@ -32,11 +31,11 @@ import type { Selection } from "./selection.js";
 /** A frame of records is closed when it would pass this. */
 const RECORD_BYTES = MIB;
 
-/** What goes into a frame, before it is compressed and checksummed. */
-export interface FrameContent {
-  kind: FrameKind;
-  pieces: Uint8Array[];
-}
+/** A frame of records before it is compressed and checksummed, or the slices that some frames of bytes will hold. */
+export type FrameContent =
+  { kind: Exclude<FrameKind, "bytes">; body: Uint8Array } | { kind: "bytes"; slices: CopiedSlice[] };
+
+type RecordKind = Exclude<FrameContent["kind"], "bytes">;
 
 export function changedDuringExport(cause?: unknown): ApiError {
   return new ApiError(
@@ -49,20 +48,19 @@ export function changedDuringExport(cause?: unknown): ApiError {
 
 /**
  * Reads a selection from the database, and yields the content of each frame of its archive, except the closing "end"
- * frame. If the selected checkpoints change so that the archive would not hold exactly them, it throws.
+ * frame. It reads no block. If the selected checkpoints change so that the archive would not hold exactly them, it throws.
  */
 export class FrameSource {
   private readonly context: Context;
   private readonly selection: Selection;
   private readonly copier: LogCopier;
   /** The records of the frame that is being filled. */
-  private filling: { kind: FrameKind; lines: Uint8Array[]; size: number; weight: number } | undefined;
+  private filling: { kind: RecordKind; lines: Uint8Array[]; size: number; weight: number } | undefined;
 
-  /** With `measureOnly`, no pack is read, and zeros stand for the bytes. */
-  constructor(context: Context, selection: Selection, { measureOnly }: { measureOnly: boolean }) {
+  constructor(context: Context, selection: Selection) {
     this.context = context;
     this.selection = selection;
-    this.copier = new LogCopier(context, selection.owner, { measureOnly });
+    this.copier = new LogCopier(context, selection.owner);
   }
 
   async *frames(): AsyncGenerator<FrameContent, void> {
@@ -153,11 +151,9 @@ export class FrameSource {
   private async *contents(holders: Holder[]): AsyncGenerator<FrameContent, void> {
     for await (const copied of this.copier.copy(holders)) {
       for (const what of ["logs", "revisions", "bytes"] as const) requireWithin(what, this.copier.counts[what]);
-      if ("bytes" in copied) {
-        const number = Buffer.alloc(LOG_NUMBER_BYTES);
-        number.writeUInt32BE(copied.log);
+      if ("slices" in copied) {
         yield* this.closeFrame();
-        yield { kind: "bytes", pieces: [number, copied.bytes] };
+        yield { kind: "bytes", slices: copied.slices };
       } else {
         const record = { ...copied.revision, recipe: new JsonText(encodeRecipe(copied.revision.recipe)) };
         yield* this.addRecord("revisions", record satisfies Written<typeof RevisionRecord>, copied.weight / MAX_WEIGHT);
@@ -170,7 +166,7 @@ export class FrameSource {
    * have a limit besides count and size, such as the number of parts. `weight` is the fraction of it that this record
    * uses.
    */
-  private *addRecord(kind: FrameKind, record: object, weight = 0): Generator<FrameContent, void> {
+  private *addRecord(kind: RecordKind, record: object, weight = 0): Generator<FrameContent, void> {
     const line = Buffer.from(`${stringify(record)}\n`);
     const { filling } = this;
     const fits =
@@ -186,7 +182,7 @@ export class FrameSource {
   }
 
   private *closeFrame(): Generator<FrameContent, void> {
-    if (this.filling) yield { kind: this.filling.kind, pieces: this.filling.lines };
+    if (this.filling) yield { kind: this.filling.kind, body: Buffer.concat(this.filling.lines) };
     this.filling = undefined;
   }
 }

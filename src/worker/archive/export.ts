@@ -1,24 +1,27 @@
-import { concatBytes } from "../../protocol/delta.js";
 import { ApiError, hasCode } from "../../protocol/errors.js";
-import { KIB, MIB } from "../../protocol/limits.js";
+import { describeBytes, KIB, MIB } from "../../protocol/limits.js";
 import { type Context, withMemory } from "../platform/context.js";
 import type { Reservation } from "../platform/memory.js";
 import { lengthOf } from "../storage/recipes.js";
+import { bytesBodies, framedLength } from "./export-bytes.js";
 import { changedDuringExport, type FrameContent, FrameSource } from "./export-frames.js";
 import { FRAME_BYTES, FRAME_OVERHEAD, FrameWriter } from "./frames.js";
+import { type HeldSelection, release } from "./hold.js";
 import type { Selection } from "./selection.js";
 
 /** An archive of up to this size is built in memory, with every frame compressed. A larger one is streamed. */
 const SMALL_BYTES = 16 * MIB;
+/** An archive takes about 10 s of CPU for each GiB, and a request has 30 s. */
+const ONE_REQUEST_BYTES = 1024 * MIB;
 /** Memory for one page of rows and the flat recipes of its revisions. Reading packs reserves its own. */
-const WORKING_BYTES = 12 * MIB;
+export const WORKING_BYTES = 12 * MIB;
 /**
  * Added to the measured length, because names, notes and attachments can change between the two passes. In a streamed
  * archive, the last frame is padded with what is left of it.
  */
 const SPARE_BYTES = 256 * KIB;
-/** A request may make 1,000 queries, and the second pass makes about 1.5 times as many as the measuring pass. */
-const MEASURING_QUERIES = 370;
+/** A request may make 1,000 queries, and the second pass makes up to twice as many as the measuring pass. */
+const MEASURING_QUERIES = 320;
 
 export interface Archive {
   length: number;
@@ -32,29 +35,59 @@ export interface Archive {
  * cut archive would look whole. The size of compressed bytes cannot be known without reading them, so a streamed
  * archive leaves its parts' bytes uncompressed.
  */
-export async function exportArchive(context: Context, selection: Selection): Promise<Archive> {
-  const length = await withMemory(context, WORKING_BYTES, (reservation) => measure(context, selection, reservation));
-  if (length > SMALL_BYTES)
-    return { length, chunks: withMemoryWhileSending(context, WORKING_BYTES, writeFrames(context, selection, length)) };
-  const whole = await withMemory(context, WORKING_BYTES + length, () =>
-    Array.fromAsync(writeFrames(context, selection, length)),
-  );
-  return { length: lengthOf(whole), chunks: withMemoryWhileSending(context, lengthOf(whole), whole) };
+export async function exportArchive(
+  context: Context,
+  held: HeldSelection,
+  { onlySmall }: { onlySmall: boolean },
+): Promise<Archive> {
+  const { selection } = held;
+  const limit = onlySmall ? SMALL_BYTES : ONE_REQUEST_BYTES;
+  let isStreamed = false;
+  try {
+    const length = await withMemory(context, WORKING_BYTES, (reservation) =>
+      measure(context, selection, limit, reservation),
+    );
+    isStreamed = length > SMALL_BYTES;
+    if (isStreamed) {
+      const chunks = withMemoryWhileSending(context, WORKING_BYTES, writeFrames(context, selection, length));
+      return { length, chunks: thenRelease(context, held, chunks) };
+    }
+    const whole = await withMemory(context, WORKING_BYTES + length, () =>
+      Array.fromAsync(writeFrames(context, selection, length)),
+    );
+    return { length: lengthOf(whole), chunks: withMemoryWhileSending(context, lengthOf(whole), whole) };
+  } finally {
+    if (!isStreamed) await release(context, held);
+  }
+}
+
+async function* thenRelease(context: Context, held: HeldSelection, chunks: Archive["chunks"]): Archive["chunks"] {
+  try {
+    yield* chunks;
+  } finally {
+    await release(context, held);
+  }
 }
 
 /** The first pass. Returns an upper bound on the archive's length. */
-async function measure(context: Context, selection: Selection, reservation: Reservation): Promise<number> {
+async function measure(
+  context: Context,
+  selection: Selection,
+  limit: number,
+  reservation: Reservation,
+): Promise<number> {
   const writer = new FrameWriter();
   let length = SPARE_BYTES;
-  for await (const { kind, pieces } of frameContents(context, selection, true)) {
-    if (context.db.calls > MEASURING_QUERIES) {
-      throw new ApiError("TOO_LARGE", "The export would pass the limit of 1000 queries in one request", {
-        hint: "Export its sub-sessions or its checkpoints one by one.",
-      });
-    }
+  for await (const content of frameContents(context, selection)) {
     reservation.renew();
     length +=
-      kind === "bytes" ? FRAME_OVERHEAD + lengthOf(pieces) : writer.frame(kind, concatBytes(pieces), true).length;
+      content.kind === "bytes" ? framedLength(content.slices) : writer.frame(content.kind, content.body, true).length;
+    if (length <= limit && context.db.calls <= MEASURING_QUERIES) continue;
+    const passed = length > limit ? describeBytes(limit) : "1000 queries";
+    throw new ApiError("TOO_LARGE", `The export would pass the limit of ${passed} in one request`, {
+      hint: "Get it in pieces, with ?resumable=true, as cairn export and the SDK do.",
+      details: { reason: "pieces" },
+    });
   }
   return length;
 }
@@ -67,8 +100,7 @@ async function* writeFrames(context: Context, selection: Selection, length: numb
   const small = length <= SMALL_BYTES;
   const writer = new FrameWriter();
   let left = length - FRAME_OVERHEAD;
-  for await (const { kind, pieces } of frameContents(context, selection, false)) {
-    const frame = writer.frame(kind, concatBytes(pieces), small || kind !== "bytes");
+  for await (const frame of encodeFrames(context, selection.owner, frameContents(context, selection), writer, small)) {
     left -= frame.length;
     if (left < 0) throw changedDuringExport();
     yield frame;
@@ -77,19 +109,35 @@ async function* writeFrames(context: Context, selection: Selection, length: numb
   yield writer.frame("end", new Uint8Array(small ? 0 : left), false);
 }
 
-async function* frameContents(
+/** Reads the bytes that the contents name, and yields the encoded frames. */
+export async function* encodeFrames(
   context: Context,
-  selection: Selection,
-  measureOnly: boolean,
-): AsyncGenerator<FrameContent, void> {
+  owner: number,
+  contents: AsyncIterable<FrameContent>,
+  writer: FrameWriter,
+  compressBytes: boolean,
+): Archive["chunks"] {
   try {
-    yield* new FrameSource(context, selection, { measureOnly }).frames();
+    for await (const content of contents) {
+      if (content.kind !== "bytes") yield writer.frame(content.kind, content.body, true);
+      else
+        for await (const body of bytesBodies(context, owner, content.slices))
+          yield writer.frame("bytes", body, compressBytes);
+    }
   } catch (error) {
     throw hasCode(error, "NOT_FOUND") ? changedDuringExport(error) : error;
   }
 }
 
-async function* withMemoryWhileSending(
+export async function* frameContents(context: Context, selection: Selection): AsyncGenerator<FrameContent, void> {
+  try {
+    yield* new FrameSource(context, selection).frames();
+  } catch (error) {
+    throw hasCode(error, "NOT_FOUND") ? changedDuringExport(error) : error;
+  }
+}
+
+export async function* withMemoryWhileSending(
   context: Context,
   reservedBytes: number,
   chunks: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,

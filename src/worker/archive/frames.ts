@@ -47,6 +47,16 @@ const headCheck = (head: Buffer): Buffer => digest(head.subarray(0, FIELDS)).sub
 export class FrameWriter {
   private checksum: Buffer | undefined;
 
+  /** `after` is the checksum of the frame before the first one that it writes, if there is one. */
+  constructor(after = "") {
+    if (after) this.checksum = Buffer.from(after, "hex");
+  }
+
+  /** The checksum of the last frame. */
+  get last(): string {
+    return this.checksum?.toString("hex") ?? "";
+  }
+
   /** Encodes the next frame. The first is preceded by the archive's signature and version. */
   frame(kind: FrameKind, body: Uint8Array, compress: boolean): Uint8Array {
     const start = this.checksum ? [] : [SIGNATURE, Buffer.of(VERSION >> 8, VERSION & 255)];

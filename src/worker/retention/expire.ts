@@ -4,6 +4,7 @@ import type { CheckpointToRemove } from "../checkpoints/remove.js";
 import { REMOVALS_AT_ONCE, removalBatch, removeCheckpoints } from "../checkpoints/remove.js";
 import { lengthenDeploymentWindow } from "../model/deployment-window.js";
 import { isLive, type Policy, WITH_POLICY } from "../model/expiry.js";
+import { isHeldByExport } from "../model/export-holds.js";
 import { dueForRemoval, EMPTY_UNTIL, rescheduleSweep } from "../model/schedule.js";
 import { succeedsWithoutConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -31,7 +32,8 @@ async function expireIn(context: Context, sessions: Sql, surplus: boolean): Prom
 
 /**
  * A pin, a restore or a longer window may have come since the checkpoints were chosen. One that is live may be removed
- * only for `maxCount`, so this aborts the batch if a live one is now pinned, is a head, or is under no `maxCount`.
+ * only for `maxCount`, so this aborts the batch if a live one is now pinned, is a head, is under no `maxCount`, or is
+ * being exported.
  */
 function guardStillDue(now: number, due: CheckpointToRemove[]): Sql {
   const isHead = sql`EXISTS (SELECT 1 FROM heads h
@@ -40,7 +42,7 @@ function guardStillDue(now: number, due: CheckpointToRemove[]): Sql {
     "checkpoints-still-due",
     sql`NOT EXISTS (SELECT 1 FROM (${jsonRows(["session", "sequence"], due)}) due
       CROSS JOIN checkpoints c ON c.session = due.session AND c.sequence = due.sequence ${WITH_POLICY}
-      WHERE ${isLive(now)} AND (c.pinned OR s.max_count IS NULL OR ${isHead}))`,
+      WHERE ${isLive(now)} AND (c.pinned OR s.max_count IS NULL OR ${isHead} OR (${isHeldByExport(now)})))`,
   );
 }
 
@@ -67,7 +69,8 @@ export async function expireDue(context: Context): Promise<{ found: boolean; che
   const due = await context.db.all(
     named(
       "find-due-sessions",
-      sql<{ id: number }>`SELECT id FROM sessions WHERE due_at <= ${now} ORDER BY due_at LIMIT ${SESSIONS_AT_ONCE}`,
+      sql<{ id: number }>`SELECT id FROM sessions s WHERE due_at <= ${now} AND NOT (${isHeldByExport(now)})
+        ORDER BY due_at LIMIT ${SESSIONS_AT_ONCE}`,
     ),
   );
   if (due.length === 0) return { found: false, checkpoints: 0 };

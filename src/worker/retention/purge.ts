@@ -62,7 +62,7 @@ export async function purgeOwners(context: Context): Promise<{ found: boolean; o
   return { found: Object.values(rows).some((changed) => changed.length > 0), owners: rows.owners.length };
 }
 
-/** Removes a batch each of old uploads, tokens, shares, idempotency records, receipts and attachments whose checkpoint never came. */
+/** Removes a batch each of old uploads, exports, tokens, shares, idempotency records, receipts and attachments whose checkpoint never came. */
 export async function expireRecords(context: Context): Promise<number> {
   const now = context.now();
   const uploads = sql`SELECT id FROM uploads WHERE expires_at <= ${now} ORDER BY expires_at LIMIT ${ROWS_AT_ONCE}`;
@@ -70,12 +70,14 @@ export async function expireRecords(context: Context): Promise<number> {
   const shares = sql`SELECT id FROM shares WHERE expires_at <= ${now} LIMIT ${ROWS_AT_ONCE}`;
   const orphans = sql`SELECT rowid FROM attachments WHERE orphan_at <= ${now} ORDER BY orphan_at LIMIT ${ROWS_AT_ONCE}`;
   const keys = forgetOldKeys(context, ROWS_AT_ONCE);
+  const exports = sql`SELECT id FROM exports
+    WHERE expires_at <= ${now} OR NOT EXISTS (SELECT 1 FROM owners WHERE id = exports.owner AND deleted_at IS NULL) LIMIT ${ROWS_AT_ONCE}`;
   const receipts = oldReceipts(context, ROWS_AT_ONCE);
   const due = await context.db.first(sql<{
     count: number;
   }>`SELECT (SELECT count(*) FROM (${uploads})) + (SELECT count(*) FROM (${tokens}))
     + (SELECT count(*) FROM (${shares})) + (SELECT count(*) FROM (${orphans})) + (SELECT count(*) FROM (${keys.query}))
-    + (SELECT count(*) FROM (${receipts})) AS count`);
+    + (SELECT count(*) FROM (${receipts})) + (SELECT count(*) FROM (${exports})) AS count`);
   if (!due?.count) return 0;
   await context.db.writeRepeatable([
     ...discardUploads(uploads),
@@ -83,6 +85,7 @@ export async function expireRecords(context: Context): Promise<number> {
     sql`DELETE FROM tokens WHERE id IN (${tokens})`,
     ...removeAttachments(orphans),
     keys.statement,
+    sql`DELETE FROM exports WHERE id IN (${exports})`,
     sql`DELETE FROM receipts WHERE (day, id) IN (${receipts})`,
   ]);
   return due.count;

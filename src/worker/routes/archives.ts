@@ -1,5 +1,15 @@
-import { ARCHIVE_EXTENSION, ARCHIVE_TYPE, Import, ImportQuery } from "../../protocol/archives.js";
+import { z } from "zod";
+import {
+  ARCHIVE_EXTENSION,
+  ARCHIVE_TYPE,
+  ExportQuery,
+  Import,
+  ImportQuery,
+  ResumableExport,
+} from "../../protocol/archives.js";
 import { exportArchive } from "../archive/export.js";
+import { exportPiece, startExport } from "../archive/export-pieces.js";
+import { type HeldSelection, holdAndSelect } from "../archive/hold.js";
 import { importBody, importUploads } from "../archive/import.js";
 import { type Selection, selectCheckpoint, selectSession } from "../archive/selection.js";
 import { Bytes, DOWNLOAD_HEADERS, streamBody } from "../http/download.js";
@@ -16,11 +26,25 @@ const exportRoute = {
   tag,
   description: "In clear text, whatever the deployment's keys. A failure midway breaks the transfer off.",
   auth: ["read"],
-  responses: { 200: { description: "The archive", schema: Bytes, type: ARCHIVE_TYPE } },
-  errors: ["TOO_LARGE", "DATA_CORRUPT"],
+  query: ExportQuery,
+  headers: z.object({
+    Prefer: z
+      .string()
+      .optional()
+      .meta({ description: "With `small`, an archive of over 16 MiB is refused, not streamed." }),
+  }),
+  responses: {
+    200: { description: "The archive, or a piece of it", schema: Bytes, type: ARCHIVE_TYPE },
+    201: { description: "An export in pieces has started", schema: ResumableExport },
+  },
+  errors: ["TOO_LARGE", "DATA_CORRUPT", "STORAGE_FULL"],
 } satisfies Partial<Route>;
 
-async function respondWithArchive({ context, request }: Call, selection: Selection): Promise<Response> {
+async function respondWithArchive(
+  { context, request, query }: Call<unknown, ExportQuery>,
+  select: () => Promise<Selection>,
+): Promise<Response> {
+  const selection = await select();
   const file = (selection.only?.id ?? selection.name).replace(/[^\w-]+/g, "_").slice(0, 100) + ARCHIVE_EXTENSION;
   const headers = {
     ...DOWNLOAD_HEADERS,
@@ -28,7 +52,12 @@ async function respondWithArchive({ context, request }: Call, selection: Selecti
     "content-disposition": `attachment; filename="${file}"`,
   };
   if (request.method === "HEAD") return new Response(null, { headers });
-  const { length, chunks } = await exportArchive(context, selection);
+  const { id, resumable } = query;
+  const hold = (): Promise<HeldSelection> => holdAndSelect(context, selection, select);
+  if (resumable && id === undefined) return json(await startExport(context, await hold()), 201);
+  const { length, chunks } = await (id === undefined
+    ? exportArchive(context, await hold(), { onlySmall: request.headers.get("prefer") === "small" })
+    : exportPiece(context, selection, { ...query, id }));
   return new Response(await streamBody(context, chunks, length), {
     headers: { ...headers, "content-length": String(length) },
   });
@@ -40,15 +69,14 @@ export const archiveRoutes: Route[] = [
     path: "/v1/checkpoints/{id}/export",
     summary: "Export a checkpoint",
     params: IdParams,
-    handle: async (call) => respondWithArchive(call, await selectCheckpoint(call.context, call.access, call.params.id)),
+    handle: (call) => respondWithArchive(call, () => selectCheckpoint(call.context, call.access, call.params.id)),
   }),
   route({
     ...exportRoute,
     path: "/v1/sessions/{session}/export",
     summary: "Export a session, with its sub-sessions",
     params: SessionParams,
-    handle: async (call) =>
-      respondWithArchive(call, await selectSession(call.context, call.access, call.params.session)),
+    handle: (call) => respondWithArchive(call, () => selectSession(call.context, call.access, call.params.session)),
   }),
   route({
     method: "post",

@@ -5,8 +5,7 @@
 import { ApiError } from "../../protocol/errors.js";
 import { LIMITS, MIB } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
-import { readSlices, type Slice } from "./read.js";
-import { WINDOW_BYTES } from "./read-plan.js";
+import type { Slice } from "./read.js";
 import { addPiece, endOf, lastAtOrBefore, lengthOf, type Range, type Recipe, relate } from "./recipes.js";
 import { type FlatRevision, loadFlatRevisions, type RevisionRef, ROW_WEIGHT, revisionKey } from "./revisions.js";
 
@@ -17,7 +16,9 @@ const RANGES_AT_ONCE = 200_000;
 const RANGES_KEPT = 100_000;
 const TAIL_BYTES_AT_ONCE = 4 * MIB;
 const REVISIONS_AT_ONCE = 5000;
+/** What one item of a copy may have to read. */
 const SLICES_AT_ONCE = 20_000;
+const BYTES_AT_ONCE = 32 * MIB;
 /** A stretch is a range of an original log that lies in one piece in the copy too. All of them are kept in memory. */
 const MAX_STRETCHES = 250_000;
 
@@ -41,11 +42,14 @@ export interface RevisionCopy {
   sha256: string | null;
 }
 
+/** Bytes that go to the end of the log `to` of the copy. The slice names an original revision. */
+export type CopiedSlice = Slice & { to: number };
+
 /**
- * One item of a copy: either more bytes for the end of a log, or a revision. `weight` is the number of ranges in the
+ * One item of a copy: either more bytes for the ends of logs, or a revision. `weight` is the number of ranges in the
  * flat forms of the revision and its base, which an import must hold in memory to check it.
  */
-export type Copied = { log: number; bytes: Uint8Array } | { revision: RevisionCopy; weight: number };
+export type Copied = { slices: CopiedSlice[] } | { revision: RevisionCopy; weight: number };
 
 interface LogCopy {
   number: number;
@@ -68,16 +72,13 @@ export class LogCopier {
   readonly counts = { logs: 0, revisions: 0, bytes: 0 };
   private readonly context: Context;
   private readonly owner: number;
-  private readonly zeros: Uint8Array | undefined;
   private readonly logs = new Map<number, LogCopy>();
   /** The flat forms of the latest copies, which later ones may use as bases. Keyed by the copy's `revisionKey`. */
   private readonly recent = new Map<string, Recipe>();
   private recentRanges = 0;
   private stretchCount = 0;
 
-  /** With `measureOnly`, it reads no block, and gives zeros for the bytes. An export uses this to learn its length in advance. */
-  constructor(context: Context, owner: number, { measureOnly }: { measureOnly: boolean }) {
-    this.zeros = measureOnly ? new Uint8Array(WINDOW_BYTES) : undefined;
+  constructor(context: Context, owner: number) {
     this.context = context;
     this.owner = owner;
   }
@@ -98,9 +99,8 @@ export class LogCopier {
         this.copyRevision(original, flatRevisions.get(revisionKey(original)), slices),
       );
       // The sort is stable, so each log's bytes stay in the order of their new addresses.
-      slices.sort((a, b) => this.copyOf(a).log - this.copyOf(b).log);
-      for (let first = 0; first < slices.length; first += SLICES_AT_ONCE)
-        yield* this.read(slices.slice(first, first + SLICES_AT_ONCE), flatRevisions);
+      const copied = slices.map((slice) => ({ ...slice, to: this.copyOf(slice).log })).sort((a, b) => a.to - b.to);
+      yield* inReads(copied);
       yield* revisions;
     }
   }
@@ -202,30 +202,23 @@ export class LogCopier {
       this.recentRanges -= oldest.length + ROW_WEIGHT;
     }
   }
-
-  /** Reads slices of many logs at once, and cuts the bytes where the log changes. */
-  private async *read(slices: Slice[], flatRevisions: Map<string, FlatRevision>): AsyncGenerator<Copied, void> {
-    const pendingLogs = [...Map.groupBy(slices, (slice) => this.copyOf(slice).log)]
-      .map(([log, ofLog]) => ({ log, left: lengthOf(ofLog) }))
-      .reverse();
-    const windows = this.zeros
-      ? repeatToLength(this.zeros, lengthOf(slices))
-      : readSlices(this.context, this.owner, slices, flatRevisions);
-    for await (const window of windows) {
-      for (let at = 0; at < window.length; ) {
-        const pending = pendingLogs.at(-1) as (typeof pendingLogs)[number];
-        const bytes = window.subarray(at, at + pending.left);
-        at += bytes.length;
-        pending.left -= bytes.length;
-        if (pending.left === 0) pendingLogs.pop();
-        yield { log: pending.log, bytes };
-      }
-    }
-  }
 }
 
-function* repeatToLength(window: Uint8Array, length: number): Generator<Uint8Array, void> {
-  for (let left = length; left > 0; left -= window.length) yield window.subarray(0, left);
+function* inReads(all: CopiedSlice[]): Generator<Copied, void> {
+  let slices: CopiedSlice[] = [];
+  let room = BYTES_AT_ONCE;
+  for (const slice of all) {
+    for (let start = slice.start; start < endOf(slice); ) {
+      const length = Math.min(room, endOf(slice) - start);
+      slices.push({ ...slice, start, length });
+      start += length;
+      room -= length;
+      if (room > 0 && slices.length < SLICES_AT_ONCE) continue;
+      yield { slices };
+      [slices, room] = [[], BYTES_AT_ONCE];
+    }
+  }
+  if (slices.length > 0) yield { slices };
 }
 
 function* inBatches(originals: Iterable<Original>): Generator<Original[], void> {

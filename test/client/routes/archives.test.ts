@@ -20,14 +20,18 @@ test("a session or a checkpoint streams from one owner to another, and only once
   await expect(from.sessions.export("missing")).rejects.toMatchObject({ code: "NOT_FOUND" });
 });
 
-test("an export that breaks fails its stream", async () => {
+test("an export that breaks goes on from the byte that it had reached, unless it may not retry", async () => {
   const connect = await clientsOf(server);
   await connect()
     .session("run")
     .save({ history: messages(10) });
-  const url = await cuttingProxy(server.url, 1000, (response) => response.destroy());
-  const read = async () => new Response(await connect({ url, fetch: undefined }).sessions.export("run")).arrayBuffer();
-  await expect(read()).rejects.toMatchObject({ code: "NETWORK_ERROR" });
+  const url = await cuttingProxy(server.url, 4000, (response) => response.destroy());
+  const read = async (options) =>
+    new Response(await connect({ url, fetch: undefined }).sessions.export("run", options)).blob();
+  await expect(read({ retries: 0 })).rejects.toMatchObject({ code: "NETWORK_ERROR" });
+  const other = (await clientsOf(server))();
+  await other.import(await read());
+  expect((await other.session("run").load()).parts).toEqual({ history: messages(10) });
 });
 
 test("an import of several requests is seen through, even if its last answer is lost", async () => {
@@ -54,7 +58,7 @@ test("an export's progress has its total, and one that ends quietly before that 
   await cairn.session("run").save({ history: messages(10) });
   const progress = [];
   const read = async () =>
-    new Response(await cairn.sessions.export("run", { onProgress: (at) => progress.push(at) })).blob();
+    new Response(await cairn.sessions.export("run", { retries: 0, onProgress: (at) => progress.push(at) })).blob();
   const { size } = await read();
   expect(progress.at(-1)).toEqual({ bytes: size, total: size });
   cairn.wrap = async (send) => {
