@@ -25,8 +25,8 @@ const description = {
   name: z.string().nullable(),
   scopes: z.array(z.enum(SCOPES)),
   session: z.string().nullable(),
-  /** What the name of a session that it makes must start with. Null if any name will do. */
-  namePrefix: z.string().nullable(),
+  /** What the name of a session that it makes must start with. Absent if any name will do. */
+  namePrefix: z.string().optional(),
   createdBy: Id.nullable(),
   createdAt: Time,
   expiresAt: Time.nullable(),

@@ -103,3 +103,22 @@ test("the first release's Worker reads, exports and sweeps a shared log rightly,
   expect((await head()).z.text).toBe("last!");
   await emptyStore(server);
 });
+
+test("the first release imports an export in pieces, and its tokens and rows carry over", async () => {
+  const [source, owner] = [await server.newOwner(), await server.newOwner({ quota: { bytes: 50_000 } })];
+  await source.save({ session: "run", parts: { history: { text: "one" } } });
+  const { id } = await source.ok("GET", "/v1/sessions/run/export?resumable=true");
+  const archive = (await source.send("GET", `/v1/sessions/run/export?id=${id}`)).bytes;
+  const request = { scopes: ["read", "write"], session: "run" };
+  const sandbox = await withOldWorker(server, async () => {
+    const { head } = await owner.ok("POST", "/v1/imports", archive);
+    expect(String(await owner.part(head, "history"))).toBe("one");
+    const limited = server.client((await owner.ok("POST", "/v1/tokens", request)).token);
+    await limited.save({ session: "helper", parentSession: "run", notes: "n".repeat(60_000) });
+    await limited.save({ session: "helper", notes: "n".repeat(30_000) });
+    return limited;
+  });
+  await sandbox.save({ session: "helper" });
+  expect((await owner.send("POST", "/v1/tokens", { ...request, session: "helper" })).status).toBe(409);
+  expect((await owner.ok("GET", "/v1/usage")).recordBytes).toBeGreaterThan(90_000 - 65_536);
+});

@@ -23,7 +23,7 @@ export function presentToken(row: TokenRow): Token {
     name: JSON.parse(row.name),
     scopes: JSON.parse(row.scopes),
     session: (JSON.parse(row.limits) as string[]).at(-1) ?? null,
-    namePrefix: prefix === undefined ? null : `${prefix}/`,
+    namePrefix: prefix && `${prefix}/`,
     createdBy: row.parent,
     createdAt: isoTime(row.created_at),
     expiresAt: isoTime(row.expires_at),

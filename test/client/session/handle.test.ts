@@ -333,7 +333,7 @@ test("a clear that is retried spares the next run under the same name", async ()
     await connect().session("run").save({ run: 2 });
     throw new TypeError("fetch failed");
   };
-  await expect(session.clear()).rejects.toMatchObject({ code: "HEAD_MOVED" });
+  await session.clear();
   expect((await connect().session("run").load()).parts).toEqual({ run: 2 });
 });
 
