@@ -12,12 +12,13 @@ import {
   readJournal,
   removeEntry,
   sharePlace,
+  takeJournalDamage,
   writeJournal,
 } from "../workspace/restore/journal.js";
 import { type Restored, type RestoreOptions, restoreWorkspaces } from "../workspace/restore/restore.js";
 import type { RestoreTarget } from "../workspace/restore/target.js";
 
-export interface RestoreWithUndoOptions extends Omit<RestoreOptions, "beforeChange"> {
+export interface RestoreWithUndoOptions extends Omit<RestoreOptions, "beforeChange" | "afterRollback"> {
   /** The checkpoint that the head moves to. Without it, the head stays where it is. */
   head?: Pick<Checkpoint, "id" | "namespace">;
   /** Set by `undo` and `redo`: the journal entry that this restore takes back, and the list that it is in. */
@@ -58,6 +59,8 @@ export async function restoreWithUndo(
   const before = options.head && (await undefinedOn(cairn.sessions.latest(session, { namespace }), "NOT_FOUND"));
   const conversation = resume?.conversation ?? earlierHooks?.conversation?.id;
 
+  const journalBefore = structuredClone(journal);
+  const afterRollback = (): Promise<void> => writeJournal(cairn.url, journalBefore);
   let entry = unfinishedEntry(journal[listOf(reverts)], checkpoint, targets);
   const beforeChange: RestoreOptions["beforeChange"] = async (safety, undoTargets) => {
     if (entry) return;
@@ -78,14 +81,18 @@ export async function restoreWithUndo(
     if (!reverts) journal.redo = journal.redo.filter((other) => !sharePlace(added, other));
     await writeJournal(cairn.url, journal);
   };
-  const { gitChanges, ...restored } = await restoreWorkspaces(cairn, checkpoint, targets, { ...options, beforeChange });
+  const { gitChanges, ...restored } = await restoreWorkspaces(cairn, checkpoint, targets, {
+    ...options,
+    beforeChange,
+    afterRollback,
+  });
   for (const target of entry?.targets ?? []) Object.assign(target, { ...gitChanges?.get(target.name), ...target });
 
   // Files were written synchronously, so the server may have closed the idle connection unnoticed. Awaiting this write
   // also lets the client see that, which matters because the call that moves the head is not retried.
   await writeJournal(cairn.url, journal);
 
-  const warnings: string[] = [];
+  const warnings = await takeJournalDamage(cairn.url, session);
   let head: Checkpoint | undefined;
   try {
     head = options.head && (await cairn.checkpoints.restore(options.head.id));

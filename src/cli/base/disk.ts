@@ -84,3 +84,11 @@ export function pathWithin(folder: string, path: string): string | undefined {
   const inner = relative(folder, path);
   return isAbsolute(inner) || /^\.\.(\/|$)/.test(inner) ? undefined : inner;
 }
+
+/**
+ * Whether a file was last changed clearly before `startedAt`. A file changed within one tick of the file system's
+ * clock could change again and keep the same times, so it is not cached. Times in whole seconds suggest a coarse clock.
+ */
+export function isOldEnoughToCache({ ctimeMs }: Stats, startedAt: number): boolean {
+  return ctimeMs < startedAt - (ctimeMs % 1000 === 0 ? 2000 : 25);
+}

@@ -1,5 +1,7 @@
 // Checks the shape of each line of a workspace index. An index may come from anyone who can write to the session, and
 // its values reach the file system and git's command line.
+import { CARRIED_REFS, isCarriedSetting, OPERATION_NAMES, PATTERN_FILES } from "./git-names.js";
+import { workspacePathFault } from "./paths.js";
 import type { WorkspaceEntry, WorkspaceHeader } from "./types.js";
 
 /** A parsed line that has not been checked yet. */
@@ -28,12 +30,15 @@ export function isHeader(header: Fields): header is Fields & WorkspaceHeader {
   return (
     isListOf(header.skipped, isSkipped) &&
     absentOr(header.ignored, (paths) => isListOf(paths, isText)) &&
-    absentOr(header.git, isGitState)
+    absentOr(header.git, isGitState) &&
+    absentOr(header.nested, (all) =>
+      isListOf(all, (one) => isText(fieldsOf(one).path) && isGitState(fieldsOf(one).git)),
+    )
   );
 }
 
 function isGitState(value: unknown): boolean {
-  const { branch, commit, remote, upstream, unpushed, withheld } = fieldsOf(value);
+  const { branch, commit, remote, upstream, unpushed, withheld, shallow, local } = fieldsOf(value);
   return (
     (branch !== undefined || commit !== undefined) &&
     absentOr(branch, isWord) &&
@@ -41,7 +46,9 @@ function isGitState(value: unknown): boolean {
     absentOr(upstream, isWord) &&
     absentOr(remote, () => isWord(fieldsOf(remote).name) && isWord(fieldsOf(remote).url)) &&
     absentOr(unpushed, isUnpushed) &&
-    absentOr(withheld, isWithheld)
+    absentOr(withheld, isWithheld) &&
+    absentOr(shallow, (ids) => isListOf(ids, isCommit)) &&
+    absentOr(local, isLocalState)
   );
 }
 
@@ -63,4 +70,42 @@ function isUnpushed(value: unknown): boolean {
     return isHash(sha256) && isCount(size) && isListOf(tips, isCommit) && isListOf(requires, isCommit);
   };
   return isListOf(fieldsOf(value).branches, isBranch) && isListOf(fieldsOf(value).packs, isPack);
+}
+
+const isPairs = (value: unknown, test: (name: string, text: string) => boolean): boolean =>
+  isListOf(
+    value,
+    (pair) => Array.isArray(pair) && isText(pair[0]) && typeof pair[1] === "string" && test(pair[0], pair[1]),
+  );
+const isStoredBytes = (value: unknown): boolean =>
+  isListOf(value, (one) => isHash(fieldsOf(one).sha256) && isCount(fieldsOf(one).size));
+
+function isLocalState(value: unknown): boolean {
+  const { refs, stash, settings, patterns, tagPacks, operation, index, lfs } = fieldsOf(value);
+  const isRef = (name: string): boolean =>
+    CARRIED_REFS.some((prefix) => name.startsWith(prefix)) && !/[ \n]/.test(name);
+  const isOperationFile = (name: string): boolean =>
+    OPERATION_NAMES.includes(name.split("/")[0] ?? "") && !workspacePathFault(name) && !name.includes("\\");
+  const { files, commits } = fieldsOf(operation);
+  return (
+    isPairs(refs, (name, object) => isRef(name) && isCommit(object)) &&
+    isPairs(stash, (commit, message) => isCommit(commit) && !message.includes("\0")) &&
+    isPairs(settings, isCarriedSetting) &&
+    isPairs(patterns, (name) => PATTERN_FILES.includes(name)) &&
+    isStoredBytes(tagPacks) &&
+    absentOr(operation, () => isPairs(files, isOperationFile) && isListOf(commits, isCommit)) &&
+    absentOr(index, isGitIndex) &&
+    absentOr(lfs, isStoredBytes)
+  );
+}
+
+function isGitIndex(value: unknown): boolean {
+  const { staged, leftOut, skipWorktree, assumeUnchanged, packs } = fieldsOf(value);
+  const isStaged = (entry: unknown): boolean => {
+    const { path, mode, object, stage } = fieldsOf(entry);
+    const isMode = isText(mode) && /^(0|1[0-7]{5})$/.test(mode);
+    return isText(path) && !workspacePathFault(path) && isMode && isCommit(object) && isCount(stage) && stage <= 3;
+  };
+  const arePaths = [leftOut, skipWorktree, assumeUnchanged].every((paths) => isListOf(paths, isText));
+  return isListOf(staged, isStaged) && arePaths && isStoredBytes(packs);
 }

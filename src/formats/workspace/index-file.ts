@@ -25,7 +25,14 @@ export function parseWorkspaceIndex(content: Uint8Array | string): WorkspaceInde
     paths.add(line.path);
     entries.push(line);
   }
-  return layOutWorkspace({ git: header.git, skipped: header.skipped, ignored: header.ignored }, entries);
+  for (const { path } of header.nested ?? []) {
+    const fault = workspacePathFault(path);
+    if (fault) throw new Error(`The workspace holds a repository at ${quote(path)}, which ${fault}`);
+  }
+  return layOutWorkspace(
+    { git: header.git, nested: header.nested, skipped: header.skipped, ignored: header.ignored },
+    entries,
+  );
 }
 
 /**
@@ -34,15 +41,15 @@ export function parseWorkspaceIndex(content: Uint8Array | string): WorkspaceInde
  */
 export function parseOwnWorkspaceIndex(content: Uint8Array): WorkspaceIndex {
   const lines = parseLines(new TextDecoder().decode(content));
-  const { git, skipped, ignored } = lines.shift() as Fields & WorkspaceHeader;
-  return layOutWorkspace({ git, skipped, ignored }, lines as (Fields & WorkspaceEntry)[]);
+  const { git, nested, skipped, ignored } = lines.shift() as Fields & WorkspaceHeader;
+  return layOutWorkspace({ git, nested, skipped, ignored }, lines as (Fields & WorkspaceEntry)[]);
 }
 
-export function formatWorkspaceIndex({ git, skipped, ignored, files }: WorkspaceIndex): string {
+export function formatWorkspaceIndex({ git, nested, skipped, ignored, files }: WorkspaceIndex): string {
   const lines = files.map(({ path, mode, size, sha256, target }) =>
     JSON.stringify({ path, mode, size, sha256, target }),
   );
-  return `${[JSON.stringify({ version: VERSION, git, skipped, ignored }), ...lines].join("\n")}\n`;
+  return `${[JSON.stringify({ version: VERSION, git, nested, skipped, ignored }), ...lines].join("\n")}\n`;
 }
 
 /** Why `path` may not follow the earlier paths of the index, or undefined if it may. */

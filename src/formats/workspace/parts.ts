@@ -1,6 +1,8 @@
 // A workspace is stored as up to three parts: a sorted tar with fixed timestamps, an index of the files in it, and git
 // packs if its repository has commits that the remote lacks. This file names those parts and finds them in a checkpoint.
+
 import type { Checkpoint } from "../../protocol/checkpoints.js";
+import type { GitState, StoredBytes, WorkspaceHeader } from "./types.js";
 
 export const WORKSPACE_INDEX_TYPE = "application/vnd.cairn.workspace-index";
 const INDEX_SUFFIX = ".tar.index";
@@ -21,4 +23,11 @@ export function workspaceVolumes({ parts }: Pick<Checkpoint, "parts">): string[]
 /** Whether a part of this checkpoint belongs to one of its volumes. */
 export function isWorkspacePart(checkpoint: Pick<Checkpoint, "parts">, part: string): boolean {
   return workspaceVolumes(checkpoint).some((volume) => Object.values(workspacePartNames(volume)).includes(part));
+}
+
+/** What a volume's packs part holds, in order. */
+export function packsPartOf({ git, nested = [] }: Pick<WorkspaceHeader, "git" | "nested">): StoredBytes[] {
+  const of = ({ unpushed, local }: GitState): StoredBytes[] =>
+    [unpushed?.packs, local?.tagPacks, local?.index?.packs, local?.lfs].flatMap((some) => some ?? []);
+  return [...(git ? of(git) : []), ...nested.flatMap(({ git }) => of(git))];
 }

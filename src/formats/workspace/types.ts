@@ -37,6 +37,72 @@ export interface GitState {
   upstream?: string;
   unpushed?: Unpushed;
   withheld?: Withheld;
+  /** The oldest commits of a shallow clone. */
+  shallow?: string[];
+  /** Absent in checkpoints of version 0.1.0, and in those that only name a commit. */
+  local?: LocalGitState;
+}
+
+/** Bytes in the packs part. `packsPartOf` gives their order. */
+export interface StoredBytes {
+  sha256: string;
+  size: number;
+}
+
+/** What a repository holds besides HEAD and its commits. `git-names.ts` lists the names that may appear. */
+export interface LocalGitState {
+  /** Branches, tags and notes, by their full names. */
+  refs: [name: string, object: string][];
+  /** Newest first. */
+  stash: [commit: string, message: string][];
+  settings: [key: string, value: string][];
+  /** The files of sparse, exclude and attribute patterns, by their paths in the git folder. */
+  patterns: [name: string, text: string][];
+  /** Git packs with the annotated tags. */
+  tagPacks: StoredBytes[];
+  operation?: Operation;
+  /** Absent if git could not read its index. */
+  index?: GitIndex;
+  /** The LFS objects of unpushed commits and staged files. Absent if the repository does not use Git LFS. */
+  lfs?: StoredBytes[];
+}
+
+/** A merge, rebase, cherry-pick, revert, `git am` or bisect that is under way. */
+export interface Operation {
+  /** Its files, by their paths in the git folder. Each character of a text stands for one byte. */
+  files: [name: string, text: string][];
+  /** The commits that those files name. */
+  commits: string[];
+}
+
+/** Git's index, as its difference from HEAD. */
+export interface GitIndex {
+  staged: StagedEntry[];
+  /** The paths whose staged versions the rules kept out. */
+  leftOut: string[];
+  /** The paths with this mark. A folder stands for all that is in it. */
+  skipWorktree: string[];
+  assumeUnchanged: string[];
+  /** Git packs with the staged content. */
+  packs: StoredBytes[];
+}
+
+export interface StagedEntry {
+  path: string;
+  /** Git's mode, in octal. It is `0` for a staged removal. */
+  mode: string;
+  object: string;
+  /** 0, or in a conflict 1 for the base, 2 for ours and 3 for theirs. */
+  stage: number;
+  intentToAdd?: boolean;
+}
+
+/** A submodule, a nested repository or a linked worktree inside the folder. */
+export interface NestedRepository {
+  path: string;
+  git: GitState;
+  /** Set for a linked worktree of the folder's own repository, whose state has the branches, tags and stash of both. */
+  linked?: boolean;
 }
 
 /**
@@ -71,9 +137,7 @@ export interface Unpushed {
 }
 
 /** A thin git pack. */
-export interface CommitPack {
-  sha256: string;
-  size: number;
+export interface CommitPack extends StoredBytes {
   /** Its newest commits. */
   tips: string[];
   /** The remote's commits that it builds on. */
@@ -82,6 +146,8 @@ export interface CommitPack {
 
 export interface WorkspaceHeader {
   git?: GitState;
+  /** Sorted by path. */
+  nested?: NestedRepository[];
   /** What was left out, apart from what ignore rules cover. */
   skipped: SkippedFile[];
   /** The outermost paths that ignore rules covered, up to 200. A folder's ends in `/`. */

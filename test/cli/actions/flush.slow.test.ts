@@ -44,14 +44,20 @@ describe("flush", () => {
     commit(app, { "unpushed.txt": "carried" });
     await agent.turn("One");
     expect(await flush()).toMatchObject({ code: 0 });
-    write(app, { "a.txt": "stashed" });
+    write(app, { "a.txt": prose(2, 200_000) });
     git(app, "stash");
     repository(write(join(app, "lib"), { "b.txt": "" }));
     git(app, "worktree", "add", "-q", "build/tree");
-    write(app, { "big.bin": prose(1, 200_000), "build/tree/new.txt": "" });
+    write(app, { "big.bin": prose(1, 200_000), "build/tree/big.txt": prose(3, 200_000) });
+    git(write(join(app, "lib"), { "staged.bin": prose(4, 200_000) }), "add", "-A");
     const { code, stderr, stdout } = await flush({ CAIRN_MAX_FILE_SIZE: "100KB" });
     expect([code, stdout]).toEqual([1, expect.not.stringContaining("has everything")]);
-    for (const name of ["big.bin is too large", "stash@{0}", "lib has 1 commit", "build/tree has changes"])
+    for (const name of [
+      "big.bin is too large",
+      "oversized file a.txt",
+      "in lib, the staged version",
+      "tree/big.txt is",
+    ])
       expect(stderr).toContain(name);
     expect((await run(["flush", "--max-file-size", "1MB"])).stderr).not.toContain("big.bin");
   });

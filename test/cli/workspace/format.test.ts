@@ -238,3 +238,17 @@ test("a file that was allowed although its name is a secret's is left out once i
   const skipped = [{ path: ".env", reason: "secret" }];
   expect(await scan({})).toEqual({ entries: [], read: 0, skipped });
 });
+
+test.each([
+  { operation: { files: [["hooks/pre-commit", "touch ran"]], commits: [] } },
+  { operation: { files: [["rebase-merge/../config", ""]], commits: [] } },
+  { settings: [["core.fsmonitor", "touch ran"]] },
+  { settings: [["remote.other.url", "ext::touch ran"]] },
+  { patterns: [["config", ""]] },
+  { refs: [["refs/replace/x", "0".repeat(40)]] },
+])("an index whose git state could make git run a command is refused: %j", (fields) => {
+  const local = { refs: [], stash: [], settings: [], patterns: [], tagPacks: [] };
+  const indexWith = (local: object) => JSON.stringify({ version: 1, skipped: [], git: { branch: "main", local } });
+  expect(parseWorkspaceIndex(indexWith(local)).git?.local).toEqual(local);
+  expect(() => parseWorkspaceIndex(indexWith({ ...local, ...fields }))).toThrow("damaged header");
+});

@@ -1,12 +1,13 @@
 // Finds what a folder holds and its capture does not: the things that go with the sandbox.
-import { type Dirent, readdirSync, readFileSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { pathWithin, statIfPresent } from "../../base/disk.js";
+import { type Dirent, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { hasCode } from "../../base/errors.js";
 import { plural } from "../../base/text.js";
 import { type Capture, indexOfCapture } from "../../workspace/capture/capture.js";
-import { hasRepository, type Listing, listFolder } from "../../workspace/capture/listing.js";
-import { git, tryGit } from "../../workspace/git/run.js";
+import { listFolder } from "../../workspace/capture/listing.js";
+import { gitFoldersOf, readShallow } from "../../workspace/git/layout.js";
+import { listStash } from "../../workspace/git/refs.js";
+import { tryGit } from "../../workspace/git/run.js";
 
 export interface LeftBehind {
   /** Work that would be lost. */
@@ -29,23 +30,18 @@ export async function leftBehindBy(capture: Capture): Promise<LeftBehind> {
     else left.lost.push(`${join(folder, path)} ${REASONS.get(reason) ?? `is left out (${reason})`}`);
   }
 
-  const { unpushed, withheld } = indexOfCapture(capture).git ?? {};
-  for (const { commit, reason, path = "its message" } of withheld?.causes ?? []) {
-    const line = `The commit ${commit.slice(0, 12)} in ${folder} and those after it, for ${path} (${reason})`;
-    if (reason === "secret") left.withheld.push(line);
-    else left.lost.push(`${line}, are not carried`);
-  }
+  for (const { message, lost } of capture.notCarried ?? [])
+    (lost ? left.lost : left.withheld).push(`${folder}: ${message}`);
 
   const listing = await listFolder(folder, true);
   for (const path of unreadableFolders(folder, "", new Set(listing.ignored)))
     left.lost.push(`${join(folder, path)} ${REASONS.get("unreadable")}`);
-  const carried = unpushed?.packs.flatMap(({ tips }) => tips) ?? [];
-  const own = hasRepository(folder) ? folder : listing.enclosingRepository;
-  if (own) left.lost.push(...(await uncarriedIn(own, carried, withheld?.count)));
-  for (const nested of listing.nested.map((path) => resolve(folder, path)))
-    if ((await tryGit(nested, ["rev-parse", "--show-prefix"])) === "")
-      left.lost.push(...(await uncarriedIn(nested, carried)));
-  if (own) left.lost.push(...(await unsavedWorktrees(folder, listing)));
+  const { git: state, nested = [] } = indexOfCapture(capture);
+  const states = [...(state ? [state] : []), ...nested.map(({ git }) => git)];
+  const carried = states.flatMap(({ unpushed }) => unpushed?.packs.flatMap(({ tips }) => tips) ?? []);
+  const withheld = states.reduce((sum, { withheld }) => sum + (withheld?.count ?? 0), 0);
+  if (state?.local?.index) left.lost.push(...(await uncarriedCommits(folder, carried, withheld)));
+  if (listing.enclosingRepository) left.lost.push(...(await workInEnclosing(listing.enclosingRepository, folder)));
   left.withheld.push(...(listing.ignored ?? []).map((path) => `${join(folder, path)} (ignored)`));
   return left;
 }
@@ -63,42 +59,38 @@ function unreadableFolders(root: string, base: string, ignored: Set<string>): st
     .flatMap(({ name }) => unreadableFolders(root, `${base}${name}/`, ignored));
 }
 
-/** Describes the commits of a repository that neither a remote nor the packs with the tips `carried` hold. */
-async function uncarriedIn(repository: string, carried: string[], withheldCount = 0): Promise<string[]> {
+const describeCommits = (repository: string, ids: string[]): string =>
+  `${repository} has ${plural(ids.length, "commit")}, such as ${ids[0]?.slice(0, 12)}, that no remote or checkpoint holds`;
+
+/** The commits that `tips` reach, and that neither a remote nor the packs with the tips `carried` hold. */
+async function listUncarried(repository: string, tips: string[], carried: string[] = []): Promise<string[]> {
   // The oldest commits of a shallow clone came from the remote, whether or not a remote branch reaches them.
-  const shallow = resolve(repository, await git(repository, ["rev-parse", "--git-path", "shallow"]));
-  const fetched = statIfPresent(shallow) ? readFileSync(shallow, "utf8").split("\n").filter(Boolean) : [];
-  const input = [...carried, ...fetched].map((id) => `^${id}\n`).join("");
-  const list = async (...tips: string[]): Promise<string[]> =>
-    (await git(repository, ["rev-list", "--ignore-missing", "--stdin", ...tips, "--not", "--remotes"], { input }))
-      .split("\n")
-      .filter(Boolean);
+  const input = [...carried, ...readShallow(gitFoldersOf(repository))].map((id) => `^${id}\n`).join("");
+  const args = ["rev-list", "--ignore-missing", "--stdin", ...tips, "--not", "--remotes"];
+  return ((await tryGit(repository, args, { input })) ?? "").split("\n").filter(Boolean);
+}
+
+/** Describes the commits that only a branch or the HEAD of some worktree has, such as one outside the folder. */
+async function uncarriedCommits(repository: string, carried: string[], withheldCount: number): Promise<string[]> {
   // With every ref excluded, `--all` leaves the HEAD of each worktree.
-  const commits = await list("--exclude=refs/*", "--all", "--branches");
+  const commits = await listUncarried(repository, ["--exclude=refs/*", "--all", "--branches"], carried);
+  return commits.length > withheldCount ? [describeCommits(repository, commits)] : [];
+}
+
+/** Describes the work in a repository that `folder` is only a part of. A capture holds none of its git state. */
+async function workInEnclosing(repository: string, folder: string): Promise<string[]> {
   // A remote's tags look like local ones, so a commit that only a tag reaches counts if the reflog shows it made here.
   const reflog = (await tryGit(repository, ["reflog", "--format=%H %gs"])) ?? "";
   const made = new Set(reflog.match(/^\w+(?= (?:commit|merge|rebase|cherry-pick|revert))/gm));
-  const onBranches = new Set(commits);
-  const tagged = (await list("--tags")).filter((id) => made.has(id) && !onBranches.has(id));
-  const stashes = (await tryGit(repository, ["stash", "list", "--format=%gd"]))?.split("\n").filter(Boolean) ?? [];
-
-  const describe = (ids: string[]): string =>
-    `${repository} has ${plural(ids.length, "commit")}, such as ${ids[0]?.slice(0, 12)}, that no remote or checkpoint holds`;
+  const tagged = (await listUncarried(repository, ["--tags", "--not", "--branches", "--not"])).filter((id) =>
+    made.has(id),
+  );
+  const stash = await listStash(repository);
+  const onlyStaged = (await tryGit(folder, ["status", "--porcelain", "--", "."]))?.match(/^[AMRU][MDU] .*/gm) ?? [];
   return [
-    ...(commits.length > withheldCount ? [describe(commits)] : []),
-    ...(tagged.length > 0 ? [`${describe(tagged)}, under a tag`] : []),
-    ...stashes.map((stash) => `${repository} has ${stash}, which no checkpoint holds`),
+    ...(await uncarriedCommits(repository, [], 0)),
+    ...(tagged.length > 0 ? [`${describeCommits(repository, tagged)}, under a tag`] : []),
+    ...stash.map((_, at) => `${repository} has stash@{${at}}, which no checkpoint holds`),
+    ...onlyStaged.map((line) => `${repository} has a staged version of ${line.slice(3)}, which no checkpoint holds`),
   ];
-}
-
-/** Describes the linked worktrees with uncommitted work that lie in an ignored folder, as Claude Code's own do. */
-async function unsavedWorktrees(folder: string, { nested }: Listing): Promise<string[]> {
-  const lost: string[] = [];
-  for (const worktree of (await git(folder, ["worktree", "list", "--porcelain"])).match(/(?<=^worktree ).+/gm) ?? []) {
-    const path = pathWithin(folder, worktree);
-    if (!path || nested.includes(`${path}/`) || !statIfPresent(worktree)) continue;
-    if (await tryGit(worktree, ["status", "--porcelain"]))
-      lost.push(`The worktree ${worktree} has changes that are not saved`);
-  }
-  return lost;
 }

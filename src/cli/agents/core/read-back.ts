@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import type { Cairn } from "../../../client/index.js";
 import { parseWorkspaceIndex } from "../../../formats/workspace/index-file.js";
-import { workspacePartNames } from "../../../formats/workspace/parts.js";
+import { packsPartOf, workspacePartNames } from "../../../formats/workspace/parts.js";
 import { quote } from "../../../protocol/errors.js";
 import { CliError, failureOf, hasCode, undefinedOn } from "../../base/errors.js";
 
@@ -43,11 +43,11 @@ async function readVolume(cairn: Cairn, id: string, volume: string, digest: stri
   const files = index.files.filter(({ size }) => size > 0);
   await readRanges(cairn, id, names.tar, files);
   let end = 0;
-  const packs = index.git?.unpushed?.packs.map(({ size, sha256 }) => {
+  const packs = packsPartOf(index).map(({ size, sha256 }) => {
     end += size;
     return { offset: end - size, size, sha256 };
   });
-  if (packs?.length) await readRanges(cairn, id, names.packs, packs);
+  if (packs.length > 0) await readRanges(cairn, id, names.packs, packs);
 }
 
 /** Downloads a part, and throws unless each range has its hash. The ranges are in order, and none is empty. */

@@ -8,7 +8,8 @@ import { CliError } from "../../base/errors.js";
 import { hasSecretName } from "../../secrets/files.js";
 import { HeldSecrets } from "../../secrets/held.js";
 import { redactNames } from "../../secrets/redact.js";
-import { readGitState } from "../git/state.js";
+import type { NotCarried } from "../git/not-carried.js";
+import { readGitState, readNestedStates } from "../git/state.js";
 import { LocalStore } from "../local/store.js";
 import { withVolumeInErrors } from "../local/volume-error.js";
 import { ignoredPathsForIndex, rememberLeftOut } from "./ignored-paths.js";
@@ -54,6 +55,8 @@ export interface Capture extends VolumeFolder {
   read: number;
   skipped: SkippedFile[];
   warnings: string[];
+  /** The warnings that are about git's state. Absent in a capture that version 0.1.0 queued. */
+  notCarried?: NotCarried[];
 }
 
 /** The index and the listing of each capture that this process made. For other captures they are read again. */
@@ -77,6 +80,7 @@ export function captureWorkspace(
         state: hasRepository(folder) ? await readGitState(folder, store, rules) : undefined,
       })),
     ]);
+    const { nested, ...ofNested } = await readNestedStates(folder, listing.repositories, store, rules);
     const { read, ...scan } = await scanFiles(folder, listing.paths.keys(), store, rules);
     const skipped = [...listing.skipped, ...scan.skipped];
     const withheld = skipped.filter(({ reason }) => reason === "secret").map(({ path }) => `${folder}/${path}`);
@@ -86,13 +90,16 @@ export function captureWorkspace(
     const found = { entries: scan.entries, git: state?.git, warnings: [] };
     const { entries, git, ...carried } = options.list ? found : await withUnplaced(folder, store, found);
     // The index names what was left out, and a name can itself be a secret.
-    const header = redactNames({ git, skipped, ignored }, rules.finder);
+    const header = redactNames({ git, nested, skipped, ignored }, rules.finder);
     const index = layOutWorkspace(header, entries);
     checkVolumeSize(index.tarSize);
     const digest = store.put([Buffer.from(formatWorkspaceIndex(index))]).sha256;
     const hold = store.retain(digest, options.queued);
 
-    const warnings = [...(state?.warnings ?? []), ...carried.warnings];
+    const ofState = [...(state?.notCarried ?? []), ...ofNested.notCarried];
+    // If git could not list the files, reading its state has usually failed for the same reason, which is said once.
+    const notCarried = ofState.some(({ lost }) => lost) ? ofState : [...ofState, ...listing.notCarried];
+    const warnings = [...notCarried.map(({ message }) => message), ...carried.warnings];
     if (listing.enclosingRepository)
       warnings.push(`it lies inside the repository ${listing.enclosingRepository}, whose git state is not saved`);
     const volume: Volume = git
@@ -105,7 +112,19 @@ export function captureWorkspace(
         }
       : { name, driver: "files", mountPath: folder };
     const bytes = entries.reduce((sum, { size }) => sum + size, 0);
-    const capture = { name, folder, digest, hold, volume, files: entries.length, bytes, read, skipped, warnings };
+    const capture = {
+      name,
+      folder,
+      digest,
+      hold,
+      volume,
+      files: entries.length,
+      bytes,
+      read,
+      skipped,
+      warnings,
+      notCarried,
+    };
     details.set(capture, { index, listing });
     return capture;
   });

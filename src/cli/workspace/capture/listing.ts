@@ -1,10 +1,13 @@
 import { isUtf8 } from "node:buffer";
 import { readdirSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { SkippedFile } from "../../../formats/workspace/types.js";
-import { statIfPresent } from "../../base/disk.js";
+import { realPath, statIfPresent } from "../../base/disk.js";
 import { hasCode } from "../../base/errors.js";
-import { git, gitBytes, tryGit } from "../git/run.js";
+import { gitFoldersOf, readText, worktreesWithin } from "../git/layout.js";
+import { type NotCarried, unreadable } from "../git/not-carried.js";
+import { GitError, git, gitBytes, tryGit } from "../git/run.js";
 import { type IgnoreFile, isIgnored, parsePatterns } from "./ignore-rules.js";
 
 /**
@@ -15,6 +18,10 @@ export interface Listing {
   paths: Map<string, boolean>;
   /** Submodules and nested repositories, each ending in `/`. */
   nested: string[];
+  /** Those of `nested` that have a `.git`. */
+  repositories: string[];
+  /** What git could not list. The folder was then walked, by the same ignore rules. */
+  notCarried: NotCarried[];
   skipped: SkippedFile[];
   /** The top of the repository that the folder lies in, if the folder is not that top itself. */
   enclosingRepository?: string;
@@ -25,9 +32,16 @@ export interface Listing {
 export const hasRepository = (folder: string): boolean => statIfPresent(join(folder, ".git")) !== undefined;
 
 export async function listFolder(folder: string, withIgnored = false): Promise<Listing> {
-  const listing: Listing = { paths: new Map(), nested: [], skipped: [], ignored: withIgnored ? [] : undefined };
+  const listing: Listing = {
+    paths: new Map(),
+    nested: [],
+    repositories: [],
+    notCarried: [],
+    skipped: [],
+    ignored: withIgnored ? [] : undefined,
+  };
   if (hasRepository(folder)) {
-    await listWithGit(folder, "", listing);
+    await listRepository(folder, "", listing);
     return listing;
   }
   let above = dirname(folder);
@@ -40,15 +54,29 @@ export async function listFolder(folder: string, withIgnored = false): Promise<L
     (await tryGit(folder, ["check-ignore", "--quiet", "--no-index", "."])) === undefined;
   if (isListedByGit) {
     listing.enclosingRepository = above;
-    await listWithGit(folder, "", listing);
+    await listRepository(folder, "", listing);
   } else await walk(folder, "", [], listing);
   return listing;
 }
 
-async function listWithGit(root: string, base: string, listing: Listing): Promise<void> {
-  const args = ["ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"];
-  const output = await gitBytes(join(root, base), args);
-  const nested = new Set<string>();
+/** Lists with git, or without it if git cannot read the repository. */
+async function listRepository(root: string, base: string, listing: Listing): Promise<void> {
+  const folder = join(root, base);
+  const others = ["ls-files", "-z", "--others", "--exclude-standard"];
+  let outputs: [Buffer, string];
+  try {
+    outputs = await Promise.all([
+      gitBytes(folder, [...others, "-t", "--stage"]),
+      listing.ignored ? git(folder, [...others, "--ignored", "--directory"]) : "",
+    ]);
+  } catch (error) {
+    if (!(error instanceof GitError)) throw error;
+    listing.notCarried.push(unreadable(`git's list of the files${base && ` in ${base}`}`, error.reason));
+    return walk(root, base, await excludesOf(folder, base), listing);
+  }
+  const [output, ignored] = outputs;
+  // A linked worktree holds work even where it is ignored, as those that Claude Code makes are.
+  const nested = new Set(base === "" && hasRepository(folder) ? worktreesWithin(folder) : []);
   for (const bytes of splitAtNul(output)) {
     const line = bytes.toString();
     // An untracked file's line is "? path". A tracked file's is "H mode object stage<tab>path", and mode 160000 is a
@@ -61,18 +89,16 @@ async function listWithGit(root: string, base: string, listing: Listing): Promis
       nested.add(`${path}/`);
     else listing.paths.set(path, tracked);
   }
-  if (listing.ignored) {
-    const ignored = await git(join(root, base), [
-      "ls-files",
-      "-z",
-      "--others",
-      "--ignored",
-      "--exclude-standard",
-      "--directory",
-    ]);
-    for (const path of ignored.split("\0")) if (path) listing.ignored.push(base + path);
-  }
+  for (const path of ignored.split("\0")) if (path && !nested.has(base + path)) listing.ignored?.push(base + path);
   for (const path of nested) await listNested(root, path, [], listing);
+}
+
+/** The ignore rules that git has besides `.gitignore` files: the user's own, and the repository's. */
+async function excludesOf(folder: string, base: string): Promise<IgnoreFile[]> {
+  const named = await tryGit(dirname(folder), ["config", "--global", "--includes", "--path", "core.excludesFile"]);
+  const users = named ?? join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git/ignore");
+  const texts = [realPath(users), join(gitFoldersOf(folder).common, "info/exclude")].map(readText);
+  return [{ base, patterns: await parsePatterns(texts.join("\n")) }];
 }
 
 /** The records of git's `-z` output, as bytes, because a file's name need not be UTF-8. */
@@ -84,11 +110,12 @@ function* splitAtNul(output: Buffer): Generator<Buffer, void> {
 
 async function listNested(root: string, base: string, rules: IgnoreFile[], listing: Listing): Promise<void> {
   const folder = join(root, base);
+  if (listing.nested.includes(base)) return;
   listing.nested.push(base);
-  // Git lists the folder only if it is a working repository. A restored submodule has files but no `.git`, and a copied
-  // one has a `.git` that points nowhere.
-  const usable = hasRepository(folder) && (await tryGit(folder, ["rev-parse", "--show-prefix"])) === "";
-  await (usable ? listWithGit(root, base, listing) : walk(root, base, rules, listing));
+  // A submodule may have files but no `.git`, and a copied one has a `.git` that points nowhere.
+  if (!hasRepository(folder) || !statIfPresent(gitFoldersOf(folder).own)) return walk(root, base, rules, listing);
+  listing.repositories.push(base);
+  await listRepository(root, base, listing);
 }
 
 async function walk(root: string, base: string, above: IgnoreFile[], listing: Listing): Promise<void> {

@@ -4,7 +4,7 @@ import { readlinkSync, type Stats } from "node:fs";
 import { workspacePathFault } from "../../../formats/workspace/paths.js";
 import type { SkippedFile, WorkspaceEntry } from "../../../formats/workspace/types.js";
 import { describeBytes, LIMITS } from "../../../protocol/limits.js";
-import { hashOf, RESTORE_TEMP_NAME, readChunks, statIfPresent } from "../../base/disk.js";
+import { hashOf, isOldEnoughToCache, RESTORE_TEMP_NAME, readChunks, statIfPresent } from "../../base/disk.js";
 import { CliError, hasCode } from "../../base/errors.js";
 import { privateFolders } from "../../base/folders.js";
 import { hasSecretName, secretCheck, secretRulesDigest } from "../../secrets/files.js";
@@ -214,12 +214,4 @@ function copyUnlessSecret(
     if (error instanceof SecretFound) return undefined;
     throw error;
   }
-}
-
-/**
- * Whether a file was last changed clearly before the scan began. A file changed within one tick of the file system's
- * clock could change again and keep the same times, so it is not cached. Times in whole seconds suggest a coarse clock.
- */
-function isOldEnoughToCache({ ctimeMs }: Stats, startedAt: number): boolean {
-  return ctimeMs < startedAt - (ctimeMs % 1000 === 0 ? 2000 : 25);
 }

@@ -24,6 +24,8 @@ const JSON_NAME = "unplaced";
 /** An unplaced branch gets this prefix in a checkpoint, if the folder has another branch of its name. */
 const BRANCH_PREFIX = "cairn-unrestored/";
 
+export const readUnplaced = (store: LocalStore): Unplaced | undefined => store.readJson<Unplaced>(JSON_NAME);
+
 /** Records what the folder's last restore could not place. The store must hold that content. */
 export function setUnplaced(store: LocalStore, unplaced: Unplaced): void {
   if (unplaced.paths.length > 0 || unplaced.commits) store.writeJson(JSON_NAME, unplaced);
@@ -39,7 +41,7 @@ export async function withUnplaced(
   store: LocalStore,
   found: FolderContent,
 ): Promise<FolderContent & { warnings: string[] }> {
-  const unplaced = store.readJson<Unplaced>(JSON_NAME);
+  const unplaced = readUnplaced(store);
   const bytes = unplaced && store.find(unplaced.index);
   if (!bytes) return { ...found, warnings: [] };
   const restored = parseOwnWorkspaceIndex(bytes);

@@ -1,6 +1,9 @@
+import { appendFileSync } from "node:fs";
+import { join } from "node:path";
 import type { GitState } from "../../../formats/workspace/types.js";
 import type { LocalStore } from "../local/store.js";
 import { describeWithheld } from "./describe-withheld.js";
+import { gitFoldersOf, readShallow } from "./layout.js";
 import { findCommit, GitError, git, REMOTE_TIMEOUT_MS, tryGit } from "./run.js";
 
 /**
@@ -72,12 +75,12 @@ export async function withoutWithheld(
 }
 
 /**
- * Makes sure that a repository has a state's commit. It tries the packs in the store, and then fetches from `sources`,
- * which are names or addresses of remotes. It moves no local branch. Returns the reason if the commit cannot be had.
+ * Makes sure that a repository has a state's commits and staged content. It tries the packs in the store, and then fetches from `sources`,
+ * which are names or addresses of remotes. It moves no local branch. Returns the reason if HEAD's commit cannot be had.
  */
 export async function obtainCommit(
   repository: string,
-  { commit, unpushed }: GitState,
+  { commit, unpushed, local }: GitState,
   store: LocalStore,
   sources: string[],
 ): Promise<string | undefined> {
@@ -94,8 +97,10 @@ export async function obtainCommit(
       if (!(await has(requires))) break;
       await tryGit(repository, ["index-pack", "--stdin", "--fix-thin"], { inputFile: store.pathOf(sha256) });
     }
-    return has(own);
+    return has([...own, ...packs.flatMap(({ tips }) => tips)]);
   };
+  for (const { sha256 } of [...(local?.tagPacks ?? []), ...(local?.index?.packs ?? [])])
+    await git(repository, ["index-pack", "--stdin"], { inputFile: store.pathOf(sha256) });
   if (await obtained()) return undefined;
 
   let failure: string | undefined;
@@ -112,5 +117,13 @@ export async function obtainCommit(
       failure ??= failed;
     }
   }
-  return failure ?? "no remote has it";
+  return (await has(own)) ? undefined : (failure ?? "no remote has it");
+}
+
+/** Tells git that the history ends at these commits. */
+export function addShallow(repository: string, commits: string[]): void {
+  const folders = gitFoldersOf(repository);
+  const known = new Set(readShallow(folders));
+  const lines = commits.filter((id) => !known.has(id)).map((id) => `${id}\n`);
+  if (lines.length > 0) appendFileSync(join(folders.common, "shallow"), lines.join(""));
 }

@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
-import { resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
+import { statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
 
 /**
@@ -14,6 +15,8 @@ const SETTINGS = [
   `core.hooksPath=${devNull}`,
   "core.fsmonitor=false",
   "gc.auto=0",
+  // A workspace's files can look like a bare repository, whose settings git must not obey.
+  "safe.bareRepository=explicit",
   "maintenance.auto=false",
   // Git packs and pushes the real commits, so those must be checked, and not what `git replace` shows in their place.
   "core.useReplaceRefs=false",
@@ -33,6 +36,8 @@ export interface GitOptions {
   env?: Record<string, string>;
   input?: string;
   timeoutMs?: number;
+  /** Settings, as `KEY=VALUE`, that take the place of Cairn's own. */
+  settings?: string[];
   /** A file to use as standard input, in place of `input`. */
   inputFile?: string;
   /** A file that standard output is written to, instead of being returned. */
@@ -53,13 +58,19 @@ export class GitError extends CliError {
 export function gitBytes(folder: string, args: string[], options: GitOptions = {}): Promise<Buffer> {
   const inherited = Object.entries(process.env).filter(([name]) => !INHERITED.test(name));
   const env = { ...Object.fromEntries(inherited), GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0", LC_ALL: "C" };
+  // If a folder's `.git` is damaged, git would go on to use a repository above it.
+  const ceiling = statIfPresent(join(folder, ".git")) && { GIT_CEILING_DIRECTORIES: dirname(folder) };
   const input = options.inputFile === undefined ? "pipe" : openSync(options.inputFile, "r");
   const file = options.outputFile === undefined ? "pipe" : openSync(options.outputFile, "w", 0o600);
-  const child = spawn("git", [...SETTINGS.flatMap((setting) => ["-c", setting]), ...args], {
-    cwd: folder,
-    env: { ...env, ...options.env },
-    stdio: [input, file, "pipe"],
-  });
+  const child = spawn(
+    "git",
+    [...[...SETTINGS, ...(options.settings ?? [])].flatMap((setting) => ["-c", setting]), ...args],
+    {
+      cwd: folder,
+      env: { ...env, ...ceiling, ...options.env },
+      stdio: [input, file, "pipe"],
+    },
+  );
   for (const opened of [input, file]) if (typeof opened === "number") closeSync(opened);
   const [output, errors]: [Buffer[], Buffer[]] = [[], []];
   child.stdout?.on("data", (chunk: Buffer) => output.push(chunk));

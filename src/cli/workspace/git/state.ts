@@ -1,57 +1,216 @@
-import type { GitState } from "../../../formats/workspace/types.js";
+import { join } from "node:path";
+import { PATTERN_FILES, WORKTREE_REFS } from "../../../formats/workspace/git-names.js";
+import { workspacePathFault } from "../../../formats/workspace/paths.js";
+import type { GitState, LocalGitState, NestedRepository } from "../../../formats/workspace/types.js";
 import { describeBytes } from "../../../protocol/limits.js";
+import { pathWithin, realPath, statIfPresent } from "../../base/disk.js";
+import { hasCode } from "../../base/errors.js";
+import { privateFolders } from "../../base/folders.js";
+import { hasSecretContent } from "../../secrets/files.js";
 import type { LocalStore } from "../local/store.js";
 import { describeWithheld } from "./describe-withheld.js";
-import { absoluteRemote, findCommit, git, tryGit, withoutCredentials } from "./run.js";
+import { cachedByFiles, filesUnder, type GitFolders, gitFoldersOf, readShallow } from "./layout.js";
+import { readLfsObjects } from "./lfs.js";
+import { leftOutByRule, type NotCarried, unreadable } from "./not-carried.js";
+import { packObjects } from "./objects.js";
+import { operationFiles, readOperation } from "./operation.js";
+import { BRANCHES, listRefs, listStash } from "./refs.js";
+import { findCommit, GitError, git, tryGit } from "./run.js";
+import {
+  carriedSettings,
+  chooseRemote,
+  commandsNotCarried,
+  patternFilePath,
+  readPatternFiles,
+  readSettings,
+} from "./settings.js";
+import { hasContent, readIndex } from "./staged.js";
 import { MAX_UNPUSHED_BYTES, packUnpushed } from "./unpushed.js";
-import type { UploadRules } from "./withhold.js";
+import { digestOfRules, type UploadRules } from "./withhold.js";
 
-const LOCAL = "refs/heads/";
+export interface ReadState {
+  /** Absent if the repository cannot be read. */
+  git?: GitState;
+  notCarried: NotCarried[];
+}
+
+interface Reading {
+  folder: string;
+  folders: GitFolders;
+  store: LocalStore;
+  rules: UploadRules;
+  /** Set for a linked worktree whose repository is captured too. What they share is then left to that capture. */
+  linked: boolean;
+}
 
 /**
- * Reads a repository's branch, commit and remote, and packs the commits that the remote lacks into the store. It does
- * not change the repository.
+ * Reads a repository's state, and puts the objects that the remote lacks into the store. It does not change the
+ * repository. What git cannot read is reported and not thrown, so that the files are saved all the same.
  */
 export async function readGitState(
   folder: string,
   store: LocalStore,
   rules: UploadRules,
-): Promise<{ git: GitState; warnings: string[] }> {
-  const [refText, settings] = await Promise.all([
-    git(folder, ["for-each-ref", "--format=%(objectname) %(refname) %(HEAD)", "refs/heads", "refs/remotes"]),
-    readSettings(folder),
-  ]);
-  const refs = [...refText.matchAll(/^(\S+) ([^ ]+) (.)$/gm)].map(([, commit = "", name = "", mark]) => ({
-    commit,
-    name,
-    isHead: mark === "*",
-  }));
-  const head = refs.find(({ isHead }) => isHead);
-  const { branch, commit } = head
-    ? { branch: head.name.slice(LOCAL.length), commit: head.commit }
-    : await readHead(folder);
-
-  const warnings: string[] = [];
-  const remotes = [...settings.keys()].flatMap((key) => /^remote\.(.+)\.url$/.exec(key)?.[1] ?? []);
-  const tracked = settings.get(`branch.${branch}.remote`);
-  const name = [tracked, "origin"].find((name) => name && remotes.includes(name)) ?? remotes[0];
-  const given = settings.get(`remote.${name}.url`);
-  let remote: GitState["remote"];
-  if (name && given) {
-    const url = withoutCredentials(given);
-    if (url !== given) warnings.push(`the credentials in the URL of the remote ${name} were left out`);
-    remote = { name, url: absoluteRemote(url, folder) };
+  linked = false,
+): Promise<ReadState> {
+  let read: ReadState = { notCarried: [] };
+  try {
+    const reading = { folder, folders: gitFoldersOf(folder), store, rules, linked };
+    const inputs = [digestOfRules(rules), linked];
+    const sources = { files: filesOfHistory(reading.folders), inputs };
+    const history = await cachedByFiles(store, "git-history", sources, () => readHistory(reading));
+    read = history;
+    const index = {
+      files: [join(reading.folders.own, "index")],
+      inputs: [inputs, history.git.commit, history.git.unpushed],
+    };
+    const { notCarried, ...staged } = await cachedByFiles(store, "git-index", index, () =>
+      readStaged(reading, history.git),
+    );
+    return {
+      git: { ...history.git, local: { ...history.git.local, ...staged } },
+      notCarried: [...history.notCarried, ...notCarried],
+    };
+  } catch (error) {
+    if (!(error instanceof GitError) && !hasCode(error, "EACCES", "EPERM", "ENOENT", "ELOOP")) throw error;
+    const cause = error instanceof GitError ? error.reason : (error as Error).message;
+    return { ...read, notCarried: [...read.notCarried, unreadable(read.git ? "git's index" : "the git state", cause)] };
   }
-  const upstream = remote && tracked === name ? settings.get(`branch.${branch}.merge`)?.replace(LOCAL, "") : undefined;
+}
 
-  const branches = refs
-    .filter((ref) => ref.name.startsWith(LOCAL))
-    .map(({ name, commit }): [string, string] => [name.slice(LOCAL.length), commit]);
-  const pushed = refs.filter((ref) => remote && ref.name.startsWith(`refs/remotes/${name}/`)).map((ref) => ref.commit);
-  const { unpushed, withheld, tooLarge } = await packUnpushed(folder, store, commit, branches, pushed, rules);
-  if (withheld) warnings.push(describeWithheld(withheld));
-  if (tooLarge) warnings.push(`its unpushed commits were left out: they are over ${describeBytes(MAX_UNPUSHED_BYTES)}`);
-  return { git: { branch, commit, remote, upstream, unpushed, withheld }, warnings };
+/** Reads the submodules, nested repositories and linked worktrees at `paths`, each of which ends in `/`. */
+export async function readNestedStates(
+  folder: string,
+  paths: string[],
+  store: LocalStore,
+  rules: UploadRules,
+): Promise<{ nested?: NestedRepository[]; notCarried: NotCarried[] }> {
+  const nested: NestedRepository[] = [];
+  const notCarried: NotCarried[] = [];
+  for (const path of paths.toSorted()) {
+    const top = path.slice(0, -1);
+    // A repository is passed over where its files are: behind a symlink, and in the folders that are never saved.
+    const isPrivate = privateFolders().some(
+      (own) => pathWithin(own, join(folder, top)) !== undefined && pathWithin(folder, own),
+    );
+    if (isPrivate || workspacePathFault(top) || realPath(join(folder, top)) !== join(folder, top)) continue;
+    const linked = gitFoldersOf(join(folder, top)).common === gitFoldersOf(folder).common;
+    const isAllowed = (inner: string): boolean => rules.isAllowed(path + inner);
+    const read = await readGitState(join(folder, top), store.forNested(top), { ...rules, isAllowed }, linked);
+    if (read.git) nested.push({ path: top, git: read.git, linked: linked || undefined });
+    notCarried.push(...read.notCarried.map(({ message, lost }) => ({ message: `in ${top}, ${message}`, lost })));
+  }
+  return { nested: nested.length > 0 ? nested : undefined, notCarried };
+}
+
+/** Every file whose change can change what `readHistory` returns. */
+function filesOfHistory(folders: GitFolders): string[] {
+  const { own, common } = folders;
+  const under = (folder: string, names: string[]): string[] =>
+    names.flatMap((name) => filesUnder(folder, name)).map((name) => join(folder, name));
+  return [
+    ...under(common, ["refs", "packed-refs", "reftable", "logs/refs/stash", "config", "shallow"]),
+    ...under(own, [
+      "HEAD",
+      "config.worktree",
+      ...operationFiles(folders),
+      ...(own === common ? [] : ["refs", "reftable"]),
+    ]),
+    ...PATTERN_FILES.map((name) => patternFilePath(folders, name)),
+    join(common, "hooks"),
+  ];
+}
+
+/** Reads all but the index. */
+async function readHistory(reading: Reading): Promise<ReadState & { git: GitState & { local: LocalGitState } }> {
+  const { folder, folders, store, rules, linked } = reading;
+  const [all, settings, { operation, ...underWay }] = await Promise.all([
+    listRefs(folder, ["refs/remotes", "refs/stash"]),
+    readSettings(folder),
+    readOperation(folder, folders, rules),
+  ]);
+  const head = all.find(({ isHead }) => isHead);
+  const { branch, commit } = head
+    ? { branch: head.name.slice(BRANCHES.length), commit: head.object }
+    : await readHead(folder);
+  // Git takes a branch whose file is damaged for one that has no commit yet. Only `symbolic-ref` tells them apart.
+  if (branch === undefined && commit === undefined) await git(folder, ["rev-parse", "--verify", "HEAD^{commit}"]);
+  const { remote, upstream, ...ofRemote } = chooseRemote(folder, settings, branch);
+  const notCarried = [
+    ...underWay.notCarried,
+    ...(linked ? [] : [...ofRemote.notCarried, ...commandsNotCarried(folders, settings)]),
+  ];
+
+  const isOurs = (name: string): boolean =>
+    linked ? WORKTREE_REFS.some((prefix) => name.startsWith(prefix)) : !/^refs\/(remotes\/|stash$)/.test(name);
+  const refs = all.filter(({ name }) => isOurs(name));
+  const stash = !linked && all.some(({ name }) => name === "refs/stash") ? await listStash(folder) : [];
+  const shallow = readShallow(folders);
+  const isElsewhere = (name: string): boolean =>
+    (remote !== undefined && name.startsWith(`refs/remotes/${remote.name}/`)) || (linked && name.startsWith(BRANCHES));
+  const { unpushed, withheld, tooLarge } = await packUnpushed(folder, store, rules, {
+    head: commit,
+    branches: refs
+      .filter(({ name }) => name.startsWith(BRANCHES))
+      .map((ref) => [ref.name.slice(BRANCHES.length), ref.object]),
+    others: [
+      ...refs.flatMap((ref) => ref.commit ?? []),
+      ...stash.map(([commit]) => commit),
+      ...(operation?.commits ?? []),
+    ],
+    // The oldest commits of a shallow clone came from the remote, whether or not one of its branches still reaches them.
+    pushed: [...all.filter(({ name }) => isElsewhere(name)).map(({ object }) => object), ...(remote ? shallow : [])],
+    shallow,
+  });
+  if (withheld) {
+    const lost = withheld.causes.some(({ reason }) => reason !== "secret");
+    notCarried.push({ message: describeWithheld(withheld), lost });
+  }
+  if (tooLarge) {
+    const message = `its unpushed commits were left out: they are over ${describeBytes(MAX_UNPUSHED_BYTES)}`;
+    notCarried.push({ message, lost: true });
+  }
+
+  const annotated = refs.filter(({ isAnnotated, commit }) => isAnnotated && commit);
+  const tags = await packObjects(folder, store, "git-tags", annotated, rules);
+  const leftOut = new Map(tags.leftOut.map(({ name, reason }) => [name, reason]));
+  for (const ref of refs) if (!ref.commit || ref.name.includes("\ufffd")) leftOut.set(ref.name, "unsupported");
+  for (const [name, reason] of leftOut) notCarried.push({ ...leftOutByRule(name, reason), lost: false });
+  const isSecret = (text: string): boolean => hasSecretContent("", Buffer.from(text), rules.finder);
+  const local: LocalGitState = {
+    refs: refs.filter(({ name }) => !leftOut.has(name)).map(({ name, object }) => [name, object]),
+    stash: stash.map(([commit, message]) => [commit, isSecret(message) ? "(withheld)" : message]),
+    settings: carriedSettings(folder, settings).filter(([, value]) => !isSecret(value)),
+    patterns: readPatternFiles(folders).filter(([, text]) => !isSecret(text)),
+    tagPacks: tags.packs,
+    operation,
+  };
+  const state = {
+    branch,
+    commit,
+    remote,
+    upstream,
+    unpushed,
+    withheld,
+    shallow: shallow.length > 0 ? shallow : undefined,
+  };
+  return { git: { ...state, local }, notCarried };
+}
+
+async function readStaged(
+  { folder, folders, store, rules }: Reading,
+  { commit, unpushed }: GitState,
+): Promise<Pick<LocalGitState, "index" | "lfs"> & { notCarried: NotCarried[] }> {
+  const { index, notCarried } = await readIndex(folder, commit, store, rules);
+  if (!statIfPresent(join(folders.common, "lfs/objects"))) return { index, notCarried };
+  const found = await readLfsObjects(
+    folder,
+    folders,
+    store,
+    { unpushed, staged: index.staged.filter(hasContent) },
+    rules,
+  );
+  return { index, lfs: found.lfs, notCarried: [...notCarried, ...found.notCarried] };
 }
 
 export async function readHead(folder: string): Promise<Pick<GitState, "branch" | "commit">> {
@@ -59,17 +218,5 @@ export async function readHead(folder: string): Promise<Pick<GitState, "branch" 
     tryGit(folder, ["symbolic-ref", "--quiet", "HEAD"]),
     findCommit(folder, "HEAD"),
   ]);
-  return { branch: ref?.replace(LOCAL, ""), commit };
-}
-
-async function readSettings(folder: string): Promise<Map<string, string>> {
-  const text = await tryGit(folder, [
-    "config",
-    "-z",
-    "--get-regexp",
-    String.raw`^(remote\..*\.url|branch\..*\.(remote|merge))$`,
-  ]);
-  const pairs = [...(text ?? "").matchAll(/([^\n\0]+)\n([^\0]*)\0/g)];
-  // The pairs are reversed so that a key's first value wins: if a remote has several URLs, git fetches from the first.
-  return new Map(pairs.reverse().map(([, key = "", value = ""]) => [key, value]));
+  return { branch: ref?.replace(BRANCHES, ""), commit };
 }

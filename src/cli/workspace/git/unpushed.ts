@@ -1,6 +1,6 @@
-import { readFileSync, rmSync } from "node:fs";
-import { join, resolve } from "node:path";
-import type { CommitPack, Unpushed, Withheld } from "../../../formats/workspace/types.js";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import type { CommitPack, GitState, Unpushed, Withheld } from "../../../formats/workspace/types.js";
 import { MIB } from "../../../protocol/limits.js";
 import { hashOf, readChunks, statIfPresent } from "../../base/disk.js";
 import type { LocalStore } from "../local/store.js";
@@ -24,46 +24,50 @@ interface PackResult {
   unpushed?: Unpushed;
   withheld?: Withheld;
   tooLarge?: boolean;
+  shallow?: string[];
+}
+
+/** The commits at which a repository's history ends. */
+export interface Tips {
+  head: string | undefined;
+  branches: Unpushed["branches"];
+  /** Those of tags, the stash and an operation under way. */
+  others: string[];
+  /** Those that a restore gets elsewhere, with all their ancestors. */
+  pushed: string[];
+  shallow: string[];
 }
 
 /** Lets the next capture build on the packs of a checkpoint that was restored. They must be in the store. */
-export function rememberPacks(store: LocalStore, unpushed: Unpushed): void {
-  store.writeJson(JSON_NAME, { unpushed } satisfies PackResult);
+export function rememberPacks(store: LocalStore, { unpushed, shallow = [] }: GitState): void {
+  store.writeJson(JSON_NAME, { unpushed, shallow } satisfies PackResult);
 }
 
 /**
- * Packs into the store the commits that HEAD and the branches reach and `pushed` does not, apart from those that
+ * Packs into the store the commits that the tips reach and `pushed` does not, apart from those that
  * `rules` withhold. The last capture's packs are used again as long as all their commits are still to be carried, so a
  * new commit costs one small pack, however long the history is.
  */
 export async function packUnpushed(
   folder: string,
   store: LocalStore,
-  head: string | undefined,
-  branches: Unpushed["branches"],
-  pushed: string[],
   rules: UploadRules,
+  { head, branches, others, pushed, shallow }: Tips,
 ): Promise<PackResult> {
-  const tips = [...new Set([...(head ? [head] : []), ...branches.map(([, commit]) => commit)])];
+  const tips = [...new Set([...(head ? [head] : []), ...branches.map(([, commit]) => commit), ...others])];
   if (tips.every((tip) => pushed.includes(tip))) return {};
-  const key = hashOf(JSON.stringify([head, branches, pushed, digestOfRules(rules)]));
+  const key = hashOf(JSON.stringify([head, branches, others, pushed, shallow, digestOfRules(rules)]));
   const known = store.readJson<PackResult>(JSON_NAME);
   if (known?.key === key) return known;
 
-  // The oldest commits of a shallow clone cannot be packed, because their parents are missing. They came from the
-  // remote, so they count as pushed.
-  const shallow = resolve(folder, await git(folder, ["rev-parse", "--git-path", "shallow"]));
-  const remote = [
-    ...pushed,
-    ...(statIfPresent(shallow) ? readFileSync(shallow, "utf8").split("\n").filter(Boolean) : []),
-  ];
-  const graph = await listCommits(folder, tips, remote);
+  const graph = await listCommits(folder, tips, pushed);
   const {
     carried: commits,
     newestKept,
     withheld,
   } = await selectCommits(folder, store, graph, { head, branches }, rules);
-  const old = known?.unpushed?.packs ?? [];
+  // A pack that ends at the edge of a shallow history lacks the commits that a deeper one has.
+  const old = (String(known?.shallow ?? "") === String(shallow) && known?.unpushed?.packs) || [];
   const stale = old.findIndex(
     ({ tips, requires }) => !tips.every((id) => commits.has(id)) || requires.some((id) => commits.has(id)),
   );
@@ -75,12 +79,12 @@ export async function packUnpushed(
     if (packed.has(commit)) for (const parent of parents) packed.add(parent);
   const rest = new Set([...commits].filter((commit) => !packed.has(commit)));
   const room = MAX_UNPUSHED_BYTES - packs.reduce((sum, { size }) => sum + size, 0);
-  const result: PackResult = { key, withheld };
+  const result: PackResult = { key, withheld, shallow };
   if (rest.size > 0) {
     const parents = new Set([...rest].flatMap((commit) => graph.get(commit) ?? []));
     const newTips = [...rest].filter((commit) => !parents.has(commit));
     const boundary = [...parents].filter((commit) => !rest.has(commit));
-    const object = await writePack(folder, store, revisions(newTips, boundary), room);
+    const object = await writePack(folder, store, ["--revs", "--thin"], revisions(newTips, boundary), room);
     if (object) packs.push({ ...object, tips: newTips, requires: boundary.filter((id) => !commits.has(id)) });
     else result.tooLarge = true;
   }
@@ -102,16 +106,18 @@ async function listCommits(folder: string, tips: string[], excluded: string[]): 
   return new Map(lines.map((line) => line.split(" ")).map(([commit = "", ...parents]) => [commit, parents]));
 }
 
-async function writePack(
+/** Runs `git pack-objects`, and puts the pack into the store unless it is larger than `room`. */
+export async function writePack(
   folder: string,
   store: LocalStore,
+  options: string[],
   input: string,
   room: number,
 ): Promise<Pick<CommitPack, "sha256" | "size"> | undefined> {
   const scratch = store.makeScratchFolder();
   try {
     const outputFile = join(scratch, "pack");
-    await git(folder, ["pack-objects", "--quiet", "--revs", "--thin", "--delta-base-offset", "--stdout"], {
+    await git(folder, ["pack-objects", "--quiet", ...options, "--delta-base-offset", "--stdout"], {
       input,
       outputFile,
     });

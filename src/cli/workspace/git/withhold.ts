@@ -21,11 +21,15 @@ export interface UploadRules {
 /** Commits with their parents, each commit after its parents. */
 export type CommitGraph = Map<string, string[]>;
 
-/** An object that a commit brings: a version of a file, or else the commit itself, for its message. */
-interface Brought {
-  commit: string;
+export interface LooseObject {
   object: string;
+  /** The file that it is a version of. */
   path?: string;
+}
+
+/** An object that a commit brings: a version of a file, or else the commit itself, for its message. */
+interface Brought extends LooseObject {
+  commit: string;
 }
 
 /** What earlier captures found. A commit never changes, so it is read once for as long as the rules stay the same. */
@@ -105,25 +109,35 @@ async function checkCommits(folder: string, commits: string[], rules: UploadRule
     ...(await listNewFiles(folder, commits)),
     ...commits.map((commit) => ({ commit, object: commit })),
   ];
-  const sizes = (await git(folder, ["cat-file", "--batch-check=%(objectsize)"], { input: idsOf(brought) })).split("\n");
-  const causes: WithheldCommit[] = [];
+  return (await checkObjects(folder, brought, rules)).map(({ commit, reason, path }) => ({ commit, reason, path }));
+}
+
+/** Those of `objects` that may not leave the machine, each with the reason: `secret` or `too-large`. */
+export async function checkObjects<Item extends LooseObject>(
+  folder: string,
+  objects: Item[],
+  rules: UploadRules,
+): Promise<(Item & { reason: string })[]> {
+  if (objects.length === 0) return [];
+  const sizes = (await git(folder, ["cat-file", "--batch-check=%(objectsize)"], { input: idsOf(objects) })).split("\n");
+  const causes: (Item & { reason: string })[] = [];
   const inside = privateFolders().flatMap((own) => pathWithin(folder, own) || []);
   const isSecret = (path: string): boolean =>
     inside.some((own) => path.startsWith(`${own}/`)) ||
     ((hasSecretName(path) || rules.finder.findSure(Buffer.from(path)) !== undefined) && !rules.isAllowed(path));
-  let batch: Brought[] = [];
+  let batch: Item[] = [];
   let batchBytes = 0;
-  for (const [at, item] of brought.entries()) {
-    const { commit, path } = item;
+  for (const [at, item] of objects.entries()) {
+    const { path } = item;
     const size = Number(sizes[at]);
     const isAllowed = path !== undefined && rules.isAllowed(path);
-    if (path !== undefined && isSecret(path)) causes.push({ commit, reason: "secret", path });
-    else if (path !== undefined && size > rules.maxFileSize) causes.push({ commit, reason: "too-large", path });
+    if (path !== undefined && isSecret(path)) causes.push({ ...item, reason: "secret" });
+    else if (path !== undefined && size > rules.maxFileSize) causes.push({ ...item, reason: "too-large" });
     else if (!isAllowed) {
       batch.push(item);
       batchBytes += size;
     }
-    if (batchBytes > BATCH_BYTES || at === brought.length - 1) {
+    if (batchBytes > BATCH_BYTES || at === objects.length - 1) {
       causes.push(...(await findSecrets(folder, batch, rules.finder)));
       batch = [];
       batchBytes = 0;
@@ -132,7 +146,7 @@ async function checkCommits(folder: string, commits: string[], rules: UploadRule
   return causes;
 }
 
-const idsOf = (items: Brought[]): string => items.map(({ object }) => `${object}\n`).join("");
+const idsOf = (items: LooseObject[]): string => items.map(({ object }) => `${object}\n`).join("");
 
 /**
  * The files and symlinks that each commit adds or changes. For a merge, those that differ from all of its parents: any other version
@@ -158,20 +172,23 @@ async function listNewFiles(folder: string, commits: string[]): Promise<Brought[
   return files;
 }
 
-async function findSecrets(folder: string, batch: Brought[], finder: SecretFinder): Promise<WithheldCommit[]> {
+async function findSecrets<Item extends LooseObject>(
+  folder: string,
+  batch: Item[],
+  finder: SecretFinder,
+): Promise<(Item & { reason: string })[]> {
   if (batch.length === 0) return [];
   // Git writes each object as its size, a line break, its content and another line break.
   const output = await gitBytes(folder, ["cat-file", "--batch=%(objectsize)"], { input: idsOf(batch) });
   let at = 0;
-  return batch.flatMap(({ commit, path }) => {
+  return batch.flatMap((item) => {
     const start = output.indexOf("\n", at) + 1;
     const size = Number(output.toString("latin1", at, start));
     // Git writes "ID missing" instead for an object that it lacks, which then cannot be packed either.
     at = Number.isNaN(size) ? start : start + size + 1;
-    const isSecret = secretCheck(path ?? "", finder);
+    const isSecret = secretCheck(item.path ?? "", finder);
     for (let from = start; from < at - 1; from += CHUNK_BYTES) {
-      if (isSecret(output.subarray(from, Math.min(from + CHUNK_BYTES, at - 1))))
-        return [{ commit, reason: "secret", path }];
+      if (isSecret(output.subarray(from, Math.min(from + CHUNK_BYTES, at - 1)))) return [{ ...item, reason: "secret" }];
     }
     return [];
   });

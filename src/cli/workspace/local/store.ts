@@ -38,9 +38,11 @@ export interface StoredObject {
 export class LocalStore {
   readonly folder: string;
   private readonly root: string;
+  private readonly jsonPrefix: string;
 
   /** `folder` is a real path. */
-  constructor(folder: string) {
+  constructor(folder: string, jsonPrefix = "") {
+    this.jsonPrefix = jsonPrefix;
     this.folder = folder;
     this.root = rootOf(folder);
     for (const name of ["objects", "notes", "scratch"])
@@ -56,6 +58,11 @@ export class LocalStore {
     return namesIn(storesFolder()).flatMap(
       (store) => readJsonAt<Value>(join(storesFolder(), store, "notes", name)) ?? [],
     );
+  }
+
+  /** The same store, with JSON files of its own for the repository at `path` in the folder. */
+  forNested(path: string): LocalStore {
+    return new LocalStore(this.folder, `git-${hashOf(path).slice(0, 16)}-`);
   }
 
   pathOf(sha256: string): string {
@@ -208,13 +215,15 @@ export class LocalStore {
   }
 
   private jsonPath(name: string): string {
-    return join(this.root, "notes", name);
+    return join(this.root, "notes", this.jsonPrefix + name);
   }
 
   private failAsDamaged(): never {
-    // These two caches name objects that may be lost. Without them, the next capture reads every file and packs every
+    // These caches name objects that may be lost. Without them, the next capture reads every file and packs every
     // commit again.
-    for (const name of ["scan", "unpushed"]) this.removeJson(name);
+    const notes = join(this.root, "notes");
+    for (const name of readdirSync(notes))
+      if (/^(scan|unpushed|git-.*)$/.test(name)) rmSync(join(notes, name), { force: true });
     throw new LocalDamageError(
       "FAILED",
       `Its local copy in ${this.root} is damaged or incomplete`,

@@ -39,16 +39,33 @@ export function applyPlan(folder: string, plan: FilePlan, store: LocalStore): Ke
   return kept;
 }
 
+/** Takes a plan back, however much of it was carried out. It throws if the store has lost an old file. */
+export function takeBackPlan(folder: string, { remove, write }: FilePlan, store: LocalStore): void {
+  const old = [
+    ...write.flatMap(({ file, replaces }) => (replaces ? { file: replaces, replaces: file } : [])),
+    ...remove.map((file) => ({ file })),
+  ];
+  const intact = old.filter(({ file }) => file.target !== undefined || store.has(file));
+  const added = write.flatMap(({ file, replaces }) => (replaces ? [] : file));
+  applyPlan(folder, { remove: added, write: intact, kept: [] }, store);
+  if (intact.length < old.length) throw new Error("The local copy of a replaced file is damaged");
+}
+
 function writeByRename(path: string, { target, sha256, mode }: WorkspaceFile, store: LocalStore): void {
   if (statIfPresent(path)?.isDirectory()) removeEmptyTree(path);
   mkdirSync(dirname(path), { recursive: true });
   const partial = join(dirname(path), RESTORE_TEMP_NAME);
   if (statIfPresent(partial)) unlinkSync(partial);
-  if (target === undefined) {
-    copyFileSync(store.pathOf(sha256), partial, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
-    chmodSync(partial, mode);
-  } else symlinkSync(target, partial);
-  renameSync(partial, path);
+  try {
+    if (target === undefined) {
+      copyFileSync(store.pathOf(sha256), partial, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+      chmodSync(partial, mode);
+    } else symlinkSync(target, partial);
+    renameSync(partial, path);
+  } catch (error) {
+    rmSync(partial, { force: true });
+    throw error;
+  }
 }
 
 /** Removes a tree of empty folders. It uses `rmdir`, so it fails rather than remove a file of the user's. */
@@ -59,7 +76,7 @@ function removeEmptyTree(path: string): void {
   rmdirSync(path);
 }
 
-function removeEmptyParents(folder: string, path: string): void {
+export function removeEmptyParents(folder: string, path: string): void {
   try {
     for (const above of foldersAbove(path).reverse()) rmdirSync(join(folder, above));
   } catch (error) {

@@ -19,24 +19,18 @@ import {
 import { listReplaceable, rememberFormerlyIgnored } from "../capture/formerly-ignored.js";
 import type { Listing } from "../capture/listing.js";
 import type { ScanRules } from "../capture/rules.js";
-import { setUnplaced } from "../capture/unplaced.js";
+import { readUnplaced, setUnplaced } from "../capture/unplaced.js";
 import { absoluteRemote } from "../git/run.js";
 import { originOf, putBackLastSaved, readLastSaved, setLastSaved } from "../local/last-saved.js";
 import { readLook, setLook } from "../local/look.js";
 import { LocalStore } from "../local/store.js";
-import { applyPlan } from "./apply.js";
-import {
-  applyGitState,
-  type FetchedState,
-  fetchCommits,
-  type GitRestore,
-  removeAddedRepository,
-} from "./git-restore.js";
+import { applyPlan, takeBackPlan } from "./apply.js";
 import { copyIntoStore, keepCopy } from "./local-copy.js";
 import { findMissingPaths } from "./missing.js";
 import { type FilePlan, ignoreFilesOf, planFiles } from "./plan.js";
 import { isRelated } from "./related.js";
-import { checkHeadCanMove } from "./repository.js";
+import { newerRepositories, RepositoriesRestore } from "./repositories.js";
+import { Rollback } from "./rollback.js";
 import { commitSource, copySource, emptySource, partsSource, type Source, tarSource } from "./sources.js";
 import { type GitChanges, pathsOfTarget, type RestoreReport, type RestoreTarget } from "./target.js";
 
@@ -57,6 +51,8 @@ interface Planned {
   /** What the restore may replace or remove. Absent if the folder is empty. */
   present?: WorkspaceIndex;
   listing?: Listing;
+  /** Absent if only some paths are restored. */
+  repositories?: RepositoriesRestore;
 }
 
 /**
@@ -68,6 +64,8 @@ export class FolderRestore {
   /** A capture of a workspace before the restore, which must be saved before `apply`. Undefined if it is empty. */
   safetyCapture: Capture | undefined;
   gitChanges: GitChanges = {};
+  /** Takes back what `apply` has done. */
+  readonly rollback: Rollback;
   private readonly target: RestoreTarget;
   private readonly only: string[] | undefined;
   private readonly folder: string;
@@ -75,7 +73,6 @@ export class FolderRestore {
   private readonly scratch: string;
   private readonly cleanUps: (() => void)[] = [];
   private planned!: Planned;
-  private fetched: FetchedState | undefined;
 
   constructor(target: RestoreTarget) {
     this.target = { ...target, remote: target.remote && absoluteRemote(target.remote, ".") };
@@ -90,6 +87,7 @@ export class FolderRestore {
     }
     this.store = new LocalStore(this.folder);
     this.scratch = this.store.makeScratchFolder();
+    this.rollback = new Rollback(this.scratch);
     this.report = {
       name: target.name,
       folder: this.folder,
@@ -114,6 +112,7 @@ export class FolderRestore {
     const capture = only ? undefined : await this.capture(rules);
     const listing = capture && (await listingOfCapture(capture));
     const present = only ? copyIntoStore(store, only) : capture && indexOfCapture(capture);
+    const newer = present ? newerRepositories(present, source.index, this.target) : [];
     const isOurs = ({ path }: WorkspaceFile): boolean =>
       only?.includes(path) ?? !rules.writtenByOthers.has(`${folder}/${path}`);
     const files = present?.files.filter(isOurs) ?? [];
@@ -122,12 +121,16 @@ export class FolderRestore {
     const wanted = { ...source.index, files: source.index.files.filter(isOurs) };
     await source.fetchFiles(ignoreFilesOf(wanted));
     const tracked = listing?.paths ?? new Map(only?.map((path) => [path, true]));
-    const plan = await planFiles(folder, files, tracked, wanted, store);
+    const replaceable = files.filter(({ path }) => !newer.some((top) => path.startsWith(`${top}/`)));
+    const plan = await planFiles(folder, replaceable, tracked, wanted, store);
     const state = only ? undefined : source.index.git;
-    if (state && present?.git && (present.git.commit !== state.commit || present.git.branch !== state.branch)) {
-      await checkHeadCanMove(folder, state);
-    }
-    this.planned = { checkpoint, source, digest, plan, present, listing };
+    const { target, scratch, rollback, report } = this;
+    const context = { target, source, present, store, scratch, rollback, report };
+    const repositories = only ? undefined : new RepositoriesRestore(context);
+    await repositories?.check();
+    for (const path of newer)
+      report.warnings.push(`${path} is a repository or worktree that the checkpoint lacks, so it stays`);
+    this.planned = { checkpoint, source, digest, plan, present, listing, repositories };
     const destroyed = [...plan.remove, ...plan.write.flatMap(({ replaces }) => replaces ?? [])];
     Object.assign(this.report, {
       written: plan.write.map(({ file }) => file.path),
@@ -149,8 +152,7 @@ export class FolderRestore {
   }
 
   async fetchCommit(): Promise<void> {
-    const state = this.report.git && this.planned.source.index.git;
-    if (state) this.fetched = await fetchCommits(this.gitRestore(), state);
+    await this.planned.repositories?.fetch();
   }
 
   /** The target that takes this restore back. It describes the folder as it is, so call it before `apply`. */
@@ -166,7 +168,18 @@ export class FolderRestore {
 
   async apply(): Promise<void> {
     const { folder, store, report, target, only } = this;
-    const { checkpoint, source, digest, plan, listing } = this.planned;
+    const { checkpoint, source, digest, plan, listing, repositories } = this.planned;
+    const [look, lastSaved, existed] = [
+      readLook(folder, checkpoint.session),
+      readLastSaved(store),
+      statIfPresent(folder),
+    ];
+    this.rollback.add(() => {
+      takeBackPlan(folder, plan, store);
+      setLook(folder, checkpoint.session, look);
+      putBackLastSaved(store, lastSaved);
+      if (!existed && isEmptyOrAbsent(folder)) rmdirSync(folder);
+    });
     if (listing) rememberFormerlyIgnored(store, listing, report.written, report.removed);
     if (!only && statIfPresent(join(folder, RESTORE_TEMP_NAME)))
       rmSync(join(folder, RESTORE_TEMP_NAME), { recursive: true });
@@ -186,9 +199,10 @@ export class FolderRestore {
       kept: [...plan.kept, ...left],
     });
 
-    if (!only) {
-      if (this.fetched) this.gitChanges = await applyGitState(this.gitRestore(), this.fetched);
-      else await removeAddedRepository(this.gitRestore());
+    if (repositories) {
+      this.gitChanges = await repositories.apply();
+      const unplaced = readUnplaced(store) ?? { index: digest, paths: [], commits: false };
+      this.rollback.add(() => setUnplaced(store, unplaced));
       report.missing = findMissingPaths(store, source.index);
       const paths = report.kept.filter(({ reason }) => reason !== "not-covered").map(({ path }) => path);
       setUnplaced(store, { index: digest, paths, commits: report.missingCommits.length > 0 });
@@ -237,10 +251,5 @@ export class FolderRestore {
 
   private savedFrom({ volumes }: Checkpoint): string | undefined {
     return this.target.was ? undefined : volumes.find(({ name }) => name === this.target.name)?.mountPath;
-  }
-
-  private gitRestore(): GitRestore {
-    const { target, store, scratch, report } = this;
-    return { target, store, scratch, report, source: this.planned.source };
   }
 }

@@ -1,31 +1,48 @@
-import { rmSync } from "node:fs";
+// The git side of restoring one repository: `fetchCommits` only adds objects, and `applyGitState` makes the changes.
+import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import type { GitState } from "../../../formats/workspace/types.js";
 import { hasRepository } from "../capture/listing.js";
-import { createRepository, obtainCommit, withoutWithheld } from "../git/fetch.js";
-import { findCommit, GitError, tryGit } from "../git/run.js";
-import { readHead } from "../git/state.js";
+import { addShallow, createRepository, obtainCommit, withoutWithheld } from "../git/fetch.js";
+import { gitFoldersOf } from "../git/layout.js";
+import { listStash, presentObjects } from "../git/refs.js";
+import { GitError, tryGit } from "../git/run.js";
 import { rememberPacks } from "../git/unpushed.js";
 import type { LocalStore } from "../local/store.js";
+import { addLfsObjects, setOperation, setSparseCheckout, setUpLfs, setUpRepository } from "./git-files.js";
+import { completeCheckout, setIndex } from "./git-index.js";
 import {
-  addBranches,
-  checkOutSkippedPaths,
-  fingerprintOf,
-  installRepository,
-  moveBack,
-  moveHead,
-  removeBranches,
-} from "./repository.js";
-import type { Source } from "./sources.js";
-import type { GitChanges, MissingCommit, RestoreReport, RestoreTarget } from "./target.js";
+  type ChangedRef,
+  compareRefs,
+  keepObjects,
+  readRefs,
+  setRefs,
+  setStash,
+  takeBackRefs,
+  writeRefs,
+  writeStash,
+} from "./git-refs.js";
+import { installRepository, isSameCheckout, moveHead } from "./repository.js";
+import type { Rollback } from "./rollback.js";
+import type { MissingCommit, RestoreReport } from "./target.js";
 
-/** What the git side of one folder's restore works with. */
+/** What the restore of one repository works with. */
 export interface GitRestore {
-  target: RestoreTarget;
-  source: Source;
+  folder: string;
   store: LocalStore;
   scratch: string;
-  report: RestoreReport;
+  rollback: Rollback;
+  report: Pick<RestoreReport, "warnings" | "missingCommits">;
+  /** The repository's state now, as the safety checkpoint holds it. */
+  present?: GitState;
+  /** The paths in the repository that the checkpoint skipped. */
+  skipped: string[];
+  /** A repository that already has the commit, in the scratch folder. */
+  source?: string;
+  /** Set for `undo` and `redo`, which return to a state of this very repository: the refs to put back. */
+  takeBack?: ChangedRef[];
+  /** Set for a linked worktree, whose branches, tags and stash are restored with its repository. */
+  linked?: boolean;
 }
 
 /** A git state whose commit is at hand. If the folder has no repository, `built` is a scratch folder with a new one. */
@@ -34,65 +51,120 @@ export interface FetchedState {
   built?: string;
 }
 
-/** Gets the commit into the repository. If that fails, it reports the commits as missing, and returns undefined. */
-export async function fetchCommits(restore: GitRestore, recorded: GitState): Promise<FetchedState | undefined> {
-  const { target, store, report } = restore;
-  const url = target.remote;
-  const state = url ? { ...recorded, remote: { name: recorded.remote?.name ?? "origin", url } } : recorded;
+/**
+ * Gets the commits into the repository, or for a linked worktree into `shared`. If HEAD's cannot be had, it reports
+ * them as missing, and returns undefined.
+ */
+export async function fetchCommits(
+  restore: GitRestore,
+  state: GitState,
+  shared?: string,
+): Promise<FetchedState | undefined> {
+  const { folder, report } = restore;
+  const existing = shared ?? (hasRepository(folder) ? folder : undefined);
   let fetched: FetchedState | string;
   try {
-    fetched = await (hasRepository(store.folder) ? fetchIntoFolder : buildRepository)(restore, state);
+    if (existing === folder && !restore.present) fetched = "git cannot read the repository that is there";
+    else fetched = await (existing ? fetchInto(existing, restore, state) : buildRepository(restore, state));
   } catch (error) {
     if (!(error instanceof GitError)) throw error;
     fetched = error.reason;
   }
-  const repository = typeof fetched === "string" ? undefined : (fetched.built ?? store.folder);
-  for (const tip of commitsOf(state))
-    if (!repository || !(await findCommit(repository, tip.commit))) report.missingCommits.push(tip);
+  const repository = typeof fetched === "string" ? undefined : (fetched.built ?? existing);
+  const commits = commitsOf(state);
+  const present = repository
+    ? await presentObjects(
+        repository,
+        commits.map(({ commit }) => commit),
+      )
+    : undefined;
+  report.missingCommits.push(...commits.filter(({ commit }) => !present?.has(commit)));
   if (typeof fetched !== "string") return fetched;
 
-  report.git = undefined;
   const cause = state.remote ? "the remote is out of reach, or lacks the commit" : "the commit could not be had";
   report.warnings.push(`only the files were restored, not the git state: ${cause} (${fetched})`);
   return undefined;
 }
 
-/** The commits that a whole restore has: HEAD's, each other branch's newest, and those that were withheld. */
-function commitsOf({ branch, commit, unpushed, withheld }: GitState): MissingCommit[] {
+/** The commits that a whole restore has: HEAD's, each other branch's newest, the stash's, and those that were withheld. */
+function commitsOf({ branch, commit, unpushed, withheld, local }: GitState): MissingCommit[] {
   const others = (unpushed?.branches ?? []).filter(([name]) => name !== branch);
-  return [
+  const named = [
     ...(commit ? [{ branch: branch ?? "HEAD", commit }] : []),
     ...others.map(([branch, commit]) => ({ branch, commit })),
-    ...(withheld?.causes ?? []).filter((cause) => cause.commit !== commit).map(({ commit }) => ({ commit })),
+    ...(local?.stash ?? []).map(([commit], at) => ({ branch: `stash@{${at}}`, commit })),
   ];
+  const unnamed = [
+    ...(withheld?.causes ?? []).map(({ commit }) => commit),
+    ...(local?.operation?.commits ?? []),
+  ].filter((id) => !named.some(({ commit }) => commit === id));
+  return [...named, ...[...new Set(unnamed)].map((commit) => ({ commit }))];
 }
 
-/** Gives the folder the fetched git state. It changes no file, apart from checking out those that were skipped. */
-export async function applyGitState(restore: GitRestore, { state, built }: FetchedState): Promise<GitChanges> {
-  const { target, source, store, report } = restore;
-  const { folder } = store;
-  const changes: GitChanges = {};
-  if (built) installRepository(built, folder);
-  else {
-    const isNewBranch = state.branch !== undefined && !(await findCommit(folder, `refs/heads/${state.branch}`));
-    changes.moveBack = await moveHead(folder, state, report.warnings);
-    changes.addedBranches = await addBranches(folder, state);
-    if (isNewBranch && state.branch && state.commit) changes.addedBranches.push([state.branch, state.commit]);
+/**
+ * Gives the folder the fetched git state, and returns the refs that this changed. It changes no file, apart from
+ * checking out those that were skipped.
+ */
+export async function applyGitState(restore: GitRestore, { state, built }: FetchedState): Promise<ChangedRef[]> {
+  const { folder, store, report, rollback, present, takeBack, linked } = restore;
+  const { local } = state;
+  if (built) {
+    rollback.protect(join(folder, ".git"));
+    installRepository(built, folder);
+    if (local?.lfs) await setUpLfs(folder);
   }
-  report.git = await readHead(folder);
-  if (target.moveBack) await moveBack(folder, target.moveBack);
-  await removeBranches(folder, target.addedBranches ?? []);
-  if (state.unpushed && report.missingCommits.length === 0) rememberPacks(store, state.unpushed);
-  await checkOutSkippedPaths(folder, source.index);
-  if (built) changes.addedRepository = await fingerprintOf(folder);
-  return changes;
+  const folders = gitFoldersOf(folder);
+  const before = await readRefs(folder);
+  for (const path of [join(folders.own, "HEAD"), join(folders.own, "index"), join(folders.common, "config")])
+    rollback.protect(path);
+  rollback.add(async () =>
+    writeRefs(
+      folder,
+      compareRefs(before, await readRefs(folder)).map(([name, from]) => [name, from]),
+    ),
+  );
+
+  if (local) addLfsObjects(folders, local, store);
+  // The index is set before HEAD. If the process is killed in between, HEAD still differs, so the next run does both.
+  if (!isSameCheckout(present, state)) await setCheckout(restore, state);
+  await moveHead(folder, state, report.warnings);
+  await takeBackRefs(folder, takeBack ?? []);
+  await setRefs(folder, state, report.warnings);
+  if (local) await setSparseCheckout(folder, local, present?.local, rollback);
+  if (local && !linked && local.stash.length + (present?.local?.stash.length ?? 0) > 0) {
+    const stash = await listStash(folder);
+    rollback.add(() => writeStash(folder, stash));
+    await setStash(folder, local.stash, takeBack !== undefined);
+  }
+  if (state.unpushed && report.missingCommits.length === 0) rememberPacks(store, state);
+  for (const name of await completeCheckout(folder, restore.skipped))
+    report.warnings.push(
+      `the filter ${name} is not set up here: set it up before you commit, or git takes its files as they are`,
+    );
+  return compareRefs(before, await readRefs(folder));
 }
 
-/** For `undo`: removes the repository that a restore created, unless it has been used since. */
-export async function removeAddedRepository({ target, store: { folder }, report }: GitRestore): Promise<void> {
-  if (!target.addedRepository || !hasRepository(folder)) return;
-  if ((await fingerprintOf(folder)) === target.addedRepository) rmSync(join(folder, ".git"), { recursive: true });
-  else report.warnings.push("its repository has been used since the restore, so .git stays");
+/** Sets the index and the operation under way. */
+async function setCheckout(restore: GitRestore, { commit, local }: GitState): Promise<void> {
+  const { folder, scratch, rollback, present, report, takeBack } = restore;
+  // A checkpoint without an index does not say what is marked, and in a sparse checkout the marks must stay.
+  const now = present?.local?.index;
+  const index = local?.index ?? { skipWorktree: [], assumeUnchanged: [], ...now, staged: [], leftOut: [] };
+  const notHeld = now?.leftOut ?? [];
+  const lacking = await setIndex(folder, commit, index, { notHeld, scratch });
+  for (const path of notHeld) report.warnings.push(`what is staged for ${path} stays, because no checkpoint holds it`);
+  for (const path of [...lacking, ...index.leftOut.filter((path) => !notHeld.includes(path))])
+    report.warnings.push(`the staged version of ${path} is not back, because the checkpoint does not hold it`);
+
+  if (present?.withheld) await keepObjects(folder, present.local?.operation?.commits ?? []);
+  const needed = local?.operation?.commits ?? [];
+  const canGoOn = (await presentObjects(folder, needed)).size === needed.length;
+  if (!canGoOn) report.warnings.push("the merge, rebase or other operation under way is not back: it lacks commits");
+  const options = { isOwn: takeBack !== undefined, rollback };
+  if (setOperation(gitFoldersOf(folder), canGoOn ? local?.operation : undefined, options))
+    report.warnings.push(
+      "the commands in the operation under way were turned off; `git rebase --edit-todo` shows a rebase's",
+    );
 }
 
 async function stateToRestore({ report }: GitRestore, repository: string, recorded: GitState): Promise<GitState> {
@@ -102,27 +174,35 @@ async function stateToRestore({ report }: GitRestore, repository: string, record
 }
 
 /** Returns the reason if the commit cannot be had. */
-async function fetchIntoFolder(restore: GitRestore, recorded: GitState): Promise<FetchedState | string> {
-  const { store, source } = restore;
-  const state = await stateToRestore(restore, store.folder, recorded);
-  const { remote } = state;
+async function fetchInto(repository: string, restore: GitRestore, recorded: GitState): Promise<FetchedState | string> {
+  const state = await stateToRestore(restore, repository, recorded);
+  const { remote, shallow = [] } = state;
   // The folder's own remote is tried before the recorded address, because it may have credentials that the address
   // lacks.
-  const own = remote && (await tryGit(store.folder, ["config", `remote.${remote.name}.url`])) && remote.name;
-  const sources = [source.repository, own, remote?.url].flatMap((source) => source || []);
-  return (await obtainCommit(store.folder, state, store, sources)) ?? { state };
+  const own = remote && (await tryGit(repository, ["config", `remote.${remote.name}.url`])) && remote.name;
+  const sources = [restore.source, own, remote?.url].flatMap((source) => source || []);
+  // Without a remote, the packs end at these commits. A repository that has one of them also has what it needs of its past.
+  const present = await presentObjects(repository, shallow);
+  if (!remote)
+    addShallow(
+      repository,
+      shallow.filter((id) => !present.has(id)),
+    );
+  return (await obtainCommit(repository, state, restore.store, sources)) ?? { state };
 }
 
 /** Returns the reason if the commit cannot be had. */
 async function buildRepository(restore: GitRestore, recorded: GitState): Promise<FetchedState | string> {
   const { source, store, scratch, report } = restore;
-  const built = source.repository ?? scratch;
-  const unreachable = source.repository ? undefined : await createRepository(built, recorded);
+  const built = source ?? mkdtempSync(join(scratch, "repository-"));
+  const unreachable = source ? undefined : await createRepository(built, recorded);
   const state = await stateToRestore(restore, built, recorded);
-  const failure = await obtainCommit(built, state, store, state.remote && !unreachable ? [state.remote.name] : []);
+  const { remote, shallow = [], local } = state;
+  if (!remote) addShallow(built, shallow);
+  const failure = await obtainCommit(built, state, store, remote && !unreachable ? [remote.name] : []);
   if (failure !== undefined) return unreachable ?? failure;
+  if (remote) addShallow(built, [...(await presentObjects(built, shallow))]);
   if (unreachable) report.warnings.push(`the remote is out of reach, so its branches are missing (${unreachable})`);
-  await moveHead(built, state, report.warnings);
-  await addBranches(built, state);
+  if (local) await setUpRepository(built, local, remote?.name);
   return { state, built };
 }

@@ -1,8 +1,9 @@
-import { readdir } from "node:fs/promises";
+import { readdir, readFile, rename } from "node:fs/promises";
 import { join } from "node:path";
-import { hashOf } from "../../base/disk.js";
+import { tryParseJson } from "../../../formats/text/json-values.js";
+import { hashOf, statIfPresent } from "../../base/disk.js";
 import { undefinedOn } from "../../base/errors.js";
-import { readJsonFile, replaceFile } from "../../base/files.js";
+import { isRecord, replaceFile } from "../../base/files.js";
 import { stateFolder } from "../../base/folders.js";
 import { LocalStore } from "../local/store.js";
 import type { RestoreTarget } from "./target.js";
@@ -43,14 +44,35 @@ export interface Journal extends Record<Direction, JournalEntry[]> {
 const folderOf = (url: string): string => join(stateFolder(), "restores", hashOf(url).slice(0, 16));
 const pathOf = (url: string, session: string): string => join(folderOf(url), `${hashOf(session).slice(0, 32)}.json`);
 
+const DAMAGED_SUFFIX = ".damaged";
+
+/** A journal that a power cut or a full disk has damaged is set aside, and counts as absent. */
+async function readOrSetAside(path: string): Promise<Journal | undefined> {
+  const text = await undefinedOn(readFile(path, "utf8"), "ENOENT");
+  if (text === undefined) return undefined;
+  const journal = tryParseJson(text);
+  if (isRecord(journal) && Array.isArray(journal.undo) && Array.isArray(journal.redo))
+    return journal as object as Journal;
+  await undefinedOn(rename(path, path + DAMAGED_SUFFIX), "ENOENT");
+  return undefined;
+}
+
+/** Says what was lost, once, if the session's journal has been set aside. */
+export async function takeJournalDamage(url: string, session: string): Promise<string[]> {
+  const path = pathOf(url, session) + DAMAGED_SUFFIX;
+  if (!statIfPresent(path)) return [];
+  await rename(path, `${path}-reported`);
+  return ["the record of earlier restores was damaged, so `undo` cannot reach them; see `cairn list --tag safety`"];
+}
+
 export async function readJournal(url: string, session: string): Promise<Journal> {
-  return ((await readJsonFile(pathOf(url, session))) as Journal | undefined) ?? { session, undo: [], redo: [] };
+  return (await readOrSetAside(pathOf(url, session))) ?? { session, undo: [], redo: [] };
 }
 
 export async function readJournals(url: string): Promise<Journal[]> {
   const names = (await undefinedOn(readdir(folderOf(url)), "ENOENT")) ?? [];
   const journals = await Promise.all(
-    names.filter((name) => name.endsWith(".json")).map((name) => readJsonFile(join(folderOf(url), name))),
+    names.filter((name) => name.endsWith(".json")).map((name) => readOrSetAside(join(folderOf(url), name))),
   );
   return journals.filter(Boolean) as Journal[];
 }

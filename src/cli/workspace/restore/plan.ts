@@ -74,10 +74,15 @@ async function leftOutOf(
         patterns: await parsePatterns(store.read(sha256).toString()),
       })),
   );
+  // The rules above a nested repository do not apply inside it.
+  const rulesFor = (path: string): typeof rules => {
+    const top = target.nested?.findLast((nested) => path.startsWith(`${nested.path}/`))?.path;
+    return top ? rules.filter(({ base }) => base.startsWith(`${top}/`)) : rules;
+  };
   return (path) =>
     skipped.has(path) ||
     foldersAbove(path).some((above) => skipped.has(`${above}/`)) ||
-    (!tracked.get(path) && isIgnored(rules, path));
+    (!tracked.get(path) && isIgnored(rulesFor(path), path));
 }
 
 export function ignoreFilesOf({ files }: WorkspaceIndex): WorkspaceFile[] {

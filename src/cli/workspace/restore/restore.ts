@@ -21,6 +21,8 @@ export interface RestoreOptions extends ScanRules {
    * makes the targets that put the folders back.
    */
   beforeChange?: (safety: Checkpoint | undefined, undoTargets: () => RestoreTarget[]) => Promise<void>;
+  /** Called if the restore failed after that, and has put every folder back as it was. */
+  afterRollback?: () => Promise<void>;
 }
 
 export interface Restored {
@@ -35,7 +37,8 @@ export interface Restored {
  * Restores volumes into folders. It does not move the head.
  *
  * Nothing changes until every folder's content is downloaded and verified, and the server has acknowledged a safety
- * checkpoint of what the folders hold now. After that, only what that checkpoint holds is replaced or removed.
+ * checkpoint of what the folders hold now. After that, only what that checkpoint holds is replaced or removed, and
+ * if a step fails, all are taken back.
  */
 export async function restoreWorkspaces(
   cairn: Cairn,
@@ -70,8 +73,14 @@ export async function restoreWorkspaces(
     const safety = captures.length > 0 ? await saveSafety(cairn, checkpoint, captures, options) : undefined;
     await each((restore) => restore.fetchCommit());
     await options.beforeChange?.(safety, () => restores.map((restore) => restore.undoTarget()));
-    await each((restore) => restore.apply()).catch((error) => {
+    await each((restore) => restore.apply()).catch(async (error) => {
       const { code, message } = failureOf(error);
+      let isAsBefore = true;
+      for (const { rollback } of restores.toReversed()) isAsBefore = (await rollback.run()) && isAsBefore;
+      if (isAsBefore) {
+        await options.afterRollback?.();
+        throw new CliError(code, message, "Nothing was changed: mend that, and run it again.", error);
+      }
       const saved = safety ? ` What was there before is in the checkpoint ${safety.id}.` : "";
       throw new CliError(code, message, `The restore stopped midway: mend that, and run it again.${saved}`, error);
     });

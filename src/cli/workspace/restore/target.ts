@@ -2,10 +2,10 @@ import type { GitState, SkippedFile } from "../../../formats/workspace/types.js"
 import type { VolumeFolder } from "../capture/capture.js";
 import type { LastSaved } from "../local/last-saved.js";
 import type { Look } from "../local/look.js";
+import type { ChangedRef } from "./git-refs.js";
 import type { LocalCopy } from "./local-copy.js";
 import type { MissingPath } from "./missing.js";
 import type { KeptFile } from "./plan.js";
-import type { MovedBranch } from "./repository.js";
 
 /** A folder to restore a volume into. */
 export interface RestoreTarget extends VolumeFolder, GitChanges {
@@ -31,9 +31,11 @@ export interface RestoreTarget extends VolumeFolder, GitChanges {
 
 /** What a restore did to a repository besides moving HEAD. In a target, it is what `undo` is to take back. */
 export interface GitChanges {
-  /** A branch that was moved in order to check it out. */
-  moveBack?: MovedBranch;
-  /** The branches that were created. */
+  changedRefs?: ChangedRef[];
+  /** The changes to the repositories inside the folder, by their paths. */
+  nested?: [path: string, changes: GitChanges][];
+  /** Only in journals of version 0.1.0: a branch that was moved in order to check it out, and those that were created. */
+  moveBack?: { name: string; from: string; to: string };
   addedBranches?: [name: string, commit: string][];
   /** If the repository itself was created, its `fingerprintOf`. */
   addedRepository?: string;

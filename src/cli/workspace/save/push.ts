@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
 import { type Capture, indexOfCapture, listingOfCapture } from "../capture/capture.js";
+import { filtersNotSetUp, filtersOf, settingsAsVariables } from "../git/filters.js";
 import { CAIRN_IDENTITY, git, REMOTE_TIMEOUT_MS } from "../git/run.js";
 import { LocalStore } from "../local/store.js";
 import { withVolumeInErrors } from "../local/volume-error.js";
@@ -36,6 +37,10 @@ export function pushCapture(capture: Capture, session: string): Promise<void> {
       // files of nested repositories are not added.
       await run(["read-tree", base ?? "--empty"]);
       const committed = (await run(["ls-files", "-z"])).split("\0").filter(Boolean);
+      const saved = files.map(({ path }) => path).filter((path) => !nested.some((top) => path.startsWith(top)));
+      const filters = await checkFilters(folder, [...committed, ...saved], env);
+      // Git adds a file as it is if its filter fails, unless the filter is required.
+      Object.assign(env, settingsAsVariables(filters.map((name) => [`filter.${name}.required`, "true"])));
       const update = ["update-index", "--no-split-index", "-z"];
       await run(
         [...update, "--force-remove", "--stdin"],
@@ -43,10 +48,7 @@ export function pushCapture(capture: Capture, session: string): Promise<void> {
           (path) => !nested.includes(`${path}/`) && (statIfPresent(join(folder, path))?.isDirectory() ?? true),
         ),
       );
-      await run(
-        [...update, "--add", "--replace", "--stdin"],
-        files.map(({ path }) => path).filter((path) => !nested.some((top) => path.startsWith(top))),
-      );
+      await run([...update, "--add", "--replace", "--stdin"], saved);
       const tree = await run(["write-tree"]);
       const isClean = base && tree === (await run(["rev-parse", `${base}^{tree}`]));
       const parent = base ? ["-p", base] : [];
@@ -55,6 +57,17 @@ export function pushCapture(capture: Capture, session: string): Promise<void> {
 
       const branch = `cairn/${session.replace(/[^\w-]+/g, "-").slice(0, 60)}/${commitId.slice(0, 12)}`;
       const url = await git(folder, ["remote", "get-url", "--push", "--", state.remote.name]);
+      if (filters.includes("lfs")) {
+        const withheld = capture.notCarried?.find(({ message }) => message.startsWith("an LFS object"));
+        if (withheld) throw new CliError("USAGE", `--push was refused, because ${withheld.message}`);
+        // Git LFS uploads from a hook, and hooks are off. For a remote that is a path, it runs git in that bare repository.
+        const settings = ["safe.bareRepository=all"];
+        await git(folder, ["lfs", "push", state.remote.name, commitId], {
+          env,
+          settings,
+          timeoutMs: REMOTE_TIMEOUT_MS,
+        });
+      }
       await run([
         "push",
         "--quiet",
@@ -71,4 +84,16 @@ export function pushCapture(capture: Capture, session: string): Promise<void> {
       rmSync(scratch, { recursive: true, force: true });
     }
   });
+}
+
+/**
+ * The filters that the attributes give to `paths`, now or as committed. It throws if one is not set up, because git
+ * would then add the files as they are: for git-crypt, in clear.
+ */
+async function checkFilters(folder: string, paths: string[], env: Record<string, string>): Promise<string[]> {
+  const found = await Promise.all([false, true].map((cached) => filtersOf(folder, paths, { env, cached })));
+  const filters = [...new Set(found.flat())];
+  const [missing] = await filtersNotSetUp(folder, filters);
+  if (missing === undefined) return filters;
+  throw new CliError("USAGE", `--push was refused, because the filter ${missing} of .gitattributes is not set up here`);
 }

@@ -7,7 +7,12 @@ import type {
   PartInput,
   SaveRequest,
 } from "../../../client/index.js";
-import { WORKSPACE_INDEX_TYPE, workspacePartNames, workspaceVolumes } from "../../../formats/workspace/parts.js";
+import {
+  packsPartOf,
+  WORKSPACE_INDEX_TYPE,
+  workspacePartNames,
+  workspaceVolumes,
+} from "../../../formats/workspace/parts.js";
 import type { WorkspaceIndex } from "../../../formats/workspace/types.js";
 import { MIB } from "../../../protocol/limits.js";
 import { asAsyncIterable } from "../../base/disk.js";
@@ -141,14 +146,25 @@ async function encodePacks(
   store: LocalStore,
   base?: StoredVolume,
 ): Promise<PartInput | null> {
-  const packs = index.git?.unpushed?.packs;
-  if (!packs) return null;
-  const old = base?.index.git?.unpushed?.packs ?? [];
-  const differs = packs.findIndex(({ sha256 }, at) => sha256 !== old[at]?.sha256);
-  const newPacks = differs < 0 ? [] : packs.slice(differs);
-  const [whole = 0, total = 0] = [packs, newPacks].map((some) => some.reduce((sum, { size }) => sum + size, 0));
-  const delta: PartInput["delta"] =
-    base && total < whole ? { base: base.checkpoint.id, ops: [[0, whole - total], total] } : undefined;
+  const packs = packsPartOf(index);
+  if (packs.length === 0) return null;
+  const offsets = new Map<string, number>();
+  let end = 0;
+  for (const { sha256, size } of base ? packsPartOf(base.index) : []) {
+    offsets.set(sha256, end);
+    end += size;
+  }
+  // An op is the offset and length of bytes in the base, or a count of new bytes. Neighbours of one kind are joined.
+  const ops: ([number, number] | number)[] = [];
+  for (const { sha256, size } of packs) {
+    const [offset, last] = [offsets.get(sha256), ops.at(-1)];
+    if (offset === undefined) ops.push(typeof last === "number" ? (ops.pop() as number) + size : size);
+    else if (Array.isArray(last) && last[0] + last[1] === offset) last[1] += size;
+    else ops.push([offset, size]);
+  }
+  const newPacks = packs.filter(({ sha256 }) => !offsets.has(sha256));
+  const total = newPacks.reduce((sum, { size }) => sum + size, 0);
+  const delta = base && newPacks.length < packs.length ? { base: base.checkpoint.id, ops } : undefined;
   const chunks = function* (): Generator<Uint8Array> {
     for (const pack of newPacks) yield* store.chunks(pack);
   };

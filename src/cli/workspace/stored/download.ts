@@ -1,5 +1,5 @@
 import type { Cairn } from "../../../client/index.js";
-import { workspacePartNames } from "../../../formats/workspace/parts.js";
+import { packsPartOf, workspacePartNames } from "../../../formats/workspace/parts.js";
 import type { WorkspaceFile } from "../../../formats/workspace/types.js";
 import { quote } from "../../../protocol/errors.js";
 import { KIB } from "../../../protocol/limits.js";
@@ -67,7 +67,7 @@ export async function downloadPacks(
   progress?: Progress,
 ): Promise<void> {
   let offset = 0;
-  for (const { sha256, size } of index.git?.unpushed?.packs ?? []) {
+  for (const { sha256, size } of packsPartOf(index)) {
     await downloadPart(cairn, checkpoint.id, workspacePartNames(name).packs, { sha256, size, offset }, store, progress);
     offset += size;
   }

@@ -76,11 +76,7 @@ test("a shallow clone's own commits are carried", async () => {
   git(shallow, "update-ref", "-d", "refs/remotes/origin/main");
   const head = commit(shallow, { "c.txt": "3" });
   await restore((await save(shallow)).id, folder("fresh"));
-  expect(git(folder("fresh"), "log", "--format=%H").split("\n")).toEqual([
-    head,
-    expect.any(String),
-    expect.any(String),
-  ]);
+  expect(git(folder("fresh"), "log", "--format=%H").split("\n")).toEqual([head, git(work, "rev-parse", "HEAD")]);
 });
 
 test("a webhook checkpoint is restored from its remote, branch and commit", async () => {
@@ -227,24 +223,21 @@ test("nothing that the safety checkpoint lacks is replaced, removed or written t
   expect([read(work, "busy"), read(work, "extra"), readdirSync(folder("outside"))]).toEqual(["3", "f", []]);
 });
 
-test("a version that was only staged stays in git, and a merge under way stops the restore", async () => {
-  const { folder, save, restore, run } = await start();
+test("undo brings back a merge that was under way, and a version that was only staged", async () => {
+  const { folder, save, restore, ok } = await start();
   const work = repository(folder("work"));
   const { id } = await save(work);
   git(work, "checkout", "-qb", "side");
-  commit(work, { "b.txt": "2" });
+  const merged = commit(work, { "b.txt": "2" });
   git(work, "checkout", "-q", "main");
   commit(work, { "c.txt": "3" });
   git(work, "merge", "--no-commit", "side");
-  expect(await run(["restore", id, "-w", work])).toMatchObject({
-    code: 5,
-    stderr: expect.stringContaining("middle of a merge"),
-  });
-  git(work, "merge", "--abort");
-
   git(write(work, { "c.txt": "only staged" }), "add", "c.txt");
-  const { workspaces } = await restore(id, write(work, { "c.txt": "edited again" }));
-  expect(git(work, "show", `${/refs\/\S+/.exec(workspaces[0].warnings[0])}:c.txt`)).toBe("only staged");
+
+  await restore(id, write(work, { "c.txt": "edited again" }));
+  expect([git(work, "status", "-s"), existsSync(join(work, ".git/MERGE_HEAD"))]).toEqual(["", false]);
+  await ok(["undo"]);
+  expect([git(work, "show", ":c.txt"), git(work, "rev-parse", "MERGE_HEAD")]).toEqual(["only staged", merged]);
 });
 
 test("a restore that is killed midway can be run again, and undo leads to the state before the first", async () => {

@@ -1,0 +1,38 @@
+import { CARRIED_REFS } from "../../../formats/workspace/git-names.js";
+import { git, tryGit } from "./run.js";
+
+export const BRANCHES = "refs/heads/";
+
+export interface Ref {
+  name: string;
+  object: string;
+  /** The commit that it leads to, if any. For an annotated tag, that is not `object`. */
+  commit?: string;
+  isAnnotated: boolean;
+  isHead: boolean;
+}
+
+/** The refs that a checkpoint carries, and those under `others`. A symbolic ref is only another name for one of them. */
+export async function listRefs(folder: string, others: string[] = []): Promise<Ref[]> {
+  const format = "%(refname) %(objectname) %(objecttype) %(*objectname) %(*objecttype) %(symref) %(HEAD)";
+  const lines = (await git(folder, ["for-each-ref", `--format=${format}`, ...CARRIED_REFS, ...others])).split("\n");
+  return lines.flatMap((line) => {
+    const [name, object = "", type, target, targetType, symbolic, mark] = line.split(" ");
+    const commit = type === "commit" ? object : targetType === "commit" ? target : undefined;
+    return name && !symbolic ? { name, object, commit, isAnnotated: type === "tag", isHead: mark === "*" } : [];
+  });
+}
+
+/** The stash's entries, newest first. */
+export async function listStash(folder: string): Promise<[commit: string, message: string][]> {
+  const args = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"];
+  const text = (await tryGit(folder, args)) ?? "";
+  return [...text.matchAll(/^(\w+) (.*)$/gm)].map(([, commit = "", message = ""]) => [commit, message]);
+}
+
+/** Those of `ids` that the repository has. */
+export async function presentObjects(folder: string, ids: string[]): Promise<Set<string>> {
+  if (ids.length === 0) return new Set();
+  const text = await git(folder, ["cat-file", "--batch-check=%(objectname)"], { input: `${ids.join("\n")}\n` });
+  return new Set(text.match(/^\w+$/gm));
+}

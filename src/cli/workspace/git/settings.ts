@@ -1,0 +1,73 @@
+import { join } from "node:path";
+import { isCarriedSetting, PATTERN_FILES } from "../../../formats/workspace/git-names.js";
+import type { GitState } from "../../../formats/workspace/types.js";
+import { namesIn } from "../../base/disk.js";
+import { type GitFolders, readText } from "./layout.js";
+import type { NotCarried } from "./not-carried.js";
+import { absoluteRemote, git, withoutCredentials } from "./run.js";
+
+/** The repository's own settings, without those of the user and the machine. */
+export async function readSettings(folder: string): Promise<Map<string, string>> {
+  const text = await git(folder, ["config", "-z", "--show-scope", "--list"]);
+  const settings = new Map<string, string>();
+  for (const [, scope, key = "", value = "true"] of text.matchAll(/(\w+)\0([^\n\0]+)(?:\n([^\0]*))?\0/g)) {
+    // A key's last value counts, except that git fetches from the first of a remote's URLs.
+    if ((scope === "local" || scope === "worktree") && !(key.endsWith(".url") && settings.has(key)))
+      settings.set(key, value);
+  }
+  return settings;
+}
+
+/** The remote that a restore fetches from: the one that the branch tracks, else `origin`, else the first. */
+export function chooseRemote(
+  folder: string,
+  settings: Map<string, string>,
+  branch: string | undefined,
+): Pick<GitState, "remote" | "upstream"> & { notCarried: NotCarried[] } {
+  const remotes = [...settings.keys()].flatMap((key) => /^remote\.(.+)\.url$/.exec(key)?.[1] ?? []);
+  const tracked = settings.get(`branch.${branch}.remote`);
+  const name = [tracked, "origin"].find((name) => name && remotes.includes(name)) ?? remotes[0];
+  const given = settings.get(`remote.${name}.url`);
+  if (!name || !given) return { notCarried: [] };
+  const url = withoutCredentials(given);
+  const message = `the credentials in the URL of the remote ${name} were left out`;
+  return {
+    remote: { name, url: absoluteRemote(url, folder) },
+    upstream: tracked === name ? settings.get(`branch.${branch}.merge`)?.replace("refs/heads/", "") : undefined,
+    notCarried: url === given ? [] : [{ message, lost: false }],
+  };
+}
+
+export function carriedSettings(folder: string, settings: Map<string, string>): [string, string][] {
+  return [...settings]
+    .filter(([key, value]) => isCarriedSetting(key, value))
+    .map(([key, value]) => [key, withoutCredentials(key.endsWith(".url") ? absoluteRemote(value, folder) : value)]);
+}
+
+/** Where one of `PATTERN_FILES` is. Each worktree has its own sparse patterns. */
+export const patternFilePath = ({ own, common }: GitFolders, name: string): string =>
+  join(name === "info/sparse-checkout" ? own : common, name);
+
+/** The files of patterns that hold more than git's own comments. */
+export function readPatternFiles(folders: GitFolders): [string, string][] {
+  return PATTERN_FILES.map((name): [string, string] => [name, readText(patternFilePath(folders, name)) ?? ""]).filter(
+    ([, text]) => /^[^#\n]/m.test(text),
+  );
+}
+
+/** Names the repository's own hooks and filters. They are commands, so no checkpoint holds them. */
+export function commandsNotCarried({ common }: GitFolders, settings: Map<string, string>): NotCarried[] {
+  // Those of Git LFS are not named, because a restore has Git LFS set them up again.
+  const hooks = namesIn(join(common, "hooks")).filter(
+    (name) => !name.endsWith(".sample") && !readText(join(common, "hooks", name))?.includes("git lfs "),
+  );
+  const filters = [...settings.keys()].flatMap(
+    (key) => /^filter\.(?!lfs\.)(.+)\.(clean|process)$/.exec(key)?.[1] ?? [],
+  );
+  const names = [
+    ...hooks.map((name) => `the hook ${name}`),
+    ...[...new Set(filters)].map((name) => `the filter ${name}`),
+  ];
+  const message = `git's commands are never saved, so set these up again after a restore: ${names.join(", ")}`;
+  return names.length > 0 ? [{ message, lost: false }] : [];
+}

@@ -1,0 +1,100 @@
+// Restores what git keeps in plain files and settings: an operation under way, patterns, and LFS objects.
+import { copyFileSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { OPERATION_NAMES, SPARSE_SETTINGS } from "../../../formats/workspace/git-names.js";
+import type { LocalGitState, Operation } from "../../../formats/workspace/types.js";
+import { namesIn, RESTORE_TEMP_NAME, statIfPresent } from "../../base/disk.js";
+import { type GitFolders, gitFoldersOf } from "../git/layout.js";
+import { lfsObjectPath } from "../git/lfs.js";
+import { operationFiles, withoutCommands } from "../git/operation.js";
+import { git, tryGit } from "../git/run.js";
+import { patternFilePath } from "../git/settings.js";
+import type { LocalStore } from "../local/store.js";
+import type { Rollback } from "./rollback.js";
+
+const SPARSE_PATTERNS = "info/sparse-checkout";
+
+function writeGitFile(path: string, content: string | Buffer): void {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, content);
+}
+
+/**
+ * Replaces the operation under way. Unless the operation is this repository's own, the commands in it are disabled.
+ * Returns whether there were any.
+ */
+export function setOperation(
+  folders: GitFolders,
+  operation: Operation | undefined,
+  { isOwn, rollback }: { isOwn: boolean; rollback: Rollback },
+): boolean {
+  if (!operation && operationFiles(folders).length === 0) return false;
+  for (const name of OPERATION_NAMES) {
+    rollback.protect(join(folders.own, name));
+    rmSync(join(folders.own, name), { recursive: true, force: true });
+  }
+  let hadCommands = false;
+  for (const [name, text] of operation?.files ?? []) {
+    const safe = isOwn ? text : withoutCommands(name, text);
+    hadCommands ||= safe !== text;
+    writeGitFile(join(folders.own, name), Buffer.from(safe, "latin1"));
+  }
+  return hadCommands;
+}
+
+const sparseOf = (local: LocalGitState | undefined): { settings: [string, string][]; patterns?: string } => ({
+  settings: local?.settings.filter(([key]) => SPARSE_SETTINGS.includes(key)) ?? [],
+  patterns: local?.patterns.find(([name]) => name === SPARSE_PATTERNS)?.[1],
+});
+
+export async function setSparseCheckout(
+  folder: string,
+  local: LocalGitState,
+  present: LocalGitState | undefined,
+  rollback: Rollback,
+): Promise<void> {
+  const { settings, patterns } = sparseOf(local);
+  if (JSON.stringify({ settings, patterns }) === JSON.stringify(sparseOf(present))) return;
+  const folders = gitFoldersOf(folder);
+  const path = patternFilePath(folders, SPARSE_PATTERNS);
+  for (const changed of [path, join(folders.own, "config.worktree")]) rollback.protect(changed);
+  if (patterns === undefined) rmSync(path, { force: true });
+  else writeGitFile(path, patterns);
+  // Without this extension, the settings would make every worktree of the repository sparse.
+  if (namesIn(join(folders.common, "worktrees")).length > 0)
+    await git(folder, ["config", "extensions.worktreeConfig", "true"]);
+  for (const key of SPARSE_SETTINGS)
+    for (const scope of ["--worktree", "--local"]) await tryGit(folder, ["config", scope, "--unset-all", key]);
+  for (const [key, value] of settings) await git(folder, ["config", "--worktree", key, value]);
+}
+
+/** Gives a new repository its other settings and patterns. One that already exists keeps its own. */
+export async function setUpRepository(
+  folder: string,
+  { settings, patterns }: LocalGitState,
+  remote?: string,
+): Promise<void> {
+  for (const [name, text] of patterns)
+    if (name !== SPARSE_PATTERNS) writeGitFile(patternFilePath(gitFoldersOf(folder), name), text);
+  for (const [key, value] of settings) {
+    const [, otherRemote] = /^remote\.(.+)\.url$/.exec(key) ?? [];
+    if (otherRemote === undefined && !SPARSE_SETTINGS.includes(key)) await git(folder, ["config", key, value]);
+    else if (otherRemote && otherRemote !== remote) await tryGit(folder, ["remote", "add", "--", otherRemote, value]);
+  }
+}
+
+/** Has Git LFS set up its filter and its hooks, if it is installed. Without the hooks, a push would omit its objects. */
+export async function setUpLfs(folder: string): Promise<void> {
+  const settings = [`core.hooksPath=${join(gitFoldersOf(folder).common, "hooks")}`];
+  await tryGit(folder, ["lfs", "install", "--local"], { settings });
+}
+
+export function addLfsObjects(folders: GitFolders, { lfs = [] }: LocalGitState, store: LocalStore): void {
+  for (const { sha256, size } of lfs) {
+    const path = lfsObjectPath(folders, sha256);
+    if (statIfPresent(path)?.size === size) continue;
+    mkdirSync(dirname(path), { recursive: true });
+    copyFileSync(store.pathOf(sha256), join(dirname(path), RESTORE_TEMP_NAME));
+    renameSync(join(dirname(path), RESTORE_TEMP_NAME), path);
+  }
+}
