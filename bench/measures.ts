@@ -1,4 +1,5 @@
 import { Cairn } from "../src/client/index.js";
+import { isPack } from "../test/harness/production.js";
 import type { TestServer } from "../test/harness/server.js";
 
 export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
@@ -48,7 +49,7 @@ export async function operationsOf(server: TestServer, work: () => Promise<unkno
     rowsRead: sum(calls.map((call) => call.rowsRead)),
     rowsWritten: sum(calls.map((call) => call.rowsWritten)),
     r2Gets: count("op", "get"),
-    r2Puts: count("op", "put"),
+    r2Puts: calls.filter((call) => call.op === "put" && isPack(call)).length,
     r2Calls: count("store", "r2"),
   };
 }

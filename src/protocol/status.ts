@@ -31,6 +31,14 @@ export const RotaStatus = z.object({
 });
 export type RotaStatus = z.output<typeof RotaStatus>;
 
+/** Whether the bucket belongs to this database. Objects are deleted only in the state `held`. */
+export const BucketStatus = z.object({
+  state: z.enum(["held", "unclaimed", "contested", "copy", "rewound", "behind", "unknown"]),
+  /** What is wrong, and what to do about it. */
+  problem: z.string().nullable(),
+});
+export type BucketStatus = z.output<typeof BucketStatus>;
+
 /** The answer to `GET /v1/admin/status` (the admin token), which takes no parameters. */
 export const Status = z
   .object({
@@ -46,6 +54,7 @@ export const Status = z
     /** The rota of the logs that are being written, and that of all logs. */
     verification: z.object({ written: RotaStatus, all: RotaStatus }),
     keys: z.array(KeyStatus),
+    bucket: BucketStatus,
     databaseBytes: Count,
     /** True while new data is refused with `STORAGE_FULL`. */
     databaseFull: z.boolean(),

@@ -1,6 +1,6 @@
 import { noise } from "../harness/data.js";
 import { emptyStore, leftovers } from "../harness/leftovers.js";
-import { statusOf, verifyAll } from "../harness/operations.js";
+import { keyEntry, statusOf, verifyAll } from "../harness/operations.js";
 import { TestServer, useServer } from "../harness/server.js";
 import { withOldWorker } from "./old-worker.js";
 import { everything } from "./stored.js";
@@ -121,4 +121,38 @@ test("the first release imports an export in pieces, and its tokens and rows car
   await sandbox.save({ session: "helper" });
   expect((await owner.send("POST", "/v1/tokens", { ...request, session: "helper" })).status).toBe(409);
   expect((await owner.ok("GET", "/v1/usage")).recordBytes).toBeGreaterThan(90_000 - 65_536);
+});
+
+test("the first release's Worker leaves alone the encrypted data that it cannot read", async () => {
+  const server = await new TestServer({ CAIRN_ENCRYPTION_KEYS: keyEntry("a") }).start();
+  onTestFinished(() => server.stop());
+  const owner = await server.newOwner();
+  const append = (part) => owner.save({ session: "s", parts: { history: { ...part, append: true } } });
+  const unwanted = await owner.save({ session: "s", parts: { history: { text: "one" }, dead: { text: "dead" } } });
+  const { id } = await owner.save({ session: "s", parts: { history: { text: " two", append: true }, dead: null } });
+  const large = await owner.save({
+    session: "large",
+    parts: { p: { uploads: [await owner.upload(noise(1, 100_000))] } },
+  });
+  const upload = await owner.upload(Buffer.from(" four"));
+  const noted = await owner.save({ session: "noted", notes: "a note", vars: { a: 1 } });
+
+  const last = await withOldWorker(server, async () => {
+    expect((await owner.send("GET", `/v1/checkpoints/${id}/parts/history`)).status).toBe(503);
+    expect((await owner.send("PATCH", `/v1/checkpoints/${noted.id}`, { name: "renamed" })).status).toBe(500);
+    await append({ text: " three" });
+    await owner.ok("DELETE", `/v1/checkpoints/${unwanted.id}`);
+    const saved = await append({ uploads: [upload] });
+    await owner.send("POST", "/v1/verify", { deep: true });
+    await server.admin.ok("POST", "/v1/admin/sweep");
+    return saved;
+  });
+  expect((await statusOf(server)).damage.logs).toBe(0);
+  expect(await owner.ok("GET", `/v1/checkpoints/${noted.id}`)).toEqual(noted);
+  for (const _ of ["as left", "swept"]) {
+    expect((await owner.part(last.id, "history")).toString()).toBe("one two three four");
+    expect((await owner.part(large.id, "p")).equals(noise(1, 100_000))).toBe(true);
+    expect((await verifyAll(owner, { deep: true })).problems).toEqual([]);
+    expect(await server.sweep()).toMatchObject({ failures: 0 });
+  }
 });

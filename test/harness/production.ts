@@ -9,6 +9,9 @@ const DELETE_KEYS = 1000;
 const sizeOf = (value) => (typeof value === "string" ? Buffer.byteLength(value) : 8);
 const rowSize = (values) => values.reduce((size, value) => size + sizeOf(value), 0);
 
+/** False for the objects that stay when no owner has any data: the claim, and the records of revocations. */
+export const isPack = ({ key = "" }) => !/^(claims|revoked)\//.test(key);
+
 /**
  * Bindings for one invocation. `around(call, run)` may observe, delay or fail each call, which is
  * `{ store, op, writes, sql?, names?, key? }`. `refuse(message)` records a violation. `putAt` is shared between invocations.
@@ -61,6 +64,8 @@ export function asInProduction(env, { around, refuse, putAt, now }) {
     head: (key) => call({ store: "r2", op: "head", writes: false, key }, () => env.BUCKET.head(key)),
     list: (options) => call({ store: "r2", op: "list", writes: false }, () => list(options)),
     async put(key, value, options) {
+      // Two sweeps may both try to replace the claim. R2 refuses the second, and the Worker must cope with that.
+      if (options?.onlyIf && now() - putAt.get(key) < 1000) throw new Error("Reduce your request rate. (10058)");
       check(!(now() - putAt.get(key) < 1000), "two writes to one R2 key within a second");
       putAt.set(key, now());
       return call({ store: "r2", op: "put", writes: true, key }, () => env.BUCKET.put(key, value, options));

@@ -1,7 +1,7 @@
 // The real Worker, with its clock, its settings and its storage calls under a test's control through /__test/.
 import { createWorker } from "../../src/worker/app.js";
 import { realPlatform } from "../../src/worker/platform/platform.js";
-import { asInProduction } from "./production.js";
+import { asInProduction, isPack } from "./production.js";
 
 const state = { offset: 0, settings: {}, faults: [], calls: [], lines: [], violations: [], pending: 0, paused: 0 };
 const putAt = new Map();
@@ -101,7 +101,7 @@ const controls = {
     const objects = [];
     for (let page = { truncated: true }; page.truncated; ) {
       page = await env.BUCKET.list({ cursor: page.cursor });
-      objects.push(...page.objects.map(({ key, size }) => ({ key, size })));
+      objects.push(...page.objects.filter(isPack).map(({ key, size }) => ({ key, size })));
     }
     return objects;
   },

@@ -122,7 +122,8 @@ test.for(["", "key"])(
     };
     await fc.assert(
       fc.asyncProperty(version, fc.nat(), fc.nat(7), async (bytes, place, bit) => {
-        const { stored, ...block } = await encodeBlock(context, 1, bytes);
+        const { stored, ...encoded } = await encodeBlock(context, 1, bytes);
+        const block = { ...encoded, seal: null };
         expect(bytes.equals(await decodeBlock(context, 1, block, stored))).toBe(true);
         const at = place % stored.length;
         for (const [owner, identity, damaged] of [

@@ -32,7 +32,7 @@ export class Scheduler {
       randomBytes: (count) => Uint8Array.from({ length: count }, () => ids() * 256),
       sleep: (milliseconds) => this.turn(async () => undefined, this.now + Math.ceil(milliseconds)),
       log: (line) => {
-        const expected = /injected|same data at the same moment|was deleted while/;
+        const expected = /injected|\(10058\)|same data at the same moment|was deleted while/;
         if ((line.event === "failure" || line.status >= 500) && !expected.test(line.cause))
           this.fail(new Error(JSON.stringify(line)));
       },
@@ -105,7 +105,8 @@ export class Scheduler {
         if (fault === "lose") throw new Error("injected");
         // An object's body is read within the turn, or its timing would decide the order of later calls.
         const bytes = call.op === "get" && (await result?.arrayBuffer());
-        return bytes ? { size: result.size, arrayBuffer: async () => bytes } : result;
+        const text = async () => Buffer.from(bytes).toString();
+        return bytes ? { size: result.size, etag: result.etag, arrayBuffer: async () => bytes, text } : result;
       }, this.now + stall());
     const refuse = (message) => this.fail(new Error(message));
     const bindings = asInProduction(

@@ -1,7 +1,9 @@
 // One seed's simulation, run inside workerd. POST { seed, rounds } gives its counts, or its failure.
+
 import assert from "node:assert/strict";
 import { base64, noise } from "../harness/data.js";
 import { leftovers } from "../harness/leftovers.js";
+import { isPack } from "../harness/production.js";
 import { OwnerModel } from "./model.js";
 import { Agent, WEIGHTS } from "./operations.js";
 import { Scheduler } from "./scheduler.js";
@@ -120,7 +122,7 @@ async function simulate(env, { seed, rounds }) {
   });
   const store = {
     sql: async (text) => (await env.DB.prepare(text).all()).results,
-    objects: async () => (await env.BUCKET.list()).objects,
+    objects: async () => (await env.BUCKET.list()).objects.filter(isPack),
   };
   assert.deepEqual(await leftovers(store), {});
   await world.run(async () => {

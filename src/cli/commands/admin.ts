@@ -15,6 +15,7 @@ export const admin: Definition = (command) => {
   defineOwners(command.command("owners"));
   defineSweep(command.command("sweep"));
   defineStatus(command.command("status"));
+  defineClaim(command.command("claim"));
   addExamples(command, ["cairn admin status", "cairn admin owners create acme", "cairn admin sweep --all"]);
 };
 
@@ -41,6 +42,21 @@ function defineSweep(command: Command): void {
       }),
     );
   addExamples(command, ["cairn admin sweep --dry-run", "cairn admin sweep --all"]);
+}
+
+function defineClaim(command: Command): void {
+  command
+    .description("After restoring the database: repeat the revocations, and claim the bucket for it")
+    .option("--force", "claim it although another database still uses it, whose data will then be deleted")
+    .action(
+      withContext(async (context, { force }: { force?: boolean }) => {
+        const bucket = await (await adminClient(context.options)).claim({ force });
+        context.out.result(bucket, () => [
+          bucket.problem ?? "The revocations are repeated, and the bucket is claimed.",
+        ]);
+      }),
+    );
+  addExamples(command, ["cairn admin claim"]);
 }
 
 function defineStatus(command: Command): void {
@@ -76,6 +92,7 @@ function describeStatus(status: Status): string[] {
       damage: damage.logs > 0 ? `${plural(damage.logs, "log")}, of ${damage.owners.join(", ")}` : "none found",
       verified: `${Math.round(all.progress * 100)}% of this round; the last ended ${all.lastEndedAt ? formatTime(all.lastEndedAt) : "never"}`,
       database: `${formatBytes(status.databaseBytes)}${status.databaseFull ? ", which is full: saves are refused" : ""}`,
+      bucket: status.bucket.problem,
       window: describeWindow(status.window),
       "grace period": formatDuration(status.graceSeconds),
     }),

@@ -30,6 +30,7 @@ const SETTINGS = [
   "CAIRN_ENCRYPTION_KEYS",
   "CAIRN_SWEEP_QUERIES",
   "CAIRN_DATABASE_BYTES",
+  "CAIRN_RESTORING",
 ];
 /**
  * The grace period before garbage is deleted. A local database has no Time Travel, so it only has to outlast a read.

@@ -55,6 +55,11 @@ export class Admin extends Routes {
     return this.http.json({ method: "POST", path: "/v1/admin/sweep", query: { dryRun: options.dryRun } }, options);
   }
 
+  /** After a restore: repeats the revocations, and claims the bucket for this database. */
+  async claim(options: RequestOptions & { force?: boolean } = {}): Promise<Status["bucket"]> {
+    return this.http.json({ method: "POST", path: "/v1/admin/claim", json: { force: options.force } }, options);
+  }
+
   async status(options?: RequestOptions): Promise<Status> {
     return this.http.json({ method: "GET", path: "/v1/admin/status" }, options);
   }

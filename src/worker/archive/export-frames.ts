@@ -1,5 +1,6 @@
 import { ApiError } from "../../protocol/errors.js";
 import { MIB } from "../../protocol/limits.js";
+import { decryptText } from "../model/encrypted-text.js";
 import { decodeFields } from "../model/fields.js";
 import type { Context } from "../platform/context.js";
 import { JsonText, stringify } from "../platform/json.js";
@@ -113,7 +114,7 @@ export class FrameSource {
         const record: Written<typeof CheckpointRecord> = {
           ...this.describe(row, parts),
           head: heads[row.number]?.has(row.sequence) ?? false,
-          vars: inherits ? undefined : new JsonText(row.vars),
+          vars: inherits ? undefined : new JsonText(decryptText(this.context, this.selection.owner, row.vars)),
         };
         yield* this.addRecord("checkpoints", record, parts.length / FRAME_PARTS);
         previous = row;
@@ -131,7 +132,7 @@ export class FrameSource {
       namespace,
       key,
       parent: parent && parent_sequence && !this.selection.only ? { id: parent, sequence: parent_sequence } : null,
-      ...decodeFields(row),
+      ...decodeFields(this.context, { ...row, owner: this.selection.owner }),
       pinned: row.pinned === 1,
       ttlSeconds: row.ttl_seconds,
       restoreCount: row.restore_count,

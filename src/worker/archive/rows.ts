@@ -2,6 +2,7 @@ import type { z } from "zod";
 import type { CheckpointFields } from "../../protocol/checkpoints.js";
 import { quote } from "../../protocol/errors.js";
 import { encodeFields } from "../model/fields.js";
+import { encodeVars } from "../model/vars.js";
 import { invalid, requireWithin } from "./errors.js";
 import type { Frame } from "./frames.js";
 import { importedName, type Job, sessionAt } from "./job.js";
@@ -38,7 +39,7 @@ export function sessionsOf(job: Job, frame: Frame): SessionInput[] {
     return {
       ...record,
       name: importedName(job, name),
-      vars: JSON.stringify(record.vars),
+      vars: encodeVars(job.context, job.access.owner, record.vars),
       metadata: JSON.stringify(record.metadata),
     };
   });
@@ -67,6 +68,11 @@ export function checkpointsOf(job: Job, frame: Frame): CheckpointInput[] {
     parts += Object.keys(record.parts).length;
     if (parts > FRAME_PARTS) throw invalid(`a frame has more than the limit of ${FRAME_PARTS} parts`);
     progress.last = [number, sequence];
-    return { ...rest, session: session.id, fields: encodeFields(record), vars: vars ? JSON.stringify(vars) : null };
+    return {
+      ...rest,
+      session: session.id,
+      fields: encodeFields(job.context, job.access.owner, record),
+      vars: vars ? encodeVars(job.context, job.access.owner, vars) : null,
+    };
   });
 }

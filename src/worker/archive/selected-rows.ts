@@ -1,5 +1,6 @@
 import { MIB } from "../../protocol/limits.js";
 import type { CheckpointRow } from "../model/checkpoints.js";
+import { decryptText } from "../model/encrypted-text.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
 import { PARTS_OF, WITH_REVISION } from "../model/stored-parts.js";
 import { CHECKPOINT_VARS } from "../model/vars.js";
@@ -68,7 +69,7 @@ export async function* sessionPages(
           session && checkpoint ? { session, checkpoint, ...(source < row.number && { number: source }) } : null,
         agent: JSON.parse(row.agent),
         status: row.status,
-        vars: new JsonText(row.vars),
+        vars: new JsonText(decryptText(context, owner, row.vars)),
         metadata: new JsonText(row.metadata),
         maxAgeSeconds: row.retention_seconds,
         maxCount: row.max_count,

@@ -7,6 +7,7 @@ import type { Queries, Rows } from "../platform/database.js";
 import { sql } from "../platform/sql.js";
 import { type Access, type Account, requireScope, TOKEN_COLUMNS, type TokenRow } from "./access.js";
 import { bearerOf, claimedOwner, isAdminToken } from "./credentials.js";
+import { requireNotRestoring } from "./revocations.js";
 
 function unknownToken(hint?: string): ApiError {
   return new ApiError("UNAUTHORIZED", "The token is unknown, expired or revoked", hint ? { hint } : {});
@@ -26,6 +27,7 @@ export class Authenticator {
   private readonly scopes: readonly Scope[];
 
   constructor(context: Context, request: Request, scopes: readonly Scope[]) {
+    requireNotRestoring(context);
     const text = bearerOf(request);
     const owner = claimedOwner(text);
     if (owner === undefined) {

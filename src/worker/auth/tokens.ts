@@ -15,6 +15,7 @@ import { and, type Sql, sql } from "../platform/sql.js";
 import { type Access, requireCovered, requireScope, TOKEN_COLUMNS, type TokenRow } from "./access.js";
 import { newTokenText } from "./credentials.js";
 import { addRecords, lostRoom } from "./quota.js";
+import { noteRevocation, recordRevocationsNow } from "./revocations.js";
 
 export function presentToken(row: TokenRow): Token {
   const prefix = (JSON.parse(row.prefixes) as string[]).at(-1);
@@ -171,10 +172,13 @@ export async function revokeToken(
         : "There is no such token: give its id, which starts with tok_",
     );
   const reply = { id, dryRun, tokens: found.tokens };
-  if (!dryRun)
+  if (!dryRun) {
     await context.db.writeRepeatable([
       ...writeReceipt(context, reply),
       sql`DELETE FROM tokens WHERE id = ${id} AND owner = ${access.owner}`,
+      noteRevocation(id),
     ]);
+    await recordRevocationsNow(context);
+  }
   return reply;
 }

@@ -51,7 +51,7 @@ export function patchCheckpoint(
     const unpins = row.pinned === 1 && !pinned;
     if (unpins) requireScope(access, "delete", "Unpinning");
     const now = context.now();
-    const fields = encodeFields({ ...decodeFields(row), ...labels });
+    const fields = encodeFields(context, access.owner, { ...decodeFields(context, row), ...labels });
     if (dryRun || (unpins && !force)) {
       const expiry = await context.db.first(
         sql<{ at: number }>`
@@ -59,7 +59,12 @@ export function patchCheckpoint(
       );
       if (unpins && !force && expiry && expiry.at <= now) throw keptOnlyByPin(row);
       if (dryRun) {
-        return presentCheckpoint({ ...row, fields, pinned: Number(pinned), expires_at: expiry?.at ?? row.expires_at });
+        return presentCheckpoint(context, {
+          ...row,
+          fields,
+          pinned: Number(pinned),
+          expires_at: expiry?.at ?? row.expires_at,
+        });
       }
     }
     const { saved } = await context.db.write(
@@ -72,7 +77,7 @@ export function patchCheckpoint(
       ],
       { saved: writtenCheckpoint(id) },
     );
-    return presentCheckpoint(saved[0] as CheckpointRow);
+    return presentCheckpoint(context, saved[0] as CheckpointRow);
   });
 }
 
@@ -112,7 +117,7 @@ export function restoreCheckpoint(
       ],
       { saved: writtenCheckpoint(id) },
     );
-    return presentCheckpoint(saved[0] as CheckpointRow);
+    return presentCheckpoint(context, saved[0] as CheckpointRow);
   });
 }
 

@@ -3,16 +3,15 @@ import { ApiError, quote } from "../../protocol/errors.js";
 import type { ForkRequest } from "../../protocol/fork.js";
 import { describeBytes, LIMITS } from "../../protocol/limits.js";
 import type { PartInput } from "../../protocol/save.js";
-import type { JsonObject } from "../../protocol/values.js";
 import { type Access, tokenCovers } from "../auth/access.js";
 import type { Authenticator } from "../auth/authenticator.js";
 import { findCheckpoint } from "../auth/visible.js";
 import { decodeFields } from "../model/fields.js";
 import { sessionId, sessionRef } from "../model/sessions.js";
 import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
+import { decodeVars } from "../model/vars.js";
 import { withoutByteOrderMark } from "../platform/bytes.js";
 import { type Context, withMemory } from "../platform/context.js";
-import { parseExact } from "../platform/json.js";
 import { readAll, wholeRevision } from "../storage/read.js";
 import { sizeOf } from "../storage/recipes.js";
 import { hashesOf, type Idempotency, idempotencyOf, idempotencyRecord } from "./idempotency.js";
@@ -66,8 +65,8 @@ export async function forkCheckpoint(
       parts.set(name, { base64: "", contentType });
     }
     const save = {
-      ...decodeFields(source),
-      vars: parseExact(source.vars) as JsonObject,
+      ...decodeFields(context, source),
+      vars: decodeVars(context, source),
       ...request,
       namespace: source.namespace,
       // The webhook's key is left free, for the new run's own webhook checkpoint.

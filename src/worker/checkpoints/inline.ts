@@ -77,7 +77,7 @@ export async function presentIncluding(
 ): Promise<Checkpoint[]> {
   const [deltas, attachments] = [query.include.includes("deltas"), query.include.includes("attachments")];
   const parts = deltas || query.include.includes("parts");
-  if (!parts && !attachments) return rows.map(presentCheckpoint);
+  if (!parts && !attachments) return rows.map((row) => presentCheckpoint(context, row));
 
   const listed = rows.find((row) => row.id === query.have);
   const keyed = rows.filter((row) => row.key !== null).map((row) => row.id);
@@ -103,7 +103,7 @@ export async function presentIncluding(
 
   let previous = listed ?? found.have.find((row) => tokenCovers(access, row.lineage));
   const items = complete.map((row) => {
-    const checkpoint = presentCheckpoint(row);
+    const checkpoint = presentCheckpoint(context, row);
     const wanted: Wanted[] = [];
     const before = deltas && previous ? { id: previous.id, parts: parseStoredParts(previous.parts) } : undefined;
     for (const [name, stored] of parts ? parseStoredParts(row.parts) : []) {

@@ -5,7 +5,7 @@ import { type Access, requireCovered, tokenCovers } from "../auth/access.js";
 import { findCheckpoint } from "../auth/visible.js";
 import { CHECKPOINT_COLUMNS, type CheckpointRow } from "../model/checkpoints.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
-import { decodeFields } from "../model/fields.js";
+import { searchedFields } from "../model/fields.js";
 import { findSession, sessionId, sessionTree } from "../model/sessions.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -70,7 +70,7 @@ export async function listCheckpoints(
     // A scan from newest to oldest can stop a day before `since`: commit order follows the clock far more closely than
     // that, and `created_at` is never later than `born_at`.
     ends: since !== undefined && query.order === "desc" ? sql`c.born_at < ${since - DAY}` : undefined,
-    accept: (row) => Object.keys(wanted).length === 0 || matches(decodeFields(row)),
+    accept: (row) => Object.keys(wanted).length === 0 || matches(searchedFields(row)),
   });
 }
 

@@ -1,10 +1,10 @@
 import type { Checkpoint, Part } from "../../protocol/checkpoints.js";
-import type { JsonObject } from "../../protocol/values.js";
 import type { CheckpointRow } from "../model/checkpoints.js";
 import { NEVER } from "../model/expiry.js";
 import { decodeFields } from "../model/fields.js";
 import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
-import { parseExact } from "../platform/json.js";
+import { decodeVars } from "../model/vars.js";
+import type { Context } from "../platform/context.js";
 import { isoTime } from "../platform/platform.js";
 import { sizeOf } from "../storage/recipes.js";
 
@@ -16,8 +16,8 @@ export function presentParts(held: Map<string, StoredPart>): Record<string, Part
   return Object.fromEntries([...held].map(([name, part]) => [name, presentPart(part)]));
 }
 
-export function presentCheckpoint(row: CheckpointRow): Checkpoint {
-  const fields = decodeFields(row);
+export function presentCheckpoint(context: Context, row: CheckpointRow): Checkpoint {
+  const fields = decodeFields(context, row);
   const parts = parseStoredParts(row.parts);
   return {
     id: row.id,
@@ -34,7 +34,7 @@ export function presentCheckpoint(row: CheckpointRow): Checkpoint {
     stateVersion: fields.stateVersion ?? null,
     messageId: fields.messageId ?? null,
     metadata: fields.metadata ?? {},
-    vars: parseExact(row.vars) as JsonObject,
+    vars: decodeVars(context, row),
     volumes: fields.volumes ?? [],
     pinned: row.pinned === 1,
     ttlSeconds: row.ttl_seconds,

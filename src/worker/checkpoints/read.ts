@@ -4,7 +4,7 @@ import type { Access } from "../auth/access.js";
 import type { Authenticator } from "../auth/authenticator.js";
 import { findCheckpoint, visibleSession } from "../auth/visible.js";
 import { type CheckpointRow, liveCheckpoints } from "../model/checkpoints.js";
-import { decodeFields } from "../model/fields.js";
+import { searchedFields } from "../model/fields.js";
 import { isHead } from "../model/heads.js";
 import { sessionId, sessionRef } from "../model/sessions.js";
 import { retryOnConflict } from "../platform/conflicts.js";
@@ -62,7 +62,7 @@ export function getLatest(
 
 /** Throws unless the head has the trace, the state version and the age that the caller asked for. */
 function requireResumable(context: Context, head: CheckpointRow, query: LatestQuery): void {
-  const { traceId = null, stateVersion = null } = decodeFields(head);
+  const { traceId = null, stateVersion = null } = searchedFields(head);
   const ageSeconds = (context.now() - head.created_at) / SECOND;
   const refuse = (code: ErrorCode, what: string): ApiError =>
     new ApiError(code, `The head ${head.id} ${what}`, {

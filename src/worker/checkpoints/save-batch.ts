@@ -9,7 +9,7 @@ import { guardHead, headId } from "../model/heads.js";
 import { CHECKPOINT_BYTES, logWriteBytes, SESSION_BYTES, SMALL_ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { scheduleSweepBy } from "../model/schedule.js";
 import { LOGICAL_BYTES, PART_BYTES, PARTS_OF, WITH_SIZE } from "../model/stored-parts.js";
-import { setVars } from "../model/vars.js";
+import { encodeVars, setVars } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
 import { jsonList, jsonRows } from "../platform/json-rows.js";
@@ -70,7 +70,7 @@ export function saveBatch(
     ...guardLookup(context, access, save, session, rows, plan),
     ...plan.pieces.guards,
     ...plan.attachments.removals,
-    insertCheckpoint(now, access, save, session),
+    insertCheckpoint(context, now, access, save, session),
     // The parent is known only now, and may not be the one that was looked up.
     plan.appendsAtCommit.length > 0 &&
       guard(
@@ -84,7 +84,7 @@ export function saveBatch(
     ...plan.pieces.statements,
     ...insertParts(save, plan),
     ...plan.attachments.insert(plan.pieces),
-    ...(forkOf ? forkStatements(save, session, forkOf) : []),
+    ...(forkOf ? forkStatements(context, save, session, forkOf) : []),
     request.moveHead !== false &&
       sql`INSERT INTO heads (session, namespace, sequence) VALUES (${session.id}, ${namespace}, ${sequence})
         ON CONFLICT DO UPDATE SET sequence = excluded.sequence`,
@@ -163,7 +163,7 @@ function fromParent(now: number, owner: number, { request, forkOf }: Save, sessi
   return isParent ? fromLiveCheckpoints(now, owner, isParent) : sql`FROM checkpoints c WHERE 0`;
 }
 
-function insertCheckpoint(now: number, access: Access, save: Save, session: OpenSession): Sql {
+function insertCheckpoint(context: Context, now: number, access: Access, save: Save, session: OpenSession): Sql {
   const { id, request, forkOf } = save;
   const { namespace = "", key = null } = request;
   return named(
@@ -172,7 +172,7 @@ function insertCheckpoint(now: number, access: Access, save: Save, session: Open
         pinned, ttl_seconds, created_by, created_at, born_at, fields, vars)
       SELECT ${id}, o.id, o.position + 1, s.id, s.last_sequence + 1, ${namespace}, ${key}, parent.id, parent.sequence,
         ${request.pinned ?? false}, ${request.ttlSeconds ?? null}, ${access.token.id}, ${now}, ${now},
-        ${encodeFields(request)}, ${request.vars && !forkOf ? JSON.stringify(request.vars) : null}
+        ${encodeFields(context, access.owner, request)}, ${request.vars && !forkOf ? encodeVars(context, access.owner, request.vars) : null}
       FROM sessions s CROSS JOIN owners o ON o.id = s.owner
       LEFT JOIN (SELECT c.id, c.sequence ${fromParent(now, access.owner, save, session)}) parent
       WHERE s.id = ${session.id}`,
@@ -214,12 +214,12 @@ function insertParts({ id, request, forkOf }: Save, plan: PartsPlan): Statements
  * Gives a fork's session the agent, metadata and vars of its source, but not its retention, and gives its checkpoint
  * the source's attachments.
  */
-function forkStatements({ request }: Save, { id }: OpenSession, source: CheckpointRow): Statements {
+function forkStatements(context: Context, { request }: Save, { id }: OpenSession, source: CheckpointRow): Statements {
   return [
     sql`UPDATE sessions SET fork_of = ${source.session}, fork_session = ${source.session_name}, fork_checkpoint = ${source.id},
       agent = (SELECT agent FROM sessions WHERE id = ${source.session}) WHERE id = ${id}`,
     sql`INSERT INTO session_metadata (session, metadata) SELECT ${id}, metadata FROM session_metadata WHERE session = ${source.session}`,
-    ...setVars(id, JSON.stringify(request.vars ?? {})),
+    ...setVars(id, encodeVars(context, source.owner, request.vars ?? {})),
     sql`INSERT INTO attachments (session, key, namespace, name, log, revision, content_type)
       SELECT ${id}, key, namespace, name, log, revision, content_type FROM attachments
       WHERE session = ${source.session} AND key = ${request.key ?? null} AND namespace = ${source.namespace}`,

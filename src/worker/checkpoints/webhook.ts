@@ -44,6 +44,7 @@ export async function saveFromWebhook(
   } catch (error) {
     if (!hasCode(error, "CONFLICT")) throw error;
     const earlier = presentCheckpoint(
+      context,
       await findCheckpoint(context, await authenticator.access(), String(error.extras.details?.id)),
     );
     const same =

@@ -5,8 +5,9 @@ import { visibleCheckpoint } from "../auth/visible.js";
 import { type CheckpointRow, liveCheckpoints } from "../model/checkpoints.js";
 import { decodeFields } from "../model/fields.js";
 import { parseStoredParts } from "../model/stored-parts.js";
+import { decodeVars } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
-import { parseExact, stringify } from "../platform/json.js";
+import { stringify } from "../platform/json.js";
 import { sql } from "../platform/sql.js";
 import { Budget, ChangeList } from "./budget.js";
 import { diffJson } from "./json.js";
@@ -24,11 +25,11 @@ function byName(volumes: Volume[]): Record<string, Volume> {
 }
 
 /** What is compared of a checkpoint's row. Keys are sorted, so equal values have equal text. */
-function textsOf(row: CheckpointRow): Record<"fields" | "vars" | "volumes", string> {
-  const { volumes, tags, metadata, ...fields } = decodeFields(row);
+function textsOf(context: Context, row: CheckpointRow): Record<"fields" | "vars" | "volumes", string> {
+  const { volumes, tags, metadata, ...fields } = decodeFields(context, row);
   return {
     fields: stringify({ ...fields, tags: tags ?? [], metadata: metadata ?? {} }, true),
-    vars: stringify(parseExact(row.vars), true),
+    vars: stringify(decodeVars(context, row), true),
     volumes: stringify(byName(volumes ?? []), true),
   };
 }
@@ -48,7 +49,7 @@ export async function diffCheckpoints(
   const after = visibleCheckpoint(access, ids.other, rows.after[0]);
 
   const budget = new Budget(context);
-  const [a, b] = [textsOf(before), textsOf(after)];
+  const [a, b] = [textsOf(context, before), textsOf(context, after)];
   const compare = (name: keyof typeof a): ChangeList<ValueChange> =>
     diffJson(Buffer.from(a[name]), Buffer.from(b[name]), new ChangeList(budget, DIFF_LIMITS.changes));
   const [fields, vars, volumes] = [compare("fields"), compare("vars"), compare("volumes")];

@@ -5,9 +5,10 @@ import { LINEAGE } from "./sessions.js";
 import { PARTS_JSON } from "./stored-parts.js";
 import { CHECKPOINT_VARS } from "./vars.js";
 
-/** A checkpoint as `CHECKPOINT_COLUMNS` selects it. `lineage`, `fields`, `vars` and `parts` are JSON. */
+/** A checkpoint as `CHECKPOINT_COLUMNS` selects it. `lineage` and `parts` are JSON. See `decodeFields` and `decodeVars`. */
 export interface CheckpointRow {
   id: string;
+  owner: number;
   session: number;
   session_name: string;
   lineage: string;
@@ -29,7 +30,7 @@ export interface CheckpointRow {
   parts: string;
 }
 
-export const CHECKPOINT_COLUMNS = sql`c.id, c.session, s.name AS session_name, ${LINEAGE} AS lineage, c.sequence, c.namespace, c.key,
+export const CHECKPOINT_COLUMNS = sql`c.id, c.owner, c.session, s.name AS session_name, ${LINEAGE} AS lineage, c.sequence, c.namespace, c.key,
   c.parent, c.parent_sequence, c.pinned, c.ttl_seconds, c.restore_count, c.created_by, c.created_at, c.updated_at, c.born_at,
   ${EXPIRES_AT} AS expires_at, c.fields, ${CHECKPOINT_VARS} AS vars, ${PARTS_JSON} AS parts`;
 

@@ -1,4 +1,8 @@
+import type { JsonObject } from "../../protocol/values.js";
+import type { Context } from "../platform/context.js";
+import { parseExact } from "../platform/json.js";
 import { type Sql, sql } from "../platform/sql.js";
+import { decryptText, encryptText } from "./encrypted-text.js";
 
 /*
  * A session's vars are not copied into each checkpoint. A row of `session_vars` holds them from the sequence `since`
@@ -9,7 +13,15 @@ import { type Sql, sql } from "../platform/sql.js";
 export const CHECKPOINT_VARS = sql`coalesce(c.vars,
   (SELECT vars FROM session_vars WHERE session = c.session AND since <= c.sequence ORDER BY since DESC LIMIT 1), '{}')`;
 
-/** Sets the vars of the session's later checkpoints. */
+export function encodeVars(context: Context, owner: number, vars: JsonObject): string {
+  return encryptText(context, owner, JSON.stringify(vars));
+}
+
+export function decodeVars(context: Context, row: { owner: number; vars: string }): JsonObject {
+  return parseExact(decryptText(context, row.owner, row.vars)) as JsonObject;
+}
+
+/** Sets the vars of the session's later checkpoints. `vars` comes from `encodeVars`. */
 export function setVars(session: number, vars: string): Sql[] {
   return [
     sql`INSERT OR REPLACE INTO session_vars (session, since, vars) SELECT id, last_sequence + 1, ${vars} FROM sessions

@@ -1,4 +1,5 @@
 import type { KeyStatus, RotaStatus, Status } from "../../protocol/status.js";
+import type { TextRound } from "../model/reencrypt-text.js";
 import { publicOwnerId } from "../owners/owners.js";
 import type { Context } from "../platform/context.js";
 import { ID_LIMIT } from "../platform/ids.js";
@@ -6,6 +7,7 @@ import { isoTime, SECOND } from "../platform/platform.js";
 import { isFull } from "../platform/room.js";
 import { sql } from "../platform/sql.js";
 import type { Round, Rounds } from "../storage/rotas.js";
+import { bucketStatus } from "./bucket.js";
 
 const DAMAGED_OWNERS = 100;
 
@@ -24,8 +26,14 @@ export async function getStatus(context: Context): Promise<Status> {
   const { graceSeconds } = context.settings;
   const grace = graceSeconds * SECOND;
   const { store, pending, waiting, keyTotals, damaged } = await context.db.read({
-    store: sql<{ last_sweep: string | null; tails_deleted_at: string; rotas: string; retention_seconds: number }>`
-      SELECT last_sweep, tails_deleted_at, rotas, retention_seconds FROM store`,
+    store: sql<{
+      last_sweep: string | null;
+      tails_deleted_at: string;
+      rotas: string;
+      retention_seconds: number;
+      text_round: string | null;
+    }>`
+      SELECT last_sweep, tails_deleted_at, rotas, retention_seconds, text_round FROM store`,
     pending: sql<Status["pendingDeletions"]>`SELECT
       (SELECT count(*) FROM owners WHERE deleted_at IS NOT NULL) AS owners,
       (SELECT count(*) FROM sessions WHERE state = 'deleted') AS sessions,
@@ -52,7 +60,9 @@ export async function getStatus(context: Context): Promise<Status> {
     .sort((a, b) => a.since - b.since);
   const garbage = keyTotals.filter((totals) => totals.state === "garbage");
   const tailsDeletedAt = new Map<string, number>(Object.entries(JSON.parse(store[0]?.tails_deleted_at ?? "{}")));
+  const textRound: TextRound | null = JSON.parse(store[0]?.text_round ?? "null");
   const keyIds = new Set([
+    ...(textRound?.unreadable ?? []),
     ...context.settings.keys.keys(),
     ...keyTotals.map((totals) => totals.key_id),
     ...[...tailsDeletedAt].flatMap(([id, at]) => (at + grace > now ? [id] : [])),
@@ -69,7 +79,10 @@ export async function getStatus(context: Context): Promise<Status> {
     },
     damage: { logs: damaged[0]?.logs ?? 0, owners: damaged.map(({ owner }) => publicOwnerId(owner)) },
     verification: { written: rotaStatus(rounds.written), all: rotaStatus(rounds.all) },
-    keys: [...keyIds].map((id) => keyStatus(context, id, keyTotals, tailsDeletedAt.get(id))),
+    keys: [...keyIds].map((id) =>
+      keyStatus(context, id, keyTotals, tailsDeletedAt.get(id), textLeftAt(context, id, textRound)),
+    ),
+    bucket: await bucketStatus(context),
     databaseBytes: context.db.bytes,
     databaseFull: isFull(context),
     window: { seconds: store[0]?.retention_seconds ?? 0, settingSeconds: context.settings.retentionSeconds },
@@ -91,16 +104,30 @@ function rotaStatus(round: Round | undefined): RotaStatus {
 
 const total = (keyTotals: KeyTotals[]): number => keyTotals.reduce((count, totals) => count + totals.count, 0);
 
+/** When the last vars, notes or volumes under a key left D1, at the latest. Null if some may still be there. */
+function textLeftAt(context: Context, id: string, round: TextRound | null): number | null {
+  if (id === "") return -Infinity;
+  return round?.keyIds[0] === context.settings.writeKey && !round.unreadable.includes(id) ? round.settledAt : null;
+}
+
 /**
  * Says whether an encryption key can be retired. D1 can be rewound by up to the grace period, which brings back rows
- * that need the key. So a key is needed until that long after the last pack or tail under it was removed.
+ * that need the key. So a key is needed until that long after the last pack, tail or text under it was removed.
  */
-function keyStatus(context: Context, id: string, keyTotals: KeyTotals[], tailDeletedAt: number | undefined): KeyStatus {
+function keyStatus(
+  context: Context,
+  id: string,
+  keyTotals: KeyTotals[],
+  tailDeletedAt: number | undefined,
+  textGoneAt: number | null,
+): KeyStatus {
   const { keys, writeKey, graceSeconds } = context.settings;
   const underKey = keyTotals.filter((totals) => totals.key_id === id);
   const { live = [], tail = [], staged = [], garbage = [] } = Object.groupBy(underKey, (totals) => totals.state);
-  const inUse = id === writeKey || total([...live, ...tail, ...staged]) > 0;
-  const freeAt = Math.max(tailDeletedAt ?? -Infinity, garbage[0]?.newest ?? -Infinity) + graceSeconds * SECOND;
+  const inUse = id === writeKey || textGoneAt === null || total([...live, ...tail, ...staged]) > 0;
+  const freeAt =
+    Math.max(textGoneAt ?? -Infinity, tailDeletedAt ?? -Infinity, garbage[0]?.newest ?? -Infinity) +
+    graceSeconds * SECOND;
   const retirable = !inUse && freeAt <= context.now();
   return {
     id: id || null,

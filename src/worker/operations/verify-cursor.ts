@@ -3,7 +3,7 @@ import { ApiError } from "../../protocol/errors.js";
 import { Count } from "../../protocol/values.js";
 
 const Flag = z.literal([0, 1]).transform(Boolean);
-const Fields = z.tuple([Count, Count, Count, Count, Flag, Count, Flag]);
+const Fields = z.tuple([Count, Count, Count, Count, Flag, Count, Flag, Flag]);
 
 /**
  * How far a check has got. It goes through logs in order of id, and through each log in stretches of addresses. For
@@ -23,19 +23,23 @@ export interface Place {
   named: number;
   /** Whether every byte before `from` has been read and found sound. */
   sound: boolean;
+  /** True in the last pass over a log that is sound so far, which compares its revisions with their SHA-256. */
+  hashing: boolean;
 }
 
 export function startOf(log: number): Place {
-  return { log, from: 0, to: 0, revision: 0, suspect: false, named: 0, sound: true };
+  return { log, from: 0, to: 0, revision: 0, suspect: false, named: 0, sound: true, hashing: false };
 }
 
-export function encodePlace({ log, from, to, revision, suspect, named, sound }: Place): string {
-  return Buffer.from([log, from, to, revision, suspect, named, sound].map(Number).join(":")).toString("base64url");
+export function encodePlace({ log, from, to, revision, suspect, named, sound, hashing }: Place): string {
+  return Buffer.from([log, from, to, revision, suspect, named, sound, hashing].map(Number).join(":")).toString(
+    "base64url",
+  );
 }
 
 export function decodePlace(cursor: string): Place {
   const { data } = Fields.safeParse(Buffer.from(cursor, "base64url").toString().split(":").map(Number));
   if (!data) throw new ApiError("BAD_REQUEST", 'The field "cursor" is not a nextCursor of this route');
-  const [log, from, to, revision, suspect, named, sound] = data;
-  return { log, from, to, revision, suspect, named, sound };
+  const [log, from, to, revision, suspect, named, sound, hashing] = data;
+  return { log, from, to, revision, suspect, named, sound, hashing };
 }

@@ -1,3 +1,4 @@
+import { hasCode } from "../../protocol/errors.js";
 import { MIB } from "../../protocol/limits.js";
 import type { VerifyProblem, VerifyReport, VerifyRequest } from "../../protocol/verify.js";
 import { type Access, requireUnlimited } from "../auth/access.js";
@@ -7,14 +8,16 @@ import { findSession } from "../model/sessions.js";
 import { ATTACHMENTS_OF } from "../model/stored-parts.js";
 import { succeedsWithoutConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
+import { WriteConflict } from "../platform/database.js";
 import { guard } from "../platform/guards.js";
 import { jsonList } from "../platform/json-rows.js";
 import { SECOND } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";
 import { Damage } from "../storage/blocks.js";
 import { type Survey, surveyBlocks } from "../storage/check-blocks.js";
+import { judgeHashes } from "../storage/check-hashes.js";
 import { judgeRevisions, type Verdict } from "../storage/check-revisions.js";
-import { setDamaged } from "../storage/logs.js";
+import { logState, setDamaged } from "../storage/logs.js";
 import { decodePlace, encodePlace, type Place, startOf } from "./verify-cursor.js";
 
 /*
@@ -47,6 +50,8 @@ class Check {
   private readonly startedAt: number;
   private readonly problems: VerifyProblem[] = [];
   private parts = 0;
+  /** The bytes that were read a second time, for their hashes. */
+  private bytesReadAgain = 0;
   /**
    * What was found of the blocks in the current stretch. It is kept while the log's revisions are judged against it.
    */
@@ -67,7 +72,7 @@ class Check {
       if (place.log !== id) place = startOf(id);
       while (place.log === id) {
         const committed = await succeedsWithoutConflict(async () => {
-          place = await this.step(place);
+          place = await (place.hashing ? this.hashStep(place) : this.step(place));
         });
         if (!committed) this.survey = undefined;
         const done = place.log > (logs.at(-1)?.id ?? 0);
@@ -78,7 +83,7 @@ class Check {
   }
 
   private report(next: Place | undefined): VerifyReport {
-    const checked = { parts: this.parts, bytes: this.context.spent.blockBytes };
+    const checked = { parts: this.parts, bytes: this.context.spent.blockBytes - this.bytesReadAgain };
     return { deep: this.deep, checked, problems: this.problems, nextCursor: next ? encodePlace(next) : null };
   }
 
@@ -127,7 +132,6 @@ class Check {
         errors.length > 0 &&
           guard("log-epoch-unchanged", sql`(SELECT epoch FROM logs WHERE id = ${place.log}) = ${survey.log.epoch}`),
         errors.some((error) => error instanceof Damage) && setDamaged(sql`${place.log}`),
-        endsLog && sound && survey.log.damaged === 1 && sql`UPDATE logs SET damaged = 0 WHERE id = ${place.log}`,
       ],
       {
         holders: verdict.unreadable.size > 0 ? this.holdersOf(place, [...verdict.unreadable.keys()]) : undefined,
@@ -140,7 +144,42 @@ class Check {
     if (holders.length === PROBLEMS) return { ...place, sound, named: place.named + PROBLEMS };
     if (verdict.more) return { ...place, sound, named: 0, revision: verdict.revision, suspect: verdict.suspect };
     this.survey = undefined;
-    return endsLog ? startOf(place.log + 1) : { ...startOf(place.log), from: survey.to, sound };
+    if (!endsLog) return { ...startOf(place.log), from: survey.to, sound };
+    return sound ? { ...startOf(place.log), hashing: true } : startOf(place.log + 1);
+  }
+
+  /**
+   * Compares the log's next few revisions with their SHA-256, and reports the holders of those that differ. If none in
+   * the whole log does, its mark of damage is cleared.
+   */
+  private async hashStep(place: Place): Promise<Place> {
+    const { context } = this;
+    const log = await context.db.first(logState(place.log));
+    if (!log) return startOf(place.log + 1);
+    const bytesBefore = context.spent.blockBytes;
+    let verdict: Verdict;
+    try {
+      verdict = await judgeHashes(context, log, place.revision);
+    } catch (error) {
+      if (hasCode(error, "NOT_FOUND")) throw new WriteConflict(error);
+      // The blocks were sound a moment ago. Going through them again names what this damage affects.
+      if (error instanceof Damage) return { ...startOf(place.log), sound: false };
+      throw error;
+    } finally {
+      this.bytesReadAgain += context.spent.blockBytes - bytesBefore;
+    }
+    const differing = [...verdict.unreadable.keys()];
+    const sound = place.sound && differing.length === 0;
+    const { holders } = await context.db.writeRepeatable(
+      [
+        differing.length > 0 && setDamaged(sql`${log.id}`),
+        sound && !verdict.more && sql`UPDATE logs SET damaged = 0 WHERE id = ${log.id} AND damaged`,
+      ],
+      { holders: differing.length > 0 ? this.holdersOf(place, differing) : undefined },
+    );
+    this.problems.push(...holders.map((holder) => problemOf(holder, verdict.unreadable.get(holder.revision))));
+    if (holders.length === PROBLEMS) return { ...place, sound, named: place.named + PROBLEMS };
+    return verdict.more ? { ...place, sound, named: 0, revision: verdict.revision } : startOf(place.log + 1);
   }
 
   /** A query for the parts and attachments `p` that meet `condition`, and that a reader could still ask for. */

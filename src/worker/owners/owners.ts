@@ -4,6 +4,7 @@ import type { DeleteQuery, PageQuery } from "../../protocol/query.js";
 import type { PolicyPreview } from "../../protocol/sessions.js";
 import { type NewToken, SCOPES, type TokenRequest } from "../../protocol/tokens.js";
 import type { Page } from "../../protocol/values.js";
+import { noteRevocation, recordRevocationsNow } from "../auth/revocations.js";
 import { draftToken, requireNameNotTaken } from "../auth/tokens.js";
 import { policyWith } from "../model/expiry.js";
 import { guardNoPins, pinsIn, requireNoPins } from "../model/pins.js";
@@ -171,12 +172,15 @@ export function deleteOwner(
     const itsSessions = sql`SELECT id FROM sessions WHERE owner = ${id} AND state = 'live'`;
     if (!force) requireNoPins(await context.db.all(pinsIn(now, itsSessions)));
     const reply = { id: publicId, dryRun, sessions, checkpoints };
-    if (!dryRun)
+    if (!dryRun) {
       await context.db.writeRepeatable([
         ...writeReceipt(context, reply),
         !force && guardNoPins(now, itsSessions),
         sql`UPDATE owners SET deleted_at = coalesce(deleted_at, ${now}) WHERE id = ${id}`,
+        noteRevocation(`${id}-${now}`),
       ]);
+      await recordRevocationsNow(context);
+    }
     return reply;
   });
 }

@@ -14,6 +14,8 @@ export interface Env {
   CAIRN_GC_GRACE_SECONDS?: string | number;
   CAIRN_ENCRYPTION_KEYS?: string;
   CAIRN_SWEEP_QUERIES?: string | number;
+  CAIRN_DATABASE_ID?: string;
+  CAIRN_RESTORING?: string;
   CAIRN_DATABASE_BYTES?: string | number;
 }
 
@@ -26,6 +28,9 @@ export interface Settings {
   /** The id of the key that new blocks are encrypted with, or "" for none. */
   writeKey: string;
   sweepQueries: number;
+  /** Which database the Worker is bound to, if the deploy said so. */
+  databaseId: string | null;
+  restoring: boolean;
   /** The size at which D1 refuses to grow. */
   databaseBytes: number;
 }
@@ -53,6 +58,8 @@ export function readSettings(env: Env): Settings {
       0,
       LIMITS.seconds,
     ),
+    databaseId: env.CAIRN_DATABASE_ID || null,
+    restoring: Boolean(env.CAIRN_RESTORING),
     keys,
     writeKey: keys.keys().next().value ?? "",
     sweepQueries: Math.min(

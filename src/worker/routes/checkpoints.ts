@@ -28,7 +28,7 @@ const one = { 200: { description: "The checkpoint", schema: Checkpoint } };
 const many = { 200: { description: "A page of checkpoints", schema: pageOf(Checkpoint) } };
 
 async function asItIsNow({ context, access, params }: Call<{ id: string }>): Promise<Checkpoint> {
-  return presentCheckpoint(await findCheckpoint(context, access, params.id));
+  return presentCheckpoint(context, await findCheckpoint(context, access, params.id));
 }
 
 function contentRoute(kind: "part" | "attachment"): Route {

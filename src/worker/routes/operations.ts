@@ -1,6 +1,8 @@
-import { Status } from "../../protocol/status.js";
+import { z } from "zod";
+import { BucketStatus, Status } from "../../protocol/status.js";
 import { VerifyReport, VerifyRequest } from "../../protocol/verify.js";
 import { type Route, route } from "../http/route.js";
+import { claimBucket } from "../operations/bucket.js";
 import { getStatus } from "../operations/status.js";
 import { verify } from "../operations/verify.js";
 
@@ -25,5 +27,16 @@ export const operationRoutes: Route[] = [
     auth: "admin",
     responses: { 200: { description: "The status", schema: Status } },
     handle: ({ context }) => getStatus(context),
+  }),
+  route({
+    method: "post",
+    path: "/v1/admin/claim",
+    tag: "Admin",
+    summary: "After a restore, repeat the revocations and claim the bucket for this database",
+    auth: "admin",
+    body: { schema: z.strictObject({ force: z.boolean().optional() }), optional: true },
+    responses: { 200: { description: "Whose the bucket now is", schema: BucketStatus } },
+    errors: ["CONFLICT"],
+    handle: ({ context, body }) => claimBucket(context, body.force ?? false),
   }),
 ];

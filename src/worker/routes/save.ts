@@ -12,6 +12,7 @@ import { contentUnder } from "../http/parse-body.js";
 import { IdempotencyHeaders, idempotencyKeyOf } from "../http/repeats.js";
 import { json } from "../http/responses.js";
 import { type Route, route } from "../http/route.js";
+import type { Context } from "../platform/context.js";
 import { IdParams } from "./params.js";
 import { parseSaveForm, SaveForm, saveContentAt } from "./save-form.js";
 
@@ -25,8 +26,8 @@ const SAVE_ERRORS: ErrorCode[] = [
   "IDEMPOTENCY_MISMATCH",
 ];
 
-function created({ row, replayed }: Saved): Response {
-  return json(presentCheckpoint(row), 201, {
+function created(context: Context, { row, replayed }: Saved): Response {
+  return json(presentCheckpoint(context, row), 201, {
     location: `/v1/checkpoints/${row.id}`,
     ...(replayed && { "idempotent-replayed": "true" }),
   });
@@ -46,7 +47,10 @@ export const saveRoutes: Route[] = [
     responses: { 201: { description: "The checkpoint, now durable", schema: Checkpoint } },
     errors: [...SAVE_ERRORS, "HEAD_MOVED"],
     handle: async ({ context, authenticator, request, body, contents }) =>
-      created(await saveCheckpoint(context, authenticator, { request: body, contents }, idempotencyKeyOf(request))),
+      created(
+        context,
+        await saveCheckpoint(context, authenticator, { request: body, contents }, idempotencyKeyOf(request)),
+      ),
   }),
   route({
     method: "post",
@@ -61,7 +65,10 @@ export const saveRoutes: Route[] = [
     responses: { 201: { description: "The first checkpoint of the new session", schema: Checkpoint } },
     errors: [...SAVE_ERRORS, "DATA_CORRUPT"],
     handle: async ({ context, authenticator, request, params, body, contents }) =>
-      created(await forkCheckpoint(context, authenticator, params.id, body, contents, idempotencyKeyOf(request))),
+      created(
+        context,
+        await forkCheckpoint(context, authenticator, params.id, body, contents, idempotencyKeyOf(request)),
+      ),
   }),
   route({
     method: "post",

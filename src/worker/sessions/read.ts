@@ -4,6 +4,7 @@ import { type Access, requireCovered, tokenCovers } from "../auth/access.js";
 import { visibleSession } from "../auth/visible.js";
 import { EXPIRES_AT, NEVER } from "../model/expiry.js";
 import { findSession, LINEAGE, sessionId, sessionTree } from "../model/sessions.js";
+import { decodeVars } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
 import { parseExact } from "../platform/json.js";
 import { containing, requiredSubstrings } from "../platform/json-filter.js";
@@ -12,6 +13,7 @@ import { isoTime } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";
 
 export interface SessionRow {
+  owner: number;
   name: string;
   lineage: string;
   agent: string;
@@ -34,7 +36,7 @@ const METADATA = sql`coalesce((SELECT metadata FROM session_metadata WHERE sessi
 const WITH_OWNER = sql`CROSS JOIN owners o ON o.id = s.owner`;
 
 /** What a session `s` says of itself, apart from its counts and its place among others. */
-export const SESSION_COLUMNS = sql`s.name, s.agent, s.status, s.fork_session, s.fork_checkpoint, s.retention_seconds, s.max_count,
+export const SESSION_COLUMNS = sql`s.owner, s.name, s.agent, s.status, s.fork_session, s.fork_checkpoint, s.retention_seconds, s.max_count,
   s.created_at, s.active_at, ${METADATA} AS metadata,
   coalesce((SELECT vars FROM session_vars WHERE session = s.id ORDER BY since DESC LIMIT 1), '{}') AS vars`;
 
@@ -51,14 +53,14 @@ export function sessionRow(context: Context, id: Sql): Sql<SessionRow> {
   return sql`SELECT ${columns(context.now())} FROM sessions s ${WITH_OWNER} WHERE s.id = ${id}`;
 }
 
-export function presentSession(row: SessionRow): Session {
+export function presentSession(context: Context, row: SessionRow): Session {
   const [head, expiresAt, size] = JSON.parse(row.head ?? `[null, ${NEVER}, 0]`) as [string | null, number, number];
   const { fork_session, fork_checkpoint } = row;
   return {
     id: row.name,
     agent: JSON.parse(row.agent),
     status: row.status,
-    vars: parseExact(row.vars) as JsonObject,
+    vars: decodeVars(context, row),
     metadata: parseExact(row.metadata) as JsonObject,
     parentSession: (JSON.parse(row.lineage) as string[])[1] ?? null,
     forkedFrom:
@@ -76,6 +78,7 @@ export function presentSession(row: SessionRow): Session {
 
 export async function getSession(context: Context, access: Access, name: string): Promise<Session> {
   return presentSession(
+    context,
     visibleSession(access, name, await context.db.first(sessionRow(context, sessionId(access.owner, name)))),
   );
 }
@@ -122,5 +125,5 @@ export async function listSessions(context: Context, access: Access, query: Sess
       (search === undefined ||
         [row.name, JSON.parse(row.agent) ?? ""].some((text: string) => text.toLowerCase().includes(search))),
   });
-  return mapPage(page, presentSession);
+  return mapPage(page, (row) => presentSession(context, row));
 }

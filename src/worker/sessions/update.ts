@@ -8,7 +8,7 @@ import { policyWith } from "../model/expiry.js";
 import { rowBytes, SMALL_ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { rescheduleSweep } from "../model/schedule.js";
 import { type SessionRef, sessionId } from "../model/sessions.js";
-import { setVars } from "../model/vars.js";
+import { encodeVars, setVars } from "../model/vars.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
@@ -77,13 +77,13 @@ export function putSession(
           sql`UPDATE sessions SET ${join(changes, ", ")} WHERE id = ${id}`,
           update.metadata !== undefined &&
             sql`INSERT OR REPLACE INTO session_metadata (session, metadata) VALUES (${id}, ${JSON.stringify(update.metadata ?? {})})`,
-          ...(update.vars === undefined ? [] : setVars(id, JSON.stringify(update.vars ?? {}))),
+          ...(update.vars === undefined ? [] : setVars(id, encodeVars(context, access.owner, update.vars ?? {}))),
           ...addRecords(access, recordBytes + growthOf(update, rows.sizes[0])),
           given && rescheduleSweep(now, sql`SELECT ${id}`),
         ],
         { session: sessionRow(context, sql`${id}`) },
       );
-      return presentSession(session[0] as SessionRow);
+      return presentSession(context, session[0] as SessionRow);
     },
     { retryDatabaseFaults: true },
   );

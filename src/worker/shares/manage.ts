@@ -10,6 +10,7 @@ import {
 import type { Page } from "../../protocol/values.js";
 import type { Access } from "../auth/access.js";
 import { addRecords, lostRoom } from "../auth/quota.js";
+import { noteRevocation, recordRevocationsNow } from "../auth/revocations.js";
 import { tokenAndDescendants } from "../auth/tokens.js";
 import { findCheckpoint } from "../auth/visible.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
@@ -132,10 +133,13 @@ export async function revokeShare(
     const what = id.startsWith("shr_") ? `share ${quote(id)}` : "such share: give its id, which starts with shr_";
     throw new ApiError("NOT_FOUND", `There is no ${what}`);
   }
-  if (!dryRun)
+  if (!dryRun) {
     await context.db.writeRepeatable([
       ...writeReceipt(context, { id, dryRun }),
       sql`DELETE FROM shares WHERE id = ${id} AND owner = ${access.owner}`,
+      noteRevocation(id),
     ]);
+    await recordRevocationsNow(context);
+  }
   return { id, dryRun };
 }

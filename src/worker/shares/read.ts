@@ -2,6 +2,7 @@ import { ApiError, hasCode, quote } from "../../protocol/errors.js";
 import type { SharedCheckpoint } from "../../protocol/shares.js";
 import { tokenCovers } from "../auth/access.js";
 import { bearerOf } from "../auth/credentials.js";
+import { requireNotRestoring } from "../auth/revocations.js";
 import type { Content } from "../checkpoints/content.js";
 import { presentCheckpoint } from "../checkpoints/present.js";
 import { CHECKPOINT_COLUMNS, type CheckpointRow } from "../model/checkpoints.js";
@@ -28,6 +29,7 @@ interface SharedRow extends CheckpointRow {
  * share.
  */
 async function openShare(context: Context, request: Request): Promise<SharedRow> {
+  requireNotRestoring(context);
   const secret = bearerOf(request);
   const now = context.now();
   const query = sql<SharedRow>`
@@ -53,7 +55,7 @@ async function openShare(context: Context, request: Request): Promise<SharedRow>
  */
 export async function getShared(context: Context, request: Request): Promise<SharedCheckpoint> {
   const row = await openShare(context, request);
-  const { id, name, notes, tags, step, stateVersion, volumes, createdAt } = presentCheckpoint(row);
+  const { id, name, notes, tags, step, stateVersion, volumes, createdAt } = presentCheckpoint(context, row);
   const parts: [string, SharedCheckpoint["parts"][string]][] = [];
   const stored = parseStoredParts(row.parts);
   for (const part of stored.values()) {

@@ -5,17 +5,22 @@ import { ApiError } from "../../protocol/errors.js";
 import { KIB } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
 import { randomId } from "../platform/ids.js";
+import { NO_SEAL, sealKeyOf, sealOf } from "./seals.js";
 
 /*
- * A stored block, format 1:
+ * A stored block:
  *
  *   version (1) | codec (1) | block id (6) | length (4) | key id's length (1) | key id | body | checksum (8)
  *
  * The body is the compressed bytes; with a key id, a 12-byte nonce and their AES-GCM ciphertext, bound to
  * the owner and the header. The checksum is the start of the SHA-256 of the owner and all that precedes it.
  * A block does not contain its address, so it can be encoded before a save's batch decides where in the log it goes.
+ *
+ * Version 2 has the same layout, and is an encrypted block whose row has a seal: see `seals.ts`. The number keeps an
+ * older Worker from rewriting such a block without one. Version 1 is a clear block, or one that 0.1.0 encrypted.
  */
-const VERSION = 1;
+const UNSEALED = 1;
+const SEALED = 2;
 const RAW = 0;
 const BROTLI = 1;
 const FIXED_HEADER = 13;
@@ -30,11 +35,14 @@ export const MAX_BLOCK_BYTES = 2 * BLOCK_BYTES;
 /** What D1 knows of a block, and what its stored form must agree with. */
 export interface BlockIdentity {
   log: number;
+  start: number;
   id: number;
   length: number;
+  /** As `BLOCK_SEAL` selects it. */
+  seal: number | null;
 }
 
-export interface EncodedBlock extends Omit<BlockIdentity, "log"> {
+export interface EncodedBlock extends Pick<BlockIdentity, "id" | "length"> {
   stored: Uint8Array;
 }
 
@@ -68,7 +76,7 @@ export async function encodeBlock(context: Context, owner: number, bytes: Uint8A
   const keyId = context.settings.writeKey;
   const id = randomId(context);
   const header = Buffer.alloc(FIXED_HEADER + keyId.length);
-  header.set([VERSION, codec]);
+  header.set([keyId ? SEALED : UNSEALED, codec]);
   header.writeUIntBE(id, 2, 6);
   header.writeUInt32BE(bytes.length, 8);
   header[12] = keyId.length;
@@ -93,14 +101,15 @@ export function checkBlock(owner: number, block: BlockIdentity, stored: Uint8Arr
   if (checked.length < FIXED_HEADER || !checksum(owner, [checked]).equals(bytes.subarray(-CHECKSUM))) {
     throw new Damage(block.log, "a block fails its checksum");
   }
-  if (bytes[0] !== VERSION || (bytes[1] !== RAW && bytes[1] !== BROTLI)) {
+  if ((bytes[0] !== UNSEALED && bytes[0] !== SEALED) || (bytes[1] !== RAW && bytes[1] !== BROTLI)) {
     throw new ApiError("UNAVAILABLE", "A block was written by a newer version of Cairn", {
       hint: "Upgrade the server.",
     });
   }
-  if (bytes.readUIntBE(2, 6) !== block.id || bytes.readUInt32BE(8) !== block.length) {
-    throw new Damage(block.log, "a block is not the one that belongs in its place");
-  }
+  if (bytes.readUIntBE(2, 6) !== block.id || bytes.readUInt32BE(8) !== block.length) throw misplaced(block);
+  if (block.seal !== null && (bytes[0] !== SEALED || bytes[12] === 0))
+    throw new Damage(block.log, "a block that was encrypted has been replaced");
+  if (block.seal === NO_SEAL) throw misplaced(block);
   return bytes.toString("latin1", FIXED_HEADER, FIXED_HEADER + (bytes[12] as number));
 }
 
@@ -126,6 +135,8 @@ export async function decodeBlock(
     const clear = await crypto.subtle.decrypt(algorithm, key, body.subarray(NONCE)).catch(() => {
       throw new KeyFault(keyId, "is not the key that this data was encrypted with");
     });
+    // The key is now known to be right, so a seal that fails is damage.
+    if (block.seal !== null && !passesSeal(context, keyId, owner, block)) throw misplaced(block);
     body = new Uint8Array(clear);
   }
   try {
@@ -137,6 +148,19 @@ export async function decodeBlock(
   }
   if (body.length !== block.length) throw new Damage(block.log, "a block has the wrong length");
   return body;
+}
+
+export function misplaced({ log }: BlockIdentity): Damage {
+  return new Damage(log, "a block is not the one that belongs in its place");
+}
+
+export function passesSeal(context: Context, keyId: string, owner: number, block: BlockIdentity): boolean {
+  return block.seal === sealOf(requireKey(context, keyId), owner, block);
+}
+
+/** The seal key of a block that is under the present encryption key. */
+export function newSealKey({ settings }: Context, owner: number, log: number, id: number): string | null {
+  return sealKeyOf(settings.keys.get(settings.writeKey), owner, { log, id });
 }
 
 /** What AES-GCM authenticates beside the body, so that a ciphertext is useless under another owner or header. */

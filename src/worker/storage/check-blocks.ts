@@ -8,6 +8,7 @@ import { getObject, objectSize } from "./objects.js";
 import { PACK_BYTES } from "./pack-writer.js";
 import type { StoredBlock } from "./read-plan.js";
 import { endOf, type Range, sizeOf } from "./recipes.js";
+import { BLOCK_SEAL } from "./seals.js";
 
 const BLOCKS_AT_ONCE = 2048;
 const PACKS_AT_ONCE = 100;
@@ -52,11 +53,12 @@ export async function surveyBlocks(
   const { logs, rows } = await context.db.read({
     logs: sql<Survey["log"]>`SELECT id, owner, epoch, length, damaged FROM logs WHERE id = ${logId}`,
     rows: sql<BlockRow>`
-      SELECT b.log, b.start AS start, b.length, b.id, p.key, p.key_id, b.at, b.size, NULL AS data, NULL AS tailSize
+      SELECT b.log, b.start AS start, b.length, b.id, p.key, p.key_id, b.at, b.size, NULL AS data, NULL AS tailSize,
+        ${BLOCK_SEAL} AS seal
       FROM blocks b CROSS JOIN packs p ON p.id = b.pack WHERE ${within}
       UNION ALL
       SELECT b.log, b.start, b.length, b.id, NULL AS key, b.key_id, 0 AS at, b.size,
-        iif(${needsData}, b.data, NULL) AS data, length(rtrim(b.data, '=')) * 3 / 4 AS tailSize
+        iif(${needsData}, b.data, NULL) AS data, length(rtrim(b.data, '=')) * 3 / 4 AS tailSize, ${BLOCK_SEAL}
       FROM tails b WHERE ${within}
       ORDER BY start LIMIT ${BLOCKS_AT_ONCE + 1}`,
   });

@@ -11,7 +11,7 @@ const BAD_RANGE = /\(10039\)/;
 const NO_CODE = /\(0\)$/;
 
 /**
- * Makes an R2 call, up to three times. Any call is safe to repeat, as objects never change and keys are never reused.
+ * Makes an R2 call, up to three times. Any call is safe to repeat, as packs never change and a claim is written under a condition.
  */
 async function callWithRetries<Result>(
   context: Context,
@@ -78,4 +78,23 @@ export async function listObjects(
     if (!page.truncated || objects.length === OBJECTS_PER_CALL) return { objects, truncated: page.truncated };
     from = { cursor: page.cursor };
   }
+}
+
+/** A small object's text, and its etag for `replaceText`. */
+export function getText(context: Context, key: string): Promise<{ text: string; etag: string } | undefined> {
+  return callWithRetries(context, 0, async (bucket) => {
+    const object = await bucket.get(key);
+    return object ? { text: await object.text(), etag: object.etag } : undefined;
+  });
+}
+
+/** Writes an object only if it still has this etag or, without one, does not exist. Says whether it did. */
+export async function replaceText(
+  context: Context,
+  key: string,
+  text: string,
+  etag: string | undefined,
+): Promise<boolean> {
+  const onlyIf = etag ? { etagMatches: etag } : { etagDoesNotMatch: "*" };
+  return (await callWithRetries(context, SECOND, (bucket) => bucket.put(key, text, { onlyIf }))) !== null;
 }

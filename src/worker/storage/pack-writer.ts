@@ -5,8 +5,9 @@ import { guard } from "../platform/guards.js";
 import { randomId, randomText } from "../platform/ids.js";
 import { jsonRows, jsonRowsInGroups } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
-import { BLOCK_BYTES, type EncodedBlock, encodeBlock } from "./blocks.js";
+import { BLOCK_BYTES, type EncodedBlock, encodeBlock, newSealKey } from "./blocks.js";
 import { putObject } from "./objects.js";
+import { sealInSql, widenSealedRanges } from "./seals.js";
 
 /** The most stored bytes in one pack. For packs and blocks, `size` is stored bytes, and `length` is uncompressed. */
 export const PACK_BYTES = 4 * MIB;
@@ -29,6 +30,7 @@ interface BlockRow {
   pack: number;
   at: number;
   size: number;
+  sealKey: string | null;
 }
 
 /** The owner of all the logs that a writer is given, or the owner of each by the log's id. */
@@ -97,7 +99,18 @@ export class PackWriter {
       pack = { id: randomId(this.context), log, size: 0, length: 0, pieces: [] };
       this.open.push(pack);
     }
-    this.blocks.push({ log, start, length, live: liveBytes, id, pack: pack.id, at: pack.size, size: stored.length });
+    const sealKey = newSealKey(this.context, this.ownerOf(log), log, id);
+    this.blocks.push({
+      log,
+      start,
+      length,
+      live: liveBytes,
+      id,
+      pack: pack.id,
+      at: pack.size,
+      size: stored.length,
+      sealKey,
+    });
     pack.pieces.push(stored);
     pack.size += stored.length;
     pack.length += length;
@@ -156,6 +169,7 @@ export class PackWriter {
   commit({ atEnd }: { atEnd: boolean }): Sql[] {
     if (this.staged.length === 0) return [];
     const staged = jsonRows(["id", "log"], this.staged);
+    const start = atEnd ? sql`b.start + l.length` : sql`b.start`;
     return [
       // The sweep gives up on a pack that stays staged for an hour. It marks the row as garbage before it deletes the
       // object, so a slow writer fails here, and never commits blocks whose object may be gone.
@@ -165,11 +179,13 @@ export class PackWriter {
           = ${this.staged.length}`,
       ),
       sql`UPDATE packs SET state = 'live', log = staged.log FROM (${staged}) staged WHERE packs.id = staged.id`,
-      ...jsonRowsInGroups(["log", "start", "length", "live", "id", "pack", "at", "size"], this.blocks).map(
-        (group) => sql`INSERT INTO blocks (log, start, length, live, id, pack, at, size)
-          SELECT l.id, b.start + iif(${atEnd}, l.length, 0), b.length, b.live, b.id, b.pack, b.at, b.size
+      ...jsonRowsInGroups(["log", "start", "length", "live", "id", "pack", "at", "size", "sealKey"], this.blocks).map(
+        (group) => sql`INSERT INTO blocks (log, start, length, live, id, pack, at, size, seal)
+          SELECT l.id, ${start}, b.length, b.live, b.id, b.pack, b.at, b.size,
+            ${sealInSql(sql`b.sealKey`, sql`l.id`, start)}
           FROM (${group}) b JOIN logs l ON l.id = b.log`,
       ),
+      ...(atEnd || !this.context.settings.writeKey ? [] : [widenSealedRanges(sql`SELECT log FROM (${staged})`)]),
     ];
   }
 

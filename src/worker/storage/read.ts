@@ -10,6 +10,7 @@ import { union } from "./ranges.js";
 import { type Fetch, type LogRange, planRead, type ReadPlan, type StoredBlock, WINDOW_BYTES } from "./read-plan.js";
 import { endOf, lengthOf, type Range, RecipeIndex } from "./recipes.js";
 import { type FlatRevision, loadFlatRevisions, type RevisionRef, revisionKey } from "./revisions.js";
+import { BLOCK_SEAL } from "./seals.js";
 
 /** A range of a revision's content. Its `start` is an offset in that content, and not an address of the log. */
 export interface Slice extends RevisionRef, Range {}
@@ -136,12 +137,12 @@ export async function planSlices(
   const overlapsSpan = sql`b.log = span.log AND b.start > span.start - ${MAX_BLOCK_BYTES}
     AND b.start < span."end" AND b.start + b.length > span.start`;
   const blocksAndTails = sql<StoredBlock>`
-    SELECT b.log, b.start, b.length, b.id, p.key, b.at, b.size, NULL AS data
+    SELECT b.log, b.start, b.length, b.id, p.key, b.at, b.size, NULL AS data, ${BLOCK_SEAL} AS seal
     FROM (${spans}) span
     CROSS JOIN blocks b ON ${overlapsSpan}
     CROSS JOIN packs p ON p.id = b.pack
     UNION ALL
-    SELECT b.log, b.start, b.length, b.id, NULL AS key, 0 AS at, b.size, b.data
+    SELECT b.log, b.start, b.length, b.id, NULL AS key, 0 AS at, b.size, b.data, ${BLOCK_SEAL}
     FROM (${spans}) span
     CROSS JOIN tails b ON ${overlapsSpan}`;
   const { logs, blocks } = await context.db.read({

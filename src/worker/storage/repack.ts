@@ -3,7 +3,7 @@ import { type Context, withMemory } from "../platform/context.js";
 import { WriteConflict } from "../platform/database.js";
 import { jsonList, jsonRows } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
-import { BLOCK_BYTES, checkBlock, Damage, decodeBlock, encodeBlock, MAX_BLOCK_BYTES } from "./blocks.js";
+import { BLOCK_BYTES, checkBlock, Damage, decodeBlock, encodeBlock, MAX_BLOCK_BYTES, passesSeal } from "./blocks.js";
 import { checkAndRaiseEpochs, deleteTails, type LogState, logState, markDamaged, retirePacks } from "./logs.js";
 import { getObject } from "./objects.js";
 import type { OldBlock } from "./old-blocks.js";
@@ -153,11 +153,13 @@ async function writeAsOneBlock(
   const { block: first } = group[0] as SourceBlock;
   const owner = packs.ownerOf(first.log);
   const liveBytes = group.reduce((sum, source) => sum + keptBytes(source), 0);
-  // A lone block that loses nothing and is already under the present key is copied as it is, without being decoded.
+  const { writeKey } = context.settings;
+  // A lone block that loses nothing and is already sealed under the present key is copied as it is, without being decoded.
   if (
     group.length === 1 &&
     liveBytes === first.liveBytes &&
-    checkBlock(owner, first, storedBytesOf(first)) === context.settings.writeKey
+    checkBlock(owner, first, storedBytesOf(first)) === writeKey &&
+    (writeKey === "" || passesSeal(context, writeKey, owner, first))
   ) {
     return packs.add(first.log, first.start, { ...first, stored: storedBytesOf(first) }, liveBytes);
   }

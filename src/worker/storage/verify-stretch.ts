@@ -9,6 +9,7 @@ import { getObject } from "./objects.js";
 import { PACK_BYTES } from "./pack-writer.js";
 import type { StoredBlock } from "./read-plan.js";
 import { sizeOf } from "./recipes.js";
+import { BLOCK_SEAL } from "./seals.js";
 
 /* A stretch ends at whichever of these limits it meets first. */
 const MAX_LOGS = 500;
@@ -56,10 +57,10 @@ export async function verifyStretch(context: Context, logs: Sql, from: BlockPlac
             key IS NULL AND sum(iif(key IS NULL, size, 0)) OVER (ORDER BY log, start) <= ${MAX_TAIL_BYTES},
             (SELECT data FROM tails t WHERE t.log = found.log AND t.start = found.start), NULL) AS data
           FROM (
-            SELECT b.log AS log, b.start AS start, b.length, b.id, b.size, l.owner, p.key, b.at
+            SELECT b.log AS log, b.start AS start, b.length, b.id, b.size, l.owner, p.key, b.at, ${BLOCK_SEAL} AS seal
             FROM blocks b CROSS JOIN logs l ON l.id = b.log CROSS JOIN packs p ON p.id = b.pack WHERE ${ahead}
             UNION ALL
-            SELECT b.log, b.start, b.length, b.id, b.size, l.owner, NULL, 0
+            SELECT b.log, b.start, b.length, b.id, b.size, l.owner, NULL, 0, ${BLOCK_SEAL}
             FROM tails b CROSS JOIN logs l ON l.id = b.log WHERE ${ahead}
             ORDER BY log, start LIMIT ${MAX_BLOCKS + 1}
           ) found ORDER BY log, start`,

@@ -5,6 +5,7 @@
  * write's own new bytes and ranges of its base can be written beside any of the sweep's jobs, without a lock. One that
  * also names older addresses of the log needs the guard that `combine.ts` gives.
  */
+
 import { concatBytes } from "../../protocol/delta.js";
 import { KIB } from "../../protocol/limits.js";
 import { toBase64 } from "../platform/bytes.js";
@@ -14,11 +15,13 @@ import { jsonRows } from "../platform/json-rows.js";
 import { MINUTE } from "../platform/platform.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { type Adoption, adoptUploads, type UploadedBytes } from "./adopt-uploads.js";
-import { encodeBlock } from "./blocks.js";
+import { encodeBlock, newSealKey } from "./blocks.js";
 import { insertRevisions } from "./insert-revisions.js";
 import type { LogWrite } from "./log-writes.js";
 import type { PackWriter } from "./pack-writer.js";
 import { lengthOf, sizeOf } from "./recipes.js";
+import { resealUploads } from "./reseal-uploads.js";
+import { growSealedRange, sealInSql } from "./seals.js";
 
 /** Up to this many new bytes in one log become a tail, in D1. More go to R2, before the batch. */
 const MAX_TAIL_BYTES = 64 * KIB;
@@ -43,6 +46,7 @@ interface NewTail {
   /** The stored size: after compression and encryption, and before base64. */
   size: number;
   data: string;
+  sealKey: string | null;
 }
 
 /** How many bytes, revisions and tails a write adds to a log. */
@@ -91,7 +95,8 @@ export async function prepareWrite(
       grown.bytes += length;
       if (length <= MAX_TAIL_BYTES && lengthOf(tails) + length <= MAX_TAIL_BYTES_PER_WRITE && !log.backlogged) {
         const { id, stored } = await encodeBlock(context, owner, bytes);
-        tails.push({ log: log.id, offset, length, id, size: stored.length, data: toBase64(stored) });
+        const sealKey = newSealKey(context, owner, log.id, id);
+        tails.push({ log: log.id, offset, length, id, size: stored.length, data: toBase64(stored), sealKey });
         grown.tails++;
         grown.tailBytes += length;
       } else await packs.write(log.id, offset, bytes);
@@ -116,11 +121,13 @@ export async function prepareWrite(
     ),
     ...insertRevisions(writes, baseAtCommit),
     tails.length > 0 &&
-      sql`INSERT INTO tails (log, start, length, id, size, key_id, data)
-        SELECT l.id, l.length + tail."offset", tail.length, tail.id, tail.size, ${context.settings.writeKey}, tail.data
-        FROM (${jsonRows(["log", "offset", "length", "id", "size", "data"], tails)}) tail
+      sql`INSERT INTO tails (log, start, length, id, size, key_id, data, seal)
+        SELECT l.id, l.length + tail."offset", tail.length, tail.id, tail.size, ${context.settings.writeKey}, tail.data,
+          ${sealInSql(sql`tail.sealKey`, sql`l.id`, sql`l.length + tail."offset"`)}
+        FROM (${jsonRows(["log", "offset", "length", "id", "size", "data", "sealKey"], tails)}) tail
         JOIN logs l ON l.id = tail.log`,
     ...packs.commit({ atEnd: true }),
+    ...(await resealUploads(context, owner, adoptions)),
     ...adoptUploads(adoptions, now),
     // This puts the log on the sweep's list for packing. It is a statement of its own because SQLite rewrites the index
     // entry of every column that an UPDATE sets, changed or not, and D1 would bill that row for each save.
@@ -132,6 +139,7 @@ export async function prepareWrite(
         shared_revision = logs.shared_revision + grown.revisions,
         tails = logs.tails + grown.tails,
         tail_bytes = logs.tail_bytes + grown.tailBytes,
+        ${context.settings.writeKey ? sql`${growSealedRange(sql`grown.bytes`)},` : sql``}
         written_at = ${now}
       FROM (${grown}) grown WHERE logs.id = grown.log`,
   ];

@@ -1,5 +1,7 @@
 import { expireImports } from "../archive/abandon.js";
 import { syncDeploymentWindow } from "../model/deployment-window.js";
+import { reencryptText } from "../model/reencrypt-text.js";
+import { tendBucket } from "../operations/bucket.js";
 import { countDueRecords } from "../owners/count-records.js";
 import { expireDue, reviewSessions } from "../retention/expire.js";
 import { expireRecords, purgeOwners, purgeSessions } from "../retention/purge.js";
@@ -22,6 +24,10 @@ export type Step = (run: SweepRun) => Promise<boolean>;
  * packing leave garbage packs.
  */
 export const JOBS: Record<string, Step> = {
+  async bucket(run) {
+    run.mayDeleteObjects ??= await tendBucket(run.context);
+    return false;
+  },
   window: ({ context }) => syncDeploymentWindow(context),
   review: ({ context }) => reviewSessions(context),
   async imports({ context, counts }) {
@@ -59,7 +65,9 @@ export const JOBS: Record<string, Step> = {
   pack,
   count: ({ context }) => countDueRecords(context),
   reencrypt: reencryptPacks,
+  reencryptText: ({ context }) => reencryptText(context),
   async reconcile(run) {
+    if (!run.mayDeleteObjects) return false;
     const startNow = run.eager && !run.hasStartedReconciling;
     run.hasStartedReconciling = true;
     const { orphans, missing, more } = await reconcile(run.context, startNow);
@@ -67,7 +75,8 @@ export const JOBS: Record<string, Step> = {
     run.counts.packsMissing += missing;
     return more;
   },
-  async garbage({ context, counts }) {
+  async garbage({ context, counts, mayDeleteObjects }) {
+    if (!mayDeleteObjects) return false;
     const deleted = await deleteGarbage(context);
     counts.objectsDeleted += deleted;
     return deleted > 0;

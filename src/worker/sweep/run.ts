@@ -31,6 +31,8 @@ export class SweepRun {
   hasStartedReconciling = false;
   /** A run verifies one stretch of each rota, however often the turn comes round. */
   hasVerified = false;
+  /** Whether the bucket is this database's to delete from. Undefined until the run has looked. */
+  mayDeleteObjects: boolean | undefined;
   /** How many pieces of work `inParallel` does at a time. */
   readonly concurrency: number;
   private readonly startedAt: number;

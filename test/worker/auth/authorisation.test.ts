@@ -97,6 +97,7 @@ const TABLE = {
   "PATCH /v1/admin/owners/{id}": admin((v) => [`/v1/admin/owners/${v.owner}`, { name: "changed" }]),
   "DELETE /v1/admin/owners/{id}": admin((v) => [`/v1/admin/owners/${v.owner}`]),
   "POST /v1/admin/owners/{id}/tokens": admin((v) => [`/v1/admin/owners/${v.owner}/tokens`]),
+  "POST /v1/admin/claim": admin(() => ["/v1/admin/claim"]),
   "POST /v1/admin/sweep": admin(() => ["/v1/admin/sweep"]),
   "POST /api/webhooks/agent/checkpoints": {
     needs: ["write"],

@@ -39,6 +39,9 @@ test("a new deployment has nothing to report", async () => {
     damage: { logs: 0, owners: [] },
     verification: { written: notStarted, all: notStarted },
     keys: [],
+    bucket: { state: "unclaimed", problem: null },
+    databaseFull: false,
+    window: { seconds: 30 * DAY, settingSeconds: 30 * DAY },
     databaseBytes: expect.toSatisfy((bytes) => bytes > 50_000 && bytes % 4096 === 0),
     graceSeconds: 0,
   });
@@ -138,7 +141,7 @@ test("by default, deleted objects outlast the 30 days of Time Travel, and go a d
   expect(await leftovers(server)).toEqual({});
 });
 
-test("a rewound database reads what was deleted since, takes revoked tokens again, and orphans what came after", async () => {
+test("a rewound database reads what was deleted since, keeps its revocations, and orphans what came after", async () => {
   const [live, copy] = [join(server.data, "d1"), join(server.data, "d1-earlier")];
   const whileStopped = async (work) => {
     await server.runtime.miniflare.dispose();
@@ -159,8 +162,10 @@ test("a rewound database reads what was deleted since, takes revoked tokens agai
   await server.sweep();
   await whileStopped(() => rm(live, { recursive: true }).then(() => rename(copy, live)));
 
+  await server.admin.ok("POST", "/v1/admin/claim");
+  expectError(await server.client(revoked.token).send("GET", "/v1/usage"), 401, "UNAUTHORIZED");
   expect(await server.sweep()).toMatchObject({ orphansFound: 1, packsMissing: 0, objectsDeleted: 0 });
-  expect((await server.client(revoked.token).part(id, "p")).equals(noise(1, 70_000))).toBe(true);
+  expect((await owner.part(id, "p")).equals(noise(1, 70_000))).toBe(true);
   expect(await verifyAll(owner, { deep: true })).toMatchObject({ problems: [], parts: 2 });
   expectError(await owner.send("GET", `/v1/checkpoints/${later.id}`), 404, "NOT_FOUND");
 });

@@ -2,6 +2,7 @@ import { base64, noise } from "../../harness/data.js";
 import { expectError } from "../../harness/errors.js";
 import { emptyStore } from "../../harness/leftovers.js";
 import { flipped, keyEntry, newestPack, statusOf } from "../../harness/operations.js";
+import { isPack } from "../../harness/production.js";
 import { useServer } from "../../harness/server.js";
 
 const DAY = 86_400;
@@ -46,7 +47,7 @@ test("the cron finds damage in an idle log within a day, and between rounds read
   await server.setObject(key, flipped(await server.getObject(key)));
   await server.calls();
   await cronAfter(3600);
-  expect((await server.calls()).filter(({ store }) => store === "r2")).toEqual([]);
+  expect((await server.calls()).filter((call) => call.store === "r2" && isPack(call))).toEqual([]);
   await cronAfter(DAY);
   expect(await damagedLogs()).toBe(1);
 });
@@ -69,7 +70,7 @@ test("a stretch that ends inside a log goes on from there", async () => {
   await packAndTail();
   // A hundred copies of the tail's row, each said to be large, pass the limit on one stretch's tails.
   await server.sql(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100)
-    INSERT INTO tails SELECT log, start + i * length, length, id, 30000, key_id, iif(i = 100, '', data) FROM tails, n`);
+    INSERT INTO tails SELECT log, start + i * length, length, id, 30000, key_id, iif(i = 100, '', data), seal FROM tails, n`);
   await cronAfter(240);
   expect(await damagedLogs()).toBe(0);
   await server.cron();
@@ -86,7 +87,12 @@ test("a missing key, a wrong key and an R2 that does not answer are not damage",
     expect((await statusOf(server)).verification.all.bytes).toBeGreaterThan(70_000);
   }
   await server.configure({ CAIRN_ENCRYPTION_KEYS: keyEntry("k") });
-  await server.inject({ store: "r2", op: "get", times: 100 });
+  await server.inject({
+    store: "r2",
+    op: "get",
+    match: `${(await server.sql("SELECT id FROM store"))[0].id}/`,
+    times: 100,
+  });
   expect((await server.admin.ok("POST", "/v1/admin/sweep")).failures).toBeGreaterThan(0);
   expect(await damagedLogs()).toBe(0);
 });
