@@ -1,6 +1,7 @@
 // Tells a secret, which is withheld on purpose, from work that is withheld along with one and would be lost.
 import { readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import type { GitState } from "../../../formats/workspace/types.js";
 import { MIB } from "../../../protocol/limits.js";
 import { statIfPresent } from "../../base/disk.js";
 import { hasSecretName, isOfSecretKind } from "../../secrets/files.js";
@@ -33,11 +34,28 @@ export async function workWithheldBy(capture: Capture): Promise<string[]> {
     lost.push(`${file} is work that is withheld for a secret in it. ${advice}`);
   }
 
-  // The work of HEAD's withheld commits is saved as files. That of another branch is not.
-  for (const branch of indexOfCapture(capture).git?.withheld?.branches ?? []) {
-    const changed = await tryGit(folder, ["diff", "--name-only", "-z", `HEAD...refs/heads/${branch}`, "--"]);
-    if (changed === undefined || changed.split("\0").some((path) => path && !hasSecretName(path)))
+  const { git, nested = [] } = indexOfCapture(capture);
+  for (const repository of [...(git ? [{ path: "", git }] : []), ...nested])
+    lost.push(...(await workInWithheldCommits(join(folder, repository.path), repository.git)));
+  return lost;
+}
+
+/** The work of HEAD's withheld commits is saved as files. That of another branch or of the stash is not. */
+async function workInWithheldCommits(folder: string, { withheld, unpushed, local }: GitState): Promise<string[]> {
+  if (!withheld) return [];
+  const lost: string[] = [];
+  const showsWork = async (...args: string[]): Promise<boolean> => {
+    const changed = await tryGit(folder, args);
+    return changed === undefined || changed.split("\0").some((path) => path && !hasSecretName(path));
+  };
+  for (const branch of withheld.branches) {
+    if (await showsWork("diff", "--name-only", "-z", `HEAD...refs/heads/${branch}`, "--"))
       lost.push(`The branch ${branch} in ${folder} has work in withheld commits. Rewrite them, or merge it`);
+  }
+  const carried = new Set(unpushed?.packs.flatMap(({ tips }) => tips));
+  for (const [at, [commit]] of (local?.stash ?? []).entries()) {
+    if (!carried.has(commit) && (await showsWork("stash", "show", "--include-untracked", "--name-only", "-z", commit)))
+      lost.push(`${folder} has work in stash@{${at}}, which is withheld. Apply it, or drop it`);
   }
   return lost;
 }

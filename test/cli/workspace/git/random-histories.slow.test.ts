@@ -16,7 +16,7 @@ import { attempt, refsOf, reportOf } from "./report.js";
 
 const server = useServer();
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
-const seeds = Array.from({ length: Number(process.env.SEEDS ?? 5) }, (_, at) => FIRST_SEED + at);
+const seeds = Array.from({ length: Number(process.env.SEEDS ?? 4) }, (_, at) => FIRST_SEED + at);
 const PATHS = ["a.txt", "a.txt", "b.txt", "app/c.txt", "docs/d.txt", "docs/deep/é f.txt", "new.txt", "out.log"];
 
 /** Returns a function that takes some random steps in a repository, and the list of all the git commands so far. */

@@ -215,6 +215,7 @@ describe("a save", () => {
     );
     const { stderr } = await ok(["save", "-w", write(work, { "key.txt": "removed again" })]);
     expect(stderr).toMatch(/a secret in readme.md[\s\S]*staged version of key.txt was left out \(secret\)/);
+    expect(await run(["flush"])).toMatchObject({ code: 1, stderr: expect.stringContaining("work in stash@{0}") });
     const { id } = await cairn.sessions.latest("run");
     const fresh = folder("fresh");
     expect((await run(["restore", id, "-w", fresh])).code).toBe(9);
