@@ -53,6 +53,8 @@ export function judgeStatus(status: Status, now: number): Finding[] {
   }
   for (const { id } of status.keys.filter((key) => key.state === "missing" && key.packs + key.tails > 0))
     findings.push(failed("encryption", `Stored data needs the key ${id}`, "Put it back in CAIRN_ENCRYPTION_KEYS."));
+  if (status.bucket?.problem)
+    findings.push(failed("bucket", status.bucket.problem, 'See "Copies of the database" in docs/operations.md.'));
   const holds = `It holds ${formatBytes(status.databaseBytes)}`;
   if (status.databaseFull) findings.push(failed("database", `${holds}, and refuses saves`, MAKE_ROOM));
   else if (status.databaseBytes > NEARLY_FULL_BYTES) findings.push(warning("database", `${holds} of 10 GB`, MAKE_ROOM));

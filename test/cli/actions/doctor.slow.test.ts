@@ -58,3 +58,13 @@ test("a far database, a cron that stopped and a bucket that takes no writes are 
 test("no token fails, and says which to set", async () => {
   expect(await doctor({})).toMatchObject({ code: 4, token: { fix: "Set CAIRN_ADMIN_TOKEN or CAIRN_TOKEN." } });
 });
+
+test("a database that does not hold its bucket fails", async () => {
+  await server.sweep();
+  expect(await doctor(admin)).not.toHaveProperty("bucket");
+  await server.sql("UPDATE store SET claim = 'another', last_claim = 'another'");
+  expect((await doctor(admin)).bucket).toMatchObject({
+    state: "failed",
+    message: expect.stringMatching(/copy|rewound/),
+  });
+});
