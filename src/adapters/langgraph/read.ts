@@ -5,7 +5,15 @@ import {
   type SerializerProtocol,
   TASKS,
 } from "@langchain/langgraph-checkpoint";
-import type { Cairn, Checkpoint, CheckpointListParams, HeldParts, IncludeParams, Source } from "../../client/index.js";
+import {
+  type Cairn,
+  type Checkpoint,
+  type CheckpointListParams,
+  type HeldParts,
+  type IncludeParams,
+  isCairnError,
+  type Source,
+} from "../../client/index.js";
 import { unlessMissing } from "../shared/client.js";
 import type { CheckpointCache, RawCheckpoint } from "./cache.js";
 import { deserialise, HEADER, type Header, readChannels, readHeader } from "./layout.js";
@@ -64,11 +72,19 @@ async function fetchCheckpoint(
   const { session, namespace } = place;
   const base = (key !== undefined && cache.get({ ...place, key })) || cache.last(place);
   const query = { ...CONTENT, namespace, have: base?.id };
-  const request =
-    key === undefined
-      ? cairn.sessions.latest(session, query)
-      : cairn.checkpoints.list({ ...query, session, key, limit: 1 }).first();
-  const checkpoint = await unlessThreadMissing(context, session, request);
+  const find = (): Promise<Checkpoint | undefined> => {
+    const request =
+      key === undefined
+        ? cairn.sessions.latest(session, query)
+        : cairn.checkpoints.list({ ...query, session, key, limit: 1 }).first();
+    return unlessThreadMissing(context, session, request);
+  };
+  // A subgraph reads while the root's first save makes the thread. A limited token may then be refused a session that
+  // exists by the time the refusal is looked into, so it asks once more.
+  const checkpoint = await find().catch((error) => {
+    if (context.parentSession === undefined || !isCairnError(error, "FORBIDDEN")) throw error;
+    return find();
+  });
   if (!checkpoint) return undefined;
   if (!isSavedByLangGraph(checkpoint)) {
     // Returning nothing would make the graph start again, and silently hide the thread's history.

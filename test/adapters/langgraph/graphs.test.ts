@@ -139,6 +139,23 @@ test("with parentSession, a token that is limited to that session runs and delet
   expect(await texts(chat(saver({ token, parentSession: "job" })))).toContain("under the thread's own name");
 });
 
+test("a limited token's subgraph reads a new thread while the root's first save is making it", async () => {
+  const saver = await processes();
+  const { cairn } = saver();
+  await cairn.sessions.put("job");
+  const { token } = await cairn.tokens.create({ scopes: ["read", "write"], session: "job" });
+  // The root's save lands between the refusal of the read and its arrival.
+  const { fetch } = tap(async ({ line }, send) => {
+    const response = await send();
+    if (line.endsWith("/latest") && response.status === 403)
+      await say(chat(saver({ token, parentSession: "job" })), "one");
+    return response;
+  });
+  const subgraph = { configurable: { thread_id: "t", checkpoint_ns: "inner" } };
+  expect(await saver({ token, parentSession: "job", fetch }).getTuple(subgraph)).toBeUndefined();
+  expect((await cairn.sessions.get("job/t")).parentSession).toBe("job");
+});
+
 describe.each([
   ["plain messages", undefined],
   ["a DeltaChannel", 5],
