@@ -55,7 +55,9 @@ export async function loadFlatRevisions(
   refs: readonly RevisionRef[],
 ): Promise<Map<string, FlatRevision>> {
   if (refs.length === 0) return new Map();
-  return composeChains(await context.db.all(chainsOf(owner, jsonRows(["log", "revision"], refs))), refs);
+  // A read names a revision once for each of its slices, which may be thousands of times.
+  const distinct = [...new Map(refs.map((ref) => [revisionKey(ref), ref])).values()];
+  return composeChains(await context.db.all(chainsOf(owner, jsonRows(["log", "revision"], distinct))), distinct);
 }
 
 export type ChainRow = RevisionRow & { size: number; ranges: number; allowance: number; scrubs: number; epoch: number };

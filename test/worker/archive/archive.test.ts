@@ -198,7 +198,13 @@ test("a part that the archive's order would cut into too many pieces is copied w
     checkpoints: [{ records }],
   });
   await importing(from, writeArchive(frames));
-  await importing(to, await exported(from, "run"));
+  await server.calls();
+  const archive = await exported(from, "run");
+  // The 30,000 slices name three revisions, and each is loaded once.
+  const loads = (await server.calls()).filter(({ names }) => names?.includes("load-recipes"));
+  expect(loads).not.toEqual([]);
+  expect(loads.filter(({ rowsRead }) => rowsRead > 100)).toEqual([]);
+  await importing(to, archive);
   const even = bytes.filter((_, index) => index % 2 === 0);
   const expected = [even, bytes, Buffer.concat([even.subarray(0, 100), bytes.subarray(1, 2)])];
   expect((await snapshot(to, "run")).checkpoints.map(({ parts }) => parts.state.base64)).toEqual(expected.map(base64));
