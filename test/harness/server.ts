@@ -18,7 +18,7 @@ export interface Fault {
   writes?: boolean;
   /** The name of a guard or of a named statement in its batch. */
   name?: string;
-  /** Text in its SQL or its key. */
+  /** Text in its R2 key. */
   match?: string;
   skip?: number;
   times?: number;

@@ -22,7 +22,7 @@ const worker = createWorker({
 });
 
 function matches(fault, call) {
-  const text = call.sql?.join("\n") ?? call.key ?? "";
+  const text = call.key ?? "";
   const fits = ["store", "op", "writes"].every((field) => fault[field] === undefined || fault[field] === call[field]);
   const hasName = fault.name === undefined || call.names?.includes(fault.name);
   return fits && hasName && text.includes(fault.match ?? "") && fault.fired < fault.times && fault.skip-- <= 0;

@@ -15,7 +15,7 @@ import { randomId } from "../platform/ids.js";
 import { mapPage, scanPage } from "../platform/pages.js";
 import { isoTime } from "../platform/platform.js";
 import { writeReceipt } from "../platform/receipts.js";
-import { type Sql, sql } from "../platform/sql.js";
+import { named, type Sql, sql } from "../platform/sql.js";
 import { previewPolicy, removeExpiredNow } from "../retention/expire.js";
 
 interface OwnerSettings {
@@ -87,8 +87,11 @@ export async function createOwner(context: Context, request: OwnerRequest): Prom
   const reply = { owner: presentOwner({ ...settings, id, created_at: now }), token: token.token };
   await context.db.write([
     ...writeReceipt(context, reply),
-    sql`INSERT INTO owners (id, number, created_at, ${SETTINGS})
+    named(
+      "insert-owner",
+      sql`INSERT INTO owners (id, number, created_at, ${SETTINGS})
       VALUES (${id}, (SELECT coalesce(max(number), 0) + 1 FROM owners), ${now}, ${asRow(settings)})`,
+    ),
     ...statements,
   ]);
   return reply;

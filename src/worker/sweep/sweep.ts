@@ -2,7 +2,7 @@ import type { SweepReport } from "../../protocol/sweep.js";
 import type { Context } from "../platform/context.js";
 import { WriteConflict } from "../platform/database.js";
 import { isoTime } from "../platform/platform.js";
-import { sql } from "../platform/sql.js";
+import { named, sql } from "../platform/sql.js";
 import { JOBS, type Step } from "./jobs.js";
 import { SweepRun } from "./run.js";
 
@@ -59,6 +59,8 @@ export async function sweep(context: Context, { eager }: { eager: boolean }): Pr
     failedGuards: context.db.failedGuards.size > 0 ? [...context.db.failedGuards] : undefined,
     ...context.spent,
   });
-  await context.db.writeRepeatable([sql`UPDATE store SET last_sweep = ${JSON.stringify(report)}`]);
+  await context.db.writeRepeatable([
+    named("record-sweep", sql`UPDATE store SET last_sweep = ${JSON.stringify(report)}`),
+  ]);
   return report;
 }

@@ -64,7 +64,7 @@ test("a late repeat undoes nothing that came after it, and a key serves one requ
 test("requests with one key make one owner, at once or after D1 lost its reply, until the sweep forgets the key", async () => {
   const { owners } = new Cairn({ url: server.url, token: server.adminToken }).admin;
   const create = () => owners.create({ name: "once" }, { idempotencyKey: "owner", retries: 0 });
-  await server.inject({ mode: "lose", match: "INSERT INTO owners" });
+  await server.inject({ mode: "lose", name: "insert-owner" });
   const [first, ...others] = await Promise.all([create(), create(), create()]);
   expect(others).toEqual([first, first]);
   await server.advance(2 * 86_400);

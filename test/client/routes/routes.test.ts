@@ -119,7 +119,7 @@ test("a save survives a fault of R2 and a lost reply of D1, as one checkpoint", 
   await session.save({ state: 1 });
   await server.inject(
     { store: "r2", writes: true, times: 3 },
-    { store: "d1", mode: "lose", match: "INTO checkpoints" },
+    { store: "d1", mode: "lose", name: "insert-checkpoint" },
   );
   await session.save({ file: noise(100_000) });
   expect(cairn.traffic.map(({ status }) => status)).toContain(503);

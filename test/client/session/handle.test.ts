@@ -312,7 +312,7 @@ test("clear spares a successor's save that lands between its look and its write"
   const open = () => connect().session("run", { namespace: "side" });
   const old = open();
   await old.save({ by: "old" });
-  await server.inject({ mode: "pause", match: "SET state = 'deleted'" });
+  await server.inject({ mode: "pause", name: "hide-sessions" });
   const clearing = old.clear().catch((error) => error.code);
   await server.paused();
   await open().save({ by: "successor" });
@@ -343,7 +343,7 @@ test("clear goes through after a save that landed unheard, a lost reply of D1 or
   await session.save({ n: 1 });
   forNext(1, cairn, loseAnswer);
   await expect(session.save({ n: 2 })).rejects.toMatchObject({ code: "NETWORK_ERROR" });
-  await server.inject({ mode: "lose", match: "SET state = 'deleted'" });
+  await server.inject({ mode: "lose", name: "hide-sessions" });
   await session.clear();
   expect(cairn.traffic.at(-1).status).toBe(200);
   await cairn.checkpoints.delete((await session.save({ n: 3 })).id);

@@ -46,7 +46,7 @@ const exists = async (id) => (await owner.send("GET", `/v1/checkpoints/${id}`)).
 test.each(Object.keys(DELETES))("a pin holds against deleting %s, unless that is forced", async (name) => {
   const { id, client, path } = await DELETES[name]();
   // The pin comes after the delete has looked, and before it writes.
-  await server.inject({ mode: "pause", store: "d1", writes: true, match: "INSERT INTO guards" });
+  await server.inject({ mode: "pause", store: "d1", writes: true });
   const racing = client.send("DELETE", path);
   await server.paused();
   const { session, sequence } = (await pin(id)).body;

@@ -40,7 +40,7 @@ describe("with a binding to its own Worker", () => {
   });
 
   test("the cron sweeps where it is if that request fails, or if there is no admin token", async () => {
-    await server.inject({ match: "SET last_sweep", times: 3 });
+    await server.inject({ name: "record-sweep", times: 3 });
     expect((await cronLines()).slice(-2)).toMatchObject([{ event: "failure", job: "cron" }, { event: "sweep" }]);
     await server.configure({ CAIRN_ADMIN_TOKEN: "" });
     expect(await cronLines()).toMatchObject([{ event: "sweep" }]);
