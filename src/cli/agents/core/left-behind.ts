@@ -40,7 +40,10 @@ export async function leftBehindBy(capture: Capture): Promise<LeftBehind> {
   const states = [...(state ? [state] : []), ...nested.map(({ git }) => git)];
   const carried = states.flatMap(({ unpushed }) => unpushed?.packs.flatMap(({ tips }) => tips) ?? []);
   const withheld = states.reduce((sum, { withheld }) => sum + (withheld?.count ?? 0), 0);
-  if (state?.local?.index) left.lost.push(...(await uncarriedCommits(folder, carried, withheld)));
+  if (state?.local?.index) {
+    left.lost.push(...(await uncarriedCommits(folder, carried, withheld)));
+    left.lost.push(...(await commitsUnderOtherRefs(folder, carried)));
+  }
   if (listing.enclosingRepository) left.lost.push(...(await workInEnclosing(listing.enclosingRepository, folder)));
   left.withheld.push(...(listing.ignored ?? []).map((path) => `${join(folder, path)} (ignored)`));
   return left;
@@ -77,19 +80,26 @@ async function uncarriedCommits(repository: string, carried: string[], withheldC
   return commits.length > withheldCount ? [describeCommits(repository, commits)] : [];
 }
 
-/** Describes the work in a repository that `folder` is only a part of. A capture holds none of its git state. */
-async function workInEnclosing(repository: string, folder: string): Promise<string[]> {
-  // A remote's tags look like local ones, so a commit that only a tag reaches counts if the reflog shows it made here.
+/**
+ * Describes the commits that only a ref other than a branch has. A fetched tag or pull request looks like one of those,
+ * so a commit counts if the reflog shows that it was made here.
+ */
+async function commitsUnderOtherRefs(repository: string, carried: string[]): Promise<string[]> {
+  // A restore leaves commits under `refs/cairn/`, and its safety checkpoint holds them.
+  const others = ["--exclude=refs/stash", "--exclude=refs/cairn/*", "--glob=refs/*", "--not", "--branches", "--not"];
   const reflog = (await tryGit(repository, ["reflog", "--format=%H %gs"])) ?? "";
   const made = new Set(reflog.match(/^\w+(?= (?:commit|merge|rebase|cherry-pick|revert))/gm));
-  const tagged = (await listUncarried(repository, ["--tags", "--not", "--branches", "--not"])).filter((id) =>
-    made.has(id),
-  );
+  const commits = (await listUncarried(repository, others, carried)).filter((id) => made.has(id));
+  return commits.length > 0 ? [`${describeCommits(repository, commits)}, under a tag or another ref`] : [];
+}
+
+/** Describes the work in a repository that `folder` is only a part of. A capture holds none of its git state. */
+async function workInEnclosing(repository: string, folder: string): Promise<string[]> {
   const stash = await listStash(repository);
   const onlyStaged = (await tryGit(folder, ["status", "--porcelain", "--", "."]))?.match(/^[AMRU][MDU] .*/gm) ?? [];
   return [
     ...(await uncarriedCommits(repository, [], 0)),
-    ...(tagged.length > 0 ? [`${describeCommits(repository, tagged)}, under a tag`] : []),
+    ...(await commitsUnderOtherRefs(repository, [])),
     ...stash.map((_, at) => `${repository} has stash@{${at}}, which no checkpoint holds`),
     ...onlyStaged.map((line) => `${repository} has a staged version of ${line.slice(3)}, which no checkpoint holds`),
   ];

@@ -77,13 +77,12 @@ async function listRepository(root: string, base: string, listing: Listing): Pro
   const [output, ignored] = outputs;
   // A linked worktree holds work even where it is ignored, as those that Claude Code makes are.
   const nested = new Set(base === "" && hasRepository(folder) ? worktreesWithin(folder) : []);
-  for (const bytes of splitAtNul(output)) {
-    const line = bytes.toString();
+  for (const { line, isText } of linesOf(output)) {
     // An untracked file's line is "? path". A tracked file's is "H mode object stage<tab>path", and mode 160000 is a
     // submodule.
     const tracked = !line.startsWith("?");
     const path = base + line.slice(tracked ? line.indexOf("\t") + 1 : 2);
-    if (!isUtf8(bytes)) listing.skipped.push({ path, reason: "unsupported" });
+    if (!isText) listing.skipped.push({ path, reason: "unsupported" });
     else if (path.endsWith("/")) nested.add(path);
     else if (tracked && line.startsWith("160000", 2) && statIfPresent(join(root, path))?.isDirectory())
       nested.add(`${path}/`);
@@ -101,11 +100,14 @@ async function excludesOf(folder: string, base: string): Promise<IgnoreFile[]> {
   return [{ base, patterns: await parsePatterns(texts.join("\n")) }];
 }
 
-/** The records of git's `-z` output, as bytes, because a file's name need not be UTF-8. */
-function* splitAtNul(output: Buffer): Generator<Buffer, void> {
-  for (let start = 0, end = output.indexOf(0); end >= 0; start = end + 1, end = output.indexOf(0, start)) {
-    yield output.subarray(start, end);
-  }
+/** The lines of git's `-z` output, each with whether it is UTF-8, which a file's name need not be. */
+function linesOf(output: Buffer): { line: string; isText: boolean }[] {
+  const split = (encoding: BufferEncoding): string[] => output.toString(encoding).split("\0").slice(0, -1);
+  // Decoding all at once takes a fraction of the time of decoding each line.
+  if (isUtf8(output)) return split("utf8").map((line) => ({ line, isText: true }));
+  return split("latin1")
+    .map((line) => Buffer.from(line, "latin1"))
+    .map((bytes) => ({ line: bytes.toString(), isText: isUtf8(bytes) }));
 }
 
 async function listNested(root: string, base: string, rules: IgnoreFile[], listing: Listing): Promise<void> {

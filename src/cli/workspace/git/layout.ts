@@ -36,13 +36,20 @@ export function readText(path: string): string | undefined {
 export const readShallow = ({ common }: GitFolders): string[] =>
   readText(join(common, "shallow"))?.split("\n").filter(Boolean) ?? [];
 
-/** The repository's linked worktrees that lie inside `folder`, as relative paths that end in `/`. */
-export function worktreesWithin(folder: string): string[] {
-  const worktrees = join(gitFoldersOf(folder).common, "worktrees");
+/** The folders of the repository's linked worktrees, as real paths. */
+export function linkedWorktrees({ common }: GitFolders): string[] {
+  const worktrees = join(common, "worktrees");
   return namesIn(worktrees).flatMap((name) => {
     const entry = readText(join(worktrees, name, "gitdir"))?.trim();
     const top = entry && realPath(dirname(resolve(worktrees, name, entry)));
-    const path = top && statIfPresent(join(top, ".git")) && pathWithin(folder, top);
+    return top && statIfPresent(join(top, ".git")) ? [top] : [];
+  });
+}
+
+/** The repository's linked worktrees that lie inside `folder`, as relative paths that end in `/`. */
+export function worktreesWithin(folder: string): string[] {
+  return linkedWorktrees(gitFoldersOf(folder)).flatMap((top) => {
+    const path = pathWithin(folder, top);
     return path ? `${path}/` : [];
   });
 }

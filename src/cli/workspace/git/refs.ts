@@ -3,6 +3,8 @@ import { git, tryGit } from "./run.js";
 
 export const BRANCHES = "refs/heads/";
 
+export const isCarriedRef = (name: string): boolean => CARRIED_REFS.some((prefix) => name.startsWith(prefix));
+
 export interface Ref {
   name: string;
   object: string;
@@ -12,10 +14,10 @@ export interface Ref {
   isHead: boolean;
 }
 
-/** The refs that a checkpoint carries, and those under `others`. A symbolic ref is only another name for one of them. */
-export async function listRefs(folder: string, others: string[] = []): Promise<Ref[]> {
+/** The refs under these prefixes, by default those that a checkpoint carries. A symbolic ref is only another name for one. */
+export async function listRefs(folder: string, prefixes = CARRIED_REFS): Promise<Ref[]> {
   const format = "%(refname) %(objectname) %(objecttype) %(*objectname) %(*objecttype) %(symref) %(HEAD)";
-  const lines = (await git(folder, ["for-each-ref", `--format=${format}`, ...CARRIED_REFS, ...others])).split("\n");
+  const lines = (await git(folder, ["for-each-ref", `--format=${format}`, ...prefixes])).split("\n");
   return lines.flatMap((line) => {
     const [name, object = "", type, target, targetType, symbolic, mark] = line.split(" ");
     const commit = type === "commit" ? object : targetType === "commit" ? target : undefined;

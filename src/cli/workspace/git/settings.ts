@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import { isCarriedSetting, PATTERN_FILES } from "../../../formats/workspace/git-names.js";
 import type { GitState } from "../../../formats/workspace/types.js";
-import { namesIn } from "../../base/disk.js";
 import { type GitFolders, readText } from "./layout.js";
 import type { NotCarried } from "./not-carried.js";
 import { absoluteRemote, git, withoutCredentials } from "./run.js";
@@ -53,21 +52,4 @@ export function readPatternFiles(folders: GitFolders): [string, string][] {
   return PATTERN_FILES.map((name): [string, string] => [name, readText(patternFilePath(folders, name)) ?? ""]).filter(
     ([, text]) => /^[^#\n]/m.test(text),
   );
-}
-
-/** Names the repository's own hooks and filters. They are commands, so no checkpoint holds them. */
-export function commandsNotCarried({ common }: GitFolders, settings: Map<string, string>): NotCarried[] {
-  // Those of Git LFS are not named, because a restore has Git LFS set them up again.
-  const hooks = namesIn(join(common, "hooks")).filter(
-    (name) => !name.endsWith(".sample") && !readText(join(common, "hooks", name))?.includes("git lfs "),
-  );
-  const filters = [...settings.keys()].flatMap(
-    (key) => /^filter\.(?!lfs\.)(.+)\.(clean|process)$/.exec(key)?.[1] ?? [],
-  );
-  const names = [
-    ...hooks.map((name) => `the hook ${name}`),
-    ...[...new Set(filters)].map((name) => `the filter ${name}`),
-  ];
-  const message = `git's commands are never saved, so set these up again after a restore: ${names.join(", ")}`;
-  return names.length > 0 ? [{ message, lost: false }] : [];
 }

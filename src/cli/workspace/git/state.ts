@@ -11,19 +11,13 @@ import type { LocalStore } from "../local/store.js";
 import { describeWithheld } from "./describe-withheld.js";
 import { cachedByFiles, filesUnder, type GitFolders, gitFoldersOf, readShallow } from "./layout.js";
 import { readLfsObjects } from "./lfs.js";
+import { commandsNotCarried, refsNotCarried, resolutionsNotCarried, worktreesNotCarried } from "./never-carried.js";
 import { leftOutByRule, type NotCarried, unreadable } from "./not-carried.js";
 import { packObjects } from "./objects.js";
 import { operationFiles, readOperation } from "./operation.js";
-import { BRANCHES, listRefs, listStash } from "./refs.js";
+import { BRANCHES, isCarriedRef, listRefs, listStash } from "./refs.js";
 import { findCommit, GitError, git, tryGit } from "./run.js";
-import {
-  carriedSettings,
-  chooseRemote,
-  commandsNotCarried,
-  patternFilePath,
-  readPatternFiles,
-  readSettings,
-} from "./settings.js";
+import { carriedSettings, chooseRemote, patternFilePath, readPatternFiles, readSettings } from "./settings.js";
 import { hasContent, readIndex } from "./staged.js";
 import { MAX_UNPUSHED_BYTES, packUnpushed } from "./unpushed.js";
 import { digestOfRules, type UploadRules } from "./withhold.js";
@@ -117,7 +111,7 @@ function filesOfHistory(folders: GitFolders): string[] {
       ...(own === common ? [] : ["refs", "reftable"]),
     ]),
     ...PATTERN_FILES.map((name) => patternFilePath(folders, name)),
-    join(common, "hooks"),
+    ...["hooks", "rr-cache", "worktrees"].map((name) => join(common, name)),
   ];
 }
 
@@ -125,7 +119,7 @@ function filesOfHistory(folders: GitFolders): string[] {
 async function readHistory(reading: Reading): Promise<ReadState & { git: GitState & { local: LocalGitState } }> {
   const { folder, folders, store, rules, linked } = reading;
   const [all, settings, { operation, ...underWay }] = await Promise.all([
-    listRefs(folder, ["refs/remotes", "refs/stash"]),
+    listRefs(folder, ["refs/"]),
     readSettings(folder),
     readOperation(folder, folders, rules),
   ]);
@@ -136,13 +130,17 @@ async function readHistory(reading: Reading): Promise<ReadState & { git: GitStat
   // Git takes a branch whose file is damaged for one that has no commit yet. Only `symbolic-ref` tells them apart.
   if (branch === undefined && commit === undefined) await git(folder, ["rev-parse", "--verify", "HEAD^{commit}"]);
   const { remote, upstream, ...ofRemote } = chooseRemote(folder, settings, branch);
-  const notCarried = [
-    ...underWay.notCarried,
-    ...(linked ? [] : [...ofRemote.notCarried, ...commandsNotCarried(folders, settings)]),
+  const ofRepository = [
+    ...ofRemote.notCarried,
+    ...commandsNotCarried(folders, settings),
+    ...refsNotCarried(all),
+    ...resolutionsNotCarried(folders),
+    ...worktreesNotCarried(folder, folders),
   ];
+  const notCarried = [...underWay.notCarried, ...(linked ? [] : ofRepository)];
 
   const isOurs = (name: string): boolean =>
-    linked ? WORKTREE_REFS.some((prefix) => name.startsWith(prefix)) : !/^refs\/(remotes\/|stash$)/.test(name);
+    linked ? WORKTREE_REFS.some((prefix) => name.startsWith(prefix)) : isCarriedRef(name);
   const refs = all.filter(({ name }) => isOurs(name));
   const stash = !linked && all.some(({ name }) => name === "refs/stash") ? await listStash(folder) : [];
   const shallow = readShallow(folders);

@@ -205,6 +205,23 @@ describe("a save", () => {
     expect([objects.includes("GITCRYPT"), objects.includes("clear text")]).toEqual([true, false]);
   });
 
+  it("names the worktrees, refs and resolutions that it does not carry, and flush fails on commits under such a ref", async () => {
+    const { clone, root, ok, run } = await start();
+    const { work } = clone();
+    expect((await ok(["save", "-w", work])).stderr).not.toContain("warning");
+    git(work, "worktree", "add", "-q", "../beside");
+    git(work, "update-ref", "refs/pull/1/head", "HEAD");
+    write(work, { ".git/rr-cache/0123/preimage": "a conflict" });
+    const { stderr } = await ok(["save", "-w", work]);
+    for (const name of [join(root, "beside"), "refs/pull/1/head", "git rerere"]) expect(stderr).toContain(name);
+    await ok(["flush"]);
+
+    const parked = commit(work, { "idea.txt": "parked" });
+    git(work, "update-ref", "refs/wip/idea", parked);
+    git(work, "reset", "-q", "--hard", "HEAD~");
+    expect(await run(["flush"])).toMatchObject({ code: 1, stderr: expect.stringContaining(parked.slice(0, 12)) });
+  });
+
   it("withholds a secret that is only staged or stashed, and a restore in place leaves it staged", async () => {
     const { folder, ok, run, cairn } = await start();
     const work = repository(folder("work"));
