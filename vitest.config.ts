@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    exclude: ["test/browser/**", "test/reliability/**", "test/**/*.slow.test.ts"],
+    exclude: ["test/agents/**", "test/browser/**", "test/reliability/**", "test/**/*.slow.test.ts"],
     globals: true,
     globalSetup: ["test/harness/build.ts"],
     // A test waits on workerd for much of its time, so two cores take three files at once.

@@ -1,0 +1,43 @@
+import { OUTPUT_TOKENS, type Protocol, textOf } from "./protocol.js";
+
+/** Anthropic's Messages API. */
+export const ANTHROPIC: Protocol = {
+  isModelPath: (path) => path.endsWith("/messages"),
+
+  read: ({ messages, tools = [] }) => ({
+    tools: tools.map(({ name }) => name),
+    messages: messages.flatMap(({ role, content }) =>
+      (typeof content === "string" ? [{ text: content }] : content).map((block) =>
+        block.type === "tool_result" ? { role: "tool", text: textOf(block.content) } : { role, text: block.text ?? "" },
+      ),
+    ),
+  }),
+
+  write({ text, call, inputTokens }, id, { body }) {
+    const usage = { input_tokens: inputTokens, output_tokens: OUTPUT_TOKENS };
+    const message = { id: `msg_${id}`, type: "message", role: "assistant", model: body.model, usage };
+    const stop = { stop_reason: call ? "tool_use" : "end_turn", stop_sequence: null };
+    const block = call
+      ? { type: "tool_use", id: `toolu_${id}`, name: call.name, input: call.input }
+      : { type: "text", text };
+    if (!body.stream) return { json: { ...message, ...stop, content: [block] } };
+
+    const delta = call
+      ? { type: "input_json_delta", partial_json: JSON.stringify(call.input) }
+      : { type: "text_delta", text };
+    return {
+      events: [
+        { type: "message_start", message: { ...message, content: [], stop_reason: null } },
+        {
+          type: "content_block_start",
+          index: 0,
+          content_block: { ...block, ...(call ? { input: {} } : { text: "" }) },
+        },
+        { type: "content_block_delta", index: 0, delta },
+        { type: "content_block_stop", index: 0 },
+        { type: "message_delta", delta: stop, usage },
+        { type: "message_stop" },
+      ],
+    };
+  },
+};

@@ -1,0 +1,54 @@
+import { OUTPUT_TOKENS, type Protocol, textOf } from "./protocol.js";
+
+/** OpenAI's Responses API. */
+export const OPENAI: Protocol = {
+  isModelPath: (path) => path.endsWith("/responses"),
+
+  read: ({ input, tools = [] }) => ({
+    tools: tools.flatMap((tool) => tool.tools ?? [tool]).map(({ name, type }) => name ?? type),
+    messages: (typeof input === "string" ? [{ role: "user", content: input }] : input).flatMap((item) => {
+      if (item.type?.endsWith("_output")) return [{ role: "tool", text: textOf(item.output) }];
+      return item.role === "user" || item.role === "assistant" ? [{ role: item.role, text: textOf(item.content) }] : [];
+    }),
+  }),
+
+  write({ text, call, inputTokens }, id, { body }) {
+    const item = call
+      ? {
+          type: "function_call",
+          id: `fc_${id}`,
+          call_id: `call_${id}`,
+          name: call.name,
+          namespace: call.namespace,
+          arguments: JSON.stringify(call.input),
+        }
+      : {
+          type: "message",
+          id: `msg_${id}`,
+          role: "assistant",
+          content: [{ type: "output_text", text, annotations: [] }],
+        };
+    const done = { ...item, status: "completed" };
+    const usage = {
+      input_tokens: inputTokens,
+      output_tokens: OUTPUT_TOKENS,
+      total_tokens: inputTokens + OUTPUT_TOKENS,
+    };
+    const response = {
+      id: `resp_${id}`,
+      object: "response",
+      model: body.model,
+      status: "completed",
+      output: [done],
+      usage,
+    };
+    if (!body.stream) return { json: response };
+    return {
+      events: [
+        { type: "response.created", response: { id: response.id } },
+        { type: "response.output_item.done", output_index: 0, item: done },
+        { type: "response.completed", response },
+      ],
+    };
+  },
+};

@@ -1,0 +1,175 @@
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { shellWord } from "../../src/formats/text/shell.js";
+import { useServer } from "../harness/server.js";
+import type { Driver } from "./drivers/driver.js";
+import { type Step, startModel, UNSCRIPTED } from "./model/server.js";
+import { newSandbox, type Sandbox } from "./sandbox.js";
+
+const SESSION = "run-42";
+const PASSWORD = "kq83Lm2xVw71Zp0d";
+
+/**
+ * The tests that every coding agent must pass, with its real program. Starting one takes seconds, so each test checks
+ * several things along one story.
+ */
+export function testAgent(driver: Driver) {
+  const server = useServer();
+  const shell = (command: string) => ({ call: driver.shell(command) });
+
+  /** A repository in which `cairn init` has run, and the means to go on with its session elsewhere. */
+  async function setUp() {
+    const [model, owner] = await Promise.all([startModel(), server.newOwner()]);
+    const variables = { CAIRN_URL: server.url, CAIRN_TOKEN: owner.token, CAIRN_SESSION: SESSION };
+    const sandbox = newSandbox(driver, model, variables);
+    sandbox.makeRepository();
+    await sandbox.run(`cairn init ${driver.name}`);
+
+    /** Scripts a turn, and returns its prompt for the shell. */
+    function turn(prompt: string, ...steps: Step[]) {
+      model.script(prompt, ...steps);
+      return shellWord(prompt);
+    }
+
+    /** Throws the sandbox away, resumes `ref` in a new one, and runs the printed line for one more turn. */
+    async function resumeElsewhere(ref: string, ...steps: Step[]) {
+      sandbox.destroy();
+      const other = newSandbox(driver, model, variables, "other place/my_app.v2");
+      const line = (await other.ok(["resume", ref, "--workspace", other.project])).stdout.trim().split("\n").at(-1);
+      await other.run(`cd / && ${driver.resumed(line, turn("Go on elsewhere.", ...steps, { text: "Went on." }))}`);
+      return { other, request: model.requestFor("Go on elsewhere.") };
+    }
+
+    const checkpoints = () => owner.list(`/v1/checkpoints?session=${SESSION}&order=asc`);
+    const turnNames = async () =>
+      (await checkpoints()).map(({ name }) => name).filter((name) => /^turn-\d+$/.test(name));
+    const status = async () => (await owner.ok("GET", `/v1/sessions/${SESSION}`)).status;
+    return { model, sandbox, turn, resumeElsewhere, checkpoints, turnNames, status };
+  }
+
+  /** A command that never ends, and a wait until it has started. */
+  function endlessCall({ project }: Sandbox) {
+    const started = () => expect.poll(() => existsSync(join(project, ".git/started")), { timeout: 140_000 }).toBe(true);
+    return { step: shell("touch .git/started; sleep 300"), started };
+  }
+
+  test("turn 2 of 3 resumes on another machine, with its files and without its secrets", async () => {
+    const { sandbox, turn, resumeElsewhere, checkpoints, turnNames, status } = await setUp();
+    writeFileSync(join(sandbox.project, ".env"), `DB_PASSWORD=${PASSWORD}\n`);
+    const write = { call: driver.write(join(sandbox.project, "notes.txt"), "one\n") };
+    await sandbox.run(driver.first(turn("Write the notes.", write, shell("cat .env"), { text: "Wrote the notes." })));
+    await sandbox.run(
+      driver.next(
+        turn("Add a line.", shell("echo two >> notes.txt"), shell("ls no-such-file"), { text: "Added a line." }),
+      ),
+    );
+    await sandbox.run(driver.next(turn("Start anew.", shell("mv notes.txt old.txt"), { text: "Started anew." })));
+    await sandbox.run("cairn flush");
+
+    expect(await turnNames()).toEqual(["turn-1", "turn-2", "turn-3"]);
+    expect(await status()).toBe("completed");
+    const saved = await checkpoints();
+    expect(saved.map(({ name }) => name)).toContain("turn-3-before-destructive");
+    const { metadata } = saved.find(({ name }) => name === "turn-2");
+    const { name: shellTool } = driver.shell("");
+    expect(metadata).toMatchObject({
+      tools: { [shellTool]: 2 },
+      errors: { [shellTool]: 1 },
+      filesChanged: ["notes.txt"],
+    });
+    expect(metadata.tokens).toMatchObject({ input: 300, output: 21 });
+    const diff = await sandbox.run("cairn diff turn-1 turn-2");
+    expect(diff).toContain("Add a line.");
+    expect(diff).not.toContain("Write the notes.");
+
+    const { other, request } = await resumeElsewhere("turn-2", shell("echo four >> notes.txt"));
+    for (const text of [
+      "Write the notes.",
+      "Wrote the notes.",
+      "Add a line.",
+      "Added a line.",
+      "[REDACTED: DB_PASSWORD",
+    ])
+      expect(request.body).toContain(text);
+    for (const text of ["Start anew.", "Started anew.", PASSWORD]) expect(request.body).not.toContain(text);
+    expect([other.read("notes.txt"), other.read("old.txt")]).toEqual(["one\ntwo\nfour\n", undefined]);
+    // The hooks came along with the files, and save on from there.
+    await other.run("cairn flush");
+    expect(await other.cairn("cat", "latest", "turn")).toMatchObject({ prompt: "Go on elsewhere.", reply: "Went on." });
+  });
+
+  test("a run that is killed in its first turn resumes with every finished tool call, and a long result", async () => {
+    const { sandbox, turn, resumeElsewhere } = await setUp();
+    const endless = endlessCall(sandbox);
+    const steps = [shell("seq 100000 130000"), shell("echo a > a.txt"), shell("echo b > b.txt; echo made-$((40 + 2))")];
+    const agent = sandbox.start(driver.first(turn("Do it all.", ...steps, endless.step)));
+    await endless.started();
+    agent.killAll();
+    await agent.done;
+
+    // No flush: the machine is gone with the agent.
+    const { other, request } = await resumeElsewhere("latest");
+    expect([other.read("a.txt"), other.read("b.txt")]).toEqual(["a\n", "b\n"]);
+    expect(request.body).toContain("Do it all.");
+    const results = request.messages.flatMap(({ role, text }) => (role === "tool" ? [text] : [])).join("\n");
+    expect(results).toContain("made-42");
+    if (driver.longResultPath) {
+      const [, path] = driver.longResultPath.exec(results);
+      expect(await other.run(`grep -c '^1[0-9]*$' ${shellWord(path)}`)).toBe("30001\n");
+    }
+  });
+
+  test("a second conversation gets names of its own, and SIGTERM in a tool call is not a completed run", async () => {
+    const { sandbox, turn, checkpoints, status } = await setUp();
+    await sandbox.run(driver.first(turn("Say hello.", { text: "Hello." })));
+    const endless = endlessCall(sandbox);
+    await sandbox.run(driver.first(turn("Say more.", shell("echo a > a.txt"), { text: "More." })));
+    const agent = sandbox.start(driver.next(turn("Wait.", endless.step)));
+    await endless.started();
+    agent.child.kill("SIGTERM");
+    await agent.done;
+    await sandbox.run("cairn flush");
+
+    expect(await status()).toBe("interrupted");
+    const names = (await checkpoints()).flatMap(({ name }) => name ?? []);
+    expect(names).toContain("turn-1");
+    expect(names).toEqual([...new Set(names)]);
+  });
+
+  test("with the server down, a subagent, a compaction and the slash command are all saved later", async () => {
+    const { model, sandbox, turn, resumeElsewhere, checkpoints, turnNames } = await setUp();
+    turn("Make the helper's file.", shell("echo sub > sub.txt"), { text: "The helper is done." });
+    const last = { text: "Delegated.", inputTokens: driver.tokensThatCompact };
+    await sandbox.run(driver.first(turn("Delegate.", ...driver.subagent("Make the helper's file."), last)));
+    expect(sandbox.read("sub.txt")).toBe("sub\n");
+
+    await server.inject({ mode: "fail", times: 1_000_000 });
+    turn("Carry on.", shell("echo c > c.txt"), { text: "Carried on." });
+    await driver.compactAndRun(sandbox, shellWord("Carry on."), model);
+    expect(model.requestFor("Carry on.").body).toContain(UNSCRIPTED);
+    expect(sandbox.read("c.txt")).toBe("c\n");
+    await server.inject();
+    expect(await turnNames()).toEqual(["turn-1"]);
+    await sandbox.run("cairn flush");
+    expect(await turnNames()).toEqual(["turn-1", "turn-2"]);
+
+    // The model does as the slash command's text says.
+    model.script(
+      "my-mark",
+      ({ messages }) =>
+        shell(`${/create: `(.*) \[NAME\]`/.exec(messages.map(({ text }) => text).join("\n"))[1]} my-mark`),
+      { text: "Marked." },
+    );
+    await sandbox.run(driver.slashCommand("create my-mark"));
+    await sandbox.run("cairn flush");
+    const saved = await checkpoints();
+    expect(saved.find(({ name }) => name === "my-mark")?.metadata.trigger).toBe("manual");
+    const triggers = saved.map(({ metadata }) => metadata.trigger);
+    expect(triggers).toContain("before-compaction");
+    expect(new Set(saved.map(({ metadata }) => metadata.agentSessionId)).size).toBe(1);
+
+    const { other, request } = await resumeElsewhere("turn-2");
+    expect([other.read("sub.txt"), other.read("c.txt")]).toEqual(["sub\n", "c\n"]);
+    for (const text of [UNSCRIPTED, "Carried on."]) expect(request.body).toContain(text);
+  });
+}
