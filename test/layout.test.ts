@@ -31,7 +31,7 @@ const ORDER = {
 
   "src/cli": ["base", "secrets", "workspace server", "agents", "actions", "commands"],
   "src/cli/workspace": ["local", "git", "capture stored", "save", "restore"],
-  "src/cli/agents": ["queue", "core", "claude"],
+  "src/cli/agents": ["queue", "core", "claude codex gemini opencode"],
   "src/cli/commands": ["shared"],
 
   "src/web": ["lib", "data", "ui", "actions conversation tree", "compare", "checkpoint", "sessions usage", "app"],

@@ -1,10 +1,10 @@
 import type { Cairn, Checkpoint } from "../../client/index.js";
 import { workspaceVolumes } from "../../formats/workspace/parts.js";
 import { LIMITS } from "../../protocol/limits.js";
-import { CLAUDE_CODE } from "../agents/claude/agent.js";
 import { type Conversation, volumesOf } from "../agents/core/conversation.js";
 import { conversationsOfFolder, knownConversations, routeOf } from "../agents/core/known-conversations.js";
 import { record } from "../agents/core/record.js";
+import { agentOf } from "../agents/index.js";
 import { Queue } from "../agents/queue/queue.js";
 import { describeSetAside, sendQueuedFor } from "../agents/queue/send.js";
 import { tokenHashOf, tokenSessionOf } from "../agents/queue/token-session.js";
@@ -21,8 +21,8 @@ import { restoreCheckpoint } from "./restore.js";
 import type { RestoreResult } from "./restore-with-undo.js";
 
 export interface ConversationOptions {
-  /** Claude Code's id for the conversation. Without it, the one that was last active in the current folder is meant. */
-  claudeSession?: string;
+  /** The agent's id for the conversation. Without it, the one that was last active in the current folder is meant. */
+  conversation?: string;
 }
 
 interface FoundConversation {
@@ -38,19 +38,17 @@ interface FoundConversation {
 /** Finds a conversation that hooks have run for on this machine, and the session that its checkpoints go to. */
 export async function findConversation(
   context: ActionContext,
-  { claudeSession }: ConversationOptions,
+  { conversation: wanted }: ConversationOptions,
 ): Promise<FoundConversation> {
   const cairn = await context.client();
   const queue = new Queue(cairn.url);
   const tokenHash = tokenHashOf(await connection(context.selection.url));
   const known = await knownConversations(queue);
   const here = realPath(".");
-  const [conversation] = claudeSession
-    ? known.filter(({ id }) => id === claudeSession)
-    : conversationsOfFolder(known, here);
+  const [conversation] = wanted ? known.filter(({ id }) => id === wanted) : conversationsOfFolder(known, here);
   if (!conversation) {
-    const hint = "Run `cairn init claude`, and then start Claude Code here.";
-    throw new CliError("NOT_FOUND", `No hook has run for ${claudeSession || `a conversation in ${here}`}`, hint);
+    const hint = "Run `cairn init AGENT`, and then start the agent here.";
+    throw new CliError("NOT_FOUND", `No hook has run for ${wanted || `a conversation in ${here}`}`, hint);
   }
   const named = process.env.CAIRN_SESSION || routeOf(conversation).session;
   const session = named ?? (await tokenSessionOf(cairn, tokenHash)) ?? conversation.resumedSession ?? conversation.id;
@@ -84,7 +82,7 @@ export async function saveConversation(
     throw new CliError("USAGE", `The name is longer than the limit of ${LIMITS.nameCharacters} characters`);
   const { cairn, queue, tokenHash, conversation, named, session } = await findConversation(context, options);
   const { entry, gaps, leftOut } = await record(queue, conversation.id, {
-    agent: CLAUDE_CODE,
+    agent: agentOf(conversation),
     tokenHash,
     session: named,
     request: { trigger: "manual", name: name || readableName(), force: true },
@@ -99,7 +97,7 @@ export async function saveConversation(
   return { saved, gaps };
 }
 
-/** Restores only the files of a checkpoint, because Claude Code holds a running conversation in memory. */
+/** Restores only the files of a checkpoint, because an agent holds a running conversation in memory. */
 export async function restoreConversationFiles(
   context: ActionContext,
   options: ConversationOptions & { dryRun?: boolean },

@@ -1,10 +1,10 @@
 // The part of a flush that captures this machine's conversations, sends the queue, and reads the result back.
-import { CLAUDE_CODE } from "../agents/claude/agent.js";
 import type { Conversation } from "../agents/core/conversation.js";
 import { knownConversations, routeOf, withCaptureOptions } from "../agents/core/known-conversations.js";
 import { PARTS } from "../agents/core/parts.js";
 import { readBack } from "../agents/core/read-back.js";
 import { record } from "../agents/core/record.js";
+import { agentOf } from "../agents/index.js";
 import type { SentParts } from "../agents/queue/conversation-folder.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
 import { describeSetAside, sendQueue } from "../agents/queue/send.js";
@@ -106,7 +106,7 @@ async function captureAll({ options, report, tokenHash }: Flush, known: Known[],
     const followsOlder = isCurrent && changed.some((other) => other.conversation.project === conversation.project);
     try {
       const { hasChanged, captures, gaps } = await record(queue, conversation.id, {
-        agent: CLAUDE_CODE,
+        agent: agentOf(conversation),
         tokenHash: credential,
         session,
         dryRun: options.dryRun,

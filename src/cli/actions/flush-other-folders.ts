@@ -3,16 +3,16 @@
 import { join } from "node:path";
 import { parseOwnWorkspaceIndex } from "../../formats/workspace/index-file.js";
 import type { WorkspaceEntry, WorkspaceIndex } from "../../formats/workspace/types.js";
-import { hasHooksIn } from "../agents/claude/settings.js";
 import { repositoryAround } from "../agents/core/conversation.js";
+import { projectHooks } from "../agents/core/hook-scope.js";
 import { knownConversations } from "../agents/core/known-conversations.js";
 import { readBack } from "../agents/core/read-back.js";
 import { gitStateOf } from "../agents/core/withheld-work.js";
+import { AGENTS } from "../agents/index.js";
 import { Queue } from "../agents/queue/queue.js";
 import { pathsOf, readSaves } from "../agents/queue/saves.js";
-import { pathWithin, realPath, statIfPresent } from "../base/disk.js";
+import { pathWithin, statIfPresent } from "../base/disk.js";
 import { failureOf } from "../base/errors.js";
-import { claudeConfigFolder } from "../base/folders.js";
 import { hasSecretName } from "../secrets/files.js";
 import { captureWorkspace, indexOfCapture, releaseCapture } from "../workspace/capture/capture.js";
 import { hasRepository } from "../workspace/capture/listing.js";
@@ -31,8 +31,8 @@ export async function checkOtherFolders(flush: Flush, here: string): Promise<voi
   const isCaptured = (folder: string): boolean =>
     projects.includes(folder) || [...report.folders].some((outer) => pathWithin(outer, folder) !== undefined);
 
-  const settings = join(here, ".claude");
-  if (!isCaptured(here) && settings !== realPath(claudeConfigFolder()) && (await hasHooksIn(settings)))
+  const hooks = (await Promise.all(AGENTS.map((agent) => projectHooks(agent, here)))).flat();
+  if (!isCaptured(here) && hooks.length > 0)
     report.lost.add(`${here} has Cairn's hooks, but none is known to have run there`);
 
   // If the user saves only some of the current repository, or only a conversation in it, the rest is their choice.

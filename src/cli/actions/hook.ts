@@ -2,10 +2,9 @@ import { spawn } from "node:child_process";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { SessionStatus } from "../../client/index.js";
 import type { Agent } from "../agents/core/agent.js";
 import type { HookOptions } from "../agents/core/conversation.js";
-import type { HookEvent } from "../agents/core/event.js";
+import { type HookEvent, statusAfter, type Trigger, triggerOf } from "../agents/core/event.js";
 import { record } from "../agents/core/record.js";
 import { leaveMarkers } from "../agents/queue/markers.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
@@ -31,14 +30,15 @@ export async function runHook(
   const queue = new Queue(await serverUrl(urlFlag));
   const messages = await queueAndSend(agent, event, options, queue);
   // Damage is reported by a hook that saves, because the user is not shown what the others say.
-  const damage = event.trigger ? queue.damaged.report({ onlyNew: true }) : [];
+  const damage = triggerOf(event) ? queue.damaged.report({ onlyNew: true }) : [];
   if (damage.length === 0) return messages;
   // The damage may have cost this very checkpoint. A second attempt takes it afresh, and otherwise saves nothing.
   return [...new Set([...damage, ...messages, ...(await queueAndSend(agent, event, options, queue))])];
 }
 
 async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions, queue: Queue): Promise<string[]> {
-  const { conversation: id, trigger } = event;
+  const id = event.conversation;
+  const trigger = triggerOf(event);
   const { url } = queue;
   // A missing token does not stop the hook. The checkpoint is queued, and can be sent after a login.
   let whyNoToken = "";
@@ -48,7 +48,7 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
   });
   const tokenHash = tokenHashOf(server ?? { url, token: "" });
   const session = process.env.CAIRN_SESSION || undefined;
-  if (event.isStart) await queue.removeIdleConversations();
+  if (event.kind === "start") await queue.removeIdleConversations();
 
   const { entry, gaps, leftOut } = await record(queue, id, {
     agent,
@@ -77,7 +77,7 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
 
   const report = await Promise.race([
     send(server, queue, id, entry),
-    sleep(serverWaitMs(event), undefined, { ref: false }),
+    sleep(serverWaitMs(trigger), undefined, { ref: false }),
   ]);
   if (!report) {
     continueInBackground(url);
@@ -102,18 +102,10 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
  * How long a hook keeps the agent waiting for the server. The hook at the agent's exit waits longest, because no later
  * hook will send what it leaves in the queue.
  */
-function serverWaitMs({ trigger }: HookEvent): number {
+function serverWaitMs(trigger: Trigger | undefined): number {
   const seconds = Number.parseFloat(process.env.CAIRN_HOOK_WAIT_SECONDS ?? "");
   if (seconds >= 0) return Math.min(seconds, 50) * 1000;
   return trigger === "exit" ? 30_000 : trigger ? 5000 : 1500;
-}
-
-function statusAfter(event: HookEvent, known: SessionStatus | undefined): SessionStatus | undefined {
-  // At a start the status is always sent, because something else may have changed it since the conversation last ran.
-  if (event.isStart) return event.status;
-  // An unchanged status is not sent again. A run that exits after a failure stays "failed".
-  if (event.status === known || (event.status === "completed" && known === "failed")) return undefined;
-  return event.status;
 }
 
 async function send(server: Connection, queue: Queue, id: string, justQueued: Entry | undefined): Promise<SendReport> {

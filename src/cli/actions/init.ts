@@ -1,14 +1,14 @@
-import { join, resolve } from "node:path";
+import { dirname } from "node:path";
 import { shellWord } from "../../formats/text/shell.js";
-import { installedCommands, planSettings } from "../agents/claude/settings.js";
-import { planSkill } from "../agents/claude/skill.js";
+import type { Agent } from "../agents/core/agent.js";
 import { type HookOptions, volumesOf, whyFilesAreNotSaved } from "../agents/core/conversation.js";
 import { applyChange, type FileChange, programCommand } from "../agents/core/install.js";
+import { planSlashCommand } from "../agents/core/slash-command.js";
 import { tokenHashOf, tokenSessionOf } from "../agents/queue/token-session.js";
 import { connection, serverUrl } from "../base/config.js";
 import { realPath } from "../base/disk.js";
 import { CliError, failureOf } from "../base/errors.js";
-import { checkStateFolder, claudeConfigFolder } from "../base/folders.js";
+import { checkStateFolder } from "../base/folders.js";
 import { isHomeOrAbove } from "../base/home.js";
 import type { ActionContext } from "./context.js";
 
@@ -30,8 +30,8 @@ export interface InitResult {
   destination?: { url: string; session: string | undefined };
 }
 
-/** Adds Cairn's hooks and `/checkpoint` to Claude Code's settings, or removes them. */
-export async function installHooks(context: ActionContext, options: InitOptions): Promise<InitResult> {
+/** Adds Cairn's hooks and `/checkpoint` to an agent's settings, or removes them. */
+export async function installHooks(context: ActionContext, agent: Agent, options: InitOptions): Promise<InitResult> {
   const { reporter } = context;
   const { remove, dryRun = false } = options;
   // This throws for a `--workspace` that is not valid. Otherwise the hooks would be installed, and each would then
@@ -39,29 +39,31 @@ export async function installHooks(context: ActionContext, options: InitOptions)
   const here = { project: realPath("."), options };
   volumesOf(here);
   if (!remove && !options.user && (options.workspace || isHomeOrAbove(here.project))) {
-    const why = whyFilesAreNotSaved(here);
+    const why = whyFilesAreNotSaved(agent, here);
     if (why) reporter.warn(why);
   }
-  const folder = options.user ? claudeConfigFolder() : resolve(".claude");
-  const [shared, local] = [join(folder, "settings.json"), join(folder, "settings.local.json")];
-  const [settings, other] = options.local ? [local, shared] : [shared, local];
+  const files = agent.hooks.files(here.project);
+  const settings = options.user ? files.user : options.local ? files.local : files.project;
+  if (!settings) throw new CliError("USAGE", `${agent.title} has no local settings, so --local cannot be used`);
   const program = remove ? undefined : programCommand();
   const url = context.selection.url && (await serverUrl(context.selection.url));
-  const command = program && [program, "hook claude", ...flagsOf(options, url).map(shellWord)].join(" ");
-  // The two settings files of a folder share one /checkpoint, so it is removed only when neither has Cairn's hooks.
-  const stillUsed = remove && (await installedCommands(other)).length > 0;
+  const command = program && [program, "hook", agent.id, ...flagsOf(options, url).map(shellWord)].join(" ");
+  // The two settings files of a project share one /checkpoint, so it is removed only when neither has Cairn's hooks.
+  const other = options.user ? undefined : options.local ? files.project : files.local;
+  const stillUsed = remove && other && (await agent.hooks.installedCommands(other)).length > 0;
   if (stillUsed) reporter.note(`${other} has Cairn's hooks, so /checkpoint stays.`);
-  const skill = stillUsed
+  const slashCommand = stillUsed
     ? undefined
-    : planSkill(folder, program && url ? `${program} --url ${shellWord(url)}` : program);
-  if (skill === "taken")
-    reporter.warn(`${join(folder, "skills", "checkpoint")} is your own, so /checkpoint was not added.`);
-  const changes = [await planSettings(settings, command), skill].filter(
-    (change): change is FileChange => typeof change === "object",
+    : planSlashCommand(agent, settings, program && url ? `${program} --url ${shellWord(url)}` : program);
+  if (slashCommand && "taken" in slashCommand)
+    reporter.warn(`${slashCommand.taken} is your own, so /checkpoint was not added.`);
+  const changes = [await agent.hooks.plan(settings, command), slashCommand].filter(
+    (change): change is FileChange => change !== undefined && "path" in change,
   );
   const destination = options.check && !remove ? await checkAccess(context) : undefined;
 
-  if (!dryRun) for (const change of changes) await applyChange(change, folder);
+  if (!dryRun) for (const change of changes) await applyChange(change, dirname(settings));
+  if (!remove && agent.hooks.afterInstall) reporter.note(agent.hooks.afterInstall);
   return { settings, command, changes, destination };
 }
 

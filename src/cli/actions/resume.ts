@@ -2,16 +2,15 @@ import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Cairn, Checkpoint } from "../../client/index.js";
 import { workspacePathFault } from "../../formats/workspace/paths.js";
-import { CLAUDE_CODE } from "../agents/claude/agent.js";
-import { transcriptPath } from "../agents/claude/paths.js";
-import { resumeCommand } from "../agents/claude/resume-command.js";
-import { hasWorkingHooks } from "../agents/claude/settings.js";
+import type { Agent } from "../agents/core/agent.js";
+import { hasWorkingHooks } from "../agents/core/hook-scope.js";
 import {
   checkHasConversation,
   conversationUndoTarget,
   downloadConversation,
   writeConversation,
 } from "../agents/core/resume.js";
+import { resumeCommand } from "../agents/core/resume-command.js";
 import { startSideBranch, takeOverSession } from "../agents/core/take-over.js";
 import { Queue } from "../agents/queue/queue.js";
 import { describeRefused } from "../agents/queue/send.js";
@@ -26,6 +25,7 @@ import { restorableVolumes } from "../workspace/capture/volume-names.js";
 import { setLook } from "../workspace/local/look.js";
 import type { RestoreTarget } from "../workspace/restore/target.js";
 import { SAFETY_TAG } from "../workspace/save/save.js";
+import { agentOfCheckpoint } from "./agent-of-checkpoint.js";
 import type { ActionContext } from "./context.js";
 import { PAGE } from "./list.js";
 import { sendQueuedFirst } from "./restore.js";
@@ -37,6 +37,8 @@ import { warnOfRestore } from "./warnings.js";
 const MOST_SEARCHED = 200;
 
 export interface ResumeOptions extends RuleOptions, WorkspaceRequest {
+  /** Whose transcript the checkpoint holds, if the user said so. */
+  agent?: Agent;
   conversationOnly?: boolean;
   keepHead?: boolean;
   dryRun?: boolean;
@@ -53,7 +55,7 @@ export interface ResumeResult {
   newer: Checkpoint[];
 }
 
-/** Restores a Claude Code conversation with its files, and makes this machine's hooks save on from that checkpoint. */
+/** Restores a conversation with its files, and makes this machine's hooks save on from that checkpoint. */
 export async function resumeConversation(
   context: ActionContext,
   ref: string,
@@ -76,13 +78,13 @@ export async function resumeConversation(
   mkdirSync(stateFolder(), { recursive: true, mode: 0o700 });
   const scratch = mkdtempSync(join(stateFolder(), "resume-"));
   try {
-    const download = await downloadConversation(
-      CLAUDE_CODE,
-      cairn,
-      checkpoint,
+    const download = await downloadConversation(cairn, checkpoint, {
+      project,
       scratch,
-      reporter.progress("Downloading the transcript"),
-    );
+      progress: reporter.progress("Downloading the transcript"),
+      chooseAgent: async (lines) => options.agent ?? agentOfCheckpoint(cairn, checkpoint, lines),
+    });
+    const { agent, id, transcript } = download;
     // With a read-only token the files and the transcript are restored, and the head stays where it is.
     const { token } = await cairn.me();
     const takesOver = token.scopes.includes("write") && !options.keepHead;
@@ -90,11 +92,11 @@ export async function resumeConversation(
 
     const finish = async (head: Checkpoint | undefined): Promise<Checkpoint | undefined> => {
       mkdirSync(project, { recursive: true });
-      const { renamed } = await writeConversation(CLAUDE_CODE, queue, download, project, tokenHash);
+      const renamed = await writeConversation(queue, download, tokenHash);
       for (const path of renamed) reporter.note(`Another version was there. It is now ${path}`);
       if (head) {
         setLook(project, checkpoint.session, undefined);
-        return takeOverSession(cairn, queue, checkpoint, download.id);
+        return takeOverSession(cairn, queue, checkpoint, { agent: agent.name, agentSessionId: id });
       }
       // A folder's look sends its hooks to a side branch. The position would do so for every folder of this machine.
       if (targets.length === 0) await startSideBranch(queue, checkpoint);
@@ -106,22 +108,25 @@ export async function resumeConversation(
       head: takesOver ? checkpoint : undefined,
       progress: (label) => reporter.progress(label),
       resume: {
-        conversation: download.id,
-        undoTarget: () => conversationUndoTarget(CLAUDE_CODE, download, project),
+        conversation: id,
+        undoTarget: () => conversationUndoTarget(download),
         finish,
       },
     });
     warnOfRestore(reporter, restored);
-    if (!dryRun && !(await hasWorkingHooks(project)))
-      reporter.note(`To go on saving checkpoints, run \`cairn init claude\` in ${project}`);
-    const command = resumeCommand(project, download.id, checkpoint.session, token.session);
-    return { checkpoint, restored, transcript: transcriptPath(project, download.id), command, newer };
+    if (!dryRun && !(await hasWorkingHooks(agent, project)))
+      reporter.note(`To go on saving checkpoints, run \`cairn init ${agent.id}\` in ${project}`);
+    const command = resumeCommand(agent, download, transcript, {
+      session: checkpoint.session,
+      tokenSession: token.session,
+    });
+    return { checkpoint, restored, transcript, command, newer };
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }
 }
 
-/** Decides which volume is restored into which folder, and in which folder (`project`) Claude Code is to be started. */
+/** Decides which volume is restored into which folder, and in which folder (`project`) the agent is to be started. */
 function planFolders(
   { reporter }: ActionContext,
   checkpoint: Checkpoint,

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { shellWord } from "../../formats/text/shell.js";
 import {
   type ConversationOptions,
@@ -16,13 +16,16 @@ import { dryRunOption, REF_HELP } from "./shared/options.js";
 import { printRestore } from "./shared/restore.js";
 
 export const checkpoint: Definition = (command) => {
-  command.description(
-    "What /checkpoint runs: create, list and restore, for the Claude Code conversation in this folder.",
-  );
+  command.description("What /checkpoint runs: create, list and restore, for the agent's conversation in this folder.");
   const subcommand = (name: string, description: string, example: string): Command =>
     addExamples(command.command(name), [example])
       .description(description)
-      .option("--claude-session <id>", "Claude's id for the conversation (default: the last one active here)");
+      .option("--conversation <id>", "the agent's id for the conversation (default: the last one active here)")
+      // The /checkpoint that version 0.1.0 installed passes the id under this name.
+      .addOption(new Option("--claude-session <id>").hideHelp())
+      .on("option:claude-session", function (this: Command, id: string) {
+        this.setOptionValue("conversation", id);
+      });
 
   subcommand("create", "Save the conversation and its files now", "cairn checkpoint create before-refactor")
     .argument("[name]", "its name (default: a readable one)")
@@ -61,6 +64,6 @@ async function restore(
 ): Promise<void> {
   const { target, workspace, result } = await restoreConversationFiles(context, options, ref);
   const line = `cairn resume ${target.id} --workspace ${workspace.map(({ name, folder }) => shellWord(`${name}=${folder}`)).join(" --workspace ")}`;
-  context.out.note(`To take the conversation back too, leave Claude Code and run: ${line}`);
+  context.out.note(`To take the conversation back too, leave the agent and run: ${line}`);
   printRestore(context.out, target, result, options.dryRun);
 }

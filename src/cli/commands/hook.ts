@@ -1,36 +1,34 @@
 import { text } from "node:stream/consumers";
-import { parseEvent, SILENT_EVENTS } from "../agents/claude/events.js";
+import { asObject, tryParseJson } from "../../formats/text/json-values.js";
+import type { Agent } from "../agents/core/agent.js";
 import type { HookOptions } from "../agents/core/conversation.js";
-import type { HookEvent } from "../agents/core/event.js";
+import { type HookEvent, triggerOf } from "../agents/core/event.js";
 import { failureOf } from "../base/errors.js";
-import { safeJson, safeLine, truncate } from "../base/text.js";
+import { safeLine, truncate } from "../base/text.js";
 import { addExamples, type Definition } from "./shared/definition.js";
 import { addHookOptions, agentArgument } from "./shared/hook-options.js";
 
 export const hook: Definition = (command) => {
   addHookOptions(command.addArgument(agentArgument()))
     .description("What the hooks of `cairn init` run. It reads the event from standard input, and always exits with 0.")
-    .action(async (_agent: string, options: HookOptions) => {
+    .action(async (agent: Agent, options: HookOptions) => {
       let event: HookEvent | undefined;
       let messages: string[] = [];
       try {
-        event = parseEvent(process.stdin.isTTY ? "" : await text(process.stdin));
+        event = agent.hooks.readEvent(asObject(tryParseJson(process.stdin.isTTY ? "" : await text(process.stdin))));
         // Most tool calls need no checkpoint. The hook ends here for those, before it loads the SDK and the workspace
         // code.
-        if (!event) return;
-        const [{ runHook }, { CLAUDE_CODE }] = await Promise.all([
-          import("../actions/hook.js"),
-          import("../agents/claude/agent.js"),
-        ]);
-        messages = await runHook(CLAUDE_CODE, event, options, command.optsWithGlobals().url);
+        if (!event || (event.tool && !triggerOf(event))) return;
+        const { runHook } = await import("../actions/hook.js");
+        messages = await runHook(agent, event, options, command.optsWithGlobals().url);
       } catch (error) {
         messages = [`No checkpoint was saved. ${failureOf(error).message}`];
       }
       if (messages.length > 0) {
         const message = safeLine(`Cairn: ${messages.map((one) => truncate(one, 400)).join(" ")}`);
         await write(process.stderr, message);
-        if (event && !SILENT_EVENTS.includes(event.name))
-          await write(process.stdout, safeJson({ systemMessage: message }));
+        const output = event && agent.hooks.output(event, message);
+        if (output !== undefined) await write(process.stdout, output);
       }
       // Exiting at once ends any request that is still running, so that the agent does not wait for it. Its entry stays
       // queued.

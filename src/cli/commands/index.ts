@@ -12,11 +12,19 @@ export const COMMANDS: CommandEntry[] = [
   ["undo", "Take back the last restore", async () => (await import("./undo.js")).undo],
   ["redo", "Take back the last undo", async () => (await import("./undo.js")).redo],
 
-  // Claude Code
-  ["init", "Add hooks that checkpoint Claude Code", async () => (await import("./init.js")).init],
-  ["resume", "Bring back a Claude Code conversation and its files", async () => (await import("./resume.js")).resume],
+  // Coding agents
+  ["init", "Add hooks that checkpoint a coding agent", async () => (await import("./init.js")).init],
+  [
+    "resume",
+    "Bring back a coding agent's conversation and its files",
+    async () => (await import("./resume.js")).resume,
+  ],
   ["flush", "Send the checkpoints that hooks have queued", async () => (await import("./flush.js")).flush],
-  ["checkpoint", "What /checkpoint runs inside Claude Code", async () => (await import("./checkpoint.js")).checkpoint],
+  [
+    "checkpoint",
+    "What /checkpoint runs inside a coding agent",
+    async () => (await import("./checkpoint.js")).checkpoint,
+  ],
   ["hook", "What the hooks run", async () => (await import("./hook.js")).hook],
 
   // Checkpoints

@@ -1,5 +1,6 @@
 import { Option } from "commander";
 import { type InitOptions, installHooks } from "../actions/init.js";
+import type { Agent } from "../agents/core/agent.js";
 import type { FileChange } from "../agents/core/install.js";
 import type { Context } from "./shared/context.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
@@ -8,9 +9,9 @@ import { dryRunOption } from "./shared/options.js";
 
 export const init: Definition = (command) => {
   command
-    .description("Add Cairn's hooks and /checkpoint to the Claude Code settings of this folder. The rest is kept.")
+    .description("Add Cairn's hooks and /checkpoint to a coding agent's settings for this folder. The rest is kept.")
     .addArgument(agentArgument())
-    .option("--local", "use .claude/settings.local.json, which is not shared through git")
+    .option("--local", "use the project's settings that are not shared through git, if the agent has such")
     .addOption(
       new Option(
         "--user",
@@ -25,10 +26,10 @@ export const init: Definition = (command) => {
   addExamples(command, ["cairn init claude", "cairn init claude --user", "cairn init claude --remove"]);
 };
 
-async function run(context: Context, options: InitOptions): Promise<void> {
+async function run(context: Context, options: InitOptions, agent: Agent): Promise<void> {
   const { out } = context;
   const { remove, dryRun = false } = options;
-  const { settings, command, changes, destination } = await installHooks(context, options);
+  const { settings, command, changes, destination } = await installHooks(context, agent, options);
   const verb = ({ content }: FileChange): string =>
     content === undefined ? (dryRun ? "Would remove" : "Removed") : dryRun ? "Would write" : "Wrote";
   const changed = changes.map(({ path }) => path);

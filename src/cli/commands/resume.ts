@@ -2,6 +2,7 @@ import { type ResumeOptions, resumeConversation } from "../actions/resume.js";
 import { describeCheckpoint } from "../base/refs.js";
 import type { Context } from "./shared/context.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { agentOption } from "./shared/hook-options.js";
 import { dryRunOption, REF_HELP, sessionOption } from "./shared/options.js";
 import { checkAllIsBack, describeRestoreResult, forceOption, outcome, restoreJson } from "./shared/restore.js";
 import { addRuleOptions } from "./shared/rule-options.js";
@@ -11,12 +12,15 @@ const MOST_BRANCHES_NAMED = 5;
 
 export const resume: Definition = (command) => {
   command
-    .description("Bring back a Claude Code conversation with its files, take over its session, and print how to go on.")
+    .description(
+      "Bring back a coding agent's conversation with its files, take over its session, and print how to go on.",
+    )
     .argument("[ref]", REF_HELP, "latest")
     .addOption(sessionOption())
     .addOption(workspaceOption("restore a volume here; repeatable (default: this folder, if it is empty or related)"))
     .addOption(forceOption())
     .addOption(remoteOption())
+    .addOption(agentOption())
     .option("--conversation-only", "leave the files as they are")
     .option("--keep-head", "only look: leave the session to the sandbox that has it");
   addRuleOptions(command).addOption(dryRunOption()).action(withContext(run));

@@ -1,26 +1,52 @@
+import { join } from "node:path";
+import { claudeConfigFolder } from "../../base/folders.js";
 import type { Agent } from "../core/agent.js";
-import { linesOf, parseJsonLine } from "../core/lines.js";
-import { companionFolder, isConversationId, transcriptPath } from "./paths.js";
-import { readTurn } from "./turn.js";
+import { isConversationId } from "../core/event.js";
+import { hooksInSettings } from "../core/hook-settings.js";
+import type { TranscriptLine } from "../core/lines.js";
+import { HOOKED_EVENTS, output, readEvent } from "./events.js";
+import { readMessages } from "./messages.js";
+import { companionFolder, transcriptPath } from "./paths.js";
+import { SKILL } from "./skill.js";
+
+/** The longest that Claude Code allows a hook at its exit. A hook stops waiting for the server earlier. */
+const TIMEOUT_SECONDS = 60;
 
 export const CLAUDE_CODE: Agent = {
+  id: "claude",
   name: "claude-code",
-  readTurn,
-  transcriptPath,
-  companionFolder,
-  // Only these belong to a transcript. The rest of Claude Code's folder holds credentials too.
-  companionSubfolders: ["subagents", "tool-results"],
-  conversationId: (recorded, transcript) => (isConversationId(recorded) ? recorded : idInTranscript(transcript)),
+  title: "Claude Code",
+  hooks: {
+    files: (project) => ({
+      project: join(project, ".claude", "settings.json"),
+      local: join(project, ".claude", "settings.local.json"),
+      user: join(claudeConfigFolder(), "settings.json"),
+    }),
+    ...hooksInSettings("claude", HOOKED_EVENTS, { timeout: TIMEOUT_SECONDS }),
+    slashCommand: SKILL,
+    readEvent,
+    output,
+  },
+  transcript: {
+    readMessages,
+    // Gemini CLI's first line has a `sessionId` too, beside its `projectHash`.
+    recognises: ({ type, message, sessionId, projectHash }) =>
+      (typeof sessionId === "string" && !projectHash) || ((type === "user" || type === "assistant") && !!message),
+    conversationId,
+    // Only these belong to a transcript. The rest of Claude Code's folder holds credentials too.
+    companions: { folder: companionFolder, subfolders: () => ["subagents", "tool-results"] },
+  },
+  resume: {
+    transcriptPath: ({ project, id }) => transcriptPath(project, id),
+    variables: (): Record<string, string> =>
+      process.env.CLAUDE_CONFIG_DIR ? { CLAUDE_CONFIG_DIR: claudeConfigFolder() } : {},
+    command: ({ id }) => ["claude", "--resume", id],
+  },
 };
 
-/**
- * The last id counts, because a forked transcript starts with the entries of the conversation that it was forked from.
- */
-function idInTranscript(chunks: Iterable<Buffer>): string | undefined {
+/** The last id counts, because a forked transcript starts with the entries of the conversation that it was forked from. */
+function conversationId(lines: Iterable<TranscriptLine>): string | undefined {
   let id: string | undefined;
-  for (const line of linesOf(chunks)) {
-    const { sessionId } = parseJsonLine(line);
-    if (isConversationId(sessionId)) id = sessionId;
-  }
+  for (const { record } of lines) if (isConversationId(record.sessionId)) id = record.sessionId;
   return id;
 }

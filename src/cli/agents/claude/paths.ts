@@ -3,9 +3,6 @@ import { claudeConfigFolder } from "../../base/folders.js";
 
 const LONGEST_PROJECT_NAME = 200;
 
-/** A conversation's id is used in file names and in a shell command, so only plain characters are accepted. */
-export const isConversationId = (id: unknown): id is string => typeof id === "string" && /^\w[\w.-]{0,199}$/.test(id);
-
 /**
  * The name of the folder in which Claude Code keeps the transcripts of a working directory. `directory` is a real path.
  */

@@ -28,7 +28,7 @@ export function checkpointFields(
   turn: Turn,
   { changed, sources, captures }: SnapshotFacts,
 ): CheckpointFields {
-  const { id, project, options } = conversation;
+  const { id, agent, project, options } = conversation;
   const errors = new Map<string, number>();
   for (const source of sources) errors.set(source, (errors.get(source) ?? 0) + 1);
   const projectVolume = captures.find(({ folder }) => pathWithin(folder, project) !== undefined);
@@ -37,6 +37,7 @@ export function checkpointFields(
     step: turn.number,
     messageId: turn.lastMessageId,
     metadata: {
+      agent,
       agentSessionId: id,
       trigger,
       lastMessageId: turn.lastMessageId,

@@ -17,15 +17,17 @@ export interface Companions {
   signature: string;
 }
 
-export function findCompanions(agent: Agent, transcript: string): Companions {
-  const folder = agent.companionFolder(transcript);
+export function findCompanions(agent: Agent, transcript: string, id: string): Companions | undefined {
+  const { companions } = agent.transcript;
+  if (!companions) return undefined;
+  const folder = companions.folder(transcript, id);
   const found: [path: string, size: number, changedAt: number][] = [];
   const visit = (path: string): void => {
     const stats = statIfPresent(join(folder, path));
     if (stats?.isFile()) found.push([path, stats.size, stats.ctimeMs]);
     else if (stats?.isDirectory()) for (const name of readdirSync(join(folder, path)).sort()) visit(`${path}/${name}`);
   };
-  agent.companionSubfolders.forEach(visit);
+  companions.subfolders(id).forEach(visit);
   if (found.reduce((sum, [, size]) => sum + size, 0) > MOST_BYTES) {
     throw new CliError(
       "TOO_LARGE",
@@ -50,14 +52,17 @@ export async function packCompanions({ folder, paths }: Companions, redactor: Re
  * Unpacks what `packCompanions` made. The whole tar is refused if any entry could be written outside the agent's
  * companion folders.
  */
-export async function unpackCompanions(agent: Agent, tar: Uint8Array): Promise<[path: string, content: Uint8Array][]> {
+export async function unpackCompanions(
+  agent: Agent,
+  id: string,
+  tar: Uint8Array,
+): Promise<[path: string, content: Uint8Array][]> {
   const { unpackTar } = await import("modern-tar");
+  const subfolders = agent.transcript.companions?.subfolders(id) ?? [];
   return (await unpackTar(tar, { strict: true })).map(({ header, data }) => {
-    const [top = "", ...rest] = header.name.split("/");
     const inside =
-      agent.companionSubfolders.includes(top) &&
-      rest.length > 0 &&
-      rest.every((name) => !/^\.{0,2}$|[\\\0]/.test(name));
+      subfolders.some((subfolder) => header.name.startsWith(`${subfolder}/`)) &&
+      header.name.split("/").every((name) => !/^\.{0,2}$|[\\\0]/.test(name));
     if (header.type === "file" && inside) return [header.name, data ?? new Uint8Array()];
     const message = `The checkpoint holds ${quote(header.name)}, which is no subagent or tool result`;
     throw new CliError("DATA_CORRUPT", message, "Nothing was changed. Try another checkpoint.");

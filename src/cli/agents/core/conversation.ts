@@ -7,7 +7,7 @@ import { hasRepository } from "../../workspace/capture/listing.js";
 import type { RuleOptions } from "../../workspace/capture/rules.js";
 import { checkVolumeNames } from "../../workspace/capture/volume-names.js";
 import type { Copy } from "../queue/copies.js";
-import { areHooksUserWide } from "./hook-scope.js";
+import type { Agent } from "./agent.js";
 import type { TurnStart } from "./turn.js";
 
 /** The flags of `cairn hook`. */
@@ -23,10 +23,14 @@ export interface HookOptions extends RuleOptions {
  */
 export interface Conversation {
   id: string;
+  /** The agent's `name`. Version 0.1.0 stored none. */
+  agent?: string;
   transcript: string;
   /** The real path of the folder that the agent was started in. */
   project: string;
   options: HookOptions;
+  /** Whether its hooks were installed for all of the user's folders, and not for this one. */
+  hooksAreUserWide?: boolean;
   activeAt: number;
   /**
    * The session that the conversation was resumed from. Checkpoints go there, and not to a session named after `id`.
@@ -65,16 +69,18 @@ export interface LastSnapshot {
   leftOut?: string[];
 }
 
+type Place = Pick<Conversation, "project" | "options" | "hooksAreUserWide">;
+
 /**
  * The folders that a conversation's hooks save: those of `--workspace`, else the project's repository. Outside a
  * repository, the project's folder is saved only if the hooks were installed for it. The home folder and those above it
  * are saved only if `--workspace` spells out their path.
  */
-export function volumesOf({ project, options }: Pick<Conversation, "project" | "options">): VolumeFolder[] {
+export function volumesOf({ project, options, hooksAreUserWide }: Place): VolumeFolder[] {
   if (options.workspace === false) return [];
   if (!options.workspace) {
     const repository = repositoryAround(project);
-    if (!repository && (isHomeOrAbove(project) || areHooksUserWide(project))) return [];
+    if (!repository && (isHomeOrAbove(project) || hooksAreUserWide)) return [];
     return [{ name: DEFAULT_VOLUME, folder: repository ?? project }];
   }
   const lone = options.workspace.length === 1;
@@ -89,13 +95,13 @@ export function volumesOf({ project, options }: Pick<Conversation, "project" | "
 }
 
 /** Says why files that the hooks would otherwise save are not saved, if that is so. */
-export function whyFilesAreNotSaved(conversation: Pick<Conversation, "project" | "options">): string | undefined {
+export function whyFilesAreNotSaved(agent: Agent, conversation: Place): string | undefined {
   const { project, options } = conversation;
   if (options.workspace === false || volumesOf(conversation).length >= (options.workspace?.length ?? 1))
     return undefined;
   return options.workspace || isHomeOrAbove(project)
     ? "the home folder, or one above it, is saved only if --workspace gives its full path"
-    : `${project} is in no repository, so its files are saved only after \`cairn init claude\` there`;
+    : `${project} is in no repository, so its files are saved only after \`cairn init ${agent.id}\` there`;
 }
 
 /**

@@ -7,7 +7,7 @@ import { findCompanions, packCompanions } from "./companions.js";
 import type { Conversation, LastSnapshot } from "./conversation.js";
 import { redactorOf } from "./conversation-secrets.js";
 import { wholeLines } from "./lines.js";
-import type { Turn } from "./turn.js";
+import { readTurn, type Turn } from "./turn.js";
 
 /**
  * Waits until `deadline` for `reply` to appear in the transcript, and copies it. Undefined if there is no transcript.
@@ -23,18 +23,22 @@ export async function copyTranscript(
   const redactor = redactorOf(conversation);
   const expected = reply && redactor.text(reply);
   let copied: { copy: Copy; turn: Turn } | undefined;
-  for (let seen = -1; ; await sleep(40)) {
-    const size = (transcript && statSync(transcript, { throwIfNoEntry: false })?.size) || 0;
-    if (size > 0 && size !== seen) {
+  for (let seen = ""; ; await sleep(40)) {
+    await agent.transcript.export?.(conversation);
+    const stats = transcript ? statSync(transcript, { throwIfNoEntry: false }) : undefined;
+    const size = stats?.size ?? 0;
+    // A transcript that is rewritten may change without growing.
+    const version = `${size} ${stats?.mtimeMs}`;
+    if (size > 0 && version !== seen) {
       const read = function* (): Generator<Buffer> {
         for (const lines of wholeLines(readChunks(realPath(transcript), size))) yield redactor.bytes(lines);
       };
       const previous = copied?.copy ?? last?.history;
       const copy = copies.add(read, previous);
       const from = copy.file === previous?.file ? (copied?.turn ?? last?.turn) : undefined;
-      copied = { copy, turn: agent.readTurn(copies.read(copy, from?.offset), from) };
+      copied = { copy, turn: readTurn(agent, (offset) => copies.read(copy, offset), from) };
     }
-    seen = size;
+    seen = version;
     const written = copied?.turn.reply.trim();
     if (expected === undefined || (written && expected.endsWith(written)) || Date.now() > deadline) return copied;
   }
@@ -47,7 +51,7 @@ export async function copyCompanions(
   copies: Copies,
 ): Promise<LastSnapshot["companions"]> {
   const { transcript, last } = conversation;
-  const found = transcript ? findCompanions(agent, transcript) : undefined;
+  const found = transcript ? findCompanions(agent, transcript, conversation.id) : undefined;
   if (!found?.paths.length) return undefined;
   const redactor = redactorOf(conversation);
   const signature = `${found.signature} ${redactor.digest}`;

@@ -2,6 +2,22 @@ import { isRecord } from "../../base/files.js";
 
 const LINE_FEED = 10;
 
+/** A line of a transcript. One that is broken, or holds anything but an object, has an empty `record`. */
+export interface TranscriptLine {
+  record: Record<string, unknown>;
+  /** The offset of its first byte. */
+  start: number;
+}
+
+/** Parses the lines of a transcript's bytes from `offset` on. */
+export function* transcriptLines(chunks: Iterable<Buffer>, offset = 0): Generator<TranscriptLine, void> {
+  let start = offset;
+  for (const line of linesOf(chunks)) {
+    yield { record: parseJsonLine(line), start };
+    start += line.length;
+  }
+}
+
 /** Splits bytes into lines, each with its `\n` if it has one. Only `\n` ends a line. */
 export function* linesOf(chunks: Iterable<Buffer>): Generator<Buffer, void> {
   for (const run of wholeLines(chunks)) {
@@ -29,10 +45,7 @@ export function* wholeLines(chunks: Iterable<Buffer>): Generator<Buffer, void> {
 
 const decoder = new TextDecoder();
 
-/**
- * The object on one line of a JSONL transcript. A line that is broken, or holds any other value, gives an empty object.
- */
-export function parseJsonLine(line: Uint8Array): Record<string, unknown> {
+function parseJsonLine(line: Uint8Array): Record<string, unknown> {
   try {
     const value: unknown = JSON.parse(decoder.decode(line));
     return isRecord(value) ? value : {};

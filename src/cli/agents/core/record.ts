@@ -10,6 +10,7 @@ import type { Agent } from "./agent.js";
 import type { Conversation } from "./conversation.js";
 import { quotableSecrets } from "./conversation-secrets.js";
 import type { SnapshotRequest } from "./event.js";
+import { areHooksUserWide } from "./hook-scope.js";
 import { takeSnapshot } from "./snapshot.js";
 
 /**
@@ -67,7 +68,12 @@ export function record(queue: Queue, id: string, options: RecordOptions): Promis
   const folder = queue.conversation(id);
   return withConversationLock(folder, async () => {
     const known = await folder.read<Conversation>("state");
-    const conversation = options.update(known);
+    const updated = options.update(known);
+    const conversation = {
+      ...updated,
+      agent: agent.name,
+      hooksAreUserWide: await areHooksUserWide(agent, updated.project),
+    };
     // This is written before the snapshot, so that `cairn flush` finds the conversation even if the hook is killed.
     if (!options.dryRun) await folder.writeIdentity(conversation);
     // A hook at a prompt saves nothing, but notes the present secrets: the turn may print one and then change it.

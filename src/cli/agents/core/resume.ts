@@ -3,7 +3,7 @@ import { mkdirSync, renameSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { Cairn, Checkpoint } from "../../../client/index.js";
 import { workspacePartNames, workspaceVolumes } from "../../../formats/workspace/parts.js";
-import { hashOf, hashOfFile, readChunks, realPath, statIfPresent } from "../../base/disk.js";
+import { hashOf, hashOfFile, pathWithin, readChunks, realPath, statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
 import { replaceFile } from "../../base/files.js";
 import type { Progress } from "../../base/reporter.js";
@@ -15,16 +15,23 @@ import type { Queue } from "../queue/queue.js";
 import type { Agent } from "./agent.js";
 import { unpackCompanions } from "./companions.js";
 import type { Conversation } from "./conversation.js";
+import { isConversationId } from "./event.js";
+import { type TranscriptLine, transcriptLines } from "./lines.js";
 import { PARTS } from "./parts.js";
 import { destinationOf, withConversationLock } from "./record.js";
 
 /** A checkpoint's conversation, downloaded and verified. */
 export interface Download {
+  agent: Agent;
   checkpoint: Checkpoint;
   /** The agent's own id for the conversation. */
   id: string;
   /** A temporary file with the transcript. */
   file: string;
+  /** The folder that the agent will be started in. */
+  project: string;
+  /** Where the transcript belongs. */
+  transcript: string;
   tar?: Uint8Array;
   companions: [path: string, content: Uint8Array][];
   /** Added to the name of a different transcript, or folder of companion files, that is already there. */
@@ -37,81 +44,94 @@ export function checkHasConversation(checkpoint: Checkpoint): void {
   throw new CliError("NOT_FOUND", message, "`cairn restore` brings back what it has.");
 }
 
+export interface DownloadOptions {
+  project: string;
+  /** A temporary folder. */
+  scratch: string;
+  progress: Progress;
+  /** Says whose the transcript is. */
+  chooseAgent(lines: Iterable<TranscriptLine>): Promise<Agent>;
+}
+
 export async function downloadConversation(
-  agent: Agent,
   cairn: Cairn,
   checkpoint: Checkpoint,
-  scratch: string,
-  progress: Progress,
+  { project, scratch, progress, chooseAgent }: DownloadOptions,
 ): Promise<Download> {
-  const { id, parts, metadata } = checkpoint;
+  const { parts, metadata } = checkpoint;
   const file = join(scratch, "transcript");
-  const stream = await cairn.checkpoints.streamPart(id, PARTS.history, {
+  const stream = await cairn.checkpoints.streamPart(checkpoint.id, PARTS.history, {
     sha256: parts[PARTS.history]?.sha256,
     onProgress: ({ bytes, total }) => progress(bytes, total),
   });
   await replaceFile(file, stream);
+  const lines = (): Iterable<TranscriptLine> => transcriptLines(chunksOf(file));
+  const agent = await chooseAgent(lines());
+  const named = isConversationId(metadata.agentSessionId)
+    ? metadata.agentSessionId
+    : agent.transcript.conversationId(lines());
+  const id = isConversationId(named) ? named : randomUUID();
   const packed = parts[PARTS.companions];
-  const tar = packed && (await cairn.checkpoints.readPart(id, PARTS.companions, { sha256: packed.sha256 }));
+  const tar = packed && (await cairn.checkpoints.readPart(checkpoint.id, PARTS.companions, { sha256: packed.sha256 }));
   return {
+    agent,
     checkpoint,
-    id: agent.conversationId(metadata.agentSessionId, chunksOf(file)) ?? randomUUID(),
+    id,
     file,
+    project,
+    transcript: agent.resume.transcriptPath({ id, project }, lines()),
     tar,
-    companions: tar ? await unpackCompanions(agent, tar) : [],
+    companions: tar ? await unpackCompanions(agent, id, tar) : [],
     suffix: `.before-resume-${new Date().toISOString().replace(/\D/g, "")}`,
   };
 }
 
 const chunksOf = (path: string): Generator<Buffer, void> => readChunks(path, statIfPresent(path)?.size ?? 0);
 
+const companionFolderOf = ({ agent, transcript, id }: Download): string =>
+  agent.transcript.companions?.folder(transcript, id) ?? dirname(transcript);
+
 /** Copies, on this machine, what is at each path that `writeConversation` may write. The target puts that back. */
-export function conversationUndoTarget(agent: Agent, download: Download, project: string): RestoreTarget {
-  const { id, companions, suffix } = download;
-  const transcript = agent.transcriptPath(project, id);
-  const only = ["", suffix]
-    .flatMap((end) => [
-      transcript + end,
-      ...companions.map(([path]) => join(agent.companionFolder(transcript) + end, path)),
-    ])
-    .map((path) => relative(dirname(transcript), path));
-  const store = new LocalStore(realPath(dirname(transcript)));
+export function conversationUndoTarget(download: Download): RestoreTarget {
+  const { transcript, companions } = download;
+  const paths = [transcript, ...companions.map(([path]) => join(companionFolderOf(download), path))].flatMap((path) => [
+    path,
+    keptPathOf(download, path),
+  ]);
+  let folder = dirname(transcript);
+  while (paths.some((path) => pathWithin(folder, path) === undefined)) folder = dirname(folder);
+  const only = paths.map((path) => relative(folder, path));
+  const store = new LocalStore(realPath(folder));
   return { name: "transcript", folder: store.folder, only, copy: keepCopy(store, copyIntoStore(store, only)) };
 }
 
-export interface WrittenConversation {
-  transcript: string;
-  /** The new paths of files that were already there with other content, and so were renamed. */
-  renamed: string[];
+/** The new name of another version of the transcript, or of a companion file, that is already at `path`. */
+function keptPathOf(download: Download, path: string): string {
+  const { transcript, suffix } = download;
+  const folder = companionFolderOf(download);
+  if (path === transcript) return path + suffix;
+  // Old companions go outside the saved subfolders, so that the next hook does not take them for companions.
+  const isShared = pathWithin(folder, transcript) !== undefined;
+  return join(isShared ? join(folder, suffix) : folder + suffix, relative(folder, path));
 }
 
 /**
  * Writes the transcript and its companion files where the agent looks for them in `project`. It also stores them as the
- * last snapshot, so that the next hook sends only what is added.
+ * last snapshot, so that the next hook sends only what is added. Returns the new paths of files that were
+ * already there with other content, and so were renamed.
  */
-export function writeConversation(
-  agent: Agent,
-  queue: Queue,
-  download: Download,
-  project: string,
-  tokenHash: string,
-): Promise<WrittenConversation> {
-  const { checkpoint, id, file, tar, suffix } = download;
+export function writeConversation(queue: Queue, download: Download, tokenHash: string): Promise<string[]> {
+  const { agent, checkpoint, id, file, project, transcript, tar } = download;
   const folder = queue.conversation(id);
-  const transcript = agent.transcriptPath(project, id);
   const renamed: string[] = [];
   /**
    * Writes a file. A different file at that path is renamed and never overwritten, because it may be in no checkpoint.
    */
-  const writeKeepingOld = async (
-    path: string,
-    read: () => Iterable<Uint8Array>,
-    sha256: string,
-    newName: string,
-  ): Promise<void> => {
+  const writeKeepingOld = async (path: string, read: () => Iterable<Uint8Array>, sha256: string): Promise<void> => {
     const present = statIfPresent(path);
     if (present?.isFile() && hashOfFile(path, present.size) === sha256) return;
     if (present) {
+      const newName = keptPathOf(download, path);
       mkdirSync(dirname(newName), { recursive: true, mode: 0o700 });
       renameSync(path, newName);
       renamed.push(newName);
@@ -121,11 +141,12 @@ export function writeConversation(
 
   return withConversationLock(folder, async () => {
     const history = folder.copies.add(() => chunksOf(file));
-    const companions = agent.companionFolder(transcript);
+    const companions = companionFolderOf(download);
     for (const [path, content] of download.companions) {
-      await writeKeepingOld(join(companions, path), () => [content], hashOf(content), join(companions + suffix, path));
+      await writeKeepingOld(join(companions, path), () => [content], hashOf(content));
     }
-    await writeKeepingOld(transcript, () => chunksOf(file), history.sha256, transcript + suffix);
+    await writeKeepingOld(transcript, () => chunksOf(file), history.sha256);
+    await agent.resume.register?.({ id, project }, transcript);
 
     const copy = tar && folder.copies.add(() => [tar]);
     const digests = workspaceVolumes(checkpoint).map((name) => [
@@ -137,6 +158,7 @@ export function writeConversation(
     await folder.write("sent", { checkpoint: checkpoint.id, parts } satisfies SentParts);
     await folder.write("state", {
       id,
+      agent: agent.name,
       transcript,
       project,
       options: known?.options ?? {},
@@ -150,6 +172,6 @@ export function writeConversation(
         changed: [],
       },
     } satisfies Conversation);
-    return { transcript, renamed };
+    return renamed;
   });
 }

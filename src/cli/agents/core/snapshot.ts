@@ -10,7 +10,7 @@ import { redactorOf, secretsOf } from "./conversation-secrets.js";
 import { copyCompanions, copyTranscript } from "./copy-conversation.js";
 import type { SnapshotRequest } from "./event.js";
 import { PARTS } from "./parts.js";
-import { emptyTurn, type Turn } from "./turn.js";
+import { emptyTurn, readTurn, type Turn } from "./turn.js";
 
 /**
  * How long to wait for the turn's reply to reach the transcript. Claude Code can run its `Stop` hook about two seconds
@@ -71,7 +71,7 @@ export async function takeSnapshot(
       volumes.length > 1 ? `${name}: ${note}` : note,
     ),
   );
-  const whyNoFiles = whyFilesAreNotSaved(conversation);
+  const whyNoFiles = whyFilesAreNotSaved(agent, conversation);
   if (whyNoFiles) leftOut.push(whyNoFiles);
   const summary: LastSnapshot = transcript
     ? {
@@ -112,8 +112,9 @@ export async function takeSnapshot(
 
 /** The last copy of a transcript that has since been deleted, so that the conversation can still be resumed. */
 function lastTranscript(agent: Agent, { last }: Conversation, copies: Copies): { copy: Copy; turn: Turn } | undefined {
-  if (!last?.history || !copies.has(last.history)) return undefined;
-  return { copy: last.history, turn: agent.readTurn(copies.read(last.history)) };
+  const copy = last?.history;
+  if (!copy || !copies.has(copy)) return undefined;
+  return { copy, turn: readTurn(agent, (offset) => copies.read(copy, offset)) };
 }
 
 /** Whether the transcript or its companion files differ from those of the last snapshot. */

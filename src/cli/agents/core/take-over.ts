@@ -13,7 +13,7 @@ export async function takeOverSession(
   cairn: Cairn,
   queue: Queue,
   checkpoint: Checkpoint,
-  agentSessionId: string,
+  conversation: { agent: string; agentSessionId: string },
 ): Promise<Checkpoint> {
   const { id, session, namespace, step, messageId, traceId, stateVersion, vars, volumes, metadata } = checkpoint;
   const { sandbox } = newPosition();
@@ -22,7 +22,7 @@ export async function takeOverSession(
     ...{ session, namespace, step, messageId, traceId, stateVersion, vars, volumes },
     parent: id,
     name: step === null ? `resumed-${checkpoint.sequence}` : `turn-${step}-resumed`,
-    metadata: { agentSessionId, trigger: "resume", project, redacted, sandbox },
+    metadata: { ...conversation, trigger: "resume", project, redacted, sandbox },
   };
   const { checkpoint: base } = await cairn.content.save(request, new Map());
   await writePosition(queue, session, { sandbox, base });

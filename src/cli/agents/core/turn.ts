@@ -1,3 +1,10 @@
+import type { Item } from "../../../formats/transcripts/items.js";
+import type { Agent } from "./agent.js";
+import { transcriptLines } from "./lines.js";
+import type { Message, Tokens } from "./messages.js";
+
+const LONGEST_ID = 128;
+
 /** The place in a transcript where a turn begins. If the transcript has only grown, the next read starts there. */
 export interface TurnStart {
   /** The turn's number. The first prompt starts turn 1, and what comes before it is turn 0. */
@@ -14,7 +21,7 @@ export interface Turn extends TurnStart {
   tools: Map<string, number>;
   /** The paths given to editing tools. */
   edited: Set<string>;
-  tokens: { input: number; output: number; cacheRead: number; cacheWrite: number };
+  tokens: Tokens;
   durationMs: number;
   errors: { source: string; message: string }[];
 }
@@ -33,4 +40,64 @@ export function emptyTurn({ number, offset }: TurnStart = { number: 0, offset: 0
     durationMs: 0,
     errors: [],
   };
+}
+
+/**
+ * Reads a transcript's last turn. `read` gives the transcript's bytes from an offset, and `known` is a turn that it is
+ * known to have.
+ */
+export function readTurn(agent: Agent, read: (offset: number) => Iterable<Buffer>, known?: TurnStart): Turn {
+  const from = known?.number && !agent.transcript.needsAllLines ? known : undefined;
+  const offset = from?.offset ?? 0;
+  // The prompt at `from` is read again, and then counts as `from.number`.
+  let reader = new TurnReader({ number: from ? from.number - 1 : 0, offset });
+  for (const message of agent.transcript.readMessages(transcriptLines(read(offset), offset))) {
+    if (message.prompt !== undefined)
+      reader = new TurnReader({ number: reader.turn.number + 1, offset: message.start });
+    reader.add(message);
+  }
+  return reader.finish();
+}
+
+class TurnReader {
+  readonly turn: Turn;
+  private readonly usages = new Map<unknown, Tokens>();
+  private readonly toolNames = new Map<unknown, string>();
+  private startedAt = Number.NaN;
+
+  constructor(start: TurnStart) {
+    this.turn = emptyTurn(start);
+  }
+
+  add({ id, time = Number.NaN, prompt, items, edited = [], usage }: Message): void {
+    const { turn } = this;
+    if (id !== undefined) turn.lastMessageId = id.slice(0, LONGEST_ID);
+    if (Number.isNaN(this.startedAt)) this.startedAt = time;
+    if (time > this.startedAt) turn.durationMs = time - this.startedAt;
+    if (prompt !== undefined) turn.prompt = prompt;
+    if (usage) this.usages.set(usage.request, usage.tokens);
+    for (const path of edited) turn.edited.add(path);
+    for (const item of items) this.addItem(item);
+  }
+
+  finish(): Turn {
+    const { tokens } = this.turn;
+    for (const used of this.usages.values())
+      for (const kind of Object.keys(tokens) as (keyof Tokens)[]) tokens[kind] += used[kind];
+    return this.turn;
+  }
+
+  private addItem(item: Item): void {
+    const { turn } = this;
+    if (item.kind === "message" && item.role === "assistant") turn.reply = item.text;
+    else if (item.kind === "notice" && item.failed) turn.errors.push({ source: "api", message: item.text });
+    else if (item.kind === "call") {
+      const name = item.name.slice(0, LONGEST_ID);
+      turn.reply = "";
+      turn.tools.set(name, (turn.tools.get(name) ?? 0) + 1);
+      this.toolNames.set(item.id, name);
+    } else if (item.kind === "result" && item.failed) {
+      turn.errors.push({ source: this.toolNames.get(item.id) ?? "tool", message: item.text });
+    }
+  }
 }

@@ -7,8 +7,8 @@ import type { Entry, Queue, Snapshot } from "./queue.js";
 export interface Inheritance {
   /** The parent's parts to remove, as a save request names them. */
   removed: Record<string, null>;
-  /** The id of the conversation that the checkpoint will hold. */
-  agentSessionId: unknown;
+  /** The metadata that names the conversation which the checkpoint will hold. */
+  conversation: { agent: unknown; agentSessionId: unknown };
 }
 
 /**
@@ -21,7 +21,8 @@ export async function planInheritance(
   snapshot: Snapshot,
   parent: Checkpoint | undefined,
 ): Promise<Inheritance> {
-  if (!parent) return { removed: {}, agentSessionId: entry.conversation };
+  const own = { agent: entry.agent, agentSessionId: entry.conversation };
+  if (!parent) return { removed: {}, conversation: own };
   const { inheritable = [] } = snapshot;
   const continues =
     inheritable.some((name) => Object.hasOwn(parent.parts, name)) &&
@@ -33,7 +34,7 @@ export async function planInheritance(
   );
   return {
     removed: Object.fromEntries(removed.map((name) => [name, null])),
-    agentSessionId: continues ? parent.metadata.agentSessionId : entry.conversation,
+    conversation: continues ? { agent: parent.metadata.agent, agentSessionId: parent.metadata.agentSessionId } : own,
   };
 }
 

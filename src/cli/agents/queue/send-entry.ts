@@ -148,7 +148,7 @@ async function save(
           : { parent: head ?? base, expectedHead: head?.id ?? null };
     }
     const { parent, expectedHead } = plan;
-    const { removed, agentSessionId } = await planInheritance(queue, entry, snapshot, parent);
+    const { removed, conversation } = await planInheritance(queue, entry, snapshot, parent);
     if (parent && !whole && addsNothing(snapshot, parent)) {
       if (!entry.refusal) await writeSent(queue, entry, snapshot, parent);
       return undefined;
@@ -156,7 +156,7 @@ async function save(
     try {
       const request = {
         ...snapshot.fields,
-        metadata: { ...snapshot.fields.metadata, agentSessionId, sandbox: position.sandbox },
+        metadata: { ...snapshot.fields.metadata, ...conversation, sandbox: position.sandbox },
         parts: { ...unreadable, ...removed, ...(await encodeParts(cairn, folder.copies, snapshot.parts, sent)) },
         session,
         key: entry.id,

@@ -1,8 +1,23 @@
-import { Argument, type Command, Option } from "commander";
+import { Argument, type Command, InvalidArgumentError, Option } from "commander";
+import type { Agent } from "../../agents/core/agent.js";
+import { AGENTS, findAgent } from "../../agents/index.js";
 import { repeatable } from "./options.js";
 import { addRuleOptions, noRedactOption } from "./rule-options.js";
 
-export const agentArgument = (): Argument => new Argument("<agent>", "the agent").choices(["claude"]);
+const AGENT_IDS = AGENTS.map(({ id }) => id).join(", ");
+
+function parseAgent(word: string): Agent {
+  const agent = findAgent(word);
+  if (!agent) throw new InvalidArgumentError(`Allowed choices are ${AGENT_IDS}.`);
+  return agent;
+}
+
+export const agentArgument = (): Argument => new Argument("<agent>", `one of ${AGENT_IDS}`).argParser(parseAgent);
+
+export const agentOption = (): Option =>
+  new Option("--agent <agent>", `whose transcript it is, if the checkpoint does not tell: ${AGENT_IDS}`).argParser(
+    parseAgent,
+  );
 
 /** Adds the flags of `hook`. `init` takes them too, and writes them into the hooks' command. */
 export function addHookOptions(command: Command): Command {

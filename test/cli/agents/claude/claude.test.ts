@@ -1,8 +1,9 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { isPassingTestRun } from "../../../../src/cli/agents/claude/events.js";
+import { CLAUDE_CODE } from "../../../../src/cli/agents/claude/agent.js";
 import { projectName, transcriptPath } from "../../../../src/cli/agents/claude/paths.js";
-import { readTurn } from "../../../../src/cli/agents/claude/turn.js";
+import { triggerOf } from "../../../../src/cli/agents/core/event.js";
 import { isDestructive } from "../../../../src/cli/agents/core/shell-commands.js";
+import { readTurn } from "../../../../src/cli/agents/core/turn.js";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -37,7 +38,11 @@ describe("shell commands", () => {
       ...["go test ./...", "cargo test 2>&1 | tail", "./gradlew clean test", "make -j4 check", ".venv/bin/pytest"],
     ];
     const others = ["cat jest.config.js", "npm i vitest", "test -f x", "grep pytest x", "make build"];
-    const passes = (command, response = { stdout: "12 passed, 0 failed" }) => isPassingTestRun({ command }, response);
+    const passes = (command, response = { stdout: "12 passed, 0 failed" }) => {
+      const call = { tool_name: "Bash", tool_input: { command }, tool_response: response };
+      const event = CLAUDE_CODE.hooks.readEvent({ session_id: "id", hook_event_name: "PostToolUse", ...call });
+      return triggerOf(event) === "tests-passed";
+    };
     expect([...runs, ...others].filter((command) => passes(command))).toEqual(runs);
     const failures = [
       { stdout: "\u001b[31m1 failed" },
@@ -74,9 +79,9 @@ describe("a turn", () => {
       null,
       assistant("b", { type: "text", text: "Done" }, 2),
     );
-    const turn = readTurn([transcript.subarray(0, 70), transcript.subarray(70)]);
+    const turn = readTurn(CLAUDE_CODE, () => [transcript.subarray(0, 70), transcript.subarray(70)]);
     expect(turn).toMatchObject({ number: 2, prompt: "Second\u2028line", reply: "Done", tokens: { output: 42 } });
     expect([...turn.tools]).toEqual([["__proto__", 1]]);
-    expect(readTurn([transcript.subarray(turn.offset)], turn)).toEqual(turn);
+    expect(readTurn(CLAUDE_CODE, (offset) => [transcript.subarray(offset)], turn)).toEqual(turn);
   });
 });
