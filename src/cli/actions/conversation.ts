@@ -60,7 +60,8 @@ export async function listConversation(
   context: ActionContext,
   options: ConversationOptions & { limit: number },
 ): Promise<Checkpoint[]> {
-  const { cairn, conversation, session } = await findConversation(context, options);
+  const { cairn, queue, tokenHash, conversation, session } = await findConversation(context, options);
+  await sendQueuedFor(cairn, queue, session, tokenHash);
   const scope = await folderScope(cairn.url, session, conversation.id);
   const items = await firstItems(context.reporter, cairn.checkpoints.list({ session, ...PAGE }), options.limit);
   const own = items.filter((item) => !isOutOfScope(item, scope));

@@ -137,7 +137,7 @@ async function captureAll({ options, report, tokenHash }: Flush, known: Known[],
 }
 
 /** Sends the selected server's queue, and throws if a failure leaves any of it waiting. */
-export async function sendWaiting(flush: Flush, { refused = false } = {}): Promise<void> {
+async function sendWaiting(flush: Flush, { refused = false } = {}): Promise<void> {
   const { context, cairn, queue, tokenHash, options } = flush;
   const wanted = (entry: Entry): boolean => !options.thisToken || entry.credential === tokenHash;
   const waitMs = options.wait * 1000;

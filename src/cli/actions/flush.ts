@@ -10,7 +10,7 @@ import { connection, serverUrl } from "../base/config.js";
 import { realPath, statIfPresent } from "../base/disk.js";
 import { checkStateFolder, stateFolder } from "../base/folders.js";
 import type { ActionContext } from "./context.js";
-import { countCheckpoints, flushConversations, sendWaiting } from "./flush-conversations.js";
+import { countCheckpoints, flushConversations } from "./flush-conversations.js";
 import { checkOtherFolders } from "./flush-other-folders.js";
 import { type Flush, type FlushOptions, FlushReport } from "./flush-report.js";
 import { flushSaves } from "./flush-saves.js";
@@ -19,11 +19,6 @@ async function startFlush(context: ActionContext, options: FlushOptions): Promis
   const cairn = await context.client();
   const tokenHash = tokenHashOf(await connection(context.selection.url));
   return { context, cairn, queue: new Queue(cairn.url), tokenHash, options, report: new FlushReport() };
-}
-
-/** Sends what is queued, and captures and checks nothing. A hook that ran out of time leaves this running. */
-export async function sendQueueOnly(context: ActionContext, options: FlushOptions): Promise<void> {
-  await sendWaiting(await startFlush(context, options));
 }
 
 /**

@@ -8,18 +8,14 @@ import { type HookEvent, statusAfter, type Trigger, triggerOf } from "../agents/
 import { record } from "../agents/core/record.js";
 import { leaveMarkers } from "../agents/queue/markers.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
-import { describeSetAside, type SendReport, sendQueue } from "../agents/queue/send.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
 import { bytesOf } from "../base/amounts.js";
-import { newClient } from "../base/client.js";
 import { type Connection, connection, serverUrl } from "../base/config.js";
 import { realPath } from "../base/disk.js";
-import { failureOf, hasCode } from "../base/errors.js";
+import { failureOf } from "../base/errors.js";
 import { plural } from "../base/text.js";
 
-const LOCK_WAIT_MS = 1000;
-
-/** Queues what a hook's event asks for, and then sends the queue. Returns the messages to show to the user. */
+/** Queues what a hook's event asks for, and has the queue sent. Returns the messages to show to the user. */
 export async function runHook(
   agent: Agent,
   event: HookEvent,
@@ -70,74 +66,49 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
   });
   const messages = gaps.map((gap) => `The checkpoint is incomplete. ${gap}`);
   if (leftOut.length > 0) messages.push(`Not all of the workspace is saved: ${leftOut.join("; ")}.`);
-  // A hook that queued nothing and was not asked for a snapshot, as at a prompt, does not make the user wait while
-  // older entries are sent. The hook at the end of the turn sends them.
-  if ((!entry && !trigger) || (await queue.entries()).length === 0) return messages;
-  if (!server) return [...messages, await stillQueuedMessage(queue, id, `${whyNoToken}: run \`cairn login\``)];
+  // A hook that queued nothing and was not asked for a snapshot, as at a prompt, leaves older entries to the next.
+  if (!entry && !trigger) return messages;
+  if (!server) return [...messages, ...(await stillQueued(queue, id, `${whyNoToken}: run \`cairn login\``))];
 
-  const report = await Promise.race([
-    send(server, queue, id, entry),
-    sleep(serverWaitMs(trigger), undefined, { ref: false }),
-  ]);
-  if (!report) {
-    continueInBackground(url);
-    return trigger
-      ? [...messages, await stillQueuedMessage(queue, id, "The server is slow, so sending goes on in the background")]
-      : messages;
-  }
-  if (report.sent.some(({ onSideBranch, checkpoint }) => onSideBranch && checkpoint.key === entry?.id)) {
-    messages.push(
-      "The checkpoint went to a side branch: another sandbox or folder has this session. `cairn resume` takes it over.",
-    );
-  }
-  messages.push(...report.setAside.map(describeSetAside));
-  const [failure] = report.failures;
-  if (failure && (await queue.entries(id)).length > 0) {
-    messages.push(await stillQueuedMessage(queue, id, describeFailure(failure.error, url)));
-  }
+  const waitMs = serverWaitMs(trigger);
+  const isWaiting = queue.hasEntries() && waitMs > 0;
+  const isSlow = isWaiting && !(await sendWithin(waitMs, server, queue, id, entry));
+  // The remarks are taken first, so that they are those of earlier attempts whichever process is faster.
+  const { notices, failure } = trigger ? queue.conversation(id).remarks.take() : { notices: [] };
+  const why = isSlow && trigger ? "The server is slow, so sending goes on in the background" : failure;
+  messages.push(...notices, ...(why ? await stillQueued(queue, id, why) : []));
+  if (isSlow || (!isWaiting && queue.hasEntries())) startSender(url, id);
   return messages;
 }
 
 /**
- * How long a hook keeps the agent waiting for the server. The hook at the agent's exit waits longest, because no later
- * hook will send what it leaves in the queue.
+ * How long a hook keeps the agent waiting for the server. By default only the hook at the agent's exit does, because
+ * the sandbox may be deleted next.
  */
 function serverWaitMs(trigger: Trigger | undefined): number {
   const seconds = Number.parseFloat(process.env.CAIRN_HOOK_WAIT_SECONDS ?? "");
   if (seconds >= 0) return Math.min(seconds, 50) * 1000;
-  return trigger === "exit" ? 30_000 : trigger ? 5000 : 1500;
+  return trigger === "exit" ? 30_000 : 0;
 }
 
-async function send(server: Connection, queue: Queue, id: string, justQueued: Entry | undefined): Promise<SendReport> {
-  const tokenHash = tokenHashOf(server);
-  try {
-    return await sendQueue(newClient({ ...server, retries: 1 }), queue, {
-      tokenHash,
-      waitMs: LOCK_WAIT_MS,
-      justQueued,
-      wanted: (entry) => entry.conversation === id || entry.credential === tokenHash,
-    });
-  } catch (error) {
-    return { sent: [], setAside: [], failures: [{ session: "", error }] };
-  }
+/** Sends the queue from this process, and returns whether the attempt ended in time. */
+async function sendWithin(ms: number, server: Connection, queue: Queue, id: string, entry?: Entry): Promise<boolean> {
+  const { sendForHook } = await import("./hook-send.js");
+  return Promise.race([sendForHook(server, queue, id, entry).then(() => true), sleep(ms, false, { ref: false })]);
 }
 
-function describeFailure(error: unknown, url: string): string {
-  return hasCode(error, "NETWORK_ERROR") ? `${url} is out of reach` : failureOf(error).message;
-}
-
-async function stillQueuedMessage(queue: Queue, id: string, why: string): Promise<string> {
-  const count = (await queue.entries(id)).filter(({ snapshot }) => snapshot).length;
+/** The message that says why the conversation has entries in the queue, if it has any. */
+async function stillQueued(queue: Queue, id: string, why: string): Promise<string[]> {
+  const entries = await queue.entries(id);
+  if (entries.length === 0) return [];
+  const count = entries.filter(({ snapshot }) => snapshot).length;
   const waiting = count === 0 ? "" : ` ${plural(count, "checkpoint")} kept here, for the next hook or \`cairn flush\`.`;
-  return `${why.replace(/\.$/, "")}.${waiting}`;
+  return [`${why.replace(/\.$/, "")}.${waiting}`];
 }
 
-/**
- * Starts a detached `cairn flush`. A first upload can take longer than a hook is allowed to run, and without this it
- * would start again from the beginning with every hook.
- */
-function continueInBackground(url: string): void {
-  const args = [process.argv[1] ?? "", "flush", "--url", url, "--this-token", "--send-only"];
+/** Starts a process that sends the queue, and that outlives the hook and the agent. */
+function startSender(url: string, conversation: string): void {
+  const args = [process.argv[1] ?? "", "flush", "--url", url, "--in-background", conversation];
   spawn(process.execPath, args, { cwd: tmpdir(), detached: true, stdio: "ignore" })
     .on("error", () => {})
     .unref();

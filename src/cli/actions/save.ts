@@ -22,6 +22,7 @@ import { saveWithWorkspaces } from "../workspace/save/save.js";
 import type { ActionContext } from "./context.js";
 import { foreignConversationParts, unnamedVolumes } from "./inherited.js";
 import { gatherSecrets, type RedactOption, redactorFor, reportRedaction } from "./redaction.js";
+import { sendQueuedFirst } from "./restore.js";
 import { warnByVolume } from "./warnings.js";
 
 export interface SaveOptions
@@ -57,6 +58,8 @@ export async function saveCheckpoint(context: ActionContext, options: SaveOption
   if (options.push && !options.workspace) throw new CliError("USAGE", "--push needs a --workspace");
   const cairn = await context.client();
   const session = await context.session();
+  // What hooks have queued is older. Sent after this save, it would become the head.
+  await sendQueuedFirst(context, options).catch((error) => reporter.warn(failureOf(error).message));
   const sources = foldersOfSave(options);
   const parent =
     options.parent === undefined ? await lookedAt(cairn, session, sources) : await context.resolve(options.parent);

@@ -1,8 +1,10 @@
 import { Option } from "commander";
-import { discardQueue, flushMachine, sendQueueOnly, unsentEntries } from "../actions/flush.js";
+import { discardQueue, flushMachine, unsentEntries } from "../actions/flush.js";
 import { countCheckpoints } from "../actions/flush-conversations.js";
 import type { FlushOptions } from "../actions/flush-report.js";
+import { sendInBackground } from "../actions/hook-send.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
+import { connection } from "../base/config.js";
 import { CliError } from "../base/errors.js";
 import { describeCheckpoint } from "../base/refs.js";
 import type { Context } from "./shared/context.js";
@@ -14,7 +16,8 @@ const MOST_LISTED = 50;
 
 interface Options extends FlushOptions {
   discard?: boolean;
-  sendOnly?: boolean;
+  /** Set by a hook, to the id of its conversation. */
+  inBackground?: string;
 }
 
 export const flush: Definition = (command) => {
@@ -24,12 +27,14 @@ export const flush: Definition = (command) => {
     .option("--this-token", "look only at what was saved or queued with the present token");
   addRuleOptions(command)
     .option("--discard", "delete what is queued or set aside for this server, unsent")
-    .addOption(new Option("--send-only").hideHelp())
+    .addOption(new Option("--in-background <conversation>").hideHelp())
     .addOption(dryRunOption())
     .action(
-      withContext((context, options: Options) =>
-        (options.discard ? discard : options.sendOnly ? sendQueueOnly : run)(context, options),
-      ),
+      withContext(async (context, options: Options) => {
+        if (options.inBackground === undefined) return (options.discard ? discard : run)(context, options);
+        const server = await connection(context.selection.url);
+        await sendInBackground(server, new Queue(server.url), options.inBackground);
+      }),
     );
   addExamples(command, ["cairn flush && destroy-sandbox", "cairn flush --dry-run", "cairn flush --discard --dry-run"]);
 };

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it } from "vitest";
 import { newAgent, startAgent } from "../agents/agent.js";
 import { CLI } from "../harness.js";
-import { prose, read, write } from "../workspace/files.js";
+import { prose, read, tree, write } from "../workspace/files.js";
 import { useWorkspaces } from "../workspace/fixture.js";
 
 const setUp = useWorkspaces();
@@ -197,10 +197,40 @@ it("says in one line that the server is out of reach, and flush will not pass th
 
 it("stops waiting for the server when its time is up, and finishes in the background", async () => {
   const { agent, ok, names } = await setUpAgent();
-  expect((await agent.turn("One", undefined, { CAIRN_HOOK_WAIT_SECONDS: "0" })).stdout).toContain("background");
+  expect((await agent.turn("One", undefined, { CAIRN_HOOK_WAIT_SECONDS: "0.001" })).stdout).toContain("background");
   await expect.poll(names, { timeout: 60_000 }).toEqual(["turn-1"]);
   await ok(["flush"]);
 });
+
+it("by default waits for the server only at the agent's exit, and says later what sending met", async () => {
+  const { agent, app, wire, names, status, home, part, saved } = await setUpAgent();
+  const byDefault = { CAIRN_HOOK_WAIT_SECONDS: undefined };
+  const hasFailed = () => Object.keys(tree(home)).some((path) => path.endsWith("remarks/failure"));
+  wire.before = () => 503;
+  expect((await agent.turn("One", undefined, byDefault)).stdout).toBe("");
+  await expect.poll(hasFailed, { timeout: 60_000 }).toBe(true);
+
+  const release = holdRequests(wire);
+  expect((await agent.turn("Two", undefined, byDefault)).stdout).toContain("2 checkpoints kept here");
+  expect((await agent.turn("Three", () => write(app, { "a.txt": "3" }), byDefault)).stdout).toBe("");
+  write(app, { "a.txt": "changed before the checkpoint was sent" });
+  const exit = agent.hook("SessionEnd", {}, byDefault);
+  expect(await names().catch(() => [])).toEqual([]);
+  release();
+  await exit;
+  expect([await names(), await status()]).toEqual([["turn-1", "turn-2", "turn-3", "turn-3-exit"], "completed"]);
+  expect(await part((await saved())[2].id, "workspace.tar")).not.toContain("changed before");
+});
+
+/** Keeps the CLI's requests from the server until the returned function is called. */
+function holdRequests(wire) {
+  let release: () => void;
+  const held = new Promise<void>((resolve) => {
+    release = resolve;
+  });
+  wire.before = () => held;
+  return release;
+}
 
 it("saves once when a hook is killed between the server's commit and its reply", async () => {
   const { agent, wire, ok, names, cairn } = await setUpAgent();

@@ -8,11 +8,13 @@ import { useServer } from "../../harness/server.js";
 import { newMachine } from "../harness.js";
 import { git, repository } from "./files.js";
 
+type Before = (route: string) => number | undefined | Promise<undefined>;
+
 /** Stands between the CLI and the real Worker. It counts bodies, and `before` can act on a request or refuse it. */
 async function relay(target: string) {
-  const wire = { url: "", up: 0, down: 0, before: undefined as ((route: string) => number | undefined) | undefined };
-  const server = createServer((incoming, outgoing) => {
-    const status = wire.before?.(`${incoming.method} ${incoming.url}`);
+  const wire = { url: "", up: 0, down: 0, before: undefined as Before | undefined };
+  const server = createServer(async (incoming, outgoing) => {
+    const status = await wire.before?.(`${incoming.method} ${incoming.url}`);
     if (status) return void incoming.resume().on("end", () => outgoing.writeHead(status).end());
     const forwarded = request(
       new URL(incoming.url ?? "", target),

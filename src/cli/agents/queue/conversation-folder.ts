@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { replaceFile } from "../../base/files.js";
 import { Copies, type Copy } from "./copies.js";
 import type { DamagedFiles } from "./damage.js";
+import { Remarks } from "./remarks.js";
 
 /**
  * The checkpoint that holds a conversation's last acknowledged snapshot, and the copies of its parts. The next save
@@ -27,6 +28,7 @@ type StateFile = "state" | "identity" | "sent";
 export class ConversationFolder {
   readonly path: string;
   readonly copies: Copies;
+  readonly remarks: Remarks;
   /** The folder of the lock that a process holds while it takes a snapshot of the conversation. */
   readonly lock: string;
   private readonly damaged: DamagedFiles;
@@ -34,6 +36,7 @@ export class ConversationFolder {
   constructor(path: string, damaged: DamagedFiles) {
     this.path = path;
     this.copies = new Copies(join(path, "copies"));
+    this.remarks = new Remarks(join(path, "remarks"));
     this.lock = join(path, "lock");
     this.damaged = damaged;
   }

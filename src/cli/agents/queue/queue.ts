@@ -102,6 +102,10 @@ export class Queue {
     return this.readEntries("entries", conversation);
   }
 
+  hasEntries(): boolean {
+    return this.ids("entries").length > 0;
+  }
+
   /** The entries that the server refused for good. They hold up no others, and only `cairn flush` tries them again. */
   refused(conversation?: string): Promise<Entry[]> {
     return this.readEntries("refused", conversation);

@@ -51,8 +51,7 @@ export interface Outcome {
 /**
  * Sends one entry and removes it from the queue, or sets it aside if it can never be sent. The caller must hold the
  * session's lock. It is safe to call again after any failure, because a checkpoint with the entry's key is found and
- * not saved twice. `waited` is false only for an entry that this process has just queued, of which no earlier attempt
- * can have reached the server.
+ * not saved twice. `waited` is false only for an entry that this process has just queued.
  */
 export async function sendEntry(target: SendTarget, entry: Entry, waited: boolean): Promise<Outcome> {
   const { cairn, queue, session } = target;
@@ -122,8 +121,9 @@ async function save(
   let whole = snapshot.whole === true;
   let sent = whole ? undefined : await folder.read<SentParts>("sent");
   // The head is nearly always still this machine's last save. So the first attempt assumes that, and needs no look-up.
+  // If an earlier attempt was saved, the head has moved or the key is taken, and the second plan finds that checkpoint.
   let plan: Plan | undefined =
-    position.base && !position.aside && !waited && !whole && !look
+    position.base && !position.aside && !entry.refusal && !whole && !look
       ? { parent: position.base, expectedHead: position.base.id }
       : undefined;
 

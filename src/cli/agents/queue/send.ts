@@ -22,7 +22,7 @@ export interface SendOptions {
 }
 
 export interface SendReport {
-  sent: SentCheckpoint[];
+  sent: (SentCheckpoint & { conversation: string })[];
   setAside: NonNullable<Outcome["setAside"]>[];
   /** The error of each session whose entries could not all be sent. */
   failures: { session: string; error: unknown }[];
@@ -45,14 +45,14 @@ export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions
     const lock = await takeLock(join(queue.sessionFolder(session), "lock"), options.waitMs);
     try {
       if (!lock) throw new CliError("UNAVAILABLE", "Another process is still sending", "Run `cairn flush` again.");
-      // A hook that finds the lock taken leaves its entry in the queue. So the queue is listed again until it is empty.
+      // Hooks go on queueing meanwhile, so the queue is listed again until it is empty.
       for (;;) {
         const entries = (await list()).filter(([, target]) => target === session);
         if (entries.length === 0) break;
         for (const [entry] of entries) {
           if (!queue.has(entry)) continue;
           const { sent, setAside } = await sendEntry({ cairn, queue, session }, entry, entry !== options.justQueued);
-          if (sent) report.sent.push(sent);
+          if (sent) report.sent.push({ ...sent, conversation: entry.conversation });
           if (setAside) report.setAside.push(setAside);
         }
         if (options.refused) break;

@@ -1,0 +1,54 @@
+// Sends what a conversation's hooks have queued. It runs in a background process, or in a hook that waits for it.
+import { join } from "node:path";
+import type { Entry, Queue } from "../agents/queue/queue.js";
+import { describeSetAside, type SendReport, sendQueue } from "../agents/queue/send.js";
+import { tokenHashOf } from "../agents/queue/token-session.js";
+import { newClient } from "../base/client.js";
+import type { Connection } from "../base/config.js";
+import { failureOf, hasCode } from "../base/errors.js";
+import { takeLock } from "../base/lock.js";
+
+/** How long to wait for another process that is sending, which may be in a first upload of gigabytes. */
+const LOCK_WAIT_MS = 3_600_000;
+/** Long enough for two processes that ask for a free lock at the same moment to settle which gets it. */
+const COLLISION_WAIT_MS = 300;
+
+const SIDE_BRANCH =
+  "The checkpoint went to a side branch: another sandbox or folder has this session. `cairn resume` takes it over.";
+
+/**
+ * Every hook starts a process that runs this. So that they do not pile up behind a slow server, one sends, one waits
+ * for its turn, and the others end at once: the one that waits has yet to read the queue, and will find their entries.
+ */
+export async function sendInBackground(server: Connection, queue: Queue, conversation: string): Promise<void> {
+  const { path } = queue.conversation(conversation);
+  const next = await takeLock(join(path, "next-sender"), COLLISION_WAIT_MS);
+  if (!next) return;
+  const turn = await takeLock(join(path, "sender"), LOCK_WAIT_MS).finally(next.release);
+  await sendForHook(server, queue, conversation).finally(turn?.release);
+}
+
+/** Sends the queue, and leaves in each conversation's remarks what its user should know. */
+export async function sendForHook(
+  server: Connection,
+  queue: Queue,
+  conversation: string,
+  justQueued?: Entry,
+): Promise<void> {
+  const tokenHash = tokenHashOf(server);
+  const { sent, setAside, failures } = await sendQueue(newClient({ ...server, retries: 1 }), queue, {
+    tokenHash,
+    waitMs: LOCK_WAIT_MS,
+    justQueued,
+    wanted: (entry) => entry.conversation === conversation || entry.credential === tokenHash,
+  }).catch((error): SendReport => ({ sent: [], setAside: [], failures: [{ session: "", error }] }));
+
+  for (const one of sent) if (one.onSideBranch) await queue.conversation(one.conversation).remarks.add(SIDE_BRANCH);
+  for (const one of setAside) await queue.conversation(one.entry.conversation).remarks.add(describeSetAside(one));
+  const [failure] = failures;
+  await queue.conversation(conversation).remarks.setFailure(failure && describeFailure(failure.error, queue.url));
+}
+
+function describeFailure(error: unknown, url: string): string {
+  return hasCode(error, "NETWORK_ERROR") ? `${url} is out of reach` : failureOf(error).message;
+}
