@@ -41,6 +41,26 @@ test("the first release's Worker does no harm on today's schema, and what it wri
   expect(await leftovers(server)).toEqual({});
 });
 
+test("revisions that died under either Worker, and that it had not yet swept, are collected after the upgrade", async () => {
+  const owner = await server.newOwner();
+  const saved = [];
+  for (const text of ["one", "two", "three", "kept"])
+    saved.push(await owner.save({ session: "s", parts: { p: { text } } }));
+  const remove = (index) => owner.ok("DELETE", `/v1/checkpoints/${saved[index].id}`);
+  await remove(0);
+  await withOldWorker(server, async () => {
+    await remove(1);
+    expect(await server.admin.ok("POST", "/v1/admin/sweep")).toMatchObject({ failures: 0, revisionsCollected: 1 });
+    await remove(2);
+  });
+  expect((await statusOf(server)).pendingDeletions.revisions).toBe(2);
+  expect(await server.sweep()).toMatchObject({ failures: 0, revisionsCollected: 2 });
+  expect(await server.sql("SELECT sum(live) AS live FROM blocks")).toEqual([{ live: "kept".length }]);
+  expect(String(await owner.part(saved[3].id, "p"))).toBe("kept");
+  await emptyStore(server);
+  expect(await leftovers(server)).toEqual({});
+});
+
 test("the first release's Worker cannot shorten the window, by a request or by its sweep", async () => {
   const server = await new TestServer({ CAIRN_RETENTION_DAYS: "90" }).start();
   onTestFinished(() => server.stop());

@@ -1,8 +1,8 @@
 import type { Context } from "../platform/context.js";
 import { jsonList } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
+import { markDead } from "../storage/dead-revisions.js";
 import { handOver } from "../storage/import-logs.js";
-import { markDead } from "../storage/revisions.js";
 
 const IMPORTS_AT_ONCE = 20;
 

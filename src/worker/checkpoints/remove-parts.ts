@@ -1,6 +1,6 @@
 import { WITH_SIZE } from "../model/stored-parts.js";
 import { type Sql, sql } from "../platform/sql.js";
-import { markDead } from "../storage/revisions.js";
+import { markDead } from "../storage/dead-revisions.js";
 
 /*
  * Deletes parts and attachments, which hold revisions. The batch that deletes a revision's last holder also marks that

@@ -13,8 +13,9 @@ import { derive } from "../platform/receipts.js";
 import { requireRoom } from "../platform/room.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { BLOCK_BYTES } from "../storage/blocks.js";
+import { markDead } from "../storage/dead-revisions.js";
 import { PACK_WRITER_BYTES, withPackWriter } from "../storage/pack-writer.js";
-import { markDead, type RevisionRef } from "../storage/revisions.js";
+import type { RevisionRef } from "../storage/revisions.js";
 import { ONLY_REVISION, writeNewLog } from "../storage/write-stream.js";
 
 export interface UploadRow extends RevisionRef {

@@ -6,6 +6,7 @@ import { ID_LIMIT } from "../platform/ids.js";
 import { isoTime, SECOND } from "../platform/platform.js";
 import { isFull } from "../platform/room.js";
 import { sql } from "../platform/sql.js";
+import { deadRevisions } from "../storage/dead-revisions.js";
 import type { Round, Rounds } from "../storage/rotas.js";
 import { bucketStatus } from "./bucket.js";
 
@@ -37,7 +38,7 @@ export async function getStatus(context: Context): Promise<Status> {
     pending: sql<Status["pendingDeletions"]>`SELECT
       (SELECT count(*) FROM owners WHERE deleted_at IS NOT NULL) AS owners,
       (SELECT count(*) FROM sessions WHERE state = 'deleted') AS sessions,
-      (SELECT count(*) FROM revisions WHERE dead = 1) AS revisions,
+      (SELECT count(*) FROM (${deadRevisions(sql`1`)})) AS revisions,
       (SELECT count(*) FROM logs WHERE scrub_at IS NOT NULL) AS logs`,
     // For each kind of the sweep's work, when its oldest item became due. A scrub_at of 0 means "at once" and is not a
     // time, so it is left out.

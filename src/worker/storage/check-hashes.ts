@@ -4,6 +4,7 @@ import type { Context } from "../platform/context.js";
 import { sql } from "../platform/sql.js";
 import { Damage } from "./blocks.js";
 import type { Verdict } from "./check-revisions.js";
+import { IS_DEAD } from "./dead-revisions.js";
 import type { LogState } from "./logs.js";
 import { readSlices, type Slice } from "./read.js";
 import { lengthOf, type Recipe } from "./recipes.js";
@@ -23,8 +24,8 @@ type Row = { revision: number; size: number; sha256: string; rangesBefore: numbe
 export async function judgeHashes(context: Context, { id: log, owner }: LogState, after: number): Promise<Verdict> {
   const rows = await context.db.all(sql<Row>`
     SELECT *, sum(ranges) OVER (ORDER BY revision) - ranges AS rangesBefore FROM (
-      SELECT number AS revision, size, ranges, lower(hex(sha256)) AS sha256 FROM revisions
-      WHERE log = ${log} AND number > ${after} AND sha256 IS NOT NULL AND NOT dead
+      SELECT number AS revision, size, ranges, lower(hex(sha256)) AS sha256 FROM revisions r
+      WHERE log = ${log} AND number > ${after} AND sha256 IS NOT NULL AND NOT ${IS_DEAD}
       ORDER BY number LIMIT ${REVISIONS_AT_ONCE + 1})`);
   const page = rows.slice(0, REVISIONS_AT_ONCE).filter((row) => row.rangesBefore < RANGES_AT_ONCE);
   const flatRevisions = await loadFlatRevisions(

@@ -23,6 +23,7 @@ import { type Context, logFailure } from "../platform/context.js";
 import { jsonList, jsonRows, jsonRowsInGroups } from "../platform/json-rows.js";
 import { HOUR, SECOND } from "../platform/platform.js";
 import { named, type Sql, sql } from "../platform/sql.js";
+import { deadRevisions, forgetMarks } from "./dead-revisions.js";
 import { checkAndRaiseEpochs, markDamaged } from "./logs.js";
 import { containsRange, logRanges, union } from "./ranges.js";
 import { compose, decodeRecipe, encodeRecipe, type Recipe } from "./recipes.js";
@@ -93,7 +94,7 @@ export async function collectRevisions(
     ),
     // While any child still has a dead base, nothing is deleted. The next call finds the same dead revisions, with
     // fewer children.
-    ...(allChildrenRebased ? [deleteRevisions(dead), ...scheduleScrubs(context, logs)] : []),
+    ...(allChildrenRebased ? [...deleteRevisions(dead), ...scheduleScrubs(context, logs)] : []),
   ]);
   return { found: true, collected: allChildrenRebased ? dead.length : 0 };
 }
@@ -107,9 +108,7 @@ function loadDeadRevisions(
   context: Context,
   skippedLogs: number[],
 ): Promise<{ dead: DeadRevision[]; children: LimitedRow[]; flatSuccessors: LimitedRow[] }> {
-  const firstDead = withinLimits(sql`SELECT ${REVISION_COLUMNS} FROM revisions r INDEXED BY revisions_dead
-    WHERE r.dead = 1 AND r.log NOT IN (${jsonList(skippedLogs)})
-    ORDER BY r.log, r.number`);
+  const firstDead = withinLimits(deadRevisions(REVISION_COLUMNS, jsonList(skippedLogs)));
   const besideDead = (rows: Sql): Sql<LimitedRow> =>
     sql`WITH chosen AS MATERIALIZED (SELECT log, number FROM (${firstDead})) ${withinLimits(rows)}`;
   // This is NOT IN, spelled so that it uses an index. For a pair that is absent, SQLite's NOT IN scans the whole list
@@ -155,11 +154,12 @@ function rebase(child: RevisionRow, dead: Map<number | null, RevisionRow>): { ba
   return { base: chain.at(-1)?.base ?? null, recipe: compose(chain.reverse().map(decodeRecipe)) };
 }
 
-function deleteRevisions(dead: RevisionRow[]): Sql {
-  return named(
-    "delete-dead-revisions",
-    sql`DELETE FROM revisions WHERE (log, number) IN (${jsonRows(["log", "number"], dead)})`,
-  );
+function deleteRevisions(dead: RevisionRow[]): Sql[] {
+  const list = jsonRows(["log", "number"], dead);
+  return [
+    named("delete-dead-revisions", sql`DELETE FROM revisions WHERE (log, number) IN (${list})`),
+    forgetMarks(list),
+  ];
 }
 
 /** Puts logs on the sweep's list for scrubbing. It goes after `deleteRevisions` in the batch. */

@@ -6,6 +6,7 @@ import { MIB } from "../../protocol/limits.js";
 import { type Context, withMemory } from "../platform/context.js";
 import { WriteConflict } from "../platform/database.js";
 import { sql } from "../platform/sql.js";
+import { IS_DEAD } from "./dead-revisions.js";
 import { checkAndRaiseEpochs, logState } from "./logs.js";
 import { PACK_WRITER_BYTES, withPackWriter } from "./pack-writer.js";
 import { planSlices, readSlices, type Slice } from "./read.js";
@@ -28,7 +29,7 @@ export const LONG_RANGE = MIB;
  */
 export async function gatherNewest(context: Context, owner: number, log: number): Promise<boolean> {
   const newest = await context.db.first(sql<{ number: number; ranges: number }>`
-    SELECT number, ranges FROM revisions WHERE log = ${log} AND NOT dead ORDER BY number DESC LIMIT 1`);
+    SELECT number, ranges FROM revisions r WHERE log = ${log} AND NOT ${IS_DEAD} ORDER BY number DESC LIMIT 1`);
   if (!newest || newest.ranges <= MANY_GETS) return false;
   const flatRevision = await loadFlatRevision(context, owner, { log, revision: newest.number });
   if (!flatRevision || flatRevision.flat.length <= MANY_GETS) return false;

@@ -134,11 +134,3 @@ export function setFlat({ log, revision }: RevisionRef, flat: Recipe): Sql {
       allowance = ${Math.max(MIN_ALLOWANCE, flat.length)}
     WHERE log = ${log} AND number = ${revision}`;
 }
-
-/**
- * Marks revisions as dead, given as a query for `(log, revision)`. It must run in the same batch that removes the last
- * part, attachment or upload that holds each. The mark is never taken back: see the top of `collect.ts`.
- */
-export function markDead(revisions: Sql): Sql {
-  return sql`UPDATE revisions SET dead = 1 WHERE (log, number) IN (${revisions})`;
-}

@@ -3,6 +3,7 @@ import { dueForRemoval } from "../model/schedule.js";
 import type { Context } from "../platform/context.js";
 import { isoTime } from "../platform/platform.js";
 import { sql } from "../platform/sql.js";
+import { deadRevisions } from "../storage/dead-revisions.js";
 import { pastGrace } from "../storage/garbage.js";
 import { SweepRun } from "./run.js";
 
@@ -24,7 +25,7 @@ export async function previewSweep(context: Context): Promise<SweepReport> {
       AS checkpointsPurged,
     (SELECT count(*) FROM (SELECT 1 FROM sessions WHERE state = 'deleted' LIMIT ${PREVIEW_ROWS})) AS sessionsRemoved,
     (SELECT count(*) FROM owners WHERE deleted_at IS NOT NULL) AS ownersRemoved,
-    (SELECT count(*) FROM (SELECT 1 FROM revisions WHERE dead = 1 LIMIT ${PREVIEW_ROWS})) AS revisionsCollected,
+    (SELECT count(*) FROM (${deadRevisions(sql`1`)} LIMIT ${PREVIEW_ROWS})) AS revisionsCollected,
     (SELECT count(*) FROM (SELECT 1 FROM packs WHERE ${pastGrace(context)} LIMIT ${PREVIEW_ROWS}))
       AS objectsDeleted`);
   const more = Object.values(counts ?? {}).some((count) => count > 0);

@@ -35,6 +35,25 @@ test("a history that is sent whole each time is stored once, in R2, and outlives
   ]);
 });
 
+test("exactly the revisions that died are collected, at either end of a row of marks", async () => {
+  const parts = (from, to) =>
+    Object.fromEntries(
+      Array.from({ length: to - from }, (_, index) => [`p${from + index}`, { text: "x", pieces: [1] }]),
+    );
+  const saved = [];
+  for (const [from, to] of [
+    [1, 62],
+    [62, 63],
+    [63, 65],
+    [65, 66],
+  ])
+    saved.push(await owner.save({ session: "s", replace: true, parts: parts(from, to) }));
+  for (const index of [0, 2]) await owner.ok("DELETE", `/v1/checkpoints/${saved[index].id}`);
+  expect(await server.sweep()).toMatchObject({ revisionsCollected: 63 });
+  expect(await server.sql("SELECT number FROM revisions")).toEqual([{ number: 62 }, { number: 65 }]);
+  expect(await server.sql("SELECT * FROM dead_revisions")).toEqual([]);
+});
+
 test("a changed header and a sliding window cost what is new, also through an upload", async () => {
   const version = (step) => `{"step":${step},"messages":[${lines(step, step + 100)}]}`;
   await saveText(version(0));
