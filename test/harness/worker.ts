@@ -49,7 +49,9 @@ async function around(call, run) {
   // Calls that overlap share their wait.
   if (simulated.delays) state.offset = Math.max(state.offset, startOffset + simulated.delays[call.store]);
   if (call.op === "get") record.bytes = result?.range?.length ?? result?.size ?? 0;
-  for (const [index, { meta }] of call.store === "d1" ? result.entries() : []) {
+  for (const [index, { meta, results }] of call.store === "d1" ? result.entries() : []) {
+    if (call.sql[index].startsWith("/* find-blocks */"))
+      record.blocks = [...(record.blocks ?? []), ...results.map(({ length, key, size }) => ({ length, key, size }))];
     record.rowsRead += meta.rows_read;
     record.rowsWritten += meta.rows_written;
     if (meta.rows_read > (record.heaviest?.rows ?? 100))

@@ -66,7 +66,7 @@ export function attach(
       const session = openSession(context, access, names, rows);
       requireRoom(context);
       const plan = planAttachments(context, session.id, namespace, given, rows);
-      const logWrites = new LogWrites();
+      const logWrites = new LogWrites(session.id);
       const pieces = await planPieces(context, access, session.id, request, plan.values, rows, logWrites);
       const writes = logWrites.all();
       const recordBytes = session.recordBytes + plan.recordBytes + logWriteBytes(writes);

@@ -51,7 +51,7 @@ export async function planParts(
 }
 
 class PartsPlanner {
-  private readonly writes = new LogWrites();
+  private readonly writes: LogWrites;
   private readonly plan: Omit<PartsPlan, "writes" | "attachments" | "pieces"> = {
     parts: [],
     baseCheckpoints: [],
@@ -75,6 +75,7 @@ class PartsPlanner {
     this.save = save;
     this.session = session;
     this.rows = rows;
+    this.writes = new LogWrites(session.id);
     this.inherited = parseStoredParts(rows.parent[0]?.parts ?? "[]");
   }
 

@@ -10,25 +10,25 @@ export interface UploadedBytes {
 }
 
 /** Uploads that join a log, at `offset` among the bytes that the write adds to it. */
-export type Adoption = UploadedBytes & { log: number; offset: number };
+export type Adoption = UploadedBytes & { log: number; lane: number; offset: number };
 
 /**
  * The statements that move uploads' blocks to the end of the adopting log, and delete the uploads' own logs. Only rows
  * change: a stored block does not contain its address, so its bytes stay where they are in R2.
  */
 export function adoptUploads(adoptions: readonly Adoption[], now: number): Sql[] {
-  const rows = adoptions.flatMap(({ log, offset, uploads, partlyDead }) => {
+  const rows = adoptions.flatMap(({ log, lane, offset, uploads, partlyDead }) => {
     let end = offset;
     return uploads.map((upload) => {
       end += upload.size;
-      return { fromLog: upload.log, toLog: log, bytesBefore: end - upload.size, partlyDead };
+      return { fromLog: upload.log, toLog: log, lane, bytesBefore: end - upload.size, partlyDead };
     });
   });
   if (rows.length === 0) return [];
-  const moves = jsonRows(["fromLog", "toLog", "bytesBefore", "partlyDead"], rows);
+  const moves = jsonRows(["fromLog", "toLog", "lane", "bytesBefore", "partlyDead"], rows);
   const uploadLogs = sql`SELECT fromLog FROM (${moves})`;
   return [
-    sql`UPDATE blocks SET log = l.id, start = l.length + move.bytesBefore + blocks.start
+    sql`UPDATE blocks SET log = l.id, lane = move.lane, start = l.length + move.bytesBefore + blocks.start
       FROM (${moves}) move CROSS JOIN logs l ON l.id = move.toLog
       WHERE blocks.log = move.fromLog`,
     sql`UPDATE packs SET log = move.toLog FROM (${moves}) move WHERE packs.log = move.fromLog`,

@@ -10,14 +10,16 @@ export type PlannedRevision = RevisionRef | { write: LogWrite; index: number };
 /** What one batch adds to one log. */
 export class LogWrite {
   readonly log: LogTarget;
+  readonly lane: number;
   /** The bytes for the end of the log, in order: in memory, or in uploads that are already stored. */
   readonly newBytes: (Uint8Array | UploadedBytes)[] = [];
   readonly revisions: RevisionDraft[] = [];
   /** How many bytes `newBytes` has. */
   length = 0;
 
-  constructor(log: LogTarget) {
+  constructor(log: LogTarget, lane: number) {
     this.log = log;
+    this.lane = lane;
   }
 
   /**
@@ -39,9 +41,15 @@ export class LogWrite {
 /** What one batch adds to all its logs. Values that go to the same log share one `LogWrite`, and so one tail. */
 export class LogWrites {
   private readonly byLog = new Map<number, LogWrite>();
+  private readonly lane: number;
+
+  /** `lane` is the id of the session that writes. Its bytes are packed apart from those of other lanes. */
+  constructor(lane: number) {
+    this.lane = lane;
+  }
 
   to(log: LogTarget): LogWrite {
-    const write = this.byLog.get(log.id) ?? new LogWrite(log);
+    const write = this.byLog.get(log.id) ?? new LogWrite(log, this.lane);
     this.byLog.set(log.id, write);
     return write;
   }

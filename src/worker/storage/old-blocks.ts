@@ -10,6 +10,8 @@ import { BLOCK_SEAL } from "./seals.js";
 export interface OldBlock extends StoredBlock {
   /** How many of its bytes were live when it was written. The others are zeros, left by an earlier scrub. */
   liveBytes: number;
+  /** The session that wrote it, if that is known. */
+  lane: number | null;
   /** Null for a tail. */
   pack: number | null;
 }
@@ -18,7 +20,7 @@ export interface OldBlock extends StoredBlock {
 export const TAILS_AT_ONCE = 256;
 
 export function tailsWhere(condition: Sql): Sql<OldBlock> {
-  return sql`SELECT log, start, length, length AS liveBytes, id, NULL AS pack, NULL AS key, 0 AS at, size, data,
+  return sql`SELECT log, lane, start, length, length AS liveBytes, id, NULL AS pack, NULL AS key, 0 AS at, size, data,
       ${BLOCK_SEAL} AS seal
     FROM tails b WHERE ${condition}`;
 }
@@ -28,7 +30,7 @@ export function oldestTails(log: number): Sql<OldBlock> {
 }
 
 export function blocksOfPacks(packs: number[]): Sql<OldBlock> {
-  return sql`SELECT b.log, b.start, b.length, b.live AS liveBytes, b.id, b.pack, p.key, b.at, b.size, NULL AS data,
+  return sql`SELECT b.log, b.lane, b.start, b.length, b.live AS liveBytes, b.id, b.pack, p.key, b.at, b.size, NULL AS data,
       ${BLOCK_SEAL} AS seal
     FROM (${jsonList(packs)}) wanted
     CROSS JOIN packs p ON p.id = wanted.value

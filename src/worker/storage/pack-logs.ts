@@ -4,7 +4,7 @@ import { jsonList, jsonRows } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { type LogState, logState } from "./logs.js";
 import { blocksOfPacks, type OldBlock, oldestTails, TAILS_AT_ONCE, tailsWhere } from "./old-blocks.js";
-import { PACK_BYTES, PACK_LENGTH } from "./pack-writer.js";
+import { PACK_BLOCKS, PACK_BYTES, PACK_LENGTH } from "./pack-writer.js";
 import { lengthOf, sizeOf } from "./recipes.js";
 import { repack } from "./repack.js";
 
@@ -24,13 +24,15 @@ interface PackSize {
   id: number | null;
   size: number;
   length: number;
+  blocks: number;
 }
 
 /** A log's packs that are less than half full, in the order of their addresses. */
 function smallPacks(log: number): Sql<PackSize> {
-  return sql`SELECT id, size, length FROM (
-      SELECT id, size, length FROM packs
+  return sql`SELECT id, size, length, blocks FROM (
+      SELECT id, size, length, (SELECT count(*) FROM blocks WHERE pack = packs.id) AS blocks FROM packs
       WHERE log = ${log} AND size < ${PACK_BYTES / 2} AND length < ${PACK_LENGTH / 2}
+        AND NOT EXISTS (SELECT 1 FROM blocks WHERE pack = packs.id LIMIT 1 OFFSET ${PACK_BLOCKS / 2 - 1})
       ORDER BY size LIMIT ${PACKS_AT_ONCE}
     ) p ORDER BY (SELECT min(start) FROM blocks WHERE pack = p.id)`;
 }
@@ -50,6 +52,7 @@ function chooseMerge(packs: PackSize[]): PackSize[] {
     const start = sizeAt(first - 1) < sizeAt(first + chosen.length) ? first - 1 : first;
     const wider = packs.slice(start, start + chosen.length + 1);
     if (sizeOf(wider) > Math.min(3 * sizeOf(chosen), PACK_BYTES) || lengthOf(wider) > PACK_LENGTH) break;
+    if (wider.reduce((count, pack) => count + pack.blocks, 0) > PACK_BLOCKS) break;
     [first, chosen] = [start, wider];
   }
   return chosen;
@@ -85,7 +88,7 @@ export async function packLog(context: Context, logId: number): Promise<boolean>
     packs: smallPacks(logId),
   });
   if (!log) return true;
-  const tailsAsPack = { id: null, size: sizeOf(tails), length: lengthOf(tails) };
+  const tailsAsPack = { id: null, size: sizeOf(tails), length: lengthOf(tails), blocks: tails.length };
   const candidates = tails.length > 0 ? [...packs, tailsAsPack] : packs;
   const merged = chooseMerge(candidates);
   const mergedIds = merged.flatMap((pack) => pack.id ?? []);

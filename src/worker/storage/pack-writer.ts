@@ -13,6 +13,8 @@ import { sealInSql, widenSealedRanges } from "./seals.js";
 export const PACK_BYTES = 4 * MIB;
 /** The most uncompressed bytes in one pack, which bounds the work of rewriting one that compresses very well. */
 export const PACK_LENGTH = 32 * MIB;
+/** The most blocks in one pack, which bounds the rows that rewriting it takes. Lanes that take turns make many small ones. */
+export const PACK_BLOCKS = 1024;
 /** The most memory that a `PackWriter` uses: a pack's blocks, and a copy of them joined for R2. */
 export const PACK_WRITER_BYTES = 2 * PACK_BYTES;
 /** As many connections as a Worker may have waiting. */
@@ -23,6 +25,7 @@ const NAME_LENGTH = 20;
 /** A row of `blocks`. */
 interface BlockRow {
   log: number;
+  lane: number | null;
   start: number;
   length: number;
   live: number;
@@ -78,13 +81,10 @@ export class PackWriter {
   }
 
   /** Cuts bytes into blocks, and adds those. */
-  async write(log: number, start: number, bytes: Uint8Array): Promise<void> {
+  async write(log: number, start: number, bytes: Uint8Array, lane: number | null = null): Promise<void> {
     for (let at = 0; at < bytes.length; at += BLOCK_BYTES) {
-      await this.add(
-        log,
-        start + at,
-        await encodeBlock(this.context, this.ownerOf(log), bytes.subarray(at, at + BLOCK_BYTES)),
-      );
+      const block = await encodeBlock(this.context, this.ownerOf(log), bytes.subarray(at, at + BLOCK_BYTES));
+      await this.add({ log, lane, start: start + at }, block);
     }
   }
 
@@ -92,16 +92,21 @@ export class PackWriter {
    * Adds an encoded block at address `start` of a log. `liveBytes` is its length, less any bytes that a scrub has
    * replaced by zeros.
    */
-  async add(log: number, start: number, { id, length, stored }: EncodedBlock, liveBytes = length): Promise<void> {
+  async add(
+    { log, lane, start }: Pick<BlockRow, "log" | "lane" | "start">,
+    { id, length, stored }: EncodedBlock,
+    liveBytes = length,
+  ): Promise<void> {
     if (this.open.reduce((size, pack) => size + pack.size, stored.length) > PACK_BYTES) await this.flush();
     let pack = this.open.at(-1);
-    if (pack?.log !== log || pack.length + length > PACK_LENGTH) {
+    if (pack?.log !== log || pack.length + length > PACK_LENGTH || pack.pieces.length === PACK_BLOCKS) {
       pack = { id: randomId(this.context), log, size: 0, length: 0, pieces: [] };
       this.open.push(pack);
     }
     const sealKey = newSealKey(this.context, this.ownerOf(log), log, id);
     this.blocks.push({
       log,
+      lane,
       start,
       length,
       live: liveBytes,
@@ -179,9 +184,12 @@ export class PackWriter {
           = ${this.staged.length}`,
       ),
       sql`UPDATE packs SET state = 'live', log = staged.log FROM (${staged}) staged WHERE packs.id = staged.id`,
-      ...jsonRowsInGroups(["log", "start", "length", "live", "id", "pack", "at", "size", "sealKey"], this.blocks).map(
-        (group) => sql`INSERT INTO blocks (log, start, length, live, id, pack, at, size, seal)
-          SELECT l.id, ${start}, b.length, b.live, b.id, b.pack, b.at, b.size,
+      ...jsonRowsInGroups(
+        ["log", "lane", "start", "length", "live", "id", "pack", "at", "size", "sealKey"],
+        this.blocks,
+      ).map(
+        (group) => sql`INSERT INTO blocks (log, lane, start, length, live, id, pack, at, size, seal)
+          SELECT l.id, b.lane, ${start}, b.length, b.live, b.id, b.pack, b.at, b.size,
             ${sealInSql(sql`b.sealKey`, sql`l.id`, start)}
           FROM (${group}) b JOIN logs l ON l.id = b.log`,
       ),

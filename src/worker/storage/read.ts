@@ -1,16 +1,13 @@
 import { ApiError } from "../../protocol/errors.js";
 import { MIB } from "../../protocol/limits.js";
 import type { Context } from "../platform/context.js";
-import { jsonList, jsonRows } from "../platform/json-rows.js";
-import { named, sql } from "../platform/sql.js";
-import { Damage, decodeBlock, MAX_BLOCK_BYTES } from "./blocks.js";
+import { Damage, decodeBlock } from "./blocks.js";
+import { findBlocks } from "./find-blocks.js";
 import { markDamaged } from "./logs.js";
 import { getObject } from "./objects.js";
-import { union } from "./ranges.js";
-import { type Fetch, type LogRange, planRead, type ReadPlan, type StoredBlock, WINDOW_BYTES } from "./read-plan.js";
-import { endOf, lengthOf, type Range, RecipeIndex } from "./recipes.js";
+import { type Fetch, type LogRange, planRead, type ReadPlan, WINDOW_BYTES } from "./read-plan.js";
+import { lengthOf, type Range, RecipeIndex } from "./recipes.js";
 import { type FlatRevision, loadFlatRevisions, type RevisionRef, revisionKey } from "./revisions.js";
-import { BLOCK_SEAL } from "./seals.js";
 
 /** A range of a revision's content. Its `start` is an offset in that content, and not an address of the log. */
 export interface Slice extends RevisionRef, Range {}
@@ -109,10 +106,7 @@ function skipBytes(slices: readonly Slice[], count: number): Slice[] {
   });
 }
 
-/**
- * Finds the blocks that hold the slices now, and plans the GETs. The tails' bytes come in the same query as the list of
- * blocks, so packing cannot delete a tail between the two.
- */
+/** Finds the blocks that hold the slices now, and plans the GETs. */
 export async function planSlices(
   context: Context,
   owner: number,
@@ -125,43 +119,12 @@ export async function planSlices(
     if (!index) throw new ApiError("NOT_FOUND", "The part was deleted while it was being read");
     return index.slice(slice.start, slice.length).map(({ start, length }) => ({ log: slice.log, start, length }));
   });
-  const byLog = Map.groupBy(ranges, (range) => range.log);
-  // Ranges that are less than a block apart are joined into one span, so that no block is found, and sent, twice.
-  const spans = jsonRows(
-    ["log", "start", "end"],
-    [...byLog].flatMap(([log, ofLog]) =>
-      union(ofLog, MAX_BLOCK_BYTES).map((span) => ({ log, start: span.start, end: endOf(span) })),
-    ),
-  );
-  // No block is as long as `MAX_BLOCK_BYTES`, which gives the search by `start` its lower bound.
-  const overlapsSpan = sql`b.log = span.log AND b.start > span.start - ${MAX_BLOCK_BYTES}
-    AND b.start < span."end" AND b.start + b.length > span.start`;
-  const blocksAndTails = sql<StoredBlock>`
-    SELECT b.log, b.start, b.length, b.id, p.key, b.at, b.size, NULL AS data, ${BLOCK_SEAL} AS seal
-    FROM (${spans}) span
-    CROSS JOIN blocks b ON ${overlapsSpan}
-    CROSS JOIN packs p ON p.id = b.pack
-    UNION ALL
-    SELECT b.log, b.start, b.length, b.id, NULL AS key, 0 AS at, b.size, b.data, ${BLOCK_SEAL}
-    FROM (${spans}) span
-    CROSS JOIN tails b ON ${overlapsSpan}`;
-  const { logs, blocks } = await context.db.read({
-    logs: sql<{ id: number; scrubs: number }>`SELECT id, scrubs FROM logs
-      WHERE id IN (${jsonList([...byLog.keys()])}) AND +owner = ${owner}`,
-    blocks: named("find-blocks", blocksAndTails),
-  });
+  const { scrubs, blocks } = await findBlocks(context, owner, ranges);
   // The recipes were read by an earlier query. If the revision has since been collected and the log scrubbed, these
   // blocks may have zeros where the recipes point, with valid checksums. The count of scrubs is what reveals that.
-  const scrubs = new Map(logs.map((log) => [log.id, log.scrubs]));
   if (slices.some((slice) => scrubs.get(slice.log) !== flatRevisions.get(revisionKey(slice))?.scrubs))
     throw new LogRewritten();
-  return planRead(
-    ranges,
-    Map.groupBy(
-      blocks.sort((a, b) => a.start - b.start),
-      (block) => block.log,
-    ),
-  );
+  return planRead(ranges, blocks);
 }
 
 /** Yields the output window by window, while the GETs for later windows are already under way. */

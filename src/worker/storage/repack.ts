@@ -46,7 +46,8 @@ export async function repack(
     withPackWriter(context, owners, async (packs) => {
       await markingDamage(context, logs, async () => {
         const storedBytesOf = await fetchStoredBytes(context, toRead);
-        for (const group of groupNeighbours(sources)) await writeAsOneBlock(context, packs, group, storedBytesOf);
+        for (const group of inLaneOrder(groupNeighbours(sources)))
+          await writeAsOneBlock(context, packs, group, storedBytesOf);
       });
       await packs.flush();
       await context.db.write([
@@ -122,8 +123,11 @@ async function fetchStoredBytes(context: Context, blocks: OldBlock[]): Promise<(
 }
 
 /**
- * Groups small blocks whose addresses touch, so that each group can become one block. A block with nothing to keep
- * stays, as zeros, only between two that have something. At either end of a group it is dropped.
+ * Groups small blocks of one lane whose addresses touch, so that each group can become one block. Lanes stay apart so
+ * that reading one fork does not decode the bytes of the others.
+ *
+ * A block with nothing to keep stays, as zeros, only between two that have something. At either end of a group it is
+ * dropped.
  */
 function groupNeighbours(sources: SourceBlock[]): SourceBlock[][] {
   const groups: SourceBlock[][] = [];
@@ -134,6 +138,7 @@ function groupNeighbours(sources: SourceBlock[]): SourceBlock[][] {
     const joins =
       first &&
       last?.log === source.block.log &&
+      last.lane === source.block.lane &&
       endOf(last) === source.block.start &&
       endOf(last) - first.start < BLOCK_BYTES &&
       endOf(source.block) - first.start < MAX_BLOCK_BYTES;
@@ -141,6 +146,11 @@ function groupNeighbours(sources: SourceBlock[]): SourceBlock[][] {
     else if (hasBytesToKeep(source)) groups.push([source]);
   }
   return groups.map((group) => group.slice(0, group.findLastIndex(hasBytesToKeep) + 1));
+}
+
+/** Puts each lane's groups side by side, so that one ranged GET fetches them and no others. */
+function inLaneOrder(groups: SourceBlock[][]): SourceBlock[][] {
+  return [...Map.groupBy(groups, ([source]) => `${source?.block.log}/${source?.block.lane}`).values()].flat();
 }
 
 /** Joins a group of neighbours into one new block, with zeros wherever nothing is kept. */
@@ -161,7 +171,7 @@ async function writeAsOneBlock(
     checkBlock(owner, first, storedBytesOf(first)) === writeKey &&
     (writeKey === "" || passesSeal(context, writeKey, owner, first))
   ) {
-    return packs.add(first.log, first.start, { ...first, stored: storedBytesOf(first) }, liveBytes);
+    return packs.add(first, { ...first, stored: storedBytesOf(first) }, liveBytes);
   }
   const pieces: Uint8Array[] = [];
   for (const source of group) {
@@ -172,5 +182,5 @@ async function writeAsOneBlock(
       piece.set(bytes.subarray(range.start - block.start, endOf(range) - block.start), range.start - block.start);
     pieces.push(piece);
   }
-  return packs.add(first.log, first.start, await encodeBlock(context, owner, concatBytes(pieces)), liveBytes);
+  return packs.add(first, await encodeBlock(context, owner, concatBytes(pieces)), liveBytes);
 }

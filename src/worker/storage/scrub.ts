@@ -3,14 +3,14 @@ import type { Context } from "../platform/context.js";
 import { sql } from "../platform/sql.js";
 import { checkAndRaiseEpochs, type LogState, logState } from "./logs.js";
 import { blocksOfPacks, type OldBlock, oldestTails, TAILS_AT_ONCE } from "./old-blocks.js";
-import { PACK_BYTES, PACK_LENGTH } from "./pack-writer.js";
+import { PACK_BLOCKS, PACK_BYTES, PACK_LENGTH } from "./pack-writer.js";
 import { intersect, logRanges, union } from "./ranges.js";
 import { decodeRecipe, lengthOf, type Range, sizeOf } from "./recipes.js";
 import { repack } from "./repack.js";
 
 const REVISIONS_AT_ONCE = 10_000;
 const RECIPE_BYTES_AT_ONCE = 4 * MIB;
-const PACKS_AT_ONCE = 64;
+const PACKS_AT_ONCE = 32;
 
 /**
  * Removes a log's dead bytes, which are those that no recipe names. A pack that holds nothing else is dropped. Other
@@ -105,7 +105,7 @@ function groupPacks(packs: OldBlock[][]): OldBlock[][] {
   const groups: OldBlock[][] = [];
   for (const pack of packs) {
     const joined = [...(groups.at(-1) ?? []), ...pack];
-    const fits = sizeOf(joined) <= PACK_BYTES && lengthOf(joined) <= PACK_LENGTH;
+    const fits = sizeOf(joined) <= PACK_BYTES && lengthOf(joined) <= PACK_LENGTH && joined.length <= PACK_BLOCKS;
     if (fits) groups.pop();
     groups.push(fits ? joined : pack);
   }

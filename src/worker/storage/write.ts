@@ -39,6 +39,7 @@ export interface PreparedWrite {
 
 interface NewTail {
   log: number;
+  lane: number;
   /** Where it starts among the write's new bytes. */
   offset: number;
   id: number;
@@ -82,12 +83,12 @@ export async function prepareWrite(
   const tails: NewTail[] = [];
   const growth: LogGrowth[] = [];
   const adoptions: Adoption[] = [];
-  for (const { log, newBytes, revisions } of writes) {
+  for (const { log, lane, newBytes, revisions } of writes) {
     const grown = { log: log.id, bytes: 0, revisions: revisions.length, tails: 0, tailBytes: 0 };
     for (const bytes of joinNeighbours(newBytes)) {
       const offset = grown.bytes;
       if (!(bytes instanceof Uint8Array)) {
-        adoptions.push({ log: log.id, offset, ...bytes });
+        adoptions.push({ log: log.id, lane, offset, ...bytes });
         grown.bytes += sizeOf(bytes.uploads);
         continue;
       }
@@ -96,10 +97,10 @@ export async function prepareWrite(
       if (length <= MAX_TAIL_BYTES && lengthOf(tails) + length <= MAX_TAIL_BYTES_PER_WRITE && !log.backlogged) {
         const { id, stored } = await encodeBlock(context, owner, bytes);
         const sealKey = newSealKey(context, owner, log.id, id);
-        tails.push({ log: log.id, offset, length, id, size: stored.length, data: toBase64(stored), sealKey });
+        tails.push({ log: log.id, lane, offset, length, id, size: stored.length, data: toBase64(stored), sealKey });
         grown.tails++;
         grown.tailBytes += length;
-      } else await packs.write(log.id, offset, bytes);
+      } else await packs.write(log.id, offset, bytes, lane);
     }
     growth.push(grown);
   }
@@ -121,10 +122,10 @@ export async function prepareWrite(
     ),
     ...insertRevisions(writes, baseAtCommit),
     tails.length > 0 &&
-      sql`INSERT INTO tails (log, start, length, id, size, key_id, data, seal)
-        SELECT l.id, l.length + tail."offset", tail.length, tail.id, tail.size, ${context.settings.writeKey}, tail.data,
+      sql`INSERT INTO tails (log, lane, start, length, id, size, key_id, data, seal)
+        SELECT l.id, tail.lane, l.length + tail."offset", tail.length, tail.id, tail.size, ${context.settings.writeKey}, tail.data,
           ${sealInSql(sql`tail.sealKey`, sql`l.id`, sql`l.length + tail."offset"`)}
-        FROM (${jsonRows(["log", "offset", "length", "id", "size", "data", "sealKey"], tails)}) tail
+        FROM (${jsonRows(["log", "lane", "offset", "length", "id", "size", "data", "sealKey"], tails)}) tail
         JOIN logs l ON l.id = tail.log`,
     ...packs.commit({ atEnd: true }),
     ...(await resealUploads(context, owner, adoptions)),

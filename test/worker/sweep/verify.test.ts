@@ -70,7 +70,7 @@ test("a stretch that ends inside a log goes on from there", async () => {
   await packAndTail();
   // A hundred copies of the tail's row, each said to be large, pass the limit on one stretch's tails.
   await server.sql(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100)
-    INSERT INTO tails SELECT log, start + i * length, length, id, 30000, key_id, iif(i = 100, '', data), seal FROM tails, n`);
+    INSERT INTO tails SELECT log, start + i * length, length, id, 30000, key_id, iif(i = 100, '', data), seal, lane FROM tails, n`);
   await cronAfter(240);
   expect(await damagedLogs()).toBe(0);
   await server.cron();
