@@ -5,9 +5,11 @@ import buildCairn from "../test/harness/build.js";
 import { HEADING, type Row, type Settings, tableLine } from "./report.js";
 import { cost } from "./rows/cost.js";
 import { cron } from "./rows/cron.js";
+import { forkRead, forkWorkspace } from "./rows/forks.js";
 import { growth } from "./rows/growth.js";
 import { hook } from "./rows/hook.js";
 import { langgraph } from "./rows/langgraph.js";
+import { largeFile } from "./rows/large-file.js";
 import { largeSave } from "./rows/large-save.js";
 import { bodies, memory } from "./rows/memory.js";
 import { read } from "./rows/read.js";
@@ -22,7 +24,10 @@ import { SHAPES } from "./shapes.js";
 const ROWS: Record<string, Row> = {
   save,
   "large-save": largeSave,
+  "large-file": largeFile,
   read,
+  "fork-read": forkRead,
+  "fork-workspace": forkWorkspace,
   transcript,
   "transcript-swept": transcriptSwept,
   window: slidingWindow,

@@ -174,3 +174,9 @@ export const CheckpointDeletion = z
 export type CheckpointDeletion = z.output<typeof CheckpointDeletion>;
 
 export const Lifetime = z.strictObject({ pinned: z.boolean().nullish(), ttlSeconds: Seconds.nullish() });
+
+/** A stretch of a part, as `chunks.ts` cuts it. Each starts where the one before it ends. */
+export const Chunk = z.object({ size: Count, sha256: Sha256 }).meta({ id: "Chunk" });
+export type Chunk = z.output<typeof Chunk>;
+
+export const ChunksQuery = z.strictObject({ cursor: numeric(Count).default(0) });

@@ -14,6 +14,7 @@ import { type AttachmentContent, encodeAttachments, newBytesOf, noteAttachments,
 import type { HeldPart, HeldParts } from "./cache.js";
 import { sha256After } from "./growing-hash.js";
 import { inlineContent } from "./inline.js";
+import { LargeParts } from "./large.js";
 import { type ResolveOptions, resolveAttachments, resolveParts } from "./resolve.js";
 import { type Pieced, Sharing, type SharingOptions, type Value } from "./sharing.js";
 
@@ -48,11 +49,13 @@ export class Content {
   private readonly checkpoints: Checkpoints;
   private readonly sessions: Sessions;
   private readonly uploads: Uploads;
+  private readonly large: LargeParts;
 
   constructor(checkpoints: Checkpoints, sessions: Sessions, uploads: Uploads) {
     this.checkpoints = checkpoints;
     this.sessions = sessions;
     this.uploads = uploads;
+    this.large = new LargeParts(checkpoints, sessions, uploads);
   }
 
   /**
@@ -61,8 +64,8 @@ export class Content {
    *
    * If the server no longer has something that a part copies from, those bytes are sent after all. So is a part that
    * would be kept from the parent, if the server knows of damage in its log. That is not possible for the parts of
-   * `request`, whose whole bytes are not known here, nor for a kept part that is neither held nor readable. For those
-   * `BASE_GONE` is thrown.
+   * `request`, whose whole bytes are not known here, for a stream, which has been read, nor for a kept part that is
+   * neither held nor readable. For those `BASE_GONE` is thrown.
    */
   async save(
     request: SaveRequest,
@@ -80,6 +83,8 @@ export class Content {
     const bases = new Map(options.held);
     /** The parts that do not go as pieces. They are encoded once, because a stream cannot be read again. */
     const plain = new Map<string, PartInput>();
+    /** The parts whose delta the server has refused. */
+    const refused = new Set<string>();
     const plainBudget = { bytes: INLINE_BYTES };
 
     for (;;) {
@@ -90,7 +95,11 @@ export class Content {
         const piecedOf = (name: string): Pieced | undefined => sharing.pieced.get(values.get(name) as Value);
         for (const [name, content] of contents) {
           if (plain.has(name) || piecedOf(name)) continue;
-          plain.set(name, await this.encode(name, content, bases.get(name), options, plainBudget));
+          const input =
+            needsChunks(content.source, bases.get(name)) && !refused.has(name)
+              ? this.encodeLarge(request, name, content, options)
+              : this.encode(name, content, bases.get(name), options, plainBudget);
+          plain.set(name, await input);
         }
         for (const [name, input] of plain) if (!contents.has(name)) inputs.set(name, input);
         const attachedBytes = attached.reduce((sum, value) => sum + newBytesOf(value, sharing).length, 0);
@@ -121,6 +130,8 @@ export class Content {
         const kept = gone.filter((name) => !inputs.has(name) && !Object.hasOwn(request.parts ?? {}, name));
         if (gone.length === 0 || again.length + kept.length < gone.length) throw error;
         for (const name of again) {
+          if (sizeOf((contents.get(name) as PartContent).source) === undefined) throw cannotReadAgain(name, error);
+          refused.add(name);
           bases.delete(name);
           plain.delete(name);
         }
@@ -217,6 +228,16 @@ export class Content {
     return { ...(await this.carry(name, newBytes, options, budget)), ...described };
   }
 
+  private async encodeLarge(
+    request: SaveRequest,
+    name: string,
+    { source, contentType, version }: PartContent,
+    options: RequestOptions & ProgressOptions,
+  ): Promise<PartInput> {
+    requireWithinLimit(name, source);
+    return { ...(await this.large.send(request, name, source, reportingAs(name, options))), contentType, version };
+  }
+
   private async encodePieced(
     name: string,
     { source, contentType, version }: PartContent,
@@ -256,6 +277,22 @@ export class Content {
   async attachments(checkpoint: Checkpoint, options: RequestOptions = {}): Promise<Map<string, Uint8Array>> {
     return resolveAttachments(this.checkpoints, checkpoint, options);
   }
+}
+
+/** Whether a part would be uploaded whole, unless the server's list of chunks shows what it has already. */
+function needsChunks(source: ByteSource, base: HeldPart | undefined): boolean {
+  return !(source instanceof Uint8Array) || (!base && source.length > INLINE_BYTES);
+}
+
+function cannotReadAgain(name: string, cause: CairnError): CairnError {
+  const message = `Nothing was saved, because the last version of ${JSON.stringify(name)} went while its stream was read`;
+  return new CairnError("BASE_GONE", message, {
+    status: cause.status,
+    hint: "Save again with a new stream. A Blob is read again by itself.",
+    details: { ...cause.details, parts: [name] },
+    requestId: cause.requestId,
+    cause,
+  });
 }
 
 /** Narrows the server's refusal to the kept parts that could not be sent again. */

@@ -1,4 +1,4 @@
-import type { Checkpoint, CheckpointDeletion, CheckpointPatch, Include } from "../../protocol/checkpoints.js";
+import type { Checkpoint, CheckpointDeletion, CheckpointPatch, Chunk, Include } from "../../protocol/checkpoints.js";
 import type { Diff } from "../../protocol/diff.js";
 import type { ForkRequest } from "../../protocol/fork.js";
 import type { SaveRequest } from "../../protocol/save.js";
@@ -140,6 +140,11 @@ export class Checkpoints extends Routes {
   /** Like `readPart`, in bounded memory. */
   async streamPart(id: string, name: string, options: ReadOptions = {}): Promise<ReadableStream<Uint8Array>> {
     return openStream(download(this.http, path`/v1/checkpoints/${id}/parts/${name}`, name, options));
+  }
+
+  /** The sizes and hashes of a part's chunks, by which a save finds a delta against a part that it does not hold. */
+  chunks(id: string, name: string, options?: RequestOptions): List<Chunk> {
+    return this.http.list(path`/v1/checkpoints/${id}/chunks/${name}`, {}, options);
   }
 
   async readAttachment(id: string, name: string, options: ReadOptions = {}): Promise<Uint8Array> {

@@ -43,6 +43,18 @@ export async function openContent(
   kind: "part" | "attachment",
   name: string,
 ): Promise<Content> {
+  const { owner, part } = await findContent(context, authenticator, id, kind, name);
+  return contentOf(context, owner, part);
+}
+
+/** Checks the token, and finds a part or an attachment of a checkpoint that it may read. */
+export async function findContent(
+  context: Context,
+  authenticator: Authenticator,
+  id: string,
+  kind: "part" | "attachment",
+  name: string,
+): Promise<{ owner: number; part: StoredPart }> {
   const part =
     kind === "part"
       ? sql`SELECT ${PART_JSON} FROM parts p ${WITH_REVISION} WHERE ${PARTS_OF}`
@@ -56,5 +68,5 @@ export async function openContent(
   });
   const found = visibleCheckpoint(access, id, rows.found[0]);
   if (found.part === null) throw new ApiError("NOT_FOUND", `The checkpoint ${id} has no ${kind} ${quote(name)}`);
-  return contentOf(context, access.owner, JSON.parse(found.part));
+  return { owner: access.owner, part: JSON.parse(found.part) };
 }

@@ -3,6 +3,8 @@ import {
   CheckpointDeletion,
   CheckpointListQuery,
   CheckpointPatch,
+  Chunk,
+  ChunksQuery,
   DeleteCheckpointQuery,
   DeleteCheckpointRequest,
   ExpectedHeadQuery,
@@ -14,6 +16,7 @@ import { DeleteQuery } from "../../protocol/query.js";
 import { Name, pageOf } from "../../protocol/values.js";
 import { findCheckpoint } from "../auth/visible.js";
 import { deleteCheckpoint, patchCheckpoint, restoreCheckpoint } from "../checkpoints/change.js";
+import { listChunks } from "../checkpoints/chunks.js";
 import { openContent } from "../checkpoints/content.js";
 import { listAncestors, listCheckpoints, listChildren } from "../checkpoints/list.js";
 import { presentCheckpoint } from "../checkpoints/present.js";
@@ -135,6 +138,20 @@ export const checkpointRoutes: Route[] = [
   }),
   contentRoute("part"),
   contentRoute("attachment"),
+  route({
+    method: "get",
+    path: `${path}/chunks/{name+}`,
+    tag,
+    summary: "List the chunks of a part",
+    description: "A client that does not hold the part finds a delta against it by these.",
+    auth: ["read"],
+    checksTokenInHandler: true,
+    params: IdParams.extend({ name: Name }),
+    query: ChunksQuery,
+    responses: { 200: { description: "A page of chunks, in order", schema: pageOf(Chunk) } },
+    errors: ["BASE_GONE", "DATA_CORRUPT"],
+    handle: ({ context, authenticator, params, query }) => listChunks(context, authenticator, params, query.cursor),
+  }),
   relativesRoute("ancestors", "List a checkpoint's ancestors, nearest first", listAncestors),
   relativesRoute("children", "List a checkpoint's children", listChildren),
 ];

@@ -47,6 +47,7 @@ const TABLE = {
   "DELETE /v1/checkpoints/{id}": byId(["delete"]),
   "POST /v1/checkpoints/{id}/restore": byId(["write"], "/restore"),
   "GET /v1/checkpoints/{id}/parts/{name}": byId(["read"], "/parts/state"),
+  "GET /v1/checkpoints/{id}/chunks/{name}": byId(["read"], "/chunks/state"),
   "GET /v1/checkpoints/{id}/attachments/{name}": byId(["read"], "/attachments/note"),
   "GET /v1/checkpoints/{id}/ancestors": byId(["read"], "/ancestors"),
   "GET /v1/checkpoints/{id}/children": byId(["read"], "/children"),
