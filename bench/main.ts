@@ -17,6 +17,7 @@ import { save } from "./rows/save.js";
 import { shapes } from "./rows/shapes.js";
 import { slidingWindow, transcript, transcriptSwept } from "./rows/stored.js";
 import { turn } from "./rows/turn.js";
+import { workspace } from "./rows/workspace.js";
 import { SAVERS } from "./savers.js";
 import { buildBaseline } from "./servers.js";
 import { SHAPES } from "./shapes.js";
@@ -37,6 +38,7 @@ const ROWS: Record<string, Row> = {
   cron,
   cost,
   hook,
+  workspace,
   langgraph,
   shapes,
   turn,
