@@ -83,6 +83,40 @@ export const wrong = [() => new CairnSaver({ url: 1 }),
   () => new CairnSession({ url: 1, session: "chat" })];
 `;
 
+const JEST = "jest@30.5.2";
+
+// Jest runs this in a realm of its own, whose Error, Object and Array are not those of fetch and TextDecoder.
+const UNDER_JEST = `
+const { Annotation, Command, interrupt, MessagesAnnotation, StateGraph } = require("@langchain/langgraph");
+const { Cairn } = require("cairn-checkpoints");
+const { CairnSaver } = require("cairn-checkpoints/langgraph");
+
+test("the adapters work", () => require("./use.cjs").use(process.env.CAIRN_URL, process.env.CAIRN_TOKEN));
+
+test("values come back as they were saved", async () => {
+  const state = { at: new Date(0), seen: new Map([["a", 1n]]), clone: structuredClone({ list: [1] }) };
+  const bytes = Buffer.from([255, 254, 0]);
+  await new Cairn().session("jest").save({ state, bytes });
+  const { parts } = await new Cairn().session("jest").load();
+  expect(parts.state).toEqual(state);
+  expect([...parts.bytes]).toEqual([...bytes]);
+});
+
+test("a graph resumes", async () => {
+  const graph = () =>
+    new StateGraph(Annotation.Root({ ...MessagesAnnotation.spec, data: Annotation() }))
+      .addNode("ask", () => ({ messages: [{ role: "ai", content: interrupt("?") }] }))
+      .addEdge("__start__", "ask")
+      .compile({ checkpointer: new CairnSaver() });
+  const config = { configurable: { thread_id: "jest-graph" } };
+  const data = structuredClone({ at: new Date(0), seen: new Map([["a", 1]]), bytes: Uint8Array.of(255) });
+  await graph().invoke({ messages: ["Hello"], data }, config);
+  const state = await graph().invoke(new Command({ resume: "Yes" }), config);
+  expect(state.messages.map((message) => message.text)).toEqual(["Hello", "Yes"]);
+  expect([state.data.at.getTime(), [...state.data.seen], [...state.data.bytes]]).toEqual([0, [["a", 1]], [255]]);
+});
+`;
+
 function run(cwd, command, ...args) {
   return execFileSync(command, args, { cwd, env, encoding: "utf8", stdio: ["ignore", "pipe", "pipe"] });
 }
@@ -179,6 +213,21 @@ function checkSandbox(name, spec, url) {
   install(`${name}-sandbox`, "--omit=optional", ...peers);
   // The frameworks' own declarations need Node's.
   compileAndUse(folder, USE_THE_ADAPTERS, { skipLibCheck: true }, url, token);
+  if (name === "tarball" && !miniflare) checkCommonJs(`${name}-sandbox`, options);
+}
+
+/** Compiles a CommonJS program against the package's types, and runs it under Jest, which cannot require ES modules. */
+function checkCommonJs(name, options) {
+  const langgraph = `@langchain/langgraph@${manifest.devDependencies["@langchain/langgraph"]}`;
+  const folder = install(name, "--ignore-scripts", JEST, langgraph);
+  const compilerOptions = { module: "Node16", target: "ES2022", strict: true, types: [], skipLibCheck: true };
+  // That SDK is published only as an ES module.
+  const source = USE_THE_ADAPTERS.replace(/claude-agent-sdk"/, '$& with { "resolution-mode": "import" }');
+  writeFileSync(join(folder, "use.cts"), source);
+  writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions, files: ["use.cts"] }));
+  run(folder, process.execPath, join(root, "node_modules/typescript/bin/tsc"));
+  writeFileSync(join(folder, "use.test.cjs"), UNDER_JEST);
+  execFileSync(join(folder, "node_modules/.bin/jest"), ["--no-cache", "--testRegex", "use.test.cjs"], options);
 }
 
 async function check(name, spec) {

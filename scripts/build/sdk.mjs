@@ -1,6 +1,6 @@
 // The SDK and the adapters, with their types. They share chunks, so that there is one CairnError class.
 import { execFileSync } from "node:child_process";
-import { rmSync, writeFileSync } from "node:fs";
+import { cpSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
@@ -13,13 +13,13 @@ const entryPoints = {
 };
 
 // "#crypto" is resolved here, once for Node and once for all other runtimes. `exports` in package.json picks the build.
-for (const [outdir, platform] of [
-  ["dist/sdk", "node"],
-  ["dist/sdk-portable", "neutral"],
+for (const [folder, platform] of [
+  ["sdk", "node"],
+  ["sdk-portable", "neutral"],
 ]) {
   await build({
     entryPoints,
-    outdir,
+    outdir: `dist/${folder}`,
     chunkNames: "shared-[hash]",
     bundle: true,
     splitting: true,
@@ -27,6 +27,18 @@ for (const [outdir, platform] of [
     platform,
     target: "es2022",
     packages: "external",
+    logLevel: "warning",
+  });
+  // esbuild splits only ES modules into chunks, so the CommonJS build is a translation of each file of that one.
+  // @noble and @scure publish no CommonJS, so they are bundled into it.
+  await build({
+    entryPoints: [`dist/${folder}/*.js`],
+    outdir: `dist/cjs/${folder}`,
+    bundle: true,
+    format: "cjs",
+    platform,
+    target: "es2022",
+    external: ["./shared-*", "zod", "lru-cache", "@langchain/*", "@anthropic-ai/*", "@openai/*"],
     logLevel: "warning",
   });
 }
@@ -51,3 +63,7 @@ writeFileSync(
 const typescript = dirname(createRequire(import.meta.url).resolve("typescript/package.json"));
 execFileSync(process.execPath, [join(typescript, "bin/tsc"), "-p", project], { stdio: ["ignore", 2, 2] });
 rmSync(project);
+
+// TypeScript, like Node, takes a file's module format from the nearest package.json.
+cpSync("dist/types", "dist/cjs/types", { recursive: true });
+writeFileSync("dist/cjs/package.json", JSON.stringify({ type: "commonjs" }));

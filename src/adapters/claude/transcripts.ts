@@ -1,4 +1,4 @@
-import { foldSessionSummary, type SessionKey, type SessionStoreEntry } from "@anthropic-ai/claude-agent-sdk";
+import type { SessionKey, SessionStoreEntry } from "@anthropic-ai/claude-agent-sdk";
 import type { LRUCache } from "lru-cache";
 import { fromBase64, sha256 } from "#crypto";
 import { randomKey } from "../../client/base/bytes.js";
@@ -85,7 +85,7 @@ export class Transcripts {
       const source = state.endsLine ? lines : concatBytes([Uint8Array.of(10), lines]);
       const { sha256: _, ...content } = await this.cairn.content.encode(HISTORY, { source, contentType: JSON_LINES });
       const parts: Record<string, PartInput> = { [HISTORY]: { ...content, append: true, offset: state.size } };
-      const summary = summarise(transcript.key, state.summary, entries);
+      const summary = await summarise(transcript.key, state.summary, entries);
       if (JSON.stringify(summary) !== JSON.stringify(state.summary)) parts[SUMMARY] = { json: summary };
       const { session, ancestors } = transcript;
       const parent = state.head === null ? null : undefined;
@@ -102,7 +102,7 @@ export class Transcripts {
           if (summary) parts[SUMMARY] = { json: summary };
           return this.save(request, idempotencyKey, ancestors);
         });
-        this.advance(transcript, state, saved, source, entries);
+        this.advance(transcript, state, saved, source, entries, summary);
       } catch (error) {
         if (isTransient(error)) {
           const unconfirmed = { batch: await sha256(encodeLines(batch)), request, idempotencyKey };
@@ -139,7 +139,8 @@ export class Transcripts {
     const state = added && known ? known : emptyState();
     const bytes = added ?? (await this.cairn.content.resolve(head, { names: [HISTORY] })).get(HISTORY)?.bytes;
     const entries = splitLines(bytes ?? new Uint8Array()).flatMap(parseEntry);
-    this.advance(transcript, state, head, bytes ?? new Uint8Array(), entries);
+    const summary = await summarise(transcript.key, state.summary, entries);
+    this.advance(transcript, state, head, bytes ?? new Uint8Array(), entries, summary);
     return { state, entries };
   }
 
@@ -205,6 +206,7 @@ export class Transcripts {
     head: Checkpoint,
     added: Uint8Array,
     entries: SessionStoreEntry[],
+    summary: Summary | undefined,
   ): void {
     const copy = state.size === 0 ? { state, chunks: [] } : this.copies.get(transcript.session);
     this.copies.delete(transcript.session);
@@ -215,7 +217,7 @@ export class Transcripts {
     state.head = head.id;
     state.size += added.length;
     state.endsLine = endsLine(added);
-    state.summary = summarise(transcript.key, state.summary, entries);
+    state.summary = summary;
     for (const { uuid } of entries) if (uuid) state.uuids.add(uuid);
     this.states.delete(transcript.session);
     this.states.set(transcript.session, state, { size: OVERHEAD_BYTES + UUID_BYTES * state.uuids.size });
@@ -231,8 +233,14 @@ function newEntries(batch: readonly SessionStoreEntry[], state: TranscriptState)
   return batch.filter(({ uuid }) => !uuid || (!state.uuids.has(uuid) && !inBatch.has(uuid) && inBatch.add(uuid)));
 }
 
-function summarise(key: SessionKey, data: Summary | undefined, entries: SessionStoreEntry[]): Summary | undefined {
+async function summarise(
+  key: SessionKey,
+  data: Summary | undefined,
+  entries: SessionStoreEntry[],
+): Promise<Summary | undefined> {
   if (key.subpath !== undefined) return undefined;
+  // That SDK is only an ES module, so the CommonJS build could not load with an import at the top.
+  const { foldSessionSummary } = await import("@anthropic-ai/claude-agent-sdk");
   return foldSessionSummary(data && { sessionId: key.sessionId, mtime: 0, data }, key, entries).data;
 }
 

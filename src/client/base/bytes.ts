@@ -11,7 +11,8 @@ export function utf8Text(bytes: Uint8Array): string | undefined {
   try {
     return decoder.decode(bytes);
   } catch (error) {
-    if (error instanceof TypeError) return undefined;
+    // Not `instanceof`: in a sandbox such as Jest's, the decoder throws the outer realm's TypeError.
+    if ((error as Error).name === "TypeError") return undefined;
     throw error;
   }
 }

@@ -12,6 +12,9 @@ export interface CairnErrorFields {
   cause?: unknown;
 }
 
+/** A program that both imports and requires the SDK has two `CairnError` classes. They share this mark. */
+const MARK = Symbol.for("cairn.error");
+
 /** Any failure of the SDK. An aborted call rejects with its signal's reason instead. */
 export class CairnError extends Error {
   override readonly name: string = "CairnError";
@@ -32,6 +35,7 @@ export class CairnError extends Error {
     this.hint = fields.hint;
     this.details = fields.details ?? {};
     this.retryAfterSeconds = fields.retryAfterSeconds;
+    Object.defineProperty(this, MARK, { value: true });
   }
 }
 
@@ -63,7 +67,7 @@ export function isCairnError<Code extends CairnErrorCode>(
   error: unknown,
   ...codes: Code[]
 ): error is CairnError & { code: Code } {
-  return error instanceof CairnError && (codes.length === 0 || codes.some((code) => code === error.code));
+  return MARK in Object(error) && (codes.length === 0 || codes.some((code) => code === (error as CairnError).code));
 }
 
 /** A fault that the SDK finds itself, with the code and status that the server would give it. */

@@ -96,7 +96,12 @@ export async function attemptRequest({ fetch, url, init, timeouts, signal }: Att
 }
 
 function innermostMessage(error: unknown): string {
-  if (!(error instanceof Error)) return String(error);
-  const inner = error instanceof AggregateError ? error.errors[0] : error.cause;
-  return inner instanceof Error ? innermostMessage(inner) : error.message;
+  if (!isError(error)) return String(error);
+  const inner = (error as Partial<AggregateError>).errors?.[0] ?? error.cause;
+  return isError(inner) ? innermostMessage(inner) : error.message;
+}
+
+/** In a sandbox such as Jest's, what `fetch` throws is no instance of the sandbox's `Error`. */
+function isError(value: unknown): value is Error {
+  return typeof (value as Partial<Error> | undefined)?.message === "string";
 }
