@@ -29,7 +29,15 @@ export type {
   Source,
   Upload,
 } from "../protocol/save.js";
-export type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpdate } from "../protocol/sessions.js";
+export type {
+  Labels,
+  PolicyPreview,
+  Session,
+  SessionDeletion,
+  SessionErasure,
+  SessionStatus,
+  SessionUpdate,
+} from "../protocol/sessions.js";
 export type { NewShare, Share, SharedCheckpoint, ShareRequest, ShareRevocation } from "../protocol/shares.js";
 export type { KeyStatus, Status } from "../protocol/status.js";
 export type { SweepReport } from "../protocol/sweep.js";

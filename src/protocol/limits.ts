@@ -40,6 +40,9 @@ export const LIMITS = {
   /** Content that `include` puts into one response. */
   inlineBytes: 4 * MIB,
   sessionDepth: 16,
+  labels: 16,
+  /** The labelled sessions that one request erases, not counting their sub-sessions and forks. */
+  sessionsErased: 1000,
   tokenDepth: 8,
   /** Any lifetime or retention window: 100 years. */
   seconds: 100 * 365 * 86_400,

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { CheckpointFields, DeltaOps, Lifetime, Part } from "./checkpoints.js";
 import { LIMITS } from "./limits.js";
+import { Labels, SessionStatus } from "./sessions.js";
+import { ATTACHED_STATUSES } from "./statuses.js";
 import { ContentType, Count, Id, Name, Namespace, namedValues, Sha256, Time } from "./values.js";
 
 export const DEFAULT_CONTENT_TYPES = {
@@ -86,6 +88,8 @@ export const AttachmentInput = z
     sha256: Sha256.optional(),
     /** Which value stays when the name is written twice. The default is `last`. */
     keep: z.enum(["first", "last"]).optional(),
+    /** The session's status while this attachment's checkpoint is its head. Only in the default namespace. */
+    status: z.enum(ATTACHED_STATUSES).optional(),
   })
   .refine((attachment) => formsOf(attachment).length === 1, "needs exactly one of json, text and base64");
 export type AttachmentInput = z.output<typeof AttachmentInput>;
@@ -97,6 +101,10 @@ export const SaveRequest = z
     session: Name,
     /** Used only if this save creates the session. */
     parentSession: Name.optional(),
+    /** The session's status from this save on, unless an attachment of the checkpoint has given it one. */
+    status: SessionStatus.optional(),
+    /** Labels to give the session. A name that it already has keeps its value. */
+    labels: Labels.optional(),
     ...CheckpointFields.shape,
     ...Lifetime.shape,
     namespace: Namespace.optional(),

@@ -2,16 +2,29 @@ import { z } from "zod";
 import { ExpectedHeadQuery } from "./checkpoints.js";
 import { LIMITS } from "./limits.js";
 import { Containing, DeleteQuery, Flag, Instant, PageQuery } from "./query.js";
-import { AnyObject, bounded, Count, Id, Label, Name, Namespace, Seconds, Time } from "./values.js";
+import { SESSION_STATUSES } from "./statuses.js";
+import { AnyObject, bounded, Count, Id, Label, Name, Namespace, namedValues, Seconds, Time } from "./values.js";
 
-export const SessionStatus = z.enum(["running", "completed", "failed"]);
+/** `waiting` is for a person, and stops the session's checkpoints from ageing. `interrupted` is a run that was cut short. */
+export const SessionStatus = z.enum(SESSION_STATUSES);
 export type SessionStatus = z.output<typeof SessionStatus>;
+
+/** Short values that sessions are found and erased by, such as `user_id`. An integer is the same label as its digits. */
+export const Labels = namedValues(z.union([Name, z.int()], "must be a string or an integer"), LIMITS.labels);
+export type Labels = z.output<typeof Labels>;
+
+/** The Worker's query reader parses the text of parameters named `labels`. An empty filter would match every session. */
+const HavingLabels = Labels.refine((labels) => Object.keys(labels).length > 0, "must have at least one label").meta({
+  type: "string",
+  description: "A JSON object of labels that a session must all have. The first is looked up in an index.",
+});
 
 export const Session = z
   .object({
     id: z.string(),
     agent: z.string().nullable(),
     status: SessionStatus,
+    labels: z.record(z.string(), z.string()),
     vars: AnyObject,
     metadata: AnyObject,
     parentSession: z.string().nullable(),
@@ -37,6 +50,7 @@ export const SessionUpdate = z
   .strictObject({
     agent: Label.nullish(),
     status: SessionStatus.optional(),
+    labels: Labels.nullish(),
     vars: bounded(AnyObject).nullish(),
     metadata: bounded(AnyObject).nullish(),
     parentSession: Name.nullish(),
@@ -54,7 +68,12 @@ export const PolicyPreview = z
 export type PolicyPreview = z.output<typeof PolicyPreview>;
 
 export const SessionListQuery = PageQuery.extend({
-  status: SessionStatus.optional(),
+  status: z
+    .array(SessionStatus)
+    .min(1)
+    .optional()
+    .meta({ description: "Any of these. Repeat it, or separate with commas." }),
+  labels: HavingLabels.optional(),
   agent: Label.optional(),
   metadata: Containing.optional(),
   parentSession: Name.optional(),
@@ -77,3 +96,19 @@ export const SessionDeletion = z
   .object({ id: z.string(), dryRun: z.boolean(), sessions: Count, checkpoints: Count })
   .meta({ id: "SessionDeletion" });
 export type SessionDeletion = z.output<typeof SessionDeletion>;
+
+export const EraseSessionsQuery = DeleteQuery.extend({ labels: HavingLabels });
+export type EraseSessionsQuery = z.output<typeof EraseSessionsQuery>;
+
+export const SessionErasure = z
+  .object({
+    dryRun: z.boolean(),
+    sessions: Count,
+    checkpoints: Count,
+    /** The ids of the first 100 of the sessions. */
+    ids: z.array(z.string()),
+    /** True if the request stopped at its limit, and more sessions have the labels. */
+    more: z.boolean(),
+  })
+  .meta({ id: "SessionErasure" });
+export type SessionErasure = z.output<typeof SessionErasure>;

@@ -24,12 +24,14 @@ export function planShorterWindow(days, now) {
   const wanted = Math.round(Number(days) * DAY_SECONDS);
   if (!Number.isSafeInteger(wanted) || wanted < 1) return undefined;
   const inForce = "min(store.retention_seconds, coalesce(o.ceiling_seconds, store.retention_seconds))";
+  const agesFrom = "iif(c.ageing_at >= s.kept_from, max(c.ageing_at, s.kept_until), c.ageing_at)";
   return {
     measure: `SELECT retention_seconds AS seconds, retention_chosen AS chosen, (
         SELECT count(*) FROM owners o CROSS JOIN sessions s ON s.owner = o.id
         CROSS JOIN checkpoints c INDEXED BY checkpoints_by_age ON c.session = s.id AND c.ageing = 0
         WHERE o.deleted_at IS NULL AND o.retention_seconds IS NULL AND s.state = 'live' AND s.retention_seconds IS NULL
-          AND c.ageing_at <= ${now} - ${wanted} * 1000 AND c.ageing_at > ${now} - ${inForce} * 1000
+          AND c.ageing_at <= ${now} - ${wanted} * 1000
+          AND ${agesFrom} BETWEEN ${now} - ${inForce} * 1000 + 1 AND ${now} - ${wanted} * 1000
       ) AS checkpoints FROM store WHERE retention_seconds > ${wanted}`,
     apply: [
       `UPDATE store SET retention_seconds = ${wanted}, retention_twin = ${wanted}, retention_chosen = 1

@@ -6,7 +6,7 @@ import { inlineContent } from "./inline.js";
 import type { Sharing, Value } from "./sharing.js";
 
 /** An attachment to add, whole. Its bytes may be kept for later requests to copy from, so do not change them. */
-export interface AttachmentContent extends Pick<AttachmentInput, "contentType" | "keep"> {
+export interface AttachmentContent extends Pick<AttachmentInput, "contentType" | "keep" | "status"> {
   key: string;
   name: string;
   bytes: Uint8Array;
@@ -26,11 +26,11 @@ export function newBytesOf(value: Value, sharing: Sharing): Uint8Array {
 export async function encodeAttachments(attached: readonly Attached[], sharing: Sharing): Promise<InputsByKey> {
   const byKey = new Map<string, [string, AttachmentInput][]>();
   for (const value of attached) {
-    const { key, name, bytes, contentType, keep } = value;
+    const { key, name, bytes, contentType, keep, status } = value;
     // Only an attachment with a hash can be copied from later, and nothing is ever copied from a short one.
     const hash = bytes.length >= MIN_COPY ? await sha256(bytes) : undefined;
     const { pieces } = sharing.pieced.get(value) ?? {};
-    const input = { ...inlineContent(newBytesOf(value, sharing)), pieces, sha256: hash, contentType, keep };
+    const input = { ...inlineContent(newBytesOf(value, sharing)), pieces, sha256: hash, contentType, keep, status };
     byKey.set(key, [...(byKey.get(key) ?? []), [name, input]]);
   }
   return Object.fromEntries([...byKey].map(([key, inputs]) => [key, Object.fromEntries(inputs)]));

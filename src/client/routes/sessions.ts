@@ -1,8 +1,16 @@
 import type { Checkpoint } from "../../protocol/checkpoints.js";
 import type { Attachments, AttachRequest } from "../../protocol/save.js";
-import type { PolicyPreview, Session, SessionDeletion, SessionStatus, SessionUpdate } from "../../protocol/sessions.js";
+import type {
+  Labels,
+  PolicyPreview,
+  Session,
+  SessionDeletion,
+  SessionErasure,
+  SessionStatus,
+  SessionUpdate,
+} from "../../protocol/sessions.js";
 import { localError } from "../base/errors.js";
-import { checkNames, checkOptions } from "../base/options.js";
+import { CALL_OPTIONS, checkNames, checkOptions } from "../base/options.js";
 import { type IdempotentOptions, type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { path } from "../transport/url.js";
@@ -10,7 +18,10 @@ import { type ExportOptions, exportArchive } from "./archives.js";
 import { DELETE_OPTIONS, type DeleteOptions, type ExpectedHeadOptions, type IncludeParams } from "./checkpoints.js";
 
 export interface SessionListParams extends PageParams {
-  status?: SessionStatus;
+  /** One status, or any of several. */
+  status?: SessionStatus | SessionStatus[];
+  /** Labels that a session must all have. Put the rarest first. */
+  labels?: Labels;
   agent?: string;
   /** What the metadata must contain. */
   metadata?: Record<string, unknown>;
@@ -45,7 +56,7 @@ export interface DeleteSessionOptions extends DeleteOptions, ExpectedHeadOptions
 
 export class Sessions extends Routes {
   list(query: SessionListParams = {}, options?: RequestOptions): List<Session> {
-    checkNames("sessions.list()", query, ["parentSession", "forkedFrom", "prefix", "agent", "metadata"]);
+    checkNames("sessions.list()", query, ["parentSession", "forkedFrom", "prefix", "agent", "metadata", "labels"]);
     return this.http.list("/v1/sessions", query, options);
   }
 
@@ -75,6 +86,29 @@ export class Sessions extends Routes {
     }
     const query = { dryRun, force, forks, expectedHead, namespace };
     return this.http.write({ method: "DELETE", path: path`/v1/sessions/${session}`, query }, options);
+  }
+
+  /**
+   * Deletes the sessions that have all these labels, with their sub-sessions and forks. One request erases up to 1,000 of
+   * them, and this sends as many as it takes. A dry run is one request, and has `more` if it did not count them all.
+   */
+  async erase(
+    filter: { labels: Labels },
+    options: Omit<DeleteOptions, "idempotencyKey"> = {},
+  ): Promise<SessionErasure> {
+    checkOptions("sessions.erase()", filter, ["labels"]);
+    checkOptions("sessions.erase()", options, [...CALL_OPTIONS, "dryRun", "force"]);
+    const query = { labels: filter.labels, dryRun: options.dryRun, force: options.force };
+    const erase = (): Promise<SessionErasure> =>
+      this.http.json({ method: "DELETE", path: "/v1/sessions", query }, options);
+    const total = await erase();
+    while (total.more && !total.dryRun) {
+      const { sessions, checkpoints, more } = await erase();
+      total.sessions += sessions;
+      total.checkpoints += checkpoints;
+      total.more = more;
+    }
+    return total;
   }
 
   /** The head. Throws `NOT_FOUND` if there is none, and a guard's own code if it does not match. */

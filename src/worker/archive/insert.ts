@@ -1,6 +1,7 @@
 import { describeBytes, LIMITS } from "../../protocol/limits.js";
 import { makerLimit, requireOwnName } from "../auth/access.js";
 import { ID_CHARACTERS } from "../checkpoints/save.js";
+import { insertLabels, toLabels } from "../model/labels.js";
 import { PART_BYTES } from "../model/stored-parts.js";
 import { WriteConflict } from "../platform/database.js";
 import { randomId, randomText } from "../platform/ids.js";
@@ -83,6 +84,7 @@ export async function insertSessions(job: Job, inputs: SessionInput[]): Promise<
       agent: JSON.stringify(input.agent),
     };
   });
+  const labels = rows.flatMap((row) => toLabels(row.labels ?? {}).map((label) => ({ ...label, session: row.id })));
   return [
     takePositions(access.owner, rows.length),
     ...jsonRowsInGroups(SESSION_COLUMNS, rows).flatMap((group) => [
@@ -102,6 +104,7 @@ export async function insertSessions(job: Job, inputs: SessionInput[]): Promise<
       // No checkpoint has sequence 0, so this head reads as expired, unless an imported checkpoint replaces it.
       sql`INSERT INTO heads (session, namespace, sequence) SELECT id, '', 0 FROM (${group}) WHERE hadHead`,
     ]),
+    ...jsonRowsInGroups(["session", "name", "value"], labels).map(insertLabels),
   ];
 }
 

@@ -5,6 +5,7 @@ import { addUsage } from "../auth/quota.js";
 import { ORPHAN_LIFE } from "../checkpoints/plan-attachments.js";
 import { rescheduleSweep } from "../model/schedule.js";
 import { LINEAGE, sessionRef } from "../model/sessions.js";
+import { keepWhileWaiting } from "../model/status.js";
 import { WriteConflict } from "../platform/database.js";
 import { guard } from "../platform/guards.js";
 import { jsonList } from "../platform/json-rows.js";
@@ -62,6 +63,7 @@ export async function publish(job: Job): Promise<Sql[]> {
         SELECT 1 FROM checkpoints c
         WHERE c.session = attachments.session AND c.key = attachments.key AND c.namespace = attachments.namespace
       )`,
+    keepWhileWaiting(now, ids),
     rescheduleSweep(now, ids),
     ...releaseLogs(context, sql`${job.id}`),
     sql`UPDATE owners SET sessions = sessions + ${progress.sessions.length} WHERE id = ${owner}`,

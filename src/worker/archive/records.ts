@@ -2,7 +2,7 @@ import { z } from "zod";
 import { CheckpointFields, SavedVolume } from "../../protocol/checkpoints.js";
 import { hasCode } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
-import { SessionStatus } from "../../protocol/sessions.js";
+import { Labels, SessionStatus } from "../../protocol/sessions.js";
 import {
   AnyObject,
   bounded,
@@ -52,6 +52,8 @@ export const SessionRecord = z.strictObject({
   forkedFrom: z.strictObject({ session: Name, checkpoint: Id, number: Count.optional() }).nullable(),
   agent: Label.nullable(),
   status: SessionStatus,
+  /** Left out if there are none. */
+  labels: Labels.optional(),
   vars: bounded(AnyObject),
   metadata: bounded(AnyObject),
   maxAgeSeconds: Seconds.nullable(),

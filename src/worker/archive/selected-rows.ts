@@ -2,6 +2,7 @@ import { MIB } from "../../protocol/limits.js";
 import type { CheckpointRow } from "../model/checkpoints.js";
 import { decryptText } from "../model/encrypted-text.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
+import { LABELS_JSON } from "../model/labels.js";
 import { PARTS_OF, WITH_REVISION } from "../model/stored-parts.js";
 import { CHECKPOINT_VARS } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
@@ -47,7 +48,7 @@ export async function* sessionPages(
     const remaining = members.map(({ id }, number) => ({ id, number })).slice(next);
     const candidates = sql`
       SELECT s.id AS rid, member.number,
-        1000 + coalesce((SELECT length(metadata) FROM session_metadata WHERE session = s.id), 0)
+        1000 + length(${LABELS_JSON}) + coalesce((SELECT length(metadata) FROM session_metadata WHERE session = s.id), 0)
           + coalesce((SELECT length(vars) FROM session_vars WHERE session = s.id ORDER BY since DESC LIMIT 1), 0) AS weight
       FROM (${jsonRows(["id", "number"], remaining)}) member CROSS JOIN sessions s ON s.id = member.id
       WHERE +s.owner = ${owner} AND +s.state = 'live'`;
@@ -69,6 +70,7 @@ export async function* sessionPages(
           session && checkpoint ? { session, checkpoint, ...(source < row.number && { number: source }) } : null,
         agent: JSON.parse(row.agent),
         status: row.status,
+        ...(row.labels !== "{}" && { labels: JSON.parse(row.labels) }),
         vars: new JsonText(decryptText(context, owner, row.vars)),
         metadata: new JsonText(row.metadata),
         maxAgeSeconds: row.retention_seconds,

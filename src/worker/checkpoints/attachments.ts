@@ -6,6 +6,7 @@ import { addUsage } from "../auth/quota.js";
 import { visibleSession } from "../auth/visible.js";
 import { logWriteBytes } from "../model/record-bytes.js";
 import { sessionId, sessionRef } from "../model/sessions.js";
+import { keepWhileWaiting, markKeys, STATUS_AFTER_MARKS } from "../model/status.js";
 import { ATTACHMENT_JSON, parseAttachmentRows, WITH_REVISION } from "../model/stored-parts.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -67,6 +68,8 @@ export function attach(
       requireRoom(context);
       const plan = planAttachments(context, session.id, namespace, given, rows);
       const logWrites = new LogWrites(session.id);
+      const marks = markKeys(session.id, namespace, given);
+      const status = marks.length > 0 ? sql`, status = ${STATUS_AFTER_MARKS}` : sql``;
       const pieces = await planPieces(context, access, session.id, request, plan.values, rows, logWrites);
       const writes = logWrites.all();
       const recordBytes = session.recordBytes + plan.recordBytes + logWriteBytes(writes);
@@ -82,8 +85,10 @@ export function attach(
             ...write.statements,
             ...pieces.statements,
             ...plan.insert(pieces),
-            sql`UPDATE sessions SET logical_bytes = logical_bytes + ${plan.logicalBytes}, active_at = ${now}
+            ...marks,
+            sql`UPDATE sessions SET logical_bytes = logical_bytes + ${plan.logicalBytes}, active_at = ${now} ${status}
               WHERE id = ${session.id}`,
+            marks.length > 0 && keepWhileWaiting(now, sql`${session.id}`),
             ...addUsage(
               access,
               { checkpoints: 0, storedBytes: write.storedBytes, recordBytes },

@@ -11,6 +11,7 @@ import { guardHead, headId, requireHead } from "../model/heads.js";
 import { requireNoPins } from "../model/pins.js";
 import { textBytes } from "../model/record-bytes.js";
 import { rescheduleSweep } from "../model/schedule.js";
+import { statusFollowsHead } from "../model/status.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
@@ -112,6 +113,7 @@ export function restoreCheckpoint(
         setHead(row, sql`${row.sequence}`),
         sql`UPDATE checkpoints SET restore_count = restore_count + 1, updated_at = ${now} WHERE id = ${id}`,
         sql`UPDATE sessions SET active_at = ${now} WHERE id = ${row.session}`,
+        ...(row.namespace === "" ? statusFollowsHead(now, row.session) : []),
         // maxCount always keeps the head, so the old head may now be due for removal.
         rescheduleSweep(now, sql`SELECT ${row.session}`),
       ],
@@ -155,6 +157,7 @@ export function deleteCheckpoint(
           : guardHead(head, expectedHead),
         wasHead && sql`DELETE FROM heads WHERE session = ${row.session} AND namespace = ${row.namespace}`,
         wasHead && setHead(row, nextHead(sql`c.sequence`)),
+        ...(wasHead && row.namespace === "" ? statusFollowsHead(now, row.session) : []),
         ...removeCheckpoints(context, [row]),
         rescheduleSweep(now, sql`SELECT ${row.session}`),
       ],

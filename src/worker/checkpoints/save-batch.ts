@@ -6,8 +6,10 @@ import { type CheckpointRow, fromLiveCheckpoints } from "../model/checkpoints.js
 import { EXPIRES_AT, isLive, WITH_POLICY } from "../model/expiry.js";
 import { encodeFields } from "../model/fields.js";
 import { guardHead, headId } from "../model/heads.js";
+import { addLabels, copyLabels } from "../model/labels.js";
 import { CHECKPOINT_BYTES, logWriteBytes, SESSION_BYTES, SMALL_ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { scheduleSweepBy } from "../model/schedule.js";
+import { inheritStatus, keepWhileWaiting, markKeys, statusAfterSave } from "../model/status.js";
 import { LOGICAL_BYTES, PART_BYTES, PARTS_OF, WITH_SIZE } from "../model/stored-parts.js";
 import { encodeVars, setVars } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
@@ -54,11 +56,15 @@ export function saveBatch(
   const sequence = ofNewCheckpoint(sql`c.sequence`);
   // Attachments that came before their checkpoint were counted when they came. A fork brings those of its source.
   const addedBytes = sql`${ofNewCheckpoint(forkOf ? LOGICAL_BYTES : PART_BYTES)} + ${plan.attachments.logicalBytes}`;
+  const labels = addLabels(session.id, request.labels ?? {}, rows.labels);
+  const marks = markKeys(session.id, namespace, save.attachments);
+  const status = statusAfterSave(request, marks.length > 0);
   // The small row is the idempotency record, and the namespace is the head's.
   const recordBytes =
     SMALL_ROW_BYTES +
     textBytes(namespace) +
     session.recordBytes +
+    labels.recordBytes +
     plan.attachments.recordBytes +
     logWriteBytes(plan.writes);
   const rowsBytes = forkOf
@@ -92,9 +98,12 @@ export function saveBatch(
     key !== null &&
       sql`UPDATE attachments SET orphan_at = NULL
         WHERE session = ${session.id} AND key = ${key} AND namespace = ${namespace} AND +orphan_at IS NOT NULL`,
+    ...labels.statements,
+    ...marks,
     sql`UPDATE sessions SET last_sequence = last_sequence + 1, checkpoints = checkpoints + 1,
-        logical_bytes = logical_bytes + ${addedBytes}, active_at = ${now}
+        logical_bytes = logical_bytes + ${addedBytes}, active_at = ${now} ${status ? sql`, status = ${status}` : sql``}
       WHERE id = ${session.id}`,
+    status && keepWhileWaiting(now, sql`${session.id}`, { completes: request.status === "completed" }),
     scheduleSweepBy(
       session.id,
       sql`(SELECT iif(s.checkpoints > s.max_count, ${now}, ${EXPIRES_AT}) FROM checkpoints c ${WITH_POLICY} WHERE c.id = ${id})`,
@@ -211,7 +220,7 @@ function insertParts({ id, request, forkOf }: Save, plan: PartsPlan): Statements
 }
 
 /**
- * Gives a fork's session the agent, metadata and vars of its source, but not its retention, and gives its checkpoint
+ * Gives a fork's session the agent, metadata, labels and vars of its source, but not its retention, and gives its checkpoint
  * the source's attachments.
  */
 function forkStatements(context: Context, { request }: Save, { id }: OpenSession, source: CheckpointRow): Statements {
@@ -219,6 +228,8 @@ function forkStatements(context: Context, { request }: Save, { id }: OpenSession
     sql`UPDATE sessions SET fork_of = ${source.session}, fork_session = ${source.session_name}, fork_checkpoint = ${source.id},
       agent = (SELECT agent FROM sessions WHERE id = ${source.session}) WHERE id = ${id}`,
     sql`INSERT INTO session_metadata (session, metadata) SELECT ${id}, metadata FROM session_metadata WHERE session = ${source.session}`,
+    copyLabels(source.session, id),
+    ...inheritStatus(context.now(), id, source),
     ...setVars(id, encodeVars(context, source.owner, request.vars ?? {})),
     sql`INSERT INTO attachments (session, key, namespace, name, log, revision, content_type)
       SELECT ${id}, key, namespace, name, log, revision, content_type FROM attachments

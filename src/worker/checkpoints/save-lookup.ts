@@ -5,6 +5,7 @@ import { sessionQueries } from "../auth/open-session.js";
 import { type CheckpointRow, fromLiveCheckpoints, liveCheckpoints } from "../model/checkpoints.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
 import { headId, isHead } from "../model/heads.js";
+import { type Label, labelsOf } from "../model/labels.js";
 import { LINEAGE, sessionId } from "../model/sessions.js";
 import { PART_JSON, PARTS_JSON, PARTS_OF, WITH_REVISION } from "../model/stored-parts.js";
 import type { Context } from "../platform/context.js";
@@ -59,6 +60,7 @@ type SaveQueries = ReturnType<typeof sessionQueries> &
   SourceQueries & {
     /** The checkpoint itself, if an earlier attempt committed it. */
     earlierAttempt: Sql<CheckpointRow> | undefined;
+    labels: Sql<Label> | undefined;
     idempotency: Sql<IdempotencyRecord> | undefined;
     head: Sql<{ id: string | null }> | undefined;
     parent: Sql<ParentRow> | undefined;
@@ -119,6 +121,7 @@ export function lookUp(
     ...attachmentQueries(now, session, namespace, save.attachments),
     ...sourceQueries(now, owner, session, request, hasPieces),
     earlierAttempt: attempt > 1 ? liveCheckpoints(context, owner, sql`c.id = ${save.id}`) : undefined,
+    labels: request.labels && labelsOf(session),
     idempotency: save.idempotency && idempotencyRecord(context, session, save.idempotency),
     head: request.expectedHead === undefined ? undefined : sql`SELECT ${headId(now, owner, session, namespace)} AS id`,
     parent:

@@ -9,10 +9,16 @@ export function singleText(texts: string[], name: string): string {
   return texts[0] ?? "";
 }
 
+const commaList: ParameterReader = (texts) =>
+  texts.flatMap((text) => text.split(",").map((item) => item.trim())).filter(Boolean);
+const json: ParameterReader = (texts, name) => parseJsonText(singleText(texts, name), `The parameter ${quote(name)}`);
+
 /** The parameters that have a syntax of their own, which is the same on every route. */
 export const PARAMETER_READERS = new Map<string, ParameterReader>([
-  ["include", (texts) => texts.flatMap((text) => text.split(",").map((item) => item.trim())).filter(Boolean)],
-  ["metadata", (texts, name) => parseJsonText(singleText(texts, name), 'The parameter "metadata"')],
+  ["include", commaList],
+  ["status", commaList],
+  ["metadata", json],
+  ["labels", json],
   // `?dryRun` with no value means true. If it were taken for false, the request would delete.
   ["dryRun", (texts, name) => singleText(texts, name) || "true"],
 ]);

@@ -40,12 +40,26 @@ export const POLICY = policyWith();
 export const WITH_POLICY = sql`CROSS JOIN sessions s ON s.id = c.session CROSS JOIN owners o ON o.id = c.owner`;
 
 /**
+ * When a checkpoint of session `s` that was born at `bornAt` starts to use up its window: at once, unless the session
+ * has kept it by waiting (`status.ts`).
+ */
+export function agesFrom(bornAt: Sql): Sql {
+  return sql`iif(${bornAt} >= s.kept_from, max(${bornAt}, s.kept_until), ${bornAt})`;
+}
+
+/** The inverse of `agesFrom`: the checkpoints of session `s` that were born by this time have used up `window`. */
+export function lastBornPast(now: number, window: Sql): Sql {
+  const start = sql`${now} - ${window} * 1000`;
+  return sql`iif(s.kept_until > ${start}, min(${start}, s.kept_from - 1), ${start})`;
+}
+
+/**
  * When checkpoint `c` expires. A pinned one never does. Any other does after its own ttl, or else after the window. The
  * owner's ceiling cuts all of these short.
  */
 export function expiresAt(pinned: Sql): Sql {
   return sql`min(coalesce(c.born_at + ${POLICY.ceiling} * 1000, ${NEVER_SQL}),
-    iif(${pinned}, ${NEVER_SQL}, c.born_at + coalesce(c.ttl_seconds, ${POLICY.window}) * 1000))`;
+    iif(${pinned}, ${NEVER_SQL}, coalesce(c.born_at + c.ttl_seconds * 1000, ${agesFrom(sql`c.born_at`)} + ${POLICY.window} * 1000)))`;
 }
 
 export const EXPIRES_AT = expiresAt(sql`c.pinned`);

@@ -43,6 +43,8 @@ export const SESSION_BYTES = join(
     rowBytes(ROW_BYTES, "s.name", "s.name", "s.agent", "s.fork_session", "s.maker_limit"),
     sumOf(rowBytes(0, "metadata"), sql`session_metadata WHERE session = s.id`),
     sumOf(rowBytes(SMALL_ROW_BYTES, "vars"), sql`session_vars WHERE session = s.id`),
+    sumOf(rowBytes(SMALL_ROW_BYTES, "name", "name", "value", "value"), sql`session_labels WHERE session = s.id`),
+    sumOf(rowBytes(0, "key"), sql`key_statuses WHERE session = s.id`),
     sumOf(rowBytes(0, "namespace"), sql`heads WHERE session = s.id`),
     sumOf(
       rowBytes(SMALL_ROW_BYTES, "key", "key", "namespace", "namespace", "name", "name", "content_type"),

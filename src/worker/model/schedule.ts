@@ -1,5 +1,5 @@
 import { type Sql, sql } from "../platform/sql.js";
-import { NEVER_SQL, POLICY, type Policy } from "./expiry.js";
+import { agesFrom, lastBornPast, NEVER_SQL, POLICY, type Policy } from "./expiry.js";
 
 /*
  * What the sweep must remove, and when. Each session's `due_at` says when the sweep must next look at it, so the sweep
@@ -14,7 +14,8 @@ const FIRST_BORN_AT = sql`(SELECT born_at FROM checkpoints WHERE session = s.id 
  * their own ttl (1) and not at all (2), so this takes three look-ups in an index however many there are.
  */
 export const NEXT_EXPIRY = sql`min(
-  coalesce((SELECT min(ageing_at) FROM checkpoints WHERE session = s.id AND ageing = 0) + ${POLICY.window} * 1000, ${NEVER_SQL}),
+  coalesce((SELECT ${agesFrom(sql`ageing_at`)} FROM checkpoints WHERE session = s.id AND ageing = 0 ORDER BY ageing_at LIMIT 1)
+    + ${POLICY.window} * 1000, ${NEVER_SQL}),
   coalesce((SELECT min(ageing_at) FROM checkpoints WHERE session = s.id AND ageing = 1), ${NEVER_SQL}),
   coalesce(${FIRST_BORN_AT} + ${POLICY.ceiling} * 1000, ${NEVER_SQL}))`;
 
@@ -55,7 +56,7 @@ export function dueForRemoval(
     CROSS JOIN owners o ON o.id = s.owner CROSS JOIN checkpoints c`;
   const byAge = sql`${from} INDEXED BY checkpoints_by_age WHERE c.session = s.id`;
   const ceilingAt = sql`${now} - ${policy.ceiling} * 1000`;
-  return sql`${byAge} AND c.ageing = 0 AND c.ageing_at <= ${now} - ${policy.window} * 1000
+  return sql`${byAge} AND c.ageing = 0 AND c.ageing_at <= ${lastBornPast(now, policy.window)}
     UNION ALL ${byAge} AND c.ageing = 1 AND c.ageing_at <= ${now}
     UNION ALL ${from} WHERE ${policy.ceiling} IS NOT NULL AND ${FIRST_BORN_AT} <= ${ceilingAt} AND c.born_at <= ${ceilingAt}
       AND c.rowid IN (SELECT rowid FROM checkpoints WHERE session = s.id ORDER BY sequence LIMIT ${limit})

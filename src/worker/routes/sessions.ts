@@ -4,9 +4,11 @@ import { DryRunQuery } from "../../protocol/query.js";
 import { AttachmentAddress, Attachments, AttachRequest } from "../../protocol/save.js";
 import {
   DeleteSessionQuery,
+  EraseSessionsQuery,
   PolicyPreview,
   Session,
   SessionDeletion,
+  SessionErasure,
   SessionListQuery,
   SessionUpdate,
 } from "../../protocol/sessions.js";
@@ -16,6 +18,7 @@ import { getLatest } from "../checkpoints/read.js";
 import { contentUnder } from "../http/parse-body.js";
 import { type Route, route } from "../http/route.js";
 import { deleteSession } from "../sessions/delete.js";
+import { eraseSessions } from "../sessions/erase.js";
 import { getSession, listSessions } from "../sessions/read.js";
 import { putSession } from "../sessions/update.js";
 import { SessionParams as params } from "./params.js";
@@ -33,6 +36,18 @@ export const sessionRoutes: Route[] = [
     query: SessionListQuery,
     responses: { 200: { description: "A page of sessions", schema: pageOf(Session) } },
     handle: ({ context, access, query }) => listSessions(context, access, query),
+  }),
+  route({
+    method: "delete",
+    path: "/v1/sessions",
+    tag,
+    summary: "Erase the sessions that have some labels, with their sub-sessions and forks",
+    auth: ["read", "delete"],
+    query: EraseSessionsQuery,
+    responses: { 200: { description: "What was erased", schema: SessionErasure } },
+    errors: ["PINNED"],
+    receipt: "reply",
+    handle: ({ context, access, query }) => eraseSessions(context, access, query),
   }),
   route({
     method: "put",

@@ -3,12 +3,14 @@ import type { JsonObject, Page } from "../../protocol/values.js";
 import { type Access, requireCovered, tokenCovers } from "../auth/access.js";
 import { visibleSession } from "../auth/visible.js";
 import { EXPIRES_AT, NEVER } from "../model/expiry.js";
+import { hasLabels, LABELS_JSON, sessionsWithFirstLabel } from "../model/labels.js";
 import { findSession, LINEAGE, sessionId, sessionTree } from "../model/sessions.js";
 import { decodeVars } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
 import { parseExact } from "../platform/json.js";
 import { containing, requiredSubstrings } from "../platform/json-filter.js";
-import { containsAll, mapPage, scanPage } from "../platform/pages.js";
+import { jsonList } from "../platform/json-rows.js";
+import { containsAll, type Listing, mapPage, scanPage } from "../platform/pages.js";
 import { isoTime } from "../platform/platform.js";
 import { and, type Sql, sql } from "../platform/sql.js";
 
@@ -18,6 +20,7 @@ export interface SessionRow {
   lineage: string;
   agent: string;
   status: SessionStatus;
+  labels: string;
   vars: string;
   metadata: string;
   fork_session: string | null;
@@ -37,7 +40,7 @@ const WITH_OWNER = sql`CROSS JOIN owners o ON o.id = s.owner`;
 
 /** What a session `s` says of itself, apart from its counts and its place among others. */
 export const SESSION_COLUMNS = sql`s.owner, s.name, s.agent, s.status, s.fork_session, s.fork_checkpoint, s.retention_seconds, s.max_count,
-  s.created_at, s.active_at, ${METADATA} AS metadata,
+  s.created_at, s.active_at, ${METADATA} AS metadata, ${LABELS_JSON} AS labels,
   coalesce((SELECT vars FROM session_vars WHERE session = s.id ORDER BY since DESC LIMIT 1), '{}') AS vars`;
 
 function columns(now: number): Sql {
@@ -60,6 +63,7 @@ export function presentSession(context: Context, row: SessionRow): Session {
     id: row.name,
     agent: JSON.parse(row.agent),
     status: row.status,
+    labels: JSON.parse(row.labels),
     vars: decodeVars(context, row),
     metadata: parseExact(row.metadata) as JsonObject,
     parentSession: (JSON.parse(row.lineage) as string[])[1] ?? null,
@@ -83,6 +87,29 @@ export async function getSession(context: Context, access: Access, name: string)
   );
 }
 
+/** The sessions that a list scans: the narrowest range of an index that holds all that it may give. */
+function sessionsToScan(
+  { owner, limits }: Access,
+  { labels, status = [], parentSession }: SessionListQuery,
+): Pick<Listing<SessionRow>, "table" | "range" | "position"> {
+  const within = (range: Sql, table = sql`sessions s`) => ({ table, range, position: sql`s.position` });
+  const limit = limits.at(-1);
+  // A limited token scans only its own sessions, because even a cursor would tell of others.
+  if (limit !== undefined && parentSession === undefined)
+    return within(sql`s.id IN (${sessionTree(sessionId(owner, limit))})`);
+  if (limit === undefined && labels) {
+    return { table: sessionsWithFirstLabel(owner, labels), range: sql`1`, position: sql`s.labelled_position` };
+  }
+  if (parentSession !== undefined) return within(sql`s.parent = ${sessionId(owner, parentSession)}`);
+  const [first] = status;
+  if (!first || status.some((one) => one !== "waiting" && one !== "failed")) return within(sql`s.owner = ${owner}`);
+  // SQLite uses a partial index only for a query that repeats its condition.
+  const inInbox = sql`s.owner = ${owner} AND s.state = 'live' AND s.status IN ('waiting', 'failed')`;
+  return status.every((one) => one === first)
+    ? within(sql`${inInbox} AND s.status = ${first}`, sql`sessions s INDEXED BY sessions_by_status`)
+    : within(inInbox, sql`sessions s INDEXED BY sessions_in_inbox`);
+}
+
 /** Lists sessions in the order of their creation, so that a save cannot move one from one page to another. */
 export async function listSessions(context: Context, access: Access, query: SessionListQuery): Promise<Page<Session>> {
   const { owner } = access;
@@ -95,20 +122,15 @@ export async function listSessions(context: Context, access: Access, query: Sess
   const matches = containing(metadata);
   const page = await scanPage<SessionRow>(context, query, {
     kind: "sessions",
-    table: sql`sessions s`,
-    range:
-      parentSession !== undefined
-        ? sql`s.parent = ${sessionId(owner, parentSession)}`
-        : limit !== undefined
-          ? sql`s.id IN (${sessionTree(sessionId(owner, limit))})`
-          : sql`s.owner = ${owner}`,
-    position: sql`s.position`,
+    ...sessionsToScan(access, query),
     alias: sql`s`,
     columns: columns(context.now()),
     joins: WITH_OWNER,
     filter: and(
       sql`+s.state = 'live' AND +s.owner = ${owner}`,
-      query.status !== undefined && sql`s.status = ${query.status}`,
+      parentSession !== undefined && sql`+s.parent = ${sessionId(owner, parentSession)}`,
+      query.status && sql`+s.status IN (${jsonList(query.status)})`,
+      query.labels && hasLabels(query.labels),
       query.agent !== undefined && sql`s.agent = ${JSON.stringify(query.agent)}`,
       forkedFrom !== undefined && sql`${forkedFrom} IN (s.fork_session, s.fork_checkpoint)`,
       prefix !== undefined && sql`substr(s.name, 1, length(${prefix})) = ${prefix}`,
@@ -118,7 +140,7 @@ export async function listSessions(context: Context, access: Access, query: Sess
       // SQLite ignores case only in ASCII, so any other search is left to `accept`.
       search !== undefined && /^[\w ./:-]*$/.test(search) && sql`instr(lower(s.name || s.agent), ${search})`,
     ),
-    size: sql`length(metadata) + length(vars)`,
+    size: sql`length(metadata) + length(vars) + length(labels)`,
     accept: (row) =>
       tokenCovers(access, row.lineage) &&
       (!metadata || matches(parseExact(row.metadata))) &&

@@ -5,9 +5,11 @@ import { type Access, requireScope } from "../auth/access.js";
 import { isLiveWithSameLineage, openSession, parentFor, sessionQueries } from "../auth/open-session.js";
 import { addRecords } from "../auth/quota.js";
 import { policyWith } from "../model/expiry.js";
+import { labelBytes, labelsOf, replaceLabels, toLabels } from "../model/labels.js";
 import { rowBytes, SMALL_ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { rescheduleSweep } from "../model/schedule.js";
 import { type SessionRef, sessionId } from "../model/sessions.js";
+import { keepWhileWaiting } from "../model/status.js";
 import { encodeVars, setVars } from "../model/vars.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -33,6 +35,7 @@ export function putSession(
       const rows = await context.db.read({
         ...sessionQueries(access.owner, names),
         sizes: sizesOf(access.owner, name),
+        labels: update.labels === undefined ? undefined : labelsOf(sessionId(access.owner, name)),
       });
       const { id, found, statements, recordBytes } = openSession(context, access, names, rows);
       const moves =
@@ -52,10 +55,11 @@ export function putSession(
           sql`SELECT ${id} AS id`,
           policyWith({ session: sql`${maxAgeSeconds}`, maxCount: sql`${maxCount}` }),
         );
-      if (!found || update.metadata || update.vars) requireRoom(context);
+      if (!found || update.metadata || update.vars || update.labels) requireRoom(context);
       if (windowChange > 0) await removeExpiredNow(context, { owner: access.owner, session: id });
 
       const now = context.now();
+      const labels = toLabels(update.labels ?? {});
       const changes = [
         sql`active_at = ${now}`,
         update.agent !== undefined && sql`agent = ${JSON.stringify(update.agent)}`,
@@ -75,10 +79,15 @@ export function putSession(
               sql`(SELECT retention_seconds IS ${found.retention_seconds} AND max_count IS ${found.max_count} FROM sessions WHERE id = ${id})`,
             ),
           sql`UPDATE sessions SET ${join(changes, ", ")} WHERE id = ${id}`,
+          update.status !== undefined && keepWhileWaiting(now, sql`${id}`),
+          ...(update.labels === undefined ? [] : replaceLabels(id, labels)),
           update.metadata !== undefined &&
             sql`INSERT OR REPLACE INTO session_metadata (session, metadata) VALUES (${id}, ${JSON.stringify(update.metadata ?? {})})`,
           ...(update.vars === undefined ? [] : setVars(id, encodeVars(context, access.owner, update.vars ?? {}))),
-          ...addRecords(access, recordBytes + growthOf(update, rows.sizes[0])),
+          ...addRecords(
+            access,
+            recordBytes + growthOf(update, rows.sizes[0]) + labelBytes(labels) - labelBytes(rows.labels),
+          ),
           given && rescheduleSweep(now, sql`SELECT ${id}`),
         ],
         { session: sessionRow(context, sql`${id}`) },

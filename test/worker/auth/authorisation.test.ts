@@ -61,6 +61,7 @@ const TABLE = {
   "GET /v1/shared": shared("/v1/shared"),
   "GET /v1/shared/parts/{name}": shared("/v1/shared/parts/state"),
   "GET /v1/sessions": own(["read"], "/v1/sessions"),
+  "DELETE /v1/sessions": own(["read", "delete"], '/v1/sessions?labels={"user":"victim"}'),
   "PUT /v1/sessions/{session}": byName(["write"], "", { status: "failed" }, 200),
   "GET /v1/sessions/{session}": byName(["read"]),
   "DELETE /v1/sessions/{session}": byName(["delete"]),
@@ -126,7 +127,7 @@ const SECRET = "the victim's secret";
 async function makeVictim() {
   const owner = await server.newOwner();
   const mint = (request) => owner.ok("POST", "/v1/tokens", { scopes: SCOPES, ...request });
-  await owner.ok("PUT", "/v1/sessions/victim", { vars: { SECRET } });
+  await owner.ok("PUT", "/v1/sessions/victim", { vars: { SECRET }, labels: { user: "victim" } });
   await owner.ok("POST", "/v1/sessions/victim/attachments", { key: "k", attachments: { note: { text: SECRET } } });
   const checkpoint = await owner.save({ session: "victim", key: "k", parts: { state: { text: SECRET } } });
   const token = await mint({ name: SECRET });
