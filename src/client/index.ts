@@ -10,8 +10,10 @@ export type {
   CheckpointFields,
   CheckpointPatch,
   Include,
+  Moment,
   NoHeadReason,
   Part,
+  Role,
   Volume,
 } from "../protocol/checkpoints.js";
 export type { ChangeKind, Diff, Entry as DiffEntry, EntryChange, PartDiff, ValueChange } from "../protocol/diff.js";
@@ -32,6 +34,7 @@ export type {
 export type {
   Labels,
   PolicyPreview,
+  Retention,
   Session,
   SessionDeletion,
   SessionErasure,

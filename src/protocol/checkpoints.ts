@@ -36,6 +36,35 @@ export const CheckpointFields = z.strictObject({
 });
 export type CheckpointFields = z.output<typeof CheckpointFields>;
 
+export const Role = z.enum(["main", "call", "companion"]).meta({
+  description:
+    "`main`: a step of the session, in the default namespace. `call`: a step of work that `caller` started. " +
+    "`companion`: state that lasts from call to call. The keys of such a session must be distinct, and sort by time.",
+});
+export type Role = z.output<typeof Role>;
+
+/** How a checkpoint takes part in its session's moments. */
+export const MomentFields = z.strictObject({
+  role: Role.optional(),
+  /** For a call or a companion: the key of the checkpoint that it works for. The default is the last main before it. */
+  caller: Name.optional(),
+  /** For a main: its companions are as they were before this key. The default is its own. */
+  asOf: Name.optional(),
+});
+export type MomentFields = z.output<typeof MomentFields>;
+
+/** Why these fields do not fit together, if they do not. */
+export function faultOfRole(fields: MomentFields & { namespace?: string; key?: string | null }): string | undefined {
+  const { role, caller, asOf, namespace, key } = fields;
+  if (role && !key) return "has a role, which needs a key";
+  if (role && (role === "main") === Boolean(namespace))
+    return 'must have the role "main" in the default namespace, and another role in any other';
+  if (caller !== undefined && (!role || role === "main"))
+    return 'has a caller, which needs the role "call" or "companion"';
+  if (asOf !== undefined && role !== "main") return 'has asOf, which needs the role "main"';
+  return undefined;
+}
+
 export const DeltaOps = z
   .array(z.union([Count, z.tuple([Count, Count])]))
   .max(LIMITS.deltaOps)
@@ -88,6 +117,11 @@ export const Checkpoint = z
     /** The id of the token that saved it. */
     createdBy: z.string(),
     restoreCount: Count,
+    ...MomentFields.shape,
+    /** On a fork or a restore of a moment that its session had left: the checkpoint whose step is to be done again. */
+    replayOf: Id.optional(),
+    /** Present while another checkpoint's moment keeps this one from expiring. */
+    held: z.literal(true).optional(),
     /** The sum of its parts' sizes. */
     size: Count,
     parts: z.record(z.string(), Part),
@@ -96,6 +130,15 @@ export const Checkpoint = z
   })
   .meta({ id: "Checkpoint" });
 export type Checkpoint = z.output<typeof Checkpoint>;
+
+export const Moment = z
+  .object({
+    /** True if the session stands here, so that the attachments are part of the moment. False if it has gone on. */
+    stands: z.boolean(),
+    checkpoints: z.array(Checkpoint.pick({ id: true, namespace: true, key: true, sequence: true, role: true })),
+  })
+  .meta({ id: "Moment" });
+export type Moment = z.output<typeof Moment>;
 
 const INCLUDES = ["parts", "deltas", "attachments"] as const;
 export type Include = (typeof INCLUDES)[number];

@@ -34,6 +34,10 @@ export const LIMITS = {
   /** The keys and names of all the attachments in one request, as JSON. They travel to D1 as one value. */
   attachmentNameBytes: MIB,
   attachmentsPerCheckpoint: 10_000,
+  /** The checkpoints of a moment that is forked, shared or exported. */
+  momentCheckpoints: 2000,
+  /** The parts and attachments of a moment that is shared. */
+  sharedParts: 5000,
   pageItems: 100,
   /** The values that a `metadata` filter may compare for one page. */
   filterComparisons: 5_000_000,

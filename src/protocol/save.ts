@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { CheckpointFields, DeltaOps, Lifetime, Part } from "./checkpoints.js";
+import { CheckpointFields, DeltaOps, faultOfRole, Lifetime, MomentFields, Part } from "./checkpoints.js";
 import { LIMITS } from "./limits.js";
-import { Labels, SessionStatus } from "./sessions.js";
+import { Labels, Retention, SessionStatus } from "./sessions.js";
 import { ATTACHED_STATUSES } from "./statuses.js";
 import { ContentType, Count, Id, Name, Namespace, namedValues, Sha256, Time } from "./values.js";
 
@@ -107,6 +107,9 @@ export const SaveRequest = z
     labels: Labels.optional(),
     ...CheckpointFields.shape,
     ...Lifetime.shape,
+    ...MomentFields.shape,
+    /** Given to a session that has no retention of its own. If it has checkpoints, only by a token with `delete`. */
+    retention: Retention.optional(),
     namespace: Namespace.optional(),
     key: Name.nullish(),
     parent: Id.nullish(),
@@ -121,6 +124,10 @@ export const SaveRequest = z
     sources: Sources.optional(),
   })
   .refine((save) => save.parent === undefined || save.parentKey === undefined, "cannot have both parent and parentKey")
+  .superRefine((save, context) => {
+    const message = faultOfRole(save);
+    if (message) context.addIssue({ code: "custom", message });
+  })
   .meta({ id: "SaveRequest" });
 export type SaveRequest = z.output<typeof SaveRequest>;
 

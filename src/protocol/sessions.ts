@@ -45,6 +45,12 @@ export const Session = z
   .meta({ id: "Session" });
 export type Session = z.output<typeof Session>;
 
+export const Retention = z.strictObject({
+  maxAgeSeconds: Seconds.nullish(),
+  maxCount: z.int().min(1).max(LIMITS.maxCount).nullish(),
+});
+export type Retention = z.output<typeof Retention>;
+
 /** Omitted fields are kept, inside `retention` too. Null clears one. */
 export const SessionUpdate = z
   .strictObject({
@@ -54,9 +60,7 @@ export const SessionUpdate = z
     vars: bounded(AnyObject).nullish(),
     metadata: bounded(AnyObject).nullish(),
     parentSession: Name.nullish(),
-    retention: z
-      .strictObject({ maxAgeSeconds: Seconds.nullish(), maxCount: z.int().min(1).max(LIMITS.maxCount).nullish() })
-      .nullish(),
+    retention: Retention.nullish(),
   })
   .meta({ id: "SessionUpdate" });
 export type SessionUpdate = z.output<typeof SessionUpdate>;

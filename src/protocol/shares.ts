@@ -24,6 +24,8 @@ export const ShareRequest = z
     name: Label.nullish(),
     /** The default is a week. A share ends with the token that made it, if that is sooner. */
     ttlSeconds: Seconds.nullish(),
+    /** Whether to share the rest of the checkpoint's moment too. The default is true, except for a fork's first checkpoint. */
+    moment: z.boolean().optional(),
   })
   .meta({ id: "ShareRequest" });
 export type ShareRequest = z.output<typeof ShareRequest>;

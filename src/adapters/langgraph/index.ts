@@ -10,8 +10,8 @@ import {
   type PendingWrite,
   type SerializerProtocol,
 } from "@langchain/langgraph-checkpoint";
-import { checkNames } from "../../client/base/options.js";
-import type { Cairn, CairnOptions } from "../../client/index.js";
+import { checkNames, checkOptions } from "../../client/base/options.js";
+import type { Cairn, CairnOptions, Retention } from "../../client/index.js";
 import { connect, ERASE } from "../shared/client.js";
 import { CheckpointCache, type RawCheckpoint } from "./cache.js";
 import { historiesAt } from "./history.js";
@@ -28,11 +28,13 @@ import {
   unlessThreadMissing,
 } from "./read.js";
 import { decodeRecords, isWrite } from "./records.js";
+import { callAfresh, rootKeyOf } from "./roles.js";
 import { Runs } from "./runs.js";
 import { saveCheckpoint, saveWrites } from "./save.js";
 import { ExactSerialiser } from "./serialiser.js";
 import { ThreadBytes } from "./thread-bytes.js";
 import { Threads } from "./threads.js";
+import { checkpointOf, forkThread, type ThreadForkOptions } from "./time-travel.js";
 
 export interface CairnSaverOptions extends CairnOptions {
   serde?: SerializerProtocol;
@@ -43,7 +45,11 @@ export interface CairnSaverOptions extends CairnOptions {
   onConflict?: "branch" | "fail";
   /** New threads become sub-sessions of this session, which must exist. A token that is limited to it is then enough. */
   parentSession?: string;
+  /** How long a thread keeps its checkpoints, and how many. A thread that has a retention of its own keeps that. */
+  retention?: Retention;
 }
+
+export type { ThreadForkOptions };
 
 const CACHE_BYTES = 256 * 1024 * 1024;
 /** The threads' recent values may take this share of `cacheBytes` again. Most of them are bytes that the cache has too. */
@@ -66,12 +72,13 @@ export class CairnSaver extends BaseCheckpointSaver {
 
   constructor(options: CairnSaverOptions = {}) {
     super(options.serde ?? new ExactSerialiser());
-    this.cairn = connect("new CairnSaver()", options, ["serde", "onConflict", "parentSession"]);
+    this.cairn = connect("new CairnSaver()", options, ["serde", "onConflict", "parentSession", "retention"]);
     checkNames("new CairnSaver()", options, ["parentSession"]);
-    const { onConflict = "fail", parentSession, cacheBytes = CACHE_BYTES } = options;
+    const { onConflict = "fail", parentSession, retention, cacheBytes = CACHE_BYTES } = options;
     if (onConflict !== "branch" && onConflict !== "fail") {
       throw new TypeError(`onConflict must be "branch" or "fail", not ${JSON.stringify(onConflict)}`);
     }
+    if (retention !== undefined) checkRetention(retention);
     const { cairn } = this;
     const cache = new CheckpointCache(cacheBytes);
     const threadBytes = new ThreadBytes(cache, cacheBytes * RECENT_SHARE);
@@ -80,7 +87,7 @@ export class CairnSaver extends BaseCheckpointSaver {
         cairn.content.attach(session, { namespace, key, parentSession }, attachments, sharing),
       ),
     );
-    this.context = { cairn, cache, threadBytes, outbox, saver: this, parentSession };
+    this.context = { cairn, cache, threadBytes, outbox, saver: this, parentSession, retention };
     this.threads = new Threads(this.cairn, parentSession);
     this.failsOnConflict = onConflict === "fail";
   }
@@ -92,7 +99,12 @@ export class CairnSaver extends BaseCheckpointSaver {
     const fetched = await read(this.context, place, key);
     if (key === undefined) this.runs.readLatest(config, place, fetched?.raw.key, fetched?.writes);
     else this.runs.readById(config, { ...place, key });
-    return fetched && this.tupleOf(fetched, config);
+    if (!fetched) return undefined;
+    if (fetched.isReplay) this.runs.readReplay(fetched.raw);
+    const root = rootKeyOf(config);
+    const isOfEarlierCall = place.namespace !== "" && toName(fetched.header.metadata?.parents?.[""] ?? "") !== root;
+    if (key === undefined && isOfEarlierCall && this.runs.isReplay(place.session, root)) callAfresh(config);
+    return this.tupleOf(fetched, config);
   }
 
   async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
@@ -147,6 +159,34 @@ export class CairnSaver extends BaseCheckpointSaver {
     this.context.threadBytes.drop(session);
   }
 
+  /**
+   * Starts a new thread from the checkpoint that `config` names, or from where its thread stands. Returns the new
+   * thread's config.
+   *
+   * @example
+   * await graph.invoke(null, await saver.fork(snapshot.config, { threadId: "what-if" }));
+   */
+  async fork(config: RunnableConfig, options: ThreadForkOptions): Promise<RunnableConfig> {
+    await forkThread(this.context, this.threads, config, options);
+    return { configurable: { thread_id: options.threadId } };
+  }
+
+  /** Takes a thread back to the checkpoint that `config` names, and returns the thread's config. Nothing is deleted. */
+  async rewind(config: RunnableConfig): Promise<RunnableConfig> {
+    await this.cairn.checkpoints.restore((await this.checkpointOf(config)).id);
+    return { configurable: { thread_id: config.configurable?.thread_id } };
+  }
+
+  /** Keeps the checkpoint that `config` names, or where its thread stands, from expiring. Its subgraphs are kept too. */
+  async pin(config: RunnableConfig): Promise<void> {
+    await this.cairn.checkpoints.update((await this.checkpointOf(config)).id, { pinned: true });
+  }
+
+  /** Cairn's own description of that checkpoint. Its `id` is what `cairn.checkpoints`, shares and the CLI take. */
+  checkpointOf(config: RunnableConfig): ReturnType<typeof checkpointOf> {
+    return checkpointOf(this.context, this.threads, config);
+  }
+
   override async getDeltaChannelHistory(options: {
     config: RunnableConfig;
     channels: string[];
@@ -183,5 +223,14 @@ export class CairnSaver extends BaseCheckpointSaver {
     const tuple = await toTuple(this.context, fetched, config.configurable?.thread_id ?? undefined);
     this.rawByConfig.set(tuple.config, new WeakRef(fetched.raw));
     return tuple;
+  }
+}
+
+/** The server would refuse a wrong value too, but only in the middle of a run. */
+function checkRetention(retention: Retention): void {
+  checkOptions("new CairnSaver({ retention })", retention, ["maxAgeSeconds", "maxCount"]);
+  for (const [name, value] of Object.entries(retention)) {
+    if (value === undefined || value === null || (Number.isSafeInteger(value) && value > 0)) continue;
+    throw new TypeError(`retention.${name} must be a whole number above 0, not ${JSON.stringify(value)}`);
   }
 }

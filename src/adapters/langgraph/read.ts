@@ -12,6 +12,7 @@ import {
   type HeldParts,
   type IncludeParams,
   isCairnError,
+  type Retention,
   type Source,
 } from "../../client/index.js";
 import { unlessMissing } from "../shared/client.js";
@@ -32,6 +33,7 @@ export interface SaverContext {
   /** The saver itself, and not its `serde`, because LangGraph may replace the serialiser at any time. */
   saver: { serde: SerializerProtocol };
   parentSession: string | undefined;
+  retention: Retention | undefined;
 }
 
 /** A checkpoint that was just read. Its values are still bytes. */
@@ -39,6 +41,8 @@ export interface FetchedCheckpoint {
   raw: RawCheckpoint;
   header: Header;
   writes: Write[];
+  /** True if a fork or a restore made it, to do a step again. */
+  isReplay: boolean;
 }
 
 const CONTENT: IncludeParams = { include: ["deltas", "attachments"] };
@@ -174,5 +178,6 @@ async function resolveCheckpoint(
     raw: { id, session, namespace, key, sequence, parentKey: header.parent, versions, parts },
     header,
     writes,
+    isReplay: checkpoint.replayOf !== undefined,
   };
 }

@@ -32,6 +32,16 @@ export class Runs {
   private readonly rootSaves = new WeakMap<object, Map<string, Promise<void>>>();
   private readonly takenAsLatest = new LRUCache<string, true>({ max: REMEMBERED });
   private readonly threadsWithState = new LRUCache<string, true>({ max: REMEMBERED });
+  private readonly replays = new LRUCache<string, true>({ max: REMEMBERED });
+
+  /** Notes that a fork or a restore made this checkpoint, to do its step again. */
+  readReplay(address: Address): void {
+    this.replays.set(idOf(address, address.key), true);
+  }
+
+  isReplay(session: string, rootKey: string | undefined): boolean {
+    return this.replays.has(idOf({ session, namespace: "" }, rootKey));
+  }
 
   /** Notes that the caller asked for the latest checkpoint, and got `key`, or none if the thread is new. */
   readLatest(config: RunnableConfig, place: Place, key: string | undefined, writes: Write[] = []): void {

@@ -19,6 +19,7 @@ import { type Address, toName } from "./names.js";
 import { attachWrites } from "./pending-writes.js";
 import { read, type SaverContext, unlessThreadMissing } from "./read.js";
 import { indexOfWrite, type Write } from "./records.js";
+import { roleOf } from "./roles.js";
 
 /** One call of `put`. */
 export interface Put {
@@ -80,6 +81,9 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
     ...address,
     parentSession: context.parentSession,
     ...(parentKey === undefined ? { parent: null } : { parentKey }),
+    ...roleOf(address, parentKey, metadata),
+    // Once in each turn is enough.
+    retention: parentKey === undefined || metadata?.source === "input" ? context.retention : undefined,
     expectedHead: put.exclusive ? (parent?.id ?? null) : undefined,
     step: Number.isSafeInteger(metadata?.step) ? metadata.step : undefined,
     metadata: { ...SAVER_METADATA, source: SOURCES.includes(metadata?.source) ? metadata.source : undefined },

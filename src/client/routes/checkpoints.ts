@@ -1,4 +1,11 @@
-import type { Checkpoint, CheckpointDeletion, CheckpointPatch, Chunk, Include } from "../../protocol/checkpoints.js";
+import type {
+  Checkpoint,
+  CheckpointDeletion,
+  CheckpointPatch,
+  Chunk,
+  Include,
+  Moment,
+} from "../../protocol/checkpoints.js";
 import type { Diff } from "../../protocol/diff.js";
 import type { ForkRequest } from "../../protocol/fork.js";
 import type { SaveRequest } from "../../protocol/save.js";
@@ -96,6 +103,11 @@ export class Checkpoints extends Routes {
     return this.http.list(path`/v1/checkpoints/${id}/children`, query, options);
   }
 
+  /** The checkpoints that a fork, a restore, a share or an export of this one takes together. */
+  async moment(id: string, options?: RequestOptions): Promise<Moment> {
+    return this.http.json({ method: "GET", path: path`/v1/checkpoints/${id}/moment` }, options);
+  }
+
   /** Unpinning a checkpoint that only its pin has kept deletes it, so that takes `force`. */
   async update(id: string, patch: CheckpointPatch, options: DeleteOptions = {}): Promise<Checkpoint> {
     const query = { dryRun: options.dryRun, force: options.force };
@@ -108,7 +120,7 @@ export class Checkpoints extends Routes {
     return this.http.write({ method: "DELETE", path: path`/v1/checkpoints/${id}`, query }, options);
   }
 
-  /** Moves the head to this checkpoint. */
+  /** Moves the head to this checkpoint, or to a copy if it is a main that its session has left. Returns the new head. */
   async restore(id: string, options: ExpectedHeadOptions = {}): Promise<Checkpoint> {
     const json = { expectedHead: options.expectedHead };
     const route = path`/v1/checkpoints/${id}/restore`;

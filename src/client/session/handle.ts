@@ -209,7 +209,7 @@ export class SessionHandle<Shape extends object = Parts> {
       const restored = await (this.usesTrackedHead(options)
         ? this.headTracker.restore(id, options)
         : this.client.checkpoints.restore(id, { ...options, expectedHead: this.expectedHeadFor(options) }));
-      this.setHead(id, {});
+      this.setHead(restored.id, {});
       this.resumeFields = resumeFieldsOf({ traceId: this.resumeFields.traceId }, checkpoint);
       return { checkpoint: restored, parts };
     });

@@ -1,7 +1,9 @@
 import { ApiError } from "../../protocol/errors.js";
 import { MIB } from "../../protocol/limits.js";
+import { presentRole } from "../checkpoints/present.js";
 import { decryptText } from "../model/encrypted-text.js";
 import { decodeFields } from "../model/fields.js";
+import { PINNED } from "../model/roles.js";
 import type { Context } from "../platform/context.js";
 import { JsonText, stringify } from "../platform/json.js";
 import { isoTime } from "../platform/platform.js";
@@ -133,7 +135,8 @@ export class FrameSource {
       key,
       parent: parent && parent_sequence && !this.selection.only ? { id: parent, sequence: parent_sequence } : null,
       ...decodeFields(this.context, { ...row, owner: this.selection.owner }),
-      pinned: row.pinned === 1,
+      ...presentRole(id === this.selection.only?.left ? { ...row, replay_of: id } : row),
+      pinned: row.pinned === PINNED,
       ttlSeconds: row.ttl_seconds,
       restoreCount: row.restore_count,
       createdBy: row.created_by,

@@ -19,7 +19,7 @@ import type { FrameContent } from "./export-frames.js";
 import { BEGINNING, FrameReader, FrameWriter, type Mark } from "./frames.js";
 import { EXPORT_LIFE, EXPORTS_AT_ONCE, type HeldSelection, release } from "./hold.js";
 import { readArchive } from "./import-steps.js";
-import type { Member, Selection } from "./selection.js";
+import { IS_SELECTED, type Member, type Selection } from "./selection.js";
 
 /*
  * An export in pieces. Its first request reads all the rows and none of the parts' bytes, and stores a plan as an
@@ -50,7 +50,7 @@ interface Piece {
 /** Stored in `exports.job`. */
 interface Job extends Pick<Selection, "at" | "checkpoints"> {
   subject: string;
-  members: Pick<Member, "id" | "first" | "last">[];
+  members: Pick<Member, "id" | "first" | "last" | "sequences">[];
   upload: string;
   pieces: Piece[];
 }
@@ -118,7 +118,7 @@ export async function startExport(context: Context, held: HeldSelection): Promis
         },
       );
     }
-    const members = selection.members.map(({ id, first, last }) => ({ id, first, last }));
+    const members = selection.members.map(({ id, first, last, sequences }) => ({ id, first, last, sequences }));
     const subject = subjectOf(selection);
     const job: Job = { at, checkpoints, subject, members, upload: `up_${randomText(context, 20)}`, pieces: [] };
     await withMemory(context, WORKING_BYTES + PACK_WRITER_BYTES, (reservation) =>
@@ -152,10 +152,10 @@ function keepFor(context: Context, id: string, { upload }: Job, life: number): S
 /** True if none of the export's sessions and checkpoints has been deleted. */
 function isWhole({ members, at, checkpoints }: Job): Sql<{ whole: number }> {
   return sql`SELECT ${checkpoints} = (
-      SELECT count(*) FROM (${jsonRows(["id", "first", "last"], members)}) member
+      SELECT count(*) FROM (${jsonRows(["id", "first", "last", "sequences"], members)}) member
       CROSS JOIN checkpoints c INDEXED BY checkpoints_by_session
         ON c.session = member.id AND c.sequence BETWEEN member.first AND member.last
-      ${WITH_POLICY} WHERE ${isLive(at)}
+      ${WITH_POLICY} WHERE ${IS_SELECTED} AND ${isLive(at)}
     ) AND ${members.length} = (
       SELECT count(*) FROM sessions WHERE id IN (${jsonList(members.map(({ id }) => id))}) AND +state = 'live'
     ) AS whole`;

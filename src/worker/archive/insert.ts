@@ -168,6 +168,10 @@ const CHECKPOINT_COLUMNS = [
   "key",
   "parentId",
   "parentSequence",
+  "role",
+  "caller",
+  "asOf",
+  "replayOf",
   "pinned",
   "ttlSeconds",
   "restoreCount",
@@ -188,6 +192,10 @@ export async function insertCheckpoints(job: Job, inputs: CheckpointInput[]): Pr
     archivedId: access.limits.length === 0 && OWN_ID.test(input.id) ? input.id : null,
     newId: randomText(context, ID_CHARACTERS),
     fromEnd: inputs.length - 1 - index,
+    role: input.role,
+    caller: input.caller,
+    asOf: input.asOf,
+    replayOf: input.replayOf,
     parentId: input.parent?.id,
     parentSequence: input.parent?.sequence,
   }));
@@ -204,13 +212,13 @@ export async function insertCheckpoints(job: Job, inputs: CheckpointInput[]): Pr
     INSERT INTO checkpoints (
       id, owner, position,
       session, sequence, namespace, key, parent, parent_sequence,
-      pinned, ttl_seconds, restore_count,
+      role, caller, as_of, replay_of, pinned, ttl_seconds, restore_count,
       created_by, created_at, updated_at, born_at, fields
     )
     SELECT
       iif(${keepsId}, added.archivedId, added.newId), o.id, o.position - added.fromEnd,
       added.session, added.sequence, added.namespace, added.key, added.parentId, added.parentSequence,
-      added.pinned, added.ttlSeconds, added.restoreCount,
+      added.role, added.caller, added.asOf, added.replayOf, added.pinned, added.ttlSeconds, added.restoreCount,
       added.createdBy, added.createdAt, added.updatedAt, ${context.now()}, added.fields
     FROM (${group}) added CROSS JOIN owners o ON o.id = ${access.owner}`;
   const inserted = sql`(${jsonRows(["session", "sequence"], inputs)}) added

@@ -3,6 +3,7 @@ import { requireCovered } from "../auth/access.js";
 import { isLiveWithSameLineage, parentFor } from "../auth/open-session.js";
 import { addUsage } from "../auth/quota.js";
 import { ORPHAN_LIFE } from "../checkpoints/plan-attachments.js";
+import { renewHolds } from "../model/holds.js";
 import { rescheduleSweep } from "../model/schedule.js";
 import { LINEAGE, sessionRef } from "../model/sessions.js";
 import { keepWhileWaiting } from "../model/status.js";
@@ -64,6 +65,7 @@ export async function publish(job: Job): Promise<Sql[]> {
         WHERE c.session = attachments.session AND c.key = attachments.key AND c.namespace = attachments.namespace
       )`,
     keepWhileWaiting(now, ids),
+    renewHolds(now, sql`SELECT value AS id FROM (${ids})`),
     rescheduleSweep(now, ids),
     ...releaseLogs(context, sql`${job.id}`),
     sql`UPDATE owners SET sessions = sessions + ${progress.sessions.length} WHERE id = ${owner}`,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { CheckpointFields, SavedVolume } from "../../protocol/checkpoints.js";
+import { CheckpointFields, MomentFields, SavedVolume } from "../../protocol/checkpoints.js";
 import { hasCode } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { Labels, SessionStatus } from "../../protocol/sessions.js";
@@ -95,6 +95,8 @@ export const CheckpointRecord = z.strictObject({
   head: z.boolean(),
   ...CheckpointFields.shape,
   volumes: bounded(z.array(SavedVolume).max(LIMITS.volumes)).nullish(),
+  ...MomentFields.shape,
+  replayOf: Id.optional(),
   pinned: z.boolean(),
   ttlSeconds: Seconds.nullable(),
   restoreCount: Counter,

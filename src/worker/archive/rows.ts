@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import type { CheckpointFields } from "../../protocol/checkpoints.js";
+import { type CheckpointFields, faultOfRole } from "../../protocol/checkpoints.js";
 import { quote } from "../../protocol/errors.js";
 import { encodeFields } from "../model/fields.js";
 import { encodeVars } from "../model/vars.js";
@@ -65,6 +65,8 @@ export function checkpointsOf(job: Job, frame: Frame): CheckpointInput[] {
     if ((number - progress.last[0] || sequence - progress.last[1]) <= 0) throw invalid(`${what} is out of order`);
     if (sequence > session.lastSequence) throw invalid(`${what} lies past its session's last sequence`);
     if (parent && parent.sequence >= sequence) throw invalid(`${what} is not newer than its parent`);
+    const fault = faultOfRole(record);
+    if (fault) throw invalid(`${what} ${fault}`);
     parts += Object.keys(record.parts).length;
     if (parts > FRAME_PARTS) throw invalid(`a frame has more than the limit of ${FRAME_PARTS} parts`);
     progress.last = [number, sequence];

@@ -13,7 +13,7 @@ import { named, type Sql, sql } from "../platform/sql.js";
 import { SESSION_COLUMNS, type SessionRow } from "../sessions/read.js";
 import type { Original } from "../storage/export-logs.js";
 import type { SessionRecord, Written } from "./records.js";
-import type { Member, Selection } from "./selection.js";
+import { IS_SELECTED, type Member, type Selection } from "./selection.js";
 
 /* The queries that read an export's selection, a page at a time. */
 
@@ -104,6 +104,9 @@ export async function* attachmentPages(
   context: Context,
   { owner, at, members, only }: Selection,
 ): AsyncGenerator<AttachmentRow[], void> {
+  if (only?.left) return;
+  const ofMoment = sql`(p.key, p.namespace) IN (SELECT key, namespace FROM checkpoints
+    WHERE session = ${members[0]?.id ?? null} AND sequence IN (SELECT value FROM json_each(${members[0]?.sequences ?? null})))`;
   for (let after = { number: 0, key: "", namespace: "", name: "" }; ; ) {
     const remaining = members.map((member, number) => ({ ...member, number })).slice(after.number);
     // The session in which the previous page ended goes on after that page's last row. The others start at their first.
@@ -113,7 +116,7 @@ export async function* attachmentPages(
         400 + length(p.key) + length(p.namespace) + length(p.name) AS weight
       FROM (${jsonRows(["id", "last", "number"], remaining)}) member
       CROSS JOIN attachments p INDEXED BY attachments_by_key ON p.session = member.id
-        AND ${only ? sql`p.key = ${only.key} AND p.namespace = ${only.namespace}` : sql`1`}
+        AND ${only ? ofMoment : sql`1`}
         AND (p.key, p.namespace, p.name) > (${startAfter(after.key)}, ${startAfter(after.namespace)}, ${startAfter(after.name)})
       WHERE NOT EXISTS (
         SELECT 1 FROM checkpoints c ${WITH_POLICY}
@@ -143,8 +146,9 @@ export async function* checkpointPages(
 ): AsyncGenerator<ExportedRow[], void> {
   for (let after = { number: 0, sequence: 0 }; ; ) {
     const remaining = members
-      .map(({ id, first, last }, number) => ({
+      .map(({ id, first, last, sequences }, number) => ({
         id,
+        sequences,
         first: Math.max(first, number === after.number ? after.sequence + 1 : 0),
         last,
         number,
@@ -154,13 +158,14 @@ export async function* checkpointPages(
       SELECT c.rowid AS rid, member.number, c.sequence,
         400 + length(c.fields) + length(c.namespace) + length(${CHECKPOINT_VARS})
           + (SELECT total(200 + length(p.name) + coalesce(length(p.version), 0)) FROM parts p WHERE ${PARTS_OF}) AS weight
-      FROM (${jsonRows(["id", "first", "last", "number"], remaining)}) member
+      FROM (${jsonRows(["id", "first", "last", "sequences", "number"], remaining)}) member
       CROSS JOIN checkpoints c INDEXED BY checkpoints_by_session
         ON c.session = member.id AND c.sequence BETWEEN member.first AND member.last
       ${WITH_POLICY}
-      WHERE +c.owner = ${owner} AND ${isLive(at)}`;
+      WHERE +c.owner = ${owner} AND ${IS_SELECTED} AND ${isLive(at)}`;
     const rows = await context.db.all(sql<ExportedRow>`
       SELECT page.number, c.id, c.sequence, c.namespace, c.key, c.parent, c.parent_sequence, c.pinned, c.ttl_seconds,
+        c.role, c.caller, c.as_of, c.replay_of,
         c.restore_count, c.created_by, c.created_at, c.updated_at, c.fields, ${CHECKPOINT_VARS} AS vars,
         (SELECT json_group_array(${holderJson(sql`p.version`)}) FROM parts p ${WITH_REVISION} WHERE ${PARTS_OF}) AS parts
       FROM ${pageOf(candidates, sql`number, sequence`)} CROSS JOIN checkpoints c ON c.rowid = page.rid

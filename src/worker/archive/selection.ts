@@ -1,7 +1,7 @@
 import { ARCHIVE_LIMITS } from "../../protocol/archives.js";
 import type { Access } from "../auth/access.js";
 import { findCheckpoint, visibleSession } from "../auth/visible.js";
-import type { CheckpointRow } from "../model/checkpoints.js";
+import { findMoment } from "../checkpoints/moment.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
 import { sessionId, sessionRef, sessionTree } from "../model/sessions.js";
 import type { Context } from "../platform/context.js";
@@ -17,6 +17,8 @@ export interface Member {
   fork_of: number | null;
   first: number;
   last: number;
+  /** JSON of the only sequences in that range that are exported. Null for all. */
+  sequences: string | null;
   /** JSON of its heads' sequences. */
   heads: string;
   had_head: number;
@@ -33,8 +35,8 @@ export interface Selection {
   /** Parents before their sub-sessions. */
   members: Member[];
   checkpoints: number;
-  /** Set if only this checkpoint is exported. */
-  only?: CheckpointRow;
+  /** Set if only this checkpoint's moment is exported. `left` is the id of its main, if the session has left that. */
+  only?: { id: string; left?: string };
 }
 
 export async function selectSession(context: Context, access: Access, name: string): Promise<Selection> {
@@ -43,7 +45,7 @@ export async function selectSession(context: Context, access: Access, name: stri
   const tree = sql`${sessionTree(sessionId(owner, name))} LIMIT ${ARCHIVE_LIMITS.sessions + 1}`;
   const { session, members, live } = await context.db.read({
     session: sessionRef(owner, name),
-    members: sql<Member>`SELECT id, parent, fork_of, 1 AS first, last_sequence AS last,
+    members: sql<Member>`SELECT id, parent, fork_of, 1 AS first, last_sequence AS last, NULL AS sequences,
         (SELECT json_group_array(sequence) FROM heads WHERE session = s.id) AS heads,
         EXISTS (SELECT 1 FROM heads WHERE session = s.id AND namespace = '') AS had_head
       FROM sessions s WHERE id IN (${tree}) ORDER BY position`,
@@ -64,16 +66,22 @@ export async function selectSession(context: Context, access: Access, name: stri
 
 export async function selectCheckpoint(context: Context, access: Access, id: string): Promise<Selection> {
   const at = context.now();
-  const only = await findCheckpoint(context, access, id);
-  const { session, sequence } = only;
+  const row = await findCheckpoint(context, access, id);
+  const moment = await findMoment(context, row);
+  const sequences = (moment?.members ?? [row]).map(({ sequence }) => sequence);
   const member = {
-    id: session,
+    id: row.session,
     parent: null,
     fork_of: null,
-    first: sequence,
-    last: sequence,
-    heads: `[${sequence}]`,
+    first: Math.min(...sequences),
+    last: Math.max(...sequences),
+    sequences: JSON.stringify(sequences),
+    heads: JSON.stringify(sequences),
     had_head: 0,
   };
-  return { owner: access.owner, name: only.session_name, at, members: [member], checkpoints: 1, only };
+  const only = { id, left: moment?.stands ? undefined : moment?.main?.id };
+  return { owner: access.owner, name: row.session_name, at, members: [member], checkpoints: sequences.length, only };
 }
+
+/** True if checkpoint `c`, which lies in the range of the row `member`, is exported. */
+export const IS_SELECTED = sql`(member.sequences IS NULL OR c.sequence IN (SELECT value FROM json_each(member.sequences)))`;

@@ -8,8 +8,10 @@ import { type CheckpointRow, fromLiveCheckpoints, writtenCheckpoint } from "../m
 import { expiresAt, isLive, WITH_POLICY } from "../model/expiry.js";
 import { decodeFields, encodeFields } from "../model/fields.js";
 import { guardHead, headId, requireHead } from "../model/heads.js";
+import { releaseHolds, renewHolds } from "../model/holds.js";
 import { requireNoPins } from "../model/pins.js";
 import { textBytes } from "../model/record-bytes.js";
+import { HELD, PINNED } from "../model/roles.js";
 import { rescheduleSweep } from "../model/schedule.js";
 import { statusFollowsHead } from "../model/status.js";
 import { retryOnConflict } from "../platform/conflicts.js";
@@ -20,21 +22,21 @@ import { type Sql, sql } from "../platform/sql.js";
 import { presentCheckpoint } from "./present.js";
 import { removeCheckpoints } from "./remove.js";
 
-/* What can be done to a saved checkpoint: its labels and its pin changed, the head moved to it, or itself deleted. */
+/* What can be done to a saved checkpoint: its labels and its pin changed, or itself deleted. */
 
 /** Aborts its batch unless the checkpoint is still live, and `condition` is true of it. */
-function guardStillLive(context: Context, access: Access, id: string, condition: Sql = sql`1`): Sql {
+export function guardStillLive(context: Context, access: Access, id: string, condition: Sql = sql`1`): Sql {
   return guard(
     "checkpoint-live",
     sql`(SELECT ${condition} ${fromLiveCheckpoints(context.now(), access.owner, sql`c.id = ${id}`)})`,
   );
 }
 
-function headOf(context: Context, access: Access, row: CheckpointRow): Sql {
+export function headOf(context: Context, access: Access, row: CheckpointRow): Sql {
   return headId(context.now(), access.owner, sql`${row.session}`, row.namespace);
 }
 
-function setHead({ session, namespace }: CheckpointRow, sequence: Sql): Sql {
+export function setHead({ session, namespace }: CheckpointRow, sequence: Sql): Sql {
   return sql`INSERT OR REPLACE INTO heads (session, namespace, sequence)
     SELECT ${session}, ${namespace}, sequence FROM (SELECT ${sequence} AS sequence) WHERE sequence IS NOT NULL`;
 }
@@ -48,8 +50,10 @@ export function patchCheckpoint(
 ): Promise<Checkpoint> {
   return retryOnConflict(context, async () => {
     const row = await findCheckpoint(context, access, id);
-    const { pinned = row.pinned === 1, ...labels } = patch;
-    const unpins = row.pinned === 1 && !pinned;
+    const wasPinned = row.pinned === PINNED;
+    const { pinned: pins = wasPinned, ...labels } = patch;
+    const unpins = wasPinned && !pins;
+    const pinned = pins === wasPinned ? row.pinned : Number(pins);
     if (unpins) requireScope(access, "delete", "Unpinning");
     const now = context.now();
     const fields = encodeFields(context, access.owner, { ...decodeFields(context, row), ...labels });
@@ -63,7 +67,7 @@ export function patchCheckpoint(
         return presentCheckpoint(context, {
           ...row,
           fields,
-          pinned: Number(pinned),
+          pinned,
           expires_at: expiry?.at ?? row.expires_at,
         });
       }
@@ -74,6 +78,7 @@ export function patchCheckpoint(
         guardStillLive(context, access, id, sql`c.fields = ${row.fields} AND c.pinned = ${row.pinned}`),
         sql`UPDATE checkpoints SET fields = ${fields}, pinned = ${pinned}, updated_at = ${now} WHERE id = ${id}`,
         ...addRecords(access, textBytes(fields) - textBytes(row.fields)),
+        row.role !== null && pins !== wasPinned && renewHolds(now, sql`SELECT ${row.session} AS id`),
         unpins && rescheduleSweep(now, sql`SELECT ${row.session}`),
       ],
       { saved: writtenCheckpoint(id) },
@@ -93,34 +98,15 @@ function keptOnlyByPin({ id, session_name, sequence }: CheckpointRow): ApiError 
   );
 }
 
-export function restoreCheckpoint(
-  context: Context,
-  access: Access,
-  id: string,
-  expectedHead: string | null | undefined,
-): Promise<Checkpoint> {
-  return retryOnConflict(context, async () => {
-    const row = await findCheckpoint(context, access, id);
-    const head = headOf(context, access, row);
-    if (expectedHead !== undefined)
-      requireHead((await context.db.first(sql<{ id: string | null }>`SELECT ${head} AS id`))?.id ?? null, expectedHead);
-    const now = context.now();
-    const { saved } = await context.db.write(
-      [
-        ...writeReceipt(context),
-        guardStillLive(context, access, id),
-        expectedHead !== undefined && guardHead(head, expectedHead),
-        setHead(row, sql`${row.sequence}`),
-        sql`UPDATE checkpoints SET restore_count = restore_count + 1, updated_at = ${now} WHERE id = ${id}`,
-        sql`UPDATE sessions SET active_at = ${now} WHERE id = ${row.session}`,
-        ...(row.namespace === "" ? statusFollowsHead(now, row.session) : []),
-        // maxCount always keeps the head, so the old head may now be due for removal.
-        rescheduleSweep(now, sql`SELECT ${row.session}`),
-      ],
-      { saved: writtenCheckpoint(id) },
-    );
-    return presentCheckpoint(context, saved[0] as CheckpointRow);
-  });
+function heldByMoment({ id, session_name, sequence }: CheckpointRow): ApiError {
+  return new ApiError(
+    "PINNED",
+    `Checkpoint #${sequence} (${id}) is held by another one's moment, so it was not deleted`,
+    {
+      hint: "To delete it anyway, force it: ?force=true over HTTP, { force: true } in the SDK, --force in the CLI.",
+      details: { pinned: [{ id, session: session_name, sequence }], more: false },
+    },
+  );
 }
 
 export function deleteCheckpoint(
@@ -144,6 +130,7 @@ export function deleteCheckpoint(
     const heads = await context.db.first(sql<{ before: string | null; after: string | null }>`
       SELECT before, iif(before = ${id}, ${nextHead(sql`c.id`)}, before) AS after FROM (SELECT ${head} AS before)`);
     requireHead(heads?.before ?? null, expectedHead);
+    if (row.pinned === HELD && !force) throw heldByMoment(row);
     if (row.pinned && !force) requireNoPins([{ id, session: row.session_name, sequence: row.sequence }]);
     if (dryRun) return { id, dryRun, head: heads?.after ?? null };
 
@@ -159,6 +146,7 @@ export function deleteCheckpoint(
         wasHead && setHead(row, nextHead(sql`c.sequence`)),
         ...(wasHead && row.namespace === "" ? statusFollowsHead(now, row.session) : []),
         ...removeCheckpoints(context, [row]),
+        row.role !== null && releaseHolds(sql`SELECT ${row.session} AS id`),
         rescheduleSweep(now, sql`SELECT ${row.session}`),
       ],
       { after: sql<{ id: string | null }>`SELECT ${head} AS id` },

@@ -6,20 +6,33 @@ import type { PartInput } from "../../protocol/save.js";
 import { type Access, tokenCovers } from "../auth/access.js";
 import type { Authenticator } from "../auth/authenticator.js";
 import { findCheckpoint } from "../auth/visible.js";
+import type { CheckpointRow } from "../model/checkpoints.js";
 import { decodeFields } from "../model/fields.js";
+import { renewHolds } from "../model/holds.js";
+import { rescheduleSweep } from "../model/schedule.js";
 import { sessionId, sessionRef } from "../model/sessions.js";
-import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
+import { inheritStatus } from "../model/status.js";
+import { PART_JSON, PARTS_OF, parseStoredParts, type StoredPart, WITH_REVISION } from "../model/stored-parts.js";
 import { decodeVars } from "../model/vars.js";
 import { withoutByteOrderMark } from "../platform/bytes.js";
 import { type Context, withMemory } from "../platform/context.js";
+import { randomText } from "../platform/ids.js";
+import { jsonRows } from "../platform/json-rows.js";
+import { type Sql, sql } from "../platform/sql.js";
 import { readAll, wholeRevision } from "../storage/read.js";
 import { sizeOf } from "../storage/recipes.js";
+import { copyAttachments, copyCheckpoints } from "./copy.js";
 import { hashesOf, type Idempotency, idempotencyOf, idempotencyRecord } from "./idempotency.js";
 import { mergePatch } from "./merge-patch.js";
-import { replay, type Saved, saveCheckpoint } from "./save.js";
+import { findMoment } from "./moment.js";
+import { presentRole } from "./present.js";
+import { ID_CHARACTERS, replay, type Saved, saveCheckpoint } from "./save.js";
 import { WEBHOOK_KEY } from "./webhook.js";
 
-/** Starts a new session whose first checkpoint shares the source's revisions. Only a part that is patched, or that may be damaged, is read. */
+/**
+ * Starts a new session from the source's moment. Its first checkpoint shares the source's revisions. Only a part that is
+ * patched, or that may be damaged, is read.
+ */
 export async function forkCheckpoint(
   context: Context,
   authenticator: Authenticator,
@@ -72,9 +85,64 @@ export async function forkCheckpoint(
       // The webhook's key is left free, for the new run's own webhook checkpoint.
       key: source.key === WEBHOOK_KEY ? null : source.key,
       parts: Object.fromEntries(parts),
+      ...presentRole(source),
     };
-    return saveCheckpoint(context, authenticator, { request: save, contents: all, forkOf: source, idempotency });
+    const restOfFork = (session: number): Promise<Sql[]> => copyMoment(context, access, source, session, request);
+    const input = { request: save, contents: all, forkOf: source, restOfFork, idempotency };
+    return saveCheckpoint(context, authenticator, input);
   });
+}
+
+/** The statements that give a fork what its source's moment has besides the source's parts. */
+async function copyMoment(
+  context: Context,
+  access: Access,
+  source: CheckpointRow,
+  session: number,
+  { ttlSeconds = null }: Pick<ForkRequest, "ttlSeconds">,
+): Promise<Sql[]> {
+  const moment = await findMoment(context, source);
+  if (!moment) return source.key === WEBHOOK_KEY ? [] : copyAttachments(access, session, [source.id]);
+  const { main, stands, members } = moment;
+  if (!main) {
+    throw new ApiError(
+      "CONFLICT",
+      `The checkpoint ${source.id} is a ${source.role} whose callers are gone or were not recorded`,
+      {
+        hint: "Fork a checkpoint of the default namespace.",
+      },
+    );
+  }
+  const others = members.filter(({ id }) => id !== source.id);
+  if (others.length > 0) await requireReadable(context, access.owner, await damagedPartsOf(context, others));
+  const copies = others.map(({ id, key }) => ({ original: id, id: randomText(context, ID_CHARACTERS), key }));
+  const now = context.now();
+  return [
+    ...moment.guards,
+    ...copyCheckpoints(context, access, session, copies),
+    // An older checkpoint of the source's namespace may be among the copies.
+    sql`UPDATE heads SET sequence = 1 WHERE session = ${session} AND namespace = ${source.namespace} AND sequence <> 1`,
+    ...(stands
+      ? copyAttachments(
+          access,
+          session,
+          members.map(({ id }) => id),
+        )
+      : []),
+    sql`UPDATE checkpoints SET ttl_seconds = ${ttlSeconds}, replay_of = iif(namespace <> '', NULL,
+        ${stands ? sql`(SELECT replay_of FROM checkpoints WHERE id = ${main.id})` : main.id})
+      WHERE session = ${session}`,
+    ...(stands && main.id !== source.id ? inheritStatus(now, session, { ...source, sequence: main.sequence }) : []),
+    renewHolds(now, sql`SELECT ${session} AS id`),
+    rescheduleSweep(now, sql`SELECT ${session}`),
+  ];
+}
+
+async function damagedPartsOf(context: Context, checkpoints: { id: string }[]): Promise<StoredPart[]> {
+  const rows = await context.db.all(sql<{ part: string }>`SELECT ${PART_JSON} AS part
+    FROM (${jsonRows(["id"], checkpoints)}) ids CROSS JOIN checkpoints c ON c.id = ids.id
+    CROSS JOIN parts p ON ${PARTS_OF} ${WITH_REVISION} WHERE l.damaged`);
+  return rows.map(({ part }) => JSON.parse(part) as StoredPart);
 }
 
 /**

@@ -2,6 +2,7 @@ import type { Checkpoint, Part } from "../../protocol/checkpoints.js";
 import type { CheckpointRow } from "../model/checkpoints.js";
 import { NEVER } from "../model/expiry.js";
 import { decodeFields } from "../model/fields.js";
+import { HELD, PINNED } from "../model/roles.js";
 import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
 import { decodeVars } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
@@ -14,6 +15,18 @@ function presentPart({ size, contentType, sha256, version }: StoredPart): Part {
 
 export function presentParts(held: Map<string, StoredPart>): Record<string, Part> {
   return Object.fromEntries([...held].map(([name, part]) => [name, presentPart(part)]));
+}
+
+/** Only the fields that are set, since most checkpoints have none. */
+export function presentRole(
+  row: Pick<CheckpointRow, "role" | "caller" | "as_of" | "replay_of">,
+): Pick<Checkpoint, "role" | "caller" | "asOf" | "replayOf"> {
+  return {
+    ...(row.role && { role: row.role }),
+    ...(row.caller && { caller: row.caller }),
+    ...(row.as_of && { asOf: row.as_of }),
+    ...(row.replay_of && { replayOf: row.replay_of }),
+  };
 }
 
 export function presentCheckpoint(context: Context, row: CheckpointRow): Checkpoint {
@@ -36,13 +49,15 @@ export function presentCheckpoint(context: Context, row: CheckpointRow): Checkpo
     metadata: fields.metadata ?? {},
     vars: decodeVars(context, row),
     volumes: fields.volumes ?? [],
-    pinned: row.pinned === 1,
+    pinned: row.pinned === PINNED,
     ttlSeconds: row.ttl_seconds,
     createdAt: isoTime(row.created_at),
     updatedAt: isoTime(row.updated_at ?? row.created_at),
     expiresAt: row.expires_at < NEVER ? isoTime(row.expires_at) : null,
     createdBy: row.created_by,
     restoreCount: row.restore_count,
+    ...presentRole(row),
+    ...(row.pinned === HELD && { held: true }),
     size: sizeOf([...parts.values()]),
     parts: presentParts(parts),
   };

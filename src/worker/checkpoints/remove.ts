@@ -49,11 +49,13 @@ export function removeCheckpoints(
       sql`iif(state = 'live', ${context.now()}, removed_at)`,
     ),
     ...removeParts(list),
+    sql`DELETE FROM heads WHERE (session, namespace, sequence) IN (
+      SELECT c.session, c.namespace, c.sequence ${rows} WHERE c.role = 'call')`,
     named("delete-checkpoints", sql`DELETE FROM checkpoints WHERE (session, sequence) IN (${list})`),
     forgetUnusedVars(list),
-    // A head normally outlives its checkpoint, so that `latest` can say "expired". But a framework makes a namespace
-    // for each run of a subgraph, and those heads would pile up. They go once the session has nothing as old as they
-    // are.
+    // A head normally outlives its checkpoint, so that `latest` can say "expired". But a client may make a namespace
+    // for each piece of work, and those heads would pile up. That of a call went with its checkpoint, above. The others
+    // go once the session has nothing as old as they are.
     sql`DELETE FROM heads WHERE (session, namespace) IN (
       SELECT h.session, h.namespace FROM (SELECT DISTINCT session FROM (${list})) d CROSS JOIN heads h ON h.session = d.session AND h.namespace > ''
       WHERE NOT EXISTS (SELECT 1 FROM checkpoints c WHERE c.session = h.session AND c.sequence <= h.sequence))`,

@@ -1,4 +1,5 @@
 import { LIMITS } from "../../protocol/limits.js";
+import type { Retention } from "../../protocol/sessions.js";
 import type { Access } from "../auth/access.js";
 import type { OpenSession } from "../auth/open-session.js";
 import { addUsage } from "../auth/quota.js";
@@ -6,11 +7,12 @@ import { type CheckpointRow, fromLiveCheckpoints } from "../model/checkpoints.js
 import { EXPIRES_AT, isLive, WITH_POLICY } from "../model/expiry.js";
 import { encodeFields } from "../model/fields.js";
 import { guardHead, headId } from "../model/heads.js";
+import { pinnedWhenSaved, renewHolds, startsHolding } from "../model/holds.js";
 import { addLabels, copyLabels } from "../model/labels.js";
 import { CHECKPOINT_BYTES, logWriteBytes, SESSION_BYTES, SMALL_ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { scheduleSweepBy } from "../model/schedule.js";
 import { inheritStatus, keepWhileWaiting, markKeys, statusAfterSave } from "../model/status.js";
-import { LOGICAL_BYTES, PART_BYTES, PARTS_OF, WITH_SIZE } from "../model/stored-parts.js";
+import { PART_BYTES, PARTS_OF, WITH_SIZE } from "../model/stored-parts.js";
 import { encodeVars, setVars } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
@@ -54,8 +56,8 @@ export function saveBatch(
   const now = context.now();
   const ofNewCheckpoint = (expression: Sql): Sql => sql`(SELECT ${expression} FROM checkpoints c WHERE c.id = ${id})`;
   const sequence = ofNewCheckpoint(sql`c.sequence`);
-  // Attachments that came before their checkpoint were counted when they came. A fork brings those of its source.
-  const addedBytes = sql`${ofNewCheckpoint(forkOf ? LOGICAL_BYTES : PART_BYTES)} + ${plan.attachments.logicalBytes}`;
+  // Attachments that came before their checkpoint were counted when they came.
+  const addedBytes = sql`${ofNewCheckpoint(PART_BYTES)} + ${plan.attachments.logicalBytes}`;
   const labels = addLabels(session.id, request.labels ?? {}, rows.labels);
   const marks = markKeys(session.id, namespace, save.attachments);
   const status = statusAfterSave(request, marks.length > 0);
@@ -100,6 +102,8 @@ export function saveBatch(
         WHERE session = ${session.id} AND key = ${key} AND namespace = ${namespace} AND +orphan_at IS NOT NULL`,
     ...labels.statements,
     ...marks,
+    startsHolding(request) && renewHolds(now, sql`SELECT ${session.id} AS id`),
+    request.retention && offerRetention(now, access, session.id, request.retention),
     sql`UPDATE sessions SET last_sequence = last_sequence + 1, checkpoints = checkpoints + 1,
         logical_bytes = logical_bytes + ${addedBytes}, active_at = ${now} ${status ? sql`, status = ${status}` : sql``}
       WHERE id = ${session.id}`,
@@ -178,9 +182,10 @@ function insertCheckpoint(context: Context, now: number, access: Access, save: S
   return named(
     "insert-checkpoint",
     sql`INSERT INTO checkpoints (id, owner, position, session, sequence, namespace, key, parent, parent_sequence,
-        pinned, ttl_seconds, created_by, created_at, born_at, fields, vars)
+        pinned, ttl_seconds, created_by, created_at, born_at, role, caller, as_of, fields, vars)
       SELECT ${id}, o.id, o.position + 1, s.id, s.last_sequence + 1, ${namespace}, ${key}, parent.id, parent.sequence,
-        ${request.pinned ?? false}, ${request.ttlSeconds ?? null}, ${access.token.id}, ${now}, ${now},
+        ${pinnedWhenSaved(session.id, request)}, ${request.ttlSeconds ?? null}, ${access.token.id}, ${now}, ${now},
+        ${request.role ?? null}, ${request.caller ?? null}, ${request.asOf ?? null},
         ${encodeFields(context, access.owner, request)}, ${request.vars && !forkOf ? encodeVars(context, access.owner, request.vars) : null}
       FROM sessions s CROSS JOIN owners o ON o.id = s.owner
       LEFT JOIN (SELECT c.id, c.sequence ${fromParent(now, access.owner, save, session)}) parent
@@ -220,9 +225,17 @@ function insertParts({ id, request, forkOf }: Save, plan: PartsPlan): Statements
 }
 
 /**
- * Gives a fork's session the agent, metadata, labels and vars of its source, but not its retention, and gives its checkpoint
- * the source's attachments.
+ * Gives the session a retention if it has none of its own. Once it has checkpoints, that could delete some, which takes
+ * the scope, or bring back some that have expired, so it then waits until the sweep has nothing to do there.
  */
+function offerRetention(now: number, access: Access, session: number, retention: Retention): Sql {
+  const { maxAgeSeconds = null, maxCount = null } = retention;
+  return sql`UPDATE sessions SET retention_seconds = ${maxAgeSeconds}, max_count = ${maxCount}, due_at = ${now}
+    WHERE id = ${session} AND retention_seconds IS NULL AND max_count IS NULL AND coalesce(${maxAgeSeconds}, ${maxCount}) IS NOT NULL
+      AND (last_sequence = 0 OR (${access.scopes.includes("delete")} AND (due_at <= ${now}) IS NOT TRUE))`;
+}
+
+/** Gives a fork's session the agent, metadata, labels and vars of its source, but not its retention. */
 function forkStatements(context: Context, { request }: Save, { id }: OpenSession, source: CheckpointRow): Statements {
   return [
     sql`UPDATE sessions SET fork_of = ${source.session}, fork_session = ${source.session_name}, fork_checkpoint = ${source.id},
@@ -231,8 +244,5 @@ function forkStatements(context: Context, { request }: Save, { id }: OpenSession
     copyLabels(source.session, id),
     ...inheritStatus(context.now(), id, source),
     ...setVars(id, encodeVars(context, source.owner, request.vars ?? {})),
-    sql`INSERT INTO attachments (session, key, namespace, name, log, revision, content_type)
-      SELECT ${id}, key, namespace, name, log, revision, content_type FROM attachments
-      WHERE session = ${source.session} AND key = ${request.key ?? null} AND namespace = ${source.namespace}`,
   ];
 }

@@ -29,6 +29,8 @@ export interface Save {
   idempotency?: Idempotency;
   /** For a fork: the checkpoint whose parts it starts with, as any other save starts with its parent's. */
   forkOf?: CheckpointRow;
+  /** For a fork: the statements that copy the rest of its moment into the new session. Each attempt asks again. */
+  restOfFork?: (session: number) => Promise<Sql[]>;
   /** The error for a session that does not exist, if the route must not create one. */
   missingSession?: () => Error;
 }

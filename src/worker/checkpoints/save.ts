@@ -83,6 +83,7 @@ export function saveCheckpoint(
       requireRoom(context);
       requireQuota(access, { checkpoints: 1, storedBytes: 0 });
 
+      const restOfFork = (await save.restOfFork?.(session.id)) ?? [];
       const plan = await planParts(context, access, save, session, rows);
       return withPackWriter(context, access.owner, async (packs) => {
         const write = await prepareWrite(
@@ -97,6 +98,7 @@ export function saveCheckpoint(
             // An expired checkpoint that the sweep has not yet removed may still have this key, so it goes now.
             ...removeCheckpoints(context, rows.keyed),
             ...saveBatch(context, access, save, session, rows, plan, write),
+            ...restOfFork,
           ],
           { saved: writtenCheckpoint(save.id), logs: logsAfterWrite(plan.writes) },
         );

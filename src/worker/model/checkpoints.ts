@@ -1,6 +1,8 @@
+import type { Role } from "../../protocol/checkpoints.js";
 import type { Context } from "../platform/context.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { EXPIRES_AT, isLive, WITH_POLICY } from "./expiry.js";
+import { ROLE } from "./roles.js";
 import { LINEAGE } from "./sessions.js";
 import { PARTS_JSON } from "./stored-parts.js";
 import { CHECKPOINT_VARS } from "./vars.js";
@@ -17,7 +19,12 @@ export interface CheckpointRow {
   key: string | null;
   parent: string | null;
   parent_sequence: number | null;
+  /** 0, `PINNED` or `HELD`. */
   pinned: number;
+  role: Role | null;
+  caller: string | null;
+  as_of: string | null;
+  replay_of: string | null;
   ttl_seconds: number | null;
   restore_count: number;
   created_by: string;
@@ -32,6 +39,7 @@ export interface CheckpointRow {
 
 export const CHECKPOINT_COLUMNS = sql`c.id, c.owner, c.session, s.name AS session_name, ${LINEAGE} AS lineage, c.sequence, c.namespace, c.key,
   c.parent, c.parent_sequence, c.pinned, c.ttl_seconds, c.restore_count, c.created_by, c.created_at, c.updated_at, c.born_at,
+  ${ROLE} AS role, c.caller, c.as_of, c.replay_of,
   ${EXPIRES_AT} AS expires_at, c.fields, ${CHECKPOINT_VARS} AS vars, ${PARTS_JSON} AS parts`;
 
 /** The FROM and WHERE clauses that give the owner's live checkpoints `c` that meet a condition. */

@@ -2,6 +2,7 @@ import { ApiError, quote } from "../../protocol/errors.js";
 import { guard } from "../platform/guards.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { isLive, WITH_POLICY } from "./expiry.js";
+import { PINNED } from "./roles.js";
 
 /* A pin holds against every delete that is not forced. One that the owner's ceiling has expired holds nothing. */
 
@@ -21,7 +22,7 @@ export interface Pin {
 export function pinsIn(now: number, sessions: Sql): Sql<Pin> {
   return sql`SELECT c.id, s.name AS session, c.sequence FROM (${sessions}) deleted
     CROSS JOIN checkpoints c INDEXED BY checkpoints_by_age ON c.session = deleted.id AND c.ageing = 2 ${WITH_POLICY}
-    WHERE ${isLive(now)} LIMIT ${PINS_LISTED + 1}`;
+    WHERE c.pinned = ${PINNED} AND ${isLive(now)} LIMIT ${PINS_LISTED + 1}`;
 }
 
 /** Aborts a delete's batch if a checkpoint in these sessions was pinned since the delete looked. */

@@ -28,7 +28,18 @@ function sumOf(bytes: Sql, rows: Sql): Sql {
 /** Checkpoint `c` and its parts. */
 export const CHECKPOINT_BYTES = join(
   [
-    rowBytes(ROW_BYTES, "c.fields", "c.vars", "c.namespace", "c.namespace", "c.key", "c.key"),
+    rowBytes(
+      ROW_BYTES,
+      "c.fields",
+      "c.vars",
+      "c.namespace",
+      "c.namespace",
+      "c.key",
+      "c.key",
+      "c.caller",
+      "c.as_of",
+      "c.stood",
+    ),
     sumOf(
       rowBytes(SMALL_ROW_BYTES, "p.name", "p.name", "p.content_type", "p.version", "p.version"),
       sql`parts p WHERE ${PARTS_OF}`,

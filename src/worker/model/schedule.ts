@@ -1,5 +1,6 @@
 import { type Sql, sql } from "../platform/sql.js";
 import { agesFrom, lastBornPast, NEVER_SQL, POLICY, type Policy } from "./expiry.js";
+import { IS_KEPT_HEAD } from "./roles.js";
 
 /*
  * What the sweep must remove, and when. Each session's `due_at` says when the sweep must next look at it, so the sweep
@@ -26,7 +27,7 @@ export const EMPTY_UNTIL = sql`iif(
 
 /**
  * True for the checkpoints `c` of session `s` that `maxCount` does not keep: those that are older than its newest
- * `maxCount`, and neither pinned nor a head.
+ * `maxCount`, and neither pinned, held, nor a head that is kept.
  */
 function isSurplus({ maxCount }: Policy): Sql {
   // SQLite does not allow a column in OFFSET, so a recursive query steps back `maxCount` checkpoints.
@@ -38,7 +39,7 @@ function isSurplus({ maxCount }: Policy): Sql {
         SELECT n + 1, (SELECT max(sequence) FROM checkpoints WHERE session = s.id AND sequence < newest.sequence)
         FROM newest WHERE n <= ${maxCount} AND sequence IS NOT NULL
       ) SELECT sequence FROM newest WHERE n > ${maxCount})
-    AND NOT EXISTS (SELECT 1 FROM heads h WHERE h.session = s.id AND h.namespace = c.namespace AND h.sequence = c.sequence)`;
+    AND NOT ${IS_KEPT_HEAD}`;
 }
 
 /**

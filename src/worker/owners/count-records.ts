@@ -39,7 +39,7 @@ function tables(context: Context): Record<string, Table> {
     },
     logs: { from: sql`logs l`, key: sql`id`, bytes: LOG_BYTES, children: sql`last_revision` },
     tokens: { from: sql`tokens`, key: position, bytes: rowBytes(ROW_BYTES, "name", "limits", "prefixes") },
-    shares: { from: sql`shares`, key: position, bytes: rowBytes(ROW_BYTES, "name") },
+    shares: { from: sql`shares`, key: position, bytes: rowBytes(ROW_BYTES, "name", "moment") },
     uploads: { from: sql`uploads`, key: sql`id`, bytes: rowBytes(ROW_BYTES, "limits") },
     imports: { from: sql`imports`, key: sql`id`, bytes: rowBytes(ROW_BYTES, "progress") },
   };

@@ -5,6 +5,8 @@ import { REMOVALS_AT_ONCE, removalBatch, removeCheckpoints } from "../checkpoint
 import { lengthenDeploymentWindow } from "../model/deployment-window.js";
 import { isLive, type Policy, WITH_POLICY } from "../model/expiry.js";
 import { isHeldByExport } from "../model/export-holds.js";
+import { releaseHolds, renewHolds, sessionsWithoutHolds } from "../model/holds.js";
+import { IS_KEPT_HEAD } from "../model/roles.js";
 import { dueForRemoval, EMPTY_UNTIL, rescheduleSweep } from "../model/schedule.js";
 import { succeedsWithoutConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -26,7 +28,12 @@ async function expireIn(context: Context, sessions: Sql, surplus: boolean): Prom
   const now = context.now();
   const due = await context.db.all(removalBatch(dueForRemoval(now, sessions, REMOVALS_AT_ONCE, { surplus })));
   if (due.length === 0) return 0;
-  await context.db.write([guardStillDue(now, due), guardSameMaxCount(due), ...removeCheckpoints(context, due)]);
+  await context.db.write([
+    guardStillDue(now, due),
+    guardSameMaxCount(due),
+    ...removeCheckpoints(context, due),
+    releaseHolds(sql`SELECT DISTINCT session AS id FROM (${jsonRows(["session"], due)})`),
+  ]);
   return due.length;
 }
 
@@ -36,13 +43,11 @@ async function expireIn(context: Context, sessions: Sql, surplus: boolean): Prom
  * being exported.
  */
 function guardStillDue(now: number, due: CheckpointToRemove[]): Sql {
-  const isHead = sql`EXISTS (SELECT 1 FROM heads h
-    WHERE h.session = c.session AND h.namespace = c.namespace AND h.sequence = c.sequence)`;
   return guard(
     "checkpoints-still-due",
     sql`NOT EXISTS (SELECT 1 FROM (${jsonRows(["session", "sequence"], due)}) due
       CROSS JOIN checkpoints c ON c.session = due.session AND c.sequence = due.sequence ${WITH_POLICY}
-      WHERE ${isLive(now)} AND (c.pinned OR s.max_count IS NULL OR ${isHead} OR (${isHeldByExport(now)})))`,
+      WHERE ${isLive(now)} AND (c.pinned OR s.max_count IS NULL OR ${IS_KEPT_HEAD} OR (${isHeldByExport(now)})))`,
   );
 }
 
@@ -97,8 +102,10 @@ export async function reviewSessions(context: Context, only?: number): Promise<b
   if (!owner) return false;
   const next = sql`FROM sessions WHERE owner = ${owner.id} AND position > (SELECT review_after FROM owners WHERE id = ${owner.id})
     ORDER BY position`;
+  const reviewed = sql`SELECT id ${next} LIMIT ${REVIEWS_AT_ONCE}`;
   await context.db.writeRepeatable([
-    rescheduleSweep(context.now(), sql`SELECT id ${next} LIMIT ${REVIEWS_AT_ONCE}`),
+    renewHolds(context.now(), sessionsWithoutHolds(reviewed)),
+    rescheduleSweep(context.now(), reviewed),
     sql`UPDATE owners SET review_after = (SELECT position ${next} LIMIT 1 OFFSET ${REVIEWS_AT_ONCE - 1}) WHERE id = ${owner.id}`,
   ]);
   return true;

@@ -9,18 +9,21 @@ import {
   DeleteCheckpointRequest,
   ExpectedHeadQuery,
   IncludeQuery,
+  Moment,
   RelativesQuery,
   RestoreRequest,
 } from "../../protocol/checkpoints.js";
 import { DeleteQuery } from "../../protocol/query.js";
 import { Name, pageOf } from "../../protocol/values.js";
 import { findCheckpoint } from "../auth/visible.js";
-import { deleteCheckpoint, patchCheckpoint, restoreCheckpoint } from "../checkpoints/change.js";
+import { deleteCheckpoint, patchCheckpoint } from "../checkpoints/change.js";
 import { listChunks } from "../checkpoints/chunks.js";
 import { openContent } from "../checkpoints/content.js";
 import { listAncestors, listCheckpoints, listChildren } from "../checkpoints/list.js";
+import { describeMoment } from "../checkpoints/moment.js";
 import { presentCheckpoint } from "../checkpoints/present.js";
 import { getCheckpoint } from "../checkpoints/read.js";
+import { describeRestored, restoreCheckpoint } from "../checkpoints/restore.js";
 import { DOWNLOAD_RESPONSES, DownloadRequestHeaders, download } from "../http/download.js";
 import { type Call, type Route, route } from "../http/route.js";
 import { IdParams } from "./params.js";
@@ -126,15 +129,28 @@ export const checkpointRoutes: Route[] = [
     path: `${path}/restore`,
     tag,
     summary: "Move the head to a checkpoint",
+    description: "For a main that its session has left, the head becomes a new copy of it. The answer is the new head.",
     auth: ["write"],
     params: IdParams,
     query: ExpectedHeadQuery,
     body: { schema: RestoreRequest, optional: true },
     responses: one,
-    errors: ["HEAD_MOVED"],
-    receipt: asItIsNow,
+    errors: ["HEAD_MOVED", "CONFLICT", "QUOTA_EXCEEDED"],
+    receipt: ({ context, access, params }) => describeRestored(context, access, params.id),
     handle: ({ context, access, params, query, body }) =>
       restoreCheckpoint(context, access, params.id, { ...query, ...body }.expectedHead),
+  }),
+  route({
+    method: "get",
+    path: `${path}/moment`,
+    tag,
+    summary: "List the checkpoints that make up a checkpoint's moment",
+    auth: ["read"],
+    params: IdParams,
+    responses: { 200: { description: "The moment", schema: Moment } },
+    errors: ["TOO_LARGE"],
+    handle: async ({ context, access, params }) =>
+      describeMoment(context, await findCheckpoint(context, access, params.id)),
   }),
   contentRoute("part"),
   contentRoute("attachment"),

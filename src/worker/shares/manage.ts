@@ -24,6 +24,7 @@ import { isoTime, SECOND } from "../platform/platform.js";
 import { writeReceipt } from "../platform/receipts.js";
 import { and, named, type Sql, sql } from "../platform/sql.js";
 import { newSecret } from "./secret.js";
+import { recordMoment } from "./shared-moment.js";
 
 interface ShareRow {
   id: string;
@@ -55,6 +56,7 @@ export async function createShare(
   origin: string,
 ): Promise<NewShare> {
   const checkpoint = await findCheckpoint(context, access, request.checkpoint);
+  const moment = await recordMoment(context, checkpoint, request.moment);
   const now = context.now();
   const wanted = now + (request.ttlSeconds ?? DEFAULT_SHARE_SECONDS) * SECOND;
   const secret = newSecret(context);
@@ -68,14 +70,14 @@ export async function createShare(
     expires_at: Math.min(wanted, access.token.expires_at ?? wanted),
   };
   const insert = sql`
-    INSERT OR IGNORE INTO shares (id, owner, position, hash, name, checkpoint, token, created_at, expires_at)
-    SELECT ${row.id}, id, position, ${sha256(secret)}, ${row.name}, ${row.checkpoint}, ${row.token}, ${now}, ${row.expires_at}
+    INSERT OR IGNORE INTO shares (id, owner, position, hash, name, checkpoint, token, created_at, expires_at, moment)
+    SELECT ${row.id}, id, position, ${sha256(secret)}, ${row.name}, ${row.checkpoint}, ${row.token}, ${now}, ${row.expires_at}, ${moment}
     FROM owners WHERE id = ${access.owner}`;
   const share = { ...presentShare(row), secret, url: `${origin}/#share=${secret}` };
   try {
     await context.db.writeRepeatable([
       ...writeReceipt(context, share),
-      ...addRecords(access, ROW_BYTES + textBytes(row.name)),
+      ...addRecords(access, ROW_BYTES + textBytes(row.name, moment ?? "")),
       sql`UPDATE owners SET position = position + 1 WHERE id = ${access.owner}`,
       named("insert-share", insert),
     ]);

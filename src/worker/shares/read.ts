@@ -8,12 +8,13 @@ import { presentCheckpoint } from "../checkpoints/present.js";
 import { CHECKPOINT_COLUMNS, type CheckpointRow } from "../model/checkpoints.js";
 import { syncDeploymentWindow, windowIsBehind } from "../model/deployment-window.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
-import { parseStoredParts } from "../model/stored-parts.js";
+import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
 import { isoTime } from "../platform/platform.js";
 import { sql } from "../platform/sql.js";
 import { isSecret } from "./secret.js";
+import { readMoment } from "./shared-moment.js";
 import { isShown, sharedContent } from "./shown-parts.js";
 
 interface SharedRow extends CheckpointRow {
@@ -21,6 +22,7 @@ interface SharedRow extends CheckpointRow {
   /** The session limits of the token that made the share, as JSON. */
   limits: string;
   shared_until: number;
+  moment: string | null;
   window_is_behind: number;
 }
 
@@ -33,7 +35,7 @@ async function openShare(context: Context, request: Request): Promise<SharedRow>
   const secret = bearerOf(request);
   const now = context.now();
   const query = sql<SharedRow>`
-    SELECT ${CHECKPOINT_COLUMNS}, h.owner, t.limits, h.expires_at AS shared_until,
+    SELECT ${CHECKPOINT_COLUMNS}, h.owner, h.moment, t.limits, h.expires_at AS shared_until,
       ${windowIsBehind(context)} AS window_is_behind
     FROM shares h CROSS JOIN tokens t ON t.id = h.token
     CROSS JOIN checkpoints c ON c.id = h.checkpoint AND +c.owner = h.owner ${WITH_POLICY}
@@ -49,6 +51,18 @@ async function openShare(context: Context, request: Request): Promise<SharedRow>
   });
 }
 
+/** The parts that the share may give, by the names that its reader sees. `siblings` are those of the same checkpoint. */
+async function candidatesOf(
+  context: Context,
+  row: SharedRow,
+): Promise<Map<string, { part: StoredPart; siblings: Map<string, StoredPart> }>> {
+  const own = { prefix: "", parts: parseStoredParts(row.parts) };
+  const groups = [own, ...(await readMoment(context, row.session, row.moment))];
+  return new Map(
+    groups.flatMap(({ prefix, parts }) => [...parts].map(([name, part]) => [prefix + name, { part, siblings: parts }])),
+  );
+}
+
 /**
  * Describes the shared checkpoint. The fields are listed one by one, so that a field added to checkpoints later stays
  * private.
@@ -57,15 +71,14 @@ export async function getShared(context: Context, request: Request): Promise<Sha
   const row = await openShare(context, request);
   const { id, name, notes, tags, step, stateVersion, volumes, createdAt } = presentCheckpoint(context, row);
   const parts: [string, SharedCheckpoint["parts"][string]][] = [];
-  const stored = parseStoredParts(row.parts);
-  for (const part of stored.values()) {
-    if (!(await isShown(context, row.owner, stored, part))) continue;
+  for (const [shownAs, { part, siblings }] of await candidatesOf(context, row)) {
+    if (!(await isShown(context, row.owner, siblings, part))) continue;
     const { size, sha256 } = await sharedContent(context, row.owner, part).catch((error) => {
       // A damaged index fails when it is read. The rest of the checkpoint can still be shown.
       if (hasCode(error, "DATA_CORRUPT")) return { size: part.size, sha256: undefined };
       throw error;
     });
-    parts.push([part.name, { size, contentType: part.contentType, sha256 }]);
+    parts.push([shownAs, { size, contentType: part.contentType, sha256 }]);
   }
   return {
     ...{ id, name, notes, tags, step, stateVersion, createdAt },
@@ -78,9 +91,8 @@ export async function getShared(context: Context, request: Request): Promise<Sha
 
 export async function openSharedPart(context: Context, request: Request, name: string): Promise<Content> {
   const row = await openShare(context, request);
-  const stored = parseStoredParts(row.parts);
-  const part = stored.get(name);
-  if (!part || !(await isShown(context, row.owner, stored, part)))
+  const found = (await candidatesOf(context, row)).get(name);
+  if (!found || !(await isShown(context, row.owner, found.siblings, found.part)))
     throw new ApiError("NOT_FOUND", `The shared checkpoint has no part ${quote(name)}`);
-  return sharedContent(context, row.owner, part);
+  return sharedContent(context, row.owner, found.part);
 }
