@@ -21,6 +21,17 @@ const MAKERS = new Map<string, (contents: never) => unknown>(
     // An array with holes or with named properties.
     array: ({ length, entries }: { length: number; entries: Entries }) =>
       Object.defineProperties(new Array(length), Object.getOwnPropertyDescriptors(Object.fromEntries(entries))),
+
+    // Only the Python SDK writes the rest. Each loads as the nearest thing that JavaScript has.
+    tuple: (items: unknown[]) => items,
+    frozenset: (items: unknown[]) => new Set(items),
+    // A time without a zone names no instant, so it stays text.
+    datetime: (text: string) => (/[+-]\d\d:\d\d$/.test(text) ? new Date(text) : text),
+    date: String,
+    time: String,
+    timedelta: (fields: object) => fields,
+    Decimal: String,
+    UUID: String,
   }),
 );
 

@@ -1,0 +1,15 @@
+"""The server's limits that the SDK must know. They are those of `src/protocol/limits.ts`."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+URL_BYTES = 16_000
+PART_BYTES = 2048 * MIB
+PARTS = 256
+UPLOADS_PER_SAVE = 1024
+NAME_CHARACTERS = 512
+DELTA_OPS = 8192
+SOURCES = 1024
+ATTACHMENT_KEYS_PER_SAVE = 64
+PAGE_ITEMS = 100
+SECONDS = 100 * 365 * 86_400

@@ -1,0 +1,1 @@
+"""Saves and reads parts as deltas against bytes that the client holds."""

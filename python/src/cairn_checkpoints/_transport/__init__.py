@@ -1,0 +1,1 @@
+"""Requests, retries and streams. `io.py` alone touches the network."""
