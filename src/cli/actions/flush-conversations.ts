@@ -1,9 +1,10 @@
 // The part of a flush that captures this machine's conversations, sends the queue, and reads the result back.
 import type { Conversation } from "../agents/core/conversation.js";
-import { knownConversations, routeOf, withCaptureOptions } from "../agents/core/known-conversations.js";
+import { knownConversations, routeOf, sessionOf, withCaptureOptions } from "../agents/core/known-conversations.js";
 import { PARTS } from "../agents/core/parts.js";
 import { readBack } from "../agents/core/read-back.js";
 import { record } from "../agents/core/record.js";
+import { runStateAtFlush } from "../agents/core/status.js";
 import { agentOf } from "../agents/index.js";
 import type { SentParts } from "../agents/queue/conversation-folder.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
@@ -12,6 +13,7 @@ import { statIfPresent } from "../base/disk.js";
 import { CliError, failureOf, hasCode } from "../base/errors.js";
 import { plural } from "../base/text.js";
 import { type Flush, withRules } from "./flush-report.js";
+import { completeEntry } from "./hook-send.js";
 
 interface Known {
   queue: Queue;
@@ -98,7 +100,8 @@ export async function isVisible({ cairn }: Flush, checkpoint: string): Promise<b
 /** Queues a snapshot of each conversation that has changed, or is among `whole`, and returns those. */
 async function captureAll({ options, report, tokenHash }: Flush, known: Known[], whole: Known[]): Promise<Known[]> {
   const changed: Known[] = [];
-  for (const one of known) {
+  const sessions = await Promise.all(known.map(({ conversation }) => sessionOf(conversation)));
+  for (const [at, one] of known.entries()) {
     const { queue, conversation, isCurrent } = one;
     const { session, credential = tokenHash } = routeOf(conversation);
     // A project that was deleted has no files left to lose.
@@ -117,6 +120,8 @@ async function captureAll({ options, report, tokenHash }: Flush, known: Known[],
           onlyIfTalked: !isCurrent || isDeleted,
           withoutFiles: isDeleted,
         },
+        // An earlier conversation that was cut short says nothing about a session that has gone on since.
+        advance: one === known[sessions.lastIndexOf(sessions[at] ?? "")] ? runStateAtFlush : undefined,
         update: (stored) => {
           const present = withCaptureOptions(stored ?? conversation);
           return { ...present, options: withRules(present.options, options) };
@@ -141,7 +146,8 @@ async function sendWaiting(flush: Flush, { refused = false } = {}): Promise<void
   const { context, cairn, queue, tokenHash, options } = flush;
   const wanted = (entry: Entry): boolean => !options.thisToken || entry.credential === tokenHash;
   const waitMs = options.wait * 1000;
-  const { sent, setAside, failures } = await sendQueue(cairn, queue, { tokenHash, waitMs, wanted, refused });
+  const complete = (entry: Entry): Promise<void> => completeEntry(queue, entry);
+  const { sent, setAside, failures } = await sendQueue(cairn, queue, { tokenHash, waitMs, wanted, refused, complete });
   flush.report.sent.push(...sent);
   for (const one of setAside) if (one.cause === "damaged") context.reporter.warn(describeSetAside(one));
   const [failure] = failures;

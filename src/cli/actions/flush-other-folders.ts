@@ -32,13 +32,14 @@ export async function checkOtherFolders(flush: Flush, here: string): Promise<voi
     projects.includes(folder) || [...report.folders].some((outer) => pathWithin(outer, folder) !== undefined);
 
   const hooks = (await Promise.all(AGENTS.map((agent) => projectHooks(agent, here)))).flat();
-  if (!isCaptured(here) && hooks.length > 0)
+  const worktrees = (await Promise.all([...report.folders].filter(hasRepository).map(worktreesOf))).flat();
+  // A conversation that has moved to another worktree was started here.
+  if (!isCaptured(here) && !worktrees.includes(here) && hooks.length > 0)
     report.lost.add(`${here} has Cairn's hooks, but none is known to have run there`);
 
   // If the user saves only some of the current repository, or only a conversation in it, the rest is their choice.
   const repository = repositoryAround(here);
   const isChosen = repository && [...projects, ...saved].some((path) => pathWithin(repository, path) !== undefined);
-  const worktrees = (await Promise.all([...report.folders].filter(hasRepository).map(worktreesOf))).flat();
   const restored = options.thisToken ? [] : savedFolders().filter((folder) => !saved.includes(folder));
   for (const folder of new Set([here, ...restored, ...worktrees, ...(repository && !isChosen ? [repository] : [])])) {
     if (isCaptured(folder) || !statIfPresent(folder)) continue;

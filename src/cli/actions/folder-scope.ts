@@ -19,5 +19,6 @@ export async function folderScope(url: string, session: string | undefined, curr
   const otherFolders = saves
     .flatMap((saved) => (saved.session === session ? saved.volumes.map((volume) => volume.folder) : []))
     .filter((other) => (pathWithin(other, folder) ?? pathWithin(folder, other)) === undefined);
-  return { folder, otherFolders, session: sessions[0], conversations: [...new Set(inSession.map(({ id }) => id))] };
+  const conversations = [...new Set(inSession.map(({ id }) => id))];
+  return { folder, otherFolders, session: sessions[0], conversations, isOfConversation: named !== undefined };
 }

@@ -1,5 +1,7 @@
 // Sends what a conversation's hooks have queued. It runs in a background process, or in a hook that waits for it.
 import { join } from "node:path";
+import { addToolResult } from "../agents/core/tool-result.js";
+import { findAgent } from "../agents/index.js";
 import type { Entry, Queue } from "../agents/queue/queue.js";
 import { describeSetAside, type SendReport, sendQueue } from "../agents/queue/send.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
@@ -21,25 +23,29 @@ const SIDE_BRANCH =
  * for its turn, and the others end at once: the one that waits has yet to read the queue, and will find their entries.
  */
 export async function sendInBackground(server: Connection, queue: Queue, conversation: string): Promise<void> {
-  const { path } = queue.conversation(conversation);
-  const next = await takeLock(join(path, "next-sender"), COLLISION_WAIT_MS);
+  const next = await takeLock(join(queue.conversation(conversation).path, "next-sender"), COLLISION_WAIT_MS);
   if (!next) return;
-  const turn = await takeLock(join(path, "sender"), LOCK_WAIT_MS).finally(next.release);
-  await sendForHook(server, queue, conversation).finally(turn?.release);
+  const turn = await takeTurn(queue, conversation).finally(next.release);
+  await send(server, queue, conversation).finally(turn?.release);
 }
 
+/** When this returns, the remarks of an earlier background process are written too. */
+export async function sendInHook(server: Connection, queue: Queue, conversation: string, own?: Entry): Promise<void> {
+  const turn = await takeTurn(queue, conversation);
+  await send(server, queue, conversation, own).finally(turn?.release);
+}
+
+const takeTurn = (queue: Queue, conversation: string): ReturnType<typeof takeLock> =>
+  takeLock(join(queue.conversation(conversation).path, "sender"), LOCK_WAIT_MS);
+
 /** Sends the queue, and leaves in each conversation's remarks what its user should know. */
-export async function sendForHook(
-  server: Connection,
-  queue: Queue,
-  conversation: string,
-  justQueued?: Entry,
-): Promise<void> {
+async function send(server: Connection, queue: Queue, conversation: string, justQueued?: Entry): Promise<void> {
   const tokenHash = tokenHashOf(server);
   const { sent, setAside, failures } = await sendQueue(newClient({ ...server, retries: 1 }), queue, {
     tokenHash,
     waitMs: LOCK_WAIT_MS,
     justQueued,
+    complete: (entry) => completeEntry(queue, entry),
     wanted: (entry) => entry.conversation === conversation || entry.credential === tokenHash,
   }).catch((error): SendReport => ({ sent: [], setAside: [], failures: [{ session: "", error }] }));
 
@@ -47,6 +53,12 @@ export async function sendForHook(
   for (const one of setAside) await queue.conversation(one.entry.conversation).remarks.add(describeSetAside(one));
   const [failure] = failures;
   await queue.conversation(conversation).remarks.setFailure(failure && describeFailure(failure.error, queue.url));
+}
+
+/** An entry that cannot be given its tool's result is sent without, and the next checkpoint has that. */
+export async function completeEntry(queue: Queue, entry: Entry): Promise<void> {
+  const agent = findAgent(entry.agent);
+  if (agent) await addToolResult(agent, queue, entry).catch(() => undefined);
 }
 
 function describeFailure(error: unknown, url: string): string {

@@ -4,8 +4,10 @@ import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Agent } from "../agents/core/agent.js";
 import type { HookOptions } from "../agents/core/conversation.js";
-import { type HookEvent, statusAfter, type Trigger, triggerOf } from "../agents/core/event.js";
+import { type HookEvent, type Trigger, triggerOf } from "../agents/core/event.js";
+import { projectOf } from "../agents/core/project.js";
 import { record } from "../agents/core/record.js";
+import { runStateAfter } from "../agents/core/status.js";
 import { leaveMarkers } from "../agents/queue/markers.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
@@ -46,12 +48,14 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
   const session = process.env.CAIRN_SESSION || undefined;
   if (event.kind === "start") await queue.removeIdleConversations();
 
+  const finishedCall = event.kind === "after-tool" ? event.tool : undefined;
   const { entry, gaps, leftOut } = await record(queue, id, {
     agent,
     tokenHash,
     session,
-    request: trigger && { trigger, reply: event.reply, failure: event.failure },
-    status: (known) => statusAfter(event, known),
+    request: trigger && { trigger, reply: event.reply, failure: event.failure, finishedCall },
+    advance: (known) => runStateAfter(event, known),
+    repeatStatus: event.kind === "start",
     update: (known) => ({
       ...known,
       id,
@@ -60,22 +64,27 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
       route: { session, credential: tokenHash },
       activeAt: Date.now(),
       transcript: event.transcript ? resolve(event.cwd, event.transcript) : (known?.transcript ?? ""),
-      // The event's `cwd` changes when the agent runs `cd`, so it is used only when the project is not known otherwise.
-      project: realPath(event.project || (known?.transcript === event.transcript ? known.project : event.cwd)),
+      project: projectOf(event, known, options),
     }),
   });
-  const messages = gaps.map((gap) => `The checkpoint is incomplete. ${gap}`);
+  // What would be said again after every tool call is left to the end of the turn.
+  const reports = trigger !== undefined && trigger !== "tool";
+  const messages = reports ? gaps.map((gap) => `The checkpoint is incomplete. ${gap}`) : [];
   if (leftOut.length > 0) messages.push(`Not all of the workspace is saved: ${leftOut.join("; ")}.`);
   // A hook that queued nothing and was not asked for a snapshot, as at a prompt, leaves older entries to the next.
   if (!entry && !trigger) return messages;
-  if (!server) return [...messages, ...(await stillQueued(queue, id, `${whyNoToken}: run \`cairn login\``))];
+  if (!server)
+    return [...messages, ...(reports ? await stillQueued(queue, id, `${whyNoToken}: run \`cairn login\``) : [])];
 
-  const waitMs = serverWaitMs(trigger);
+  // The agent writes a call's result only after its hook has ended, so only a background process can wait for that.
+  const waitMs = entry?.snapshot?.awaited ? 0 : serverWaitMs(trigger);
   const isWaiting = queue.hasEntries() && waitMs > 0;
+  // An agent may kill the hook at its exit early, and the background process then goes on.
+  if (isWaiting && trigger === "exit") startSender(url, id);
   const isSlow = isWaiting && !(await sendWithin(waitMs, server, queue, id, entry));
   // The remarks are taken first, so that they are those of earlier attempts whichever process is faster.
-  const { notices, failure } = trigger ? queue.conversation(id).remarks.take() : { notices: [] };
-  const why = isSlow && trigger ? "The server is slow, so sending goes on in the background" : failure;
+  const { notices, failure } = reports ? queue.conversation(id).remarks.take() : { notices: [] };
+  const why = isSlow && reports ? "The server is slow, so sending goes on in the background" : failure;
   messages.push(...notices, ...(why ? await stillQueued(queue, id, why) : []));
   if (isSlow || (!isWaiting && queue.hasEntries())) startSender(url, id);
   return messages;
@@ -93,8 +102,8 @@ function serverWaitMs(trigger: Trigger | undefined): number {
 
 /** Sends the queue from this process, and returns whether the attempt ended in time. */
 async function sendWithin(ms: number, server: Connection, queue: Queue, id: string, entry?: Entry): Promise<boolean> {
-  const { sendForHook } = await import("./hook-send.js");
-  return Promise.race([sendForHook(server, queue, id, entry).then(() => true), sleep(ms, false, { ref: false })]);
+  const { sendInHook } = await import("./hook-send.js");
+  return Promise.race([sendInHook(server, queue, id, entry).then(() => true), sleep(ms, false, { ref: false })]);
 }
 
 /** The message that says why the conversation has entries in the queue, if it has any. */

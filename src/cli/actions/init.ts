@@ -2,7 +2,7 @@ import { dirname } from "node:path";
 import { shellWord } from "../../formats/text/shell.js";
 import type { Agent } from "../agents/core/agent.js";
 import { type HookOptions, volumesOf, whyFilesAreNotSaved } from "../agents/core/conversation.js";
-import { applyChange, type FileChange, programCommand } from "../agents/core/install.js";
+import { applyChange, type FileChange, programCommand, programWords } from "../agents/core/install.js";
 import { planSlashCommand } from "../agents/core/slash-command.js";
 import { tokenHashOf, tokenSessionOf } from "../agents/queue/token-session.js";
 import { connection, serverUrl } from "../base/config.js";
@@ -15,6 +15,7 @@ import type { ActionContext } from "./context.js";
 export interface InitOptions extends HookOptions {
   local?: boolean;
   user?: boolean;
+  mcp?: boolean;
   remove?: boolean;
   check: boolean;
   dryRun?: boolean;
@@ -57,7 +58,11 @@ export async function installHooks(context: ActionContext, agent: Agent, options
     : planSlashCommand(agent, settings, program && url ? `${program} --url ${shellWord(url)}` : program);
   if (slashCommand && "taken" in slashCommand)
     reporter.warn(`${slashCommand.taken} is your own, so /checkpoint was not added.`);
-  const changes = [await agent.hooks.plan(settings, command), slashCommand].filter(
+  const mcp =
+    options.mcp && !remove
+      ? [...programWords(), "mcp", "--agent", agent.id, ...(url ? ["--url", url] : [])]
+      : undefined;
+  const changes = [...(await agent.hooks.plan(settings, command, mcp)), slashCommand].filter(
     (change): change is FileChange => change !== undefined && "path" in change,
   );
   const destination = options.check && !remove ? await checkAccess(context) : undefined;

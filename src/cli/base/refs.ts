@@ -16,13 +16,18 @@ export function describeCheckpoint({ name, sequence, id }: Checkpoint): string {
   return name === null ? `#${sequence} (${id})` : `${name} (#${sequence}, ${id})`;
 }
 
-/** The folder that a REF was typed in. Several projects and conversations can share a session, each with a `turn-1`. */
+/** What a hook's name becomes in a conversation that is not the session's first: `turn-1@9c1e4b`. */
+export const nameInConversation = (name: string, conversation: string): string => `${name}@${conversation.slice(-6)}`;
+
+/** The folder that a REF was typed in. Several projects and conversations can share a session. */
 export interface FolderScope {
   folder: string;
   /** The session of the folder's conversation. */
   session?: string;
   /** The ids of the folder's conversations in the selected session, the current one first. */
   conversations: string[];
+  /** Set if the command is about the first of `conversations`, and not about the folder. */
+  isOfConversation?: boolean;
   /** The other folders of this machine that `cairn save` saves to the session. */
   otherFolders: string[];
 }
@@ -64,7 +69,7 @@ export async function resolveRef(
     if (ref === "latest") return findLatest(cairn, session, options);
     const [numbered] = sequence ? await find(cairn, { session, sequence: Number(sequence) }, 1) : [];
     if (numbered && (!options.exact || ref.startsWith("#"))) return numbered;
-    const named = await find(cairn, { session, name: ref }, MOST_NAMESAKES);
+    const named = await findNamed(cairn, session, ref, options.scope);
     const matches = numbered ? [numbered, ...named.filter(({ id }) => id !== numbered.id)] : named;
     if (options.exact && matches.length > 1) throw ambiguous(ref, matches);
     const found = numbered ?? chooseNamed(ref, named, options.scope);
@@ -86,6 +91,17 @@ export async function resolveRef(
 async function find(cairn: Cairn, query: CheckpointListParams, most: number): Promise<Checkpoint[]> {
   const list = cairn.checkpoints.list(givenFields({ ...query, limit: Math.min(most, 100) }));
   return (await undefinedOn(list.toArray(most), "NOT_FOUND")) ?? [];
+}
+
+/** If the name is not that of one of the scope's checkpoints, `turn-1` stands for the current conversation's. */
+async function findNamed(cairn: Cairn, session: string, name: string, scope?: FolderScope): Promise<Checkpoint[]> {
+  const named = await find(cairn, { session, name }, MOST_NAMESAKES);
+  const [current] = scope?.conversations ?? [];
+  const isMeant = (one: Checkpoint): boolean =>
+    scope?.isOfConversation ? conversationOf(one) === current : !isOutOfScope(one, scope);
+  if (current === undefined || named.some(isMeant)) return named;
+  const own = await find(cairn, { session, name: nameInConversation(name, current) }, 1);
+  return own.length > 0 ? own : named;
 }
 
 function ambiguous(ref: string, matches: Checkpoint[]): CliError {

@@ -19,8 +19,9 @@ export const init: Definition = (command) => {
       ).conflicts("local"),
     );
   addHookOptions(command)
+    .option("--mcp", "also register `cairn mcp`, so that the agent can create and restore checkpoints itself")
     .option("--no-check", "do not ask the server whether the token can save, as when building an image")
-    .option("--remove", "take the hooks and /checkpoint out again")
+    .option("--remove", "take the hooks, /checkpoint and the MCP server out again")
     .addOption(dryRunOption())
     .action(withContext(run));
   addExamples(command, ["cairn init claude", "cairn init claude --user", "cairn init claude --remove"]);

@@ -82,9 +82,12 @@ it("saves at each moment that matters, and not when nothing changed", async () =
   await agent.hook("SessionEnd", { reason: "other" });
   expect(await status()).toBe("completed");
   expect(await names()).toEqual([
-    ...["before-destructive", "before-subagent", "tests-passed", "before-compaction", "failure"].map(
-      (why) => `turn-1-${why}`,
-    ),
+    "turn-1-before-destructive",
+    "turn-1-before-subagent",
+    null,
+    "turn-1-tests-passed",
+    "turn-1-before-compaction",
+    "turn-1-failure",
     "turn-2",
   ]);
 });

@@ -5,12 +5,16 @@ import { isConversationId } from "../core/event.js";
 import { hooksInSettings } from "../core/hook-settings.js";
 import type { TranscriptLine } from "../core/lines.js";
 import { HOOKED_EVENTS, output, readEvent } from "./events.js";
+import { planMcp } from "./mcp.js";
 import { readMessages } from "./messages.js";
 import { companionFolder, transcriptPath } from "./paths.js";
+import { pathRewriter } from "./relocate.js";
 import { SKILL } from "./skill.js";
 
 /** The longest that Claude Code allows a hook at its exit. A hook stops waiting for the server earlier. */
 const TIMEOUT_SECONDS = 60;
+
+const SETTINGS = hooksInSettings("claude", HOOKED_EVENTS, { timeout: TIMEOUT_SECONDS });
 
 export const CLAUDE_CODE: Agent = {
   id: "claude",
@@ -22,7 +26,8 @@ export const CLAUDE_CODE: Agent = {
       local: join(project, ".claude", "settings.local.json"),
       user: join(claudeConfigFolder(), "settings.json"),
     }),
-    ...hooksInSettings("claude", HOOKED_EVENTS, { timeout: TIMEOUT_SECONDS }),
+    installedCommands: SETTINGS.installedCommands,
+    plan: async (path, command, mcp) => [...(await SETTINGS.plan(path, command)), await planMcp(path, mcp)],
     slashCommand: SKILL,
     readEvent,
     output,
@@ -38,6 +43,7 @@ export const CLAUDE_CODE: Agent = {
   },
   resume: {
     transcriptPath: ({ project, id }) => transcriptPath(project, id),
+    rewriter: ({ id }, transcript) => pathRewriter(id, transcript),
     variables: (): Record<string, string> =>
       process.env.CLAUDE_CONFIG_DIR ? { CLAUDE_CONFIG_DIR: claudeConfigFolder() } : {},
     command: ({ id }) => ["claude", "--resume", id],

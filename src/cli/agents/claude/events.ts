@@ -7,7 +7,8 @@ export const HOOKED_EVENTS: Record<string, string | undefined> = {
   SessionStart: undefined,
   UserPromptSubmit: undefined,
   PreToolUse: "Bash|Task|Agent",
-  PostToolUse: "Bash",
+  PostToolUse: undefined,
+  PostToolUseFailure: undefined,
   PreCompact: undefined,
   Stop: undefined,
   StopFailure: undefined,
@@ -32,6 +33,8 @@ function happeningOf(input: Record<string, unknown>): Happening | undefined {
       return { kind: "before-tool", tool: toolCallOf(input) };
     case "PostToolUse":
       return { kind: "after-tool", tool: toolCallOf(input) };
+    case "PostToolUseFailure":
+      return { kind: "after-tool", tool: { ...toolCallOf(input), succeeded: false } };
     case "PreCompact":
       return { kind: "before-compaction" };
     case "Stop":
@@ -48,12 +51,14 @@ function happeningOf(input: Record<string, unknown>): Happening | undefined {
   }
 }
 
-function toolCallOf({ tool_name: name, tool_input, tool_response, tool_use_id }: Record<string, unknown>): ToolCall {
+function toolCallOf(event: Record<string, unknown>): ToolCall {
+  const { tool_name: name, tool_input, tool_response, tool_use_id, agent_id } = event;
   const input = asObject(tool_input);
   const result = isObject(tool_response) ? tool_response : { stdout: tool_response };
   const isUnfinished = input.run_in_background || result.interrupted || result.backgroundTaskId;
   return {
     id: text(tool_use_id) || undefined,
+    inSubagent: !!agent_id,
     command: name === "Bash" ? text(input.command) : undefined,
     startsSubagent: name === "Task" || name === "Agent",
     succeeded: (result.exitCode ?? result.exit_code ?? 0) === 0 && !result.is_error && !isUnfinished,

@@ -5,8 +5,15 @@ import type { TranscriptLine } from "../core/lines.js";
 import { type Message, type Tokens, tokenCount } from "../core/messages.js";
 
 const EDITING_TOOLS = new Set(["Edit", "MultiEdit", "Write", "NotebookEdit"]);
-/** Matches the entries that Claude Code itself writes with the user's role. They do not start a turn. */
-const NOT_A_PROMPT = /^(\[Request interrupted|<local-command-|<bash-std)/;
+/**
+ * Matches what Claude Code itself writes with the user's role, and the commands that it runs without the model, such as
+ * `/compact` and `!ls`. They do not start a turn.
+ */
+const NOT_A_PROMPT =
+  /^(\[Request interrupted|<local-command-|<command-name>|<bash-|<task-notification>|<teammate-message)/;
+/** A slash command that goes to the model has its `command-message` first. */
+const SLASH_COMMAND =
+  /^<command-message>.*\s*<command-name>(.*)<\/command-name>(?:\s*<command-args>([\s\S]*)<\/command-args>)?/;
 
 export function* readMessages(lines: Iterable<TranscriptLine>): Generator<Message, void> {
   for (const { record, start } of lines) {
@@ -31,7 +38,8 @@ function promptOf(record: Record<string, unknown>): string | undefined {
   const { content } = asObject(record.message);
   const blocks = typeof content === "string" ? [{ type: "text", text: content }] : asArray(content).map(asObject);
   const text = blocks.flatMap(({ type, text }) => (type === "text" ? (asString(text) ?? []) : [])).join("\n");
-  return blocks.some(({ type }) => type === "tool_result") || NOT_A_PROMPT.test(text) ? undefined : text;
+  if (blocks.some(({ type }) => type === "tool_result") || NOT_A_PROMPT.test(text)) return undefined;
+  return SLASH_COMMAND.exec(text)?.slice(1).join(" ").trim() ?? text;
 }
 
 function editedPaths(item: Item): string[] {

@@ -22,10 +22,10 @@ export interface AgentHooks {
   /** The commands of Cairn's hooks in one of those files. A file that is absent or broken has none. */
   installedCommands(path: string): Promise<string[]>;
   /**
-   * The change that makes the file's hooks run `command`, or that takes them out if `command` is undefined. It is
-   * undefined if the file is already right.
+   * The changes that make the file's hooks run `command`, and that register an MCP server which is started by the words
+   * `mcp`. Either is taken out if it is undefined. A file that is already right has no change.
    */
-  plan(path: string, command: string | undefined): Promise<FileChange | undefined>;
+  plan(path: string, command: string | undefined, mcp?: string[]): Promise<(FileChange | undefined)[]>;
   slashCommand?: SlashCommand;
   /** What the user must still do before the agent runs the hooks, such as trusting them. */
   afterInstall?: string;
@@ -63,11 +63,6 @@ export interface AgentTranscript {
   recognises(record: Record<string, unknown>): boolean;
   /** The id of the conversation, as its transcript gives it. */
   conversationId(lines: Iterable<TranscriptLine>): string | undefined;
-  /**
-   * For an agent that keeps its conversations in a database: brings the file `transcript` up to date. It is called
-   * before each snapshot, also by `cairn flush` when the agent has exited.
-   */
-  export?(conversation: { id: string; project: string; transcript: string }): Promise<void>;
   companions?: AgentCompanions;
 }
 
@@ -88,6 +83,11 @@ export interface Resumed {
 export interface AgentResume {
   /** Where the transcript must be for the agent to find it. This writes nothing, because a dry run calls it too. */
   transcriptPath(resumed: Resumed, lines: Iterable<TranscriptLine>): string;
+  /**
+   * For a transcript that names its companion files by their full paths. The function that it returns is given each line
+   * of the transcript and of its subagents', in order, and changes those paths to the new ones.
+   */
+  rewriter?(resumed: Resumed, transcript: string): (line: string) => string;
   /** Does whatever else the agent needs, once the transcript is written: it may fill an index or a database. */
   register?(resumed: Resumed, transcript: string): Promise<void>;
   /** The variables that the command needs in order to find the transcript, if this process has them. */

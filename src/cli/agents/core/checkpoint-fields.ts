@@ -3,7 +3,7 @@ import { pathWithin } from "../../base/disk.js";
 import type { Capture } from "../../workspace/capture/capture.js";
 import type { Conversation } from "./conversation.js";
 import { redactorOf } from "./conversation-secrets.js";
-import type { SnapshotRequest } from "./event.js";
+import type { SnapshotRequest, Trigger } from "./event.js";
 import type { Turn } from "./turn.js";
 
 /** Metadata has a size limit, so its lists are cut to this many entries and characters. */
@@ -33,7 +33,7 @@ export function checkpointFields(
   for (const source of sources) errors.set(source, (errors.get(source) ?? 0) + 1);
   const projectVolume = captures.find(({ folder }) => pathWithin(folder, project) !== undefined);
   return redactorOf(conversation).value({
-    name: name ?? (trigger === "turn" ? `turn-${turn.number}` : `turn-${turn.number}-${trigger}`),
+    name: name ?? nameOf(trigger, turn.number),
     step: turn.number,
     messageId: turn.lastMessageId,
     metadata: {
@@ -51,6 +51,12 @@ export function checkpointFields(
       redacted: options.redact !== false,
     },
   });
+}
+
+/** A turn has many tool calls, so their checkpoints go by their numbers. */
+function nameOf(trigger: Trigger, turn: number): string | undefined {
+  if (trigger === "tool") return undefined;
+  return trigger === "turn" ? `turn-${turn}` : `turn-${turn}-${trigger}`;
 }
 
 function cutToMetadataLimit<Item>(items: Item[]): Item[] {

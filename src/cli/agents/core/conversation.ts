@@ -1,5 +1,4 @@
 import { basename, dirname, resolve } from "node:path";
-import type { SessionStatus } from "../../../client/index.js";
 import { realPath } from "../../base/disk.js";
 import { isHomeOrAbove, reachesHomeUnnamed } from "../../base/home.js";
 import { DEFAULT_VOLUME, type VolumeFolder } from "../../workspace/capture/capture.js";
@@ -8,6 +7,7 @@ import type { RuleOptions } from "../../workspace/capture/rules.js";
 import { checkVolumeNames } from "../../workspace/capture/volume-names.js";
 import type { Copy } from "../queue/copies.js";
 import type { Agent } from "./agent.js";
+import type { RunState } from "./status.js";
 import type { TurnStart } from "./turn.js";
 
 /** The flags of `cairn hook`. */
@@ -21,12 +21,12 @@ export interface HookOptions extends RuleOptions {
 /**
  * What this machine knows of one conversation. It is stored as `state.json` in the conversation's folder of the queue.
  */
-export interface Conversation {
+export interface Conversation extends RunState {
   id: string;
   /** The agent's `name`. Version 0.1.0 stored none. */
   agent?: string;
   transcript: string;
-  /** The real path of the folder that the agent was started in. */
+  /** The real path of the folder that the agent works in. See `projectOf`. */
   project: string;
   options: HookOptions;
   /** Whether its hooks were installed for all of the user's folders, and not for this one. */
@@ -38,8 +38,6 @@ export interface Conversation {
   resumedSession?: string;
   /** Where its last hook saved. `cairn flush` saves there too, whatever its own environment says. */
   route?: Route;
-  /** The status that was last queued. */
-  status?: SessionStatus;
   last?: LastSnapshot;
 }
 
@@ -59,6 +57,10 @@ export interface LastSnapshot {
   /** The id of the entry that it was queued as. */
   entry?: string;
   history?: Copy;
+  /** Set if the entry holds only the start of `history`. The next snapshot is then saved, changed or not. */
+  isPartlySaved?: boolean;
+  /** Set if it was taken after a tool call, and so has no name. */
+  isUnnamed?: boolean;
   companions?: { signature: string; copy: Copy };
   /** The digest of each workspace's capture, by the name of its volume. */
   digests: Record<string, string>;

@@ -16,15 +16,14 @@ export async function copyTranscript(
   agent: Agent,
   conversation: Conversation,
   copies: Copies,
-  reply: string | undefined,
-  deadline: number,
+  reply?: string,
+  deadline = 0,
 ): Promise<{ copy: Copy; turn: Turn } | undefined> {
   const { transcript, last } = conversation;
   const redactor = redactorOf(conversation);
   const expected = reply && redactor.text(reply);
   let copied: { copy: Copy; turn: Turn } | undefined;
   for (let seen = ""; ; await sleep(40)) {
-    await agent.transcript.export?.(conversation);
     const stats = transcript ? statSync(transcript, { throwIfNoEntry: false }) : undefined;
     const size = stats?.size ?? 0;
     // A transcript that is rewritten may change without growing.

@@ -1,4 +1,3 @@
-import type { SessionStatus } from "../../../client/index.js";
 import { asString } from "../../../formats/text/json-values.js";
 import { CliError } from "../../base/errors.js";
 import { isDestructive, isTestRun, reportsTestFailure } from "./shell-commands.js";
@@ -28,6 +27,8 @@ export interface Happening {
 export interface ToolCall {
   /** The id that the call and its result have in the transcript. */
   id?: string;
+  /** Set if a subagent made the call, which is then not in the conversation's own transcript. */
+  inSubagent?: boolean;
   /** Present if the tool runs a shell command. */
   command?: string;
   startsSubagent?: boolean;
@@ -40,6 +41,7 @@ export interface ToolCall {
 /** Why a checkpoint was saved: its `metadata.trigger`. */
 export type Trigger =
   | "turn"
+  | "tool"
   | "before-compaction"
   | "before-destructive"
   | "before-subagent"
@@ -53,6 +55,8 @@ export type Trigger =
 export interface SnapshotRequest extends Pick<Happening, "reply" | "failure"> {
   trigger: Trigger;
   name?: string;
+  /** The call that has just finished. Its result is added to the checkpoint once it reaches the transcript. */
+  finishedCall?: ToolCall;
   /** Saves even if nothing has changed. */
   force?: boolean;
   /** Sends the snapshot without deltas. */
@@ -87,7 +91,7 @@ export function triggerOf({ kind, tool = {} }: Happening): Trigger | undefined {
       if (tool.startsSubagent) return "before-subagent";
       return isDestructive(tool.command ?? "") ? "before-destructive" : undefined;
     case "after-tool":
-      return isPassingTestRun(tool) ? "tests-passed" : undefined;
+      return isPassingTestRun(tool) ? "tests-passed" : "tool";
     case "turn-end":
       return "turn";
     default:
@@ -97,16 +101,4 @@ export function triggerOf({ kind, tool = {} }: Happening): Trigger | undefined {
 
 function isPassingTestRun({ command = "", succeeded, output = [] }: ToolCall): boolean {
   return !!succeeded && isTestRun(command) && !output.some((text) => reportsTestFailure(text.slice(-100_000)));
-}
-
-/** The status to give the session after an event, unless it has that already. `known` is the last that was given. */
-export function statusAfter({ kind }: Happening, known: SessionStatus | undefined): SessionStatus | undefined {
-  // At a start the status is always sent, because something else may have changed it since the conversation last ran.
-  if (kind === "start") return "running";
-  let status = known;
-  if (kind === "prompt" || kind === "turn-end") status = "running";
-  // A run that exits after a failure stays "failed".
-  else if (kind === "failure" || kind === "exit")
-    status = kind === "failure" || known === "failed" ? "failed" : "completed";
-  return status === known ? undefined : status;
 }

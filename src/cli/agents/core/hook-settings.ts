@@ -28,7 +28,7 @@ export function hooksInSettings(
 ): Pick<AgentHooks, "installedCommands" | "plan"> {
   return {
     installedCommands: (path) => installedCommands(agent, path),
-    plan: (path, command) => planSettings({ agent, matchers, fields }, path, command),
+    plan: async (path, command) => [await planSettings({ agent, matchers, fields }, path, command)],
   };
 }
 

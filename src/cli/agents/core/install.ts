@@ -12,18 +12,20 @@ export interface FileChange {
 }
 
 /**
- * The shell command that starts this very program. It is `cairn` if PATH leads here, which also works on another
+ * The words of the command that starts this very program. It is `cairn` if PATH leads here, which also works on another
  * machine. Otherwise it is the full paths of Node and of the program.
  */
-export function programCommand(): string {
+export function programWords(): string[] {
   const program = realpathSync(process.argv[1] ?? "");
   const folders = (process.env.PATH ?? "").split(delimiter);
   // Folders under node_modules are skipped: npx and npm scripts add them to PATH, and a hook will not have them.
   const found = folders
     .map((folder) => join(folder, "cairn"))
     .find((path) => !path.includes("node_modules") && existsSync(path));
-  return found && realpathSync(found) === program ? "cairn" : [process.execPath, program].map(shellWord).join(" ");
+  return found && realpathSync(found) === program ? ["cairn"] : [process.execPath, program];
 }
+
+export const programCommand = (): string => programWords().map(shellWord).join(" ");
 
 /**
  * Writes or removes a file. A write follows a symlink and keeps the file's permissions. A symlinked file is emptied to

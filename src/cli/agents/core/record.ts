@@ -1,4 +1,3 @@
-import type { SessionStatus } from "../../../client/index.js";
 import { CliError } from "../../base/errors.js";
 import { takeLock } from "../../base/lock.js";
 import { type Capture, releaseCapture } from "../../workspace/capture/capture.js";
@@ -12,6 +11,7 @@ import { quotableSecrets } from "./conversation-secrets.js";
 import type { SnapshotRequest } from "./event.js";
 import { areHooksUserWide } from "./hook-scope.js";
 import { takeSnapshot } from "./snapshot.js";
+import type { RunState } from "./status.js";
 
 /**
  * How long a hook waits for another hook of the same conversation. Hooks run in parallel, and after this long its
@@ -27,7 +27,10 @@ export interface RecordOptions {
   /** Returns the conversation's present state, given the stored one. */
   update(known: Conversation | undefined): Conversation;
   request?: SnapshotRequest;
-  status?: (known: SessionStatus | undefined) => SessionStatus | undefined;
+  /** Returns the run's new state, given the stored one. Its status is queued if it has changed. */
+  advance?(known: RunState): RunState;
+  /** Queues the status even if it has not changed, because something else may have changed the session's. */
+  repeatStatus?: boolean;
   /** Takes the snapshot, and queues nothing. */
   dryRun?: boolean;
 }
@@ -80,7 +83,8 @@ export function record(queue: Queue, id: string, options: RecordOptions): Promis
     if (!options.request) quotableSecrets(conversation);
     const request = options.request && {
       ...options.request,
-      force: options.request.force || (await isLastSnapshotLost(queue, conversation)),
+      force:
+        options.request.force || conversation.last?.isPartlySaved || (await isLastSnapshotLost(queue, conversation)),
     };
     const result =
       request && (await takeSnapshot(agent, conversation, folder.copies, request, options.session ?? tokenHash));
@@ -96,7 +100,8 @@ export function record(queue: Queue, id: string, options: RecordOptions): Promis
       return recorded;
     }
 
-    const status = options.status?.(conversation.status);
+    const run = options.advance?.(conversation);
+    const status = options.repeatStatus || run?.status !== conversation.status ? run?.status : undefined;
     const session = options.session ?? (await cachedTokenSession(tokenHash));
     const fallbackSession = conversation.resumedSession ?? id;
     const entry =
@@ -114,7 +119,7 @@ export function record(queue: Queue, id: string, options: RecordOptions): Promis
     const last = result
       ? { ...result.summary, entry: result.snapshot ? entry?.id : conversation.last?.entry }
       : conversation.last;
-    const next = { ...conversation, status: status ?? conversation.status, last };
+    const next = { ...conversation, ...run, last };
     // An unchanged state is not written, because the time of the last write tells how long the conversation has been idle.
     if (JSON.stringify(next) !== JSON.stringify(known)) await folder.write("state", next);
     if (result) await dropUnusedCopies(queue, folder, next);

@@ -1,9 +1,9 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { mkdirSync, renameSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { Cairn, Checkpoint } from "../../../client/index.js";
 import { workspacePartNames, workspaceVolumes } from "../../../formats/workspace/parts.js";
-import { hashOf, hashOfFile, pathWithin, readChunks, realPath, statIfPresent } from "../../base/disk.js";
+import { hashOfFile, pathWithin, readChunks, realPath, statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
 import { replaceFile } from "../../base/files.js";
 import type { Progress } from "../../base/reporter.js";
@@ -16,7 +16,7 @@ import type { Agent } from "./agent.js";
 import { unpackCompanions } from "./companions.js";
 import type { Conversation } from "./conversation.js";
 import { isConversationId } from "./event.js";
-import { type TranscriptLine, transcriptLines } from "./lines.js";
+import { linesOf, type TranscriptLine, transcriptLines, wholeLines } from "./lines.js";
 import { PARTS } from "./parts.js";
 import { destinationOf, withConversationLock } from "./record.js";
 
@@ -91,6 +91,27 @@ const chunksOf = (path: string): Generator<Buffer, void> => readChunks(path, sta
 const companionFolderOf = ({ agent, transcript, id }: Download): string =>
   agent.transcript.companions?.folder(transcript, id) ?? dirname(transcript);
 
+/** A transcript's bytes, with the paths of its companion files changed to where they will be. */
+function* relocated(download: Download, chunks: Iterable<Buffer>): Generator<Buffer, void> {
+  const rewrite = download.agent.resume.rewriter?.(download, download.transcript);
+  if (!rewrite) return yield* chunks;
+  for (const run of wholeLines(chunks)) {
+    const lines = [...linesOf([run])].map((line) => {
+      const text = line.toString();
+      const rewritten = rewrite(text);
+      // A line that stays keeps its bytes, even if they are not valid UTF-8.
+      return rewritten === text ? line : Buffer.from(rewritten);
+    });
+    yield Buffer.concat(lines);
+  }
+}
+
+function hashOfChunks(chunks: Iterable<Uint8Array>): string {
+  const hash = createHash("sha256");
+  for (const chunk of chunks) hash.update(chunk);
+  return hash.digest("hex");
+}
+
 /** Copies, on this machine, what is at each path that `writeConversation` may write. The target puts that back. */
 export function conversationUndoTarget(download: Download): RestoreTarget {
   const { transcript, companions } = download;
@@ -127,9 +148,9 @@ export function writeConversation(queue: Queue, download: Download, tokenHash: s
   /**
    * Writes a file. A different file at that path is renamed and never overwritten, because it may be in no checkpoint.
    */
-  const writeKeepingOld = async (path: string, read: () => Iterable<Uint8Array>, sha256: string): Promise<void> => {
+  const writeKeepingOld = async (path: string, read: () => Iterable<Uint8Array>): Promise<void> => {
     const present = statIfPresent(path);
-    if (present?.isFile() && hashOfFile(path, present.size) === sha256) return;
+    if (present?.isFile() && hashOfFile(path, present.size) === hashOfChunks(read())) return;
     if (present) {
       const newName = keptPathOf(download, path);
       mkdirSync(dirname(newName), { recursive: true, mode: 0o700 });
@@ -143,9 +164,10 @@ export function writeConversation(queue: Queue, download: Download, tokenHash: s
     const history = folder.copies.add(() => chunksOf(file));
     const companions = companionFolderOf(download);
     for (const [path, content] of download.companions) {
-      await writeKeepingOld(join(companions, path), () => [content], hashOf(content));
+      const read = (): Buffer[] => [Buffer.from(content)];
+      await writeKeepingOld(join(companions, path), path.endsWith(".jsonl") ? () => relocated(download, read()) : read);
     }
-    await writeKeepingOld(transcript, () => chunksOf(file), history.sha256);
+    await writeKeepingOld(transcript, () => relocated(download, chunksOf(file)));
     await agent.resume.register?.({ id, project }, transcript);
 
     const copy = tar && folder.copies.add(() => [tar]);

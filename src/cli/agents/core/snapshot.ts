@@ -1,15 +1,15 @@
 import { failureOf } from "../../base/errors.js";
 import { type Capture, captureWorkspace, releaseCapture } from "../../workspace/capture/capture.js";
 import type { Copies, Copy } from "../queue/copies.js";
-import type { Snapshot } from "../queue/queue.js";
+import type { AwaitedResult, Snapshot } from "../queue/queue.js";
 import type { Agent } from "./agent.js";
 import { changedFiles } from "./changed-files.js";
 import { checkpointFields } from "./checkpoint-fields.js";
 import { type Conversation, type LastSnapshot, volumesOf, whyFilesAreNotSaved } from "./conversation.js";
 import { redactorOf, secretsOf } from "./conversation-secrets.js";
 import { copyCompanions, copyTranscript } from "./copy-conversation.js";
-import type { SnapshotRequest } from "./event.js";
-import { PARTS } from "./parts.js";
+import type { SnapshotRequest, ToolCall } from "./event.js";
+import { PARTS, transcriptParts } from "./parts.js";
 import { emptyTurn, readTurn, type Turn } from "./turn.js";
 
 /**
@@ -86,14 +86,16 @@ export async function takeSnapshot(
     : { ...last, destination, digests, changed, leftOut };
 
   const isEmpty = !transcript && captures.length === 0;
-  if (isEmpty || (!request.force && last && fingerprintOf(last) === fingerprintOf(summary))) {
+  // A moment that has a name is saved under it, even if a checkpoint without one holds the same.
+  const needsName = last?.isUnnamed && !["tool", "exit", "flush"].includes(request.trigger);
+  if (isEmpty || (!request.force && !needsName && last && fingerprintOf(last) === fingerprintOf(summary))) {
     captures.forEach(releaseCapture);
-    return { summary, captures, gaps };
+    return { summary: { ...summary, isUnnamed: last?.isUnnamed }, captures, gaps };
   }
+  Object.assign(summary, { isUnnamed: request.trigger === "tool", isPartlySaved: false });
   const parts: Snapshot["parts"] = {};
   if (transcript) {
-    parts[PARTS.history] = { copy: transcript.copy, contentType: "application/x-ndjson" };
-    parts[PARTS.companions] = companions ? { copy: companions.copy, contentType: "application/x-tar" } : null;
+    Object.assign(parts, transcriptParts(transcript.copy, companions?.copy));
   } else if (last?.history || gaps.length > volumes.length - captures.length) {
     // The transcript is gone or could not be copied. The parent's is not kept, because it would seem to be the present one.
     for (const part of Object.values(PARTS)) parts[part] = null;
@@ -107,7 +109,13 @@ export async function takeSnapshot(
   const sources = [...turn.errors.map(({ source }) => source), ...gaps.map(() => "cairn")];
   const fields = checkpointFields(conversation, request, turn, { changed, sources, captures });
   const inheritable = Object.hasOwn(parts, PARTS.history) ? undefined : Object.values(PARTS);
-  return { snapshot: { fields, parts, captures, inheritable, whole: request.whole }, summary, captures, gaps };
+  const awaited = transcript && awaitedResult(turn, request.finishedCall);
+  return { snapshot: { fields, parts, captures, inheritable, awaited, whole: request.whole }, summary, captures, gaps };
+}
+
+function awaitedResult({ number, offset, results }: Turn, call: ToolCall | undefined): AwaitedResult | undefined {
+  if (!call || call.inSubagent || (call.id !== undefined && results.includes(call.id))) return undefined;
+  return { turn: { number, offset }, call: call.id, earlierResults: results.length };
 }
 
 /** The last copy of a transcript that has since been deleted, so that the conversation can still be resumed. */
@@ -120,7 +128,7 @@ function lastTranscript(agent: Agent, { last }: Conversation, copies: Copies): {
 /** Whether the transcript or its companion files differ from those of the last snapshot. */
 async function hasTalked(agent: Agent, conversation: Conversation, copies: Copies): Promise<boolean> {
   const { last } = conversation;
-  const transcript = await copyTranscript(agent, conversation, copies, undefined, 0);
+  const transcript = await copyTranscript(agent, conversation, copies);
   if (!transcript) return false;
   if (transcript.copy.sha256 !== last?.history?.sha256) return true;
   return (await copyCompanions(agent, conversation, copies))?.copy.sha256 !== last.companions?.copy.sha256;

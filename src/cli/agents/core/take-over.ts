@@ -1,4 +1,5 @@
 import type { Cairn, Checkpoint } from "../../../client/index.js";
+import { nameInSession, settleName } from "../queue/names.js";
 import { newPosition, type Position, readPosition, removePosition, writePosition } from "../queue/position.js";
 import type { Queue } from "../queue/queue.js";
 import type { Conversation } from "./conversation.js";
@@ -18,15 +19,16 @@ export async function takeOverSession(
   const { id, session, namespace, step, messageId, traceId, stateVersion, vars, volumes, metadata } = checkpoint;
   const { sandbox } = newPosition();
   const { project, redacted } = metadata;
+  const name = step === null ? `resumed-${checkpoint.sequence}` : `turn-${step}-resumed`;
   const request = {
     ...{ session, namespace, step, messageId, traceId, stateVersion, vars, volumes },
     parent: id,
-    name: step === null ? `resumed-${checkpoint.sequence}` : `turn-${step}-resumed`,
+    name: await nameInSession(cairn, session, name, conversation.agentSessionId),
     metadata: { ...conversation, trigger: "resume", project, redacted, sandbox },
   };
   const { checkpoint: base } = await cairn.content.save(request, new Map());
   await writePosition(queue, session, { sandbox, base });
-  return base;
+  return settleName(cairn, base, false);
 }
 
 /** Makes this machine's hooks save to a side branch from `checkpoint`, even if that is the head. */

@@ -19,6 +19,8 @@ export interface Turn extends TurnStart {
   reply: string;
   lastMessageId?: string;
   tools: Map<string, number>;
+  /** The id of the call that each tool result answers, in order. */
+  results: (string | undefined)[];
   /** The paths given to editing tools. */
   edited: Set<string>;
   tokens: Tokens;
@@ -35,6 +37,7 @@ export function emptyTurn({ number, offset }: TurnStart = { number: 0, offset: 0
     prompt: "",
     reply: "",
     tools: new Map(),
+    results: [],
     edited: new Set(),
     tokens,
     durationMs: 0,
@@ -42,18 +45,28 @@ export function emptyTurn({ number, offset }: TurnStart = { number: 0, offset: 0
   };
 }
 
+type Read = (offset: number) => Iterable<Buffer>;
+
 /**
- * Reads a transcript's last turn. `read` gives the transcript's bytes from an offset, and `known` is a turn that it is
- * known to have.
+ * A transcript's messages, each with the number of its turn. `read` gives the transcript's bytes from an offset. If
+ * `known` is a turn that it has, the messages before that may be left out.
  */
-export function readTurn(agent: Agent, read: (offset: number) => Iterable<Buffer>, known?: TurnStart): Turn {
+export function* messagesByTurn(agent: Agent, read: Read, known?: TurnStart): Generator<Message & { turn: number }> {
   const from = known?.number && !agent.transcript.needsAllLines ? known : undefined;
   const offset = from?.offset ?? 0;
   // The prompt at `from` is read again, and then counts as `from.number`.
-  let reader = new TurnReader({ number: from ? from.number - 1 : 0, offset });
+  let turn = from ? from.number - 1 : 0;
   for (const message of agent.transcript.readMessages(transcriptLines(read(offset), offset))) {
-    if (message.prompt !== undefined)
-      reader = new TurnReader({ number: reader.turn.number + 1, offset: message.start });
+    if (message.prompt !== undefined) turn++;
+    yield { ...message, turn };
+  }
+}
+
+/** Reads a transcript's last turn. The arguments are those of `messagesByTurn`. */
+export function readTurn(agent: Agent, read: Read, known?: TurnStart): Turn {
+  let reader = new TurnReader({ number: 0, offset: 0 });
+  for (const message of messagesByTurn(agent, read, known)) {
+    if (message.prompt !== undefined) reader = new TurnReader({ number: message.turn, offset: message.start });
     reader.add(message);
   }
   return reader.finish();
@@ -96,8 +109,9 @@ class TurnReader {
       turn.reply = "";
       turn.tools.set(name, (turn.tools.get(name) ?? 0) + 1);
       this.toolNames.set(item.id, name);
-    } else if (item.kind === "result" && item.failed) {
-      turn.errors.push({ source: this.toolNames.get(item.id) ?? "tool", message: item.text });
+    } else if (item.kind === "result") {
+      turn.results.push(item.id);
+      if (item.failed) turn.errors.push({ source: this.toolNames.get(item.id) ?? "tool", message: item.text });
     }
   }
 }

@@ -56,7 +56,7 @@ export class ConversationFolder {
 
   /** Stores the fields of `state` that rarely change, if they have changed. */
   async writeIdentity(state: object | undefined): Promise<void> {
-    const identity = state && { ...state, status: undefined, last: undefined };
+    const identity = state && { ...state, status: undefined, isInTurn: undefined, last: undefined };
     const textOf = (value: object | undefined): string => JSON.stringify({ ...value, activeAt: 0 });
     if (textOf(await this.read("identity")) !== textOf(identity)) await this.write("identity", identity);
   }

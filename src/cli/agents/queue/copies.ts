@@ -57,6 +57,18 @@ export class Copies {
     throw new LocalDamageError("DATA_CORRUPT", `The queued copy ${path} is damaged`, "Run the command again.");
   }
 
+  /** The version that is the first `size` bytes of `copy`. */
+  prefix(copy: Copy, size: number): Copy {
+    if (size === copy.size) return copy;
+    const hash = createHash("sha256");
+    let left = size;
+    for (const chunk of this.read(copy)) {
+      hash.update(chunk.subarray(0, left));
+      left = Math.max(0, left - chunk.length);
+    }
+    return { file: copy.file, size, sha256: digest(hash) };
+  }
+
   /** Whether the copy is here and intact. */
   has(copy: Copy): boolean {
     try {

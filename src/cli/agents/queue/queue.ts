@@ -25,6 +25,16 @@ export interface Snapshot {
   inheritable?: string[];
   /** Sent without deltas, because the server could not give the last checkpoint back. */
   whole?: boolean;
+  /** Present until the result of the tool call that it was taken after is added. See `addToolResult`. */
+  awaited?: AwaitedResult;
+}
+
+export interface AwaitedResult {
+  /** The number of the call's turn, and where that starts in the transcript. */
+  turn: { number: number; offset: number };
+  /** The call's id. If the agent gives none, its result is the one after the turn's `earlierResults`. */
+  call?: string;
+  earlierResults: number;
 }
 
 /**

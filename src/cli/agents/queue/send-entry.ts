@@ -8,6 +8,7 @@ import type { SentParts } from "./conversation-folder.js";
 import { encodeParts } from "./encode.js";
 import { planInheritance } from "./inherit.js";
 import { lookOfEntry } from "./look.js";
+import { isNamedByHook, nameInSession, settleName } from "./names.js";
 import { findPosition, type Position, writePosition } from "./position.js";
 import type { Entry, Queue, Snapshot } from "./queue.js";
 import { redactEntry } from "./redact-entry.js";
@@ -80,6 +81,8 @@ export async function sendEntry(target: SendTarget, entry: Entry, waited: boolea
       position = { sandbox: String(checkpoint.metadata.sandbox), base: checkpoint, aside: onSideBranch };
     await Promise.all([writePosition(queue, session, position), writeSent(queue, entry, entry.snapshot, checkpoint)]);
   }
+  if (outcome.sent && isNamedByHook(entry.snapshot?.fields.metadata))
+    outcome.sent.checkpoint = await settleName(cairn, outcome.sent.checkpoint, outcome.sent.onSideBranch);
   try {
     const isOnlyLooking = look && readLook(look.folder, session) && (look.aside || !look.wasHead);
     if (entry.status && !isOnlyLooking) await setStatus(target, entry, position, waited);
@@ -128,6 +131,9 @@ async function save(
       : undefined;
 
   const unreadable: Record<string, null> = {};
+  let { name } = snapshot.fields;
+  if (name && isNamedByHook(snapshot.fields.metadata))
+    name = await nameInSession(cairn, session, name, entry.conversation);
 
   for (let plans = 1; ; plans++) {
     if (!plan) {
@@ -156,6 +162,7 @@ async function save(
     try {
       const request = {
         ...snapshot.fields,
+        name,
         metadata: { ...snapshot.fields.metadata, ...conversation, sandbox: position.sandbox },
         parts: { ...unreadable, ...removed, ...(await encodeParts(cairn, folder.copies, snapshot.parts, sent)) },
         session,

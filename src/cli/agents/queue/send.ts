@@ -17,6 +17,8 @@ export interface SendOptions {
    * indexes in memory.
    */
   justQueued?: Entry;
+  /** Called just before an entry is sent. It may change the entry. */
+  complete?: (entry: Entry) => Promise<void>;
   /** Tries once more the entries that were refused earlier, in place of those that wait. */
   refused?: boolean;
 }
@@ -50,6 +52,7 @@ export async function sendQueue(cairn: Cairn, queue: Queue, options: SendOptions
         const entries = (await list()).filter(([, target]) => target === session);
         if (entries.length === 0) break;
         for (const [entry] of entries) {
+          await options.complete?.(entry);
           if (!queue.has(entry)) continue;
           const { sent, setAside } = await sendEntry({ cairn, queue, session }, entry, entry !== options.justQueued);
           if (sent) report.sent.push({ ...sent, conversation: entry.conversation });

@@ -1,0 +1,4 @@
+import { CLAUDE } from "./drivers/claude.js";
+import { testAgent } from "./scenario.js";
+
+testAgent(CLAUDE);
