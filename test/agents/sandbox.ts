@@ -1,6 +1,6 @@
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -91,12 +91,14 @@ export type Sandbox = ReturnType<typeof newSandbox>;
 function killTree(pid: number) {
   try {
     process.kill(pid, "SIGSTOP");
-    const children = readdirSync(`/proc/${pid}/task`).flatMap(
-      (thread) => readFileSync(`/proc/${pid}/task/${thread}/children`, "utf8").match(/\d+/g) ?? [],
-    );
-    for (const child of children) killTree(Number(child));
+    for (const child of childrenOf(pid)) killTree(child);
     process.kill(pid, "SIGKILL");
   } catch (error) {
-    if (error.code !== "ESRCH" && error.code !== "ENOENT") throw error;
+    if (error.code !== "ESRCH") throw error;
   }
+}
+
+function childrenOf(pid: number): number[] {
+  const { stdout } = spawnSync("ps", ["-o", "pid=", "--ppid", String(pid)], { encoding: "utf8" });
+  return (stdout.match(/\d+/g) ?? []).map(Number);
 }

@@ -1,5 +1,6 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { shellWord } from "../../src/formats/text/shell.js";
 import { useServer } from "../harness/server.js";
 import type { Driver } from "./drivers/driver.js";
@@ -47,10 +48,17 @@ export function testAgent(driver: Driver) {
     return { model, sandbox, turn, resumeElsewhere, checkpoints, turnNames, status };
   }
 
-  /** A command that never ends, and a wait until it has started. */
+  /** A command that never ends, and a wait until it has started. Its mark lies in `.git`, so that it is not saved. */
   function endlessCall({ project }: Sandbox) {
-    const started = () => expect.poll(() => existsSync(join(project, ".git/started")), { timeout: 140_000 }).toBe(true);
-    return { step: shell("touch .git/started; sleep 300"), started };
+    // An agent would ask before it ran a command that names `.git`.
+    writeFileSync(join(project, "endless.sh"), "touch .git/started; sleep 300\n");
+    async function started(agent: ReturnType<Sandbox["start"]>) {
+      while (!existsSync(join(project, ".git/started"))) {
+        const ended = await Promise.race([agent.done, sleep(50)]);
+        if (ended) throw new Error(`The agent ended before its endless call:\n${ended.output}`);
+      }
+    }
+    return { step: shell("sh endless.sh"), started };
   }
 
   test("turn 2 of 3 resumes on another machine, with its files and without its secrets", async () => {
@@ -99,15 +107,18 @@ export function testAgent(driver: Driver) {
   });
 
   test("a run that is killed in its first turn resumes with every finished tool call, and a long result", async () => {
-    const { sandbox, turn, resumeElsewhere } = await setUp();
+    const { sandbox, turn, resumeElsewhere, checkpoints } = await setUp();
     const endless = endlessCall(sandbox);
     const steps = [shell("seq 100000 130000"), shell("echo a > a.txt"), shell("echo b > b.txt; echo made-$((40 + 2))")];
     const agent = sandbox.start(driver.first(turn("Do it all.", ...steps, endless.step)));
-    await endless.started();
+    await endless.started(agent);
     agent.killAll();
     await agent.done;
 
-    // No flush: the machine is gone with the agent.
+    // No flush: the hooks' background process sends the last finished call's checkpoint.
+    const callsSaved = async () =>
+      (await checkpoints().catch(() => [])).filter(({ metadata }) => metadata.trigger === "tool");
+    await expect.poll(callsSaved, { timeout: 60_000 }).toHaveLength(steps.length);
     const { other, request } = await resumeElsewhere("latest");
     expect([other.read("a.txt"), other.read("b.txt")]).toEqual(["a\n", "b\n"]);
     expect(request.body).toContain("Do it all.");
@@ -125,7 +136,7 @@ export function testAgent(driver: Driver) {
     const endless = endlessCall(sandbox);
     await sandbox.run(driver.first(turn("Say more.", shell("echo a > a.txt"), { text: "More." })));
     const agent = sandbox.start(driver.next(turn("Wait.", endless.step)));
-    await endless.started();
+    await endless.started(agent);
     agent.child.kill("SIGTERM");
     await agent.done;
     await sandbox.run("cairn flush");
