@@ -8,7 +8,7 @@ import { posix } from "node:path";
 const ORDER = {
   src: ["protocol", "formats", "client worker", "adapters cli web"],
 
-  "src/formats": ["text", "transcripts workspace"],
+  "src/formats": ["text", "transcripts workspace", "langgraph"],
 
   "src/worker": [
     "platform",

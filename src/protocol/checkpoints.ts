@@ -170,6 +170,7 @@ export const CheckpointListQuery = PageQuery.extend({
   messageId: Label.optional(),
   tag: z.array(Label).max(LIMITS.tags).default([]),
   pinned: Flag.optional(),
+  head: Flag.optional().meta({ description: "Whether it is the head of its namespace." }),
   since: Instant.optional().meta({ description: "Created at or after this time." }),
   until: Instant.optional().meta({ description: "Created before this time." }),
   metadata: Containing.optional(),

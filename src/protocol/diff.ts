@@ -80,6 +80,8 @@ export const EntryChange = z
     after: Entry.optional(),
     /** What changed inside the entry, if both sides are JSON. */
     changes: z.array(ValueChange).optional(),
+    /** More changed inside the entry than `changes` lists. */
+    moreChanges: z.literal(true).optional(),
   })
   .meta({ id: "EntryChange" });
 export type EntryChange = z.output<typeof EntryChange>;
@@ -107,7 +109,9 @@ export const PartDiff = z
     patch: z.string().optional(),
     /** For `text`: the byte at which the patch's line 1 starts. Above 0 if a long shared start was not read. */
     patchOffset: Count.optional(),
-    /** Present if the detail is incomplete: a sentence that says why. */
+    /** For `text`: a line of the patch is only an excerpt, with `…` where something is left out. */
+    shortened: z.literal(true).optional(),
+    /** Present if a change is not listed: a sentence that says why. */
     cut: z.string().optional(),
   })
   .meta({ id: "PartDiff" });

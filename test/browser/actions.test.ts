@@ -15,6 +15,7 @@ async function start(sequence, fields = {}) {
 it("forks, and explains a name that is taken", async () => {
   const { cairn, saved, page, dialog } = await start(8);
   await button(page, "Fork").click();
+  await dialog.locator(".primary:enabled").waitFor();
   await dialog.getByLabel("New session").fill("nightly-triage");
   await button(dialog, "Fork").click();
   await shows(dialog.getByRole("alert"), "nightly-triage");
@@ -24,18 +25,51 @@ it("forks, and explains a name that is taken", async () => {
   expect((await cairn.sessions.get("again/#1?")).forkedFrom.checkpoint).toBe(saved[8].id);
 });
 
-it("restores, but not over a head that moved while it was asking", async () => {
+it("forks with changed state, shows the change first, and proposes a free name the next time", async () => {
+  const { cairn, saved, page, dialog } = await start(8);
+  await button(page, "Fork").click();
+  const editor = dialog.getByLabel("Value of state");
+  const original = await editor.inputValue();
+  await editor.fill(original.slice(1));
+  await shows(dialog, "state is not valid JSON");
+  expect(await button(dialog, "Fork").isDisabled()).toBe(true);
+  await editor.fill(original.replace("1042", "18446744073709551615").replace('"working"', "null"));
+  await shows(dialog.locator("del").first(), '"phase": "working"');
+  await shows(dialog.locator("ins").first(), '"phase": null');
+  await button(dialog, "Fork").click();
+  await shows(page.getByRole("heading", { level: 1 }), `${EXAMPLE}-from-8`);
+  const fork = await cairn.sessions.latest(`${EXAMPLE}-from-8`);
+  await shows(page.locator(".copy-line"), `Run this fork cairn resume ${fork.id}`);
+  const state = new TextDecoder().decode(await cairn.checkpoints.readPart(fork.id, "state"));
+  expect(state).toContain('{"phase":null,"invoice":{"id":18446744073709551615,');
+  expect(fork.parts.history).toEqual(saved[8].parts.history);
+
+  await cairn.sessions.put(`${EXAMPLE}-from-8-2`);
+  await page.goBack();
+  await shows(selectedRow(page), "1 fork");
+  await button(page, "Fork").click();
+  await expect.poll(() => dialog.getByLabel("New session").inputValue()).toBe(`${EXAMPLE}-from-8-3`);
+});
+
+it("does not restore over a head that moved while it was asking, but names it, and then does", async () => {
   const { cairn, saved, page, dialog } = await start(8);
   await button(page, "Restore").click();
+  await shows(dialog, "from #16 Ready for review");
   await cairn.checkpoints.save({ session: EXAMPLE, name: "Meanwhile" });
   await button(dialog, "Restore").click();
   await shows(dialog.getByRole("alert"), "The head has moved");
-  await button(dialog, "Cancel").click();
-  await shows(row(page, 17), "Meanwhile head");
-  await button(page, "Restore").click();
+  await shows(dialog, "from #17 Meanwhile");
   await button(dialog, "Restore").click();
   await shows(row(page, 8), "head");
   expect((await cairn.sessions.get(EXAMPLE)).head).toBe(saved[8].id);
+});
+
+it("warns of a pin that was set elsewhere as soon as Delete opens", async () => {
+  const { cairn, saved, page, dialog } = await start(8);
+  await cairn.checkpoints.update(saved[8].id, { pinned: true });
+  await button(page, "Delete").click();
+  await shows(dialog, `Pinned: #8 of ${EXAMPLE}`);
+  expect(await button(dialog, "Delete").isDisabled()).toBe(true);
 });
 
 it("pins at once, and asks before unpinning", async () => {
@@ -75,6 +109,7 @@ it("deletes a checkpoint, then its session, each only once confirmed", async () 
 it("deletes a checkpoint that was pinned after its dialog opened only once that is confirmed too", async () => {
   const { cairn, saved, page, dialog } = await start(16);
   await button(page, "Delete").click();
+  await dialog.locator(".danger:enabled").waitFor();
   await cairn.checkpoints.update(saved[16].id, { pinned: true });
   await button(dialog, "Delete").click();
   await shows(dialog, "is pinned, so nothing was deleted");
@@ -125,7 +160,9 @@ it("compares with a checkpoint that is named by number, or by id in another sess
 it("shares one checkpoint with someone who is not signed in, until it is revoked", async () => {
   const { page, dialog } = await start(9);
   await button(page, "Share").click();
+  await dialog.getByLabel("Name").fill("For the bank");
   await button(dialog, "Create link").click();
+  await shows(dialog, "For the bank made just now, ends in 7 days");
   const guest = await open(new URL(await dialog.locator("code").innerText()).hash);
   await shows(guest.getByRole("main"), "AssertionError");
   await link(guest, "files").click();

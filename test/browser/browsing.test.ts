@@ -1,5 +1,5 @@
 import { EXAMPLE, saveExample } from "./example.js";
-import { button, link, pane, row, selectedRow, shows, useBrowser } from "./harness.js";
+import { button, expectAccessible, link, PHONE, pane, row, selectedRow, shows, useBrowser } from "./harness.js";
 
 const { newUser } = useBrowser();
 let user: Awaited<ReturnType<typeof newUser>>;
@@ -68,7 +68,7 @@ it("marks what is new in a conversation, and leads to the failed call", async ()
   await button(page, "4 new").waitFor();
   await shows(page.locator(".entry.new").first(), "Does everything else still pass?");
   await button(page, "2 failed").click();
-  await shows(page.locator(".entry:focus"), "AssertionError: expected 1 to be 0");
+  await shows(page.locator(".entry[aria-current]"), "AssertionError: expected 1 to be 0");
 });
 
 it("names a step's errors", async () => {
@@ -89,7 +89,7 @@ it("shows a workspace's files, and what changed in them", async () => {
   await page.getByRole("navigation", { name: "Files" }).getByRole("link").click();
   await shows(pane(page), "Tax is due on the whole invoice.");
   await page.getByText("1 file left out").click();
-  await shows(pane(page), ".env: secret");
+  await shows(pane(page), ".env: it looks like a secret");
 });
 
 it("copies the line that resumes here", async () => {
@@ -116,58 +116,73 @@ it("says what to do about a session or checkpoint that is gone", async () => {
   await shows(selectedRow(page), "#16 ");
 });
 
-it("fits a phone, one pane at a time", async () => {
-  const page = await user.visit({}, { viewport: { width: 360, height: 700 } });
-  const overflowing = () =>
-    page.evaluate(() =>
-      [...document.querySelectorAll("html, main, section, .scroll")]
-        .filter((box) => box.scrollWidth > box.clientWidth)
-        .map((box) => box.className),
-    );
-  await link(page, EXAMPLE).waitFor();
-  expect(await overflowing()).toEqual([]);
+it.each([
+  ["in light colours", { colorScheme: "light" }],
+  ["in dark colours on a phone", { colorScheme: "dark", ...PHONE }],
+])("has no fault of accessibility in any view, %s", async (_, options) => {
+  const page = await user.visit({}, options);
+  const check = async (sign) => {
+    await sign.first().waitFor();
+    await expectAccessible(page);
+  };
+  await check(link(page, EXAMPLE));
+  await link(page, "Usage").click();
+  await check(link(page, "nightly-triage"));
+  await link(page, "Sessions").click();
   await link(page, EXAMPLE).click();
+  await check(row(page, 9));
   await row(page, 9).click();
-  await button(page, "4 new").waitFor();
-  expect(await page.getByRole("listbox").isVisible()).toBe(false);
-  expect(await overflowing()).toEqual([]);
+  await page.getByLabel("Search the conversation").fill("refund");
+  await page.keyboard.press("Enter");
+  await check(page.getByText("First saved in"));
+  expect(await page.getByRole("listbox").isVisible()).toBe(!options.viewport);
+  for (const [tab, sign] of [
+    ["state", ".json"],
+    ["files", ".file-list"],
+    ["details", ".details"],
+  ]) {
+    await link(page, tab).click();
+    await check(page.locator(sign));
+  }
+  for (const [action, sign] of [
+    ["Fork", "textarea"],
+    ["Share", "dialog select"],
+    ["Delete", "dialog .danger:enabled"],
+  ]) {
+    await button(page, action).click();
+    await check(page.locator(sign));
+    await page.keyboard.press("Escape");
+  }
+  await button(page, "Compare").click();
+  await check(page.locator(".only-in"));
+  await button(page, "Sign out").click();
+  await check(page.getByLabel("Token"));
+});
+
+it("returns from a checkpoint to the tree on a phone", async () => {
+  const page = await visit(9, {}, PHONE);
   await link(page, "All checkpoints").click();
   await row(page, 9).waitFor();
+  expect(await pane(page).isVisible()).toBe(false);
 });
 
-it.each(["light", "dark"])("keeps all text at a contrast of 4.5 or more in %s", async (colorScheme) => {
-  const page = await visit(9, {}, { colorScheme });
-  await button(page, "4 new").waitFor();
-  const { paper, faint } = await page.evaluate(() => {
-    const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
-    const luminance = (colours) => {
-      for (const colour of colours) {
-        pen.fillStyle = colour;
-        pen.fillRect(0, 0, 1, 1);
-      }
-      const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((c) =>
-        c <= 10 ? c / 3294 : ((c / 255 + 0.055) / 1.055) ** 2.4,
-      );
-      return 0.2126 * r + 0.7152 * g + 0.0722 * b;
-    };
-    const behind = (box) => (box ? [...behind(box.parentElement), getComputedStyle(box).backgroundColor] : []);
-    const faint = [...document.querySelectorAll("#app *")].filter((box) => {
-      if (![...box.childNodes].some((node) => node.nodeType === Node.TEXT_NODE)) return false;
-      const pair = [luminance(behind(box)) + 0.05, luminance([getComputedStyle(box).color]) + 0.05];
-      return Math.max(...pair) / Math.min(...pair) < 4.5;
-    });
-    return { paper: luminance(behind(document.body)), faint: faint.map((box) => box.textContent) };
-  });
-  expect(paper > 0.5).toBe(colorScheme === "light");
-  expect(faint).toEqual([]);
-});
-
-it("gives every control a name for screen readers", async () => {
-  const page = await visit(7, { tab: "files" });
-  await page.locator("ins").first().waitFor();
-  const outline = await page.locator("body").ariaSnapshot();
-  expect(outline).toContain('listbox "Checkpoints, newest first"');
-  expect(
-    outline.match(/^ *- (button|link|textbox|searchbox|combobox|checkbox|listbox|navigation|img)(?! ").*/gm),
-  ).toBeNull();
+it("reaches a failure, and opens and leaves a dialog, by keyboard alone", async () => {
+  const page = await visit(9);
+  await button(page, "2 failed").waitFor();
+  const tabTo = async (target, key = "Tab") => {
+    for (let presses = 0; !(await target.evaluate((element) => element === document.activeElement)); presses++) {
+      expect(presses).toBeLessThan(30);
+      await page.keyboard.press(key);
+    }
+  };
+  await tabTo(button(page, "Next failure"));
+  await page.keyboard.press("Enter");
+  await shows(page.locator(".entry[aria-current]"), "expected 3571");
+  await page.keyboard.press("Enter");
+  await shows(page.locator(".entry[aria-current]"), "AssertionError");
+  await tabTo(button(page, "Fork"), "Shift+Tab");
+  await page.keyboard.press("Enter");
+  await page.locator("textarea").waitFor();
+  await page.keyboard.press("Escape");
+  await expect.poll(() => page.evaluate(() => document.activeElement.ariaLabel)).toBe("Fork");
 });

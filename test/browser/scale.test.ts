@@ -23,33 +23,48 @@ it("steps through 5,000 checkpoints with only a screenful of them in the page", 
 it.each([
   ["lines", "", "\n", ""],
   ["a JSON array", "[", ",", "]"],
-])("opens 100 MB of %s at the end, and reads back on request", async (_, opening, separator, closing) => {
-  const { cairn, visit } = await newUser();
-  const message = (n) => JSON.stringify({ role: "user", content: `Message ${n}. ${"word ".repeat(400)}` });
-  const history = (length) => opening + Array.from({ length }, (_, n) => message(n + 1)).join(separator) + closing;
-  const session = cairn.session("large");
-  await session.save({ history: history(50_000) });
-  expect((await session.save({ history: history(50_002) })).size).toBeGreaterThan(100e6);
+])(
+  "opens 100 MB of %s at the end, reads back on request, and counts its failures once",
+  async (_, opening, separator, closing) => {
+    const { cairn, visit } = await newUser();
+    const message = (n) => JSON.stringify({ role: "user", content: `Message ${n}. ${"word ".repeat(400)}` });
+    const failure = JSON.stringify({ role: "tool", content: "Message 1. No such file", is_error: true });
+    const history = (length) =>
+      opening + Array.from({ length }, (_, n) => (n === 0 ? failure : message(n + 1))).join(separator) + closing;
+    const session = cairn.session("large");
+    await session.save({ history: history(50_000) });
+    expect((await session.save({ history: history(50_002) })).size).toBeGreaterThan(100e6);
 
-  const page = await visit();
-  let downloaded = 0;
-  page.on("response", (response) => {
-    if (response.url().includes("/parts/")) downloaded += Number(response.headers()["content-length"]);
-  });
-  await page.getByRole("link", { name: "large" }).click();
-  await button(page, "2 new").waitFor();
-  const last = page.locator(".entry").last();
-  await shows(last, "Message 50002.");
-  expect((await last.boundingBox()).y).toBeLessThan(900);
-  expect(downloaded).toBeGreaterThan(0);
-  expect(downloaded).toBeLessThan(1e6);
+    const page = await visit();
+    let downloaded = 0;
+    page.on("response", (response) => {
+      if (response.url().includes("/parts/")) downloaded += Number(response.headers()["content-length"]);
+    });
+    await page.getByRole("link", { name: "large" }).click();
+    await button(page, "2 new").waitFor();
+    const last = page.locator(".entry").last();
+    await shows(last, "Message 50002.");
+    expect((await last.boundingBox()).y).toBeLessThan(900);
+    expect(downloaded).toBeGreaterThan(0);
+    expect(downloaded).toBeLessThan(1e6);
 
-  const before = await page.locator(".entry").count();
-  await page.getByRole("button", { name: "Show earlier" }).click();
-  await expect.poll(() => page.locator(".entry").count()).toBeGreaterThan(before);
-  const numbers = (await page.locator(".entry p").allInnerTexts()).map((text) => Number(/\d+/.exec(text)));
-  expect(numbers).toEqual(numbers.map((_, index) => 50_003 - numbers.length + index));
-});
+    const before = await page.locator(".entry").count();
+    await page.getByRole("button", { name: "Show earlier" }).click();
+    await expect.poll(() => page.locator(".entry").count()).toBeGreaterThan(before);
+    const numbers = (await page.locator(".entry p").allInnerTexts()).map((text) => Number(/\d+/.exec(text)));
+    expect(numbers).toEqual(numbers.map((_, index) => 50_003 - numbers.length + index));
+
+    await button(page, "Count the failures in all 102 MB").click();
+    await button(page, "1 failed").click();
+    await shows(page.locator(".entry[aria-current]"), "No such file");
+    expect(await page.locator(".entry").count()).toBeLessThan(500);
+    downloaded = 0;
+    await row(page, 1).click();
+    await shows(pane(page), "#1 ");
+    await button(page, "1 failed").waitFor();
+    expect(downloaded).toBeLessThan(1e6);
+  },
+);
 
 it("shows the start of a 13 MB line", async () => {
   const { cairn, visit } = await newUser();

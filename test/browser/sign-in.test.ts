@@ -1,4 +1,4 @@
-import { button, link, shows, useBrowser } from "./harness.js";
+import { button, link, pane, shows, useBrowser } from "./harness.js";
 
 const { server, open, newUser } = useBrowser();
 
@@ -62,16 +62,63 @@ it("keeps a newer token when an old tab finds its own revoked", async () => {
   await shows(page.getByRole("main"), "No sessions yet");
 });
 
-it("says which scope a read-only token lacks", async () => {
+it("says that a revoked token is revoked or expired, typed or in a link", async () => {
   const { cairn, visit } = await newUser();
-  await cairn.checkpoints.save({ session: "run" });
-  const { token } = await cairn.tokens.create({ scopes: ["read"], session: "run" });
-  const page = await visit({ token });
-  await link(page, "run").click();
-  expect(await button(page, "Delete").getAttribute("title")).toContain("delete scope");
-  expect(await button(page, "Fork").isDisabled()).toBe(true);
-  await link(page, "Usage").click();
-  await shows(page.getByRole("main"), "manage scope");
+  const { id, token } = await cairn.tokens.create({ scopes: ["read"] });
+  await cairn.tokens.revoke(id);
+  await shows((await visit({ token })).getByRole("alert"), "it has expired, has been revoked");
+});
+
+it("stays signed in when a dead link is opened, in this tab or a new one", async () => {
+  const { cairn, visit } = await newUser();
+  const { id, token } = await cairn.tokens.create({ scopes: ["read"] });
+  await cairn.tokens.revoke(id);
+  const page = await visit();
+  await shows(page.getByRole("main"), "No sessions yet");
+  for (const tab of [page, await page.context().newPage()]) {
+    await tab.goto(`${server.url}/#token=${token}`);
+    await shows(tab.getByRole("alert"), "expired or been revoked, so you are still signed in");
+    await link(tab, "Usage").click();
+    await shows(tab.getByRole("main"), "Saved and stored");
+  }
+});
+
+it("says that it could not check a stored token, and signs in once it can", async () => {
+  const page = await (await newUser()).visit();
+  await shows(page.getByRole("main"), "No sessions yet");
+  await page.route("**/v1/me", (route) => route.abort());
+  await page.reload();
+  await shows(page.getByRole("alert"), "The server did not answer");
+  await page.unroute("**/v1/me");
+  await shows(page.getByRole("main"), "No sessions yet");
+});
+
+it("offers a read-only token nothing that writes", async () => {
+  const { cairn, visit } = await newUser();
+  const page = await visit({ token: (await cairn.tokens.create({ scopes: ["read"] })).token });
+  await shows(page.getByRole("main"), "No sessions yet");
+  expect(await page.locator(".copy-line").count()).toBe(0);
+  const metadata = { agentSessionId: "run" };
+  await cairn.checkpoints.save({ session: "run", metadata, parts: { history: { text: "" } } });
+  await page.goto(`${server.url}/#session=run`);
+  await shows(page.locator(".copy-line"), "cairn restore");
+  expect(await page.locator(".action").allInnerTexts()).toEqual(["Export session", "Compare", "Export"]);
+  await shows(page.getByRole("banner"), "Sessions read only");
+});
+
+it("offers a token for one session no link that leads out of it", async () => {
+  const { cairn, visit } = await newUser();
+  const source = await cairn.checkpoints.save({ session: "team", parts: { history: { text: "Hello\n" } } });
+  const forked = await cairn.checkpoints.fork(source.id, { session: "run", parentSession: "team" });
+  await cairn.checkpoints.fork(forked.id, { session: "run/inside", parentSession: "run" });
+  const { token } = await cairn.tokens.create({ scopes: ["read", "write", "manage"], session: "run" });
+  const page = await visit({ token, session: "run" });
+  await shows(page.getByRole("main"), "fork of team in team");
+  await shows(pane(page), "Hello");
+  await link(page, "run/inside").waitFor();
+  expect(await page.getByRole("link", { name: /team|Usage|^#/ }).count()).toBe(0);
+  await page.goto(`${server.url}/#usage`);
+  await shows(page.getByRole("main"), "This token cannot see usage");
 });
 
 it("says when the server cannot be reached, and recovers", async () => {

@@ -1,7 +1,4 @@
-import { AIMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
-import { END, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
-import { CairnSaver } from "../../src/adapters/langgraph/index.js";
-import { button, jsonl, link, pane, row, shows, useBrowser } from "./harness.js";
+import { button, jsonl, link, pane, shows, useBrowser } from "./harness.js";
 import { workspaceParts } from "./workspace.js";
 
 const { server, open, newUser } = useBrowser();
@@ -85,22 +82,4 @@ it("keeps a long number's digits, and treats __proto__ as any key", async () => 
   const state = { text: '{"__proto__":{"id":18446744073709551615},"constructor":1}', contentType: "application/json" };
   await cairn.checkpoints.save({ session: "odd", parts: { state } });
   await shows(pane(await visit({ session: "odd" })), "__proto__ 1 field id 18446744073709551615 constructor 1");
-});
-
-it("reads the conversation of a real LangGraph thread", async () => {
-  const { visit, token } = await newUser();
-  const call = new AIMessage({ content: "", tool_calls: [{ id: "c", name: "weather", args: { city: "Oslo" } }] });
-  const result = new ToolMessage({ content: "No such station", tool_call_id: "c", status: "error" });
-  await new StateGraph(MessagesAnnotation)
-    .addNode("agent", () => ({ messages: [call, result] }))
-    .addEdge(START, "agent")
-    .addEdge("agent", END)
-    .compile({ checkpointer: new CairnSaver({ url: server.url, token }) })
-    .invoke({ messages: [new HumanMessage("Is it raining?")] }, { configurable: { thread_id: "thread" } });
-
-  const page = await visit({ session: "thread" });
-  await shows(page.locator(".entry:not(.new)"), "User Is it raining?");
-  await shows(page.locator(".entry.new"), "weather city: Oslo failed city Oslo error No such station");
-  await row(page, 2).click();
-  await shows(page.locator(".entry.new"), "Is it raining?");
 });

@@ -5,19 +5,14 @@ import {
   type SerializerProtocol,
 } from "@langchain/langgraph-checkpoint";
 import { type HeldPart, type HeldParts, LIMITS, type PartContent } from "../../client/index.js";
-import { JSON_LINES } from "../shared/client.js";
+import { contentTypeOf, HEADER, HISTORY_TYPE, typeOfPart } from "../../formats/langgraph/parts.js";
 import { readMessages, writeMessages } from "./message-lists.js";
 import { fromName, toName } from "./names.js";
 import type { Serialised } from "./records.js";
-import { BOXED_JSON, ExactSerialiser } from "./serialiser.js";
+import { ExactSerialiser } from "./serialiser.js";
 
-/**
- * The name of the header part. A LangGraph checkpoint is stored as one part for each channel, which holds the channel's
- * value or, for a delta channel between snapshots, its history. Everything else goes into the header. That is a part,
- * and not Cairn's `metadata`, because only parts are encrypted.
- */
-export const HEADER = "__checkpoint__";
-export const HISTORY_TYPE = JSON_LINES;
+export { HEADER, HISTORY_TYPE };
+
 /** Put into the `metadata` of every checkpoint that the saver makes, so that a list can filter for them. */
 export const SAVER_METADATA = { saver: "langgraph" } as const;
 /** If LangGraph's `source` is one of these, it is copied to the `metadata` too, so that the server can filter by it. */
@@ -38,12 +33,6 @@ export interface Header {
  * it holds.
  */
 const INTERNAL_CHANNEL = /^(?:branch:|join:|start:|__(?:start__|pregel_tasks|checkpoint__)$)/;
-const OTHER_TYPE = "application/x-langgraph; type=";
-const CONTENT_TYPES = new Map([
-  ["json", "application/json"],
-  [BOXED_JSON, "application/json; cairn=boxed"],
-  ["bytes", "application/octet-stream"],
-]);
 
 /** The delta channels that have no value in this checkpoint, so that LangGraph rebuilds them by replaying writes. */
 export function replayedChannels(checkpoint: Checkpoint, metadata: CheckpointMetadata | undefined): string[] {
@@ -64,15 +53,12 @@ export function channelsWithParts(values: ReadonlyMap<string, unknown>, taken: n
 }
 
 export function contentOf({ type, bytes }: Serialised): PartContent {
-  return { source: bytes, contentType: CONTENT_TYPES.get(type) ?? OTHER_TYPE + encodeURIComponent(type) };
+  return { source: bytes, contentType: contentTypeOf(type) };
 }
 
 /** Undefined for a part that is no channel's value: a history, or something that another tool added. */
 export function serialisedOf({ contentType, bytes }: HeldPart): Serialised | undefined {
-  if (contentType.startsWith(OTHER_TYPE)) {
-    return { type: decodeURIComponent(contentType.slice(OTHER_TYPE.length)), bytes };
-  }
-  const type = [...CONTENT_TYPES].find(([, candidate]) => candidate === contentType)?.[0];
+  const type = typeOfPart(contentType);
   return type === undefined ? undefined : { type, bytes };
 }
 

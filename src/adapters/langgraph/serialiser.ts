@@ -3,10 +3,9 @@ import { DeltaSnapshot, JsonPlusSerializer } from "@langchain/langgraph-checkpoi
 import { builtInOf, classOf } from "../../client/json/built-ins.js";
 import { reviveTags } from "../../client/json/tags.js";
 import { hasOnlyItems, hasSymbolKey, JsonWriter, MAX_NESTING, type Path, unsavable } from "../../client/json/writer.js";
+import { BOXED_JSON } from "../../formats/langgraph/parts.js";
 import { ExactNumber, parsePartJson } from "../../formats/text/exact-numbers.js";
 
-/** The serialiser's type for JSON that holds boxes. Without any, the type and the bytes are LangGraph's own. */
-export const BOXED_JSON = "boxed-json";
 /** The one key of a box. Its value is the tagged JSON of what the box holds, as text, which LangGraph leaves alone. */
 const BOX = "$cairnValue";
 /** This key marks the fields of a `Document`, which LangChain does not revive by itself. */

@@ -42,6 +42,8 @@ export interface CheckpointListParams extends PageParams, IncludeParams {
   /** All of them must be present. */
   tag?: string | string[];
   pinned?: boolean;
+  /** Whether it is the head of its namespace. */
+  head?: boolean;
   since?: Date | string;
   until?: Date | string;
   /** What the metadata must contain. */

@@ -11,6 +11,8 @@ export interface Entry {
   isNew: boolean;
   /** The result of a tool call. `attachResultsToCalls` sets it. */
   result?: ToolResult;
+  /** The key that the result had as an entry of its own. */
+  resultKey?: string;
 }
 
 export function entriesOfRecord(record: Omit<TranscriptRecord, "bytes">, isNew: boolean): Entry[] {
@@ -29,6 +31,7 @@ export function attachResultsToCalls(entries: Entry[]): Entry[] {
     const call = item.kind === "result" && item.id !== undefined ? awaitingResult.get(item.id) : undefined;
     if (call && item.kind === "result") {
       call.result = item;
+      call.resultKey = entry.key;
       call.isNew ||= entry.isNew;
       awaitingResult.delete(item.id ?? "");
       continue;
@@ -41,6 +44,6 @@ export function attachResultsToCalls(entries: Entry[]): Entry[] {
 }
 
 /** Whether an entry is a failed tool call, a failed result or a notice of an error. */
-export function hasFailed({ item, result }: Entry): boolean {
+export function hasFailed({ item, result }: Pick<Entry, "item" | "result">): boolean {
   return result?.failed ?? ("failed" in item && item.failed);
 }

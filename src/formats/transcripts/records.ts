@@ -9,6 +9,8 @@ export interface ByteSource {
 /** A stored conversation: a list of records, laid out either one on each line or as the elements of one JSON array. */
 export interface Transcript extends ByteSource {
   layout: "lines" | "array";
+  /** Set if the records were taken out of a document, so that their offsets are not those of the stored bytes. */
+  isExtracted?: boolean;
 }
 
 /** One line or array element of a transcript, not yet parsed. */
@@ -34,6 +36,8 @@ type Span = [start: number, end: number];
 /** A window is the range of bytes that one read fetches. This is the size of the first that is tried. */
 const WINDOW_BYTES = 256_000;
 const MAX_RECORD_BYTES = 16_384_000;
+/** The largest first window when all records are read, and not only a screenful. */
+const BULK_WINDOW_BYTES = 2_000_000;
 const MAX_SLICE_RECORDS = 300;
 const [NEWLINE, QUOTE, BACKSLASH, COMMA] = [0x0a, 0x22, 0x5c, 0x2c];
 const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
@@ -81,6 +85,10 @@ function* elementSpans(bytes: Uint8Array, atTranscriptEnd: boolean): Generator<S
   }
 }
 
+export function endOf({ start, bytes }: TranscriptRecord): number {
+  return start + bytes.length;
+}
+
 /** Decodes the record at offset `start`. A byte that is not UTF-8 becomes U+FFFD. */
 export function decodeRecord(start: number, bytes: Uint8Array): TranscriptRecord {
   return { start, bytes, text: new TextDecoder().decode(bytes) };
@@ -99,14 +107,18 @@ function trimSpan(bytes: Uint8Array, [start, end]: Span, keepIndent: boolean): S
 }
 
 /**
- * Reads up to `MAX_SLICE_RECORDS` records that come just before the offset `end`. Pass the transcript's size to get the
+ * Reads up to `most` records that come just before the offset `end`. Pass the transcript's size to get the
  * newest records, and then each slice's `start` to get the slice before it. A transcript is read from its end because
  * people look at the newest messages first, and it may be too large to fetch whole.
  */
-export async function readRecordsBefore(transcript: Transcript, end: number): Promise<RecordSlice> {
+export async function readRecordsBefore(
+  transcript: Transcript,
+  end: number,
+  { windowBytes = WINDOW_BYTES, most = MAX_SLICE_RECORDS } = {},
+): Promise<RecordSlice> {
   const isLines = transcript.layout === "lines";
   // If a window holds no whole record, the read is repeated with a window four times as large.
-  for (let length = WINDOW_BYTES; end > 0; length *= 4) {
+  for (let length = windowBytes; end > 0; length = Math.min(4 * length, MAX_RECORD_BYTES)) {
     const from = Math.max(0, end - length);
     const bytes = await transcript.read(from, end);
     const records: TranscriptRecord[] = [];
@@ -115,15 +127,27 @@ export async function readRecordsBefore(transcript: Transcript, end: number): Pr
       const [first, last] = trimSpan(bytes, span, isLines);
       if (last > first) records.push(decodeRecord(from + first, bytes.subarray(first, last)));
       start = Math.max(0, from + span[0] - 1);
-      if (records.length === MAX_SLICE_RECORDS) return { records: records.reverse(), start };
+      if (records.length === most) return { records: records.reverse(), start };
     }
     if (records.length > 0 || from === 0) return { records: records.reverse(), start: from === 0 ? 0 : start };
     if (length >= MAX_RECORD_BYTES) {
-      const warning = `The end of an entry longer than ${formatBytes(MAX_RECORD_BYTES)}. Download the part to read it`;
       // With lines, the records before this one can still be read. In an array they cannot: the window may start inside
       // a string, and `elementSpans` has to begin outside one.
+      const unread = isLines ? "it" : "it and all before it";
+      const warning = `The end of an entry longer than ${formatBytes(MAX_RECORD_BYTES)}. Download the part to read ${unread}`;
       return { records: [{ ...decodeRecord(end - 2000, bytes.subarray(-2000)), warning }], start: isLines ? from : 0 };
     }
   }
   return { records: [], start: 0 };
+}
+
+/** Reads all the records that end after an offset, a slice at a time. The newest slice comes first. */
+export async function* recordsAfter(transcript: Transcript, offset: number): AsyncGenerator<TranscriptRecord[]> {
+  for (let end = transcript.size; end > offset; ) {
+    // The window starts a little before the offset, so that it takes in the separator before the first record.
+    const windowBytes = Math.min(end - offset + 1000, BULK_WINDOW_BYTES);
+    const { records, start } = await readRecordsBefore(transcript, end, { windowBytes, most: Infinity });
+    yield records.filter((record) => endOf(record) > offset);
+    end = start;
+  }
 }

@@ -1,12 +1,11 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Session, SessionDeletion } from "../../client/index.js";
+import type { Session } from "../../client/index.js";
 import { oneLine } from "../../formats/text/one-line.js";
-import { missingScopeMessage, useAccount } from "../data/account.js";
+import { hasScope, useAccount } from "../data/account.js";
 import { navigate } from "../lib/navigation.js";
 import { formatCount } from "../lib/numbers.js";
 import { printable } from "../lib/printable.js";
-import { useLoad } from "../lib/use-load.js";
 import { ActionButton } from "../ui/action-button.js";
 import { Dialog } from "../ui/dialog.js";
 import { DownloadButton } from "../ui/download-button.js";
@@ -16,14 +15,9 @@ import { usePinnedDelete } from "./pinned-delete.js";
 
 function DeleteSessionDialog({ id, onClose }: { id: string; onClose(): void }): VNode {
   const { cairn } = useAccount();
-  const pins = usePinnedDelete([]);
-  const preview = useLoad(id, async (signal) => {
-    const dryRun = (force: boolean): Promise<SessionDeletion> =>
-      cairn.sessions.delete(id, { dryRun: true, force, signal });
-    return pins.attempt(dryRun).catch(() => dryRun(true));
-  });
+  const deletion = usePinnedDelete((options) => cairn.sessions.delete(id, options));
   const remove = async (): Promise<void> => {
-    await pins.attempt((force) => cairn.sessions.delete(id, { force }));
+    await deletion.run();
     showToast("Deleted the session");
     navigate({ view: "sessions" });
   };
@@ -32,11 +26,11 @@ function DeleteSessionDialog({ id, onClose }: { id: string; onClose(): void }): 
       title={`Delete ${printable(oneLine(id, 80))}?`}
       confirm="Delete session"
       danger
-      disabled={!preview.value || pins.blocked}
+      disabled={deletion.blocked}
       onConfirm={remove}
       onClose={onClose}
     >
-      <Loaded load={preview} what="what would be deleted">
+      <Loaded load={deletion.preview} what="what would be deleted">
         {({ checkpoints, sessions }) => (
           <p>
             This deletes {formatCount(checkpoints, "checkpoint")}
@@ -45,7 +39,7 @@ function DeleteSessionDialog({ id, onClose }: { id: string; onClose(): void }): 
           </p>
         )}
       </Loaded>
-      {pins.notice}
+      {deletion.notice}
     </Dialog>
   );
 }
@@ -56,12 +50,9 @@ export function SessionActions({ session: { id } }: { session: Session }): VNode
   return (
     <div class="actions">
       <DownloadButton label="Export session" file={`${id}.cairn`} open={() => account.cairn.sessions.export(id)} />
-      <ActionButton
-        icon="trash"
-        label="Delete session"
-        disabledReason={missingScopeMessage(account, "delete")}
-        onClick={() => setDeleting(true)}
-      />
+      {hasScope(account, "delete") && (
+        <ActionButton icon="trash" label="Delete session" onClick={() => setDeleting(true)} />
+      )}
       {deleting && <DeleteSessionDialog id={id} onClose={() => setDeleting(false)} />}
     </div>
   );

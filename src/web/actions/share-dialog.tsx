@@ -1,14 +1,16 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { NewShare } from "../../client/index.js";
+import { LIMITS, type NewShare } from "../../client/index.js";
 import { useAccount } from "../data/account.js";
+import { printable } from "../lib/printable.js";
 import { useLoad } from "../lib/use-load.js";
 import { useTask } from "../lib/use-task.js";
+import { useWrite } from "../lib/use-write.js";
 import { CopyLine } from "../ui/copy-line.js";
 import { Dialog } from "../ui/dialog.js";
 import { InlineError } from "../ui/load-states.js";
 import { RelativeTime } from "../ui/relative-time.js";
-import type { CheckpointDialogProps } from "./dialogs.js";
+import type { CheckpointDialogProps } from "./dialog-props.js";
 
 const DAY_SECONDS = 86_400;
 const LIFETIMES = Object.entries({
@@ -22,17 +24,25 @@ const MAX_SHARES_LISTED = 100;
 export function ShareDialog({ checkpoint: { id, sequence }, onClose }: CheckpointDialogProps): VNode {
   const { cairn } = useAccount();
   const [ttlSeconds, setTtlSeconds] = useState(7 * DAY_SECONDS);
-  const [created, setCreated] = useState<NewShare>();
+  const [name, setName] = useState("");
+  const write = useWrite();
+  const [created, setCreated] = useState<NewShare & { ttlSeconds: number }>();
   const [revoking, setRevoking] = useState<string>();
-  const shares = useLoad(`${id} ${created?.id}`, (signal) =>
-    cairn.shares.list({ checkpoint: id }, { signal }).toArray(MAX_SHARES_LISTED),
+  const shares = useLoad(id, (signal) =>
+    cairn.shares.list({ checkpoint: id }, { signal }).toArray(MAX_SHARES_LISTED + 1),
   );
   const task = useTask();
-  const create = async (): Promise<void> => setCreated(await cairn.shares.create({ checkpoint: id, ttlSeconds }));
+  // The list is read again after a failure too, because the link may have been made or revoked all the same.
+  const create = async (): Promise<void> => {
+    const request = { checkpoint: id, ttlSeconds, name: name.trim() || undefined };
+    const share = await write(request, (options) => cairn.shares.create(request, options)).finally(shares.retry);
+    setCreated({ ...share, ttlSeconds });
+  };
+  const isCutShort =
+    created && Date.parse(created.expiresAt) - Date.parse(created.createdAt) < created.ttlSeconds * 1000;
   const revoke = async (share: string): Promise<void> => {
-    await cairn.shares.revoke(share);
+    await write(share, (options) => cairn.shares.revoke(share, options)).finally(shares.retry);
     if (share === created?.id) setCreated(undefined);
-    shares.retry();
   };
   return (
     <Dialog title={`Share #${sequence}`} confirm="Create link" staysOpen onConfirm={create} onClose={onClose}>
@@ -40,6 +50,10 @@ export function ShareDialog({ checkpoint: { id, sequence }, onClose }: Checkpoin
         Anyone with the link can read this checkpoint's whole conversation, state and files. Its git history stays
         private.
       </p>
+      <label class="field">
+        Name, which only you see
+        <input maxLength={LIMITS.nameCharacters} value={name} onInput={(event) => setName(event.currentTarget.value)} />
+      </label>
       <label class="field">
         Ends after
         <select value={ttlSeconds} onChange={(event) => setTtlSeconds(Number(event.currentTarget.value))}>
@@ -55,13 +69,19 @@ export function ShareDialog({ checkpoint: { id, sequence }, onClose }: Checkpoin
           <>
             <CopyLine text={created.url} what="link" />
             <p class="muted small">Copy it now: it is shown only once.</p>
+            {isCutShort && (
+              <p class="cut">
+                It ends sooner, <RelativeTime time={created.expiresAt} />, when the checkpoint or your token expires.
+              </p>
+            )}
           </>
         )}
       </div>
-      {shares.value?.map((share) => (
+      {shares.value?.slice(0, MAX_SHARES_LISTED).map((share) => (
         <p key={share.id} class="share">
           <span class="muted">
-            Link made <RelativeTime time={share.createdAt} />, ends <RelativeTime time={share.expiresAt} />
+            {share.name ? <strong>{printable(share.name)}</strong> : "Link"} made{" "}
+            <RelativeTime time={share.createdAt} />, ends <RelativeTime time={share.expiresAt} />
           </span>
           <button
             type="button"
@@ -77,6 +97,9 @@ export function ShareDialog({ checkpoint: { id, sequence }, onClose }: Checkpoin
           </button>
         </p>
       ))}
+      {(shares.value?.length ?? 0) > MAX_SHARES_LISTED && (
+        <p class="cut">Only the newest {MAX_SHARES_LISTED} links are listed. The CLI lists all of them.</p>
+      )}
       <InlineError error={task.error ?? shares.error} />
     </Dialog>
   );

@@ -1,13 +1,16 @@
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { isCairnError } from "../../client/index.js";
+import { isTransient } from "../../client/transport/retry.js";
 import { type Account, connect } from "../data/account.js";
 import { splitSignInLink } from "../lib/address.js";
 import { describeError } from "../lib/describe-error.js";
+import { RETRY_MS } from "../lib/use-load.js";
 import { forgetAnyToken, forgetToken, storedToken, storeToken } from "./stored-token.js";
 
 export interface SignInState {
   account?: Account;
   checking?: boolean;
+  /** Why the last token did not work. Beside an `account`, that was a link's token. */
   problem?: string;
 }
 
@@ -18,7 +21,13 @@ interface SignInControls extends SignInState {
    */
   signIn(token: string, remember?: boolean): void;
   signOut(): void;
+  dismissProblem(): void;
 }
+
+/** The server does not say which of these it is, so that a token cannot be probed. */
+const REFUSED = "That token was not accepted: it has expired, has been revoked, or is not a whole owner's token.";
+const REVOKED = "Your token has expired or been revoked. Sign in with another.";
+const DEAD_LINK = "That link's token has expired or been revoked, so you are still signed in as before.";
 
 /**
  * Tells the other tabs about a sign-out. Each keeps its token in memory, so clearing storage would not sign them out.
@@ -40,31 +49,43 @@ export function useSignIn(): SignInControls {
   // Every sign-in and sign-out raises this number. A response for an earlier attempt is ignored, so that it cannot undo
   // them.
   const latestAttempt = useRef(0);
+  const tokenInUse = useRef<string>(undefined);
 
   const showSignInForm = useCallback((problem?: string): void => {
     latestAttempt.current++;
+    tokenInUse.current = undefined;
     setState({ problem });
   }, []);
 
   const signIn = useCallback(
-    async (token: string, remember?: boolean): Promise<void> => {
+    async (token: string, remember?: boolean, problem?: string): Promise<void> => {
       const attempt = ++latestAttempt.current;
       try {
         const identity = await connect(token).me();
         if (attempt !== latestAttempt.current) return;
         if (remember !== undefined) storeToken(token, remember);
+        tokenInUse.current = token;
         const cairn = connect(token, () => {
-          if (attempt !== latestAttempt.current) return;
+          if (token !== tokenInUse.current) return;
           forgetToken(token);
-          showSignInForm("Your token has expired or been revoked. Sign in with another.");
+          showSignInForm(REVOKED);
         });
-        setState({ account: { cairn, identity } });
+        setState({ account: { cairn, identity }, problem });
       } catch (error) {
         if (attempt !== latestAttempt.current) return;
-        const refused = isCairnError(error, "UNAUTHORIZED", "FORBIDDEN");
-        if (refused && remember === undefined) forgetToken(token);
-        const problem = "That token was not accepted. Check that it is an owner's token, whole and not expired.";
-        setState({ problem: refused ? problem : describeError(error) });
+        if (isCairnError(error, "UNAUTHORIZED", "FORBIDDEN")) {
+          const other = tokenInUse.current ?? storedToken();
+          if (remember !== undefined && other !== undefined && other !== token)
+            return signIn(other, undefined, DEAD_LINK);
+          forgetToken(token);
+          showSignInForm(remember === undefined ? REVOKED : REFUSED);
+        } else if (isTransient(error)) {
+          setState(({ account }) => ({
+            account,
+            problem: `${describeError(error)} Signing in is tried again by itself.`,
+          }));
+          setTimeout(() => attempt === latestAttempt.current && signIn(token, remember, problem), RETRY_MS);
+        } else setState(({ account }) => ({ account, problem: describeError(error) }));
       }
     },
     [showSignInForm],
@@ -98,5 +119,5 @@ export function useSignIn(): SignInControls {
     signOutThisTab();
     signOutChannel.postMessage(null);
   };
-  return { ...state, signIn, signOut };
+  return { ...state, signIn, signOut, dismissProblem: () => setState({ account: state.account }) };
 }

@@ -1,23 +1,30 @@
 import type { VNode } from "preact";
-import { type Checkpoint, isCairnError } from "../../client/index.js";
+import { useEffect } from "preact/hooks";
+import { type Cairn, type Checkpoint, isCairnError } from "../../client/index.js";
+import { isLangGraphCheckpoint } from "../../formats/langgraph/parts.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
 import { oneLine } from "../../formats/text/one-line.js";
 import { CheckpointActions } from "../actions/checkpoint-actions.js";
 import { Compare } from "../compare/compare.js";
-import { useAccount } from "../data/account.js";
+import { hasScope, useAccount } from "../data/account.js";
 import { contentsOf, type ParentContents } from "../data/contents.js";
 import { errorSummary } from "../data/reported-errors.js";
-import type { Timeline } from "../data/timeline.js";
+import { resumeCommand } from "../data/resume-command.js";
+import { forkLine, invokeLine } from "../data/run-line.js";
+import { isWaiting, type Step } from "../data/step.js";
+import type { Steps } from "../data/steps.js";
+import { findCaller, takesCallersState } from "../data/thread-steps.js";
+import { isHead, type Timeline, type TimelineData } from "../data/timeline.js";
 import { hrefOf, type SessionAddress } from "../lib/address.js";
 import { printable } from "../lib/printable.js";
-import { useLoad } from "../lib/use-load.js";
+import { SELECTION_DELAY_MS, useLoad } from "../lib/use-load.js";
 import { CheckpointBadges, titleOf } from "../ui/checkpoint-labels.js";
 import { CopyLine } from "../ui/copy-line.js";
 import { Loaded } from "../ui/load-states.js";
 import { RelativeTime } from "../ui/relative-time.js";
 import { SessionLink } from "../ui/session-link.js";
 import { DetailsTab } from "./details-tab.js";
-import { resumeCommand } from "./resume-command.js";
+import { RunStatus } from "./run-status.js";
 import { Tabs } from "./tabs.js";
 
 const MAX_FORKS_NAMED = 5;
@@ -27,42 +34,97 @@ interface PaneProps {
   /** Finds a checkpoint among those that the timeline has loaded. It makes no request. */
   find(id: string | null): Checkpoint | undefined;
   timeline: Timeline;
+  steps: Steps;
   address: SessionAddress;
 }
 
-export function CheckpointPane({ checkpoint, find, timeline, address: pageAddress }: PaneProps): VNode {
-  const { cairn } = useAccount();
-  const address = { ...pageAddress, at: checkpoint.id };
-  const { session, forks } = timeline.data;
-  // The parent is fetched only if the timeline has not loaded it. In the end `parent` is null if there is none or it is
-  // gone, and undefined while it is being fetched.
-  const loadedParent = checkpoint.parent === null ? null : find(checkpoint.parent);
-  const parentLoad = useLoad(loadedParent === undefined ? `${checkpoint.parent}` : "", async (signal) => {
-    if (loadedParent !== undefined || checkpoint.parent === null) return null;
-    return cairn.checkpoints.get(checkpoint.parent, {}, { signal }).catch((error: unknown) => {
-      if (isCairnError(error, "NOT_FOUND")) return null;
+/** What a checkpoint is compared with. `parent` is null if it has none, or if that is gone or out of the token's reach. */
+interface Origins {
+  parent: Checkpoint | null;
+  caller?: Checkpoint;
+}
+
+async function loadOrigins(
+  cairn: Cairn,
+  checkpoint: Checkpoint,
+  listed: Checkpoint | undefined,
+  signal: AbortSignal,
+): Promise<Origins> {
+  const fetchParent = (id: string): Promise<Checkpoint | null> =>
+    cairn.checkpoints.get(id, {}, { signal }).catch((error: unknown) => {
+      if (isCairnError(error, "NOT_FOUND", "FORBIDDEN")) return null;
       throw error;
     });
-  });
-  const parent = loadedParent === undefined ? parentLoad.value : loadedParent;
-  const parentContents: ParentContents = parent
-    ? contentsOf(cairn, parent)
-    : checkpoint.parent === null
-      ? "none"
-      : "unknown";
-  const ownForks = forks.filter((fork) => fork.forkedFrom?.checkpoint === checkpoint.id);
-  const errors = errorSummary(checkpoint.metadata);
+  const parent = listed ?? (checkpoint.parent === null ? null : await fetchParent(checkpoint.parent));
+  return { parent, caller: await findCaller(cairn, checkpoint, parent, signal) };
+}
 
-  if (address.from) return <Compare checkpoint={checkpoint} from={address.from} address={address} />;
+/** The line that carries on from a checkpoint, if the token may do what it does. */
+function RunLine({
+  checkpoint,
+  data,
+  step,
+}: {
+  checkpoint: Checkpoint;
+  data: TimelineData;
+  step?: Step;
+}): VNode | null {
+  const canWrite = hasScope(useAccount(), "write");
+  const { session, key, namespace, parent } = checkpoint;
+  const stands = isHead(data, checkpoint);
+  const isFork = stands && parent !== null && parent === data.session.forkedFrom?.checkpoint;
+  const isThread = isLangGraphCheckpoint(checkpoint);
+  // A subgraph runs only through the graph that calls it.
+  if (isThread && (!canWrite || namespace !== "")) return null;
+  const text = isThread
+    ? invokeLine(checkpoint, stands ? { session, isWaiting: isWaiting(step, true) } : { session, key })
+    : (isFork && forkLine(checkpoint, session)) || resumeCommand(checkpoint, canWrite);
+  return <CopyLine text={text} what="command that resumes here" label={isFork ? "Run this fork" : undefined} />;
+}
+
+export function CheckpointPane({ checkpoint, find, timeline, steps, address: pageAddress }: PaneProps): VNode {
+  const { cairn } = useAccount();
+  const address = { ...pageAddress, at: checkpoint.id };
+  const { data } = timeline;
+  useEffect(() => {
+    timeline.watched = checkpoint.id;
+    const timer = setTimeout(() => steps.show("pane", [checkpoint]), SELECTION_DELAY_MS);
+    return () => clearTimeout(timer);
+  }, [timeline, steps, checkpoint, data.refreshes]);
+  const step = steps.get(checkpoint);
+
+  // Usually the timeline has the parent, and no request is needed.
+  const listed = find(checkpoint.parent);
+  const isAtHand =
+    (listed !== undefined || checkpoint.parent === null) && !takesCallersState(checkpoint, listed ?? null);
+  const load = useLoad(isAtHand ? "" : `${checkpoint.id} ${listed?.id}`, async (signal) =>
+    isAtHand ? undefined : loadOrigins(cairn, checkpoint, listed, signal),
+  );
+  const origins: Origins | undefined = isAtHand ? { parent: listed ?? null } : load.value;
+  const parent = origins?.parent;
+  const lacksParent: ParentContents = checkpoint.parent === null ? "none" : "unknown";
+  const ancestry = {
+    list(): Checkpoint[] {
+      const line = [checkpoint];
+      for (let next = listed; next; next = find(next.parent)) line.push(next);
+      return line;
+    },
+    hrefOf: ({ id }: Checkpoint): string => hrefOf({ ...address, at: id }),
+  };
+  const ownForks = data.forks.filter((fork) => fork.forkedFrom?.checkpoint === checkpoint.id);
+  const errors = errorSummary(checkpoint.metadata);
+  const { maxCount } = data.session.retention;
+
+  if (address.from) return <Compare checkpoint={checkpoint} from={address.from} address={address} steps={steps} />;
   return (
     <>
       <div class="checkpoint-header">
         <div class="header-row">
           <div class="checkpoint-title">
             <h2>
-              <span class="sequence">#{checkpoint.sequence}</span> {titleOf(checkpoint)}
+              <span class="sequence">#{checkpoint.sequence}</span> {titleOf(checkpoint, step)}
             </h2>
-            <CheckpointBadges checkpoint={checkpoint} isHead={checkpoint.id === session.head} />
+            <CheckpointBadges checkpoint={checkpoint} isHead={isHead(data, checkpoint)} step={step} />
           </div>
           <CheckpointActions
             checkpoint={checkpoint}
@@ -80,10 +142,11 @@ export function CheckpointPane({ checkpoint, find, timeline, address: pageAddres
                 follows <a href={hrefOf({ ...address, session: parent.session, at: parent.id })}>#{parent.sequence}</a>
               </span>
             )}
-            {parent === null && checkpoint.parent !== null && <span>its parent is gone</span>}
+            {parent === null && checkpoint.parent !== null && <span>its parent is gone or out of reach</span>}
             {checkpoint.expiresAt && (
               <span>
                 expires <RelativeTime time={checkpoint.expiresAt} />
+                {maxCount !== null && !checkpoint.pinned && " at the latest"}
               </span>
             )}
             {ownForks.slice(0, MAX_FORKS_NAMED).map((fork) => (
@@ -93,16 +156,19 @@ export function CheckpointPane({ checkpoint, find, timeline, address: pageAddres
             ))}
             {ownForks.length > MAX_FORKS_NAMED && <span>and {ownForks.length - MAX_FORKS_NAMED} more</span>}
           </div>
-          <CopyLine text={resumeCommand(checkpoint)} what="command that resumes here" />
+          <RunLine checkpoint={checkpoint} data={data} step={step} />
         </div>
         {errors && <p class="error">Errors in this step: {errors}</p>}
         {checkpoint.notes && <p class="notes">{printable(oneLine(checkpoint.notes, 300))}</p>}
+        {step && isLangGraphCheckpoint(checkpoint) && <RunStatus step={step} isHead={isHead(data, checkpoint)} />}
       </div>
-      <Loaded load={{ ...parentLoad, value: parent }} what="the checkpoint">
-        {() => (
+      <Loaded load={{ ...load, value: origins }} what="the checkpoint">
+        {({ caller }) => (
           <Tabs
             contents={contentsOf(cairn, checkpoint)}
-            parent={parentContents}
+            parent={parent ? contentsOf(cairn, parent) : lacksParent}
+            caller={caller && contentsOf(cairn, caller)}
+            ancestry={ancestry}
             address={address}
             details={<DetailsTab checkpoint={checkpoint} />}
           />

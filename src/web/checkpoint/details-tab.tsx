@@ -12,6 +12,10 @@ function treeUnlessEmpty(value: object | undefined): ComponentChildren {
 /** Lists a checkpoint's fields. Empty ones are left out, as are those that a share does not reveal. */
 export function DetailsTab({ checkpoint }: { checkpoint: Partial<Checkpoint> }): VNode {
   const { createdAt, expiresAt, size } = checkpoint;
+  // A share gives an empty `mountPath` in place of the sender's.
+  const volumes = checkpoint.volumes?.map(({ mountPath, ...volume }) =>
+    mountPath ? { ...volume, mountPath } : volume,
+  );
   const fields: [string, ComponentChildren][] = [
     ["Id", checkpoint.id],
     ["Name", checkpoint.name],
@@ -30,7 +34,7 @@ export function DetailsTab({ checkpoint }: { checkpoint: Partial<Checkpoint> }):
     ["Notes", checkpoint.notes],
     ["Metadata", treeUnlessEmpty(checkpoint.metadata)],
     ["Vars", treeUnlessEmpty(checkpoint.vars)],
-    ["Volumes", treeUnlessEmpty(checkpoint.volumes)],
+    ["Volumes", treeUnlessEmpty(volumes)],
   ];
   return (
     <dl class="details">

@@ -1,16 +1,19 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { compareWorkspaces, type WorkspaceFile, type WorkspaceIndex, workspacePartNames } from "../../client/index.js";
+import { type WorkspaceFile, type WorkspaceIndex, workspacePartNames } from "../../client/index.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
+import { compareSaves } from "../../formats/workspace/compare.js";
 import { FilePatch } from "../compare/file-patch.js";
 import { type CheckpointContents, type ParentContents, parentKey } from "../data/contents.js";
-import { MAX_FILE_BYTES, readFileText, readWorkspaceIndex } from "../data/workspace.js";
+import { UTF8 } from "../data/text.js";
+import { describeReason, MAX_FILE_BYTES, readFileText, readWorkspaceIndex } from "../data/workspace.js";
 import { formatCount } from "../lib/numbers.js";
 import { printable } from "../lib/printable.js";
 import { SELECTION_DELAY_MS, useLoad } from "../lib/use-load.js";
 import { Collapsible } from "../ui/collapsible.js";
 import { DownloadButton } from "../ui/download-button.js";
 import { Loaded } from "../ui/load-states.js";
+import { Scroller } from "../ui/scroller.js";
 import { TruncatedList } from "../ui/truncated-list.js";
 import { Code } from "../ui/truncated-text.js";
 
@@ -24,10 +27,11 @@ function FileText({ contents, volume, file }: Omit<VolumeProps, "parent"> & { fi
   const load = useLoad(file.sha256, async (signal) => (await readFileText(contents, volume, file, signal)) ?? null);
   return (
     <Loaded load={load} what="the file">
-      {(text) => (
+      {(decoded) => (
         <>
-          {text === null ? <p class="muted">A binary file.</p> : <Code text={text || "(empty)"} lines={400} />}
-          {text && file.size > MAX_FILE_BYTES && (
+          {decoded && decoded.encoding !== UTF8 && <p class="muted">Read as {decoded.encoding}.</p>}
+          {decoded ? <Code text={decoded.text || "(empty)"} lines={400} /> : <p class="muted">A binary file.</p>}
+          {decoded && file.size > MAX_FILE_BYTES && (
             <p class="muted">Download it to see past {formatBytes(MAX_FILE_BYTES)}.</p>
           )}
         </>
@@ -49,7 +53,7 @@ interface FileBrowserProps extends VolumeProps {
 function FileBrowser({ contents, parent, volume, index, before, path, hrefOfFile, picker }: FileBrowserProps): VNode {
   const [filter, setFilter] = useState("");
   const { changeOf, paths, firstChanged } = useMemo(() => {
-    const changes = before ? compareWorkspaces(before.files, index.files) : [];
+    const changes = before ? compareSaves(before, index) : [];
     const changeOf = new Map(changes.map((change) => [change.path, change]));
     const others = index.files.map((file) => file.path).filter((name) => !changeOf.has(name));
     return { changeOf, paths: [...changeOf.keys(), ...others], firstChanged: changes[0]?.path };
@@ -62,13 +66,13 @@ function FileBrowser({ contents, parent, volume, index, before, path, hrefOfFile
   const { git, skipped } = index;
 
   const fileLink = (name: string): VNode => {
-    const kind = changeOf.get(name)?.change;
+    const { change: kind, reason } = changeOf.get(name) ?? {};
     const slash = name.lastIndexOf("/") + 1;
     return (
       <a key={name} href={hrefOfFile(name)} aria-current={name === open} title={name}>
         <span class="file-folder">{printable(name.slice(0, slash))}</span>
         <span class="file-name">{printable(name.slice(slash))}</span>
-        {kind && <span class={`badge end ${kind}`}>{kind}</span>}
+        {kind && <span class={`badge end ${reason ? "warn" : kind}`}>{kind}</span>}
       </a>
     );
   };
@@ -79,6 +83,10 @@ function FileBrowser({ contents, parent, volume, index, before, path, hrefOfFile
         <span class="muted">
           {formatCount(index.files.length, "file")}
           {before && `, ${changeOf.size.toLocaleString("en")} changed since the parent`}
+          {!before &&
+            parent !== "none" &&
+            parent !== "unshared" &&
+            ". Its parent's could not be read, so none is marked as changed."}
         </span>
         {git && (
           <span class="muted mono end">
@@ -106,7 +114,7 @@ function FileBrowser({ contents, parent, volume, index, before, path, hrefOfFile
                   <TruncatedList of={skipped}>
                     {(skippedFile) => (
                       <p key={skippedFile.path} class="muted small">
-                        {printable(`${skippedFile.path}: ${skippedFile.reason}`)}
+                        {printable(`${skippedFile.path}: ${describeReason(skippedFile.reason)}`)}
                       </p>
                     )}
                   </TruncatedList>
@@ -115,7 +123,7 @@ function FileBrowser({ contents, parent, volume, index, before, path, hrefOfFile
             )}
           </nav>
         </div>
-        <div class="file-view scroll">
+        <Scroller label="File" class="file-view">
           {!file && !change && (
             <p class="state">
               {open ? "This checkpoint has no such file. Choose another." : "Choose a file to read it."}
@@ -140,12 +148,12 @@ function FileBrowser({ contents, parent, volume, index, before, path, hrefOfFile
               )}
             </div>
           )}
-          {change?.before && typeof parent !== "string" && (
+          {change && change.change !== "added" && typeof parent !== "string" && (
             <FilePatch from={parent} to={contents} volume={volume} change={change} />
           )}
           {change?.before && file && <h3 class="file-whole">The whole file</h3>}
           {file && <FileText key={file.path} contents={contents} volume={volume} file={file} />}
-        </div>
+        </Scroller>
       </div>
     </>
   );

@@ -21,6 +21,7 @@ export function SharePage({ address }: { address: ShareAddress }): VNode {
       parts: checkpoint.parts,
       read: (name, options) => shared.readPart(name, options),
       stream: (name, options) => shared.streamPart(name, options),
+      sharedStart: async () => 0,
     };
     return { checkpoint, contents };
   });
@@ -52,7 +53,7 @@ export function SharePage({ address }: { address: ShareAddress }): VNode {
               </div>
               <Tabs
                 contents={contents}
-                parent="unknown"
+                parent="unshared"
                 address={address}
                 details={<DetailsTab checkpoint={checkpoint} />}
               />

@@ -1,5 +1,8 @@
 import type { VNode } from "preact";
 import type { Part } from "../../client/index.js";
+import { HEADER, HISTORY_TYPE, isLangGraphCheckpoint, typeOfPart } from "../../formats/langgraph/parts.js";
+import { decodeRecords, isWrite } from "../../formats/langgraph/records.js";
+import { decodeValue } from "../../formats/langgraph/values.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
 import { tryParseJson } from "../../formats/text/json-values.js";
 import { MAX_DOCUMENT_BYTES } from "../../formats/transcripts/open.js";
@@ -9,14 +12,15 @@ import {
   nonWorkspaceParts,
   type ParentContents,
   partOf,
-  textUnlessBinary,
 } from "../data/contents.js";
+import { decodeText, UTF8 } from "../data/text.js";
 import { printable } from "../lib/printable.js";
 import { SELECTION_DELAY_MS, useLoad } from "../lib/use-load.js";
 import { Collapsible } from "../ui/collapsible.js";
 import { DownloadButton } from "../ui/download-button.js";
 import { JsonTree } from "../ui/json-tree.js";
 import { EmptyState, Loaded } from "../ui/load-states.js";
+import { Scroller } from "../ui/scroller.js";
 import { Code } from "../ui/truncated-text.js";
 
 /** A JSON part starts open if it is no larger than this, and is among the first `MAX_EXPANDED_PARTS` parts. */
@@ -25,29 +29,49 @@ const MAX_EXPANDED_PARTS = 8;
 /** How much is shown of a part that is too large to read whole. */
 const PREVIEW_BYTES = 200_000;
 
+/** The value in a LangGraph channel's part. For a delta channel it is the list of writes, each with its task. */
+function channelValue({ contentType }: Part, bytes: Uint8Array): unknown {
+  if (contentType !== HISTORY_TYPE) return decodeValue(typeOfPart(contentType), bytes);
+  return decodeRecords(bytes).map((record) => {
+    const value = decodeValue(record.type, record.bytes) ?? `(${record.bytes.length} bytes of ${record.type})`;
+    return isWrite(record) ? { writtenBy: record.path.replace("~__pregel_pull, ", ""), value } : { snapshot: value };
+  });
+}
+
 function PartValue({ contents, name, part }: { contents: CheckpointContents; name: string; part: Part }): VNode {
-  const readsWhole = part.size <= (isJsonPart(part) ? MAX_DOCUMENT_BYTES : MAX_DOCUMENT_BYTES / 4);
+  const isChannel = isLangGraphCheckpoint(contents);
+  const readsWhole = part.size <= (isJsonPart(part) || isChannel ? MAX_DOCUMENT_BYTES : MAX_DOCUMENT_BYTES / 4);
   const load = useLoad(
     `${contents.key} ${name}`,
     async (signal) => {
-      const text = textUnlessBinary(
-        await contents.read(name, readsWhole ? { signal } : { signal, length: PREVIEW_BYTES }),
-      );
-      return { text, value: readsWhole && text ? tryParseJson(text) : undefined };
+      const bytes = await contents.read(name, readsWhole ? { signal } : { signal, length: PREVIEW_BYTES });
+      const decoded = decodeText(bytes, !readsWhole);
+      if (!readsWhole) return { decoded };
+      return { decoded, value: isChannel ? channelValue(part, bytes) : tryParseJson(decoded?.text ?? "") };
     },
     SELECTION_DELAY_MS,
   );
   return (
     <Loaded load={load} what="the part">
-      {({ text, value }) => {
-        if (value !== undefined) return <JsonTree value={value} />;
-        if (text === undefined) return <p class="muted">Binary data. Download it to look inside.</p>;
+      {({ decoded, value }) => {
+        if (value !== undefined) {
+          return (
+            <>
+              {isChannel && part.contentType === HISTORY_TYPE && (
+                <p class="muted">A delta channel. These are its writes, from which its reducer makes the value.</p>
+              )}
+              <JsonTree value={value} />
+            </>
+          );
+        }
+        if (!decoded) return <p class="muted">Binary data. Download it to look inside.</p>;
         return (
           <>
             {!readsWhole && (
               <p class="muted">The first {formatBytes(PREVIEW_BYTES)}. Download the part for the rest.</p>
             )}
-            <Code text={text || "(empty)"} />
+            {decoded.encoding !== UTF8 && <p class="muted">Read as {decoded.encoding}.</p>}
+            <Code text={decoded.text || "(empty)"} />
           </>
         );
       }}
@@ -64,7 +88,11 @@ function changeOf(parent: ParentContents, name: string, part: Part): string | un
 }
 
 export function StateTab({ contents, parent }: { contents: CheckpointContents; parent: ParentContents }): VNode {
-  const parts = nonWorkspaceParts(contents).sort(([, a], [, b]) => Number(isJsonPart(b)) - Number(isJsonPart(a)));
+  // Values come first, and LangGraph's own header last.
+  const isValue = (name: string, part: Part): boolean =>
+    name !== HEADER && (isJsonPart(part) || (isLangGraphCheckpoint(contents) && part.contentType !== HISTORY_TYPE));
+  const rank = ([name, part]: [string, Part]): number => (name === HEADER ? 2 : Number(!isValue(name, part)));
+  const parts = nonWorkspaceParts(contents).sort((a, b) => rank(a) - rank(b));
   if (parts.length === 0) {
     return (
       <EmptyState title="No state">
@@ -73,7 +101,7 @@ export function StateTab({ contents, parent }: { contents: CheckpointContents; p
     );
   }
   return (
-    <div class="scroll padded">
+    <Scroller label="State" class="padded">
       {parts.map(([name, part], index) => {
         const change = changeOf(parent, name, part);
         const summary = (
@@ -88,7 +116,7 @@ export function StateTab({ contents, parent }: { contents: CheckpointContents; p
             key={name}
             class="card"
             summary={summary}
-            startOpen={isJsonPart(part) && part.size <= MAX_EXPANDED_BYTES && index < MAX_EXPANDED_PARTS}
+            startOpen={isValue(name, part) && part.size <= MAX_EXPANDED_BYTES && index < MAX_EXPANDED_PARTS}
           >
             {() => (
               <>
@@ -106,6 +134,6 @@ export function StateTab({ contents, parent }: { contents: CheckpointContents; p
           </Collapsible>
         );
       })}
-    </div>
+    </Scroller>
   );
 }

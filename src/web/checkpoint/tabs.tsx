@@ -1,18 +1,24 @@
 import type { ComponentChildren, VNode } from "preact";
 import { workspaceVolumes } from "../../client/index.js";
+import { isLangGraphCheckpoint } from "../../formats/langgraph/parts.js";
 import { ConversationTab } from "../conversation/conversation-tab.js";
+import type { Ancestry } from "../conversation/first-checkpoint.js";
 import type { CheckpointContents, ParentContents } from "../data/contents.js";
 import { conversationParts, hasConversation } from "../data/conversation-parts.js";
 import { hrefOf, type SessionAddress, type ShareAddress, TABS, type Tab } from "../lib/address.js";
 import { navigate } from "../lib/navigation.js";
 import { printable } from "../lib/printable.js";
 import { EmptyState, ErrorBoundary } from "../ui/load-states.js";
+import { Scroller } from "../ui/scroller.js";
 import { FilesTab } from "./files-tab.js";
 import { StateTab } from "./state-tab.js";
 
 interface TabsProps {
   contents: CheckpointContents;
   parent: ParentContents;
+  /** For a subgraph's first step: the checkpoint that its messages came from. */
+  caller?: CheckpointContents;
+  ancestry?: Ancestry;
   address: SessionAddress | ShareAddress;
   details: ComponentChildren;
 }
@@ -23,9 +29,14 @@ function defaultTab(contents: CheckpointContents): Tab {
   return Object.keys(contents.parts).length > 0 ? "state" : "details";
 }
 
-function Panel({ tab, contents, parent, address, details }: TabsProps & { tab: Tab }): VNode {
+function Panel({ tab, contents, parent, caller, ancestry, address, details }: TabsProps & { tab: Tab }): VNode {
   if (tab === "state") return <StateTab contents={contents} parent={parent} />;
-  if (tab === "details") return <div class="scroll padded">{details}</div>;
+  if (tab === "details")
+    return (
+      <Scroller label="Details" class="padded">
+        {details}
+      </Scroller>
+    );
 
   const choices = tab === "files" ? workspaceVolumes(contents) : conversationParts(contents);
   const choice = choices.find((name) => name === address.part) ?? choices[0];
@@ -39,7 +50,13 @@ function Panel({ tab, contents, parent, address, details }: TabsProps & { tab: T
     ) : (
       <EmptyState title="No conversation">
         <p>
-          Save a transcript or a list of messages as a part named <code>history</code> to read it here.
+          {isLangGraphCheckpoint(contents) ? (
+            "No channel has a value yet. The run's input is in its header, under State."
+          ) : (
+            <>
+              Save a transcript or a list of messages as a part named <code>history</code> to read it here.
+            </>
+          )}
         </p>
       </EmptyState>
     );
@@ -57,8 +74,12 @@ function Panel({ tab, contents, parent, address, details }: TabsProps & { tab: T
       ))}
     </select>
   );
-  if (tab === "conversation")
-    return <ConversationTab contents={contents} parent={parent} part={choice} picker={picker} />;
+  if (tab === "conversation") {
+    const onFind = (find: string): void => navigate({ ...address, find });
+    return (
+      <ConversationTab {...{ contents, parent, caller, ancestry, picker, onFind }} part={choice} find={address.find} />
+    );
+  }
   const hrefOfFile = (file: string): string => hrefOf({ ...address, tab, file });
   return (
     <FilesTab

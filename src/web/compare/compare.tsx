@@ -1,66 +1,28 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import { type Cairn, type Checkpoint, type Diff, workspacePartNames, workspaceVolumes } from "../../client/index.js";
+import { type Checkpoint, type Diff, workspacePartNames, workspaceVolumes } from "../../client/index.js";
+import { HEADER } from "../../formats/langgraph/parts.js";
 import { oneLine } from "../../formats/text/one-line.js";
 import { holdsFiles, withoutWorkspaces } from "../../formats/workspace/diff-query.js";
 import { useAccount } from "../data/account.js";
 import { contentsOf } from "../data/contents.js";
+import type { Steps } from "../data/steps.js";
 import type { SessionAddress } from "../lib/address.js";
 import { navigate } from "../lib/navigation.js";
 import { printable } from "../lib/printable.js";
 import { SELECTION_DELAY_MS, useLoad } from "../lib/use-load.js";
-import { useTask } from "../lib/use-task.js";
 import { ActionButton } from "../ui/action-button.js";
 import { titleOf } from "../ui/checkpoint-labels.js";
 import { Collapsible } from "../ui/collapsible.js";
-import { EmptyState, InlineError, Loaded } from "../ui/load-states.js";
-import { PartChanges, type Sides } from "./part-changes.js";
+import { EmptyState, Loaded } from "../ui/load-states.js";
+import { Scroller } from "../ui/scroller.js";
+import { BasePicker } from "./base-picker.js";
+import { PartChanges } from "./part-changes.js";
+import type { Sides } from "./sides.js";
 import { ValueChanges } from "./value-changes.js";
 import { VolumeChanges } from "./volume-changes.js";
 
 function labelOf({ session, sequence }: Checkpoint, other: Checkpoint): string {
   return session === other.session ? `#${sequence}` : `${printable(oneLine(session, 40))} #${sequence}`;
-}
-
-/**
- * Finds the checkpoint that a person typed: by its number or name in this session, or by the start of its id in any.
- */
-async function findCheckpoint(cairn: Cairn, session: string, text: string): Promise<Checkpoint> {
-  const number = /^#?(\d{1,12})$/.exec(text)?.[1];
-  const found =
-    (await cairn.checkpoints.list(number ? { session, sequence: Number(number) } : { session, name: text }).first()) ??
-    (!number && /^[\w-]{1,64}$/.test(text) ? await cairn.checkpoints.list({ idPrefix: text }).first() : undefined);
-  if (!found) throw new Error("No checkpoint has that number, name or id.");
-  return found;
-}
-
-function BasePicker({ address }: { address: SessionAddress }): VNode {
-  const { cairn } = useAccount();
-  const [text, setText] = useState("");
-  const task = useTask();
-  const submit = (event: Event): void => {
-    event.preventDefault();
-    task.run(async () =>
-      navigate({ ...address, from: (await findCheckpoint(cairn, address.session, text.trim())).id }),
-    );
-  };
-  return (
-    <form class="toolbar" onSubmit={submit}>
-      <input
-        aria-label="Base checkpoint"
-        placeholder="Number, name or id"
-        required
-        maxLength={512}
-        value={text}
-        onInput={(event) => setText(event.currentTarget.value)}
-      />
-      <button type="submit" aria-busy={task.busy}>
-        Set base
-      </button>
-      <span class="muted wide-only">or Shift-click a row. A plain click changes the other side.</span>
-      <InlineError error={task.error} />
-    </form>
-  );
 }
 
 function Changes({ diff, base, checkpoint }: { diff: Diff; base: Checkpoint; checkpoint: Checkpoint }): VNode {
@@ -72,10 +34,12 @@ function Changes({ diff, base, checkpoint }: { diff: Diff; base: Checkpoint; che
   const volumes = [...new Set([base, checkpoint].flatMap(workspaceVolumes))].filter((volume) =>
     diff.parts.some(({ name }) => name === workspacePartNames(volume).index),
   );
-  const parts = diff.parts.filter(({ name }) => !holdsFiles([base, checkpoint], name));
-  const lists = Object.entries({ Vars: diff.vars, Volumes: diff.volumes, UnknownObject: diff.fields });
+  const parts = diff.parts
+    .filter(({ name }) => !holdsFiles([base, checkpoint], name))
+    .sort((a, b) => Number(a.name === HEADER) - Number(b.name === HEADER));
+  const lists = Object.entries({ Vars: diff.vars, Volumes: diff.volumes, Fields: diff.fields });
   return (
-    <div class="scroll padded">
+    <Scroller label="Differences" class="padded">
       {diff.identical && (
         <EmptyState title="The same content">
           <p>Their parts, vars and volumes are equal. Pick another checkpoint to compare.</p>
@@ -95,11 +59,13 @@ function Changes({ diff, base, checkpoint }: { diff: Diff; base: Checkpoint; che
             </Collapsible>
           ),
       )}
-      {diff.truncated && <p class="cut">Not every change is listed. Compare checkpoints that are closer together.</p>}
+      {diff.truncated && diff.parts.every(({ cut }) => !cut) && (
+        <p class="cut">Not every change of the fields, vars and volumes is listed.</p>
+      )}
       {!diff.identical && diff.unchanged.length > 0 && (
         <p class="muted small">Equal: {printable(oneLine(diff.unchanged.join(", "), 600))}</p>
       )}
-    </div>
+    </Scroller>
   );
 }
 
@@ -108,9 +74,10 @@ interface CompareProps {
   /** The id of the checkpoint on the "before" side, which the page calls the base of the comparison. */
   from: string;
   address: SessionAddress;
+  steps: Steps;
 }
 
-export function Compare({ checkpoint, from, address }: CompareProps): VNode {
+export function Compare({ checkpoint, from, address, steps }: CompareProps): VNode {
   const { cairn } = useAccount();
   const baseLoad = useLoad(from, (signal) => cairn.checkpoints.get(from, {}, { signal }));
   const base = baseLoad.value;
@@ -135,11 +102,11 @@ export function Compare({ checkpoint, from, address }: CompareProps): VNode {
             <h2>
               {base && (
                 <>
-                  <span class="sequence">{labelOf(base, checkpoint)}</span> {oneLine(titleOf(base), 32)}{" "}
-                  <span class="sequence">→</span>{" "}
+                  <span class="sequence">{labelOf(base, checkpoint)}</span>{" "}
+                  {oneLine(titleOf(base, steps.get(base)), 32)} <span class="sequence">→</span>{" "}
                 </>
               )}
-              <span class="sequence">#{checkpoint.sequence}</span> {titleOf(checkpoint)}
+              <span class="sequence">#{checkpoint.sequence}</span> {titleOf(checkpoint, steps.get(checkpoint))}
             </h2>
           </div>
           <div class="actions">

@@ -1,114 +1,110 @@
 import type { VNode } from "preact";
-import type { DiffEntry as Line, PartDiff } from "../../client/index.js";
+import type { PartDiff } from "../../client/index.js";
+import { HEADER, HISTORY_TYPE, isLangGraphCheckpoint } from "../../formats/langgraph/parts.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
-import { attachResultsToCalls, entriesOfRecord } from "../../formats/transcripts/entries.js";
-import { decodeRecord } from "../../formats/transcripts/records.js";
-import { EntryView } from "../conversation/entry-view.js";
-import type { CheckpointContents } from "../data/contents.js";
-import { formatCount } from "../lib/numbers.js";
+import { decodeText } from "../data/text.js";
+import { MAX_FILE_BYTES } from "../data/workspace.js";
 import { printable } from "../lib/printable.js";
 import { useLoad } from "../lib/use-load.js";
 import { Collapsible } from "../ui/collapsible.js";
 import { Loaded } from "../ui/load-states.js";
-import { Patch } from "./patch.js";
+import { Patch } from "../ui/patch.js";
+import { TextChanges } from "../ui/text-changes.js";
+import { ChannelChanges, LineChanges } from "./entry-changes.js";
+import type { Sides } from "./sides.js";
 import { ValueChanges } from "./value-changes.js";
 
-/** One of the two checkpoints that are being compared. */
-export interface Side {
-  contents: CheckpointContents;
-  label: string;
-}
+type PartProps = Sides & { part: PartDiff };
 
-export interface Sides {
-  from: Side;
-  to: Side;
-}
-
-const MAX_REREAD_BYTES = 8_000_000;
-
-/**
- * Shows the lines of a part that only one side has, as conversation entries. The server's diff shortens long lines, and
- * a shortened line cannot be parsed. If there are any, the range that holds the lines is read from the part itself,
- * unless it is larger than `MAX_REREAD_BYTES`.
- */
-function EntriesOnlyIn({ side, name, lines, kind }: { side: Side; name: string; lines: Line[]; kind: string }): VNode {
-  const start = Math.min(...lines.map((line) => line.offset));
-  const length = Math.max(...lines.map((line) => line.offset + line.size)) - start;
-  const load = useLoad(JSON.stringify([side.contents.key, start, length]), async (signal) => {
-    const reread = length <= MAX_REREAD_BYTES && lines.some((line) => line.shortened);
-    const bytes = reread ? await side.contents.read(name, { offset: start, length, signal }) : undefined;
-    const records = lines.map(({ offset, size, text, shortened }) =>
-      bytes
-        ? decodeRecord(offset, bytes.subarray(offset - start, offset - start + size))
-        : { start: offset, text, warning: shortened && "Only an excerpt" },
-    );
-    const entries = attachResultsToCalls(records.flatMap((record) => entriesOfRecord(record, false)));
-    const withoutEvents = entries.filter(({ item }) => item.kind !== "event");
-    return withoutEvents.length > 0
-      ? { entries: withoutEvents, hidden: entries.length - withoutEvents.length }
-      : { entries, hidden: 0 };
+/** Compares a small part here, as text. That shows what the server's diff passes over: encodings, line ends, spacing. */
+function PartAsText({ part: { name, before, after }, from, to }: PartProps): VNode {
+  const load = useLoad(JSON.stringify([from.contents.key, to.contents.key, name]), async (signal) => {
+    const [old, current] = await Promise.all([
+      before && from.contents.read(name, { signal }).then((bytes) => decodeText(bytes)),
+      after && to.contents.read(name, { signal }).then((bytes) => decodeText(bytes)),
+    ]);
+    const isBinary = (before && !old) || (after && !current);
+    return isBinary ? <p class="muted">Binary data.</p> : <TextChanges before={old} after={current} />;
   });
   return (
-    <section class={`only-in ${kind}`}>
-      <h3>Only in {side.label}</h3>
-      <Loaded load={load} what="the entries">
-        {({ entries, hidden }) => (
-          <>
-            <ol>
-              {entries.map((entry) => (
-                <EntryView key={entry.key} entry={entry} />
-              ))}
-            </ol>
-            {hidden > 0 && <p class="muted small">And {formatCount(hidden, "internal event")}.</p>}
-          </>
-        )}
-      </Loaded>
-    </section>
+    <Loaded load={load} what="the changes">
+      {(described) => described}
+    </Loaded>
   );
 }
 
-function PartChangeDetail({ part, from, to }: Sides & { part: PartDiff }): VNode {
-  const { name, changes, entries, patch } = part;
-  if (changes?.length) return <ValueChanges changes={changes} />;
-  if (patch) return <Patch lines={patch.trimEnd().split("\n")} />;
-  if (entries?.length) {
-    const removed = entries.flatMap((entry) => entry.before ?? []);
-    const added = entries.flatMap((entry) => entry.after ?? []);
-    return (
-      <>
-        {removed.length > 0 && <EntriesOnlyIn side={from} name={name} lines={removed} kind="before" />}
-        {added.length > 0 && <EntriesOnlyIn side={to} name={name} lines={added} kind="after" />}
-      </>
-    );
+/** For a part in which the server's diff lists no change. */
+function UnlistedChange(props: PartProps): VNode | null {
+  const { before, after, format, notUtf8, cut } = props.part;
+  if (cut) return null;
+  if (format === "binary" && !notUtf8) return <p class="muted">Binary data.</p>;
+  if (format === undefined) {
+    const sameBytes = before && after && before.size === after.size && before.contentType !== after.contentType;
+    return sameBytes ? null : <p class="muted">Open the checkpoint to read it.</p>;
   }
-  if (part.format === "binary")
-    return <p class="muted">{part.notUtf8 ? "Binary data. It is not UTF-8 text." : "Binary data."}</p>;
-  const onlyFormattingDiffers = (changes || entries) && !part.cut;
+  const isSmall = Math.max(before?.size ?? 0, after?.size ?? 0) <= MAX_FILE_BYTES;
+  const kind = notUtf8
+    ? "It is not UTF-8 text."
+    : before &&
+      after &&
+      "Its values are equal. Only spacing, line ends, a byte-order mark or the order of keys differs.";
   return (
-    <p class="muted">
-      {onlyFormattingDiffers ? "Only spacing or the order of keys differs." : "Open the checkpoint to read it."}
-    </p>
+    <>
+      {kind && <p class="muted">{kind}</p>}
+      {isSmall && <PartAsText {...props} />}
+    </>
   );
 }
 
-export function PartChanges({ part, from, to }: Sides & { part: PartDiff }): VNode {
+function ServerDiff(props: PartProps): VNode {
+  const { name, changes, entries, patch, patchOffset, shortened, cut } = props.part;
+  return (
+    <>
+      {changes?.length ? (
+        <ValueChanges changes={changes} />
+      ) : entries?.length ? (
+        <LineChanges {...props} name={name} changes={entries} />
+      ) : patch ? (
+        <Patch lines={patch.replace(/\n$/, "").split("\n")} />
+      ) : (
+        <UnlistedChange {...props} />
+      )}
+      {Boolean(patchOffset) && (
+        <p class="muted small">Lines are counted from byte {patchOffset?.toLocaleString("en")}.</p>
+      )}
+      {shortened && <p class="muted small">A long line is shown only around its first difference.</p>}
+      {cut && <p class="cut">{cut}</p>}
+    </>
+  );
+}
+
+export function PartChanges(props: PartProps): VNode {
+  const { name, change, before, after } = props.part;
+  const isChannel = isLangGraphCheckpoint(props.to.contents);
+  const isReplayed = isChannel && [before, after].some((side) => side?.contentType === HISTORY_TYPE);
   const summary = (
     <>
-      <span class="card-title">{printable(part.name)}</span>
-      <span class={`badge ${part.change}`}>{part.change === "unknown" ? "not compared" : part.change}</span>
+      <span class="card-title">{printable(name)}</span>
+      <span class={`badge ${change}`}>{change === "unknown" ? "not compared" : change}</span>
       <span class="muted end">
-        {[part.before, part.after].flatMap((side) => (side ? formatBytes(side.size) : [])).join(" → ")}
+        {[before, after].flatMap((side) => (side ? formatBytes(side.size) : [])).join(" → ")}
       </span>
     </>
   );
   return (
-    <Collapsible class="card" summary={summary} startOpen>
-      {() => (
-        <>
-          <PartChangeDetail part={part} from={from} to={to} />
-          {part.cut && <p class="cut">{part.cut}</p>}
-        </>
-      )}
+    <Collapsible class="card" summary={summary} startOpen={name !== HEADER}>
+      {() =>
+        isReplayed ? (
+          <ChannelChanges {...props} name={name} otherwise={<ServerDiff {...props} />} />
+        ) : (
+          <>
+            {before && after && before.contentType !== after.contentType && (
+              <p class="muted">{printable(`Its type changed from ${before.contentType} to ${after.contentType}.`)}</p>
+            )}
+            <ServerDiff {...props} />
+          </>
+        )
+      }
     </Collapsible>
   );
 }

@@ -4,7 +4,9 @@ import { tryParseJson } from "../../formats/text/json-values.js";
 import { pathSteps } from "../../formats/text/value-path.js";
 import { readKnownFormat } from "../../formats/transcripts/readers.js";
 import { EntryView } from "../conversation/entry-view.js";
+import { findDifferences } from "../lib/differences.js";
 import { printable } from "../lib/printable.js";
+import { MarkedText } from "../ui/marked-text.js";
 import { TruncatedList } from "../ui/truncated-list.js";
 import { Code } from "../ui/truncated-text.js";
 
@@ -25,26 +27,34 @@ function Value({ text }: { text: string }): VNode {
   );
 }
 
-export function ValueChanges({ changes }: { changes: ValueChange[] }): VNode {
+function ValueChangeView({ path, before, after, shortened }: ValueChange): VNode {
+  const marked = before !== undefined && after !== undefined ? findDifferences(before, after) : [];
+  const [removed, added] = [before, after].map((text, side) => {
+    const pieces = marked[side];
+    if (!pieces) return text !== undefined && <Value text={text} />;
+    return (
+      <pre key={side}>
+        <MarkedText pieces={pieces} />
+      </pre>
+    );
+  });
   return (
-    <TruncatedList of={changes}>
-      {({ path, before, after }, index) => (
-        <div class="value-change" key={index}>
-          <code>{printable(pathText(path))}</code>
-          <div>
-            {before !== undefined && (
-              <del>
-                <Value text={before} />
-              </del>
-            )}
-            {after !== undefined && (
-              <ins>
-                <Value text={after} />
-              </ins>
-            )}
-          </div>
-        </div>
-      )}
-    </TruncatedList>
+    <div class="value-change">
+      <code>{printable(pathText(path))}</code>
+      <div>
+        {removed && <del>{removed}</del>}
+        {added && <ins>{added}</ins>}
+        {shortened && (
+          <p class="cut">
+            {removed && added ? "Only the stretch around the first difference is shown." : "Only its start is shown."}{" "}
+            The checkpoint has the whole value.
+          </p>
+        )}
+      </div>
+    </div>
   );
+}
+
+export function ValueChanges({ changes }: { changes: ValueChange[] }): VNode {
+  return <TruncatedList of={changes}>{(change, index) => <ValueChangeView key={index} {...change} />}</TruncatedList>;
 }

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { compareWorkspaces } from "../../client/index.js";
+import { compareSaves } from "../../formats/workspace/compare.js";
 import { readWorkspaceIndex } from "../data/workspace.js";
 import { formatCount } from "../lib/numbers.js";
 import { printable } from "../lib/printable.js";
@@ -8,7 +8,7 @@ import { Collapsible } from "../ui/collapsible.js";
 import { Loaded } from "../ui/load-states.js";
 import { TruncatedList } from "../ui/truncated-list.js";
 import { FilePatch } from "./file-patch.js";
-import type { Sides } from "./part-changes.js";
+import type { Sides } from "./sides.js";
 
 const MAX_EXPANDED_FILES = 5;
 
@@ -18,19 +18,25 @@ export function VolumeChanges({ volume, from, to }: Sides & { volume: string }):
       readWorkspaceIndex(from.contents, volume, signal),
       readWorkspaceIndex(to.contents, volume, signal),
     ]);
-    return compareWorkspaces(before.files, after.files);
+    const skippedBefore = new Set(before.skipped.map(({ path }) => path));
+    return {
+      changes: compareSaves(before, after),
+      uncompared: after.skipped.filter(({ path }) => skippedBefore.has(path)).length,
+    };
   });
   const summary = (
     <>
       <span class="card-title">{printable(volume)}</span>
-      {load.value && <span class="muted end">{formatCount(load.value.length, "file differs", "files differ")}</span>}
+      {load.value && (
+        <span class="muted end">{formatCount(load.value.changes.length, "file differs", "files differ")}</span>
+      )}
     </>
   );
   return (
     <Collapsible class="card" summary={summary} startOpen>
       {() => (
         <Loaded load={load} what="the files">
-          {(changes) => (
+          {({ changes, uncompared }) => (
             <>
               {changes.length === 0 && <p class="muted">Only its git state, or what was left out, differs.</p>}
               <TruncatedList of={changes}>
@@ -42,7 +48,7 @@ export function VolumeChanges({ volume, from, to }: Sides & { volume: string }):
                     summary={
                       <>
                         <span class="mono">{printable(change.path)}</span>
-                        <span class={`badge ${change.change}`}>{change.change}</span>
+                        <span class={`badge ${change.reason ? "warn" : change.change}`}>{change.change}</span>
                       </>
                     }
                   >
@@ -50,6 +56,9 @@ export function VolumeChanges({ volume, from, to }: Sides & { volume: string }):
                   </Collapsible>
                 )}
               </TruncatedList>
+              {uncompared > 0 && (
+                <p class="muted small">{formatCount(uncompared, "file")} left out of both could not be compared.</p>
+              )}
             </>
           )}
         </Loaded>

@@ -1,138 +1,204 @@
 import type { VNode } from "preact";
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { formatBytes } from "../../formats/text/byte-size.js";
-import { attachResultsToCalls, type Entry, hasFailed } from "../../formats/transcripts/entries.js";
+import { attachResultsToCalls, type Entry, entriesOfRecord } from "../../formats/transcripts/entries.js";
+import { type EntrySlice, readEntriesBefore } from "../../formats/transcripts/read-entries.js";
+import type { Scan } from "../../formats/transcripts/scan.js";
 import { type CheckpointContents, type ParentContents, parentKey } from "../data/contents.js";
+import {
+  type Conversation,
+  type ConversationChange,
+  changeSinceParent,
+  openConversation,
+  withoutInherited,
+} from "../data/conversation.js";
 import { formatCount } from "../lib/numbers.js";
 import { SELECTION_DELAY_MS, useLoad } from "../lib/use-load.js";
 import { useTask } from "../lib/use-task.js";
+import { Collapsible } from "../ui/collapsible.js";
 import { EmptyState, InlineError, Loaded } from "../ui/load-states.js";
+import { Scroller } from "../ui/scroller.js";
+import { showErrorToast } from "../ui/toast.js";
+import { TruncatedList } from "../ui/truncated-list.js";
 import { EntryView } from "./entry-view.js";
-import { type LoadedConversation, loadConversation } from "./load-conversation.js";
+import { Failures } from "./failures.js";
+import type { Ancestry } from "./first-checkpoint.js";
+import { SearchBox, SearchResults } from "./search.js";
+import { useExcerpt } from "./use-excerpt.js";
 
-interface EntryListProps {
-  conversation: LoadedConversation;
-  /** False if the parent checkpoint is unknown. The page then cannot tell whether anything is new. */
-  canMarkNew: boolean;
-  picker: VNode;
-}
-
-function EntryList({ conversation, canMarkNew, picker }: EntryListProps): VNode {
-  const [{ entries, start }, setSlice] = useState(conversation.newest);
-  const [withEvents, setWithEvents] = useState(false);
-  const earlierTask = useTask();
-  const paired = useMemo(() => attachResultsToCalls(entries), [entries]);
-  const withoutEvents = paired.filter(({ item }) => item.kind !== "event");
-  const shown = withEvents || withoutEvents.length === 0 ? paired : withoutEvents;
-  const newEntries = shown.filter((entry) => entry.isNew);
-  const failed = shown.filter(hasFailed);
-
-  const scroller = useRef<HTMLDivElement>(null);
-  const fromBottom = useRef(0);
-  const rememberScrollPosition = (): void => {
-    const box = scroller.current;
-    if (box) fromBottom.current = box.scrollHeight - box.scrollTop;
-  };
-  // This keeps the scroll position at the same distance from the bottom. So the list opens at its end, and what the
-  // person is reading stays still when earlier entries are added above it.
-  useLayoutEffect(() => {
-    if (scroller.current) scroller.current.scrollTop = scroller.current.scrollHeight - fromBottom.current;
-  }, [entries, withEvents]);
-
-  const scrollToEntry = (entry: Entry | undefined): void => {
-    const element = scroller.current?.querySelector<HTMLElement>(`[data-key="${entry?.key}"]`);
-    element?.scrollIntoView({ block: "start" });
-    element?.focus({ preventScroll: true });
-  };
-  const failuresVisited = useRef(0);
-  const showEarlier = async (): Promise<void> => {
-    const slice = await conversation.readEarlier(start);
-    rememberScrollPosition();
-    setSlice({ entries: [...slice.entries, ...entries], start: slice.start });
-  };
-
-  return (
-    <>
-      <div class="toolbar">
-        {picker}
-        {canMarkNew && newEntries.length === 0 && <span class="muted">Nothing new since the parent</span>}
-        {newEntries.length > 0 && (
-          <button
-            type="button"
-            class="chip has-new"
-            title="Go to the first new entry"
-            onClick={() => scrollToEntry(newEntries[0])}
-          >
-            {newEntries.length}
-            {start > 0 && shown[0]?.isNew ? "+" : ""} new
-          </button>
-        )}
-        {failed.length > 0 && (
-          <button
-            type="button"
-            class="chip bad"
-            title="Go to each failure in turn, from the last"
-            onClick={() => scrollToEntry(failed.at(-1 - (failuresVisited.current++ % failed.length)))}
-          >
-            {failed.length} failed
-          </button>
-        )}
-        {withoutEvents.length > 0 && paired.length > withoutEvents.length && (
-          <label class="check end">
-            <input
-              type="checkbox"
-              checked={withEvents}
-              onChange={(event) => {
-                rememberScrollPosition();
-                setWithEvents(event.currentTarget.checked);
-              }}
-            />
-            {formatCount(paired.length - withoutEvents.length, "internal event")}
-          </label>
-        )}
-      </div>
-      <div class="scroll transcript" ref={scroller}>
-        {start > 0 && (
-          <button
-            type="button"
-            class="centred"
-            aria-busy={earlierTask.busy}
-            onClick={() => earlierTask.run(showEarlier)}
-          >
-            Show earlier <span class="muted">{formatBytes(start)} more</span>
-          </button>
-        )}
-        <InlineError error={earlierTask.error} />
-        {shown.length === 0 && start === 0 && <EmptyState title="Nothing has been said yet" />}
-        <ol aria-label="Conversation">
-          {shown.map((entry) => (
-            <EntryView key={entry.key} entry={entry} />
-          ))}
-        </ol>
-      </div>
-    </>
-  );
-}
+const MAX_REMOVED_UNFOLDED = 5;
 
 interface ConversationProps {
   contents: CheckpointContents;
   parent: ParentContents;
+  /** For a subgraph's first step: the checkpoint that its messages came from. */
+  caller?: CheckpointContents;
+  ancestry?: Ancestry;
   part: string;
   /** The menu that chooses which of the checkpoint's parts is shown. */
   picker: VNode;
+  /** The text that is searched for. */
+  find?: string;
+  onFind(text: string): void;
 }
 
-export function ConversationTab({ contents, parent, part, picker }: ConversationProps): VNode {
-  const key = JSON.stringify([contents.key, parentKey(parent), part]);
-  const load = useLoad(key, (signal) => loadConversation(contents, parent, part, signal), SELECTION_DELAY_MS);
-  if (load.value)
-    return <EntryList key={key} conversation={load.value} canMarkNew={parent !== "unknown"} picker={picker} />;
+interface OpenedConversation {
+  conversation: Conversation;
+  change?: ConversationChange;
+  /** What the page could not read, or read in a way of its own. */
+  notes: string[];
+  newest: EntrySlice;
+}
+
+/** Loads the end of a conversation. Returns null if the part is a value that holds no messages. */
+async function loadEnd(
+  { contents, parent, caller, part }: ConversationProps,
+  signal: AbortSignal,
+): Promise<OpenedConversation | null> {
+  const conversation = await openConversation(contents, part, signal);
+  if (!conversation) return null;
+  const compared = await changeSinceParent(parent, conversation, signal);
+  let change = typeof compared === "string" ? undefined : compared;
+  if (change && caller) change = await withoutInherited(change, caller, conversation, signal);
+  const { transcript, note } = conversation;
+  const notes = [note, compared].filter((text): text is string => typeof text === "string" && text !== "");
+  return { conversation, change, notes, newest: await readEntriesBefore(transcript, transcript.size, change?.isNew) };
+}
+
+const isEvent = ({ item }: Entry): boolean => item.kind === "event";
+
+function MoreButton({ label, bytes, load }: { label: string; bytes: number; load(): Promise<void> }): VNode {
+  const task = useTask();
   return (
     <>
-      <div class="toolbar">{picker}</div>
+      <button type="button" class="centred" aria-busy={task.busy} onClick={() => task.run(load)}>
+        {label} <span class="muted">{formatBytes(bytes)} more</span>
+      </button>
+      <InlineError error={task.error} />
+    </>
+  );
+}
+
+function RemovedEntries({ entries }: { entries: Entry[] }): VNode {
+  const summary = (
+    <span class="error">{formatCount(entries.length, "entry", "entries")} of the parent's removed or replaced</span>
+  );
+  return (
+    <Collapsible class="only-in before" summary={summary} startOpen={entries.length <= MAX_REMOVED_UNFOLDED}>
+      {() => (
+        <TruncatedList of={entries} as="ol">
+          {(entry) => <EntryView key={entry.key} entry={entry} />}
+        </TruncatedList>
+      )}
+    </Collapsible>
+  );
+}
+
+function EntryList({ conversation, change, notes, newest, ...props }: ConversationProps & OpenedConversation): VNode {
+  const { transcript } = conversation;
+  const excerpt = useExcerpt(transcript, newest, change?.isNew);
+  const { entries, start, end, current } = excerpt;
+  const [withEvents, setWithEvents] = useState(false);
+  const paired = useMemo(() => attachResultsToCalls(entries), [entries]);
+  const eventCount = paired.filter(isEvent).length;
+  const shown = withEvents || eventCount === paired.length ? paired : paired.filter((entry) => !isEvent(entry));
+  const { added, removed } = useMemo(
+    () => ({
+      added: attachResultsToCalls(newest.entries).filter((entry) => entry.isNew && !isEvent(entry)),
+      removed: attachResultsToCalls(change?.removed.flatMap((record) => entriesOfRecord(record, false)) ?? []),
+    }),
+    [newest, change],
+  );
+  const mayHaveEarlierChanges = change !== undefined && change.shared < newest.start;
+  const goToFound = ({ found, stops }: Scan, index: number): void => {
+    if (found[index]) excerpt.goTo(found[index], stops).catch(showErrorToast);
+  };
+  const goToNew = ({ key }: Entry): void =>
+    void excerpt.goTo({ key, start: Number.parseInt(key, 10) }).catch(showErrorToast);
+  const [firstAdded] = added;
+
+  return (
+    <>
+      <div class="toolbar">
+        {props.picker}
+        {firstAdded && (
+          <button type="button" class="chip has-new" title="Go to the new entries" onClick={() => goToNew(firstAdded)}>
+            {added.length}
+            {mayHaveEarlierChanges && "+"} new
+          </button>
+        )}
+        {removed.length > 0 && (
+          <button type="button" class="chip removed" title="Go to the removed entries" onClick={excerpt.showEnd}>
+            {removed.length.toLocaleString("en")} removed
+          </button>
+        )}
+        {change && added.length + removed.length === 0 && (
+          <span class="muted">
+            Nothing new {mayHaveEarlierChanges ? "among the latest entries" : "since the parent"}
+          </span>
+        )}
+        <Failures conversation={conversation} current={current} onGo={goToFound} />
+        {eventCount > 0 && eventCount < paired.length && (
+          <label class="check">
+            <input
+              type="checkbox"
+              checked={withEvents}
+              onChange={(event) => {
+                excerpt.holdPosition();
+                setWithEvents(event.currentTarget.checked);
+              }}
+            />
+            {formatCount(eventCount, "internal event")}
+          </label>
+        )}
+        <SearchBox text={props.find} onSearch={props.onFind} />
+        {notes.length > 0 && <p class="muted note">{notes.join(" ")}</p>}
+      </div>
+      {props.find && (
+        <SearchResults
+          conversation={conversation}
+          text={props.find}
+          current={entries.find(({ key }) => key === current)}
+          ancestry={props.ancestry}
+          onGo={goToFound}
+        />
+      )}
+      <Scroller label="Conversation" class="transcript" opensAtEnd box={excerpt.box}>
+        {start > 0 && <MoreButton label="Show earlier" bytes={start} load={excerpt.showEarlier} />}
+        {shown.length === 0 && start === 0 && <EmptyState title="No messages" />}
+        <ol>
+          {shown.map((entry) => (
+            <EntryView
+              key={entry.key}
+              entry={entry}
+              isCurrent={current !== undefined && [entry.key, entry.resultKey].includes(current)}
+            />
+          ))}
+        </ol>
+        {end < transcript.size && (
+          <div class="more-row">
+            <MoreButton label="Show later" bytes={transcript.size - end} load={excerpt.showLater} />
+            <button type="button" class="centred" onClick={excerpt.showEnd}>
+              Go to the end
+            </button>
+          </div>
+        )}
+        {end === transcript.size && removed.length > 0 && <RemovedEntries entries={removed} />}
+      </Scroller>
+    </>
+  );
+}
+
+export function ConversationTab(props: ConversationProps): VNode {
+  const key = JSON.stringify([props.contents.key, parentKey(props.parent), props.part]);
+  const load = useLoad(key, (signal) => loadEnd(props, signal), SELECTION_DELAY_MS);
+  if (load.value) return <EntryList key={key} {...props} {...load.value} />;
+  return (
+    <>
+      <div class="toolbar">{props.picker}</div>
       <Loaded load={load} what="the conversation">
         {() => (
-          <EmptyState title="This part holds no messages">
+          <EmptyState title="This part holds no messages that the page can read">
             <p>Choose another part, or see its values under State.</p>
           </EmptyState>
         )}

@@ -9,7 +9,7 @@ import { Collapsible } from "../ui/collapsible.js";
 import { JsonTree } from "../ui/json-tree.js";
 import { Markdown } from "../ui/markdown.js";
 import { TruncatedList } from "../ui/truncated-list.js";
-import { Code } from "../ui/truncated-text.js";
+import { Code, TruncatedText } from "../ui/truncated-text.js";
 
 /** The CSS classes that colour the two arguments of an edit like the two sides of a diff. */
 const EDIT_ARGUMENT_CLASSES = new Map([
@@ -35,7 +35,7 @@ function Arguments({ input }: { input: unknown }): VNode {
   );
 }
 
-function ToolView({ call, result }: { call?: ToolCall; result?: ToolResult }): VNode {
+function ToolView({ call, result, isCurrent }: { call?: ToolCall; result?: ToolResult; isCurrent?: boolean }): VNode {
   const summary = (
     <>
       <span class="tool-name">{printable(oneLine(call?.name ?? result?.name ?? "Result", 60))}</span>
@@ -47,7 +47,7 @@ function ToolView({ call, result }: { call?: ToolCall; result?: ToolResult }): V
     </>
   );
   return (
-    <Collapsible class="tool" summary={summary} startOpen={result?.failed}>
+    <Collapsible class="tool" summary={summary} startOpen={isCurrent || result?.failed}>
       {() => (
         <>
           {call && <Arguments input={call.input} />}
@@ -69,27 +69,37 @@ function labelAndPreview(label: string, preview: string): VNode {
   return (
     <>
       <span class="aside-label">{printable(oneLine(label, 60))}</span>
-      <span class="item-preview">{printable(oneLine(preview).replace(/\*\*|`/g, ""))}</span>
+      <span class="item-preview">{printable(oneLine(preview))}</span>
     </>
   );
 }
 
-function EntryBody({ entry: { item, result } }: { entry: Entry }): VNode {
+interface EntryProps {
+  entry: Entry;
+  /** True for the entry that the person has gone to. It is unfolded. */
+  isCurrent?: boolean;
+}
+
+function EntryBody({ entry: { item, result }, isCurrent }: EntryProps): VNode {
   switch (item.kind) {
     case "message":
       return <Markdown text={item.text} />;
     case "aside":
       return (
-        <Collapsible summary={labelAndPreview(item.label, item.text)}>
+        <Collapsible summary={labelAndPreview(item.label, item.text)} startOpen={isCurrent}>
           {() => <Markdown text={item.text} />}
         </Collapsible>
       );
     case "call":
-      return <ToolView call={item} result={result} />;
+      return <ToolView call={item} result={result} isCurrent={isCurrent} />;
     case "result":
-      return <ToolView result={item} />;
+      return <ToolView result={item} isCurrent={isCurrent} />;
     case "notice":
-      return <p class="notice">{printable(oneLine(item.text, 600))}</p>;
+      return (
+        <TruncatedText text={item.text} lines={5}>
+          {(shown) => <p class="notice">{shown}</p>}
+        </TruncatedText>
+      );
     case "event":
       return (
         <Collapsible summary={labelAndPreview(item.label, "")}>{() => <JsonTree value={item.value} />}</Collapsible>
@@ -104,18 +114,18 @@ function EntryBody({ entry: { item, result } }: { entry: Entry }): VNode {
   }
 }
 
-export function EntryView({ entry }: { entry: Entry }): VNode {
+export function EntryView({ entry, isCurrent }: EntryProps): VNode {
   const { item, isNew } = entry;
   const role = item.kind === "message" ? item.role : undefined;
   const classes = [role === "user" && "from-user", isNew && "new", hasFailed(entry) && "failed"].filter(Boolean);
   return (
-    <li class={`entry entry-${item.kind} ${classes.join(" ")}`} data-key={entry.key} tabIndex={-1}>
+    <li class={`entry entry-${item.kind} ${classes.join(" ")}`} aria-current={isCurrent || undefined}>
       <span class="entry-role">
         {isNew && <span class="visually-hidden">New: </span>}
         {role && printable(oneLine(role, 24))}
       </span>
       <div class="entry-body">
-        <EntryBody entry={entry} />
+        <EntryBody key={isCurrent} entry={entry} isCurrent={isCurrent} />
       </div>
     </li>
   );

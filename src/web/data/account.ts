@@ -16,9 +16,13 @@ export function useAccount(): Account {
   return account;
 }
 
-/** A sentence that says that the account's token lacks a scope, or undefined if the token has it. */
-export function missingScopeMessage({ identity }: Account, scope: Scope): string | undefined {
-  return identity.token.scopes.includes(scope) ? undefined : `This needs a token with the ${scope} scope.`;
+export function hasScope({ identity }: Account, scope: Scope): boolean {
+  return identity.token.scopes.includes(scope);
+}
+
+/** Usage is the whole owner's, so a token that is limited to a session cannot see it. */
+export function canSeeUsage(account: Account): boolean {
+  return hasScope(account, "manage") && account.identity.token.session === null;
 }
 
 /** Makes a client for the server that served this page. `onUnauthorized` is called whenever the server answers 401. */

@@ -1,5 +1,6 @@
+import { LRUCache } from "lru-cache";
 import type { Cairn, Checkpoint, Part, ReadOptions } from "../../client/index.js";
-import { isWorkspacePart } from "../../client/index.js";
+import { isCairnError, isWorkspacePart } from "../../client/index.js";
 import { isJsonType } from "../../formats/text/content-type.js";
 import type { ByteSource } from "../../formats/transcripts/records.js";
 
@@ -10,23 +11,50 @@ import type { ByteSource } from "../../formats/transcripts/records.js";
 export interface CheckpointContents {
   /** The checkpoint's id. Views put it in their `useLoad` keys, so that they load again for another checkpoint. */
   key: string;
+  /** Undefined for a share. */
+  session?: string;
   parts: Checkpoint["parts"];
   read(name: string, options: ReadOptions): Promise<Uint8Array>;
   stream(name: string, options?: ReadOptions): Promise<ReadableStream<Uint8Array>>;
+  /** How many bytes a part is known to share, at its start, with that part of another checkpoint. They are not read. */
+  sharedStart(name: string, other: CheckpointContents, signal: AbortSignal): Promise<number>;
 }
 
 /**
  * The contents of a checkpoint's parent, against which views mark what changed. It is `none` if the checkpoint is a
- * root, and `unknown` if the parent has been deleted, has expired or is not included in a share.
+ * root, `unknown` if the parent is gone or out of the token's reach, and `unshared` for a share.
  */
-export type ParentContents = CheckpointContents | "none" | "unknown";
+export type ParentContents = CheckpointContents | "none" | "unknown" | "unshared";
 
-export function contentsOf(cairn: Cairn, { id, parts }: Checkpoint): CheckpointContents {
+/** Asks for one checkpoint's part as a delta against another's, and measures the copies with which that starts. */
+async function copiedStart(cairn: Cairn, id: string, have: string, name: string, signal: AbortSignal): Promise<number> {
+  const described = await cairn.checkpoints
+    .get(id, { include: ["deltas"], have, part: [name] }, { signal })
+    .catch((error: unknown) => {
+      if (!isCairnError(error, "NOT_FOUND")) throw error;
+    });
+  let length = 0;
+  for (const op of (described && partOf(described, name)?.delta?.ops) || []) {
+    if (typeof op === "number" || op[0] !== length) break;
+    length += op[1];
+  }
+  return length;
+}
+
+export function contentsOf(cairn: Cairn, { id, session, parts }: Checkpoint): CheckpointContents {
   return {
     key: id,
+    session,
     parts,
     read: (name, options) => cairn.checkpoints.readPart(id, name, options),
     stream: (name, options) => cairn.checkpoints.streamPart(id, name, options),
+    async sharedStart(name, other, signal) {
+      const [size = 0, otherSize = 0] = [partOf({ parts }, name)?.size, partOf(other, name)?.size];
+      if (other.key === id) return size;
+      // The delta of the shorter is asked for. If the other only grew from it, that has no bytes.
+      const [shorter, longer] = size <= otherSize ? [id, other.key] : [other.key, id];
+      return copiedStart(cairn, shorter, longer, name, signal);
+    },
   };
 }
 
@@ -44,35 +72,36 @@ export function partOf({ parts }: Pick<CheckpointContents, "parts">, name: strin
 }
 
 /** A part up to this size is fetched whole and kept, because one request is quicker than several for ranges. */
-const WHOLE_READ_BYTES = 256_000;
+export const WHOLE_READ_BYTES = 256_000;
+/** The parts that were lately read whole, by checkpoint and name. A step through the tree needs the last one again. */
+const wholeParts = new LRUCache<string, Uint8Array>({
+  maxSize: 48_000_000,
+  sizeCalculation: ({ length }) => length + 1,
+});
 
 /** A part as bytes that the transcript readers can read by range. */
 export function partSource(contents: CheckpointContents, name: string, signal: AbortSignal): ByteSource {
   const size = partOf(contents, name)?.size ?? 0;
-  let whole: Promise<Uint8Array> | undefined;
+  const key = `${contents.key} ${name}`;
   return {
     size,
     async read(start, end) {
-      if (size > WHOLE_READ_BYTES) return contents.read(name, { offset: start, length: end - start, signal });
-      whole ??= contents.read(name, { signal });
-      return (await whole).subarray(start, end);
+      const kept = wholeParts.get(key);
+      if (kept) return kept.subarray(start, end);
+      const length = end - start;
+      if (size > WHOLE_READ_BYTES && length < size) return contents.read(name, { offset: start, length, signal });
+      const whole = await contents.read(name, { signal });
+      wholeParts.set(key, whole);
+      return whole.subarray(start, end);
     },
   };
 }
 
 /** The parts other than the tars and indexes of workspaces, which the Files tab shows. */
-export function nonWorkspaceParts({ parts }: CheckpointContents): [name: string, part: Part][] {
+export function nonWorkspaceParts({ parts }: Pick<CheckpointContents, "parts">): [name: string, part: Part][] {
   return Object.entries(parts).filter(([name]) => !isWorkspacePart({ parts }, name));
 }
 
 export function isJsonPart({ contentType }: Part): boolean {
   return isJsonType(contentType);
-}
-
-/**
- * Decodes bytes as text, or returns undefined if they are binary. As in git, a NUL in the first 8,000 bytes means
- * binary. The bytes need not be valid UTF-8, since they may be the start of a file, cut in the middle of a character.
- */
-export function textUnlessBinary(bytes: Uint8Array): string | undefined {
-  return bytes.subarray(0, 8000).includes(0) ? undefined : new TextDecoder().decode(bytes);
 }

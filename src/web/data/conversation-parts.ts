@@ -1,4 +1,5 @@
 import type { Part } from "../../client/index.js";
+import { HEADER } from "../../formats/langgraph/parts.js";
 import { isJsonLinesType } from "../../formats/text/content-type.js";
 import { type CheckpointContents, isJsonPart, nonWorkspaceParts } from "./contents.js";
 
@@ -22,13 +23,14 @@ function conversationRank([name, part]: [string, Part]): number {
 }
 
 /** The names of the parts that the Conversation tab offers, likeliest first. Among equals, the largest is first. */
-export function conversationParts(contents: CheckpointContents): string[] {
+export function conversationParts(contents: Pick<CheckpointContents, "parts">): string[] {
   return nonWorkspaceParts(contents)
+    .filter(([name]) => name !== HEADER)
     .sort((a, b) => conversationRank(a) - conversationRank(b) || b[1].size - a[1].size)
     .map(([name]) => name);
 }
 
 /** Whether a part's name or type says that it is a conversation. */
-export function hasConversation(contents: CheckpointContents): boolean {
+export function hasConversation(contents: Pick<CheckpointContents, "parts">): boolean {
   return nonWorkspaceParts(contents).some((part) => conversationRank(part) <= CONVERSATION_NAMES.length);
 }

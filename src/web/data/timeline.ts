@@ -1,8 +1,8 @@
-import { type Cairn, type Checkpoint, LIMITS, type Session } from "../../client/index.js";
+import { type Cairn, type Checkpoint, isCairnError, LIMITS, type Session } from "../../client/index.js";
 
 /** How many checkpoints are loaded before a person has to ask for older ones. */
 const CHECKPOINTS_PER_LOAD = 10_000;
-const MAX_FORKS = 1000;
+export const MAX_FORKS = 1000;
 /**
  * While pages of checkpoints are arriving, the view is updated no more often than this, as each update lays out the
  * tree.
@@ -13,76 +13,125 @@ export interface TimelineData {
   session: Session;
   /** Newest first. */
   checkpoints: Checkpoint[];
+  /** The id of the head of each namespace. */
+  heads: ReadonlyMap<string, string>;
+  /** The newest `MAX_FORKS` sessions that were forked from this one. */
   forks: Session[];
+  hasMoreForks: boolean;
   hasSubSessions: boolean;
   /** The cursor of the next page of older checkpoints. It is undefined once all have been loaded. */
   cursor?: string;
   loading: boolean;
+  /** Counts the loads and refreshes that have ended. */
+  refreshes: number;
   /** The error of the last load or refresh, if it failed. The list may then be incomplete or out of date. */
   error?: unknown;
+}
+
+export function isHead({ heads }: TimelineData, { id, namespace }: Checkpoint): boolean {
+  return heads.get(namespace) === id;
+}
+
+function defaultHeadOf({ head }: Session): Map<string, string> {
+  return new Map(head === null ? [] : [["", head]]);
 }
 
 /** A session and its checkpoints, loaded a page at a time and then kept up to date. */
 export class Timeline {
   data: TimelineData;
   onChange?: (data: TimelineData) => void;
+  /** The id of the open checkpoint. Each refresh reads it again, since a change to it leaves the session as it was. */
+  watched?: string;
   private readonly cairn: Cairn;
   private readonly options: { signal: AbortSignal };
   /** Loads and refreshes run one after another, so that a slow response cannot overwrite the result of a later one. */
   private queue = Promise.resolve();
+  /** False until a first load has succeeded. Until then a refresh starts it again. */
+  private isLoaded = false;
 
   constructor(cairn: Cairn, session: Session, signal: AbortSignal) {
     this.cairn = cairn;
     this.options = { signal };
-    this.data = { session, checkpoints: [], forks: [], hasSubSessions: false, loading: true };
-    void this.enqueue(async () => {
-      await Promise.all([this.loadPages(), this.loadForksAndSubSessions()]);
-    });
+    const nothing = { checkpoints: [], forks: [], hasMoreForks: false, hasSubSessions: false };
+    this.data = { ...nothing, session, heads: defaultHeadOf(session), loading: true, refreshes: 0 };
+    void this.enqueue(() => this.load(session));
   }
 
   loadOlder(): Promise<void> {
-    return this.enqueue(() => this.loadPages());
+    return this.enqueue(() => this.loadPages(this.data.checkpoints, this.data.cursor));
   }
 
-  /**
-   * Fetches what other clients have saved, deleted or restored. Normally it stops if the session has not changed, and
-   * otherwise lists only the newer checkpoints. With `reloadAll`, it lists every loaded checkpoint again in any case.
-   */
-  refresh(reloadAll = false): Promise<void> {
+  /** Fetches what has been saved, deleted or restored, and drops what has expired. */
+  refresh(): Promise<void> {
     return this.enqueue(async () => {
       const before = this.data.session;
       const session = await this.cairn.sessions.get(before.id, this.options);
-      if (!reloadAll && JSON.stringify(session) === JSON.stringify(before)) return;
-      await this.loadForksAndSubSessions();
+      // A session that was deleted and run again has its old name, and counts its checkpoints from 1 again.
+      if (!this.isLoaded || session.createdAt !== before.createdAt) return this.load(session);
+      const lostSome = await this.rereadLikeliestToChange();
+      if (!lostSome && JSON.stringify(session) === JSON.stringify(before)) return;
+      await this.loadRelatives();
       const newer = await this.listDownTo((this.data.checkpoints[0]?.sequence ?? 0) + 1);
-      // The count is read after the listing, so it includes every checkpoint that was listed. If the page holds more
-      // than that, some were deleted, and only listing them all again shows which.
+      // The count is read after the listing, so it includes every checkpoint that was listed. If it is lower than the
+      // page expects, some were deleted, and only listing them all again shows which.
       const { checkpointCount } = await this.cairn.sessions.get(before.id, this.options);
-      const checkpoints = [...newer, ...this.data.checkpoints];
-      const reread = reloadAll || checkpoints.length > checkpointCount;
-      this.update({
-        session,
-        checkpoints: reread ? await this.listDownTo(this.lowestSequenceToReload()) : checkpoints,
-      });
+      const expected = Math.max(before.checkpointCount, this.data.checkpoints.length) + newer.length;
+      const checkpoints =
+        lostSome || checkpointCount < expected
+          ? await this.listDownTo(this.lowestSequenceToReload())
+          : [...newer, ...this.data.checkpoints];
+      this.update({ session, checkpoints, heads: await this.headsOf(session, checkpoints) });
     });
   }
 
-  /** Shows a checkpoint that this page has just changed, without waiting for the next refresh. */
+  /** Shows a checkpoint that has changed, without waiting for the next refresh. */
   replace(changed: Checkpoint): void {
     this.update({ checkpoints: this.data.checkpoints.map((old) => (old.id === changed.id ? changed : old)) });
   }
 
-  /** Drops a checkpoint that this page has just deleted. If it was the head, `head` becomes the new one. */
-  remove(id: string, head: string | null): void {
-    const { session, checkpoints } = this.data;
-    this.update({
-      session: {
-        ...session,
-        head: session.head === id ? head : session.head,
-        checkpointCount: session.checkpointCount - 1,
-      },
-      checkpoints: checkpoints.filter((checkpoint) => checkpoint.id !== id),
-    });
+  private async load(session: Session): Promise<void> {
+    this.isLoaded = false;
+    this.update({ session, heads: defaultHeadOf(session), checkpoints: [], cursor: undefined, loading: true });
+    // Both must end before a failure is thrown, or the other would go on beside the next try.
+    const outcomes = await Promise.allSettled([this.loadPages([], undefined), this.loadRelatives()]);
+    for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+    this.update({ heads: await this.headsOf(session, this.data.checkpoints) });
+    this.isLoaded = true;
+  }
+
+  /**
+   * Reads the open checkpoint again, and the one that expires first. Returns whether either is gone. The session does
+   * not show an expiry until the sweep has run, and the browser's clock may be wrong, so the server has to be asked.
+   */
+  private async rereadLikeliestToChange(): Promise<boolean> {
+    const { checkpoints } = this.data;
+    const expiryOf = (checkpoint: Checkpoint | undefined): string => checkpoint?.expiresAt ?? "never";
+    const expiresFirst = checkpoints.reduce<Checkpoint | undefined>(
+      (first, next) => (next.expiresAt !== null && next.expiresAt <= expiryOf(first) ? next : first),
+      undefined,
+    );
+    for (const known of checkpoints.filter(({ id }) => id === this.watched || id === expiresFirst?.id)) {
+      try {
+        const current = await this.cairn.checkpoints.get(known.id, {}, this.options);
+        if (JSON.stringify(current) !== JSON.stringify(known)) this.replace(current);
+      } catch (error) {
+        if (isCairnError(error, "NOT_FOUND")) return true;
+        throw error;
+      }
+    }
+    return false;
+  }
+
+  /** The session names the head of the default namespace, so the others are asked for only if there are any. */
+  private async headsOf(session: Session, checkpoints: Checkpoint[]): Promise<Map<string, string>> {
+    const heads = defaultHeadOf(session);
+    if (checkpoints.every(({ namespace }) => namespace === "")) return heads;
+    const query = { session: session.id, head: true, limit: LIMITS.pageItems };
+    for await (const { id, namespace, sequence } of this.cairn.checkpoints.list(query, this.options)) {
+      if (sequence < (checkpoints.at(-1)?.sequence ?? 0)) break;
+      if (namespace !== "") heads.set(namespace, id);
+    }
+    return heads;
   }
 
   /** A reload goes back as far as the oldest loaded checkpoint, or to the beginning if all have been loaded. */
@@ -101,43 +150,39 @@ export class Timeline {
     return found;
   }
 
-  /** Loads the next `CHECKPOINTS_PER_LOAD` older checkpoints, and shows them as they arrive. */
-  private async loadPages(): Promise<void> {
+  /** Loads the `CHECKPOINTS_PER_LOAD` checkpoints that follow a cursor, and shows them after `loaded` as they arrive. */
+  private async loadPages(loaded: Checkpoint[], firstCursor: string | undefined): Promise<void> {
     const list = this.cairn.checkpoints.list({ session: this.data.session.id, limit: LIMITS.pageItems }, this.options);
-    const targetCount = this.data.checkpoints.length + CHECKPOINTS_PER_LOAD;
-    let { cursor } = this.data;
-    let pending: Checkpoint[] = [];
+    const checkpoints = [...loaded];
+    let cursor = firstCursor;
     let lastUpdateAt = 0;
     for (let loading = true; loading; ) {
       const page = await list.page(cursor);
       cursor = page.nextCursor ?? undefined;
-      pending.push(...page.items);
-      loading = cursor !== undefined && this.data.checkpoints.length + pending.length < targetCount;
+      checkpoints.push(...page.items);
+      loading = cursor !== undefined && checkpoints.length < loaded.length + CHECKPOINTS_PER_LOAD;
       if (loading && Date.now() - lastUpdateAt < UPDATE_EVERY_MS) continue;
-      this.update({ checkpoints: [...this.data.checkpoints, ...pending], cursor, loading });
-      pending = [];
+      this.update({ checkpoints: [...checkpoints], cursor, loading });
       lastUpdateAt = Date.now();
     }
+    if (loaded.length > 0) this.update({ heads: await this.headsOf(this.data.session, checkpoints) });
   }
 
-  private async loadForksAndSubSessions(): Promise<void> {
+  private async loadRelatives(): Promise<void> {
     const { id } = this.data.session;
     const { sessions } = this.cairn;
     const [forks, subSession] = await Promise.all([
-      sessions.list({ forkedFrom: id, limit: LIMITS.pageItems }, this.options).toArray(MAX_FORKS),
+      sessions.list({ forkedFrom: id, limit: LIMITS.pageItems }, this.options).toArray(MAX_FORKS + 1),
       sessions.list({ parentSession: id, limit: 1 }, this.options).first(),
     ]);
-    this.update({ forks, hasSubSessions: subSession !== undefined });
+    const hasMoreForks = forks.length > MAX_FORKS;
+    this.update({ forks: forks.slice(0, MAX_FORKS), hasMoreForks, hasSubSessions: subSession !== undefined });
   }
 
   /** Runs `work` after all earlier work. The promise never rejects: a failure is put in `data.error`. */
   private enqueue(work: () => Promise<void>): Promise<void> {
-    this.queue = this.queue.then(work).then(
-      () => {
-        if (this.data.error !== undefined) this.update({ error: undefined });
-      },
-      (error: unknown) => this.update({ error, loading: false }),
-    );
+    const end = (error?: unknown): void => this.update({ error, loading: false, refreshes: this.data.refreshes + 1 });
+    this.queue = this.queue.then(work).then(() => end(), end);
     return this.queue;
   }
 

@@ -1,11 +1,12 @@
 export const TABS = ["conversation", "state", "files", "details"] as const;
 export type Tab = (typeof TABS)[number];
 
-/** Which tab of a checkpoint is open, and which part or file is chosen in it. */
+/** Which tab of a checkpoint is open, and which part or file is chosen in it, and what its conversation is searched for. */
 export interface TabSelection {
   tab?: Tab;
   part?: string;
   file?: string;
+  find?: string;
 }
 
 export interface SessionsAddress {
@@ -39,7 +40,12 @@ export type Address = SessionsAddress | SessionAddress | ShareAddress | { view: 
 export function parseAddress(fragment: string): Address {
   const fields = new URLSearchParams(fragment.replace(/^#/, ""));
   const get = (name: string): string | undefined => fields.get(name) || undefined;
-  const selection: TabSelection = { tab: TABS.find((tab) => tab === get("tab")), part: get("part"), file: get("file") };
+  const selection: TabSelection = {
+    tab: TABS.find((tab) => tab === get("tab")),
+    part: get("part"),
+    file: get("file"),
+    find: get("find"),
+  };
   const [share, session] = [get("share"), get("session")];
   if (share) return { view: "share", share, ...selection };
   if (session) return { view: "session", session, at: get("at"), from: get("from"), ...selection };

@@ -4,9 +4,8 @@ import { isCairnError } from "../../client/index.js";
 export function describeError(error: unknown): string {
   if (!isCairnError(error)) return error instanceof Error ? error.message : String(error);
   if (error.code === "NETWORK_ERROR" || error.code === "TIMEOUT") {
-    return "The server did not answer. Check that it is running and that you are online, then try again.";
+    return "The server did not answer. Check that it is running and that you are online.";
   }
-  if (error.code === "HEAD_MOVED") return "The head has moved since this page read it. Look at it again, then retry.";
   const reference = error.status >= 500 && error.requestId ? `The server's log has request ${error.requestId}.` : "";
   return [error.message.replace(/\.?$/, "."), error.hint, reference].filter(Boolean).join(" ");
 }

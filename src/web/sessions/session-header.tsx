@@ -1,14 +1,18 @@
 import type { VNode } from "preact";
 import { SessionActions } from "../actions/session-actions.js";
 import type { TimelineData } from "../data/timeline.js";
-import { hrefOf } from "../lib/address.js";
+import { hrefOf, type SessionAddress } from "../lib/address.js";
 import { formatCount } from "../lib/numbers.js";
 import { printable } from "../lib/printable.js";
 import { RelativeTime } from "../ui/relative-time.js";
 import { SessionLink } from "../ui/session-link.js";
 import { StatusBadge } from "../ui/status-badge.js";
+import { FollowStatus } from "./follow-status.js";
 
-export function SessionHeader({ data: { session, hasSubSessions } }: { data: TimelineData }): VNode {
+export function SessionHeader({ data, address }: { data: TimelineData; address: SessionAddress }): VNode {
+  const { session, checkpoints, hasSubSessions } = data;
+  // The session's own count includes checkpoints that have expired and are not yet swept.
+  const isAllLoaded = !data.loading && data.cursor === undefined && data.error === undefined;
   const { forkedFrom, parentSession } = session;
   return (
     <div class="session-header">
@@ -16,7 +20,7 @@ export function SessionHeader({ data: { session, hasSubSessions } }: { data: Tim
       <StatusBadge status={session.status} />
       <div class="facts">
         {session.agent && <span>{printable(session.agent)}</span>}
-        <span>{formatCount(session.checkpointCount, "checkpoint")}</span>
+        <span>{formatCount(isAllLoaded ? checkpoints.length : session.checkpointCount, "checkpoint")}</span>
         <span>
           active <RelativeTime time={session.lastActivityAt} />
         </span>
@@ -36,6 +40,7 @@ export function SessionHeader({ data: { session, hasSubSessions } }: { data: Tim
           </span>
         )}
       </div>
+      <FollowStatus session={session} address={address} />
       <SessionActions session={session} />
     </div>
   );

@@ -6,7 +6,7 @@ export const ROW_HEIGHT = 30;
 const LANE_WIDTH = 14;
 const MARGIN = 18;
 /** Any further lanes are drawn on top of the last one, to leave room for the checkpoints' names. */
-const MAX_LANES = 10;
+export const MAX_LANES = 10;
 const LANE_COLOURS = 4;
 
 const xOf = (lane: number): number => MARGIN + Math.min(lane, MAX_LANES - 1) * LANE_WIDTH;

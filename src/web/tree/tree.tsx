@@ -1,10 +1,12 @@
 import type { VNode } from "preact";
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Checkpoint } from "../../client/index.js";
-import type { TimelineData } from "../data/timeline.js";
+import type { Steps } from "../data/steps.js";
+import { isHead, type TimelineData } from "../data/timeline.js";
 import type { SessionAddress } from "../lib/address.js";
 import { navigate, replaceAddress } from "../lib/navigation.js";
 import { formatCount, formatSizeChange } from "../lib/numbers.js";
+import { printable } from "../lib/printable.js";
 import { formatShortTime, formatTime } from "../lib/times.js";
 import { CheckpointBadges, titleOf } from "../ui/checkpoint-labels.js";
 import { Graph, graphWidth, ROW_HEIGHT } from "./graph.js";
@@ -13,10 +15,13 @@ import { childRow, type Layout, type Row } from "./layout.js";
 /** How many rows are rendered above and below those in view, so that scrolling shows no gap. */
 const OFFSCREEN_ROWS = 8;
 const ROWS_PER_PAGE_KEY = 20;
+/** The steps of the rows in view are read once the list has been still for this long. */
+const STILL_MS = 120;
 
 interface TreeProps {
   layout: Layout<Checkpoint>;
   data: TimelineData;
+  steps: Steps;
   address: SessionAddress;
   selected: string;
 }
@@ -45,7 +50,8 @@ function rowForKey(key: string, layout: Layout<Checkpoint>, row: number, head: s
  * The list of a session's checkpoints, beside their graph. It renders only the rows in view, so long sessions stay
  * fast.
  */
-export function Tree({ layout, data: { session, forks }, address, selected }: TreeProps): VNode {
+export function Tree({ layout, data, steps, address, selected }: TreeProps): VNode {
+  const { session, forks } = data;
   const { rows, rowOf } = layout;
   const scroller = useRef<HTMLDivElement>(null);
   const [viewport, setViewport] = useState({ top: 0, height: 0 });
@@ -77,13 +83,16 @@ export function Tree({ layout, data: { session, forks }, address, selected }: Tr
   }, [rows, rowOf]);
 
   // This scrolls the selected checkpoint into view, once for each selection. Doing so at every render would pull the
-  // list back whenever more rows arrived. A hidden list, as on a phone, scrolls again when it is next shown.
+  // list back whenever more rows arrived. A hidden list, as on a phone, scrolls again when it is next shown. A head that
+  // moves while the page follows it is not the person's selection, and leaves the list where they have put it.
   const lastScrolledTo = useRef("");
   useLayoutEffect(() => {
     const element = scroller.current;
     if (!element?.clientHeight) lastScrolledTo.current = "";
     else if (selectedRow !== undefined && lastScrolledTo.current !== selected) {
+      const isFollowing = address.at === undefined && wasFollowing.current && lastScrolledTo.current !== "";
       lastScrolledTo.current = selected;
+      if (isFollowing && element.scrollTop > 0) return;
       const top = selectedRow * ROW_HEIGHT;
       element.scrollTop = Math.max(
         Math.min(element.scrollTop, top - ROW_HEIGHT),
@@ -91,6 +100,10 @@ export function Tree({ layout, data: { session, forks }, address, selected }: Tr
       );
       measure();
     }
+  });
+  const wasFollowing = useRef(false);
+  useEffect(() => {
+    wasFollowing.current = address.at === undefined;
   });
 
   const onKeyDown = (event: KeyboardEvent): void => {
@@ -113,9 +126,16 @@ export function Tree({ layout, data: { session, forks }, address, selected }: Tr
 
   const first = Math.max(0, Math.min(rows.length, Math.floor(viewport.top / ROW_HEIGHT)) - OFFSCREEN_ROWS);
   const end = Math.min(rows.length, Math.ceil((viewport.top + viewport.height) / ROW_HEIGHT) + OFFSCREEN_ROWS);
+  useEffect(() => {
+    const inView = rows.slice(first, end).map(({ node }) => node);
+    const timer = setTimeout(() => steps.show("tree", inView), STILL_MS);
+    return () => clearTimeout(timer);
+  }, [steps, rows, first, end, data.refreshes]);
+
   const renderRow = ({ node, edge }: Row<Checkpoint>, row: number): VNode => {
     const parent = edge && rows[edge.row]?.node;
     const forkCount = forkCounts.get(node.id);
+    const step = steps.get(node);
     return (
       // biome-ignore lint/a11y/useFocusableInteractive: the list keeps the focus, and points to the selected row
       <div
@@ -131,15 +151,19 @@ export function Tree({ layout, data: { session, forks }, address, selected }: Tr
       >
         <span class="sequence">#{node.sequence}</span>
         <span class="row-label">
-          <span class={node.name ? "row-title" : "row-title muted"}>{titleOf(node)}</span>
+          <span class={node.name || step?.title ? "row-title" : "row-title muted"}>{titleOf(node, step)}</span>
           {node.id === address.from && <span class="badge base">base</span>}
-          <CheckpointBadges checkpoint={node} isHead={node.id === session.head} />
+          <CheckpointBadges checkpoint={node} isHead={isHead(data, node)} step={step} />
           {forkCount && <span class="badge">{formatCount(forkCount, "fork")}</span>}
         </span>
         {parent && edge.row !== row + 1 && <span class="visually-hidden">follows #{parent.sequence}</span>}
-        <span class="growth">
-          {formatSizeChange(parent || node.parent === null ? node.size - (parent?.size ?? 0) : 0)}
-        </span>
+        {step?.changes ? (
+          <span class="row-changes">{printable(step.changes.join(", "))}</span>
+        ) : (
+          <span class="growth">
+            {formatSizeChange(parent || node.parent === null ? node.size - (parent?.size ?? 0) : 0)}
+          </span>
+        )}
         <time dateTime={node.createdAt} title={formatTime(node.createdAt)}>
           {formatShortTime(node.createdAt)}
         </time>

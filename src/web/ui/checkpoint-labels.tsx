@@ -1,37 +1,56 @@
 import type { VNode } from "preact";
 import type { Checkpoint } from "../../client/index.js";
+import { isLangGraphCheckpoint } from "../../formats/langgraph/parts.js";
 import { oneLine } from "../../formats/text/one-line.js";
 import { errorCount } from "../data/reported-errors.js";
+import { isWaiting, type Step } from "../data/step.js";
 import { formatCount } from "../lib/numbers.js";
 import { printable } from "../lib/printable.js";
 import { Icon } from "./icon.js";
 
-export function titleOf({ name, step }: Pick<Checkpoint, "name" | "step">): string {
-  return printable(oneLine(name ?? "")) || (step === null ? "Checkpoint" : `Step ${step}`);
+export function titleOf({ name, step }: Pick<Checkpoint, "name" | "step">, read?: Step): string {
+  return printable(oneLine(name ?? read?.title ?? "")) || (step === null ? "Checkpoint" : `Step ${step}`);
+}
+
+/** LangGraph names a subgraph's namespace `NODE:TASK|NODE:TASK`. The tasks' ids mean nothing to a reader. */
+function shortNamespace({ namespace = "", parts = {} }: Partial<Checkpoint>): string {
+  return isLangGraphCheckpoint({ parts }) ? namespace.replace(/:[^|]*/g, "").replaceAll("|", " › ") : namespace;
 }
 
 interface CheckpointBadgesProps {
   checkpoint: Pick<Checkpoint, "tags"> & Partial<Checkpoint>;
   isHead?: boolean;
+  step?: Step;
 }
 
-/** The badges beside a checkpoint's title: whether it is the head, and its errors, pin, namespace and tags. */
-export function CheckpointBadges({
-  checkpoint: { metadata = {}, pinned, tags, namespace },
-  isHead,
-}: CheckpointBadgesProps): VNode {
-  const errors = errorCount(metadata);
+/** The badges beside a checkpoint's title: what stopped there, its errors, whether it is a head, its pin and its tags. */
+export function CheckpointBadges({ checkpoint, isHead = false, step }: CheckpointBadgesProps): VNode {
+  const { metadata = {}, pinned, tags, namespace } = checkpoint;
+  const stopped = step?.run?.stopped ?? [];
+  const errors = Math.max(errorCount(metadata), step?.failed ?? 0);
   return (
     <>
-      {isHead && <span class="badge head">head</span>}
+      {isHead && <span class={namespace ? "badge head inner" : "badge head"}>head</span>}
+      {stopped.some(({ questions }) => questions.length > 0) &&
+        (isWaiting(step, isHead) ? <span class="badge warn">waiting</span> : <span class="badge">asked</span>)}
+      {stopped.some(({ error }) => error !== undefined) && <span class="badge bad">threw</span>}
       {errors > 0 && <span class="badge bad">{formatCount(errors, "error")}</span>}
+      {step?.unread && (
+        <span class="badge" title={step.unread}>
+          not read
+        </span>
+      )}
       {pinned && (
         <span class="pinned" title="Pinned">
           <Icon name="pin" />
           <span class="visually-hidden">pinned</span>
         </span>
       )}
-      {namespace && <span class="badge tag">{printable(oneLine(namespace, 24))}</span>}
+      {namespace && (
+        <span class="badge tag" title={printable(namespace)}>
+          {printable(oneLine(shortNamespace(checkpoint), 24))}
+        </span>
+      )}
       {tags.map((tag) => (
         <span key={tag} class="badge tag">
           {printable(oneLine(tag, 40))}

@@ -4,7 +4,7 @@ import { Icon } from "./icon.js";
 import { showToast } from "./toast.js";
 
 /** A line of text with a button that copies it. */
-export function CopyLine({ text, what }: { text: string; what: string }): VNode {
+export function CopyLine({ text, what, label }: { text: string; what: string; label?: string }): VNode {
   const code = useRef<HTMLElement>(null);
   const copy = async (): Promise<void> => {
     try {
@@ -19,6 +19,7 @@ export function CopyLine({ text, what }: { text: string; what: string }): VNode 
   };
   return (
     <div class="copy-line">
+      {label && <strong>{label}</strong>}
       <code ref={code}>{text}</code>
       <button type="button" class="quiet" aria-label={`Copy the ${what}`} title={`Copy the ${what}`} onClick={copy}>
         <Icon name="copy" />

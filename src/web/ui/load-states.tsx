@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useErrorBoundary } from "preact/hooks";
 import { isCairnError } from "../../client/index.js";
+import { isTransient } from "../../client/transport/retry.js";
 import { describeError } from "../lib/describe-error.js";
 import type { Load } from "../lib/use-load.js";
 
@@ -25,7 +26,9 @@ function Failure({ error, retry }: { error: unknown; retry(): void }): VNode {
   return (
     <div class="state" role="alert">
       <h2>This could not be loaded</h2>
-      <p>{describeError(error)}</p>
+      <p>
+        {describeError(error)} {isTransient(error) && "The page tries again by itself."}
+      </p>
       <button type="button" onClick={retry}>
         Try again
       </button>

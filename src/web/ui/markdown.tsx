@@ -1,35 +1,36 @@
 import type { ComponentChildren, VNode } from "preact";
 import { TruncatedText } from "./truncated-text.js";
 
-/** Matches a code span, bold text or a heading. Splitting by it puts the matches at the odd indexes. */
-const INLINE_SYNTAX = /(`[^`\n]{1,300}`|\*\*[^*\n]{1,300}\*\*|^#{1,4} .{1,200}$)/m;
+/**
+ * Matches a code span, bold text or a heading. Splitting by it puts the matches at the odd indexes. Asterisks count as
+ * bold only around whole words, so that those of `2**8 + 3**2`, `f(**a, **b)` or a glob stay.
+ */
+const INLINE_SYNTAX =
+  /(`[^`\n]{1,300}`|(?<![^\s(["'“‘])\*\*(?![\s/])[^*\n]{1,300}(?<![\s/,(])\*\*(?![\p{L}\p{N}*(/])|^#{1,4} .{1,200}$)/mu;
 /**
  * Matches a fenced code block, which may be unclosed, or a table. Splitting by it puts the matches at the odd indexes.
  */
-const BLOCK_SYNTAX = /(^ {0,4}```[^\n]*\n[\s\S]*?(?:^ {0,4}```[ \t]*$|(?![\s\S]))|(?:^\|.*\|[ \t]*(?:\n|$)){2,})/m;
+const BLOCK_SYNTAX =
+  /(^ {0,4}```[^\n]*\n[\s\S]*?(?:^ {0,4}```[ \t]*$|(?![\s\S]))|^\|.*\|[ \t]*\n\|[-|: ]+\|[ \t]*(?:\n|$)(?:\|.*\|[ \t]*(?:\n|$))*)/m;
 
 function renderInline(text: string): ComponentChildren {
   return text.split(INLINE_SYNTAX).map((piece, index) => {
     if (index % 2 === 0) return piece;
     if (piece.startsWith("`")) return <code key={index}>{piece.slice(1, -1)}</code>;
-    return (
-      <strong key={index}>
-        {renderInline(piece.startsWith("#") ? piece.replace(/^#+ /, "") : piece.slice(2, -2))}
-      </strong>
-    );
+    // A heading keeps its `#`, since the line may as well be a comment in code.
+    const isHeading = piece.startsWith("#");
+    return <strong key={index}>{isHeading ? piece : renderInline(piece.slice(2, -2))}</strong>;
   });
 }
 
 function renderTable(text: string, key: number): VNode {
   const lines = text.trim().split("\n");
-  const [headings = [], ...rows] = lines
-    .filter((line) => !/^[-|:\s]+$/.test(line))
-    .map((line) =>
-      line
-        .trim()
-        .slice(1, -1)
-        .split(/(?<!\\)\|/),
-    );
+  const [headings = [], ...rows] = lines.toSpliced(1, 1).map((line) =>
+    line
+      .trim()
+      .slice(1, -1)
+      .split(/(?<!\\)\|/),
+  );
   return (
     <table key={key}>
       <tr>

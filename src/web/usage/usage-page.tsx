@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
 import type { Usage } from "../../client/index.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
-import { missingScopeMessage, useAccount } from "../data/account.js";
+import { useAccount } from "../data/account.js";
 import { useTitle } from "../lib/navigation.js";
 import { formatTime } from "../lib/times.js";
 import { useLoad } from "../lib/use-load.js";
-import { EmptyState, Loaded } from "../ui/load-states.js";
+import { Loaded } from "../ui/load-states.js";
 import { RelativeTime } from "../ui/relative-time.js";
 import { SessionLink } from "../ui/session-link.js";
 
@@ -120,9 +120,8 @@ function UsageReport({ usage }: { usage: Usage }): VNode {
 }
 
 export function UsagePage(): VNode {
-  const account = useAccount();
-  const missingScope = missingScopeMessage(account, "manage");
-  const load = useLoad("usage", async (signal) => (missingScope ? null : account.cairn.usage({ signal })));
+  const { cairn } = useAccount();
+  const load = useLoad("usage", (signal) => cairn.usage({ signal }));
   useTitle("Usage");
   return (
     <main class="page usage">
@@ -130,15 +129,7 @@ export function UsagePage(): VNode {
         <h1>Usage</h1>
       </div>
       <Loaded load={load} what="usage">
-        {(usage) =>
-          usage ? (
-            <UsageReport usage={usage} />
-          ) : (
-            <EmptyState title="This token cannot see usage">
-              <p>{missingScope} Sign out, and sign in with one.</p>
-            </EmptyState>
-          )
-        }
+        {(usage) => <UsageReport usage={usage} />}
       </Loaded>
     </main>
   );

@@ -93,7 +93,7 @@ function keptOnlyByPin({ id, session_name, sequence }: CheckpointRow): ApiError 
     `Checkpoint #${sequence} (${id}) is past its window, so unpinning would delete it at once`,
     {
       hint: "To let it go, force the change: ?force=true over HTTP, { force: true } in the SDK, --force in the CLI.",
-      details: { pinned: [{ id, session: session_name, sequence }], more: false },
+      details: { pinned: [{ id, session: session_name, sequence }], more: false, reason: "expired" },
     },
   );
 }

@@ -49,7 +49,6 @@ export async function diffEntries(
 ): Promise<Pick<PartDiff, "format" | "notUtf8" | "entries" | "counts" | "cut">> {
   const list = new ChangeList<EntryChange>(budget, limit);
   const counts = { added: 0, removed: 0, changed: 0 };
-  let cutInside = false;
   let isWide = false;
 
   const note = (before: Lines, after: Lines, a: Buffer | undefined, b: Buffer | undefined): void => {
@@ -60,8 +59,7 @@ export async function diffEntries(
       const sides = { change, before: a && describe(before, a, b), after: b && describe(after, b, a) };
       if (change !== "changed" || sides.before?.invalid || sides.after?.invalid) return sides;
       const inside = diffJson(a, b, new ChangeList(budget, CHANGES_IN_ENTRY));
-      cutInside ||= inside.cut !== undefined;
-      return { ...sides, changes: inside.items };
+      return { ...sides, changes: inside.items, moreChanges: inside.cut !== undefined || undefined };
     });
   };
 
@@ -80,6 +78,5 @@ export async function diffEntries(
     list.endWith(error);
   }
   if (isWide) return NOT_UTF8;
-  const cut = list.cut ?? (cutInside ? `At most ${CHANGES_IN_ENTRY} changes are listed inside an entry.` : undefined);
-  return { format: "jsonl", entries: list.items, counts, cut };
+  return { format: "jsonl", entries: list.items, counts, cut: list.cut };
 }

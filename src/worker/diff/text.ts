@@ -43,7 +43,7 @@ function writePatch(
   after: Buffer[],
   skipped: number,
   list: ChangeList<string>,
-): string {
+): Pick<PartDiff, "patch" | "shortened"> {
   const range = (from: number, count: number): string => `${skipped + from + Math.min(count, 1)},${count}`;
   let patch = "";
   let shortened = false;
@@ -70,8 +70,7 @@ function writePatch(
     }
     if (full) break;
   }
-  if (shortened) list.cut ??= `Lines of over ${DIFF_LIMITS.excerptCharacters} bytes are shortened.`;
-  return patch;
+  return { patch, shortened: shortened || undefined };
 }
 
 export async function diffText(
@@ -79,9 +78,10 @@ export async function diffText(
   start: number,
   budget: Budget,
   limit: number,
-): Promise<Pick<PartDiff, "format" | "notUtf8" | "patch" | "patchOffset" | "cut">> {
+): Promise<Pick<PartDiff, "format" | "notUtf8" | "patch" | "shortened" | "patchOffset" | "cut">> {
   const list = new ChangeList<string>(budget, limit);
-  let [patch, patchOffset, binary] = ["", 0, false];
+  let written: ReturnType<typeof writePatch> = { patch: "" };
+  let [patchOffset, binary] = [0, false];
   try {
     for await (const region of regionsOf(pair, start, CONTEXT_LINES)) {
       let skipped = 0;
@@ -90,11 +90,11 @@ export async function diffText(
       const whole = (line: Buffer): Buffer => line;
       await compareLines(pair, region, whole, list, (before, after, edits) => {
         binary = !isText(before.bytes) || !isText(after.bytes);
-        if (!binary) patch = writePatch(edits, before.lines, after.lines, skipped, list);
+        if (!binary) written = writePatch(edits, before.lines, after.lines, skipped, list);
       });
     }
   } catch (error) {
     list.endWith(error);
   }
-  return binary ? NOT_UTF8 : { format: "text", patch, patchOffset, cut: list.cut };
+  return binary ? NOT_UTF8 : { format: "text", ...written, patchOffset, cut: list.cut };
 }

@@ -1,7 +1,10 @@
 import fc from "fast-check";
+import { compareTranscripts } from "../../../src/formats/transcripts/compare.js";
 import { openTranscript, sourceOfBytes } from "../../../src/formats/transcripts/open.js";
 import { readEntriesBefore } from "../../../src/formats/transcripts/read-entries.js";
 import { readRecordsBefore } from "../../../src/formats/transcripts/records.js";
+import { joinScans, scanTranscript } from "../../../src/formats/transcripts/scan.js";
+import { commonStart } from "../../../src/protocol/delta.js";
 
 const encode = (text) => new TextEncoder().encode(text);
 const open = (text, type = "application/octet-stream") => openTranscript(sourceOfBytes(encode(text)), type);
@@ -19,10 +22,15 @@ async function allRecords(transcript) {
   return records;
 }
 
-async function newIn(text, parent, type?) {
-  const transcript = await open(text, type);
-  const { entries } = await readEntriesBefore(transcript, transcript.size, await open(parent, type));
-  return entries.filter((entry) => entry.isNew).map((entry) => entry.item.text);
+async function compare(text, parent, type?) {
+  const [before, after] = [await open(parent, type), await open(text, type)];
+  const shared = commonStart(await before.read(0, before.size), await after.read(0, after.size));
+  const { isNew, removed } = await compareTranscripts(before, after, shared);
+  const { entries } = await readEntriesBefore(after, after.size, isNew);
+  return {
+    added: entries.filter((entry) => entry.isNew).map((entry) => entry.item.text),
+    removed: removed.map((record) => JSON.parse(record.text).content),
+  };
 }
 
 describe("reading a transcript from its end", () => {
@@ -57,7 +65,7 @@ describe("reading a transcript from its end", () => {
   it("marks broken lines and shows the others", async () => {
     const bytes = new Uint8Array([...encode(`${jsonl("a")}{"ro${jsonl("b")}\0\0\n`), 0xff, ...encode('\n{"role":"u')]);
     const transcript = await openTranscript(sourceOfBytes(bytes), "text/plain");
-    const { entries } = await readEntriesBefore(transcript, transcript.size, "same");
+    const { entries } = await readEntriesBefore(transcript, transcript.size);
     expect(entries.map(({ item }) => item.warning ?? item.text)).toEqual([
       "a",
       "Not valid JSON",
@@ -70,7 +78,7 @@ describe("reading a transcript from its end", () => {
   it("reads a message that holds a byte which is not UTF-8, with a replacement character in its place", async () => {
     const bytes = encode(jsonl("a?b")).map((byte) => (byte === "?".charCodeAt(0) ? 0xff : byte));
     const transcript = await openTranscript(sourceOfBytes(bytes), "text/plain");
-    const { entries } = await readEntriesBefore(transcript, transcript.size, "same");
+    const { entries } = await readEntriesBefore(transcript, transcript.size);
     expect(entries.map(({ item }) => item)).toEqual([{ kind: "message", role: "user", text: "a\ufffdb" }]);
   });
 
@@ -81,11 +89,10 @@ describe("reading a transcript from its end", () => {
     expect(start).toBeGreaterThan(9e8);
   });
 
-  it("finds the messages among a LangGraph delta channel's writes", async () => {
-    const values = [{ lc: 2, type: "delta_snapshot", value: [message("a")] }, [message("b")], message("c")];
-    const text = values.map((value) => `{"type":"json","size":1}\n${JSON.stringify(value)}\n`).join("");
-    const records = await allRecords(await open(text, "application/x-ndjson"));
-    expect(records.map((record) => JSON.parse(record.text).content)).toEqual(["a", "b", "c"]);
+  it.each(["text/plain", "application/x-ndjson"])("finds the messages in one line of %s", async (type) => {
+    const contents = ["a".repeat(5000), "b"];
+    const records = await allRecords(await open(`{"messages":${array(...contents)}}\n`, type));
+    expect(records.map((record) => JSON.parse(record.text).content)).toEqual(contents);
   });
 
   it("finds the messages inside a JSON document, and none where there are none", async () => {
@@ -100,18 +107,39 @@ describe.each([
   ["lines", jsonl, "text/plain"],
   ["an array", array, "application/json"],
   ["a document", (...contents) => `{"messages":${array(...contents)}}`, "application/json"],
-])("what is new in %s", (_, write, type) => {
+])("what changed in %s", (_, write, type) => {
   it.each([
-    ["it grew by a repeated message", ["ok", "b"], ["ok", "b", "ok"], ["ok"]],
-    ["it got shorter", ["a", "b", "c"], ["a", "b"], []],
-    ["its front was trimmed", ["first", "b", "c"], ["b", "c", "d"], ["d"]],
-    ["its middle changed", ["a", "b", "c"], ["a", "longer", "c"], ["longer"]],
-    ["a message changed to another of its length", ["a", "b", "c"], ["a", "x", "c"], ["x"]],
-  ])("when %s", async (_, parent, child, expected) => {
-    expect(await newIn(write(...child), write(...parent), type)).toEqual(expected);
+    ["it grew by a repeated message", ["ok", "b"], ["ok", "b", "ok"], ["ok"], []],
+    ["it got shorter", ["a", "b", "c"], ["a", "b"], [], ["c"]],
+    ["its front was trimmed", ["first", "b", "c"], ["b", "c", "d"], ["d"], ["first"]],
+    ["a long message was put in front", ["a", "b"], ["x".repeat(200), "a", "b"], ["x".repeat(200)], []],
+    ["its middle changed", ["a", "b", "c"], ["a", "longer", "c"], ["longer"], ["b"]],
+    ["a message changed to another of its length", ["a", "b", "c"], ["a", "x", "c"], ["x"], ["b"]],
+  ])("when %s", async (_, parent, child, added, removed) => {
+    expect(await compare(write(...child), write(...parent), type)).toEqual({ added, removed });
   });
 });
 
 it("counts a line as new when the parent held only half of it", async () => {
-  expect(await newIn(jsonl("a", "b"), jsonl("a", "b").slice(0, -9))).toEqual(["b"]);
+  expect(await compare(jsonl("a", "b"), jsonl("a", "b").slice(0, -9))).toEqual({ added: ["b"], removed: [] });
+});
+
+it.each([
+  ["lines", jsonl],
+  ["an array", array],
+])("scans %s that grew as it would scan them whole, and reading can start at each stop", async (_, write) => {
+  const contents = Array.from({ length: 400 }, (_, n) => (n % 7 === 0 ? `hit ${n}` : `miss ${n}`));
+  const texts = [write(...contents.slice(0, 155)), write(...contents)];
+  const [before, after] = await Promise.all(texts.map((text) => open(text)));
+  const shared = commonStart(encode(texts[0]), encode(texts[1]));
+  const scan = (transcript, from) => scanTranscript(transcript, from, ({ text }) => text.startsWith("hit"));
+  const { found, stops } = joinScans(await scan(before, 0), shared, await scan(after, shared));
+  const contentAt = ({ start, end }) => JSON.parse(texts[1].slice(start, end)).content;
+  expect(found.map(contentAt)).toEqual(contents.filter((content) => content.startsWith("hit")));
+  expect(stops).toHaveLength(6);
+  const starts = (await allRecords(after)).map(({ start }) => start);
+  for (const stop of stops) {
+    const { records } = await readRecordsBefore(after, stop, { most: 1 });
+    expect(records[0].start).toBe(starts[starts.indexOf(stop) - 1]);
+  }
 });

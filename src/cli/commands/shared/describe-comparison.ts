@@ -21,9 +21,13 @@ function describeValue({ change, path, before, after }: ValueChange): string {
   return `  ${SIGNS[change]} ${pathSteps(path) || "."}: ${values}`;
 }
 
-function describeEntry({ before, after, changes }: EntryChange): string[] {
+function describeEntry({ before, after, changes, moreChanges }: EntryChange): string[] {
   if (after && changes?.length)
-    return [`  ~ the entry at byte ${after.offset}`, ...changes.map((change) => `  ${describeValue(change)}`)];
+    return [
+      `  ~ the entry at byte ${after.offset}`,
+      ...changes.map((change) => `  ${describeValue(change)}`),
+      ...(moreChanges ? ["    (and more in this entry)"] : []),
+    ];
   return Object.entries({ "-": before, "+": after }).flatMap(([sign, entry]) =>
     entry ? [`  ${sign} ${entry.notUtf8 ? "(not UTF-8) " : entry.invalid ? "(not JSON) " : ""}${entry.text}`] : [],
   );
@@ -61,10 +65,10 @@ const OMITTED = { binary: "binary", "too-large": "too large to compare", limit: 
 function describeWorkspaceDiffs(diffs: VolumeDiff[]): string[] {
   return diffs.flatMap(({ name, files }) => [
     `volume ${name}: ${plural(files.length, "file")} changed`,
-    ...files.map(({ path, change, before, after, omitted }) => {
+    ...files.map(({ path, change, before, after, reason, omitted }) => {
       const mode =
         before && after && before.mode !== after.mode && `mode ${before.mode.toString(8)} to ${after.mode.toString(8)}`;
-      const remarks = [mode, omitted && OMITTED[omitted]].filter(Boolean).join(", ");
+      const remarks = [mode, reason, omitted && OMITTED[omitted]].filter(Boolean).join(", ");
       return `  ${change.padEnd(7)}  ${path}${remarks && ` (${remarks})`}`;
     }),
     ...files.flatMap(({ patch }) => patch?.replace(/\n$/, "").split("\n") ?? []),

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { Cairn, Checkpoint } from "../../../client/index.js";
-import { compareWorkspaces, type WorkspaceChange } from "../../../formats/workspace/compare.js";
+import { compareSaves, type SavedChange } from "../../../formats/workspace/compare.js";
 import { workspacePartNames, workspaceVolumes } from "../../../formats/workspace/parts.js";
 import type { WorkspaceFile } from "../../../formats/workspace/types.js";
 import { MIB } from "../../../protocol/limits.js";
@@ -12,15 +12,18 @@ const MAX_TOTAL_BYTES = 64 * MIB;
 const MOST_PATCHES = 1000;
 const MOST_EDITS = 5000;
 const PARALLEL_READS = 8;
+const NO_FILES = { files: [], skipped: [] };
 
 type Side = Pick<WorkspaceFile, "size" | "sha256" | "mode" | "target">;
 
 export interface FileDiff {
   path: string;
-  change: WorkspaceChange["change"];
+  change: SavedChange["change"];
+  /** Why the file was left out on one side, if it was. */
+  reason?: string;
   before?: Side;
   after?: Side;
-  /** A unified diff. Absent if only the mode changed, or for the reason in `omitted`. */
+  /** A unified diff. Absent if only the mode changed, if the file was left out, or for the reason in `omitted`. */
   patch?: string;
   omitted?: "binary" | "too-large" | "limit";
 }
@@ -47,7 +50,7 @@ export async function diffWorkspaces(
         workspaceVolumes(side).includes(name) ? openVolume(cairn, side, name) : undefined,
       ),
     );
-    const changes = compareWorkspaces(sides[0]?.index.files ?? [], sides[1]?.index.files ?? []);
+    const changes = compareSaves(sides[0]?.index ?? NO_FILES, sides[1]?.index ?? NO_FILES);
     const files: FileDiff[] = [];
     for (let at = 0; at < changes.length; at += PARALLEL_READS) {
       const batch = changes.slice(at, at + PARALLEL_READS).map(async (change) => ({
@@ -69,10 +72,10 @@ const sideOf = (file: WorkspaceFile | undefined): Side | undefined =>
 async function patchOf(
   cairn: Cairn,
   volumes: (StoredVolume | undefined)[],
-  { path, before, after }: WorkspaceChange,
+  { path, before, after, reason }: SavedChange,
   budget: { bytes: number; patches: number },
 ): Promise<Pick<FileDiff, "patch" | "omitted">> {
-  if (before?.sha256 === after?.sha256) return {};
+  if (reason || before?.sha256 === after?.sha256) return {};
   const sizes = [before?.size ?? 0, after?.size ?? 0] as const;
   if (Math.max(...sizes) > MAX_FILE_BYTES) return { omitted: "too-large" };
   budget.bytes -= sizes[0] + sizes[1];

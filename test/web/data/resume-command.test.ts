@@ -1,5 +1,5 @@
 import { WORKSPACE_INDEX_TYPE } from "../../../src/formats/workspace/parts.js";
-import { resumeCommand } from "../../../src/web/checkpoint/resume-command.js";
+import { resumeCommand } from "../../../src/web/data/resume-command.js";
 
 describe("the command that resumes from a checkpoint", () => {
   const volume = (name) => ({ [`${name}.tar`]: {}, [`${name}.tar.index`]: { contentType: WORKSPACE_INDEX_TYPE } });

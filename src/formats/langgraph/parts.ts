@@ -1,0 +1,36 @@
+// How the LangGraph savers store a checkpoint as parts, for the code that reads one without LangGraph.
+
+import type { Checkpoint } from "../../protocol/checkpoints.js";
+
+/**
+ * The name of the header part. A LangGraph checkpoint is stored as one part for each channel, which holds the channel's
+ * value or, for a delta channel between snapshots, its history. Everything else goes into the header. That is a part,
+ * and not Cairn's `metadata`, because only parts are encrypted.
+ */
+export const HEADER = "__checkpoint__";
+/** The content type of a delta channel's history, which is a list of records. */
+export const HISTORY_TYPE = "application/x-ndjson";
+/** The serialiser's type for JSON that holds boxes. Without any, the type and the bytes are LangGraph's own. */
+export const BOXED_JSON = "boxed-json";
+
+const OTHER_TYPE = "application/x-langgraph; type=";
+const CONTENT_TYPES = new Map([
+  ["json", "application/json"],
+  [BOXED_JSON, "application/json; cairn=boxed"],
+  ["bytes", "application/octet-stream"],
+]);
+
+export function isLangGraphCheckpoint({ parts }: Pick<Checkpoint, "parts">): boolean {
+  return Object.hasOwn(parts, HEADER);
+}
+
+/** The content type of a part that holds a value to which the serialiser gave this type. */
+export function contentTypeOf(type: string): string {
+  return CONTENT_TYPES.get(type) ?? OTHER_TYPE + encodeURIComponent(type);
+}
+
+/** The serialiser's type of the value in a part. Undefined for a history, and for a part that another tool added. */
+export function typeOfPart(contentType: string): string | undefined {
+  if (contentType.startsWith(OTHER_TYPE)) return decodeURIComponent(contentType.slice(OTHER_TYPE.length));
+  return [...CONTENT_TYPES].find(([, candidate]) => candidate === contentType)?.[0];
+}

@@ -1,0 +1,10 @@
+import type { Checkpoint } from "../../client/index.js";
+import type { Timeline } from "../data/timeline.js";
+import type { SessionAddress } from "../lib/address.js";
+
+export interface CheckpointDialogProps {
+  checkpoint: Checkpoint;
+  timeline: Timeline;
+  address: SessionAddress;
+  onClose(): void;
+}

@@ -1,0 +1,150 @@
+import { Command } from "@langchain/langgraph";
+import {
+  button,
+  expectAccessible,
+  link,
+  lookAgain,
+  PHONE,
+  pane,
+  row,
+  selectedRow,
+  shows,
+  useBrowser,
+} from "./harness.js";
+import { configOf, graphsOf, runThreads } from "./threads.js";
+
+const { server, newUser } = useBrowser();
+const said = (page) => page.locator(".transcript > ol .prose").allInnerTexts();
+const added = (page) => page.locator(".entry.new .prose").allInnerTexts();
+const titled = (page, title) => page.locator(".row", { has: page.getByText(title, { exact: true }) });
+/** Runs a line that the page offers. */
+const run = (line, graph) =>
+  new Function("graph", "Command", "answer", `return (async () => ${line})()`)(graph, Command, "yes");
+
+describe.each([["TypeScript", runThreads]])("a thread that LangGraph for %s saved", (_, runAll) => {
+  let user: Awaited<ReturnType<typeof newUser>>;
+  let messages: Record<string, string[]>;
+  beforeAll(async () => {
+    user = await newUser();
+    messages = await runAll({ url: server.url, token: user.token });
+  });
+
+  it("shows the question that it waits at, who asks it and what runs next", async () => {
+    const page = await user.visit({ session: "waiting" });
+    await shows(selectedRow(page), "#3 plan head waiting +1 message, city");
+    await shows(pane(page), 'Next: approve approve is waiting for an answer to: question "Book Paris?"');
+    await page.setViewportSize(PHONE.viewport);
+    await row(page, 3).click();
+    await button(page, "1 new").waitFor();
+    await expectAccessible(page);
+  });
+
+  it("shows the error that a node threw, and a tool's failure", async () => {
+    const page = await user.visit({ session: "failing" });
+    await shows(selectedRow(page), "#3 weather head threw 1 error");
+    await shows(pane(page), "Next: charge charge threw:");
+    await shows(page.locator(".stopped"), "The card was declined");
+    await shows(page.locator(".entry.new"), "weather city: Oslo failed city Oslo error No such station");
+  });
+
+  it.each(["edited", "delta", "snapshots"])(
+    "shows what getState gives, and what each node changed, in %s",
+    async (session) => {
+      const page = await user.visit({ session });
+      expect(messages[session]).toEqual(["Plan a trip", "Second draft"]);
+      await expect.poll(() => said(page)).toEqual(messages[session]);
+      await button(page, "1 removed").waitFor();
+      await shows(page.locator(".only-in"), "A mistake");
+      await shows(row(page, 1), "Input");
+      await shows(row(page, 2), "Start +1 message");
+      await shows(row(page, 3), "draft +2 messages");
+      await shows(row(page, 4), "revise +1 message, −1 message");
+      await shows(row(page, 5), "retract head −1 message");
+      await row(page, 4).click();
+      await expect.poll(() => added(page)).toEqual(["Second draft"]);
+    },
+  );
+
+  it("compares the messages of a delta channel, and lists its writes as writes", async () => {
+    const page = await user.visit({ session: "delta" });
+    await button(page, "Compare").click();
+    await shows(page.locator(".only-in"), "Only in #4 Assistant A mistake");
+    expect(await pane(page).innerText()).not.toContain("Not every change");
+    await button(page, "Stop comparing").click();
+    await link(page, "state").click();
+    expect(await page.locator(".card-title").allInnerTexts()).toEqual(["messages", "__checkpoint__"]);
+    await page.getByText("messages", { exact: true }).click();
+    await shows(pane(page), "These are its writes");
+    await shows(pane(page), 'writtenBy "retract"');
+  });
+
+  it("names the nodes that a Send started", async () => {
+    const page = await user.visit({ session: "fanned" });
+    await shows(row(page, 3), "search ×2 head +2 messages");
+    await row(page, 2).click();
+    await shows(pane(page), "Next: search ×2");
+  });
+
+  it("marks no message as new that a subgraph was handed, and shows its question", async () => {
+    const page = await user.visit({ session: "nested" });
+    await shows(pane(page), "trip is waiting for an answer");
+    await titled(page, "Start").filter({ hasText: "trip" }).click();
+    await shows(pane(page), "Nothing new since the parent");
+    expect(await said(page)).toEqual(["Plan a trip", "Paris it is"]);
+    expect(await selectedRow(page).innerText()).not.toContain("message");
+    await titled(page, "book").click();
+    await shows(selectedRow(page), "head waiting trip +1 message");
+    await shows(pane(page), "approve is waiting for an answer");
+    await expect.poll(() => added(page)).toEqual(["Booked Paris"]);
+  });
+
+  it("finds the first checkpoint that has a message", async () => {
+    const page = await user.visit({ session: "delta", find: "second DRAFT" });
+    await link(page, "First saved in #4").click();
+    await shows(selectedRow(page), "#4 revise");
+  });
+});
+
+async function startThread(name) {
+  const user = await newUser();
+  const graph = graphsOf({ url: server.url, token: user.token })[name];
+  await graph.invoke({ messages: [{ role: "user", content: "Plan a trip" }] }, configOf(name));
+  return { ...user, graph, page: await user.visit({ session: name }) };
+}
+
+it("gives the line that answers a question, and then shows it as answered", async () => {
+  const { graph, page } = await startThread("waiting");
+  await shows(page.locator(".copy-line"), "resume: answer");
+  await run(await page.locator(".copy-line code").innerText(), graph);
+  await lookAgain(page);
+  await shows(row(page, 3), "plan asked");
+  await shows(selectedRow(page), "#5 book head");
+  await shows(pane(page), "Approved: yes");
+});
+
+it("forks before a node with changed state, and gives a line that runs the node on it", async () => {
+  const { graph, page } = await startThread("booked");
+  await titled(page, "plan").click();
+  await button(page, "Fork").click();
+  const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("Value of city").fill('"Rome"');
+  await shows(dialog.locator(".patch"), '-"Paris" +"Rome"');
+  await shows(dialog.locator(".copy-line"), 'thread_id: "booked-from-3"');
+  const line = await dialog.locator(".copy-line code").innerText();
+  await button(dialog, "Fork").click();
+  await shows(pane(page), `Run this fork ${line}`);
+  expect((await run(line, graph)).messages.at(-1).content).toBe("Booked Rome");
+});
+
+it("moves the head of a subgraph's namespace, and only that, on a restore there", async () => {
+  const { page } = await startThread("nested");
+  const start = titled(page, "Start").filter({ hasText: "trip" });
+  await shows(titled(page, "book"), "head");
+  await start.click();
+  await button(page, "Restore").click();
+  await button(page.getByRole("dialog"), "Restore").click();
+  await shows(selectedRow(page), "head");
+  await shows(selectedRow(page), "trip");
+  await shows(titled(page, "plan"), "head");
+  expect(await page.locator(".row .head").count()).toBe(2);
+});
