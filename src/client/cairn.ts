@@ -1,7 +1,7 @@
 import type { Import } from "../protocol/archives.js";
 import type { Health } from "../protocol/health.js";
 import { MIB } from "../protocol/limits.js";
-import type { Usage } from "../protocol/owners.js";
+import type { Expiring, Usage } from "../protocol/owners.js";
 import type { Identity } from "../protocol/tokens.js";
 import type { VerifyReport, VerifyRequest } from "../protocol/verify.js";
 import { localError } from "./base/errors.js";
@@ -19,6 +19,7 @@ import { SessionHandle } from "./session/handle.js";
 import type { Parts, SessionOptions } from "./session/options.js";
 import type { Fetch } from "./transport/attempt.js";
 import { Http, type RequestOptions } from "./transport/http.js";
+import type { List, PageParams } from "./transport/list.js";
 import { hasPrivateHost } from "./transport/private-host.js";
 import type { ByteSource } from "./transport/streams.js";
 import { baseUrl } from "./transport/url.js";
@@ -125,6 +126,11 @@ export class Cairn {
 
   async usage(options?: RequestOptions): Promise<Usage> {
     return this.http.json({ method: "GET", path: "/v1/usage" }, options);
+  }
+
+  /** The sessions that lose a checkpoint within a week, each with the first that it loses. */
+  expiring(query: Omit<PageParams, "order"> = {}, options?: RequestOptions): List<Expiring> {
+    return this.http.list("/v1/usage/expiring", query, options);
   }
 
   /**

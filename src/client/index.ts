@@ -21,7 +21,7 @@ export type { ErrorCode } from "../protocol/errors.js";
 export type { ForkRequest } from "../protocol/fork.js";
 export type { Health } from "../protocol/health.js";
 export { LIMITS } from "../protocol/limits.js";
-export type { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate, Usage } from "../protocol/owners.js";
+export type { Expiring, NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate, Usage } from "../protocol/owners.js";
 export type {
   AttachmentInput,
   Attachments,

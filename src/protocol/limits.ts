@@ -39,6 +39,8 @@ export const LIMITS = {
   /** The parts and attachments of a moment that is shared. */
   sharedParts: 5000,
   pageItems: 100,
+  /** The sessions of an owner that a list may sort by activity. No index does that, since each save would write to it. */
+  sortedSessions: 50_000,
   /** The values that a `metadata` filter may compare for one page. */
   filterComparisons: 5_000_000,
   /** Content that `include` puts into one response. */

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { PageQuery } from "./query.js";
+import { SESSION_STATUSES } from "./statuses.js";
 import { Count, Id, Name, Seconds, Time } from "./values.js";
 
 const Quota = z.object({ bytes: Count.nullable(), checkpoints: Count.nullable() });
@@ -34,6 +36,25 @@ export const OwnerDeletion = z
   .meta({ id: "OwnerDeletion" });
 export type OwnerDeletion = z.output<typeof OwnerDeletion>;
 
+/** A session that loses a live checkpoint within a week, and the first that it loses. */
+export const Expiring = z
+  .object({
+    session: z.string(),
+    status: z.enum(SESSION_STATUSES),
+    checkpoint: Id,
+    sequence: Count,
+    at: Time,
+    /** The rule that ends it. A pin overrides all but the ceiling. */
+    cause: z.enum(["window", "ttl", "maxCount", "ceiling"]),
+    /** When the owner's ceiling ends it, pinned or not. */
+    ceilingAt: Time.nullable(),
+  })
+  .meta({ id: "Expiring" });
+export type Expiring = z.output<typeof Expiring>;
+
+export const ExpiringQuery = PageQuery.omit({ order: true });
+export type ExpiringQuery = z.output<typeof ExpiringQuery>;
+
 export const Usage = z
   .object({
     sessions: Count,
@@ -46,7 +67,9 @@ export const Usage = z
     recordBytes: Count.optional(),
     quota: Quota,
     /** Up to 20 sessions that lose a checkpoint within a week, soonest first. */
-    expiringSoon: z.array(z.object({ session: z.string(), at: Time })),
+    expiringSoon: z.array(Expiring),
+    /** There may be more, which `GET /v1/usage/expiring` lists. */
+    moreExpiringSoon: z.boolean(),
   })
   .meta({ id: "Usage" });
 export type Usage = z.output<typeof Usage>;

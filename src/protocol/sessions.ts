@@ -77,6 +77,10 @@ export const SessionListQuery = PageQuery.extend({
     .min(1)
     .optional()
     .meta({ description: "Any of these. Repeat it, or separate with commas." }),
+  sort: z
+    .enum(["creation", "activity"])
+    .default("creation")
+    .meta({ description: "By activity, a save moves a session, so pages may miss or repeat it." }),
   labels: HavingLabels.optional(),
   agent: Label.optional(),
   metadata: Containing.optional(),

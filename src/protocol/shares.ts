@@ -37,6 +37,7 @@ const description = {
   session: z.string(),
   createdBy: Id,
   createdAt: Time,
+  /** When it ends, or when its checkpoint expires if that is sooner. */
   expiresAt: Time,
 };
 

@@ -32,8 +32,9 @@ async function file(page, name) {
 }
 const marks = (scope) => expect.poll(() => scope.locator("mark").allInnerTexts());
 
-// The CLI's machine lasts for one test, so the first test saves what the others read.
-it("says that a file was left out, and why, as the CLI's diff does", async () => {
+// The CLI's machine lasts for one test, so this cannot be `beforeAll`.
+beforeEach(async () => {
+  if (ids) return;
   user = await newUser();
   machine = user.machine();
   const project = machine.folder("project");
@@ -44,13 +45,15 @@ it("says that a file was left out, and why, as the CLI's diff does", async () =>
     await machine.ok(["save", "--session", "run", "--workspace", "project", "--max-file-size", "100kb", ...parts]);
   }
   ids = (await user.cairn.checkpoints.list({ session: "run", order: "asc" }).toArray()).map(({ id }) => id);
+});
 
+it("says that a file was left out, and why, as the CLI's diff does", async () => {
   const page = await compare();
   await shows(
     await file(page, "data.csv"),
     "data.csv left out The later checkpoint left it out, because it is too large",
   );
-  expect((await machine.ok(["diff", ...ids])).stdout).toContain("left out  data.csv (too-large)");
+  expect((await user.machine().ok(["diff", ...ids])).stdout).toContain("left out  data.csv (too-large)");
   await button(page, "Stop comparing").click();
   await link(page, "files").click();
   await shows(page.getByRole("link", { name: "data.csv" }), "left out");

@@ -133,18 +133,33 @@ it("forks before a node with changed state, and gives a line that runs the node 
   const line = await dialog.locator(".copy-line code").innerText();
   await button(dialog, "Fork").click();
   await shows(pane(page), `Run this fork ${line}`);
+  await shows(selectedRow(page), "#1 Forked");
+  await shows(pane(page), "Nothing new");
   expect((await run(line, graph)).messages.at(-1).content).toBe("Booked Rome");
 });
 
-it("moves the head of a subgraph's namespace, and only that, on a restore there", async () => {
-  const { page } = await startThread("nested");
-  const start = titled(page, "Start").filter({ hasText: "trip" });
+it("shows the head of each namespace after a restore, and offers none that the server would refuse", async () => {
+  const { cairn, page } = await startThread("nested");
+  const restore = async (target) => {
+    await target.click();
+    await shows(pane(page).getByRole("heading").first(), await target.locator(".sequence").innerText());
+    await button(page, "Restore").click();
+    await button(page.getByRole("dialog"), "Restore").click();
+  };
   await shows(titled(page, "book"), "head");
-  await start.click();
-  await button(page, "Restore").click();
-  await button(page.getByRole("dialog"), "Restore").click();
-  await shows(selectedRow(page), "head");
-  await shows(selectedRow(page), "trip");
+  await titled(page, "Start").filter({ hasText: "trip" }).click();
+  await expect.poll(() => button(page, "Restore").getAttribute("title")).toContain("goes back with the graph");
+
+  for (const name of ["First", "Second"]) await cairn.checkpoints.save({ session: "nested", namespace: "notes", name });
+  await lookAgain(page);
+  await shows(titled(page, "Second"), "head");
+  await restore(titled(page, "First"));
+  await shows(titled(page, "First"), "head");
+  expect(await titled(page, "Second").innerText()).not.toContain("head");
   await shows(titled(page, "plan"), "head");
-  expect(await page.locator(".row .head").count()).toBe(2);
+
+  await restore(titled(page, "Start").last());
+  await shows(pane(page), "a restored copy of #2");
+  await shows(selectedRow(page), "head");
+  expect(await titled(page, "plan").innerText()).not.toMatch(/head|waiting/);
 });

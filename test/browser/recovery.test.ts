@@ -64,7 +64,7 @@ it.each([
   ["Cancel", (page) => button(page, "Cancel").click()],
 ])("shows the outcome of an action that %s came too late for", async (_, cancel) => {
   const { page, dialog } = await openRun();
-  let release;
+  let release: (value?: unknown) => void;
   const released = new Promise((resolve) => {
     release = resolve;
   });

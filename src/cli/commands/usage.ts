@@ -17,6 +17,7 @@ export const usage: Definition = (command) => {
           "as full copies": formatBytes(logicalBytes),
         }),
         ...(expiring.length > 0 ? ["", ...table([["EXPIRING SOON", "FROM"], ...expiring])] : []),
+        ...(used.moreExpiringSoon ? ["There may be more. The timeline page lists all, under Usage."] : []),
       ]);
     }),
   );

@@ -18,6 +18,8 @@ import { type ExportOptions, exportArchive } from "./archives.js";
 import { DELETE_OPTIONS, type DeleteOptions, type ExpectedHeadOptions, type IncludeParams } from "./checkpoints.js";
 
 export interface SessionListParams extends PageParams {
+  /** The default is `creation`. By `activity`, a save moves a session, so pages may miss or repeat it. */
+  sort?: "creation" | "activity";
   /** One status, or any of several. */
   status?: SessionStatus | SessionStatus[];
   /** Labels that a session must all have. Put the rarest first. */

@@ -28,6 +28,14 @@ interface ActionsProps {
   address: SessionAddress;
 }
 
+function whyNotRestorable(checkpoint: Checkpoint, timeline: Timeline): string | undefined {
+  if (isHead(timeline.data, checkpoint)) return "This is the head already.";
+  const isSubgraphs = checkpoint.role === "call" || checkpoint.role === "companion";
+  return isSubgraphs
+    ? "A subgraph goes back with the graph that called it. Restore a checkpoint of that, or fork this one."
+    : undefined;
+}
+
 /** The buttons for what the token may do with a checkpoint. */
 export function CheckpointActions({ checkpoint, parent, timeline, address }: ActionsProps): VNode {
   const account = useAccount();
@@ -56,7 +64,7 @@ export function CheckpointActions({ checkpoint, parent, timeline, address }: Act
         <ActionButton
           icon="restore"
           label="Restore"
-          disabledReason={isHead(timeline.data, checkpoint) ? "This is the head already." : undefined}
+          disabledReason={whyNotRestorable(checkpoint, timeline)}
           onClick={opener("restore")}
         />
       )}

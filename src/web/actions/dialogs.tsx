@@ -148,6 +148,7 @@ export function DeleteDialog({ checkpoint, timeline, address, onClose }: Checkpo
       {isHead(timeline.data, checkpoint) && (
         <p>It is the head, which will move to its parent, or else to the newest checkpoint.</p>
       )}
+      {checkpoint.held && <p>Another checkpoint needs it in order to go on, so it counts as pinned.</p>}
       <InlineError error={deletion.preview.error} />
       {deletion.notice}
     </Dialog>

@@ -14,7 +14,7 @@ import { forkLine, invokeLine } from "../data/run-line.js";
 import { isWaiting, type Step } from "../data/step.js";
 import type { Steps } from "../data/steps.js";
 import { findCaller, takesCallersState } from "../data/thread-steps.js";
-import { isHead, type Timeline, type TimelineData } from "../data/timeline.js";
+import { isForkedIn, isHead, type Timeline, type TimelineData } from "../data/timeline.js";
 import { hrefOf, type SessionAddress } from "../lib/address.js";
 import { printable } from "../lib/printable.js";
 import { SELECTION_DELAY_MS, useLoad } from "../lib/use-load.js";
@@ -47,6 +47,7 @@ interface Origins {
 async function loadOrigins(
   cairn: Cairn,
   checkpoint: Checkpoint,
+  parentId: string | null,
   listed: Checkpoint | undefined,
   signal: AbortSignal,
 ): Promise<Origins> {
@@ -55,7 +56,7 @@ async function loadOrigins(
       if (isCairnError(error, "NOT_FOUND", "FORBIDDEN")) return null;
       throw error;
     });
-  const parent = listed ?? (checkpoint.parent === null ? null : await fetchParent(checkpoint.parent));
+  const parent = listed ?? (parentId === null ? null : await fetchParent(parentId));
   return { parent, caller: await findCaller(cairn, checkpoint, parent, signal) };
 }
 
@@ -70,9 +71,9 @@ function RunLine({
   step?: Step;
 }): VNode | null {
   const canWrite = hasScope(useAccount(), "write");
-  const { session, key, namespace, parent } = checkpoint;
+  const { session, key, namespace } = checkpoint;
   const stands = isHead(data, checkpoint);
-  const isFork = stands && parent !== null && parent === data.session.forkedFrom?.checkpoint;
+  const isFork = stands && isForkedIn(data, checkpoint);
   const isThread = isLangGraphCheckpoint(checkpoint);
   // A subgraph runs only through the graph that calls it.
   if (isThread && (!canWrite || namespace !== "")) return null;
@@ -93,16 +94,17 @@ export function CheckpointPane({ checkpoint, find, timeline, steps, address: pag
   }, [timeline, steps, checkpoint, data.refreshes]);
   const step = steps.get(checkpoint);
 
-  // Usually the timeline has the parent, and no request is needed.
-  const listed = find(checkpoint.parent);
-  const isAtHand =
-    (listed !== undefined || checkpoint.parent === null) && !takesCallersState(checkpoint, listed ?? null);
+  // A fork's first checkpoint is compared with its source. Usually the timeline has the parent, and no request is needed.
+  const isForked = isForkedIn(data, checkpoint);
+  const parentId = (isForked && checkpoint.sequence === 1 && data.session.forkedFrom?.checkpoint) || checkpoint.parent;
+  const listed = find(parentId);
+  const isAtHand = (listed !== undefined || parentId === null) && !takesCallersState(checkpoint, listed ?? null);
   const load = useLoad(isAtHand ? "" : `${checkpoint.id} ${listed?.id}`, async (signal) =>
-    isAtHand ? undefined : loadOrigins(cairn, checkpoint, listed, signal),
+    isAtHand ? undefined : loadOrigins(cairn, checkpoint, parentId, listed, signal),
   );
   const origins: Origins | undefined = isAtHand ? { parent: listed ?? null } : load.value;
   const parent = origins?.parent;
-  const lacksParent: ParentContents = checkpoint.parent === null ? "none" : "unknown";
+  const lacksParent: ParentContents = parentId === null && !isForked ? "none" : "unknown";
   const ancestry = {
     list(): Checkpoint[] {
       const line = [checkpoint];
@@ -113,6 +115,7 @@ export function CheckpointPane({ checkpoint, find, timeline, steps, address: pag
   };
   const ownForks = data.forks.filter((fork) => fork.forkedFrom?.checkpoint === checkpoint.id);
   const errors = errorSummary(checkpoint.metadata);
+  const original = find(checkpoint.replayOf ?? null);
   const { maxCount } = data.session.retention;
 
   if (address.from) return <Compare checkpoint={checkpoint} from={address.from} address={address} steps={steps} />;
@@ -139,10 +142,17 @@ export function CheckpointPane({ checkpoint, find, timeline, steps, address: pag
             <span>{formatBytes(checkpoint.size)}</span>
             {parent && (
               <span>
-                follows <a href={hrefOf({ ...address, session: parent.session, at: parent.id })}>#{parent.sequence}</a>
+                {isForked ? "forked from" : "follows"}{" "}
+                <a href={hrefOf({ ...address, session: parent.session, at: parent.id })}>#{parent.sequence}</a>
               </span>
             )}
             {parent === null && checkpoint.parent !== null && <span>its parent is gone or out of reach</span>}
+            {original && (
+              <span>
+                a restored copy of <a href={hrefOf({ ...address, at: original.id })}>#{original.sequence}</a>
+              </span>
+            )}
+            {checkpoint.held && <span>kept for another checkpoint that needs it</span>}
             {checkpoint.expiresAt && (
               <span>
                 expires <RelativeTime time={checkpoint.expiresAt} />

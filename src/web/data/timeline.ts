@@ -32,6 +32,13 @@ export function isHead({ heads }: TimelineData, { id, namespace }: Checkpoint): 
   return heads.get(namespace) === id;
 }
 
+/** Whether a checkpoint is one that a fork started with. It has no parent, but its contents are not its own doing. */
+export function isForkedIn({ session }: TimelineData, { parent, sequence, role, metadata }: Checkpoint): boolean {
+  // A fork of a thread copies its subgraphs' checkpoints too. A subgraph that starts later starts with an input.
+  const isCopy = sequence === 1 || (role !== undefined && metadata.source !== "input");
+  return session.forkedFrom !== null && parent === null && isCopy;
+}
+
 function defaultHeadOf({ head }: Session): Map<string, string> {
   return new Map(head === null ? [] : [["", head]]);
 }

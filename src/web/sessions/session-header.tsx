@@ -24,6 +24,9 @@ export function SessionHeader({ data, address }: { data: TimelineData; address: 
         <span>
           active <RelativeTime time={session.lastActivityAt} />
         </span>
+        {Object.entries(session.labels).map(([name, value]) => (
+          <span key={name}>{printable(`${name}: ${value}`)}</span>
+        ))}
         {forkedFrom && (
           <span>
             fork of <SessionLink session={forkedFrom.session} at={forkedFrom.checkpoint} />

@@ -1,35 +1,49 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { givenFields } from "../../client/base/options.js";
-import type { List, Page, Session, SessionStatus } from "../../client/index.js";
+import { type Cairn, isCairnError, LIMITS, type Session, type SessionListParams } from "../../client/index.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
-import { useAccount } from "../data/account.js";
+import { oneLine } from "../../formats/text/one-line.js";
+import { shellWord } from "../../formats/text/shell.js";
+import { SESSION_STATUSES } from "../../protocol/statuses.js";
+import { hasScope, useAccount } from "../data/account.js";
+import { type PagedList, readAtLeast, usePages } from "../data/pages.js";
 import { hrefOf, type SessionsAddress } from "../lib/address.js";
 import { replaceAddress, useTitle } from "../lib/navigation.js";
 import { printable } from "../lib/printable.js";
 import { useLoad } from "../lib/use-load.js";
-import { useTask } from "../lib/use-task.js";
 import { CopyLine } from "../ui/copy-line.js";
 import { Icon } from "../ui/icon.js";
-import { EmptyState, InlineError, Loaded } from "../ui/load-states.js";
+import { EmptyState, Loaded } from "../ui/load-states.js";
+import { MorePages } from "../ui/more-pages.js";
 import { RelativeTime } from "../ui/relative-time.js";
 import { StatusBadge } from "../ui/status-badge.js";
 
-const STATUSES: SessionStatus[] = ["running", "completed", "failed"];
 const SESSIONS_PER_PAGE = 50;
 
-/**
- * Reads pages until it has `SESSIONS_PER_PAGE` sessions or the list ends. The server scans a limited number of rows for
- * each request of a search, so a page may be short or empty although more sessions match.
- */
-async function readFullPage(list: List<Session>, cursor?: string): Promise<Page<Session>> {
-  const page = await list.page(cursor);
-  while (page.items.length < SESSIONS_PER_PAGE && page.nextCursor !== null) {
-    const next = await list.page(page.nextCursor);
-    page.items.push(...next.items);
-    page.nextCursor = next.nextCursor;
-  }
-  return page;
+/** How far a person had come in the list. It is kept in the browser's history, so that Back returns there. */
+interface Place {
+  count: number;
+  scrollTop: number;
+}
+
+type SessionList = PagedList<Session> & { isByActivity: boolean };
+
+/** Lists the recently active sessions first, unless the server has too many to sort. */
+async function loadSessions(
+  cairn: Cairn,
+  query: SessionListParams,
+  count: number,
+  signal: AbortSignal,
+): Promise<SessionList> {
+  const load = async (sort: "activity" | "creation"): Promise<SessionList> => {
+    const list = cairn.sessions.list({ ...query, sort, limit: Math.min(count, LIMITS.pageItems) }, { signal });
+    return { list, step: SESSIONS_PER_PAGE, first: await readAtLeast(list, count), isByActivity: sort === "activity" };
+  };
+  return load("activity").catch((error: unknown) => {
+    if (isCairnError(error, "TOO_LARGE")) return load("creation");
+    throw error;
+  });
 }
 
 function SessionRow({ session }: { session: Session }): VNode {
@@ -41,6 +55,11 @@ function SessionRow({ session }: { session: Session }): VNode {
       <th scope="row">
         <a href={hrefOf({ view: "session", session: session.id })}>{printable(session.id)}</a>
         {origin && <span class="origin">{printable(origin)}</span>}
+        {Object.entries(session.labels).map(([name, value]) => (
+          <span key={name} class="origin">
+            {printable(oneLine(`${name}: ${value}`, 60))}
+          </span>
+        ))}
       </th>
       <td class="muted">{printable(session.agent ?? "")}</td>
       <td>
@@ -58,17 +77,12 @@ function SessionRow({ session }: { session: Session }): VNode {
   );
 }
 
-function SessionTable({ list, first }: { list: List<Session>; first: Page<Session> }): VNode {
-  const [{ items, nextCursor }, setPage] = useState(first);
-  const more = useTask();
-  const showMore = async (cursor: string): Promise<void> => {
-    const next = await readFullPage(list, cursor);
-    const notYetShown = next.items.filter((session) => !items.some((shown) => shown.id === session.id));
-    setPage({ ...next, items: [...items, ...notYetShown] });
-  };
+function SessionTable({ isByActivity, ...start }: SessionList): VNode {
+  const pages = usePages(start, ({ id }) => id);
   return (
     <>
-      <table class="table sessions">
+      {!isByActivity && <p class="cut">There are too many sessions to sort by activity, so the newest come first.</p>}
+      <table class="table rows sessions">
         <thead>
           <tr>
             <th scope="col">Session</th>
@@ -87,27 +101,18 @@ function SessionTable({ list, first }: { list: List<Session>; first: Page<Sessio
           </tr>
         </thead>
         <tbody>
-          {items.map((session) => (
+          {pages.items.map((session) => (
             <SessionRow key={session.id} session={session} />
           ))}
         </tbody>
       </table>
-      <InlineError error={more.error} />
-      {nextCursor !== null && (
-        <button
-          type="button"
-          class="centred"
-          aria-busy={more.busy}
-          onClick={() => more.run(() => showMore(nextCursor))}
-        >
-          Show more sessions
-        </button>
-      )}
+      <MorePages pages={pages} />
     </>
   );
 }
 
 function NoSessions({ filtered }: { filtered: boolean }): VNode {
+  const account = useAccount();
   if (filtered) {
     return (
       <EmptyState title="No session matches">
@@ -117,11 +122,18 @@ function NoSessions({ filtered }: { filtered: boolean }): VNode {
       </EmptyState>
     );
   }
-  const save = `curl -H "Authorization: Bearer $CAIRN_TOKEN" -F session=first-run -F history=@transcript.jsonl ${location.origin}/v1/checkpoints`;
+  const { session } = account.identity.token;
+  const save = `curl -H "Authorization: Bearer $CAIRN_TOKEN" --form-string ${shellWord(`session=${session ?? "first-run"}`)} -F history=@transcript.jsonl ${location.origin}/v1/checkpoints`;
   return (
     <EmptyState title="No sessions yet">
-      <p>A session starts with its first checkpoint. Save one with the SDK, the CLI or this line, then reload.</p>
-      <CopyLine text={save} what="command" />
+      {hasScope(account, "write") ? (
+        <>
+          <p>A session starts with its first checkpoint. Save one with the SDK, the CLI or this line, then reload.</p>
+          <CopyLine text={save} what="command" />
+        </>
+      ) : (
+        <p>A session appears here once an agent has saved its first checkpoint.</p>
+      )}
     </EmptyState>
   );
 }
@@ -129,21 +141,26 @@ function NoSessions({ filtered }: { filtered: boolean }): VNode {
 export function SessionsPage({ address }: { address: SessionsAddress }): VNode {
   const { cairn } = useAccount();
   const search = address.search?.trim() || undefined;
-  const status = STATUSES.find((known) => known === address.status);
+  const status = SESSION_STATUSES.find((known) => known === address.status);
   const load = useLoad(
     JSON.stringify([search, status, address.parent]),
-    async (signal) => {
-      const list = cairn.sessions.list(
-        givenFields({ search, status, parentSession: address.parent, limit: SESSIONS_PER_PAGE }),
-        { signal },
-      );
-      return { list, first: await readFullPage(list) };
+    (signal) => {
+      const count = (history.state as Place | null)?.count || SESSIONS_PER_PAGE;
+      return loadSessions(cairn, givenFields({ search, status, parentSession: address.parent }), count, signal);
     },
     search ? 150 : 0,
   );
   useTitle("Sessions");
+  const main = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    if (load.value) main.current?.scrollTo(0, (history.state as Place | null)?.scrollTop ?? 0);
+  }, [load.value]);
+  const notePlace = (): void => {
+    const place = { count: main.current?.querySelectorAll("tbody tr").length, scrollTop: main.current?.scrollTop };
+    if (load.value) history.replaceState(place, "");
+  };
   return (
-    <main class="page">
+    <main class="page" ref={main} onClickCapture={notePlace} onScrollEnd={notePlace}>
       <div class="page-header">
         <h1>{address.parent ? `Sessions in ${printable(address.parent)}` : "Sessions"}</h1>
         <label class="search">
@@ -158,7 +175,7 @@ export function SessionsPage({ address }: { address: SessionsAddress }): VNode {
           />
         </label>
         <nav class="segments" aria-label="Status">
-          {[undefined, ...STATUSES].map((choice) => (
+          {[undefined, ...SESSION_STATUSES].map((choice) => (
             <a key={choice} href={hrefOf({ ...address, status: choice })} aria-current={choice === status}>
               {choice ?? "all"}
             </a>
@@ -166,9 +183,9 @@ export function SessionsPage({ address }: { address: SessionsAddress }): VNode {
         </nav>
       </div>
       <Loaded load={load} what="sessions">
-        {({ list, first }) =>
-          first.items.length > 0 ? (
-            <SessionTable list={list} first={first} />
+        {(sessions) =>
+          sessions.first.items.length > 0 ? (
+            <SessionTable {...sessions} />
           ) : (
             <NoSessions filtered={Boolean(search ?? status ?? address.parent)} />
           )

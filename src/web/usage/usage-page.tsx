@@ -3,11 +3,9 @@ import type { Usage } from "../../client/index.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
 import { useAccount } from "../data/account.js";
 import { useTitle } from "../lib/navigation.js";
-import { formatTime } from "../lib/times.js";
 import { useLoad } from "../lib/use-load.js";
 import { Loaded } from "../ui/load-states.js";
-import { RelativeTime } from "../ui/relative-time.js";
-import { SessionLink } from "../ui/session-link.js";
+import { ExpiringSoon } from "./expiring-soon.js";
 
 function Figure({ label, value, note }: { label: string; value: string; note?: string }): VNode {
   return (
@@ -47,7 +45,7 @@ function Bar({
 }
 
 function UsageReport({ usage }: { usage: Usage }): VNode {
-  const { logicalBytes, storedBytes, quota, expiringSoon } = usage;
+  const { logicalBytes, storedBytes, quota } = usage;
   const maxBytes = Math.max(logicalBytes, storedBytes, 1);
   const ratio = storedBytes > 0 ? logicalBytes / storedBytes : undefined;
   return (
@@ -83,38 +81,6 @@ function UsageReport({ usage }: { usage: Usage }): VNode {
           kind="stored"
         />
       </figure>
-      <h2>Expiring soon</h2>
-      <p class="muted">
-        {expiringSoon.length === 0
-          ? "Nothing expires in the next seven days."
-          : "These sessions are the first to lose a checkpoint in the next seven days. Pin or export what you want to keep."}
-      </p>
-      {expiringSoon.length > 0 && (
-        <table class="table">
-          <thead>
-            <tr>
-              <th scope="col">Session</th>
-              <th scope="col">Next expiry</th>
-              <th scope="col" class="number">
-                Date
-              </th>
-            </tr>
-          </thead>
-          <tbody>
-            {expiringSoon.map(({ session, at }) => (
-              <tr key={session}>
-                <th scope="row">
-                  <SessionLink session={session} />
-                </th>
-                <td>
-                  <RelativeTime time={at} />
-                </td>
-                <td class="number muted">{formatTime(at)}</td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      )}
     </>
   );
 }
@@ -131,6 +97,7 @@ export function UsagePage(): VNode {
       <Loaded load={load} what="usage">
         {(usage) => <UsageReport usage={usage} />}
       </Loaded>
+      {load.value && <ExpiringSoon />}
     </main>
   );
 }

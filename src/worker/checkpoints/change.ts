@@ -12,7 +12,7 @@ import { releaseHolds, renewHolds } from "../model/holds.js";
 import { requireNoPins } from "../model/pins.js";
 import { textBytes } from "../model/record-bytes.js";
 import { HELD, PINNED } from "../model/roles.js";
-import { rescheduleSweep } from "../model/schedule.js";
+import { isBeyondMaxCount, rescheduleSweep } from "../model/schedule.js";
 import { statusFollowsHead } from "../model/status.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -59,18 +59,15 @@ export function patchCheckpoint(
     const fields = encodeFields(context, access.owner, { ...decodeFields(context, row), ...labels });
     if (dryRun || (unpins && !force)) {
       const expiry = await context.db.first(
-        sql<{ at: number }>`
-          SELECT ${expiresAt(sql`${pinned}`)} AS at ${fromLiveCheckpoints(now, access.owner, sql`c.id = ${id}`)}`,
+        sql<{ expires_at: number; beyond_max_count: number }>`
+          SELECT ${expiresAt(sql`${pinned}`)} AS expires_at, ${isBeyondMaxCount(sql`${pinned}`)} AS beyond_max_count
+          ${fromLiveCheckpoints(now, access.owner, sql`c.id = ${id}`)}`,
       );
-      if (unpins && !force && expiry && expiry.at <= now) throw keptOnlyByPin(row);
-      if (dryRun) {
-        return presentCheckpoint(context, {
-          ...row,
-          fields,
-          pinned,
-          expires_at: expiry?.at ?? row.expires_at,
-        });
+      if (unpins && !force && expiry) {
+        if (expiry.expires_at <= now) throw keptOnlyByPin(row, "expired");
+        if (expiry.beyond_max_count) throw keptOnlyByPin(row, "maxCount");
       }
+      if (dryRun) return presentCheckpoint(context, { ...row, fields, pinned, ...expiry });
     }
     const { saved } = await context.db.write(
       [
@@ -87,15 +84,13 @@ export function patchCheckpoint(
   });
 }
 
-function keptOnlyByPin({ id, session_name, sequence }: CheckpointRow): ApiError {
-  return new ApiError(
-    "PINNED",
-    `Checkpoint #${sequence} (${id}) is past its window, so unpinning would delete it at once`,
-    {
-      hint: "To let it go, force the change: ?force=true over HTTP, { force: true } in the SDK, --force in the CLI.",
-      details: { pinned: [{ id, session: session_name, sequence }], more: false, reason: "expired" },
-    },
-  );
+function keptOnlyByPin({ id, session_name, sequence }: CheckpointRow, reason: "expired" | "maxCount"): ApiError {
+  const [state, when] =
+    reason === "expired" ? ["past its window", "at once"] : ["beyond its session's maxCount", "within a minute"];
+  return new ApiError("PINNED", `Checkpoint #${sequence} (${id}) is ${state}, so unpinning would delete it ${when}`, {
+    hint: "To let it go, force the change: ?force=true over HTTP, { force: true } in the SDK, --force in the CLI.",
+    details: { pinned: [{ id, session: session_name, sequence }], more: false, reason },
+  });
 }
 
 function heldByMoment({ id, session_name, sequence }: CheckpointRow): ApiError {

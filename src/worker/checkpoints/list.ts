@@ -6,8 +6,7 @@ import { findCheckpoint } from "../auth/visible.js";
 import { CHECKPOINT_COLUMNS, type CheckpointRow } from "../model/checkpoints.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
 import { searchedFields } from "../model/fields.js";
-import { PINNED } from "../model/roles.js";
-import { IS_A_HEAD } from "../model/heads.js";
+import { IS_HEAD, PINNED } from "../model/roles.js";
 import { findSession, sessionId, sessionTree } from "../model/sessions.js";
 import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
@@ -64,7 +63,7 @@ export async function listCheckpoints(
       idPrefix !== undefined && sql`substr(c.id, 1, length(${idPrefix})) = ${idPrefix}`,
       query.agent !== undefined && sql`s.agent = ${JSON.stringify(query.agent)}`,
       query.pinned !== undefined && sql`(c.pinned = ${PINNED}) = ${query.pinned}`,
-      query.head !== undefined && sql`(${IS_A_HEAD}) = ${query.head}`,
+      query.head !== undefined && sql`(${IS_HEAD}) = ${query.head}`,
       since !== undefined && sql`c.created_at >= ${since}`,
       query.until !== undefined && sql`c.created_at < ${query.until}`,
       access.limits.length > 0 && query.session === undefined && sql`+c.session IN (${sessionsOfToken(access)})`,

@@ -3,6 +3,7 @@ import type { CheckpointRow } from "../model/checkpoints.js";
 import { NEVER } from "../model/expiry.js";
 import { decodeFields } from "../model/fields.js";
 import { HELD, PINNED } from "../model/roles.js";
+import { goesAt } from "../model/schedule.js";
 import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
 import { decodeVars } from "../model/vars.js";
 import type { Context } from "../platform/context.js";
@@ -32,6 +33,7 @@ export function presentRole(
 export function presentCheckpoint(context: Context, row: CheckpointRow): Checkpoint {
   const fields = decodeFields(context, row);
   const parts = parseStoredParts(row.parts);
+  const expiresAt = goesAt(context.now(), row);
   return {
     id: row.id,
     session: row.session_name,
@@ -53,7 +55,7 @@ export function presentCheckpoint(context: Context, row: CheckpointRow): Checkpo
     ttlSeconds: row.ttl_seconds,
     createdAt: isoTime(row.created_at),
     updatedAt: isoTime(row.updated_at ?? row.created_at),
-    expiresAt: row.expires_at < NEVER ? isoTime(row.expires_at) : null,
+    expiresAt: expiresAt < NEVER ? isoTime(expiresAt) : null,
     createdBy: row.created_by,
     restoreCount: row.restore_count,
     ...presentRole(row),

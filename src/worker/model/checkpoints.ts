@@ -3,6 +3,7 @@ import type { Context } from "../platform/context.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { EXPIRES_AT, isLive, WITH_POLICY } from "./expiry.js";
 import { ROLE } from "./roles.js";
+import { isBeyondMaxCount } from "./schedule.js";
 import { LINEAGE } from "./sessions.js";
 import { PARTS_JSON } from "./stored-parts.js";
 import { CHECKPOINT_VARS } from "./vars.js";
@@ -32,6 +33,7 @@ export interface CheckpointRow {
   updated_at: number | null;
   born_at: number;
   expires_at: number;
+  beyond_max_count?: number;
   fields: string;
   vars: string;
   parts: string;
@@ -40,7 +42,8 @@ export interface CheckpointRow {
 export const CHECKPOINT_COLUMNS = sql`c.id, c.owner, c.session, s.name AS session_name, ${LINEAGE} AS lineage, c.sequence, c.namespace, c.key,
   c.parent, c.parent_sequence, c.pinned, c.ttl_seconds, c.restore_count, c.created_by, c.created_at, c.updated_at, c.born_at,
   ${ROLE} AS role, c.caller, c.as_of, c.replay_of,
-  ${EXPIRES_AT} AS expires_at, c.fields, ${CHECKPOINT_VARS} AS vars, ${PARTS_JSON} AS parts`;
+  ${EXPIRES_AT} AS expires_at, ${isBeyondMaxCount()} AS beyond_max_count,
+  c.fields, ${CHECKPOINT_VARS} AS vars, ${PARTS_JSON} AS parts`;
 
 /** The FROM and WHERE clauses that give the owner's live checkpoints `c` that meet a condition. */
 export function fromLiveCheckpoints(now: number, owner: number, condition: Sql): Sql {

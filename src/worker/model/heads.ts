@@ -10,10 +10,6 @@ export function isHead(session: Sql, namespace: string): Sql {
   return sql`c.session = ${session} AND c.sequence = (SELECT sequence FROM heads WHERE session = ${session} AND namespace = ${namespace})`;
 }
 
-/** True if checkpoint `c` is the head of its own namespace. */
-export const IS_A_HEAD = sql`EXISTS (SELECT 1 FROM heads h
-  WHERE h.session = c.session AND h.namespace = c.namespace AND h.sequence = c.sequence)`;
-
 /** The id of the live head, or NULL. */
 export function headId(now: number, owner: number, session: Sql, namespace: string): Sql {
   return sql`(SELECT c.id ${fromLiveCheckpoints(now, owner, isHead(session, namespace))})`;

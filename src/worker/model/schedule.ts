@@ -8,6 +8,7 @@ import { IS_KEPT_HEAD } from "./roles.js";
  * expired rows behind. So every write that can bring a removal forward also moves `due_at`.
  */
 
+const SWEEP_EVERY = 60_000;
 const FIRST_BORN_AT = sql`(SELECT born_at FROM checkpoints WHERE session = s.id ORDER BY sequence LIMIT 1)`;
 
 /**
@@ -40,6 +41,21 @@ function isSurplus({ maxCount }: Policy): Sql {
         FROM newest WHERE n <= ${maxCount} AND sequence IS NOT NULL
       ) SELECT sequence FROM newest WHERE n > ${maxCount})
     AND NOT ${IS_KEPT_HEAD}`;
+}
+
+/**
+ * Like `isSurplus`, for one checkpoint `c` with this pin. It counts from the session's oldest checkpoint, since few are
+ * older than one that is surplus, and reads nothing in a session that is within its `maxCount`.
+ */
+export function isBeyondMaxCount(pinned: Sql = sql`c.pinned`): Sql {
+  return sql`iif(s.checkpoints > s.max_count AND c.sequence <= s.last_sequence - s.max_count AND NOT ${pinned},
+    (SELECT count(*) FROM checkpoints WHERE session = s.id AND sequence <= c.sequence) <= s.checkpoints - s.max_count
+      AND NOT ${IS_KEPT_HEAD}, 0)`;
+}
+
+/** When a checkpoint goes: when it expires or, if it is beyond `maxCount`, with the next sweep. */
+export function goesAt(now: number, row: { expires_at: number; beyond_max_count?: number }): number {
+  return row.beyond_max_count ? Math.min(row.expires_at, now + SWEEP_EVERY) : row.expires_at;
 }
 
 /**

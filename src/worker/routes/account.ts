@@ -1,9 +1,10 @@
-import { Usage } from "../../protocol/owners.js";
+import { Expiring, ExpiringQuery, Usage } from "../../protocol/owners.js";
 import { DryRunQuery, PageQuery } from "../../protocol/query.js";
 import { Identity, NewToken, Token, TokenRequest, TokenRevocation } from "../../protocol/tokens.js";
 import { pageOf } from "../../protocol/values.js";
 import { createToken, listTokens, presentToken, revokeToken } from "../auth/tokens.js";
 import { type Route, route } from "../http/route.js";
+import { listExpiring } from "../owners/expiring.js";
 import { publicOwnerId } from "../owners/owners.js";
 import { getUsage } from "../owners/usage.js";
 import { IdParams } from "./params.js";
@@ -66,5 +67,21 @@ export const accountRoutes: Route[] = [
     auth: ["manage"],
     responses: { 200: { description: "The usage", schema: Usage } },
     handle: ({ context, access }) => getUsage(context, access),
+  }),
+  route({
+    method: "get",
+    path: "/v1/usage/expiring",
+    tag,
+    summary: "List the sessions that lose a checkpoint within a week",
+    description: "Each page is soonest first. The pages follow each other nearly so.",
+    auth: ["manage"],
+    query: ExpiringQuery,
+    responses: {
+      200: {
+        description: "A page of sessions, each with the first checkpoint that it loses",
+        schema: pageOf(Expiring),
+      },
+    },
+    handle: ({ context, access, query }) => listExpiring(context, access, query),
   }),
 ];

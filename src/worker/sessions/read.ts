@@ -1,3 +1,5 @@
+import { ApiError } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
 import type { Session, SessionListQuery, SessionStatus } from "../../protocol/sessions.js";
 import type { JsonObject, Page } from "../../protocol/values.js";
 import { type Access, requireCovered, tokenCovers } from "../auth/access.js";
@@ -110,7 +112,18 @@ function sessionsToScan(
     : within(inInbox, sql`sessions s INDEXED BY sessions_in_inbox`);
 }
 
-/** Lists sessions in the order of their creation, so that a save cannot move one from one page to another. */
+/** A session's place in the order of activity. Its low bits part sessions that were active in the same millisecond. */
+const BY_ACTIVITY = sql`(s.active_at * 1024 + s.position % 1024)`;
+
+async function requireSortable(context: Context, owner: number): Promise<void> {
+  const row = await context.db.first(sql<{ sessions: number }>`SELECT sessions FROM owners WHERE id = ${owner}`);
+  if ((row?.sessions ?? 0) <= LIMITS.sortedSessions) return;
+  throw new ApiError("TOO_LARGE", `An owner with over ${LIMITS.sortedSessions} sessions cannot sort them by activity`, {
+    hint: "List them in order of creation, with since to find those that were active lately.",
+  });
+}
+
+/** By default, lists sessions in the order of their creation, so that a save cannot move one from one page to another. */
 export async function listSessions(context: Context, access: Access, query: SessionListQuery): Promise<Page<Session>> {
   const { owner } = access;
   const { parentSession, metadata, prefix, forkedFrom } = query;
@@ -120,26 +133,32 @@ export async function listSessions(context: Context, access: Access, query: Sess
   }
   const search = query.search?.toLowerCase();
   const matches = containing(metadata);
+  const filter = and(
+    sql`+s.state = 'live' AND +s.owner = ${owner}`,
+    parentSession !== undefined && sql`+s.parent = ${sessionId(owner, parentSession)}`,
+    query.status && sql`+s.status IN (${jsonList(query.status)})`,
+    query.labels && hasLabels(query.labels),
+    query.agent !== undefined && sql`s.agent = ${JSON.stringify(query.agent)}`,
+    forkedFrom !== undefined && sql`${forkedFrom} IN (s.fork_session, s.fork_checkpoint)`,
+    prefix !== undefined && sql`substr(s.name, 1, length(${prefix})) = ${prefix}`,
+    query.since !== undefined && sql`s.active_at >= ${query.since}`,
+    query.until !== undefined && sql`s.active_at < ${query.until}`,
+    metadata && containsAll(METADATA, requiredSubstrings(metadata)),
+    // SQLite ignores case only in ASCII, so any other search is left to `accept`.
+    search !== undefined && /^[\w ./:-]*$/.test(search) && sql`instr(lower(s.name || s.agent), ${search})`,
+  );
+  const scan = sessionsToScan(access, query);
+  if (query.sort === "activity" && limit === undefined && parentSession === undefined)
+    await requireSortable(context, owner);
   const page = await scanPage<SessionRow>(context, query, {
-    kind: "sessions",
-    ...sessionsToScan(access, query),
+    // A sort reads its whole range for each page. With the filter in the range, a search takes one page and not many.
+    ...(query.sort === "activity"
+      ? { ...scan, kind: "active-sessions", range: and(scan.range, filter), position: BY_ACTIVITY }
+      : { ...scan, kind: "sessions" }),
     alias: sql`s`,
     columns: columns(context.now()),
     joins: WITH_OWNER,
-    filter: and(
-      sql`+s.state = 'live' AND +s.owner = ${owner}`,
-      parentSession !== undefined && sql`+s.parent = ${sessionId(owner, parentSession)}`,
-      query.status && sql`+s.status IN (${jsonList(query.status)})`,
-      query.labels && hasLabels(query.labels),
-      query.agent !== undefined && sql`s.agent = ${JSON.stringify(query.agent)}`,
-      forkedFrom !== undefined && sql`${forkedFrom} IN (s.fork_session, s.fork_checkpoint)`,
-      prefix !== undefined && sql`substr(s.name, 1, length(${prefix})) = ${prefix}`,
-      query.since !== undefined && sql`s.active_at >= ${query.since}`,
-      query.until !== undefined && sql`s.active_at < ${query.until}`,
-      metadata && containsAll(METADATA, requiredSubstrings(metadata)),
-      // SQLite ignores case only in ASCII, so any other search is left to `accept`.
-      search !== undefined && /^[\w ./:-]*$/.test(search) && sql`instr(lower(s.name || s.agent), ${search})`,
-    ),
+    filter,
     size: sql`length(metadata) + length(vars) + length(labels)`,
     accept: (row) =>
       tokenCovers(access, row.lineage) &&

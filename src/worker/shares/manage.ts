@@ -13,8 +13,9 @@ import { addRecords, lostRoom } from "../auth/quota.js";
 import { noteRevocation, recordRevocationsNow } from "../auth/revocations.js";
 import { tokenAndDescendants } from "../auth/tokens.js";
 import { findCheckpoint } from "../auth/visible.js";
-import { isLive, WITH_POLICY } from "../model/expiry.js";
+import { EXPIRES_AT, isLive, WITH_POLICY } from "../model/expiry.js";
 import { ROW_BYTES, textBytes } from "../model/record-bytes.js";
+import { goesAt, isBeyondMaxCount } from "../model/schedule.js";
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
 import { WriteConflict } from "../platform/database.js";
@@ -33,10 +34,13 @@ interface ShareRow {
   session: string;
   token: string;
   created_at: number;
+  /** When the share ends, unless its checkpoint goes sooner. The next two are that checkpoint's. */
+  ends_at: number;
   expires_at: number;
+  beyond_max_count?: number;
 }
 
-function presentShare(row: ShareRow): Share {
+function presentShare(context: Context, row: ShareRow): Share {
   return {
     id: row.id,
     name: JSON.parse(row.name),
@@ -44,7 +48,7 @@ function presentShare(row: ShareRow): Share {
     session: row.session,
     createdBy: row.token,
     createdAt: isoTime(row.created_at),
-    expiresAt: isoTime(row.expires_at),
+    expiresAt: isoTime(Math.min(row.ends_at, goesAt(context.now(), row))),
   };
 }
 
@@ -67,13 +71,15 @@ export async function createShare(
     session: checkpoint.session_name,
     token: access.token.id,
     created_at: now,
-    expires_at: Math.min(wanted, access.token.expires_at ?? wanted),
+    ends_at: Math.min(wanted, access.token.expires_at ?? wanted),
+    expires_at: checkpoint.expires_at,
+    beyond_max_count: checkpoint.beyond_max_count,
   };
   const insert = sql`
     INSERT OR IGNORE INTO shares (id, owner, position, hash, name, checkpoint, token, created_at, expires_at, moment)
-    SELECT ${row.id}, id, position, ${sha256(secret)}, ${row.name}, ${row.checkpoint}, ${row.token}, ${now}, ${row.expires_at}, ${moment}
+    SELECT ${row.id}, id, position, ${sha256(secret)}, ${row.name}, ${row.checkpoint}, ${row.token}, ${now}, ${row.ends_at}, ${moment}
     FROM owners WHERE id = ${access.owner}`;
-  const share = { ...presentShare(row), secret, url: `${origin}/#share=${secret}` };
+  const share = { ...presentShare(context, row), secret, url: `${origin}/#share=${secret}` };
   try {
     await context.db.writeRepeatable([
       ...writeReceipt(context, share),
@@ -114,11 +120,12 @@ export async function listShares(context: Context, access: Access, query: ShareL
     range: and(sql`h.owner = ${access.owner}`, checkpoint !== undefined && sql`h.checkpoint = ${checkpoint}`),
     position: sql`h.position`,
     alias: sql`h`,
-    columns: sql`h.id, h.name, h.checkpoint, s.name AS session, h.token, h.created_at, h.expires_at`,
+    columns: sql`h.id, h.name, h.checkpoint, s.name AS session, h.token, h.created_at, h.expires_at AS ends_at,
+      ${EXPIRES_AT} AS expires_at, ${isBeyondMaxCount()} AS beyond_max_count`,
     joins: WITH_CHECKPOINT,
     filter: managed(context, access),
   });
-  return mapPage(page, presentShare);
+  return mapPage(page, (row) => presentShare(context, row));
 }
 
 export async function revokeShare(

@@ -8,6 +8,7 @@ import { presentCheckpoint } from "../checkpoints/present.js";
 import { CHECKPOINT_COLUMNS, type CheckpointRow } from "../model/checkpoints.js";
 import { syncDeploymentWindow, windowIsBehind } from "../model/deployment-window.js";
 import { isLive, WITH_POLICY } from "../model/expiry.js";
+import { goesAt } from "../model/schedule.js";
 import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
@@ -85,7 +86,7 @@ export async function getShared(context: Context, request: Request): Promise<Sha
     volumes: volumes.map(({ name, driver, snapshot }) => ({ name, driver, mountPath: "", snapshot })),
     size: parts.reduce((sum, [, { size }]) => sum + size, 0),
     parts: Object.fromEntries(parts),
-    sharedUntil: isoTime(row.shared_until),
+    sharedUntil: isoTime(Math.min(row.shared_until, goesAt(context.now(), row))),
   };
 }
 

@@ -91,6 +91,7 @@ const TABLE = {
     limited: 404,
     stranger: 404,
   },
+  "GET /v1/usage/expiring": { ...own(["manage"], "/v1/usage/expiring"), limited: 403 },
   "GET /v1/usage": { ...own(["manage"], "/v1/usage"), limited: 403 },
   "POST /v1/verify": { ...own(["manage"], "/v1/verify"), limited: 403 },
   "GET /v1/admin/status": admin(() => ["/v1/admin/status"]),
