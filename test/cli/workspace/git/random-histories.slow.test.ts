@@ -1,9 +1,10 @@
 // Random sequences of ordinary git commands and edits. SEEDS says how many to run, and FIRST_SEED where to begin.
 import { createHash } from "node:crypto";
-import { chmodSync, existsSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { restoreWithUndo } from "../../../../src/cli/actions/restore-with-undo.js";
+import { statIfPresent } from "../../../../src/cli/base/disk.js";
 import { captureWorkspace } from "../../../../src/cli/workspace/capture/capture.js";
 import { readJournal } from "../../../../src/cli/workspace/restore/journal.js";
 import { whatIsNotBack } from "../../../../src/cli/workspace/restore/target.js";
@@ -38,7 +39,7 @@ function randomUser(seed: number) {
       edit,
       () => remove(path()),
       () => chmodSync(join(folder, edit()), 0o755),
-      () => existsSync(join(folder, "link")) || symlinkSync("a.txt", join(folder, "link")),
+      () => statIfPresent(join(folder, "link")) ?? symlinkSync("a.txt", join(folder, "link")),
       () => run("add", "-f", edit()),
       () => run("add", edit("b.txt")) + edit("b.txt"),
       () => run("add", "-A"),
