@@ -3,8 +3,7 @@ import { RequestBody } from "./http/body.js";
 import type { RequestState } from "./http/request-state.js";
 import { createRouter } from "./http/router.js";
 import { publicOwnerId } from "./owners/owners.js";
-import { createContext, describeFailure } from "./platform/context.js";
-import { MemoryBudget } from "./platform/memory.js";
+import { createContext, createIsolate, describeFailure } from "./platform/context.js";
 import type { Platform } from "./platform/platform.js";
 import type { Env } from "./platform/settings.js";
 import { ROUTES } from "./routes/index.js";
@@ -16,13 +15,13 @@ export interface Worker {
 }
 
 export function createWorker(platform: Platform): Worker {
-  const memory = new MemoryBudget(platform);
+  const isolate = createIsolate(platform);
   const router = createRouter(ROUTES);
   return {
     async fetch(request, env, execution) {
       const startedAt = platform.now();
-      const context = createContext(platform, memory, env, execution);
-      request.signal.addEventListener("abort", () => memory.abandon(context.memoryUser));
+      const context = createContext(platform, isolate, env, execution);
+      request.signal.addEventListener("abort", () => isolate.memory.abandon(context.memoryUser));
       const state: RequestState = { context, request, stream: new RequestBody(request) };
       const response = await router.fetch(request, state);
       await state.stream.close();
@@ -52,7 +51,7 @@ export function createWorker(platform: Platform): Worker {
     },
 
     async scheduled(_controller, env, execution) {
-      await runCron(createContext(platform, memory, env, execution));
+      await runCron(createContext(platform, isolate, env, execution));
     },
   };
 }

@@ -45,8 +45,8 @@ test("a LangGraph turn uploads what it adds, not the conversation", async () => 
   expect(sent.requests / 15).toBeLessThanOrEqual(4);
 });
 
-test("a turn of the plain graph is four requests and seven D1 calls", async () => {
-  expect(await countTurn(server)).toEqual({ requests: 4, d1Calls: 7 });
+test("a turn of the plain graph is four requests and four D1 calls", async () => {
+  expect(await countTurn(server)).toEqual({ requests: 4, d1Calls: 4 });
 });
 
 test("requests and the cron read the same rows in a store three times the size, and expiry about 100 a checkpoint", async () => {

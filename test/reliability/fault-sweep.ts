@@ -14,6 +14,8 @@ export interface Scenario {
   prepare(owner, server: TestServer): Promise<() => Promise<{ status: number; text: string }>>;
   /** What a retry may answer, beside a 2xx, when the first try took effect. */
   retryMay?: number;
+  /** True if the request makes only one storage call. */
+  isOneCall?: boolean;
 }
 
 /** All that an owner can see, without the ids and times that differ from one run to the next. */

@@ -17,6 +17,7 @@ const SCENARIOS: Record<string, Scenario> = {
     },
   },
   append: {
+    isOneCall: true,
     async prepare(owner) {
       await owner.save(append(entry(0)));
       return post(owner, "/v1/checkpoints", append(entry(1)));
@@ -56,6 +57,46 @@ const SCENARIOS: Record<string, Scenario> = {
           },
         },
       });
+    },
+  },
+  "a save that is planned from memory, with an attachment and pieces": {
+    isOneCall: true,
+    async prepare(owner) {
+      const first = { text: "a long one", pieces: [10] };
+      const { id } = await owner.save({ session: "s", key: "k", parts: { a: first } });
+      return post(owner, "/v1/checkpoints", {
+        session: "s",
+        expectedHead: id,
+        sources: [
+          { checkpoint: id, part: "a" },
+          { key: "k", attachment: "w" },
+        ],
+        attachments: { k: { w: { text: "new", pieces: [3, [0, 0, 1]], keep: "first" } } },
+        parts: {
+          a: {
+            text: "",
+            pieces: [
+              [0, 0, 10],
+              [1, 0, 4],
+            ],
+          },
+        },
+      });
+    },
+  },
+  "an attachment that is planned from memory": {
+    isOneCall: true,
+    async prepare(owner) {
+      await owner.save({ session: "s", key: "k" });
+      return post(owner, "/v1/sessions/s/attachments", { key: "k", attachments: { write: { text: "small" } } });
+    },
+  },
+  "an append whose memory is out of date": {
+    async prepare(owner) {
+      await owner.save(append(entry(0)));
+      const { id } = await owner.save(append(entry(1)));
+      await owner.ok("DELETE", `/v1/checkpoints/${id}`);
+      return post(owner, "/v1/checkpoints", append(entry(2)));
     },
   },
   upload: {
@@ -105,7 +146,7 @@ const SCENARIOS: Record<string, Scenario> = {
 describe.for(Object.entries(SCENARIOS))("%s", ([, scenario]) => {
   test.for(Object.entries(WAYS))("is all or nothing if its nth storage call %s", async ([, way], { annotate }) => {
     const points = await sweepFaults(server, scenario, way);
-    expect(points).toBeGreaterThanOrEqual(2);
+    expect(points).toBeGreaterThanOrEqual(scenario.isOneCall ? 1 : 2);
     await annotate(`${points} fault points`);
   });
 });

@@ -4,7 +4,8 @@ import { syncDeploymentWindow, windowIsBehind } from "../model/deployment-window
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
 import type { Queries, Rows } from "../platform/database.js";
-import { sql } from "../platform/sql.js";
+import { guard } from "../platform/guards.js";
+import { type Sql, sql } from "../platform/sql.js";
 import { type Access, type Account, requireScope, TOKEN_COLUMNS, type TokenRow } from "./access.js";
 import { bearerOf, claimedOwner, isAdminToken } from "./credentials.js";
 import { requireNotRestoring } from "./revocations.js";
@@ -22,8 +23,8 @@ export class Authenticator {
   readonly owner: number;
   /** Set once the token has been found, even if it lacks a scope. */
   found: Access | undefined;
+  readonly tokenHash: string;
   private readonly context: Context;
-  private readonly hash: string;
   private readonly scopes: readonly Scope[];
 
   constructor(context: Context, request: Request, scopes: readonly Scope[]) {
@@ -38,7 +39,7 @@ export class Authenticator {
     }
     this.owner = owner;
     this.context = context;
-    this.hash = sha256(text);
+    this.tokenHash = sha256(text);
     this.scopes = scopes;
   }
 
@@ -53,9 +54,7 @@ export class Authenticator {
       SELECT ${TOKEN_COLUMNS}, o.name AS owner_name, o.checkpoints, o.stored_bytes, o.record_bytes,
         o.quota_bytes, o.quota_checkpoints,
         ${windowIsBehind(context)} AS window_is_behind
-      FROM tokens t CROSS JOIN owners o ON o.id = t.owner
-      WHERE t.hash = ${this.hash} AND +t.owner = ${this.owner} AND o.deleted_at IS NULL
-        AND (t.expires_at IS NULL OR t.expires_at > ${context.now()})`;
+      ${this.fromValidToken()}`;
     const results = await context.db.read({ ...queries, bearer });
     const row = results.bearer[0] as (typeof bearer)["row"] | undefined;
     if (!row) throw unknownToken();
@@ -70,6 +69,26 @@ export class Authenticator {
     // Which checkpoints are live depends on the window, so the queries are run again if this changes it.
     const changed = row.window_is_behind && (await syncDeploymentWindow(context));
     return { access, rows: changed ? await context.db.read(queries) : results };
+  }
+
+  /**
+   * Checks the token in a write's own batch, given what an earlier request with it was allowed. A token's row never
+   * changes. The guard also fails if `read` would have to change the window, or if the owner has gained or lost a byte quota.
+   */
+  guardUnchanged(access: Access): Sql {
+    const hadByteQuota = this.withScopes(access).account.quota_bytes !== null;
+    return guard(
+      "token-valid",
+      sql`(SELECT NOT ${windowIsBehind(this.context)} AND (o.quota_bytes IS NOT NULL) = ${hadByteQuota}
+        ${this.fromValidToken()})`,
+    );
+  }
+
+  /** The FROM and WHERE clauses that give the token `t` and its owner `o`, or no row if the token does not work. */
+  private fromValidToken(): Sql {
+    return sql`FROM tokens t CROSS JOIN owners o ON o.id = t.owner
+      WHERE t.hash = ${this.tokenHash} AND +t.owner = ${this.owner} AND o.deleted_at IS NULL
+        AND (t.expires_at IS NULL OR t.expires_at > ${this.context.now()})`;
   }
 
   private withScopes(access: Access): Access {

@@ -22,7 +22,9 @@ import { presentWithContent } from "./inline.js";
 import { attachmentQueries, fromAttachments, planAttachments, requireValidAttachments } from "./plan-attachments.js";
 import { planPieces } from "./plan-pieces.js";
 import { presentParts } from "./present.js";
-import { checkpointWithKey } from "./save-lookup.js";
+import { recallWrite, writeToSession } from "./recall.js";
+import { queriesToRemember, remember, type Written } from "./recent-sessions.js";
+import { checkpointWithKey, type WriteQueries } from "./save-lookup.js";
 import { sourceQueries } from "./sources.js";
 
 function isAttachedTo(session: Sql, namespace: string, key: string): Sql {
@@ -52,32 +54,40 @@ export function attach(
   }));
   requireValidAttachments(given);
   const hasPieces = given.some(({ input }) => input.pieces);
+  const written: Written = { session: sessionName, namespace, attachments: given, hasPieces };
+  const idByName = sessionId(owner, sessionName);
 
-  return retryOnConflict(
+  return writeToSession(
     context,
-    async () => {
+    authenticator,
+    { session: sessionName, contents },
+    {
+      recall: (recent) => recallWrite(context.now(), recent, written, request),
+      lookUp: () =>
+        authenticator.read<WriteQueries>({
+          ...sessionQueries(owner, names),
+          ...attachmentQueries(context.now(), idByName, namespace, given),
+          ...sourceQueries(context.now(), owner, idByName, request, hasPieces),
+          logs: labelledLogs(owner, sql`SELECT ${idByName} || ''`),
+        }),
+    },
+    async ({ access, rows, planning, guards, raced }) => {
       const now = context.now();
-      const idByName = sessionId(owner, sessionName);
-      const { access, rows } = await authenticator.read({
-        ...sessionQueries(owner, names),
-        ...attachmentQueries(now, idByName, namespace, given),
-        ...sourceQueries(now, owner, idByName, request, hasPieces),
-        logs: labelledLogs(owner, sql`SELECT ${idByName} || ''`),
-      });
       const session = openSession(context, access, names, rows);
       requireRoom(context);
       const plan = planAttachments(context, session.id, namespace, given, rows);
       const logWrites = new LogWrites(session.id);
       const marks = markKeys(session.id, namespace, given);
       const status = marks.length > 0 ? sql`, status = ${STATUS_AFTER_MARKS}` : sql``;
-      const pieces = await planPieces(context, access, session.id, request, plan.values, rows, logWrites);
+      const pieces = await planPieces(planning, access, session.id, request, plan.values, rows, logWrites);
       const writes = logWrites.all();
       const recordBytes = session.recordBytes + plan.recordBytes + logWriteBytes(writes);
 
-      return withPackWriter(context, owner, async (packs) => {
-        const write = await prepareWrite(context, owner, packs, writes);
-        const { stored, logs } = await context.db.write(
+      return withPackWriter(planning, owner, async (packs) => {
+        const write = await prepareWrite(planning, owner, packs, writes);
+        const committed = await context.db.write(
           [
+            ...guards,
             ...writeReceipt(context),
             ...session.statements,
             ...pieces.guards,
@@ -99,13 +109,25 @@ export function attach(
             stored: sql<{ attachment: string }>`SELECT ${ATTACHMENT_JSON} AS attachment
               ${fromAttachments(sql`${session.id}`, namespace, given)} ${WITH_REVISION}`,
             logs: logsAfterWrite(writes),
+            ...queriesToRemember(owner, session.id, written),
           },
         );
-        packAndFlattenLater(context, owner, writes, logs);
-        return { session: sessionName, namespace, key, attachments: presentParts(parseAttachmentRows(stored)) };
+        const logsWillChange = packAndFlattenLater(context, owner, writes, committed.logs);
+        remember(context, authenticator, written, committed, {
+          access,
+          raced,
+          logs: rows.logs,
+          writes,
+          logsWillChange,
+        });
+        return {
+          session: sessionName,
+          namespace,
+          key,
+          attachments: presentParts(parseAttachmentRows(committed.stored)),
+        };
       });
     },
-    { retryDatabaseFaults: true },
   );
 }
 

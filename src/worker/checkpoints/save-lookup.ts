@@ -57,25 +57,31 @@ export interface KeyedCheckpoint {
   live: number;
 }
 
-type SaveQueries = ReturnType<typeof sessionQueries> &
+/** What both a save and a request to attach look up. */
+export type WriteQueries = ReturnType<typeof sessionQueries> &
   AttachmentQueries &
   SourceQueries & {
-    /** The checkpoint itself, if an earlier attempt committed it. */
-    earlierAttempt: Sql<CheckpointRow> | undefined;
-    labels: Sql<Label> | undefined;
-    idempotency: Sql<IdempotencyRecord> | undefined;
-    head: Sql<{ id: string | null }> | undefined;
-    parent: Sql<ParentRow> | undefined;
-    /** The checkpoint that already has the save's key, live or expired. */
-    keyed: Sql<KeyedCheckpoint> | undefined;
-    /** The parts that deltas are based on. */
-    bases: Sql<BaseRow> | undefined;
-    /** The parts that are reused by their version, with no bytes sent. */
-    versions: Sql<BaseRow> | undefined;
-    uploads: Sql<UploadRow> | undefined;
-    /** The logs that take the bytes of parts which have no base. */
+    /** The logs that take the bytes which have no base. */
     logs: Sql<LabelledLog> | undefined;
   };
+export type WriteLookup = Rows<WriteQueries>;
+
+/** A query that is added here needs its rows in `recallSave` too, and a guard if they can be out of date. */
+type SaveQueries = WriteQueries & {
+  /** The checkpoint itself, if an earlier attempt committed it. */
+  earlierAttempt: Sql<CheckpointRow> | undefined;
+  labels: Sql<Label> | undefined;
+  idempotency: Sql<IdempotencyRecord> | undefined;
+  head: Sql<{ id: string | null }> | undefined;
+  parent: Sql<ParentRow> | undefined;
+  /** The checkpoint that already has the save's key, live or expired. */
+  keyed: Sql<KeyedCheckpoint> | undefined;
+  /** The parts that deltas are based on. */
+  bases: Sql<BaseRow> | undefined;
+  /** The parts that are reused by their version, with no bytes sent. */
+  versions: Sql<BaseRow> | undefined;
+  uploads: Sql<UploadRow> | undefined;
+};
 export type Lookup = Rows<SaveQueries>;
 
 /** The label of the log that takes a part's bytes when they are not based on an earlier revision. */
@@ -93,6 +99,12 @@ export function parentCondition({ parent, parentKey, namespace = "" }: SaveReque
   if (parentKey !== undefined)
     return sql`c.session = ${session} AND c.key = ${parentKey} AND c.namespace = ${namespace}`;
   return isHead(session, namespace);
+}
+
+export function hasPieces({ request, attachments }: Save): boolean {
+  return (
+    Object.values(request.parts ?? {}).some((part) => part?.pieces) || attachments.some(({ input }) => input.pieces)
+  );
 }
 
 /** Reads all that a save needs to know, and checks its token, in one D1 call. */
@@ -113,7 +125,6 @@ export function lookUp(
     .filter((part) => !save.contents.has(part.name) && !part.uploads)
     .map(({ name, version }) => ({ name, version }));
   const uploads = parts.flatMap((part) => part.uploads ?? []);
-  const hasPieces = parts.some((part) => part.pieces) || save.attachments.some(({ input }) => input.pieces);
   const labelEnds = parts.map((part) => (part.pieces ? "" : `/${part.name}`));
   if (save.attachments.length > 0) labelEnds.push("");
   const parent = forkOf ? sql`c.id = ${forkOf.id}` : parentCondition(request, session);
@@ -121,7 +132,7 @@ export function lookUp(
   return authenticator.read<SaveQueries>({
     ...sessionQueries(owner, request),
     ...attachmentQueries(now, session, namespace, save.attachments),
-    ...sourceQueries(now, owner, session, request, hasPieces),
+    ...sourceQueries(now, owner, session, request, hasPieces(save)),
     earlierAttempt: attempt > 1 ? liveCheckpoints(context, owner, sql`c.id = ${save.id}`) : undefined,
     labels: request.labels && labelsOf(session),
     idempotency: save.idempotency && idempotencyRecord(context, session, save.idempotency),

@@ -8,7 +8,6 @@ import { requireQuota } from "../auth/quota.js";
 import { type CheckpointRow, liveCheckpoints, writtenCheckpoint } from "../model/checkpoints.js";
 import { requireHead } from "../model/heads.js";
 import { parseStoredParts } from "../model/stored-parts.js";
-import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { randomText } from "../platform/ids.js";
 import { requireRoom } from "../platform/room.js";
@@ -25,9 +24,11 @@ import {
 } from "./idempotency.js";
 import { attachmentContentName, requireValidAttachments } from "./plan-attachments.js";
 import { planParts } from "./plan-parts.js";
+import { recallSave, writeToSession } from "./recall.js";
+import { queriesToRemember, remember, type Written } from "./recent-sessions.js";
 import { removeCheckpoints } from "./remove.js";
 import { parentRevision, saveBatch } from "./save-batch.js";
-import { type Lookup, lookUp, type Save } from "./save-lookup.js";
+import { hasPieces, type Lookup, lookUp, type Save } from "./save-lookup.js";
 
 export interface Saved {
   row: CheckpointRow;
@@ -41,10 +42,11 @@ export const ID_CHARACTERS = 20;
 /**
  * Saves a checkpoint, in four steps:
  *
- * 1. `lookUp` reads all that the save depends on, and checks the token, in one D1 call.
+ * 1. `lookUp` reads all that the save depends on, and checks the token, in one D1 call. If this isolate served
+ *    the session's last save, `recallSave` gives the same from memory, with no call.
  * 2. `planParts` decides which bytes are new, and which are shared with an earlier checkpoint.
  * 3. `prepareWrite` encodes the new bytes. Only large ones go to R2 now.
- * 4. `saveBatch` writes it all in a second D1 call, behind guards which check that what step 1 read is still true.
+ * 4. `saveBatch` writes it all in one D1 call, behind guards which check that what step 1 read is still true.
  *
  * If a guard fails, nothing has been written, and the save starts again from step 1.
  */
@@ -67,11 +69,23 @@ export function saveCheckpoint(
   requireValidAttachments(attachments);
   const idempotency = input.idempotency ?? idempotencyOf(idempotencyKey, () => [request, hashesOf(contents)]);
   const save: Save = { ...input, id: randomText(context, ID_CHARACTERS), attachments, idempotency };
+  const written: Written = {
+    session: request.session,
+    namespace: request.namespace ?? "",
+    checkpoint: save.id,
+    attachments,
+    hasPieces: hasPieces(save),
+  };
 
-  return retryOnConflict(
+  return writeToSession(
     context,
-    async (attempt) => {
-      const { access, rows } = await lookUp(context, authenticator, save, attempt);
+    authenticator,
+    { session: request.session, contents },
+    {
+      recall: (recent) => recallSave(context.now(), recent, written, save),
+      lookUp: (attempt) => lookUp(context, authenticator, save, attempt),
+    },
+    async ({ access, rows, planning, guards, raced }) => {
       // An earlier attempt was committed, but D1's reply to it was lost.
       if (rows.earlierAttempt[0]) return { row: rows.earlierAttempt[0], replayed: false };
       if (save.missingSession && !(rows.session[0] && tokenCovers(access, rows.session[0].lineage)))
@@ -84,29 +98,42 @@ export function saveCheckpoint(
       requireQuota(access, { checkpoints: 1, storedBytes: 0 });
 
       const restOfFork = (await save.restOfFork?.(session.id)) ?? [];
-      const plan = await planParts(context, access, save, session, rows);
-      return withPackWriter(context, access.owner, async (packs) => {
+      const plan = await planParts(planning, access, save, session, rows);
+      return withPackWriter(planning, access.owner, async (packs) => {
         const write = await prepareWrite(
-          context,
+          planning,
           access.owner,
           packs,
           plan.writes,
           parentRevision(save, sql`draft.appendsTo`),
         );
-        const { saved, logs } = await context.db.write(
+        const committed = await context.db.write(
           [
+            ...guards,
             // An expired checkpoint that the sweep has not yet removed may still have this key, so it goes now.
             ...removeCheckpoints(context, rows.keyed),
             ...saveBatch(context, access, save, session, rows, plan, write),
             ...restOfFork,
           ],
-          { saved: writtenCheckpoint(save.id), logs: logsAfterWrite(plan.writes) },
+          {
+            saved: writtenCheckpoint(save.id),
+            logs: logsAfterWrite(plan.writes),
+            ...queriesToRemember(access.owner, session.id, written),
+          },
         );
-        packAndFlattenLater(context, access.owner, plan.writes, logs);
-        return { row: saved[0] as CheckpointRow, replayed: false };
+        const row = committed.saved[0] as CheckpointRow;
+        const logsWillChange = packAndFlattenLater(context, access.owner, plan.writes, committed.logs);
+        remember(context, authenticator, written, committed, {
+          access,
+          raced,
+          saved: { row, movedHead: request.moveHead !== false },
+          logs: rows.logs,
+          writes: plan.writes,
+          logsWillChange,
+        });
+        return { row, replayed: false };
       });
     },
-    { retryDatabaseFaults: true },
   );
 }
 

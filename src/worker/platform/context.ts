@@ -1,7 +1,9 @@
+import { LRUCache } from "lru-cache";
 import { ApiError } from "../../protocol/errors.js";
+import { MIB } from "../../protocol/limits.js";
 import { Database } from "./database.js";
 import { randomText } from "./ids.js";
-import type { MemoryBudget, MemoryUser, Reservation } from "./memory.js";
+import { MemoryBudget, type MemoryUser, type Reservation } from "./memory.js";
 import type { Platform } from "./platform.js";
 import { type Env, readSettings, type Settings } from "./settings.js";
 
@@ -13,6 +15,22 @@ export interface KeyedRequest {
   owner: number | null;
   /** A hash of what was asked. */
   fingerprint: string;
+}
+
+/** What all the requests of one isolate share. */
+export interface Isolate {
+  memory: MemoryBudget;
+  databaseSize: { bytes: number };
+  /** See `checkpoints/recent-sessions.ts`. Sizes are in bytes. */
+  recentSessions: LRUCache<string, object>;
+}
+
+export function createIsolate(platform: Platform): Isolate {
+  return {
+    memory: new MemoryBudget(platform),
+    databaseSize: { bytes: 0 },
+    recentSessions: new LRUCache({ maxSize: 8 * MIB, maxEntrySize: MIB }),
+  };
 }
 
 /** What one request or one sweep works with. */
@@ -28,6 +46,7 @@ export interface Context extends Platform {
   reserveMemory(bytes: number): Promise<Reservation>;
   /** What the memory budget knows of this request. */
   readonly memoryUser: MemoryUser;
+  readonly recentSessions: Isolate["recentSessions"];
   /** Set while a write with an Idempotency-Key is served, for `writeReceipt`. */
   keyedRequest?: KeyedRequest;
   /** Runs work after the response. It may never finish, so the sweep must be able to do it too. */
@@ -36,7 +55,7 @@ export interface Context extends Platform {
 
 export function createContext(
   platform: Platform,
-  memory: MemoryBudget,
+  { memory, databaseSize, recentSessions }: Isolate,
   env: Env,
   execution: Pick<ExecutionContext, "waitUntil">,
 ): Context {
@@ -45,7 +64,7 @@ export function createContext(
     ...platform,
     id: `req_${randomText(platform, 16)}`,
     env,
-    db: new Database(env.DB, platform),
+    db: new Database(env.DB, platform, databaseSize),
     get settings(): Settings {
       settings ??= readSettings(env);
       return settings;
@@ -53,6 +72,7 @@ export function createContext(
     spent: { objectCalls: 0, blockBytes: 0 },
     reserveMemory: (bytes) => memory.reserve(context.memoryUser, bytes),
     memoryUser: {},
+    recentSessions,
     defer: (name, work) => execution.waitUntil(work().catch((error) => logFailure(context, name, error))),
   };
   return context;

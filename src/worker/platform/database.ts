@@ -45,16 +45,22 @@ const MISTAKE = /SQLITE_(ERROR|TOOBIG|MISMATCH|CONSTRAINT|RANGE|AUTH)|D1_TYPE_ER
 export class Database {
   /** Calls made so far, for budgets and the log. */
   calls = 0;
-  /** The size of the database, as of the last call. */
-  bytes = 0;
   /** The names of the guards and constraints that have aborted a batch, for the log. */
   readonly failedGuards = new Set<string>();
   private readonly d1: D1Database;
   private readonly platform: Platform;
+  private readonly size: { bytes: number };
 
-  constructor(d1: D1Database, platform: Platform) {
+  /** Each call records the size of the database in `size`, which the requests of an isolate share. */
+  constructor(d1: D1Database, platform: Platform, size = { bytes: 0 }) {
     this.d1 = d1;
     this.platform = platform;
+    this.size = size;
+  }
+
+  /** The size of the database, as of the isolate's last call. */
+  get bytes(): number {
+    return this.size.bytes;
   }
 
   /** Runs queries, and tries again after a passing fault. */
@@ -104,7 +110,7 @@ export class Database {
     this.calls++;
     try {
       const results = await this.d1.batch(prepared);
-      this.bytes = results.at(-1)?.meta.size_after ?? this.bytes;
+      this.size.bytes = results.at(-1)?.meta.size_after ?? this.bytes;
       return results;
     } catch (error) {
       const message = String(error);

@@ -30,14 +30,14 @@ export function logsAfterWrite(writes: readonly LogWrite[]): Sql<WrittenLog> | u
 /**
  * After the response, packs the tails of each log that this write has filled, and flattens each newest revision that
  * has used up its allowance. Only the write that crosses a threshold packs, so concurrent writes do not all start the
- * same job. Nothing depends on this work: the sweep does whatever is left undone.
+ * same job. Nothing depends on this work: the sweep does whatever is left undone. Returns whether there is any.
  */
 export function packAndFlattenLater(
   context: Context,
   owner: number,
   writes: readonly LogWrite[],
   logs: WrittenLog[],
-): void {
+): boolean {
   const due = logs
     .map((log) => {
       const newBytes = writes.find((write) => write.log.id === log.id)?.newBytes ?? [];
@@ -50,7 +50,7 @@ export function packAndFlattenLater(
       };
     })
     .filter((log) => log.needsPacking || log.needsFlattening);
-  if (due.length === 0) return;
+  if (due.length === 0) return false;
   context.defer("upkeep", async () => {
     for (const log of due.slice(0, LOGS_AT_ONCE)) {
       if (log.needsFlattening)
@@ -58,6 +58,7 @@ export function packAndFlattenLater(
       if (log.needsPacking) await tryTwiceOnConflict(() => packTails(context, log.id));
     }
   });
+  return true;
 }
 
 /** Runs the work again if another job changed the log first. After a second conflict it is left to the sweep. */

@@ -65,11 +65,11 @@ test("a changed header and a sliding window cost what is new, also through an up
   expect((await owner.part(id, "h")).toString()).toBe(version(3));
 });
 
-test("small saves make two D1 calls and no R2 call, and are packed and flattened behind the response", async () => {
+test("small saves make one D1 call and no R2 call, and are packed and flattened behind the response", async () => {
   await saveText(entry(0));
   await server.calls();
   await saveText(entry(1), { append: true });
-  expect((await server.calls()).map((call) => call.store)).toEqual(["d1", "d1"]);
+  expect((await server.calls()).map((call) => call.store)).toEqual(["d1"]);
 
   for (let index = 2; index < 70; index++) await saveText(entry(index), { append: true });
   await server.idle();
