@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 Scope = Literal["read", "write", "delete", "manage"]
 SessionStatus = Literal["running", "waiting", "completed", "failed", "interrupted"]
+Role = Literal["main", "call", "companion"]
 Change = Literal["added", "removed", "changed"]
 
 
@@ -79,6 +80,35 @@ class Checkpoint:
     parts: dict[str, Part]
     attachments: dict[str, Part] = field(default_factory=dict)
     """Empty unless `include` asked for them."""
+    role: Role | None = None
+    caller: str | None = None
+    as_of: str | None = None
+    replay_of: str | None = None
+    """On a fork or a restore of a moment that its session had left: the checkpoint whose step is to be done again."""
+    held: bool = False
+    """True while another checkpoint's moment keeps this one from expiring."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MomentMember:
+    id: str
+    namespace: str
+    key: str | None
+    sequence: int
+    role: Role | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moment:
+    stands: bool
+    """True if the session stands here, so that the attachments are part of the moment. False if it has gone on."""
+    checkpoints: list[MomentMember]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chunk:
+    size: int
+    sha256: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +136,7 @@ class Session:
     id: str
     agent: str | None
     status: SessionStatus
+    labels: dict[str, str]
     vars: dict[str, Any]
     metadata: dict[str, Any]
     parent_session: str | None
@@ -129,6 +160,17 @@ class Deletion:
     dry_run: bool
     sessions: int
     checkpoints: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Erasure:
+    dry_run: bool
+    sessions: int
+    checkpoints: int
+    ids: list[str]
+    """The ids of the first 100 of the sessions."""
+    more: bool
+    """True for a dry run that did not count them all."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,7 +23,8 @@ def test_any_edits_give_a_delta_that_makes_the_target(seed):
     choose = random.Random(seed)
     for _ in range(100):
         # Short periods make data that repeats itself.
-        base = (noise(choose.choice([1, 7, 300, 20_000]), seed) * 20_000)[: choose.randrange(20_000)]
+        period = choose.choice([1, 7, 300, 20_000])
+        base = (noise(period, seed) * (20_000 // period))[: choose.randrange(20_000)]
         target = bytearray(base)
         for _ in range(choose.randrange(6)):
             at, other = choose.randint(0, len(target)), choose.randint(0, len(base))

@@ -12,7 +12,6 @@ from cairn_checkpoints import (
     BadResponseError,
     Cairn,
     NetworkError,
-    NotFoundError,
     RateLimitedError,
     RequestTimeoutError,
     TooLargeError,
@@ -44,7 +43,7 @@ def test_a_wrong_token_or_path_is_an_error(connect, server):
         connect(token="wrong").session("run").load()
     copy = pickle.loads(pickle.dumps(refused.value))
     assert (type(copy), copy.status, copy.request_id) == (UnauthorizedError, 401, refused.value.request_id)
-    with pytest.raises(NotFoundError, match="route"):
+    with pytest.raises(BadResponseError, match="no route"):
         connect(url=f"{server.url}/v1").session("run").load()
 
 

@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from cairn_checkpoints import BadRequestError, DataCorruptError, NotFoundError, Progress
+from cairn_checkpoints import BadRequestError, BaseGoneError, Cairn, DataCorruptError, NotFoundError, Progress
 from support import noise, passes, refuse_connection, replace_body
 
 
@@ -10,9 +10,9 @@ def test_a_file_goes_in_pieces_and_only_a_failed_piece_is_sent_again(cairn, tmp_
     data, progress = noise(9 << 20), []
     (tmp_path / "file").write_bytes(data)
     session = cairn.session("run")
-    cairn.wire.faults = [passes, refuse_connection]
+    cairn.wire.faults = [passes, passes, refuse_connection]
     with (tmp_path / "file").open("rb") as file:
-        session.save({"file": file}, on_progress=progress.append, parent=None)
+        session.save({"file": file}, on_progress=progress.append)
     assert cairn.wire.sent < 11 << 20
     assert progress == [Progress("file", size, len(data)) for size in (0, 8 << 20, len(data))]
     assert b"".join(session.stream("file")) == data
@@ -45,3 +45,26 @@ def test_a_stream_is_saved_whole_or_refused(cairn):
         with pytest.raises(BadRequestError, match=message):
             session.save({"chunks": source})
     assert session.load().parts == {"written": b"just written", "chunks": b"ab", "generator": b"c", "empty": b""}
+
+
+def test_only_the_changed_chunks_of_a_file_are_sent(connect):
+    data = noise(3 << 20)
+    connect().session("run").save({"file": io.BytesIO(data)})
+    cairn, changed = connect(), data[:1_000_000] + b"an insertion" + data[1_000_000:] + b"a new end"
+    cairn.session("run").save({"file": io.BytesIO(changed)})
+    assert cairn.wire.sent < 140_000
+    assert connect().session("run").load().parts == {"file": changed}
+
+
+def test_if_the_last_version_goes_during_a_save_a_file_is_read_again_and_an_iterator_fails(cairn, server, token):
+    data, other = noise(2 << 20), Cairn(url=server.url, token=token)
+    session = cairn.session("run", expected_head=False)
+
+    def lose_base_during(source):
+        base = session.save({"file": io.BytesIO(data)})
+        cairn.wire.faults = [passes, passes, lambda send: (other.checkpoints.delete(base.id), send())[1]]
+        return session.save({"file": source})
+
+    assert cairn.checkpoints.read_part(lose_base_during(io.BytesIO(data + b"!")).id, "file") == data + b"!"
+    with pytest.raises(BaseGoneError, match="new stream"):
+        lose_base_during(iter([data, b"?"]))

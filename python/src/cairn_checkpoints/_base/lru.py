@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
 from typing import Generic, TypeVar
 
 K = TypeVar("K")
@@ -12,10 +11,9 @@ V = TypeVar("V")
 class Lru(Generic[K, V]):
     """A map that is safe in threads. It evicts its least recently used entries once their sizes pass `max_size`."""
 
-    def __init__(self, max_size: int, on_evict: Callable[[V], None] | None = None) -> None:
+    def __init__(self, max_size: int) -> None:
         self.max_size = max_size
         self.size = 0
-        self._on_evict = on_evict
         self._entries: OrderedDict[K, tuple[V, int]] = OrderedDict()
         self._lock = threading.RLock()
 
@@ -34,10 +32,7 @@ class Lru(Generic[K, V]):
             if size > self.max_size:
                 self._entries.move_to_end(key, last=False)
             while self.size > self.max_size:
-                evicted, freed = self._entries.popitem(last=False)[1]
-                self.size -= freed
-                if self._on_evict:
-                    self._on_evict(evicted)
+                self.delete(next(iter(self._entries)))
 
     def delete(self, key: K) -> None:
         with self._lock:

@@ -17,6 +17,8 @@ from .find_copies import MIN_COPY
 from .recent import Source
 from .sharing import Bases, Sharing
 
+AttachedStatus = Literal["running", "waiting", "failed"]
+
 
 @dataclass(frozen=True)
 class Attachment:
@@ -27,6 +29,8 @@ class Attachment:
     data: bytes
     content_type: str | None = None
     keep: Literal["first", "last"] | None = None
+    status: AttachedStatus | None = None
+    """The session's status while the attachment's checkpoint is its head."""
 
     @property
     def source(self) -> Source:
@@ -72,6 +76,7 @@ def encode_attachments(attachments: Sequence[Attachment], sharing: Sharing) -> d
             sha256=attachment.sha256,
             contentType=attachment.content_type,
             keep=attachment.keep,
+            status=attachment.status,
         )
         content = inline_content(new_bytes_of(attachment, sharing))
         by_key.setdefault(attachment.key, {})[attachment.name] = content | fields

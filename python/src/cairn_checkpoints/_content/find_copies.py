@@ -19,6 +19,8 @@ MIN_COPY = 320
 _MIN_EDGE_COPY = 32
 _MIN_EDITED_COPY = 96
 """From the value's own last version shorter copies pay too: at its start and end, and in what lies between those."""
+_COUNT_BYTES = 16
+"""A binary format such as msgpack starts a list with its count. So the common start may begin within these bytes."""
 _MAX_COPIES = limits.DELTA_OPS // 2 - 1
 
 _SAMPLE_BYTES = 32
@@ -46,7 +48,7 @@ def find_copies(target: bytes, sources: Sequence[bytes], base: int | None = None
     own last version.
     """
     prefix, suffix = (None, None) if base is None else _edges(target, sources[base], base)
-    start, end = prefix.length if prefix else 0, suffix.at if suffix else len(target)
+    start, end = prefix.end if prefix else 0, suffix.at if suffix else len(target)
     edited = range(0) if base is None else range(start, suffix.offset if suffix else len(sources[base]))
     copies = [prefix] if prefix else []
     if end - start >= (_MIN_EDITED_COPY if edited else MIN_COPY):
@@ -61,11 +63,15 @@ def find_copies(target: bytes, sources: Sequence[bytes], base: int | None = None
 
 def _edges(target: bytes, base: bytes, source: int) -> tuple[Copy | None, Copy | None]:
     """The start and the end that the target has in common with its base."""
-    start = common_start(base, target)
-    start = start if start >= _MIN_EDGE_COPY else 0
-    end = equal_before(base, len(base), target, len(target), min(len(base), len(target)) - start)
+    shorter = min(len(base), len(target))
+    at, length = 0, common_start(base, target)
+    if length < _COUNT_BYTES < shorter:
+        at = _COUNT_BYTES - equal_before(base, _COUNT_BYTES, target, _COUNT_BYTES, _COUNT_BYTES)
+        length = equal_after(base, at, target, at, shorter - at)
+    prefix = Copy(source, at, at, length) if length >= _MIN_EDGE_COPY else None
+    end = equal_before(base, len(base), target, len(target), shorter - (prefix.end if prefix else 0))
     return (
-        Copy(source, 0, 0, start) if start else None,
+        prefix,
         Copy(source, len(base) - end, len(target) - end, end) if end >= _MIN_EDGE_COPY else None,
     )
 

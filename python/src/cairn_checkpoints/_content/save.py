@@ -6,15 +6,16 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from .._base.options import without_none
 from .._routes.checkpoints import AsyncCheckpoints
-from .._routes.uploads import AsyncUploads, Carrier, check_part_size
+from .._routes.uploads import INLINE_BYTES, AsyncUploads, Carrier, check_part_size
 from .._transport.http import Http, Json
-from .._transport.streams import OnProgress
+from .._transport.streams import OnProgress, is_rereadable
 from .._values.parts import PartContent
 from ..errors import BaseGoneError, DataCorruptError, ForbiddenError
 from ..models import Checkpoint
 from .attachments import Attachment, encode_attachments, new_bytes_of, note_attachments
 from .delta import find_delta
 from .held import Hashed, HeldPart
+from .large import send_large
 from .recent import Source
 from .sharing import Bases, Sharing
 
@@ -35,7 +36,7 @@ async def save_parts(
 
     If the server no longer has something that a part copies from, those bytes are sent after all. So is a part that
     would be kept from the parent, if the server knows of damage in its log. That is not possible for the parts of
-    `request`, nor for a kept part that is neither held nor readable: those raise `BaseGoneError`.
+    `request`, for an iterator, nor for a kept part that is neither held nor readable: those raise `BaseGoneError`.
 
     `send` sends the finished request, in place of `checkpoints.save`.
     """
@@ -64,13 +65,15 @@ class _Save:
         on_progress: OnProgress | None,
     ) -> None:
         self.checkpoints = AsyncCheckpoints(http)
+        self._http = http
         self._uploads = AsyncUploads(http)
         self._on_progress = on_progress
         self._request = request
         self._contents = contents
         self._attachments = attachments
         self._held = bases.held
-        self._delta_bases = dict(bases.held)
+        self._refused: set[str] = set()
+        """The parts whose delta the server has refused."""
         self._hashed: dict[str, Hashed] = {}
         for name, content in contents.items():
             if isinstance(content.source, bytes):
@@ -116,7 +119,15 @@ class _Save:
         if not gone or len(deltas) + len(kept) < len(gone):
             return False
         for name in deltas:
-            del self._delta_bases[name], self._plain[name]
+            if not is_rereadable(self._contents[name].source):
+                raise BaseGoneError(
+                    f"Nothing was saved, because the last version of {name!r} went while its stream was read",
+                    hint="Save again with a new stream. A file is read again by itself.",
+                    details=error.details | {"parts": [name]},
+                    request_id=error.request_id,
+                ) from error
+            self._refused.add(name)
+            del self._plain[name]
         if lost := [name for name in kept if not await self._send_kept(error.details.get("keptFrom"), name)]:
             raise BaseGoneError(
                 f"Nothing was saved, because the parent's {', '.join(map(repr, lost))} is damaged and cannot be kept",
@@ -137,8 +148,11 @@ class _Save:
 
     async def _encode_plain(self, name: str) -> Json:
         """Encodes a part as a delta if it shares bytes with its last version, and otherwise whole."""
-        source, base = self._contents[name].source, self._delta_bases.get(name)
+        source, base = self._contents[name].source, None if name in self._refused else self._held.get(name)
         fields = self._describe(name)
+        is_too_large_to_inline = not isinstance(source, bytes) or (not base and len(source) > INLINE_BYTES)
+        if is_too_large_to_inline and name not in self._refused:
+            return await send_large(self._http, self._request, name, source, self._on_progress) | fields
         if base and isinstance(source, bytes):
             delta = find_delta(base.data, source)
             if len(delta.new_bytes) < len(source):

@@ -11,7 +11,7 @@ from .._transport.pages import AsyncPages, blocking_pages
 from .._transport.streams import OnProgress
 from .._transport.url import path
 from .._values.parts import encode_value
-from ..models import Checkpoint, CheckpointDeletion, Diff
+from ..models import Checkpoint, CheckpointDeletion, Chunk, Diff, Moment
 from .archives import export_archive
 from .options import CheckpointChanges, CheckpointFields, CheckpointFilters, IncludeOptions, RelativesOptions
 from .uploads import AsyncUploads, Carrier
@@ -53,6 +53,10 @@ class AsyncCheckpoints(Routes):
         query = api_fields("checkpoints.children()", options, RelativesOptions)
         return self._http.pages(Checkpoint, path("/v1/checkpoints/{}/children", id), query)
 
+    async def moment(self, id: str) -> Moment:
+        """The checkpoints that a fork, a restore, a share or an export of this one takes together."""
+        return await self._http.request(Moment, "GET", path("/v1/checkpoints/{}/moment", id))
+
     async def update(
         self,
         id: str,
@@ -90,7 +94,7 @@ class AsyncCheckpoints(Routes):
     async def restore(
         self, id: str, *, expected_head: str | Unset | None = UNSET, idempotency_key: str | None = None
     ) -> Checkpoint:
-        """Moves the head to this checkpoint."""
+        """Moves the head to this checkpoint, or to a copy if it is a main that its session has left. Returns that."""
         json = without_unset(expectedHead=expected_head)
         return await self._http.request(
             Checkpoint, "POST", path("/v1/checkpoints/{}/restore", id), json=json, idempotency_key=idempotency_key
@@ -142,6 +146,10 @@ class AsyncCheckpoints(Routes):
         """Like `read_part`, in bounded memory."""
         return download(self._http, path("/v1/checkpoints/{}/parts/{}", id, name), name, options)
 
+    def chunks(self, id: str, name: str) -> AsyncPages[Chunk]:
+        """The sizes and hashes of a part's chunks, by which a save finds a delta against a part it does not hold."""
+        return self._http.pages(Chunk, path("/v1/checkpoints/{}/chunks/{}", id, name), {})
+
     async def read_attachment(self, id: str, name: str, **options: Unpack[ReadOptions]) -> bytes:
         return await download_bytes(self._http, path("/v1/checkpoints/{}/attachments/{}", id, name), name, options)
 
@@ -152,6 +160,7 @@ class Checkpoints(Blocking[AsyncCheckpoints]):
     list = blocking_pages(AsyncCheckpoints.list)
     ancestors = blocking_pages(AsyncCheckpoints.ancestors)
     children = blocking_pages(AsyncCheckpoints.children)
+    moment = blocking(AsyncCheckpoints.moment)
     update = blocking(AsyncCheckpoints.update)
     delete = blocking(AsyncCheckpoints.delete)
     restore = blocking(AsyncCheckpoints.restore)
@@ -160,4 +169,5 @@ class Checkpoints(Blocking[AsyncCheckpoints]):
     export = blocking_iterator(AsyncCheckpoints.export)
     read_part = blocking(AsyncCheckpoints.read_part)
     stream_part = blocking_iterator(AsyncCheckpoints.stream_part)
+    chunks = blocking_pages(AsyncCheckpoints.chunks)
     read_attachment = blocking(AsyncCheckpoints.read_attachment)

@@ -8,6 +8,8 @@ from typing import Any, Literal, TypedDict
 
 from ..models import SessionStatus, Volume
 
+Labels = dict[str, str] | dict[str, int] | dict[str, str | int]
+
 
 class PageOptions(TypedDict, total=False):
     limit: int
@@ -49,7 +51,9 @@ class CheckpointFilters(RelativesOptions, total=False):
 
 
 class SessionFilters(PageOptions, total=False):
-    status: SessionStatus
+    status: SessionStatus | Sequence[SessionStatus]
+    labels: Labels
+    """A session must have them all. Put the rarest first."""
     agent: str
     metadata: dict[str, Any]
     parent_session: str
@@ -100,6 +104,7 @@ class SessionChanges(TypedDict, total=False):
 
     agent: str | None
     status: SessionStatus
+    labels: Labels | None
     vars: dict[str, Any] | None
     metadata: dict[str, Any] | None
     parent_session: str | None

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from .._base.options import UNSET, Unset, api_fields, check_names
@@ -10,10 +11,10 @@ from .._transport.pages import AsyncPages, blocking_pages
 from .._transport.streams import OnProgress
 from .._transport.url import path
 from ..errors import BadRequestError, CairnError, ForbiddenError
-from ..models import Attachments, Checkpoint, Deletion, PolicyPreview, Session
+from ..models import Attachments, Checkpoint, Deletion, Erasure, PolicyPreview, Session
 from .archives import export_archive
 from .checkpoints import head_parameter
-from .options import LatestOptions, SessionChanges, SessionFilters
+from .options import Labels, LatestOptions, SessionChanges, SessionFilters
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
 class AsyncSessions(Routes):
     def list(self, **filters: Unpack[SessionFilters]) -> AsyncPages[Session]:
         """Sessions in order of creation, newest first: `cairn.sessions.list(status="failed")`."""
-        check_names("sessions.list()", filters, "parent_session", "forked_from", "prefix", "agent", "metadata")
+        check_names(
+            "sessions.list()", filters, "parent_session", "forked_from", "prefix", "agent", "metadata", "labels"
+        )
         return self._http.pages(Session, "/v1/sessions", api_fields("sessions.list()", filters, SessionFilters))
 
     async def get(self, session: str) -> Session:
@@ -65,6 +68,19 @@ class AsyncSessions(Routes):
             Deletion, "DELETE", path("/v1/sessions/{}", session), query=query | head, idempotency_key=idempotency_key
         )
 
+    async def erase(self, *, labels: Labels, force: bool = False, dry_run: bool = False) -> Erasure:
+        """Deletes the sessions that have all these labels, with their sub-sessions and forks.
+
+        It sends as many requests as that takes: `cairn.sessions.erase(labels={"user_id": "42"})`.
+        """
+        query = {"labels": labels, "force": force, "dryRun": dry_run}
+        total = await self._http.request(Erasure, "DELETE", "/v1/sessions", query=query)
+        while total.more and not dry_run:
+            last = await self._http.request(Erasure, "DELETE", "/v1/sessions", query=query)
+            sessions, checkpoints = total.sessions + last.sessions, total.checkpoints + last.checkpoints
+            total = replace(total, sessions=sessions, checkpoints=checkpoints, more=last.more)
+        return total
+
     async def latest(self, session: str, **options: Unpack[LatestOptions]) -> Checkpoint:
         """The head. Raises `NotFoundError` if there is none, and `ConflictError` if it does not match a guard."""
         query = api_fields("sessions.latest()", options, LatestOptions)
@@ -90,6 +106,7 @@ class Sessions(Blocking[AsyncSessions]):
     put = blocking(AsyncSessions.put)
     preview = blocking(AsyncSessions.preview)
     delete = blocking(AsyncSessions.delete)
+    erase = blocking(AsyncSessions.erase)
     latest = blocking(AsyncSessions.latest)
     export = blocking_iterator(AsyncSessions.export)
     attach = blocking(AsyncSessions.attach)

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
-from .._base.options import api_fields, check_names
+from .._base.options import api_fields, check_names, without_none
 from .._transport.blocking import Blocking, blocking, blocking_iterator
 from .._transport.download import ReadOptions, download, download_bytes
 from .._transport.http import Routes
@@ -23,10 +23,11 @@ class AsyncShares(Routes):
         *,
         name: str | None = None,
         ttl_seconds: int | None = None,
+        moment: bool | None = None,
         idempotency_key: str | None = None,
     ) -> NewShare:
         """Gives read access to one checkpoint. The answer is the only place where the secret is shown."""
-        json = {"checkpoint": checkpoint, "name": name, "ttlSeconds": ttl_seconds}
+        json = without_none(checkpoint=checkpoint, name=name, ttlSeconds=ttl_seconds, moment=moment)
         return await self._http.request(NewShare, "POST", "/v1/shares", json=json, idempotency_key=idempotency_key)
 
     def list(self, **filters: Unpack[ShareFilters]) -> AsyncPages[Share]:

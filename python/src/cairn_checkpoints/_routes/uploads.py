@@ -17,7 +17,7 @@ from ..models import Upload
 
 _PIECE_BYTES = 8 * MIB
 """The size of each upload. It bounds both the bytes that a retry sends again and the memory that a stream takes."""
-_INLINE_BYTES = 4 * MIB
+INLINE_BYTES = 4 * MIB
 """The most new bytes that a request carries in its own body, where JSON escaping at most doubles them."""
 _UNUSUAL_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
@@ -78,7 +78,7 @@ class Carrier:
     """Puts the content of one request's parts into its body while that has room, and sends the rest ahead."""
 
     def __init__(self, uploads: AsyncUploads, on_progress: OnProgress | None = None) -> None:
-        self.room = _INLINE_BYTES
+        self.room = INLINE_BYTES
         self._uploads = uploads
         self._on_progress = on_progress
 

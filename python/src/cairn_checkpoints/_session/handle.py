@@ -14,7 +14,7 @@ from .._content.held import HeldParts, PartCache, Place
 from .._content.save import save_parts
 from .._content.sharing import Bases
 from .._routes.checkpoints import AsyncCheckpoints
-from .._routes.options import CheckpointFields
+from .._routes.options import CheckpointFields, Labels, RetentionChanges
 from .._routes.sessions import AsyncSessions, is_missing_sub_session
 from .._transport.blocking import Blocking, blocking, blocking_iterator
 from .._transport.http import Http, Json, random_key
@@ -24,7 +24,7 @@ from .._values.parts import PartContent, encode_value
 from .._values.tags import parse_json
 from .._values.writer import plain_json
 from ..errors import BadRequestError, CairnError, ConflictError, HeadMovedError, NotFoundError
-from ..models import Checkpoint
+from ..models import Checkpoint, Role, SessionStatus
 from .append import Appender, Items, cannot_append
 from .head_tracker import HeadTracker
 from .reader import Loaded, LoadOptions, decode, include_options
@@ -42,8 +42,20 @@ Migrated = Mapping[str, Any] | None
 Migrate = Callable[[dict[str, Any], StateVersion], Migrated | Awaitable[Migrated]]
 
 
-class SaveFields(CheckpointFields, total=False):
+class AppendFields(CheckpointFields, total=False):
+    status: SessionStatus
+    """The session's status from this save on."""
+    labels: Labels
+    """Labels to give the session. A name that it already has keeps its value."""
+    retention: RetentionChanges
+    """Given to a session that has no retention of its own."""
     key: str | None
+    role: Role
+    caller: str
+    as_of: str
+
+
+class SaveFields(AppendFields, total=False):
     parent: str | None
     """By default the head. An older checkpoint branches, and None starts a new root."""
     parent_key: str
@@ -119,12 +131,12 @@ class AsyncSessionHandle:
                 session, given, changes, expected_head, idempotency_key=idempotency_key, on_progress=on_progress
             )
 
-    async def append(self, name: str, items: Sequence[Any], /, **fields: Unpack[CheckpointFields]) -> Checkpoint:
+    async def append(self, name: str, items: Sequence[Any], /, **fields: Unpack[AppendFields]) -> Checkpoint:
         """Saves a checkpoint in which the part `name`, a list, has these items added. It starts a missing part.
 
         The earlier items are not read, so it takes the same time however many there are.
         """
-        given = _copy_of(api_fields("append()", fields, CheckpointFields))
+        given = _copy_of(api_fields("append()", fields, AppendFields))
         encoded = Items(name, items)
         async with self._turn() as session:
             if name in self._left.changes:
@@ -198,7 +210,7 @@ class AsyncSessionHandle:
                 restored = await self._tracker.restore(id)
             else:
                 restored = await self._checkpoints.restore(id, expected_head=self._expected(expected_head))
-            self._set_head(id)
+            self._set_head(restored.id)
             own_trace = without_none(traceId=self._resume_fields.get("traceId"))
             self._resume_fields = _resume_fields_of(checkpoint) | own_trace
             return Loaded(restored, loaded.parts)

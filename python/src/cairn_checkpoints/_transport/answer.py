@@ -47,6 +47,9 @@ def error_of(target: str, response: httpx.Response, body: bytes) -> errors.Cairn
     retry_after = _retry_after(headers.get("retry-after", ""))
     try:
         error = parse_json(body)["error"]
+        if error["message"].startswith("There is no route"):
+            # Its code is NOT_FOUND, which callers take to mean that a session or a checkpoint is missing.
+            return errors.BadResponseError(f"{target} is no route of this server", hint="Check the url.", status=status)
         return _ERRORS.get(error["code"], errors.ConflictError if status == 409 else errors.CairnError)(
             error["message"],
             code=error["code"],
@@ -56,7 +59,7 @@ def error_of(target: str, response: httpx.Response, body: bytes) -> errors.Cairn
             status=status,
             retry_after=retry_after,
         )
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         pass
 
     sender, details = "but not by Cairn", {}

@@ -34,6 +34,11 @@ _lately_read: deque[object] = deque(maxlen=64)
 """The built-in iterators among them, which cannot be referred to weakly."""
 
 
+def is_rereadable(source: Any) -> bool:
+    is_file = hasattr(source, "seekable") and not isinstance(source, AsyncIterator)
+    return isinstance(source, bytes) or (is_file and source.seekable())
+
+
 def prepare(source: bytes | Stream) -> int | None:
     """Makes sure that a source will be read from its start, and returns its size if that is known."""
     if isinstance(source, bytes):
@@ -43,7 +48,7 @@ def prepare(source: bytes | Stream) -> int | None:
         raise BadRequestError("The file is open as text", hint='Open it with the mode "rb".')
     if isinstance(stream, files.IOBase) and stream.closed:
         raise BadRequestError("The file is closed")
-    if hasattr(stream, "seekable") and not isinstance(stream, AsyncIterator) and stream.seekable():
+    if is_rereadable(stream):
         size: int = stream.seek(0, os.SEEK_END)
         stream.seek(0)
         return size

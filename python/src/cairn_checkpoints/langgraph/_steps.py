@@ -1,0 +1,132 @@
+"""The three calls that a running graph makes. Each takes account of the run that it belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    get_checkpoint_metadata,
+)
+
+from .._base.options import without_none
+from ._context import Context
+from ._inbox import labels_of, nothing_to_resume, starts_with_answer, status_of_checkpoint, status_of_writes
+from ._layout import delta_channels, serialise
+from ._names import Address, config_of, configurable_of, key_of, to_name
+from ._pending_writes import attach_writes
+from ._read import read, to_tuple
+from ._records import Write
+from ._roles import call_afresh_if_replayed
+from ._runs import Run
+from ._save import Put, save_checkpoint
+
+
+async def get_tuple(context: Context, config: RunnableConfig) -> CheckpointTuple | None:
+    place, key, runs = await context.place_of(config), key_of(config), context.memory.runs
+    fetched = await read(context, place, key)
+    if not fetched:
+        runs.start(config, place, None, [], is_latest=key is None)
+        return None
+    found = to_tuple(context.serde, fetched, configurable_of(config)["thread_id"])
+    if run := runs.start(config, place, fetched.raw.address.key, fetched.writes, is_latest=key is None):
+        run.delta_channels = delta_channels(found.checkpoint, found.metadata)
+        run.replay = run.key if fetched.is_replay else None
+    if place[1] != "" and key is None and (root := runs.root_of(config, place[0])) and root.replay:
+        call_afresh_if_replayed(config, root.replay, found.metadata)
+    return found
+
+
+async def put(
+    context: Context,
+    config: RunnableConfig,
+    checkpoint: Checkpoint,
+    metadata: CheckpointMetadata,
+    new_versions: ChannelVersions,
+) -> RunnableConfig:
+    settings, runs = context.settings, context.memory.runs
+    address = Address(*await context.place_of(config), to_name(checkpoint["id"]))
+    parent_key, is_root = key_of(config), address.namespace == ""
+    run = runs.of(config, address.place)
+    root = None if is_root else runs.root_of(config, address.session)
+    _refuse_answer_to_nothing(run, address, is_answer=is_root and starts_with_answer(checkpoint))
+    session_fields = without_none(
+        status=status_of_checkpoint(checkpoint, metadata, settings.waits_before) if is_root else None,
+        labels=(labels_of(config, settings.labels) or None) if is_root else None,
+    )
+    request = Put(
+        address=address,
+        parent_key=parent_key,
+        parent_writes=runs.take_writes(run, parent_key) if run and parent_key else None,
+        checkpoint=checkpoint,
+        # LangGraph's function adds the run's own metadata. It also takes NULs out, which are no trouble here.
+        metadata=get_checkpoint_metadata(config, metadata) | metadata,
+        new_versions=new_versions,
+        session_fields=session_fields,
+        exclusive=settings.fails_on_conflict
+        and is_root
+        and run is not None
+        and run.is_latest
+        and run.key == parent_key,
+        needs_thread=bool(root and root.key and parent_key is None and "" in metadata.get("parents", {})),
+        after=root.last_save if root else None,
+    )
+
+    saved: Future[None] = Future()
+    if run:
+        run.last_save = saved
+        run.delta_channels = delta_channels(checkpoint, metadata)
+    try:
+        await save_checkpoint(context, request)
+    except BaseException as error:
+        saved.set_exception(error)
+        raise
+    if run:
+        run.key, run.is_latest = address.key, True
+    saved.set_result(None)
+    return config_of(address, configurable_of(config)["thread_id"])
+
+
+async def put_writes(
+    context: Context, config: RunnableConfig, pending: Sequence[tuple[str, Any]], task_id: str, task_path: str
+) -> None:
+    place, key = await context.place_of(config), key_of(config)
+    if key is None:
+        raise TypeError("configurable.checkpoint_id must name the checkpoint that was written to")
+    if not pending:
+        return
+    address, memory, io = Address(*place, key), context.memory, context.client.http.io
+    run = memory.runs.of(config, place)
+    channels = {channel for channel, _ in pending}
+    event = status_of_writes(task_id, channels)
+    status = event if address.namespace == "" else None
+    _refuse_answer_to_nothing(run, address, is_answer=status == "running")
+    writes = [
+        Write(task_id, task_path, WRITES_IDX_MAP.get(channel, index), channel, serialise(context.serde, value, channel))
+        for index, (channel, value) in enumerate(pending)
+    ]
+    if run:
+        memory.runs.add_writes(run, key, writes)
+    # No checkpoint follows a question or an error, and LangGraph holds one back until its delta writes are stored.
+    lingers = run is not None and event is None and not channels & run.delta_channels
+
+    if status:
+        # The server takes the last status that it is given, so a question or an error must not overtake an answer.
+        async with memory.answers.take(io, (id(io), address.session)):
+            if status == "running":
+                await attach_writes(context, address, writes, status, lingers=False)
+                return
+    await attach_writes(context, address, writes, status, lingers=lingers)
+
+
+def _refuse_answer_to_nothing(run: Run | None, address: Address, *, is_answer: bool) -> None:
+    if run and (run.is_refused or (is_answer and run.key is None and run.last_save is None)):
+        run.is_refused = True
+        raise nothing_to_resume(address.session)
