@@ -6,6 +6,8 @@ ALTER TABLE checkpoints ADD COLUMN as_of TEXT;
 ALTER TABLE checkpoints ADD COLUMN replay_of TEXT;
 -- On a copy that a restore made: a JSON array of the sequences of the heads at which the session stood before.
 ALTER TABLE checkpoints ADD COLUMN stood TEXT;
+-- JSON: the checkpoint's last lease. See src/worker/checkpoints/lease.ts.
+ALTER TABLE checkpoints ADD COLUMN lease TEXT;
 
 -- JSON: the rest of the moment, as it was when the share was made. NULL if only the checkpoint is shared.
 ALTER TABLE shares ADD COLUMN moment TEXT;

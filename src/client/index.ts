@@ -10,6 +10,8 @@ export type {
   CheckpointFields,
   CheckpointPatch,
   Include,
+  Lease,
+  LeaseRequest,
   Moment,
   NoHeadReason,
   Part,

@@ -122,6 +122,8 @@ export const Checkpoint = z
     replayOf: Id.optional(),
     /** Present while another checkpoint's moment keeps this one from expiring. */
     held: z.literal(true).optional(),
+    /** Present once it has been leased. Taking a lease and ending one each raise it. */
+    leaseVersion: Count.optional(),
     /** The sum of its parts' sizes. */
     size: Count,
     parts: z.record(z.string(), Part),
@@ -139,6 +141,21 @@ export const Moment = z
   })
   .meta({ id: "Moment" });
 export type Moment = z.output<typeof Moment>;
+
+export const LeaseRequest = z
+  .strictObject({
+    /** Any name that no other run has. The holder may repeat its request, or ask for more time. */
+    holder: Id,
+    /** 0 ends the holder's lease. */
+    seconds: Count.max(LIMITS.leaseSeconds),
+    /** The `leaseVersion` that the caller read with the checkpoint. If it has changed, what the caller read is out of date. */
+    version: Count.optional(),
+  })
+  .meta({ id: "LeaseRequest" });
+export type LeaseRequest = z.output<typeof LeaseRequest>;
+
+export const Lease = z.object({ version: Count, expiresAt: Time }).meta({ id: "Lease" });
+export type Lease = z.output<typeof Lease>;
 
 const INCLUDES = ["parts", "deltas", "attachments"] as const;
 export type Include = (typeof INCLUDES)[number];

@@ -38,6 +38,7 @@ export const LIMITS = {
   momentCheckpoints: 2000,
   /** The parts and attachments of a moment that is shared. */
   sharedParts: 5000,
+  leaseSeconds: 3600,
   pageItems: 100,
   /** The sessions of an owner that a list may sort by activity. No index does that, since each save would write to it. */
   sortedSessions: 50_000,

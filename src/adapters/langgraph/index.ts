@@ -13,8 +13,10 @@ import {
 import { checkNames, checkOptions } from "../../client/base/options.js";
 import type { Cairn, CairnOptions, Retention } from "../../client/index.js";
 import { connect, ERASE } from "../shared/client.js";
+import { Answers } from "./answers.js";
 import { CheckpointCache, type RawCheckpoint } from "./cache.js";
 import { historiesAt } from "./history.js";
+import { LateValues } from "./late-values.js";
 import { deserialise } from "./layout.js";
 import { listCheckpoints, spansThreads } from "./listing.js";
 import { configOf, keyOf, toName } from "./names.js";
@@ -64,6 +66,8 @@ export class CairnSaver extends BaseCheckpointSaver {
   private readonly failsOnConflict: boolean;
   private readonly threads: Threads;
   private readonly runs = new Runs();
+  private readonly answers: Answers;
+  private readonly lateValues = new LateValues();
   /**
    * The checkpoint behind each config that the saver has returned. LangGraph passes that same config object when it
    * asks for the tuple's delta channels, so they need no second request.
@@ -89,6 +93,7 @@ export class CairnSaver extends BaseCheckpointSaver {
     );
     this.context = { cairn, cache, threadBytes, outbox, saver: this, parentSession, retention };
     this.threads = new Threads(this.cairn, parentSession);
+    this.answers = new Answers(cairn);
     this.failsOnConflict = onConflict === "fail";
   }
 
@@ -96,7 +101,9 @@ export class CairnSaver extends BaseCheckpointSaver {
     if (config.configurable?.thread_id === undefined) return undefined;
     const key = keyOf(config);
     const place = await this.threads.placeOf(config);
-    const fetched = await read(this.context, place, key);
+    const fetch = (): ReturnType<typeof read> => read(this.context, place, key);
+    const mayAnswer = this.failsOnConflict && key === undefined && place.namespace === "";
+    const fetched = await (mayAnswer ? this.answers.read(config, place.session, fetch) : fetch());
     if (key === undefined) this.runs.readLatest(config, place, fetched?.raw.key, fetched?.writes);
     else this.runs.readById(config, { ...place, key });
     if (!fetched) return undefined;
@@ -104,7 +111,9 @@ export class CairnSaver extends BaseCheckpointSaver {
     const root = rootKeyOf(config);
     const isOfEarlierCall = place.namespace !== "" && toName(fetched.header.metadata?.parents?.[""] ?? "") !== root;
     if (key === undefined && isOfEarlierCall && this.runs.isReplay(place.session, root)) callAfresh(config);
-    return this.tupleOf(fetched, config);
+    const tuple = await this.tupleOf(fetched, config);
+    this.lateValues.read(config, tuple.checkpoint);
+    return tuple;
   }
 
   async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
@@ -116,10 +125,12 @@ export class CairnSaver extends BaseCheckpointSaver {
 
   async put(
     config: RunnableConfig,
-    checkpoint: Checkpoint,
+    handedOver: Checkpoint,
     metadata: CheckpointMetadata,
     newVersions: ChannelVersions,
   ): Promise<RunnableConfig> {
+    const checkpoint = this.lateValues.asItWas(config, handedOver);
+    this.answers.saving(config);
     const address = { ...(await this.threads.placeOf(config)), key: toName(checkpoint.id) };
     const parentKey = keyOf(config);
     const startsSubgraph = address.namespace !== "" && parentKey === undefined && metadata?.parents?.[""] !== undefined;
@@ -141,14 +152,10 @@ export class CairnSaver extends BaseCheckpointSaver {
     return configOf(address, config.configurable?.thread_id);
   }
 
-  async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath = ""): Promise<void> {
-    const place = await this.threads.placeOf(config);
-    const key = keyOf(config);
-    if (key === undefined)
-      throw new TypeError("configurable.checkpoint_id must name the checkpoint that was written to");
-    const address = { ...place, key };
-    const saved = await saveWrites(this.context, address, writes, { task: taskId, path: taskPath });
-    this.runs.wrote(config, address, saved);
+  /** Not `async`, because only an error that is thrown at once stops a second answer before its node runs. */
+  putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath = ""): Promise<void> {
+    this.lateValues.writing(config, writes);
+    return this.answers.write(config, taskId, writes, () => this.storeWrites(config, writes, taskId, taskPath));
   }
 
   /** Deletes the thread's session, even if it has pinned checkpoints. Its forks stay. */
@@ -209,6 +216,21 @@ export class CairnSaver extends BaseCheckpointSaver {
   override getNextVersion(current: number | undefined): number {
     const fraction = Math.floor(Math.random() * VERSION_FRACTIONS) / VERSION_FRACTIONS;
     return Number((Math.floor(super.getNextVersion(current)) + fraction).toFixed(9));
+  }
+
+  private async storeWrites(
+    config: RunnableConfig,
+    writes: PendingWrite[],
+    taskId: string,
+    taskPath: string,
+  ): Promise<void> {
+    const place = await this.threads.placeOf(config);
+    const key = keyOf(config);
+    if (key === undefined)
+      throw new TypeError("configurable.checkpoint_id must name the checkpoint that was written to");
+    const address = { ...place, key };
+    const saved = await saveWrites(this.context, address, writes, { task: taskId, path: taskPath });
+    this.runs.wrote(config, address, saved);
   }
 
   private async findRaw(config: RunnableConfig): Promise<RawCheckpoint | undefined> {

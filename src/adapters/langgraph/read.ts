@@ -43,6 +43,7 @@ export interface FetchedCheckpoint {
   writes: Write[];
   /** True if a fork or a restore made it, to do a step again. */
   isReplay: boolean;
+  leaseVersion: number | undefined;
 }
 
 const CONTENT: IncludeParams = { include: ["deltas", "attachments"] };
@@ -179,5 +180,6 @@ async function resolveCheckpoint(
     header,
     writes,
     isReplay: checkpoint.replayOf !== undefined,
+    leaseVersion: checkpoint.leaseVersion,
   };
 }

@@ -4,6 +4,8 @@ import type {
   CheckpointPatch,
   Chunk,
   Include,
+  Lease,
+  LeaseRequest,
   Moment,
 } from "../../protocol/checkpoints.js";
 import type { Diff } from "../../protocol/diff.js";
@@ -108,6 +110,11 @@ export class Checkpoints extends Routes {
   /** The checkpoints that a fork, a restore, a share or an export of this one takes together. */
   async moment(id: string, options?: RequestOptions): Promise<Moment> {
     return this.http.json({ method: "GET", path: path`/v1/checkpoints/${id}/moment` }, options);
+  }
+
+  /** Takes, extends or ends the lease of a head. Fails with `HEAD_MOVED` if another run has it, or has had it meanwhile. */
+  async lease(id: string, request: LeaseRequest, options?: RequestOptions): Promise<Lease> {
+    return this.http.write({ method: "PUT", path: path`/v1/checkpoints/${id}/lease`, json: request }, options);
   }
 
   /** Unpinning a checkpoint that only its pin has kept deletes it, so that takes `force`. */

@@ -60,6 +60,7 @@ export function presentCheckpoint(context: Context, row: CheckpointRow): Checkpo
     restoreCount: row.restore_count,
     ...presentRole(row),
     ...(row.pinned === HELD && { held: true }),
+    ...(row.lease_version !== null && { leaseVersion: row.lease_version }),
     size: sizeOf([...parts.values()]),
     parts: presentParts(parts),
   };

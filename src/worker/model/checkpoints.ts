@@ -26,6 +26,7 @@ export interface CheckpointRow {
   caller: string | null;
   as_of: string | null;
   replay_of: string | null;
+  lease_version: number | null;
   ttl_seconds: number | null;
   restore_count: number;
   created_by: string;
@@ -41,7 +42,7 @@ export interface CheckpointRow {
 
 export const CHECKPOINT_COLUMNS = sql`c.id, c.owner, c.session, s.name AS session_name, ${LINEAGE} AS lineage, c.sequence, c.namespace, c.key,
   c.parent, c.parent_sequence, c.pinned, c.ttl_seconds, c.restore_count, c.created_by, c.created_at, c.updated_at, c.born_at,
-  ${ROLE} AS role, c.caller, c.as_of, c.replay_of,
+  ${ROLE} AS role, c.caller, c.as_of, c.replay_of, c.lease ->> 'version' AS lease_version,
   ${EXPIRES_AT} AS expires_at, ${isBeyondMaxCount()} AS beyond_max_count,
   c.fields, ${CHECKPOINT_VARS} AS vars, ${PARTS_JSON} AS parts`;
 

@@ -39,6 +39,7 @@ export const CHECKPOINT_BYTES = join(
       "c.caller",
       "c.as_of",
       "c.stood",
+      "c.lease",
     ),
     sumOf(
       rowBytes(SMALL_ROW_BYTES, "p.name", "p.name", "p.content_type", "p.version", "p.version"),

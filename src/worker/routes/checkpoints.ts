@@ -9,6 +9,8 @@ import {
   DeleteCheckpointRequest,
   ExpectedHeadQuery,
   IncludeQuery,
+  Lease,
+  LeaseRequest,
   Moment,
   RelativesQuery,
   RestoreRequest,
@@ -19,6 +21,7 @@ import { findCheckpoint } from "../auth/visible.js";
 import { deleteCheckpoint, patchCheckpoint } from "../checkpoints/change.js";
 import { listChunks } from "../checkpoints/chunks.js";
 import { openContent } from "../checkpoints/content.js";
+import { leaseCheckpoint } from "../checkpoints/lease.js";
 import { listAncestors, listCheckpoints, listChildren } from "../checkpoints/list.js";
 import { describeMoment } from "../checkpoints/moment.js";
 import { presentCheckpoint } from "../checkpoints/present.js";
@@ -151,6 +154,19 @@ export const checkpointRoutes: Route[] = [
     errors: ["TOO_LARGE"],
     handle: async ({ context, access, params }) =>
       describeMoment(context, await findCheckpoint(context, access, params.id)),
+  }),
+  route({
+    method: "put",
+    path: `${path}/lease`,
+    tag,
+    summary: "Take, extend or end the lease of a head",
+    description: "Of the runs that read a head at once, one gets its lease, and so may go on from it.",
+    auth: ["write"],
+    params: IdParams,
+    body: { schema: LeaseRequest },
+    responses: { 200: { description: "The lease", schema: Lease } },
+    errors: ["HEAD_MOVED"],
+    handle: ({ context, access, params, body }) => leaseCheckpoint(context, access, params.id, body),
   }),
   contentRoute("part"),
   contentRoute("attachment"),

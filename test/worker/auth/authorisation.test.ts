@@ -50,6 +50,7 @@ const TABLE = {
   "GET /v1/checkpoints/{id}/chunks/{name}": byId(["read"], "/chunks/state"),
   "GET /v1/checkpoints/{id}/attachments/{name}": byId(["read"], "/attachments/note"),
   "GET /v1/checkpoints/{id}/ancestors": byId(["read"], "/ancestors"),
+  "PUT /v1/checkpoints/{id}/lease": byId(["write"], "/lease", { holder: "run", seconds: 0 }),
   "GET /v1/checkpoints/{id}/moment": byId(["read"], "/moment"),
   "GET /v1/checkpoints/{id}/children": byId(["read"], "/children"),
   "GET /v1/checkpoints/{id}/diff/{other}": {

@@ -1,0 +1,147 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { ERROR, INTERRUPT, type PendingWrite, RESUME } from "@langchain/langgraph-checkpoint";
+import { randomKey } from "../../client/base/bytes.js";
+import { type Cairn, CairnError, isCairnError } from "../../client/index.js";
+import type { FetchedCheckpoint } from "./read.js";
+import type { Write } from "./records.js";
+
+/** How long an answer keeps others out, if its run dies or its step takes longer. */
+const LEASE_SECONDS = 30;
+/** LangGraph hands over an answer straight after its read. A run that has handed over nothing by now has none. */
+const ANSWER_WITHIN_MS = 1000;
+/** LangGraph writes a `Command` under this task id, or else under the ids of the interrupts that it answers. */
+const NO_TASK = "00000000-0000-0000-0000-000000000000";
+const INTERRUPT_ID = /^[0-9a-f]{32}$/;
+const NOT_RESULTS = new Set([ERROR, "__error_source_node__", INTERRUPT, RESUME]);
+
+/** Taken when the module loads, so that a test which fakes its timers later does not stop the saver. */
+const realSetTimeout = setTimeout;
+
+type RunConfig = RunnableConfig & { writer?: object; durability?: string };
+
+interface Lease {
+  checkpoint: string;
+  holder: string;
+  /** The tasks that were waiting, and have not yet come to an end in this run. */
+  open: Set<string>;
+  /** True once a task has failed or waits again, so that the thread will stay on this checkpoint. */
+  stays: boolean;
+  writes: Promise<unknown>[];
+  /** Called when the run hands something over, which shows that it uses the lease. */
+  use(): void;
+}
+
+/**
+ * Lets only one of two answers to a waiting thread run.
+ *
+ * LangGraph starts the interrupted node without waiting for the answer to be stored. The last call that it does wait
+ * for is the read, which cannot tell whether an answer follows. So every run that reads a waiting thread asks for its
+ * lease. A run that is refused is stopped when it hands over an answer, by an error that is thrown at once and not through
+ * a promise. A run without an answer goes on, so a thread whose run died can be resumed with `null` without delay.
+ */
+export class Answers {
+  private readonly cairn: Cairn;
+  /** By `config.metadata`, which identifies a run. */
+  private readonly leases = new WeakMap<object, Lease>();
+  private readonly refusals = new WeakMap<object, CairnError>();
+  /** By session: settles once this saver's newest lease there has been used or given back. */
+  private readonly undecided = new Map<string, Promise<void>>();
+
+  constructor(cairn: Cairn) {
+    this.cairn = cairn;
+  }
+
+  /** Reads the head of a root graph. If a run is reading and the thread waits, it asks for the lease too. */
+  async read(
+    config: RunConfig,
+    session: string,
+    readHead: () => Promise<FetchedCheckpoint | undefined>,
+  ): Promise<FetchedCheckpoint | undefined> {
+    const run = config.metadata;
+    if (!run || !config.writer) return readHead();
+    // LangGraph may have rejected an answer before handing it over. The corrected one must not meet that lease.
+    await this.undecided.get(session);
+    const head = await readHead();
+    const open = waitingTasks(head?.writes ?? []);
+    if (!head || open.size === 0) return head;
+
+    const lease = { checkpoint: head.raw.id, holder: randomKey(), open, stays: false, writes: [], use() {} };
+    // With this durability, LangGraph hands over nothing until the run has ended.
+    const isSilent = config.durability === "exit";
+    try {
+      const request = { holder: lease.holder, seconds: LEASE_SECONDS, version: head.leaseVersion };
+      await this.cairn.checkpoints.lease(lease.checkpoint, request);
+      this.leases.set(run, lease);
+      if (!isSilent) this.endIfUnused(session, lease);
+    } catch (error) {
+      if (!isCairnError(error, "HEAD_MOVED", "NOT_FOUND")) throw error;
+      if (isSilent) throw answeredElsewhere(session, error);
+      this.refusals.set(run, answeredElsewhere(session, error));
+    }
+    return head;
+  }
+
+  /** Runs `store`, which stores a task's writes. Throws synchronously if they are an answer that must not run. */
+  write(config: RunConfig, task: string, writes: PendingWrite[], store: () => Promise<void>): Promise<void> {
+    const run = config.metadata;
+    if (!run || config.configurable?.checkpoint_ns) return store();
+    const has = (wanted: string): boolean => writes.some(([channel]) => channel === wanted);
+    const refusal = this.refusals.get(run);
+    if (refusal && has(RESUME) && (task === NO_TASK || INTERRUPT_ID.test(task))) throw refusal;
+
+    const stored = store();
+    const lease = this.leases.get(run);
+    if (!lease) return stored;
+    lease.use();
+    lease.writes.push(stored);
+    // When a task fails, LangGraph stops the others.
+    if (has(ERROR)) lease.open.clear();
+    lease.open.delete(task);
+    lease.stays ||= has(ERROR) || has(INTERRUPT);
+    if (lease.open.size > 0 || !lease.stays) return stored;
+    this.leases.delete(run);
+    return Promise.allSettled(lease.writes)
+      .then(() => this.end(lease))
+      .then(() => stored);
+  }
+
+  /** Notes that a run saves a checkpoint. The head then moves on, so the lease of the old one no longer matters. */
+  saving({ metadata, configurable }: RunConfig): void {
+    if (!metadata || configurable?.checkpoint_ns) return;
+    this.leases.get(metadata)?.use();
+    this.leases.delete(metadata);
+  }
+
+  private endIfUnused(session: string, lease: Lease): void {
+    const decided = new Promise<void>((resolve) => {
+      const timer = realSetTimeout(() => resolve(this.end(lease)), ANSWER_WITHIN_MS);
+      lease.use = () => resolve(clearTimeout(timer));
+    }).then(() => {
+      if (this.undecided.get(session) === decided) this.undecided.delete(session);
+    });
+    this.undecided.set(session, decided);
+  }
+
+  /** A failure is ignored, because the lease runs out anyway. */
+  private async end({ checkpoint, holder }: Lease): Promise<void> {
+    await this.cairn.checkpoints.lease(checkpoint, { holder, seconds: 0 }).catch(() => undefined);
+  }
+}
+
+/** The tasks that were interrupted, and have no result yet. */
+function waitingTasks(writes: readonly Write[]): Set<string> {
+  const waiting = new Set(writes.filter(({ channel }) => channel === INTERRUPT).map(({ task }) => task));
+  for (const { task, channel } of writes) if (!NOT_RESULTS.has(channel)) waiting.delete(task);
+  return waiting;
+}
+
+function answeredElsewhere(session: string, cause: CairnError): CairnError {
+  const message = `Another run is answering the thread ${JSON.stringify(session)}, so this answer was not used (HEAD_MOVED)`;
+  return new CairnError("HEAD_MOVED", message, {
+    status: 409,
+    hint: `Look at the thread's state again. If that run has died, answer again in ${LEASE_SECONDS} seconds.`,
+    details: cause.details,
+    requestId: cause.requestId,
+    cause,
+  });
+}
