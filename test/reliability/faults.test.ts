@@ -8,6 +8,15 @@ const big = (seed) => ({ base64: base64(noise(seed, 66_000)) });
 const append = (text) => ({ session: "s", parts: { history: { text, append: true } } });
 const post = (owner, path, body) => () => owner.send("POST", path, body, KEY);
 
+/** A session that has left its first main, and stands at a second, which has an attachment and a call. */
+async function mainsOfRun(owner) {
+  const save = (key, fields) => owner.save({ session: "s", key, parts: { state: { text: key } }, ...fields });
+  const left = await save("k1", { role: "main" });
+  const head = await save("k2", { role: "main", attachments: { k2: { pending: { text: "write" } } } });
+  await save("k3", { role: "call", namespace: "call", caller: "k2" });
+  return { left, head };
+}
+
 const SCENARIOS: Record<string, Scenario> = {
   save: {
     async prepare(owner) {
@@ -114,6 +123,19 @@ const SCENARIOS: Record<string, Scenario> = {
     async prepare(owner) {
       const { id } = await owner.save({ session: "s", parts: { kept: { text: "kept" }, state: { json: { a: 1 } } } });
       return post(owner, `/v1/checkpoints/${id}/fork`, { session: "fork", patch: { state: { b: 2 } } });
+    },
+  },
+  "fork a moment": {
+    prepare: async (owner) =>
+      post(owner, `/v1/checkpoints/${(await mainsOfRun(owner)).head.id}/fork`, { session: "fork" }),
+  },
+  "restore a moment that was left": {
+    prepare: async (owner) => post(owner, `/v1/checkpoints/${(await mainsOfRun(owner)).left.id}/restore`, {}),
+  },
+  lease: {
+    async prepare(owner) {
+      const { id } = await owner.save({ session: "s" });
+      return () => owner.send("PUT", `/v1/checkpoints/${id}/lease`, { holder: "run", seconds: 30 });
     },
   },
   import: {

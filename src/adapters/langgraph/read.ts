@@ -98,10 +98,26 @@ async function fetchCheckpoint(
         "Restore one that was, or use another thread_id.",
     );
   }
+  if (key === undefined && (await completeOldRestore(cairn, checkpoint))) return fetchCheckpoint(context, place, key);
   // A run that resumes from this checkpoint puts its pending writes into the next one.
   const onRead = (source: Source, bytes: Uint8Array): void =>
     context.threadBytes.update(session, (recent) => recent.add(source, namespace, bytes));
   return resolveCheckpoint(context, checkpoint, base?.parts, onRead);
+}
+
+/**
+ * A restore by version 0.1.0 only moved the head, so the work that was done from there would count as done. If that is
+ * how this head came about, this restores it again, and returns true. A token that cannot write cannot run the graph.
+ */
+async function completeOldRestore(cairn: Cairn, { id, role, restoreCount }: Checkpoint): Promise<boolean> {
+  if (role !== "main" || restoreCount === 0 || (await cairn.checkpoints.moment(id)).stands) return false;
+  try {
+    await cairn.checkpoints.restore(id, { expectedHead: id });
+  } catch (error) {
+    if (isCairnError(error, "FORBIDDEN")) return false;
+    if (!isCairnError(error, "HEAD_MOVED")) throw error;
+  }
+  return true;
 }
 
 /**

@@ -40,7 +40,7 @@ export async function isShown(
 /** A part as a share gives it: as it was saved, except that a workspace's index gets a shorter header. */
 export async function sharedContent(context: Context, owner: number, part: StoredPart): Promise<SharedContent> {
   if (part.contentType !== WORKSPACE_INDEX_TYPE)
-    return { ...contentOf(context, owner, part), sha256: part.sha256 ?? undefined };
+    return { ...contentOf(context, owner, part), sha256: part.sha256 || undefined };
   // The stored hash is not the ETag, because it would confirm a guess at the stored header.
   const stored = contentOf(context, owner, { ...part, hashed: 0 });
   const { header, filesStart } = await readShownHeader(context, owner, part);

@@ -155,7 +155,8 @@ test.for(Array.from({ length: LAST_SEED - FIRST_SEED + 1 }, (_, index) => FIRST_
       const hasLeft = pair !== undefined && idOf(pair.twin) !== idOf(known[0]);
       if (hasLeft) reference.windBack(pair.twin);
       // After a restore, the newest checkpoint is the copy that the thread goes on from.
-      const history = (hasLeft || travel === "fork") && (await all(saver.list(source))).slice(travel === "fork" ? 0 : 1);
+      const history =
+        (hasLeft || travel === "fork") && (await all(saver.list(source))).slice(travel === "fork" ? 0 : 1);
 
       const usual = hasLeft || last.next.length > 0 || last.asked.length > 0 ? ["resume"] : ["input"];
       const kinds = last.asked.length > 0 && !hasLeft ? ["answer", "answer by id"] : usual;
