@@ -62,6 +62,9 @@ export async function checkpointAfter(cairn: Cairn, head: Checkpoint): Promise<C
     if (child.session === head.session && !child.tags.includes(SAFETY_TAG)) children.push(child);
   }
   const [newest] = children;
+  // A restore may have made the head as a copy. What came after it then hangs on its original.
+  const original = !newest && head.replayOf && (await undefinedOn(cairn.checkpoints.get(head.replayOf), "NOT_FOUND"));
+  if (original && original.session === head.session) return checkpointAfter(cairn, original);
   if (!newest)
     throw new CliError("NOT_FOUND", `There is nothing after ${describeCheckpoint(head)}`, "See `cairn log`.");
   const { undo } = await readJournal(cairn.url, head.session);
