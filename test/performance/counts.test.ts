@@ -14,7 +14,7 @@ import { useServer } from "../harness/server.js";
 const server = useServer();
 beforeEach(() => emptyStore(server));
 
-test("a 4 KB save is one request, is answered after two D1 calls and no R2 call, and writes at most 16 rows", async () => {
+test("a 4 KB save is one request, is answered after one D1 call and no R2 call, and writes at most 16 rows", async () => {
   const { requests, sentBytes, rowsWritten } = await countSaves(server, realText(), 64);
   expect(requests).toBe(1);
   expect(sentBytes).toBeLessThan(5000);
@@ -41,12 +41,12 @@ test("a history that was packed a dozen times reads in at most 3 D1 calls and 8 
 
 test("a LangGraph turn uploads what it adds, not the conversation", async () => {
   const { sent } = await converse(await cairnStore(server), realText(), 15);
-  expect(sent.bytes / 15).toBeLessThan(10_000);
+  expect(sent.bytes / 15).toBeLessThan(9100);
   expect(sent.requests / 15).toBeLessThanOrEqual(4);
 });
 
-test("a turn of the plain graph is four requests and four D1 calls", async () => {
-  expect(await countTurn(server)).toEqual({ requests: 4, d1Calls: 4 });
+test("a turn of the plain graph is four requests and four D1 calls, or five after a pause", async () => {
+  expect(await countTurn(server)).toEqual({ requests: 4, d1Calls: 4, d1CallsAfterPause: 5 });
 });
 
 test("requests and the cron read the same rows in a store three times the size, and expiry about 100 a checkpoint", async () => {

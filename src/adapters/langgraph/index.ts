@@ -20,7 +20,7 @@ import { LateValues } from "./late-values.js";
 import { deserialise } from "./layout.js";
 import { listCheckpoints, spansThreads } from "./listing.js";
 import { configOf, keyOf, toName } from "./names.js";
-import { Outbox } from "./outbox.js";
+import { areRepeatable, Outbox } from "./outbox.js";
 import {
   type FetchedCheckpoint,
   read,
@@ -88,7 +88,10 @@ export class CairnSaver extends BaseCheckpointSaver {
     const threadBytes = new ThreadBytes(cache, cacheBytes * RECENT_SHARE);
     const outbox = new Outbox(({ session, namespace, key }, attachments) =>
       threadBytes.share({ session, namespace }, (sharing) =>
-        cairn.content.attach(session, { namespace, key, parentSession }, attachments, sharing),
+        cairn.content.attach(session, { namespace, key, parentSession }, attachments, {
+          ...sharing,
+          repeatable: areRepeatable(attachments),
+        }),
       ),
     );
     this.context = { cairn, cache, threadBytes, outbox, saver: this, parentSession, retention };

@@ -13,6 +13,11 @@ const MAX_WAIT_MS = 1000;
 /** Taken when the module loads, so that a test which fakes its timers later does not stop the saver. */
 const realSetTimeout = setTimeout;
 
+/** True if it changes nothing to send these attachments a second time, however late. */
+export function areRepeatable(attachments: readonly AttachmentContent[]): boolean {
+  return attachments.every(({ keep, status }) => keep === "first" && status === undefined);
+}
+
 /** The attachments of one call, which are stored all at once or not at all. */
 interface Delivery {
   address: Address;

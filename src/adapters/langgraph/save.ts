@@ -16,6 +16,7 @@ import {
   serialisedOf,
 } from "./layout.js";
 import { type Address, toName } from "./names.js";
+import { areRepeatable } from "./outbox.js";
 import { attachWrites } from "./pending-writes.js";
 import { read, type SaverContext, unlessThreadMissing } from "./read.js";
 import { indexOfWrite, type Write } from "./records.js";
@@ -79,8 +80,10 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
   const dropped = [...(parent?.parts.keys() ?? [])].filter((name) => !draft.has(name));
   const request: SaveRequest = {
     ...address,
+    namespace: address.namespace || undefined,
     parentSession: context.parentSession,
-    ...(parentKey === undefined ? { parent: null } : { parentKey }),
+    // The default parent is the head, and an exclusive save expects its parent there.
+    ...(parentKey === undefined ? { parent: null } : !put.exclusive && { parentKey }),
     ...roleOf(address, parentKey, metadata),
     // Once in each turn is enough.
     retention: parentKey === undefined || metadata?.source === "input" ? context.retention : undefined,
@@ -96,7 +99,13 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
   const save = (fields: SaveRequest, parts: Map<string, PartContent>): ReturnType<Content["save"]> =>
     outbox.withWaiting(address, (attachments) =>
       threadBytes.share(address, (sharing) =>
-        cairn.content.save(fields, parts, { ...((held || parentKey === undefined) && sharing), held, attachments }),
+        cairn.content.save(fields, parts, {
+          ...((held || parentKey === undefined) && sharing),
+          held,
+          attachments,
+          // The key already keeps the checkpoint from being saved twice: see `isSaved`.
+          repeatable: areRepeatable(attachments),
+        }),
       ),
     );
   try {
@@ -108,7 +117,7 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
     if (parent) cache.drop(parent);
     cache.addSaved({ ...address, id, sequence, parentKey, versions, parts });
   } catch (error) {
-    if (isCairnError(error, "CONFLICT", "HEAD_MOVED") && (await isSaved(context, address, draft))) return;
+    if (isCairnError(error, "CONFLICT", "HEAD_MOVED", "NOT_FOUND") && (await isSaved(context, address, draft))) return;
     if (isCairnError(error, "HEAD_MOVED")) throw error.details.head ? threadMoved(put, error) : parentGone(put, error);
     if (!isCairnError(error, "NOT_FOUND") || error.details.reason !== "parent" || parentKey === undefined) throw error;
     if (!original) throw parentGone(put, error);
@@ -200,7 +209,8 @@ function versionsOf({ checkpoint }: Put): ChannelVersions {
 }
 
 /**
- * Whether a checkpoint with this key and these bytes is already stored, so that this `put` only repeats an earlier one.
+ * Whether a checkpoint with this key and these bytes is already stored, so that this `put`, or a retry of its
+ * request after a lost answer, only repeats an earlier one.
  */
 async function isSaved(context: SaverContext, address: Address, draft: Draft): Promise<boolean> {
   const parts = (await read(context, address, address.key))?.raw.parts;

@@ -8,7 +8,7 @@ import { CairnError, isCairnError, localError } from "../base/errors.js";
 import type { Checkpoints } from "../routes/checkpoints.js";
 import type { Sessions } from "../routes/sessions.js";
 import type { Uploads } from "../routes/uploads.js";
-import type { IdempotentOptions, RequestOptions } from "../transport/http.js";
+import type { RepeatableOptions, RequestOptions } from "../transport/http.js";
 import { type ByteSource, type ProgressOptions, sizeOf } from "../transport/streams.js";
 import { type AttachmentContent, encodeAttachments, newBytesOf, noteAttachments, toValue } from "./attachments.js";
 import type { HeldPart, HeldParts } from "./cache.js";
@@ -35,7 +35,7 @@ export interface PartContent {
   version?: string;
 }
 
-export interface ContentSaveOptions extends IdempotentOptions, ProgressOptions, SharingOptions {
+export interface ContentSaveOptions extends RepeatableOptions, ProgressOptions, SharingOptions {
   /** Attachments to add in the same commit. */
   attachments?: readonly AttachmentContent[];
   /** Sends the finished request, in place of `cairn.checkpoints.save`. */
@@ -113,7 +113,7 @@ export class Content {
           ...request,
           parts: { ...request.parts, ...Object.fromEntries(inputs) },
           ...(attached.length > 0 && { attachments }),
-          ...(sharing.sources.length > 0 && { sources: sharing.sources }),
+          ...(sharing.sources.length > 0 && { sources: sharing.sourcesIn(request.namespace) }),
         };
         const checkpoint = await (options.send?.(full, idempotencyKey) ??
           this.checkpoints.save(full, { ...options, idempotencyKey }));
@@ -153,7 +153,7 @@ export class Content {
     session: string,
     request: Omit<AttachRequest, "attachments" | "sources">,
     contents: readonly Omit<AttachmentContent, "key">[],
-    options: RequestOptions & SharingOptions = {},
+    options: RepeatableOptions & SharingOptions = {},
   ): Promise<void> {
     const attached = contents.map((content) => toValue({ ...content, key: request.key }));
     const sharing = new Sharing(attached, options);
@@ -161,7 +161,7 @@ export class Content {
       try {
         await sharing.plan();
         const byKey = await encodeAttachments(attached, sharing);
-        const sources = sharing.sources.length > 0 ? sharing.sources : undefined;
+        const sources = sharing.sources.length > 0 ? sharing.sourcesIn(request.namespace) : undefined;
         await this.sessions.attach(
           session,
           { ...request, attachments: Object.values(byKey)[0] ?? {}, sources },

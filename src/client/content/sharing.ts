@@ -70,6 +70,13 @@ export class Sharing {
     }
   }
 
+  /** `sources` as a request in this namespace gives them, which need not repeat that. */
+  sourcesIn(namespace = ""): Source[] {
+    return this.sources.map((source) =>
+      "key" in source && source.namespace === namespace ? { ...source, namespace: undefined } : source,
+    );
+  }
+
   /** Records that the server has stored a value, and how later requests name it. */
   stored(value: Value, source: Source, namespace: string): void {
     this.options.recent?.add(source, namespace, value.bytes, this.pieced.get(value)?.pieces);

@@ -14,7 +14,13 @@ import type { SaveRequest } from "../../protocol/save.js";
 import { CALL_OPTIONS, checkNames, checkOptions } from "../base/options.js";
 import { plainJson } from "../json/writer.js";
 import { download, downloadBytes, type ReadOptions } from "../transport/download.js";
-import { type DryRunOptions, type IdempotentOptions, type RequestOptions, Routes } from "../transport/http.js";
+import {
+  type DryRunOptions,
+  type IdempotentOptions,
+  type RepeatableOptions,
+  type RequestOptions,
+  Routes,
+} from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { openStream } from "../transport/streams.js";
 import { path } from "../transport/url.js";
@@ -85,7 +91,7 @@ const NAME_FILTERS = [
 
 export class Checkpoints extends Routes {
   /** Sends `request` as it is. A session handle and `cairn.content.save` work out deltas. */
-  async save(request: SaveRequest, options: IdempotentOptions = {}): Promise<Checkpoint> {
+  async save(request: SaveRequest, options: RepeatableOptions = {}): Promise<Checkpoint> {
     return this.http.write({ method: "POST", path: "/v1/checkpoints", json: request }, options);
   }
 

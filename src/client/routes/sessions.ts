@@ -11,7 +11,7 @@ import type {
 } from "../../protocol/sessions.js";
 import { localError } from "../base/errors.js";
 import { CALL_OPTIONS, checkNames, checkOptions } from "../base/options.js";
-import { type IdempotentOptions, type RequestOptions, Routes } from "../transport/http.js";
+import { type IdempotentOptions, type RepeatableOptions, type RequestOptions, Routes } from "../transport/http.js";
 import type { List, PageParams } from "../transport/list.js";
 import { path } from "../transport/url.js";
 import { type ExportOptions, exportArchive } from "./archives.js";
@@ -124,7 +124,7 @@ export class Sessions extends Routes {
   }
 
   /** Adds attachments to the checkpoint with this key, before or after it is saved. */
-  async attach(session: string, request: AttachRequest, options?: IdempotentOptions): Promise<Attachments> {
+  async attach(session: string, request: AttachRequest, options?: RepeatableOptions): Promise<Attachments> {
     return this.http.write({ method: "POST", path: path`/v1/sessions/${session}/attachments`, json: request }, options);
   }
 

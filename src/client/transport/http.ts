@@ -21,6 +21,14 @@ export interface IdempotentOptions extends RequestOptions {
   idempotencyKey?: string;
 }
 
+export interface RepeatableOptions extends IdempotentOptions {
+  /**
+   * Sends no idempotency key, whose record costs the server two rows. It is for a write that changes nothing when it is
+   * repeated. The caller must then cope with the repeat's answer, such as `CONFLICT` for a key that its first try took.
+   */
+  repeatable?: boolean;
+}
+
 export interface DryRunOptions extends IdempotentOptions {
   /** Report what would happen, and change nothing. */
   dryRun?: boolean;
@@ -28,6 +36,8 @@ export interface DryRunOptions extends IdempotentOptions {
 
 export interface Call {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** See `RepeatableOptions`. */
+  repeatable?: boolean;
   /** The path, with its segments already percent-encoded. */
   path: string;
   query?: object;
@@ -67,7 +77,8 @@ export class Http {
   }
 
   /** Like `json`, under the caller's idempotency key if there is one. */
-  write<Result>(call: Call, options: IdempotentOptions = {}): Promise<Result> {
+  write<Result>(call: Call, options: RepeatableOptions = {}): Promise<Result> {
+    if (options.repeatable) return this.json({ ...call, repeatable: true }, options);
     const key = options.idempotencyKey;
     return this.json(key === undefined ? call : { ...call, headers: { "idempotency-key": key } }, options);
   }
@@ -99,7 +110,7 @@ export class Http {
     const { url, token, fetch } = this.#connection;
     const body = call.json === undefined ? call.bytes : plainJson(call.json, "");
     const headers = { ...call.headers };
-    if (call.method !== "GET") headers["idempotency-key"] ??= randomKey();
+    if (call.method !== "GET" && !call.repeatable) headers["idempotency-key"] ??= randomKey();
     if (token) headers.authorization = `Bearer ${token}`;
     if (body !== undefined) headers["content-type"] = call.bytes ? "application/octet-stream" : "application/json";
     const timeoutMs = options.timeoutMs ?? this.#connection.timeoutMs;

@@ -211,9 +211,25 @@ describe("failures", () => {
     const wire = flaky();
     const { saver, fresh } = await savers({ fetch: wire.fetch });
     await say(chat(saver), "one");
-    expect(wire.requests).toHaveLength(1 + 3 * 3);
+    expect(wire.requests.filter(({ line }) => line === "POST /v1/checkpoints")).toHaveLength(3 * 3);
     expect((await all(fresh().list(thread()))).map(({ pendingWrites }) => pendingWrites.length)).toEqual([0, 1, 2]);
     expect(await texts(chat(fresh()))).toEqual(conversation("one"));
+  });
+
+  test("a put whose answer is lost succeeds, although its parent is deleted before the retry", async () => {
+    const { saver, fresh } = await savers();
+    const parent = await put(saver, thread());
+    const { id } = await saver.checkpointOf(parent);
+    let lost = false;
+    const wire = tap(async ({ line }, send) => {
+      const response = await send();
+      if (lost || !line.startsWith("POST")) return response;
+      lost = true;
+      await saver.cairn.checkpoints.delete(id);
+      throw new TypeError("fetch failed");
+    });
+    const child = await put(fresh({ fetch: wire.fetch }), parent);
+    expect((await all(fresh().list(thread()))).map(({ config }) => config)).toEqual([child]);
   });
 
   test("the same put again is harmless, and other values under its id are refused", async () => {
