@@ -49,6 +49,8 @@ export function compile(statement: Sql): { text: string; params: Param[] } {
   const render = ({ strings, values }: Sql): string =>
     values.reduce<string>((text, value, index) => {
       if (value instanceof Sql) return text + render(value) + strings[index + 1];
+      // SQLite plans with the value of a LIMIT, so it would compile the statement again each time that one is bound.
+      if (Number.isSafeInteger(value) && strings[index]?.endsWith("LIMIT ")) return text + value + strings[index + 1];
       const param = typeof value === "boolean" ? Number(value) : value;
       if (!numbers.has(param)) numbers.set(param, numbers.size + 1);
       return `${text}?${numbers.get(param)}${strings[index + 1]}`;
