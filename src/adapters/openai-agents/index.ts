@@ -5,7 +5,7 @@ import type {
 } from "@openai/agents-core";
 import { sha256 } from "#crypto";
 import { randomKey, utf8Bytes } from "../../client/base/bytes.js";
-import { localError } from "../../client/base/errors.js";
+import { isCairnError, localError } from "../../client/base/errors.js";
 import { checkNames } from "../../client/base/options.js";
 import { type Cairn, CairnError, type CairnOptions, type SessionHandle } from "../../client/index.js";
 import { concatBytes } from "../../protocol/delta.js";
@@ -41,6 +41,10 @@ type Plan = (stored: Stored) => Changes | undefined | Promise<Changes | undefine
 
 const SAVE_OPTIONS = { contentTypes: { history: JSON_LINES } };
 const PARTS = ["history", "operations", "runState"] as const;
+/** The tag of a checkpoint that saved a waiting run. */
+const RUN_STATE_TAG = "run-state";
+/** For a shorter state, finding the last one would cost more than it saves. */
+const LONG_RUN_STATE = 8192;
 const DIGEST_DIGITS = 32;
 /** The runner repeats a transaction only when it retries or resumes the run that made it, so old ones can be forgotten. */
 const REMEMBERED_OPERATIONS = 1000;
@@ -147,7 +151,11 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
   /** Keeps an interrupted run, `result.state`, for any process to resume. Null forgets it. */
   async saveRunState(state: { toString(): string } | null): Promise<void> {
     const runState = state === null ? null : state.toString();
-    await this.change((stored) => (runState === (stored.runState ?? null) ? undefined : { runState }));
+    await this.change(async (stored) => {
+      if (runState === (stored.runState ?? null)) return undefined;
+      if (stored.runState === undefined && runState && runState.length > LONG_RUN_STATE) await this.readLastRunState();
+      return { runState };
+    });
   }
 
   /** The text for `RunState.fromString`, if a run is waiting. */
@@ -179,6 +187,21 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
     return this.headParts;
   }
 
+  /**
+   * A run's state repeats the history, but in the runner's own spelling, so only long items can be copied from there. The
+   * state of the last run that waited has the rest. Reading it makes it the base of the next save's delta.
+   */
+  private async readLastRunState(): Promise<void> {
+    const { id, handle } = await this.open();
+    try {
+      const query = { session: id, namespace: "", tag: RUN_STATE_TAG, limit: 1 };
+      const [last] = (await this.cairn.checkpoints.list(query).page()).items;
+      if (last) await handle.read(last.id, { parts: ["runState"] });
+    } catch (error) {
+      if (!isCairnError(error, "NOT_FOUND", "FORBIDDEN", "DATA_CORRUPT")) throw error;
+    }
+  }
+
   private change(plan: Plan): Promise<void> {
     return this.queue.run("", () => this.commit(plan));
   }
@@ -204,7 +227,7 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
       }
       if (!changes) return;
       this.headParts = undefined;
-      await handle.save(changes, SAVE_OPTIONS);
+      await handle.save(changes, { ...SAVE_OPTIONS, ...(changes.runState && { tags: [RUN_STATE_TAG] }) });
       this.headParts = Object.fromEntries(
         Object.entries({ ...stored, ...changes }).filter(([, part]) => part !== null),
       );

@@ -29,6 +29,22 @@ test("a run's state repeats the history, which is not sent again", async () => {
   expect(await session().loadRunState()).toBe(state.toString());
 });
 
+test("a later run's state does not send short items again, even from another process", async () => {
+  const session = await processes();
+  await session().addItems(items(...Array.from({ length: 300 }, (_, n) => prose(n, 100))));
+  const wire = tap();
+  for (const turn of ["first", "second"]) {
+    await session().saveRunState(null);
+    const agent = new Agent({ name: "Greeter", model: new ScriptedModel([[assistantMessage("Hello.")]]) });
+    const { state } = await new Runner({ tracingDisabled: true }).run(agent, turn, { session: session() });
+    wire.reset();
+    await session({ fetch: wire.fetch }).saveRunState(state);
+    expect(state.toString().length).toBeGreaterThan(40_000);
+    expect(await session().loadRunState()).toBe(state.toString());
+  }
+  expect(wire.sent()).toBeLessThan(4000);
+});
+
 test("the runner gives the model the turns that another process ran", async () => {
   const session = await processes();
   const model = new ScriptedModel([[assistantMessage("Hello, Ada.")], [assistantMessage("Ada.")]]);
