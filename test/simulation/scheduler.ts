@@ -11,13 +11,16 @@ export class Scheduler {
   now = Date.UTC(2030, 0, 1);
   /** The chance that a storage call is disturbed. */
   faultRate = 0;
+  /** False stops the clock, so that nothing expires during an audit. */
+  ticks = true;
   readonly settings = { CAIRN_ADMIN_TOKEN: "admin" };
   readonly counts = { calls: 0, faults: 0 };
   /** A hash of all storage calls in their order. Two runs of one seed must give the same. */
   readonly trace = createHash("sha256");
   readonly random: () => number;
   private readonly env;
-  private readonly worker;
+  /** Each has its own memory. Most requests go to the first, so what the other remembers is often out of date. */
+  private readonly isolates;
   private readonly waiting: { run: () => Promise<void>; notBefore: number }[] = [];
   private readonly putAt = new Map();
   private readonly failures: unknown[] = [];
@@ -27,16 +30,18 @@ export class Scheduler {
     this.env = env;
     this.random = seeded(seed);
     const ids = seeded(~seed);
-    this.worker = createWorker({
+    const platform = {
       now: () => this.now,
       randomBytes: (count) => Uint8Array.from({ length: count }, () => ids() * 256),
       sleep: (milliseconds) => this.turn(async () => undefined, this.now + Math.ceil(milliseconds)),
       log: (line) => {
-        const expected = /injected|\(10058\)|same data at the same moment|was deleted while/;
+        const expected =
+          /injected|\(10058\)|same data at the same moment|was deleted while|while it was being exported/;
         if ((line.event === "failure" || line.status >= 500) && !expected.test(line.cause))
           this.fail(new Error(JSON.stringify(line)));
       },
-    });
+    };
+    this.isolates = [createWorker(platform), createWorker(platform)];
   }
 
   fail(error: unknown) {
@@ -55,7 +60,7 @@ export class Scheduler {
         continue;
       }
       idle = 0;
-      this.now = Math.max(this.now + 1, Math.min(...this.waiting.map((turn) => turn.notBefore)));
+      this.now = Math.max(this.now + Number(this.ticks), Math.min(...this.waiting.map((turn) => turn.notBefore)));
       const ready = this.waiting.filter((turn) => turn.notBefore <= this.now);
       const next = ready[Math.floor(this.random() * ready.length)];
       this.waiting.splice(this.waiting.indexOf(next), 1);
@@ -70,13 +75,13 @@ export class Scheduler {
       headers: { authorization: `Bearer ${token}`, ...headers },
       body: body === undefined || body instanceof Uint8Array ? body : JSON.stringify(body),
     });
-    const response = await this.worker.fetch(request, ...this.invocation());
+    const response = await this.isolates[Number(this.random() < 0.2)].fetch(request, ...this.invocation());
     const bytes = Buffer.from(await response.arrayBuffer());
     return { status: response.status, bytes, json: () => JSON.parse(bytes.toString()) };
   }
 
   cron() {
-    return this.worker.scheduled({}, ...this.invocation());
+    return this.isolates[0].scheduled({}, ...this.invocation());
   }
 
   private track(work: Promise<unknown>) {
@@ -91,7 +96,7 @@ export class Scheduler {
   private invocation() {
     let crashed = false;
     // Now and then a request stalls, so that whole deletes and sweeps fit between two of its calls.
-    const stall = () => (this.random() < 0.04 ? Math.floor(this.random() * 150) : 0);
+    const stall = () => (this.ticks && this.random() < 0.04 ? Math.floor(this.random() * 150) : 0);
     const around = (call, run) =>
       this.turn(async () => {
         this.counts.calls++;
