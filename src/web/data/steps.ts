@@ -10,7 +10,7 @@ import { changeSinceParent, openConversation } from "./conversation.js";
 import { conversationParts, hasConversation } from "./conversation-parts.js";
 import type { Step } from "./step.js";
 import { ThreadSteps } from "./thread-steps.js";
-import { isForkedIn, isHead, type Timeline } from "./timeline.js";
+import { isAllLoaded, isForkedIn, isHead, type Timeline } from "./timeline.js";
 
 /** The most that is downloaded to find the failures of one step. */
 const MAX_STEP_BYTES = 2_000_000;
@@ -100,14 +100,14 @@ export class Steps {
     const ofThread = batch.some(isLangGraphCheckpoint) ? this.thread.read(batch, data.checkpoints) : undefined;
     const readOne = async (checkpoint: Checkpoint): Promise<void> => {
       const parent = data.checkpoints.find(({ id }) => id === checkpoint.parent);
-      let mayChange = !parent && checkpoint.parent !== null && (data.loading || data.cursor !== undefined);
+      let mayChange = !parent && checkpoint.parent !== null && !isAllLoaded(data);
       let step: Step;
       try {
         const read = (await ofThread)?.get(checkpoint.id);
         if (isForkedIn(data, checkpoint)) step = { run: read?.run, unread: read?.unread, title: "Forked" };
         else step = read ?? (await readConversationStep(this.cairn, checkpoint, parent, this.signal));
         // A question or an error is attached to a checkpoint after it was saved, for as long as the thread stands there.
-        mayChange ||= Boolean(step.run?.next.length) && (data.loading || isHead(data, checkpoint));
+        mayChange ||= Boolean(step.run?.next.length) && (data.refreshes === 0 || isHead(data, checkpoint));
       } catch (error) {
         step = { unread: describeError(error) };
         mayChange = isTransient(error);

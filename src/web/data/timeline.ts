@@ -28,6 +28,10 @@ export interface TimelineData {
   error?: unknown;
 }
 
+export function isAllLoaded({ loading, cursor, error }: TimelineData): boolean {
+  return !loading && cursor === undefined && error === undefined;
+}
+
 export function isHead({ heads }: TimelineData, { id, namespace }: Checkpoint): boolean {
   return heads.get(namespace) === id;
 }

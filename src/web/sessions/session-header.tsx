@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { SessionActions } from "../actions/session-actions.js";
-import type { TimelineData } from "../data/timeline.js";
+import { isAllLoaded, type TimelineData } from "../data/timeline.js";
 import { hrefOf, type SessionAddress } from "../lib/address.js";
 import { formatCount } from "../lib/numbers.js";
 import { printable } from "../lib/printable.js";
@@ -12,7 +12,7 @@ import { FollowStatus } from "./follow-status.js";
 export function SessionHeader({ data, address }: { data: TimelineData; address: SessionAddress }): VNode {
   const { session, checkpoints, hasSubSessions } = data;
   // The session's own count includes checkpoints that have expired and are not yet swept.
-  const isAllLoaded = !data.loading && data.cursor === undefined && data.error === undefined;
+  const count = isAllLoaded(data) ? checkpoints.length : session.checkpointCount;
   const { forkedFrom, parentSession } = session;
   return (
     <div class="session-header">
@@ -20,7 +20,7 @@ export function SessionHeader({ data, address }: { data: TimelineData; address: 
       <StatusBadge status={session.status} />
       <div class="facts">
         {session.agent && <span>{printable(session.agent)}</span>}
-        <span>{formatCount(isAllLoaded ? checkpoints.length : session.checkpointCount, "checkpoint")}</span>
+        <span>{formatCount(count, "checkpoint")}</span>
         <span>
           active <RelativeTime time={session.lastActivityAt} />
         </span>
