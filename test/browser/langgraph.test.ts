@@ -13,7 +13,7 @@ import {
 } from "./harness.js";
 import { configOf, graphsOf, runThreads } from "./threads.js";
 
-const { server, newUser } = useBrowser();
+const { server, open, newUser } = useBrowser();
 const said = (page) => page.locator(".transcript > ol .prose").allInnerTexts();
 const added = (page) => page.locator(".entry.new .prose").allInnerTexts();
 const titled = (page, title) => page.locator(".row", { has: page.getByText(title, { exact: true }) });
@@ -37,6 +37,13 @@ describe.each([["TypeScript", runThreads]])("a thread that LangGraph for %s save
     await row(page, 3).click();
     await button(page, "1 new").waitFor();
     await expectAccessible(page);
+  });
+
+  it("shows the question to the reader of a share too", async () => {
+    const { secret } = await user.cairn.shares.create({ checkpoint: (await user.cairn.sessions.get("nested")).head });
+    const guest = await open(`#share=${secret}`);
+    await shows(guest.locator(".stopped"), 'trip is waiting for an answer to: question "Book Paris?"');
+    await expect.poll(() => said(guest)).toEqual(messages.nested);
   });
 
   it("shows the error that a node threw, and a tool's failure", async () => {

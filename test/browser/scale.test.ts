@@ -54,7 +54,7 @@ it.each([
     const numbers = (await page.locator(".entry p").allInnerTexts()).map((text) => Number(/\d+/.exec(text)));
     expect(numbers).toEqual(numbers.map((_, index) => 50_003 - numbers.length + index));
 
-    await button(page, "Count the failures in all 102 MB").click();
+    await page.getByRole("button", { name: "Count the failures in all" }).click();
     await button(page, "1 failed").click();
     await shows(page.locator(".entry[aria-current]"), "No such file");
     expect(await page.locator(".entry").count()).toBeLessThan(500);

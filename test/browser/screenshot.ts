@@ -15,7 +15,8 @@ try {
   const page = await browser.newPage({ viewport: { width: 1320, height: 736 }, deviceScaleFactor: 2, locale: "en-GB" });
   await page.clock.setFixedTime(Date.parse(saved.at(-1).createdAt) + 180_000);
   await page.goto(`${server.url}/#token=${token}&session=${EXAMPLE}&at=${saved[9].id}`);
-  await page.getByRole("button", { name: "4 new" }).waitFor();
+  await page.getByRole("button", { name: "2 failed" }).waitFor();
+  await page.getByRole("option", { name: "#3 Reproduce the wrong total 1 error" }).waitFor();
   await page.getByRole("listbox").blur();
   await page.screenshot({ path: "docs/timeline.png" });
 } finally {

@@ -81,6 +81,10 @@ it("stays signed in when a dead link is opened, in this tab or a new one", async
     await link(tab, "Usage").click();
     await shows(tab.getByRole("main"), "Saved and stored");
   }
+  await page.goto(`${server.url}/#share=cairn_share_${"0".repeat(32)}`);
+  await shows(page.getByRole("main"), "It has ended, was revoked");
+  await link(page, "Cairn").click();
+  await shows(page.getByRole("main"), "No sessions yet");
 });
 
 it("says that it could not check a stored token, and signs in once it can", async () => {

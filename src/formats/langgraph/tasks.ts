@@ -1,5 +1,6 @@
 import { asObject, asString, isObject, valueToText } from "../text/json-values.js";
 import type { RunPosition } from "./header.js";
+import { HISTORY_TYPE } from "./parts.js";
 import type { Write } from "./records.js";
 import { decodeValue } from "./values.js";
 
@@ -28,6 +29,19 @@ function nodeOf(path: string, { next, sent }: RunPosition): string | undefined {
 function errorText(error: unknown): string {
   const { name, message } = asObject(error);
   return typeof message === "string" ? [asString(name), message].filter(Boolean).join(": ") : valueToText(error);
+}
+
+/**
+ * Of a checkpoint's attachments, those that `stoppedTasks` needs. A task's writes are named `INDEX:TASK`, and only an
+ * interrupt, an error and their like have a negative index.
+ */
+export function writesToRead<Attachment extends { name: string; contentType: string }>(
+  attachments: Attachment[],
+): Attachment[] {
+  const writes = attachments.filter(({ name, contentType }) => /^-?\d+:/.test(name) && contentType === HISTORY_TYPE);
+  const taskOf = ({ name }: Attachment): string => name.slice(name.indexOf(":"));
+  const stopped = new Set(writes.filter(({ name }) => name.startsWith("-")).map(taskOf));
+  return writes.filter((write) => stopped.has(taskOf(write)));
 }
 
 /** Finds the tasks that asked or threw among a checkpoint's pending writes. */

@@ -75,8 +75,8 @@ function RunLine({
   const stands = isHead(data, checkpoint);
   const isFork = stands && isForkedIn(data, checkpoint);
   const isThread = isLangGraphCheckpoint(checkpoint);
-  // A subgraph runs only through the graph that calls it.
-  if (isThread && (!canWrite || namespace !== "")) return null;
+  // A subgraph runs only through the graph that calls it, and from the end of a run nothing runs.
+  if (isThread && (!canWrite || namespace !== "" || step?.run?.next.length === 0)) return null;
   const text = isThread
     ? invokeLine(checkpoint, stands ? { session, isWaiting: isWaiting(step, true) } : { session, key })
     : (isFork && forkLine(checkpoint, session)) || resumeCommand(checkpoint, canWrite);

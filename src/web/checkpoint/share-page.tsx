@@ -7,10 +7,18 @@ import type { ShareAddress } from "../lib/address.js";
 import { useTitle } from "../lib/navigation.js";
 import { useLoad } from "../lib/use-load.js";
 import { CheckpointBadges, titleOf } from "../ui/checkpoint-labels.js";
-import { EmptyState, Loaded } from "../ui/load-states.js";
+import { EmptyState, InlineError, Loaded } from "../ui/load-states.js";
 import { RelativeTime } from "../ui/relative-time.js";
 import { DetailsTab } from "./details-tab.js";
+import { RunStatus } from "./run-status.js";
+import { readSharedStep } from "./shared-step.js";
 import { Tabs } from "./tabs.js";
+
+function SharedStatus({ contents }: { contents: CheckpointContents }): VNode {
+  const load = useLoad(contents.key, (signal) => readSharedStep(contents, signal));
+  // A share has pending writes only if its thread stood at the checkpoint when it was made.
+  return load.value ? <RunStatus step={load.value} isHead /> : <InlineError error={load.error} />;
+}
 
 export function SharePage({ address }: { address: ShareAddress }): VNode {
   const load = useLoad(address.share, async (signal) => {
@@ -50,6 +58,7 @@ export function SharePage({ address }: { address: ShareAddress }): VNode {
                     this link ends <RelativeTime time={checkpoint.sharedUntil} />
                   </span>
                 </div>
+                <SharedStatus contents={contents} />
               </div>
               <Tabs
                 contents={contents}

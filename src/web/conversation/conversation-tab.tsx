@@ -81,7 +81,7 @@ function MoreButton({ label, bytes, load }: { label: string; bytes: number; load
 
 function RemovedEntries({ entries }: { entries: Entry[] }): VNode {
   const summary = (
-    <span class="error">{formatCount(entries.length, "entry", "entries")} of the parent's removed or replaced</span>
+    <span class="error">Removed or replaced since the parent: {formatCount(entries.length, "entry", "entries")}</span>
   );
   return (
     <Collapsible class="only-in before" summary={summary} startOpen={entries.length <= MAX_REMOVED_UNFOLDED}>

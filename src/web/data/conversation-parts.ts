@@ -22,15 +22,20 @@ function conversationRank([name, part]: [string, Part]): number {
   return CONVERSATION_NAMES.length + (isJsonPart(part) ? 1 : 2);
 }
 
+/** All parts but LangGraph's headers, and the pending writes that a share of a thread gives as parts. */
+function offeredParts(contents: Pick<CheckpointContents, "parts">): [string, Part][] {
+  const isBookkeeping = (name: string): boolean => name.endsWith(HEADER) || /^moment\/\d+\/attachments\//.test(name);
+  return nonWorkspaceParts(contents).filter(([name]) => !isBookkeeping(name));
+}
+
 /** The names of the parts that the Conversation tab offers, likeliest first. Among equals, the largest is first. */
 export function conversationParts(contents: Pick<CheckpointContents, "parts">): string[] {
-  return nonWorkspaceParts(contents)
-    .filter(([name]) => name !== HEADER)
+  return offeredParts(contents)
     .sort((a, b) => conversationRank(a) - conversationRank(b) || b[1].size - a[1].size)
     .map(([name]) => name);
 }
 
 /** Whether a part's name or type says that it is a conversation. */
 export function hasConversation(contents: Pick<CheckpointContents, "parts">): boolean {
-  return nonWorkspaceParts(contents).some((part) => conversationRank(part) <= CONVERSATION_NAMES.length);
+  return offeredParts(contents).some((part) => conversationRank(part) <= CONVERSATION_NAMES.length);
 }

@@ -1,9 +1,9 @@
 import type { Cairn, Checkpoint, HeldParts } from "../../client/index.js";
 import { nodesRun, type RunPosition, readRunPosition, START } from "../../formats/langgraph/header.js";
 import { messageLines } from "../../formats/langgraph/messages.js";
-import { HEADER, HISTORY_TYPE } from "../../formats/langgraph/parts.js";
+import { HEADER } from "../../formats/langgraph/parts.js";
 import { decodeRecords, isWrite } from "../../formats/langgraph/records.js";
-import { type StoppedTask, stoppedTasks } from "../../formats/langgraph/tasks.js";
+import { type StoppedTask, stoppedTasks, writesToRead } from "../../formats/langgraph/tasks.js";
 import { itemsNotIn } from "../../formats/transcripts/compare.js";
 import { hasFailed } from "../../formats/transcripts/entries.js";
 import { itemsOfRecord } from "../../formats/transcripts/readers.js";
@@ -15,8 +15,6 @@ import type { Step } from "./step.js";
 /** The messages of a larger channel are not counted. A step that changes it only names it. */
 const MAX_COUNTED_BYTES = 2_000_000;
 const CHECKPOINTS_PER_REQUEST = 50;
-/** The attachments that hold a task's writes are named `INDEX:TASK`. */
-const WRITES_NAME = /^-?\d+:/;
 const TITLE_BY_SOURCE: Record<string, string> = { input: "Input", update: "State updated", fork: "Copy" };
 const UNDECODED = "Only the graph's own serialiser can read this thread's values.";
 
@@ -140,14 +138,12 @@ export class ThreadSteps {
     const lines = part && messageLines(part.contentType, part.bytes);
     const messages = channel && lines ? { channel, lines } : undefined;
 
-    const ofWrites = Object.entries(checkpoint.attachments ?? {}).filter(
-      ([name, { contentType }]) => WRITES_NAME.test(name) && contentType === HISTORY_TYPE,
-    );
-    // Only an interrupt, an error and their like have a negative index. Without one, no task has stopped.
-    if (!position || !ofWrites.some(([name]) => name.startsWith("-"))) {
-      return { checkpoint, position, messages, stopped: [] };
-    }
-    const attachments = Object.fromEntries(ofWrites);
+    if (!position) return { checkpoint, stopped: [] };
+    const attached = Object.entries(checkpoint.attachments ?? {}).map(([name, attachment]) => ({
+      ...attachment,
+      name,
+    }));
+    const attachments = Object.fromEntries(writesToRead(attached).map((attachment) => [attachment.name, attachment]));
     const contents = await this.cairn.content.attachments({ ...checkpoint, attachments }, { signal: this.signal });
     const writes = [...contents.values()].flatMap(decodeRecords).filter(isWrite);
     return { checkpoint, position, messages, stopped: stoppedTasks(writes, position) };

@@ -8,7 +8,7 @@ export function FollowStatus({ session, address }: { session: Session; address: 
   const [firstHead] = useState(session.head);
   const isUnderWay = session.head !== null && (session.status === "running" || session.head !== firstHead);
   return (
-    <p class="following" role="status">
+    <p class="following wide-only" role="status">
       {isUnderWay && address.at === undefined && <span class="muted">Following the head</span>}
       {isUnderWay && address.at !== undefined && (
         <>
