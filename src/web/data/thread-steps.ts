@@ -14,6 +14,7 @@ import type { Step } from "./step.js";
 
 /** The messages of a larger channel are not counted. A step that changes it only names it. */
 const MAX_COUNTED_BYTES = 2_000_000;
+const LONG_CHANNEL_BYTES = 100_000;
 const CHECKPOINTS_PER_REQUEST = 50;
 const TITLE_BY_SOURCE: Record<string, string> = { input: "Input", update: "State updated", fork: "Copy" };
 const UNDECODED = "Only the graph's own serialiser can read this thread's values.";
@@ -135,6 +136,8 @@ export class ThreadSteps {
     const header = parts.get(HEADER);
     const position = header && readRunPosition(header.contentType, header.bytes);
     const [channel, part] = [...parts].find(([name]) => name !== HEADER) ?? [];
+    // Decoding a screenful of long channels takes seconds, so the browser gets a turn before each.
+    if (part && part.bytes.length > LONG_CHANNEL_BYTES) await new Promise((resolve) => setTimeout(resolve));
     const lines = part && messageLines(part.contentType, part.bytes);
     const messages = channel && lines ? { channel, lines } : undefined;
 
