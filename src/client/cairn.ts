@@ -20,6 +20,7 @@ import type { Parts, SessionOptions } from "./session/options.js";
 import type { Fetch } from "./transport/attempt.js";
 import { Http, type RequestOptions } from "./transport/http.js";
 import type { List, PageParams } from "./transport/list.js";
+import type { OnRequest } from "./transport/observe.js";
 import { hasPrivateHost } from "./transport/private-host.js";
 import type { ByteSource } from "./transport/streams.js";
 import { baseUrl } from "./transport/url.js";
@@ -35,11 +36,22 @@ export interface CairnOptions extends Omit<RequestOptions, "signal"> {
    */
   allowHttp?: boolean;
   fetch?: Fetch;
+  /** Called once for each attempt at a request, retries included, when it has ended. Nothing waits for it. */
+  onRequest?: OnRequest;
   /** The most memory for the parts that the client keeps to compute deltas against. The default is 256 MiB. */
   cacheBytes?: number;
 }
 
-export const CLIENT_OPTIONS = ["url", "token", "allowHttp", "fetch", "timeoutMs", "retries", "cacheBytes"] as const;
+export const CLIENT_OPTIONS = [
+  "url",
+  "token",
+  "allowHttp",
+  "fetch",
+  "onRequest",
+  "timeoutMs",
+  "retries",
+  "cacheBytes",
+] as const;
 
 function environment(name: string): string | undefined {
   return (globalThis as { process?: { env?: Record<string, string | undefined> } }).process?.env?.[name] || undefined;
@@ -78,6 +90,7 @@ export class Cairn {
       url: this.url,
       token,
       fetch: options.fetch ?? ((url, init) => fetch(url, init)),
+      onRequest: options.onRequest,
       timeoutMs: options.timeoutMs ?? 60_000,
       retries: options.retries ?? 5,
     });

@@ -78,4 +78,5 @@ export type { Fetch } from "./transport/attempt.js";
 export type { ReadOptions } from "./transport/download.js";
 export type { DryRunOptions, IdempotentOptions, RequestOptions } from "./transport/http.js";
 export type { List, PageParams } from "./transport/list.js";
+export type { RequestEvent } from "./transport/observe.js";
 export type { ByteSource, Progress, ProgressOptions } from "./transport/streams.js";

@@ -16,6 +16,7 @@ import { connect, ERASE } from "../shared/client.js";
 import { Answers } from "./answers.js";
 import { CheckpointCache, type RawCheckpoint } from "./cache.js";
 import { historiesAt } from "./history.js";
+import { Inbox, type InboxOptions } from "./inbox.js";
 import { LateValues } from "./late-values.js";
 import { deserialise } from "./layout.js";
 import { listCheckpoints, spansThreads } from "./listing.js";
@@ -38,7 +39,7 @@ import { ThreadBytes } from "./thread-bytes.js";
 import { Threads } from "./threads.js";
 import { checkpointOf, forkThread, type ThreadForkOptions } from "./time-travel.js";
 
-export interface CairnSaverOptions extends CairnOptions {
+export interface CairnSaverOptions extends CairnOptions, InboxOptions {
   serde?: SerializerProtocol;
   /**
    * When two runs go on from the same checkpoint at once: `fail` (the default) makes the second to save fail with
@@ -65,6 +66,7 @@ export class CairnSaver extends BaseCheckpointSaver {
   private readonly context: SaverContext;
   private readonly failsOnConflict: boolean;
   private readonly threads: Threads;
+  private readonly inbox: Inbox;
   private readonly runs = new Runs();
   private readonly answers: Answers;
   private readonly lateValues = new LateValues();
@@ -76,7 +78,14 @@ export class CairnSaver extends BaseCheckpointSaver {
 
   constructor(options: CairnSaverOptions = {}) {
     super(options.serde ?? new ExactSerialiser());
-    this.cairn = connect("new CairnSaver()", options, ["serde", "onConflict", "parentSession", "retention"]);
+    this.cairn = connect("new CairnSaver()", options, [
+      "serde",
+      "onConflict",
+      "parentSession",
+      "retention",
+      "labels",
+      "waitsBefore",
+    ]);
     checkNames("new CairnSaver()", options, ["parentSession"]);
     const { onConflict = "fail", parentSession, retention, cacheBytes = CACHE_BYTES } = options;
     if (onConflict !== "branch" && onConflict !== "fail") {
@@ -97,6 +106,7 @@ export class CairnSaver extends BaseCheckpointSaver {
     this.context = { cairn, cache, threadBytes, outbox, saver: this, parentSession, retention };
     this.threads = new Threads(this.cairn, parentSession);
     this.answers = new Answers(cairn);
+    this.inbox = new Inbox(options);
     this.failsOnConflict = onConflict === "fail";
   }
 
@@ -107,6 +117,7 @@ export class CairnSaver extends BaseCheckpointSaver {
     const fetch = (): ReturnType<typeof read> => read(this.context, place, key);
     const mayAnswer = this.failsOnConflict && key === undefined && place.namespace === "";
     const fetched = await (mayAnswer ? this.answers.read(config, place.session, fetch) : fetch());
+    this.inbox.noteCheckpoint(config, place, fetched !== undefined);
     if (key === undefined) this.runs.readLatest(config, place, fetched?.raw.key, fetched?.writes);
     else this.runs.readById(config, { ...place, key });
     if (!fetched) return undefined;
@@ -145,10 +156,12 @@ export class CairnSaver extends BaseCheckpointSaver {
       checkpoint,
       metadata,
       newVersions,
+      sessionFields: this.inbox.sessionFields(config, address, checkpoint, metadata),
       needsThread: startsSubgraph && this.runs.hadState(address.session),
       exclusive: this.failsOnConflict && continues,
       after: this.runs.rootSave(config, address),
     });
+    this.inbox.noteCheckpoint(config, address, true);
     this.runs.saving(config, address, save);
     await save;
     this.runs.saved(config, address, continues);
@@ -232,7 +245,9 @@ export class CairnSaver extends BaseCheckpointSaver {
     if (key === undefined)
       throw new TypeError("configurable.checkpoint_id must name the checkpoint that was written to");
     const address = { ...place, key };
-    const saved = await saveWrites(this.context, address, writes, { task: taskId, path: taskPath });
+    const saved = await this.inbox.saveInOrder(config, place, { task: taskId, writes }, () =>
+      saveWrites(this.context, address, writes, { task: taskId, path: taskPath }),
+    );
     this.runs.wrote(config, address, saved);
   }
 

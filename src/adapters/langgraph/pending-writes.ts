@@ -8,6 +8,7 @@ import { parseLine } from "../shared/lines.js";
 import { type Address, toName } from "./names.js";
 import { type Outbox, REQUEST_BYTES } from "./outbox.js";
 import { decodeRecords, encodeRecords, isWrite, sortWrites, type Write } from "./records.js";
+import { statusOfWrites } from "./status.js";
 
 // A pending write is stored as an attachment named `INDEX:TASK`, which holds the write's record. A record that is too
 // large for one request is stored in attachments named `piece:HASH`, and `INDEX:TASK` lists their names.
@@ -45,6 +46,8 @@ export async function attachWrites(outbox: Outbox, address: Address, writes: rea
     }
     attachments.push({ key, name, bytes: utf8Bytes(JSON.stringify(pieces)), contentType: PIECE_LIST_TYPE, keep });
   }
+  const [first] = attachments;
+  if (first && address.namespace === "") first.status = statusOfWrites(writes);
   await outbox.send(address, attachments);
 }
 

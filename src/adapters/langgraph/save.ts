@@ -31,6 +31,7 @@ export interface Put {
   checkpoint: Checkpoint;
   metadata: CheckpointMetadata;
   newVersions: ChannelVersions;
+  sessionFields: Pick<SaveRequest, "status" | "labels">;
   /** Fail if the thread has moved on from the parent. */
   exclusive: boolean;
   /**
@@ -81,6 +82,7 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
   const request: SaveRequest = {
     ...address,
     namespace: address.namespace || undefined,
+    ...put.sessionFields,
     parentSession: context.parentSession,
     // The default parent is the head, and an exclusive save expects its parent there.
     ...(parentKey === undefined ? { parent: null } : !put.exclusive && { parentKey }),

@@ -7,7 +7,13 @@ import { sha256 } from "#crypto";
 import { randomKey, utf8Bytes } from "../../client/base/bytes.js";
 import { isCairnError, localError } from "../../client/base/errors.js";
 import { checkNames } from "../../client/base/options.js";
-import { type Cairn, CairnError, type CairnOptions, type SessionHandle } from "../../client/index.js";
+import {
+  type Cairn,
+  CairnError,
+  type CairnOptions,
+  type SessionHandle,
+  type SessionStatus,
+} from "../../client/index.js";
 import { concatBytes } from "../../protocol/delta.js";
 import { connect, defaultSessionIfAny, JSON_LINES } from "../shared/client.js";
 import { retryOnHeadMoved } from "../shared/head-moved.js";
@@ -227,12 +233,22 @@ export class CairnSession implements SessionHistoryTransactionAwareSession {
       }
       if (!changes) return;
       this.headParts = undefined;
-      await handle.save(changes, { ...SAVE_OPTIONS, ...(changes.runState && { tags: [RUN_STATE_TAG] }) });
+      await handle.save(changes, {
+        ...SAVE_OPTIONS,
+        status: statusAfter(stored, changes),
+        ...(changes.runState && { tags: [RUN_STATE_TAG] }),
+      });
       this.headParts = Object.fromEntries(
         Object.entries({ ...stored, ...changes }).filter(([, part]) => part !== null),
       );
     });
   }
+}
+
+/** A session waits for as long as it has a run's state. Any other change leaves its status alone. */
+function statusAfter(stored: Stored | undefined, { runState }: Changes): SessionStatus | undefined {
+  if (runState) return "waiting";
+  return runState === null && stored?.runState !== undefined ? "running" : undefined;
 }
 
 function linesOf({ history = "" }: Stored): Uint8Array[] {

@@ -1,29 +1,43 @@
-import { type Command, Option } from "commander";
-import type { PolicyPreview, Session, SessionListParams, SessionUpdate } from "../../client/index.js";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { PolicyPreview, Session, SessionListParams, SessionStatus, SessionUpdate } from "../../client/index.js";
+import { SESSION_STATUSES } from "../../protocol/statuses.js";
 import { firstItems, PAGE } from "../actions/list.js";
 import { type RedactOption, redactValue } from "../actions/redaction.js";
 import { formatBytes, formatDuration, formatExpiry, formatTime, plural } from "../base/text.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
 import { parseJsonObject } from "./shared/json-option.js";
 import { fieldLines, limitOption, objectText, printItems } from "./shared/lists.js";
-import { clearable, dryRunOption, orNull, parseCount, parseDuration } from "./shared/options.js";
+import { clearable, dryRunOption, orNull, parseCount, parseDuration, repeatablePair } from "./shared/options.js";
 import { noRedactOption } from "./shared/rule-options.js";
 
-const statusOption = (description: string): Option =>
-  new Option("--status <status>", description).choices(["running", "completed", "failed"]);
+type LabelOption = { label?: [string, string][] };
+
+const labelOption = (description: string): Option =>
+  new Option("--label <name=value>", `${description} (repeatable)`).argParser(repeatablePair);
+const labelsOf = ({ label }: LabelOption): Pick<SessionListParams, "labels"> =>
+  label ? { labels: Object.fromEntries(label) } : {};
+
+function parseStatuses(text: string, earlier: SessionStatus[] = []): SessionStatus[] {
+  const statuses = text.split(",").map((given) => SESSION_STATUSES.find((status) => status === given.trim()));
+  if (statuses.includes(undefined))
+    throw new InvalidArgumentError(`Allowed choices are ${SESSION_STATUSES.join(", ")}.`);
+  return [...earlier, ...(statuses as SessionStatus[])];
+}
 
 export const sessions: Definition = (command) => {
   defineList(command.command("list", { isDefault: true }));
   defineShow(command.command("show"));
   defineSet(command.command("set"));
   defineDelete(command.command("delete"));
-  addExamples(command, ["cairn sessions --status running", "cairn sessions show run-42"]);
+  defineErase(command.command("erase"));
+  addExamples(command, ["cairn sessions --status waiting,failed", "cairn sessions show run-42"]);
 };
 
 function defineList(command: Command): void {
   command
     .description("List sessions")
-    .addOption(statusOption("only those in this state"))
+    .option("--status <statuses>", `only those with one of these: ${SESSION_STATUSES.join(", ")}`, parseStatuses)
+    .addOption(labelOption("only those with this label"))
     .option("--agent <agent>", "only this agent's")
     .option("--search <text>", "only those whose id or agent contains this")
     .option("--prefix <text>", "only those whose id starts with this")
@@ -34,19 +48,24 @@ function defineList(command: Command): void {
     .option("--metadata <json|@file>", "only those whose metadata contains this object", parseJsonObject)
     .addOption(limitOption())
     .action(
-      withContext(async (context, { limit, ...filters }: SessionListParams & { limit: number }) => {
-        const list = (await context.client()).sessions.list({ ...filters, ...PAGE });
-        printItems(context.out, await firstItems(context.out, list, limit), {
-          SESSION: (session) => session.id,
-          AGENT: (session) => session.agent ?? "-",
-          STATUS: (session) => session.status,
-          CHECKPOINTS: (session) => String(session.checkpointCount),
-          SIZE: (session) => formatBytes(session.size),
-          "LAST ACTIVE": (session) => formatTime(session.lastActivityAt),
-        });
-      }),
+      withContext(
+        async (context, { limit, label, ...filters }: SessionListParams & LabelOption & { limit: number }) => {
+          const list = (await context.client()).sessions.list({ ...filters, ...labelsOf({ label }), ...PAGE });
+          printItems(context.out, await firstItems(context.out, list, limit), {
+            SESSION: (session) => session.id,
+            AGENT: (session) => session.agent ?? "-",
+            STATUS: (session) => session.status,
+            CHECKPOINTS: (session) => String(session.checkpointCount),
+            SIZE: (session) => formatBytes(session.size),
+            "LAST ACTIVE": (session) => formatTime(session.lastActivityAt),
+          });
+        },
+      ),
     );
-  addExamples(command, ["cairn sessions list --agent claude-code --since 2026-12-01"]);
+  addExamples(command, [
+    "cairn sessions list --agent claude-code --since 2026-12-01",
+    "cairn sessions list --label user_id=42",
+  ]);
 }
 
 function defineShow(command: Command): void {
@@ -64,6 +83,7 @@ function defineShow(command: Command): void {
 
 interface SetOptions
   extends RedactOption,
+    LabelOption,
     Pick<SessionUpdate, "agent" | "status" | "vars" | "metadata" | "parentSession"> {
   maxAge?: number | "none";
   maxCount?: number | "none";
@@ -75,7 +95,8 @@ function defineSet(command: Command): void {
     .description("Create or change a session. What is not given is kept.")
     .argument("<session>")
     .option("--agent <agent>", "the agent's name")
-    .addOption(statusOption("its state"))
+    .addOption(new Option("--status <status>", "its status").choices(SESSION_STATUSES))
+    .addOption(labelOption("its labels, in place of those that it has"))
     .option("--vars <json|@file>", "the vars that its checkpoints start with", parseJsonObject)
     .option("--metadata <json|@file>", "its metadata", parseJsonObject)
     .option("--parent-session <session>", "the session that it belongs to")
@@ -88,10 +109,14 @@ function defineSet(command: Command): void {
     .addOption(noRedactOption())
     .addOption(dryRunOption())
     .action(
-      withContext(async (context, { maxAge, maxCount, dryRun, redact, ...given }: SetOptions, id: string) => {
+      withContext(async (context, { maxAge, maxCount, dryRun, redact, label, ...given }: SetOptions, id: string) => {
         const fields = redactValue(context.reporter, { redact }, given);
         const { sessions } = await context.client();
-        const update = { ...fields, retention: { maxAgeSeconds: orNull(maxAge), maxCount: orNull(maxCount) } };
+        const update = {
+          ...fields,
+          ...labelsOf({ label }),
+          retention: { maxAgeSeconds: orNull(maxAge), maxCount: orNull(maxCount) },
+        };
         if (dryRun) {
           const preview = await sessions.preview(id, update);
           return context.out.result(preview, () => describePreview(preview));
@@ -122,6 +147,28 @@ function defineDelete(command: Command): void {
   addExamples(command, ["cairn sessions delete run-42 --dry-run"]);
 }
 
+function defineErase(command: Command): void {
+  type EraseOptions = Required<LabelOption> & { force?: boolean; dryRun?: boolean };
+  command
+    .description("Delete for good the sessions that have some labels, with their sub-sessions and forks")
+    .addOption(labelOption("a label that they have").makeOptionMandatory())
+    .option("--force", "delete pinned checkpoints too")
+    .addOption(dryRunOption())
+    .action(
+      withContext(async (context, { label, force, dryRun }: EraseOptions) => {
+        const { sessions } = await context.client();
+        const erasure = await sessions.erase({ labels: Object.fromEntries(label) }, { force, dryRun });
+        context.out.result(erasure, () => [
+          ...erasure.ids,
+          ...(erasure.sessions > erasure.ids.length ? ["..."] : []),
+          describeDeletion(erasure),
+          ...(erasure.more ? ["More sessions have these labels than a dry run counts."] : []),
+        ]);
+      }),
+    );
+  addExamples(command, ["cairn sessions erase --label user_id=42 --dry-run"]);
+}
+
 export function describeDeletion(deletion: { dryRun: boolean; sessions: number; checkpoints: number }): string {
   const { dryRun, sessions, checkpoints } = deletion;
   return `${dryRun ? "Would delete" : "Deleted"} ${plural(sessions, "session")} and ${plural(checkpoints, "checkpoint")}.`;
@@ -137,6 +184,7 @@ function describe(session: Session): string[] {
     session: session.id,
     agent: session.agent,
     status: session.status,
+    labels: objectText(session.labels),
     head: session.head,
     checkpoints: session.checkpointCount,
     size: formatBytes(session.size),

@@ -60,7 +60,7 @@ async function* archiveInPieces(http: Http, path: string, options: ExportOptions
     for (let offset = 0; offset < length; ) {
       try {
         const call = { method: "GET", path, query: { id, piece, offset }, headers: UNCOMPRESSED } as const;
-        for await (const chunk of (await http.open(call, { ...options, retries: 0 })).body) {
+        for await (const chunk of (await http.openOnce(call, options, backoff)).body) {
           offset += chunk.length;
           bytes += chunk.length;
           backoff.reset();

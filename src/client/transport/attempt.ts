@@ -1,5 +1,6 @@
 import { CairnNetworkError, CairnTimeoutError } from "../base/errors.js";
 import { type Answer, httpError } from "./answer.js";
+import type { Observation } from "./observe.js";
 
 /**
  * The part of `fetch` that the SDK uses. The global `fetch` satisfies it, and so does a wrapper that passes `init` on.
@@ -40,9 +41,12 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * Sends a request once, without retries. It throws a `CairnError` for a network failure, a timeout, or any status that
- * is not a success.
+ * is not a success. It ends the observation when it throws, or else when the answer's body ends.
  */
-export async function attemptRequest({ fetch, url, init, timeouts, signal }: Attempt): Promise<Answer> {
+export async function attemptRequest(
+  { fetch, url, init, timeouts, signal }: Attempt,
+  observation: Observation,
+): Promise<Answer> {
   const controller = new AbortController();
   const target = `${init.method} ${url.split("?")[0]}`;
 
@@ -71,28 +75,39 @@ export async function attemptRequest({ fetch, url, init, timeouts, signal }: Att
     }
   }
 
-  // Redirects are not followed. Following one turns a POST into a GET, whose 200 would look like a successful save.
-  const response = await withTimeout(timeouts.headers, async () =>
-    fetch(url, { ...init, redirect: "manual", signal: controller.signal }),
-  );
-
-  async function* read(): AsyncGenerator<Uint8Array, void> {
+  async function* read(response: FetchResponse): AsyncGenerator<Uint8Array, void> {
     const reader = response.body?.getReader();
-    if (!reader) return;
+    let failure: unknown;
     try {
-      for (;;) {
+      while (reader) {
         const next = await withTimeout(timeouts.chunk, () => reader.read());
         if (next.done) return;
+        observation.receivedBytes += next.value.length;
         yield next.value;
       }
+    } catch (error) {
+      failure = error;
+      throw error;
     } finally {
-      reader.cancel().catch(() => {});
+      reader?.cancel().catch(() => {});
+      if (response.ok) observation.end(failure);
     }
   }
 
-  const answer = { status: response.status, headers: response.headers, body: read() };
-  if (!response.ok) throw await httpError(target, answer);
-  return answer;
+  try {
+    // Redirects are not followed. Following one turns a POST into a GET, whose 200 would look like a successful save.
+    const response = await withTimeout(timeouts.headers, async () =>
+      fetch(url, { ...init, redirect: "manual", signal: controller.signal }),
+    );
+    observation.status = response.status;
+    observation.requestId = response.headers.get("x-request-id") ?? undefined;
+    const answer = { status: response.status, headers: response.headers, body: read(response) };
+    if (!response.ok) throw await httpError(target, answer);
+    return answer;
+  } catch (error) {
+    observation.end(error);
+    throw error;
+  }
 }
 
 function innermostMessage(error: unknown): string {

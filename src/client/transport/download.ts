@@ -43,7 +43,7 @@ export async function* download(
       const range = `bytes=${offset + bytes}-${length === undefined ? "" : offset + length - 1}`;
       // Ask for no compression: the answer then declares its length, so a download that was cut short is noticed.
       const headers = { "accept-encoding": "identity", ...(ranged && { range }) };
-      const answer = await http.open({ method: "GET", path, headers }, { ...options, retries: 0 });
+      const answer = await http.openOnce({ method: "GET", path, headers }, options, backoff);
       if (bytes === 0) etag = answer.headers.get("etag");
       if ((ranged && answer.status !== 206) || etag !== answer.headers.get("etag")) {
         throw new CairnHttpError("BAD_RESPONSE", `GET ${path} did not give ${range}`, { status: answer.status });

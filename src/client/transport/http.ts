@@ -5,6 +5,7 @@ import { plainJson } from "../json/writer.js";
 import { type Answer, jsonOf } from "./answer.js";
 import { attemptRequest, type Fetch } from "./attempt.js";
 import { List } from "./list.js";
+import { Observation, type OnRequest } from "./observe.js";
 import { Backoff } from "./retry.js";
 import { requestUrl } from "./url.js";
 
@@ -52,6 +53,7 @@ export interface Connection {
   fetch: Fetch;
   timeoutMs: number;
   retries: number;
+  onRequest?: OnRequest;
 }
 
 /** The timeout grows with the size of the body, so that a connection of this speed can still send it. */
@@ -106,25 +108,11 @@ export class Http {
    * affect a retry.
    */
   async send<Result>(call: Call, options: RequestOptions, read: (answer: Answer) => Promise<Result>): Promise<Result> {
-    refuseIgnoredDryRun(call, options);
-    const { url, token, fetch } = this.#connection;
-    const body = call.json === undefined ? call.bytes : plainJson(call.json, "");
-    const headers = { ...call.headers };
-    if (call.method !== "GET" && !call.repeatable) headers["idempotency-key"] ??= randomKey();
-    if (token) headers.authorization = `Bearer ${token}`;
-    if (body !== undefined) headers["content-type"] = call.bytes ? "application/octet-stream" : "application/json";
-    const timeoutMs = options.timeoutMs ?? this.#connection.timeoutMs;
-    const request = {
-      fetch,
-      url: requestUrl(url + call.path, call.query),
-      init: { method: call.method, headers, body: body as string | Uint8Array<ArrayBuffer> | undefined },
-      timeouts: { headers: timeoutMs + Math.floor((body?.length ?? 0) / SLOWEST_BYTES_PER_MS), chunk: timeoutMs },
-      signal: options.signal,
-    };
+    const attempt = this.prepare(call, options);
     const backoff = this.backoff(options);
     for (;;) {
       try {
-        return await read(await attemptRequest(request));
+        return await read(await attempt(backoff));
       } catch (error) {
         await backoff.after(error);
       }
@@ -138,8 +126,34 @@ export class Http {
     return this.send(call, options, async (answer) => answer);
   }
 
+  /** Makes one attempt, for a caller that does its own retrying with `backoff`. */
+  openOnce(call: Call, options: RequestOptions, backoff: Backoff): Promise<Answer> {
+    return this.prepare(call, options)(backoff);
+  }
+
   backoff(options: RequestOptions): Backoff {
     return new Backoff(options.retries ?? this.#connection.retries, options.signal);
+  }
+
+  /** Encodes a call, and returns the function that makes an attempt at it. */
+  private prepare(call: Call, options: RequestOptions): (backoff: Backoff) => Promise<Answer> {
+    refuseIgnoredDryRun(call, options);
+    const { url, token, fetch, onRequest } = this.#connection;
+    const body = call.json === undefined ? call.bytes : plainJson(call.json, "");
+    const headers = { ...call.headers };
+    if (call.method !== "GET" && !call.repeatable) headers["idempotency-key"] ??= randomKey();
+    if (token) headers.authorization = `Bearer ${token}`;
+    if (body !== undefined) headers["content-type"] = call.bytes ? "application/octet-stream" : "application/json";
+    const timeoutMs = options.timeoutMs ?? this.#connection.timeoutMs;
+    const request = {
+      fetch,
+      url: requestUrl(url + call.path, call.query),
+      init: { method: call.method, headers, body: body as string | Uint8Array<ArrayBuffer> | undefined },
+      timeouts: { headers: timeoutMs + Math.floor((body?.length ?? 0) / SLOWEST_BYTES_PER_MS), chunk: timeoutMs },
+      signal: options.signal,
+    };
+    const { method, path } = call;
+    return ({ attempt }) => attemptRequest(request, new Observation({ onRequest, method, path, attempt, body }));
   }
 }
 

@@ -14,6 +14,8 @@ export function isTransient(error: unknown): error is CairnError {
 
 /** Counts the failures of one request, and waits between its attempts. */
 export class Backoff {
+  /** The number of the attempt that is under way, from 1. */
+  attempt = 1;
   private readonly retries: number;
   private readonly signal: AbortSignal | undefined;
   private failures = 0;
@@ -30,6 +32,7 @@ export class Backoff {
     if (asked > LONGEST_RETRY_AFTER_SECONDS) throw error;
     const ceiling = Math.min(LONGEST_DELAY_MS, FIRST_DELAY_MS * 2 ** this.failures++);
     await sleep(asked * 1000 + ceiling * (0.25 + 0.75 * Math.random()), this.signal);
+    this.attempt++;
   }
 
   /** Forgets the failures so far. A download calls this when bytes arrive, so only failures in a row count. */

@@ -12,6 +12,7 @@ import { ATTACHED_STATUSES } from "../../protocol/statuses.js";
 import { jsonRows } from "../platform/json-rows.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { NEVER_SQL, POLICY } from "./expiry.js";
+import { ROLE } from "./roles.js";
 
 /** Enough for the head and for the checkpoints that are on their way. */
 const KEYS_REMEMBERED = 16;
@@ -49,8 +50,11 @@ export function markKeys(session: number, namespace: string, given: { key: strin
   ];
 }
 
-/** The session's status after a request that called `markKeys`, for a statement that updates `sessions`. */
-export const STATUS_AFTER_MARKS = sql`coalesce(${STATUS_OF_HEAD}, status)`;
+/**
+ * The session's status after a request that called `markKeys`, for a statement that updates `sessions`. An attachment's
+ * `running` only ends a wait or a failure: an answer that comes twice must not reopen a session that is completed.
+ */
+export const STATUS_AFTER_MARKS = sql`coalesce(nullif(${STATUS_OF_HEAD}, iif(status = 'completed', 'running', '')), status)`;
 
 /**
  * The session's status after a save, for a statement that updates `sessions` once the head has moved. Undefined if the
@@ -61,9 +65,10 @@ export function statusAfterSave(
   hasMarks: boolean,
 ): Sql | undefined {
   const otherwise = save.status ? sql`${save.status}` : sql`status`;
-  if (save.key && !save.namespace && save.moveHead !== false)
-    return sql`coalesce(${statusOfKey(sql`${save.key}`)}, ${otherwise})`;
-  if (hasMarks) return sql`coalesce(${STATUS_OF_HEAD}, ${otherwise})`;
+  const unlessMarked = (mark: Sql): Sql =>
+    sql`coalesce(${save.status ? sql`nullif(${mark}, 'running')` : mark}, ${otherwise})`;
+  if (save.key && !save.namespace && save.moveHead !== false) return unlessMarked(statusOfKey(sql`${save.key}`));
+  if (hasMarks) return unlessMarked(STATUS_OF_HEAD);
   return save.status && otherwise;
 }
 
@@ -98,12 +103,14 @@ export function inheritStatus(now: number, fork: number, source: { session: numb
  * - Once the run has saved its way to `completed`, they are as old as they really are.
  *
  * A run that waits again and again, and never completes, must not keep all its history. So each new wait keeps only
- * what is within the window, and the head with what came after it.
+ * what is within the window, and what has come since the head or the oldest companion's head.
  */
 export function keepWhileWaiting(now: number, sessions: Sql, { completes = false } = {}): Sql {
   const windowStart = sql`(SELECT ${now} - ${POLICY.window} * 1000 FROM sessions s CROSS JOIN owners o ON o.id = s.owner
     WHERE s.id = sessions.id)`;
-  const headStart = sql`coalesce(${ofHead(sql`c.born_at`)} - ${HEAD_MARGIN_MS}, ${now})`;
+  const headStart = sql`coalesce((SELECT min(c.born_at) - ${HEAD_MARGIN_MS} FROM heads h
+    CROSS JOIN checkpoints c ON c.session = h.session AND c.sequence = h.sequence
+    WHERE h.session = sessions.id AND (h.namespace = '' OR ${ROLE} = 'companion')), ${now})`;
   const keptFrom = sql`(SELECT iif(kept_until > start, min(start + 1, max(kept_from, ${headStart})), start + 1)
     FROM (SELECT ${windowStart} AS start))`;
   const waits = sql`status = 'waiting'`;

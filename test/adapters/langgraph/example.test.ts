@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { Cairn } from "../../../src/client/index.js";
 import { useOwners } from "../helpers.js";
 
 const { connect } = useOwners();
@@ -30,4 +31,15 @@ test("the LangGraph example is killed midway and resumes at the step that it was
     "working on Oslo",
     "result: Plan the trip. > Bergen > Voss > Myrdal > Finse > Geilo > Oslo",
   ]);
+});
+
+test("the approval inbox asks in one process, and lists and answers in others", async () => {
+  const { url, token } = await connect();
+  const env = { CAIRN_URL: url, CAIRN_TOKEN: token };
+  const run = async (...args) =>
+    (await promisify(execFile)(process.execPath, ["examples/approval-inbox.mjs", ...args], { env })).stdout.trim();
+  const thread = await run("ask", "ann", "120");
+  expect(await run("list")).toBe(`${thread} waiting ann Refund 120 euros?`);
+  expect(await run("answer", thread, "yes")).toBe("refunded 120 euros\napproved");
+  expect(await new Cairn({ url, token }).sessions.list().toArray()).toMatchObject([{ status: "completed" }]);
 });

@@ -67,7 +67,9 @@ test("a run that stops for approval is resumed in another process, with a token 
     );
   };
   expect(await run()).toEqual({ refunded: [], output: null });
+  expect((await session.cairn.sessions.get("chat")).status).toBe("waiting");
   expect(await run()).toEqual({ refunded: [7], output: "Refunded." });
+  expect((await session.cairn.sessions.get("chat")).status).toBe("running");
   const types = (await session.getItems()).map(({ type }) => type);
   expect(types).toEqual(["message", "function_call", "function_call_result", "message"]);
   expect(await session.loadRunState()).toBeUndefined();

@@ -206,3 +206,14 @@ it("sets and clears policies, sweeps, and reports damage", async () => {
   for (const { key } of await server.objects()) await server.setObject(key, null);
   expect(await run(["verify", "--deep"])).toMatchObject({ code: 7, stdout: expect.stringContaining(id) });
 });
+
+it("lists sessions by status and label, and erases by label", async () => {
+  const { cairn, ok, run, json } = await setUp();
+  await cairn.sessions.put("broke", { status: "failed", labels: { user: "bo" } });
+  await ok(["sessions", "set", "run", "--status", "waiting", "--label", "user=a=b"]);
+  expect((await ok(["sessions", "--status", "waiting,failed"])).stdout).toMatch(/broke .* failed .*\nrun .* waiting/);
+  expect((await ok(["sessions", "--label", "user=a=b"])).stdout).not.toContain("broke");
+  expect((await run(["sessions", "erase"])).stderr).toContain("--label");
+  expect(await json(["sessions", "erase", "--label", "user=a=b"])).toMatchObject({ ids: ["run"], checkpoints: 3 });
+  expect(await cairn.sessions.list().toArray()).toMatchObject([{ id: "broke" }]);
+});

@@ -1,3 +1,4 @@
+import { Cairn } from "../../../src/client/index.js";
 import { expectError } from "../../harness/errors.js";
 import { useServer } from "../../harness/server.js";
 
@@ -66,4 +67,50 @@ test("a limited token lists and erases only within its limit", async () => {
   await owner.ok("DELETE", "/v1/sessions/escaped");
   expect(await limited.ok("DELETE", having(labels))).toMatchObject({ ids: ["app/1"] });
   expect(await listed(having(labels))).toEqual(["outside"]);
+});
+
+/** Adds sessions `bulk-1` and so on straight to D1, each with this label. */
+async function addInBulk(count, user) {
+  await owner.ok("PUT", "/v1/sessions/seed", { labels: { seed: owner.id } });
+  const ofSeed = "(SELECT owner FROM session_labels WHERE value = ?1)";
+  await server.sql(
+    `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?2)
+    INSERT INTO sessions (owner, position, name, created_at, active_at) SELECT ${ofSeed}, 1000 + i, 'bulk-' || i, 0, 0 FROM n`,
+    owner.id,
+    count,
+  );
+  await server.sql(
+    `INSERT INTO session_labels SELECT id, 'user', ?2, owner, position FROM sessions WHERE owner = ${ofSeed} AND position > 1000`,
+    owner.id,
+    user,
+  );
+}
+
+test("the inbox, a user's sessions and a dry run read as many rows among 2,500 other sessions as alone", async () => {
+  for (const status of ["waiting", "failed"]) await owner.save({ session: status, status, labels: { user: "dee" } });
+  const requests = [
+    ["GET", "/v1/sessions?status=waiting"],
+    ["GET", "/v1/sessions?status=waiting,failed"],
+    ["GET", having({ user: "dee" })],
+    ["DELETE", `${having({ user: "dee" })}&dryRun`],
+  ];
+  async function rowsRead() {
+    const counts = [];
+    for (const request of requests) {
+      await server.calls();
+      expect((await owner.ok(...request)).nextCursor ?? null).toBeNull();
+      counts.push((await server.calls()).reduce((sum, call) => sum + call.rowsRead, 0));
+    }
+    return counts;
+  }
+  await server.idle();
+  const alone = await rowsRead();
+  await addInBulk(2500, "crowd");
+  for (const [index, rows] of (await rowsRead()).entries()) expect(rows).toBeLessThan(alone[index] + 10);
+
+  const { sessions } = new Cairn({ url: server.url, token: owner.token });
+  const crowd = { labels: { user: "crowd" } };
+  expect(await sessions.erase(crowd, { dryRun: true })).toMatchObject({ sessions: 1000, more: true });
+  expect(await sessions.erase(crowd)).toMatchObject({ sessions: 2500, more: false });
+  expect(await listed("/v1/sessions")).toEqual(["seed", "failed", "waiting"]);
 });

@@ -1,0 +1,103 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { Checkpoint, CheckpointMetadata, PendingWrite } from "@langchain/langgraph-checkpoint";
+import { CairnError, LIMITS, type SaveRequest } from "../../client/index.js";
+import type { Place } from "./names.js";
+import { statusOfCheckpoint, statusOfWrites } from "./status.js";
+
+export interface InboxOptions {
+  /** Keys of a run's `configurable` or `metadata`, such as `user_id`, that become labels of its thread. */
+  labels?: readonly string[];
+  /** The nodes in the graph's `interruptBefore`. A thread that is about to run one has the status `waiting`. */
+  waitsBefore?: readonly string[];
+}
+
+/** Keeps a thread findable, by its status and its labels, and refuses an answer to a thread that is gone. */
+export class Inbox {
+  private readonly labelKeys: readonly string[];
+  private readonly waitsBefore: readonly string[];
+  /** The runs that found no checkpoint to start from and have saved none, by their `config.metadata`: see `Runs`. */
+  private readonly emptyRuns = new WeakMap<object, { answered: boolean }>();
+  /** By session, the answers that are on their way to the server. */
+  private readonly answers = new Map<string, Promise<unknown>>();
+
+  constructor({ labels = [], waitsBefore = [] }: InboxOptions) {
+    for (const [option, names] of Object.entries({ labels, waitsBefore })) {
+      if (Array.isArray(names) && names.every((name) => typeof name === "string" && name !== "")) continue;
+      throw new TypeError(`${option} must be an array of names, not ${JSON.stringify(names)}`);
+    }
+    if (labels.length > LIMITS.labels) throw new TypeError(`labels has more than the limit of ${LIMITS.labels} keys`);
+    this.labelKeys = labels;
+    this.waitsBefore = waitsBefore;
+  }
+
+  /** Notes whether a run has a checkpoint, after it has read or saved. */
+  noteCheckpoint({ metadata }: RunnableConfig, { namespace }: Place, exists: boolean): void {
+    if (!metadata || namespace !== "") return;
+    if (exists) this.emptyRuns.delete(metadata);
+    else this.emptyRuns.set(metadata, { answered: false });
+  }
+
+  /** What the save of a checkpoint says about its thread. */
+  sessionFields(
+    config: RunnableConfig,
+    place: Place,
+    checkpoint: Checkpoint,
+    metadata: CheckpointMetadata | undefined,
+  ): Pick<SaveRequest, "status" | "labels"> {
+    if (place.namespace !== "") return {};
+    const run = config.metadata && this.emptyRuns.get(config.metadata);
+    // With the durability "exit", the empty checkpoint that an answer makes comes before the answer itself.
+    const isEmptyInput = metadata?.source === "input" && Object.keys(checkpoint.channel_versions ?? {}).length === 0;
+    if (run && (run.answered || isEmptyInput)) throw nothingToResume(place);
+    return { status: statusOfCheckpoint(checkpoint, metadata, this.waitsBefore), labels: this.labelsOf(config) };
+  }
+
+  /**
+   * Stores a task's writes by calling `save`. The server takes the last status that it is given, so a question or an
+   * error that follows an answer must not overtake it.
+   */
+  async saveInOrder<Result>(
+    config: RunnableConfig,
+    place: Place,
+    { task, writes }: { task: string; writes: PendingWrite[] },
+    save: () => Promise<Result>,
+  ): Promise<Result> {
+    const status = place.namespace === "" ? statusOfWrites(writes.map(([channel]) => ({ task, channel }))) : undefined;
+    if (status === undefined) return save();
+    const earlier = this.answers.get(place.session);
+    if (status !== "running") return earlier ? earlier.then(save) : save();
+
+    const run = config.metadata && this.emptyRuns.get(config.metadata);
+    if (run) {
+      run.answered = true;
+      throw nothingToResume(place);
+    }
+    const saving = save();
+    const all = Promise.allSettled([earlier, saving]).then(() => {
+      if (this.answers.get(place.session) === all) this.answers.delete(place.session);
+    });
+    this.answers.set(place.session, all);
+    return saving;
+  }
+
+  private labelsOf({ configurable, metadata }: RunnableConfig): SaveRequest["labels"] {
+    const labels = this.labelKeys.flatMap((key) => {
+      const value: unknown = configurable?.[key] ?? metadata?.[key] ?? "";
+      if (typeof value === "object" || typeof value === "function") {
+        throw new TypeError(`${key} is a label, so it must be a string or a number, but it is of type ${typeof value}`);
+      }
+      return value === "" ? [] : [[key, String(value)]];
+    });
+    return labels.length > 0 ? Object.fromEntries(labels) : undefined;
+  }
+}
+
+/** LangGraph itself would return an empty state, as if the answer had been acted on. */
+function nothingToResume({ session }: Place): CairnError {
+  const message = `The thread ${JSON.stringify(session)} has nothing to resume: its checkpoint has expired, was deleted or never existed`;
+  return new CairnError("NOT_FOUND", message, {
+    status: 404,
+    hint: "The answer was not acted on. Check the thread_id, or start the thread again with an input.",
+    details: { reason: "resume" },
+  });
+}
