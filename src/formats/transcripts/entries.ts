@@ -1,4 +1,4 @@
-import type { Item, ToolResult } from "./items.js";
+import { firstCopies, type Item, type ToolResult } from "./items.js";
 import { itemsOfRecord } from "./readers.js";
 import type { TranscriptRecord } from "./records.js";
 
@@ -21,13 +21,16 @@ export function entriesOfRecord(record: Omit<TranscriptRecord, "bytes">, isNew: 
 
 /**
  * Takes each tool result out of the list and sets it as the `result` of its call, so that the two are shown together. A
- * result whose call is not in the list stays as an entry of its own. The given entries are not changed.
+ * result whose call is not in the list stays as an entry of its own, and an item that is recorded more than once is
+ * listed once. The given entries are not changed.
  */
 export function attachResultsToCalls(entries: Entry[]): Entry[] {
   const awaitingResult = new Map<string, Entry>();
   const paired: Entry[] = [];
+  const isFirstCopy = firstCopies();
   for (const entry of entries) {
     const { item } = entry;
+    if (!isFirstCopy(item)) continue;
     const call = item.kind === "result" && item.id !== undefined ? awaitingResult.get(item.id) : undefined;
     if (call && item.kind === "result") {
       call.result = item;

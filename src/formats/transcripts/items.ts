@@ -18,7 +18,12 @@ export interface ToolCall {
  * One thing that happened in a conversation, in a form that is the same for every agent. A transcript stores records,
  * each in its agent's own format, and a reader turns each record into any number of items.
  */
-export type Item =
+export type Item = ItemContent & {
+  /** Set if the transcript may hold the same item again, in a later record. All such copies have the same value. */
+  identity?: string;
+};
+
+type ItemContent =
   | { kind: "message"; role: string; text: string }
   /** Text that the model had in its context, but that is not a message: reasoning, instructions or a summary. */
   | { kind: "aside"; label: string; text: string }
@@ -33,3 +38,9 @@ export type Item =
 
 /** Turns a record of one agent's format into items. It returns undefined for a record in any other format. */
 export type FormatReader = (record: Record<string, unknown>) => Item[] | undefined;
+
+/** Makes a filter that passes the first of the items with each identity, and all those that have none. */
+export function firstCopies(): (item: Item) => boolean {
+  const seen = new Set<string>();
+  return ({ identity }) => identity === undefined || (!seen.has(identity) && !!seen.add(identity));
+}

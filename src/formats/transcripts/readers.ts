@@ -1,12 +1,14 @@
 import { asArray, asObject, isObject, tryParseJson, valueToText } from "../text/json-values.js";
 import { readClaude } from "./claude.js";
 import { readCodex } from "./codex.js";
+import { readGemini } from "./gemini.js";
 import type { Item } from "./items.js";
+import { readOpencode } from "./opencode.js";
 import type { TranscriptRecord } from "./records.js";
 import { readRoleMessage } from "./role-messages.js";
 
 /** The first reader that recognises a record reads it, so the most general format comes last. */
-const READERS = [readClaude, readCodex, readRoleMessage];
+const READERS = [readClaude, readCodex, readGemini, readOpencode, readRoleMessage];
 
 /** The items of a parsed record, or undefined if no reader recognises its format. */
 export function readKnownFormat(value: unknown): Item[] | undefined {
