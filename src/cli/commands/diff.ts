@@ -1,3 +1,4 @@
+import { diffConversations } from "../actions/conversation-diff.js";
 import { type CompareOptions, diffCheckpoints } from "../actions/diff.js";
 import { describeCheckpoint } from "../base/refs.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
@@ -16,9 +17,12 @@ export const diff: Definition = (command) => {
     .action(
       withContext(async (context, options: CompareOptions, ref: string, laterRef: string | undefined) => {
         const { before, after, comparison } = await diffCheckpoints(context, ref, laterRef, options);
+        const conversations = context.out.json
+          ? undefined
+          : await diffConversations(await context.client(), comparison);
         context.out.result(comparison, () => [
           `From ${describeCheckpoint(before)} to ${describeCheckpoint(after)}`,
-          ...describeComparison(comparison),
+          ...describeComparison(comparison, conversations),
           ...(comparison.identical ? ["Their parts, vars and volumes are identical."] : []),
         ]);
       }),

@@ -1,14 +1,22 @@
 import type { EntryChange, PartDiff, ValueChange } from "../../../client/index.js";
+import { oneLine } from "../../../formats/text/one-line.js";
 import { pathSteps } from "../../../formats/text/value-path.js";
+import type { Item } from "../../../formats/transcripts/items.js";
+import { summariseToolInput } from "../../../formats/transcripts/tool-summary.js";
+import type { ConversationDiff } from "../../actions/conversation-diff.js";
 import type { Comparison } from "../../actions/diff.js";
 import { formatBytes, plural } from "../../base/text.js";
 import type { VolumeDiff } from "../../workspace/stored/diff.js";
 
-export function describeComparison({ fields, vars, volumes, parts, workspaces, truncated }: Comparison): string[] {
+/** A part that is in `conversations` is shown as messages and tool calls, and not as its lines. */
+export function describeComparison(
+  { fields, vars, volumes, parts, workspaces, truncated }: Comparison,
+  conversations?: Map<string, ConversationDiff>,
+): string[] {
   const sections = Object.entries({ fields, vars, volumes }).filter(([, changes]) => changes.length > 0);
   return [
     ...sections.flatMap(([title, changes]) => [title, ...changes.map(describeValue)]),
-    ...parts.flatMap(describePart),
+    ...parts.flatMap((part) => describePart(part, conversations?.get(part.name))),
     ...describeWorkspaceDiffs(workspaces),
     ...(truncated ? ["Not every change is listed."] : []),
   ];
@@ -33,26 +41,42 @@ function describeEntry({ before, after, changes, moreChanges }: EntryChange): st
   );
 }
 
-function describePart({
-  name,
-  change,
-  before,
-  after,
-  counts,
-  changes,
-  entries,
-  patch,
-  patchOffset,
-  format,
-  cut,
-}: PartDiff): string[] {
+const describeConversation = ({ removed, added }: ConversationDiff): string[] => [
+  ...removed.map((item) => `  - ${describeItem(item)}`),
+  ...added.map((item) => `  + ${describeItem(item)}`),
+];
+
+const LONGEST_MESSAGE = 1000;
+
+function describeItem(item: Item): string {
+  switch (item.kind) {
+    case "message":
+      return `${item.role}: ${oneLine(item.text, LONGEST_MESSAGE)}`;
+    case "call":
+      return `call ${item.name}: ${summariseToolInput(item.input)}`;
+    case "result":
+    case "notice":
+      return `${item.failed ? "error" : item.kind}: ${oneLine(item.text)}`;
+    case "aside":
+      return `${item.label.toLowerCase()}: ${oneLine(item.text)}`;
+    case "event":
+      return item.label;
+    case "raw":
+      return item.text;
+  }
+}
+
+function describePart(
+  { name, change, before, after, counts, changes, entries, patch, patchOffset, format, cut }: PartDiff,
+  conversation: ConversationDiff | undefined,
+): string[] {
   const sizes = [before, after].flatMap((side) => (side ? [formatBytes(side.size)] : [])).join(" -> ");
   const tally = Object.entries(counts ?? {}).flatMap(([kind, count]) => (count > 0 ? [`${count} ${kind}`] : []));
   return [
     `part ${name}: ${change === "unknown" ? "too large to compare" : change}, ${sizes}${tally.length > 0 ? `; entries: ${tally.join(", ")}` : ""}`,
     ...(format === "binary" ? ["  (binary, or text that is not UTF-8)"] : []),
     ...(changes?.map(describeValue) ?? []),
-    ...(entries?.flatMap(describeEntry) ?? []),
+    ...(conversation ? describeConversation(conversation) : (entries?.flatMap(describeEntry) ?? [])),
     ...(patchOffset ? [`  (lines are counted from byte ${patchOffset})`] : []),
     ...(patch ? patch.replace(/\n$/, "").split("\n") : []),
     ...(cut ? [`  (${cut})`] : []),
