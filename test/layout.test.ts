@@ -32,6 +32,7 @@ const ORDER = {
   "src/cli": ["base", "secrets", "workspace server", "agents", "actions", "commands"],
   "src/cli/workspace": ["local", "git", "capture stored", "save", "restore"],
   "src/cli/agents": ["queue", "core", "claude codex gemini opencode"],
+  "src/cli/agents/opencode": ["plugin"],
   "src/cli/commands": ["shared"],
 
   "src/web": ["lib", "data", "ui", "actions conversation tree", "compare", "checkpoint", "sessions usage", "app"],

@@ -18,6 +18,16 @@ await build({
   logLevel: "warning",
 });
 
+// `cairn init opencode` copies this into a project, where people may read it.
+await build({
+  entryPoints: ["src/cli/agents/opencode/plugin/main.ts"],
+  outfile: "dist/opencode-plugin.js",
+  bundle: true,
+  format: "esm",
+  platform: "node",
+  logLevel: "warning",
+});
+
 // Importing node:module is slower, but Node 21.0 to 22.2 have no other way. From 22.8 on, Node can keep compiled code.
 // It does so beside the code itself, which only those who can change the code can write to.
 const launcher = `#!/usr/bin/env node

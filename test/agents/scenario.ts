@@ -1,9 +1,10 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { shellWord } from "../../src/formats/text/shell.js";
 import { useServer } from "../harness/server.js";
 import type { Driver } from "./drivers/driver.js";
+import type { ModelRequest } from "./model/protocol.js";
 import { type Step, startModel, UNSCRIPTED } from "./model/server.js";
 import { newSandbox, type Sandbox } from "./sandbox.js";
 
@@ -48,6 +49,13 @@ export function testAgent(driver: Driver) {
     return { model, sandbox, turn, resumeElsewhere, checkpoints, turnNames, status };
   }
 
+  const resultsIn = ({ messages }: ModelRequest) =>
+    messages.flatMap(({ role, text }) => (role === "tool" ? [text] : [])).join("\n");
+
+  /** The file that the model is told has the rest of a long result. */
+  const readLongResult = (request: ModelRequest) =>
+    driver.longResultPath && readFileSync(driver.longResultPath.exec(resultsIn(request))[1], "utf8");
+
   /** A command that never ends, and a wait until it has started. Its mark lies in `.git`, so that it is not saved. */
   function endlessCall({ project }: Sandbox) {
     // An agent would ask before it ran a command that names `.git`.
@@ -87,19 +95,20 @@ export function testAgent(driver: Driver) {
     });
     expect(metadata.tokens).toMatchObject({ input: 300, output: 21 });
     const diff = await sandbox.run("cairn diff turn-1 turn-2");
-    expect(diff).toContain("Add a line.");
-    expect(diff).not.toContain("Write the notes.");
+    expect(diff.match(/^ {2}[+-] (user|assistant|call|result|error)\b.*/gm)).toEqual([
+      "  + user: Add a line.",
+      `  + call ${shellTool}: echo two >> notes.txt`,
+      expect.stringMatching(/^ {2}\+ result:/),
+      `  + call ${shellTool}: ls no-such-file`,
+      expect.stringMatching(/^ {2}\+ error: .*no-such-file/),
+      "  + assistant: Added a line.",
+    ]);
 
     const { other, request } = await resumeElsewhere("turn-2", shell("echo four >> notes.txt"));
-    for (const text of [
-      "Write the notes.",
-      "Wrote the notes.",
-      "Add a line.",
-      "Added a line.",
-      "[REDACTED: DB_PASSWORD",
-    ])
+    for (const text of ["Write the notes.", "Wrote the notes.", "Add a line.", "Added a line."])
       expect(request.body).toContain(text);
     for (const text of ["Start anew.", "Started anew.", PASSWORD]) expect(request.body).not.toContain(text);
+    expect(new Set(request.body.match(/\[REDACTED: \w+/g))).toEqual(new Set(["[REDACTED: DB_PASSWORD"]));
     expect([other.read("notes.txt"), other.read("old.txt")]).toEqual(["one\ntwo\nfour\n", undefined]);
     // The hooks came along with the files, and save on from there.
     await other.run("cairn flush");
@@ -107,7 +116,7 @@ export function testAgent(driver: Driver) {
   });
 
   test("a run that is killed in its first turn resumes with every finished tool call, and a long result", async () => {
-    const { sandbox, turn, resumeElsewhere, checkpoints } = await setUp();
+    const { model, sandbox, turn, resumeElsewhere, checkpoints } = await setUp();
     const endless = endlessCall(sandbox);
     const steps = [shell("seq 100000 130000"), shell("echo a > a.txt"), shell("echo b > b.txt; echo made-$((40 + 2))")];
     const agent = sandbox.start(driver.first(turn("Do it all.", ...steps, endless.step)));
@@ -119,20 +128,21 @@ export function testAgent(driver: Driver) {
     const callsSaved = async () =>
       (await checkpoints().catch(() => [])).filter(({ metadata }) => metadata.trigger === "tool");
     await expect.poll(callsSaved, { timeout: 60_000 }).toHaveLength(steps.length);
+    const longResult = readLongResult(model.requests.at(-1));
     const { other, request } = await resumeElsewhere("latest");
     expect([other.read("a.txt"), other.read("b.txt")]).toEqual(["a\n", "b\n"]);
     expect(request.body).toContain("Do it all.");
-    const results = request.messages.flatMap(({ role, text }) => (role === "tool" ? [text] : [])).join("\n");
-    expect(results).toContain("made-42");
+    expect(resultsIn(request)).toContain("made-42");
     if (driver.longResultPath) {
-      const [, path] = driver.longResultPath.exec(results);
-      expect(await other.run(`grep -c '^1[0-9]*$' ${shellWord(path)}`)).toBe("30001\n");
+      expect(longResult).toContain("\n115000\n");
+      expect(readLongResult(request)).toBe(longResult);
     }
   });
 
-  test("a second conversation gets names of its own, and SIGTERM in a tool call is not a completed run", async () => {
+  test("a second conversation gets names of its own, and neither SIGTERM nor an API error is a completed run", async () => {
     const { sandbox, turn, checkpoints, status } = await setUp();
-    await sandbox.run(driver.first(turn("Say hello.", { text: "Hello." })));
+    const testRuns = [shell("node --test no-such-file"), shell("node --test")];
+    await sandbox.run(driver.first(turn("Run the tests.", ...testRuns, { text: "Ran them." })));
     const endless = endlessCall(sandbox);
     await sandbox.run(driver.first(turn("Say more.", shell("echo a > a.txt"), { text: "More." })));
     const agent = sandbox.start(driver.next(turn("Wait.", endless.step)));
@@ -144,12 +154,18 @@ export function testAgent(driver: Driver) {
     expect(await status()).toBe("interrupted");
     const names = (await checkpoints()).flatMap(({ name }) => name ?? []);
     expect(names).toContain("turn-1");
+    const passed = (await checkpoints()).filter(({ metadata }) => metadata.trigger === "tests-passed");
+    expect(passed).toMatchObject([{ metadata: { tools: { [driver.shell("").name]: 2 } } }]);
     expect(names).toEqual([...new Set(names)]);
+
+    await sandbox.start(driver.first(turn("Fail.", ...Array(5).fill({ refusal: "No such model" })))).done;
+    await sandbox.run("cairn flush");
+    expect(await status()).toBe(driver.failsUnannounced ? "interrupted" : "failed");
   });
 
   test("with the server down, a subagent, a compaction and the slash command are all saved later", async () => {
     const { model, sandbox, turn, resumeElsewhere, checkpoints, turnNames } = await setUp();
-    turn("Make the helper's file.", shell("echo sub > sub.txt"), { text: "The helper is done." });
+    turn("Make the helper's file.", shell("echo sub > sub.txt"), driver.subagentReply?.("Done.") ?? { text: "Done." });
     const last = { text: "Delegated.", inputTokens: driver.tokensThatCompact };
     await sandbox.run(driver.first(turn("Delegate.", ...driver.subagent("Make the helper's file."), last)));
     expect(sandbox.read("sub.txt")).toBe("sub\n");
@@ -176,7 +192,7 @@ export function testAgent(driver: Driver) {
     const saved = await checkpoints();
     expect(saved.find(({ name }) => name === "my-mark")?.metadata.trigger).toBe("manual");
     const triggers = saved.map(({ metadata }) => metadata.trigger);
-    expect(triggers).toContain("before-compaction");
+    expect(triggers.includes("before-compaction")).toBe(!driver.compactsUnannounced);
     expect(new Set(saved.map(({ metadata }) => metadata.agentSessionId)).size).toBe(1);
 
     const { other, request } = await resumeElsewhere("turn-2");

@@ -67,7 +67,8 @@ export async function installHooks(context: ActionContext, agent: Agent, options
   );
   const destination = options.check && !remove ? await checkAccess(context) : undefined;
 
-  if (!dryRun) for (const change of changes) await applyChange(change, dirname(settings));
+  const agentFolder = (agent.hooks.folderOf ?? dirname)(settings);
+  if (!dryRun) for (const change of changes) await applyChange(change, agentFolder);
   if (!remove && agent.hooks.afterInstall) reporter.note(agent.hooks.afterInstall);
   return { settings, command, changes, destination };
 }

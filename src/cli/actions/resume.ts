@@ -116,6 +116,7 @@ export async function resumeConversation(
     warnOfRestore(reporter, restored);
     if (!dryRun && !(await hasWorkingHooks(agent, project)))
       reporter.note(`To go on saving checkpoints, run \`cairn init ${agent.id}\` in ${project}`);
+    else if (agent.hooks.afterInstall) reporter.note(agent.hooks.afterInstall);
     const command = resumeCommand(agent, download, transcript, {
       session: checkpoint.session,
       tokenSession: token.session,

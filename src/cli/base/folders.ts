@@ -1,15 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
-import { homedir } from "node:os";
-import { isAbsolute, join, resolve } from "node:path";
+import { join } from "node:path";
+import { claudeConfigFolder, codexFolder, geminiFolder, opencodeDataFolder } from "./agent-folders.js";
 import { realPath } from "./disk.js";
 import { CliError, failureOf } from "./errors.js";
 import { replaceFile } from "./files.js";
-
-function xdgFolder(variable: string, fallback: string): string {
-  const root = process.env[variable];
-  return join(root && isAbsolute(root) ? root : join(homedir(), fallback), "cairn");
-}
+import { xdgFolder } from "./xdg.js";
 
 /** Holds the saved tokens. */
 export const configFolder = (): string => xdgFolder("XDG_CONFIG_HOME", ".config");
@@ -17,15 +13,12 @@ export const configFolder = (): string => xdgFolder("XDG_CONFIG_HOME", ".config"
 export const stateFolder = (): string => xdgFolder("XDG_STATE_HOME", ".local/state");
 /** Holds what only saves time. It can be deleted at any moment. */
 export const cacheFolder = (): string => xdgFolder("XDG_CACHE_HOME", ".cache");
-/** Claude Code's config folder, which holds its login and its transcripts. No workspace may capture it. */
-export const claudeConfigFolder = (): string => resolve(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"));
 
-/**
- * The real paths of the folders that no workspace captures. Cairn's hold its tokens and its store, and Claude Code's
- * holds its login and the transcripts of every project.
- */
+/** The real paths of the folders that no workspace captures: Cairn's, with its tokens and its store, and the agents'. */
 export const privateFolders = (): string[] =>
-  [configFolder(), stateFolder(), cacheFolder(), claudeConfigFolder()].map(realPath);
+  [configFolder, stateFolder, cacheFolder, claudeConfigFolder, codexFolder, geminiFolder, opencodeDataFolder].map(
+    (folder) => realPath(folder()),
+  );
 
 /**
  * Throws if the state folder cannot be written. A hook could then store neither its checkpoint nor the fact that it

@@ -56,6 +56,8 @@ export function kindOfName(name: string): NameKind {
   if (SECRET_WORD.test(words.at(-1) ?? "") || SECRET_KEY.test(name)) return "secret";
   // Bundlers build the variables with these prefixes into the page, where anyone can read them.
   if (words.includes("PUBLIC") || /^(VITE|REACT_APP|GATSBY)_(?!.*KEY)/.test(name)) return "plain";
+  // opencode's login calls its two tokens just that.
+  if (name === "access" || name === "refresh") return "related";
   return words.some((word) => SECRET_WORD.test(word) || /^keys?$/i.test(word)) ? "related" : "unknown";
 }
 

@@ -27,12 +27,23 @@ export function replaceAll(text: string, replacements: Replacement[]): string {
   return result + text.slice(at);
 }
 
+/**
+ * Matches a model's encrypted thinking, and an image, as OpenAI's and Google's APIs write them. These can look like a
+ * secret only by chance, and the API would refuse them if they changed.
+ */
+const OPAQUE_STRING =
+  /(?:"(?:encrypted_content|reasoningEncryptedContent|thoughtSignature)":"|"data:image\/\w+;base64,|"mimeType":"image\/\w+","data":")[\w+/=-]{200}[\w+/=-]*"/g;
+
 /** Returns undefined if `text` is not a JSON object or array. */
 export function redactJson(text: string, found: Found[]): string | undefined {
   if (!/^\s*[{[]/.test(text) || !isJson(text)) return undefined;
   const { values, blocks } = outline(text);
   const dropped: Replacement[] = [];
-  let secrets = found;
+  const opaque = Array.from(text.matchAll(OPAQUE_STRING), ({ index, 0: all }) => ({
+    start: index,
+    end: index + all.length,
+  }));
+  let secrets = found.filter((secret) => !opaque.some((range) => overlap(secret, range)));
   for (const block of blocks) {
     const inside = secrets.filter((secret) => overlap(secret, block));
     if (inside.length === 0) continue;

@@ -2,14 +2,20 @@
 import { type Dirent, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import {
+  claudeConfigFolder,
+  codexFolder,
+  geminiFolder,
+  opencodeConfigFolder,
+  opencodeDataFolder,
+} from "../base/agent-folders.js";
 import { configPath } from "../base/config.js";
-import { claudeConfigFolder } from "../base/folders.js";
 import { isHomeOrAbove } from "../base/home.js";
 import { hasSecretName } from "./files.js";
 
 const HOME_FILES = `
   .env .envrc .netrc .npmrc .yarnrc.yml .pypirc .pgpass .my.cnf .git-credentials .vault-token .terraformrc .s3cfg .secrets
-  .aws/credentials .docker/config.json .kube/config .cargo/credentials.toml .gem/credentials .codex/auth.json
+  .aws/credentials .docker/config.json .kube/config .cargo/credentials.toml .gem/credentials
   .config/gh/hosts.yml .config/gcloud/application_default_credentials.json .terraform.d/credentials.tfrc.json
   .cache/huggingface/token .ssh/id_rsa .ssh/id_ecdsa .ssh/id_ed25519
   .m2/settings.xml .gradle/gradle.properties .config/rclone/rclone.conf .config/.wrangler/config/default.toml
@@ -38,13 +44,15 @@ export const isSecretSource = (path: string): boolean =>
 /** The places where tools keep the user's credentials. Most of them will not exist. */
 export function homeSources(): string[] {
   const { KUBECONFIG = "", GOOGLE_APPLICATION_CREDENTIALS, AWS_SHARED_CREDENTIALS_FILE } = process.env;
+  const inside = (folder: string, ...names: string[]): string[] => names.map((name) => join(folder, name));
   return [
     configPath(),
-    join(claudeConfigFolder(), ".credentials.json"),
-    join(claudeConfigFolder(), "settings.json"),
-    ...HOME_FILES.trim()
-      .split(/\s+/)
-      .map((path) => join(homedir(), path)),
+    ...inside(claudeConfigFolder(), ".credentials.json", "settings.json"),
+    ...inside(codexFolder(), "auth.json", ".credentials.json", ".env", "config.toml"),
+    ...inside(geminiFolder(), "oauth_creds.json", "mcp-oauth-tokens.json", ".env", "settings.json"),
+    ...inside(opencodeDataFolder(), "auth.json", "mcp-auth.json"),
+    ...inside(opencodeConfigFolder(), "opencode.json", "opencode.jsonc"),
+    ...inside(homedir(), ...HOME_FILES.trim().split(/\s+/)),
     ...[...KUBECONFIG.split(":"), GOOGLE_APPLICATION_CREDENTIALS, AWS_SHARED_CREDENTIALS_FILE].flatMap(
       (path) => path || [],
     ),

@@ -27,10 +27,16 @@ export interface Driver {
   write(path: string, content: string): ToolCall;
   /** The model's steps that give `prompt` to a subagent, and wait for its answer. */
   subagent(prompt: string): Step[];
+  /** The subagent's last step, if that is not plain text. */
+  subagentReply?(text: string): Step;
   /** Runs the next turn with `prompt`, and has the agent compact the conversation before it. */
   compactAndRun(sandbox: Sandbox, prompt: string, model: Model): Promise<unknown>;
   /** The last reply of the turn before that reports this many input tokens, if that is what makes the agent compact. */
   tokensThatCompact?: number;
+  /** Set if the agent has no event for a compaction that it starts by itself. */
+  compactsUnannounced?: boolean;
+  /** Set if the agent has no event for a turn that ends in an error. */
+  failsUnannounced?: boolean;
   /** The command that runs the slash command with these arguments, as the next turn. */
   slashCommand(args: string): string;
   /** Finds, in a tool result that the agent has cut short, the path of the file with all of it. Absent if it keeps none. */

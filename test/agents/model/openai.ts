@@ -1,4 +1,4 @@
-import { OUTPUT_TOKENS, type Protocol, textOf } from "./protocol.js";
+import { OUTPUT_TOKENS, type Protocol, type ToolCall, textOf } from "./protocol.js";
 
 /** OpenAI's Responses API. */
 export const OPENAI: Protocol = {
@@ -13,21 +13,8 @@ export const OPENAI: Protocol = {
   }),
 
   write({ text, call, inputTokens }, id, { body }) {
-    const item = call
-      ? {
-          type: "function_call",
-          id: `fc_${id}`,
-          call_id: `call_${id}`,
-          name: call.name,
-          namespace: call.namespace,
-          arguments: JSON.stringify(call.input),
-        }
-      : {
-          type: "message",
-          id: `msg_${id}`,
-          role: "assistant",
-          content: [{ type: "output_text", text, annotations: [] }],
-        };
+    const message = { type: "message", id: `msg_${id}`, role: "assistant" };
+    const item = call ? callItem(call, id) : { ...message, content: [{ type: "output_text", text, annotations: [] }] };
     const done = { ...item, status: "completed" };
     const usage = {
       input_tokens: inputTokens,
@@ -52,3 +39,10 @@ export const OPENAI: Protocol = {
     };
   },
 };
+
+function callItem({ name, namespace, input }: ToolCall, id: string) {
+  const call = { id: `fc_${id}`, call_id: `call_${id}`, name, namespace };
+  return typeof input === "string"
+    ? { type: "custom_tool_call", ...call, input }
+    : { type: "function_call", ...call, arguments: JSON.stringify(input) };
+}

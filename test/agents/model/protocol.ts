@@ -10,7 +10,8 @@ export interface ModelRequest {
 
 export interface ToolCall {
   name: string;
-  input: object;
+  /** Text, for a tool that takes no JSON. */
+  input: object | string;
   /** The group that the tool is offered in, if the protocol has such groups. */
   namespace?: string;
 }
@@ -19,6 +20,8 @@ export interface ToolCall {
 export interface Reply {
   text?: string;
   call?: ToolCall;
+  /** The message of an error that the API answers with instead. */
+  refusal?: string;
   /** The size that is reported for the request. A large one makes an agent compact. */
   inputTokens?: number;
 }

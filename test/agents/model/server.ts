@@ -41,6 +41,10 @@ export async function startModel() {
     requests.push(request);
     const step = nextStep(request) ?? { text: UNSCRIPTED };
     const reply = { inputTokens: 100, ...(typeof step === "function" ? await step(request) : step) };
+    if (reply.refusal) {
+      const error = { type: "invalid_request_error", code: "400", message: reply.refusal };
+      return response.writeHead(400, { "content-type": "application/json" }).end(JSON.stringify({ error }));
+    }
     const answer = protocol.write(reply, randomUUID().replaceAll("-", ""), { path, body });
     if ("json" in answer)
       return response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer.json));

@@ -77,6 +77,21 @@ describe("known formats", () => {
     expect(redactorOf().bytes(bytes(chance))).toEqual(bytes("[REDACTED: AWS key id]"));
   });
 
+  it("encrypted thinking and images of OpenAI's and Google's stay exact, and a key under such a name does not", () => {
+    const chance = `AKIA${body(16).toUpperCase()}`;
+    const data = `${body(100)}${body(100)}/${chance}=`;
+    const opaque = [
+      { encrypted_content: data },
+      { thoughtSignature: data },
+      { image_url: `data:image/png;base64,${data}` },
+      { inlineData: { mimeType: "image/png", data } },
+    ];
+    expect(redactorOf().value([...opaque, { encrypted_content: chance }])).toEqual([
+      ...opaque,
+      { encrypted_content: "[REDACTED: AWS key id]" },
+    ]);
+  });
+
   it("signed thinking that holds a secret is dropped whole", () => {
     const thinking = (text) => ({ type: "thinking", thinking: text, signature: "c2ln" });
     expect(redactorOf().value([thinking("Fine"), thinking(`Use {"${SECRETS["npm token"]}"}`)])).toEqual([

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { claudeConfigFolder } from "../../base/folders.js";
+import { claudeConfigFolder } from "../../base/agent-folders.js";
 import type { Agent } from "../core/agent.js";
 import { isConversationId } from "../core/event.js";
 import { hooksInSettings } from "../core/hook-settings.js";
@@ -14,7 +14,7 @@ import { SKILL } from "./skill.js";
 /** The longest that Claude Code allows a hook at its exit. A hook stops waiting for the server earlier. */
 const TIMEOUT_SECONDS = 60;
 
-const SETTINGS = hooksInSettings("claude", HOOKED_EVENTS, { timeout: TIMEOUT_SECONDS });
+const SETTINGS = hooksInSettings("claude", HOOKED_EVENTS, () => ({ timeout: TIMEOUT_SECONDS }));
 
 export const CLAUDE_CODE: Agent = {
   id: "claude",

@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { claudeConfigFolder } from "../../base/folders.js";
+import { claudeConfigFolder } from "../../base/agent-folders.js";
 import type { FileChange } from "../core/install.js";
 import { planMcpServer } from "../core/mcp-settings.js";
 

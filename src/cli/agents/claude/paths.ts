@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { claudeConfigFolder } from "../../base/folders.js";
+import { claudeConfigFolder } from "../../base/agent-folders.js";
 
 const LONGEST_PROJECT_NAME = 200;
 

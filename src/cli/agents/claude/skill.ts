@@ -1,5 +1,6 @@
 import { dirname, join } from "node:path";
 import type { SlashCommand } from "../core/agent.js";
+import { CHECKPOINT_DESCRIPTION, checkpointInstructions } from "../core/slash-command.js";
 
 /** Claude Code offers a skill as the slash command of its name. */
 export const SKILL: SlashCommand = {
@@ -9,7 +10,7 @@ export const SKILL: SlashCommand = {
 
 const skill = (program: string, mark: string): string => `---
 name: checkpoint
-description: Create, list or restore Cairn checkpoints of this conversation and its files.
+description: ${CHECKPOINT_DESCRIPTION}
 argument-hint: "[create [NAME] | list | restore REF]"
 disable-model-invocation: true
 allowed-tools: ${JSON.stringify(`Bash(${program} checkpoint:*)`)}
@@ -18,12 +19,4 @@ allowed-tools: ${JSON.stringify(`Bash(${program} checkpoint:*)`)}
 
 The user asked for: $ARGUMENTS
 
-Run the one command that fits, quoting NAME and REF for the shell, and report what it prints.
-If nothing was asked for, create a checkpoint.
-
-- create: \`${program} checkpoint create --conversation "\${CLAUDE_SESSION_ID}" [NAME]\`
-- list: \`${program} checkpoint list --conversation "\${CLAUDE_SESSION_ID}"\`
-- restore: \`${program} checkpoint restore --conversation "\${CLAUDE_SESSION_ID}" REF\`
-
-A restore changes the files on disk and not this conversation, so read a file again before you edit it.
-`;
+${checkpointInstructions(program, `--conversation "\${CLAUDE_SESSION_ID}"`)}`;

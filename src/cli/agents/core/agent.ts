@@ -19,6 +19,8 @@ export interface Agent {
 /** How Cairn's hooks get into the agent's settings, and what they are told. */
 export interface AgentHooks {
   files(project: string): HookFiles;
+  /** The agent's folder that holds one of those files, if the file does not lie directly in it. */
+  folderOf?(hookFile: string): string;
   /** The commands of Cairn's hooks in one of those files. A file that is absent or broken has none. */
   installedCommands(path: string): Promise<string[]>;
   /**
@@ -63,6 +65,8 @@ export interface AgentTranscript {
   recognises(record: Record<string, unknown>): boolean;
   /** The id of the conversation, as its transcript gives it. */
   conversationId(lines: Iterable<TranscriptLine>): string | undefined;
+  /** Gives the whole conversation, for an agent whose transcript may leave its beginning in another file. */
+  read?(transcript: string, size: number): Iterable<Buffer>;
   companions?: AgentCompanions;
 }
 
@@ -71,6 +75,8 @@ export interface AgentCompanions {
   folder(transcript: string, id: string): string;
   /** The folders inside that one which are saved and restored. Nothing else in it is read or written. */
   subfolders(id: string): string[];
+  /** Copies into those folders the files that the agent keeps among other conversations'. Runs before each snapshot. */
+  gather?(transcript: string, id: string): Promise<void>;
 }
 
 /** A conversation that is being resumed. */
@@ -81,11 +87,16 @@ export interface Resumed {
 }
 
 export interface AgentResume {
+  /**
+   * The id to resume a conversation under, if not always its own. An agent with a database cannot go back in a
+   * conversation that it already has, so there the checkpoint becomes another one beside it.
+   */
+  idFor?(savedId: string): string;
   /** Where the transcript must be for the agent to find it. This writes nothing, because a dry run calls it too. */
   transcriptPath(resumed: Resumed, lines: Iterable<TranscriptLine>): string;
   /**
-   * For a transcript that names its companion files by their full paths. The function that it returns is given each line
-   * of the transcript and of its subagents', in order, and changes those paths to the new ones.
+   * For a transcript that names its companion files by their full paths, or holds an id that has changed. The function
+   * that it returns is given each line of the transcript, or of a subagent's, in order, and brings it up to date.
    */
   rewriter?(resumed: Resumed, transcript: string): (line: string) => string;
   /** Does whatever else the agent needs, once the transcript is written: it may fill an index or a database. */

@@ -30,7 +30,8 @@ export async function copyTranscript(
     const version = `${size} ${stats?.mtimeMs}`;
     if (size > 0 && version !== seen) {
       const read = function* (): Generator<Buffer> {
-        for (const lines of wholeLines(readChunks(realPath(transcript), size))) yield redactor.bytes(lines);
+        const chunks = (agent.transcript.read ?? readChunks)(realPath(transcript), size);
+        for (const lines of wholeLines(chunks)) yield redactor.bytes(lines);
       };
       const previous = copied?.copy ?? last?.history;
       const copy = copies.add(read, previous);
@@ -50,6 +51,7 @@ export async function copyCompanions(
   copies: Copies,
 ): Promise<LastSnapshot["companions"]> {
   const { transcript, last } = conversation;
+  if (transcript) await agent.transcript.companions?.gather?.(transcript, conversation.id);
   const found = transcript ? findCompanions(agent, transcript, conversation.id) : undefined;
   if (!found?.paths.length) return undefined;
   const redactor = redactorOf(conversation);

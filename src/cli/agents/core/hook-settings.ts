@@ -1,8 +1,9 @@
 // Most agents keep their hooks in a JSON file of one shape: { hooks: { EVENT: [{ matcher, hooks: [{ command }] }] } }.
 import { CliError } from "../../base/errors.js";
-import { isRecord, readJsonFile } from "../../base/files.js";
+import { isRecord } from "../../base/files.js";
 import type { AgentHooks } from "./agent.js";
-import { type FileChange, formatJsonLike, readTextIfPresent } from "./install.js";
+import { withMcpServer } from "./mcp-settings.js";
+import { readSettings } from "./settings-file.js";
 
 const WORD = String.raw`(?:[\w@%+=:,./-]|'[^']*'|\\')+`;
 
@@ -17,47 +18,60 @@ interface WantedHooks {
   agent: string;
   /** The events to add a hook for. The value is the hook's matcher, such as the tools that it runs for. */
   matchers: Record<string, string | undefined>;
-  /** What each hook has besides its type and command, such as a timeout. */
-  fields: Record<string, unknown>;
+  /** What an event's hook has besides its type and command, such as a timeout. */
+  fields(event: string): Record<string, unknown>;
+}
+
+interface SettingsOptions {
+  allowsComments?: boolean;
+  /** Set if the same file lists the MCP servers, under `mcpServers`: what Cairn's has besides its command. */
+  mcpFields?: object;
 }
 
 export function hooksInSettings(
   agent: string,
   matchers: WantedHooks["matchers"],
   fields: WantedHooks["fields"],
+  { allowsComments, mcpFields }: SettingsOptions = {},
 ): Pick<AgentHooks, "installedCommands" | "plan"> {
   return {
-    installedCommands: (path) => installedCommands(agent, path),
-    plan: async (path, command) => [await planSettings({ agent, matchers, fields }, path, command)],
+    async installedCommands(path) {
+      const file = await readSettings(path, allowsComments).catch(() => undefined);
+      return commandsIn(file?.value, agent);
+    },
+    async plan(path, command, mcp) {
+      const { value, textWith } = await readSettings(path, allowsComments);
+      const hooked = withHooks(value, { agent, matchers, fields }, command, path);
+      const changed = mcpFields ? withMcpServer(hooked, ["mcpServers"], mcp, path, mcpFields) : hooked;
+      return JSON.stringify(changed) === JSON.stringify(value) ? [] : [{ path, content: textWith(changed) }];
+    },
   };
 }
 
 const hooksOf = (group: unknown): unknown[] => (isRecord(group) && Array.isArray(group.hooks) ? group.hooks : []);
 
 /** The commands that run Cairn's hook, also those that the user has extended. */
-async function installedCommands(agent: string, path: string): Promise<string[]> {
-  const settings = await readJsonFile(path).catch(() => undefined);
+function commandsIn(settings: unknown, agent: string): string[] {
   const groups = isRecord(settings) && isRecord(settings.hooks) ? Object.values(settings.hooks).flat() : [];
   const commands = groups.flatMap(hooksOf).map((hook) => (isRecord(hook) ? String(hook.command) : ""));
   return commands.filter((command) => new RegExp(String.raw`\bhook\W+${agent}\b`).test(command));
 }
 
 /**
- * The change that makes a settings file's Cairn hooks run `command`, or that removes them if `command` is undefined.
- * Every other setting keeps its value and its position. Returns undefined if the file is already right.
+ * A copy of `settings` in which Cairn's hooks run `command`, or without them if `command` is undefined. Every other
+ * setting keeps its value and its position.
  */
-async function planSettings(
+function withHooks(
+  settings: unknown,
   { agent, matchers, fields }: WantedHooks,
-  path: string,
   command: string | undefined,
-): Promise<FileChange | undefined> {
+  path: string,
+): unknown {
   const isOurs = (hook: unknown): boolean => isRecord(hook) && ourCommand(agent).test(String(hook.command));
-  const settings = (await readJsonFile(path)) ?? {};
   const refuse = (what: string): CliError =>
     new CliError("FAILED", `In ${path}, ${what}`, "Mend the file. Nothing was changed.");
   if (!isRecord(settings)) throw refuse("the settings are not a JSON object");
   if (!isRecord(settings.hooks ?? {})) throw refuse('"hooks" is not a JSON object');
-  const before = JSON.stringify(settings);
   const events = new Map(Object.entries(settings.hooks ?? {}));
   const hadEvents = events.size > 0;
 
@@ -74,17 +88,12 @@ async function planSettings(
       const hooks = hooksOf(group).filter((hook) => !isOurs(hook));
       return hooks.length === hooksOf(group).length ? [group] : hooks.length > 0 ? [{ ...group, hooks }] : [];
     });
-    const ours = { matcher: matchers[event], hooks: [{ type: "command", command, ...fields }] };
+    const ours = { matcher: matchers[event], hooks: [{ type: "command", command, ...fields(event) }] };
     if (wanted) others.splice(position < 0 ? others.length : position, 0, ours);
     if (others.length > 0) events.set(event, others);
     else events.delete(event);
   }
-  if (events.size > 0) settings.hooks = Object.fromEntries(events);
-  else if (hadEvents) delete settings.hooks;
-
-  if (JSON.stringify(settings) === before) return undefined;
-  return {
-    path,
-    content: Object.keys(settings).length > 0 ? formatJsonLike(readTextIfPresent(path), settings) : undefined,
-  };
+  if (events.size > 0) return { ...settings, hooks: Object.fromEntries(events) };
+  const { hooks: _, ...withoutHooks } = settings;
+  return hadEvents ? withoutHooks : settings;
 }

@@ -1,3 +1,4 @@
+import { readChunks, statIfPresent } from "../../base/disk.js";
 import { isRecord } from "../../base/files.js";
 
 const LINE_FEED = 10;
@@ -16,6 +17,16 @@ export function* transcriptLines(chunks: Iterable<Buffer>, offset = 0): Generato
     yield { record: parseJsonLine(line), start };
     start += line.length;
   }
+}
+
+export const chunksOf = (path: string): Generator<Buffer, void> => readChunks(path, statIfPresent(path)?.size ?? 0);
+
+export const linesOfFile = (path: string): Generator<TranscriptLine, void> => transcriptLines(chunksOf(path));
+
+/** The record on a file's first line. The rest of the file is not read. */
+export function firstRecordOf(path: string): Record<string, unknown> {
+  const [first] = linesOfFile(path);
+  return first?.record ?? {};
 }
 
 /** Splits bytes into lines, each with its `\n` if it has one. Only `\n` ends a line. */

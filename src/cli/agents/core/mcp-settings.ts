@@ -24,9 +24,16 @@ export async function planMcpServer(
 
 /**
  * A copy of `settings` with Cairn's server added at `keys`, or removed along with the objects that this leaves empty. A
- * server of that name with anything more than a command, such as variables, is the user's own and stays.
+ * server of that name with anything more than a command, such as variables, is the user's own and stays. `fields` is
+ * what Cairn's has all the same.
  */
-export function withMcpServer(settings: unknown, keys: string[], words: string[] | undefined, path: string): unknown {
+export function withMcpServer(
+  settings: unknown,
+  keys: string[],
+  words: string[] | undefined,
+  path: string,
+  fields: object = {},
+): unknown {
   const [key = MCP_NAME, ...inner] = keys;
   if (!isRecord(settings)) {
     if (!words) return settings;
@@ -34,14 +41,16 @@ export function withMcpServer(settings: unknown, keys: string[], words: string[]
   }
   const { [key]: present, ...others } = settings;
   let wanted = present;
-  if (keys.length > 0) wanted = withMcpServer(present ?? (words && {}), inner, words, path);
-  else if (present === undefined || isOurs(present)) wanted = words && { command: words[0], args: words.slice(1) };
+  if (keys.length > 0) wanted = withMcpServer(present ?? (words && {}), inner, words, path, fields);
+  else if (present === undefined || isOurs(present, fields))
+    wanted = words && { command: words[0], args: words.slice(1), ...fields };
   if (wanted === present) return settings;
   if (wanted !== undefined) return { ...settings, [key]: wanted };
   return Object.keys(others).length > 0 ? others : undefined;
 }
 
-function isOurs(server: unknown): boolean {
-  if (!isRecord(server) || Object.keys(server).join() !== "command,args" || !Array.isArray(server.args)) return false;
-  return /(?:^|\/)(?:cairn|cli\.js) mcp --agent /.test([server.command, ...server.args].join(" "));
+function isOurs(server: unknown, fields: object): boolean {
+  const { command, args, ...others } = isRecord(server) ? server : {};
+  if (JSON.stringify(others) !== JSON.stringify(fields) || !Array.isArray(args)) return false;
+  return /(?:^|\/)(?:cairn|cli\.js) mcp --agent /.test([command, ...args].join(" "));
 }

@@ -30,3 +30,13 @@ export interface Message {
 
 /** Reads a count of tokens, which a transcript may lack. */
 export const tokenCount = (value: unknown): number => (typeof value === "number" && Number.isFinite(value) ? value : 0);
+
+/** What the items say in the user's name, or undefined if they say nothing. */
+export function userText(items: Item[]): string | undefined {
+  const texts = items.flatMap((item) => (item.kind === "message" && item.role === "user" ? item.text : []));
+  return texts.length > 0 ? texts.join("\n") : undefined;
+}
+
+/** The paths that a patch for OpenAI's tool `apply_patch` changes. */
+export const patchedPaths = (patch: string): string[] =>
+  Array.from(patch.matchAll(/^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm), ([, path = ""]) => path.trim());

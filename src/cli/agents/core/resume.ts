@@ -3,7 +3,7 @@ import { mkdirSync, renameSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { Cairn, Checkpoint } from "../../../client/index.js";
 import { workspacePartNames, workspaceVolumes } from "../../../formats/workspace/parts.js";
-import { hashOfFile, pathWithin, readChunks, realPath, statIfPresent } from "../../base/disk.js";
+import { hashOfFile, pathWithin, realPath, statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
 import { replaceFile } from "../../base/files.js";
 import type { Progress } from "../../base/reporter.js";
@@ -16,7 +16,7 @@ import type { Agent } from "./agent.js";
 import { unpackCompanions } from "./companions.js";
 import type { Conversation } from "./conversation.js";
 import { isConversationId } from "./event.js";
-import { linesOf, type TranscriptLine, transcriptLines, wholeLines } from "./lines.js";
+import { chunksOf, linesOf, linesOfFile, type TranscriptLine, wholeLines } from "./lines.js";
 import { PARTS } from "./parts.js";
 import { destinationOf, withConversationLock } from "./record.js";
 
@@ -65,12 +65,12 @@ export async function downloadConversation(
     onProgress: ({ bytes, total }) => progress(bytes, total),
   });
   await replaceFile(file, stream);
-  const lines = (): Iterable<TranscriptLine> => transcriptLines(chunksOf(file));
+  const lines = (): Iterable<TranscriptLine> => linesOfFile(file);
   const agent = await chooseAgent(lines());
   const named = isConversationId(metadata.agentSessionId)
     ? metadata.agentSessionId
     : agent.transcript.conversationId(lines());
-  const id = isConversationId(named) ? named : randomUUID();
+  const id = isConversationId(named) ? (agent.resume.idFor?.(named) ?? named) : randomUUID();
   const packed = parts[PARTS.companions];
   const tar = packed && (await cairn.checkpoints.readPart(checkpoint.id, PARTS.companions, { sha256: packed.sha256 }));
   return {
@@ -85,8 +85,6 @@ export async function downloadConversation(
     suffix: `.before-resume-${new Date().toISOString().replace(/\D/g, "")}`,
   };
 }
-
-const chunksOf = (path: string): Generator<Buffer, void> => readChunks(path, statIfPresent(path)?.size ?? 0);
 
 const companionFolderOf = ({ agent, transcript, id }: Download): string =>
   agent.transcript.companions?.folder(transcript, id) ?? dirname(transcript);

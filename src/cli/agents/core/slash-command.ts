@@ -18,3 +18,19 @@ export function planSlashCommand(
   const content = program === undefined ? undefined : slashCommand.text(program, mark);
   return content === present ? undefined : { path, content };
 }
+
+/** What `/checkpoint` tells the model to do. `flag` names the conversation, if the agent tells a command its id. */
+export function checkpointInstructions(program: string, flag?: string): string {
+  const command = (name: string): string => [program, "checkpoint", name, ...(flag ? [flag] : [])].join(" ");
+  return `Run the one command that fits, quoting NAME and REF for the shell, and report what it prints.
+If nothing was asked for, create a checkpoint.
+
+- create: \`${command("create")} [NAME]\`
+- list: \`${command("list")}\`
+- restore: \`${command("restore")} REF\`
+
+A restore changes the files on disk and not this conversation, so read a file again before you edit it.
+`;
+}
+
+export const CHECKPOINT_DESCRIPTION = "Create, list or restore Cairn checkpoints of this conversation and its files.";
