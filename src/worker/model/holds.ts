@@ -54,7 +54,12 @@ function withNamespaces(sessions: Sql): Sql {
   return sql`SELECT id FROM (${sessions}) given WHERE EXISTS (SELECT 1 FROM heads WHERE session = given.id AND namespace > '')`;
 }
 
-/** Decides for each of the checkpoints `c` that `from` gives whether it is held. */
+/**
+ * Decides for each candidate, which is a checkpoint `c` that `from` gives, whether it is held. `kept` are the checkpoints
+ * with a pin or a lifetime. Their callers are `needed`, and so are the companions that some main has in its moment. A
+ * candidate is `held` if it is needed, or if any of its callers is needed or kept. Both walks go upwards, from a call to
+ * its caller, because only that direction has an index.
+ */
 function setHolds(from: Sql): Sql {
   const mainWhere = (condition: Sql): Sql => sql`EXISTS (SELECT 1 FROM checkpoints m INDEXED BY checkpoints_by_key
     WHERE m.session = k.session AND m.namespace = '' AND ${condition})`;
@@ -76,16 +81,24 @@ function setHolds(from: Sql): Sql {
       earlier AS MATERIALIZED (
         SELECT c.session, ${AS_OF} AS as_of FROM (SELECT DISTINCT session FROM companion) e
         CROSS JOIN checkpoints c ON c.session = e.session WHERE +c.namespace = '' AND ${AS_OF} <> c.key),
-      holder (session, key, caller, is_held) AS (
-        SELECT c.session, c.key, ${CALLER}, 0 FROM (SELECT DISTINCT session FROM candidate) e
+      kept AS MATERIALIZED (
+        SELECT c.session, c.key, ${CALLER} AS caller FROM (SELECT DISTINCT session FROM candidate) e
         CROSS JOIN checkpoints c INDEXED BY checkpoints_by_age ON c.session = e.session AND c.ageing > 0
-        WHERE c.pinned = ${PINNED} OR (c.ttl_seconds IS NOT NULL AND c.namespace = '')
-        UNION SELECT k.session, k.key, k.caller, 1 FROM holder JOIN candidate k ON k.session = holder.session AND k.key = holder.caller),
-      needed (session, key, is_held) AS (
-        SELECT session, key, is_held FROM holder
-        UNION SELECT session, key, 1 FROM companion k WHERE ${isNeededCompanion}
-        UNION SELECT k.session, k.key, 1 FROM needed JOIN candidate k ON k.session = needed.session AND k.caller = needed.key)
-    UPDATE checkpoints SET pinned = iif(pinned, 0, ${HELD}) WHERE rowid IN (
-      SELECT rid FROM candidate WHERE (pinned = ${HELD}) <> ((session, key) IN (SELECT session, key FROM needed WHERE is_held)))`,
+        WHERE c.key IS NOT NULL AND (c.pinned = ${PINNED} OR (c.ttl_seconds IS NOT NULL AND c.namespace = ''))),
+      above_kept (session, key) AS (
+        SELECT session, caller FROM kept WHERE caller IS NOT NULL
+        UNION SELECT c.session, coalesce(${CALLER}, c.key) FROM above_kept a CROSS JOIN checkpoints c ON c.session = a.session AND c.key = a.key),
+      needed AS MATERIALIZED (
+        SELECT session, key FROM above_kept UNION SELECT session, key FROM companion k WHERE ${isNeededCompanion}),
+      above_candidate (rid, session, key) AS (
+        SELECT rid, session, caller FROM candidate WHERE caller IS NOT NULL
+        UNION SELECT a.rid, c.session, ${CALLER} FROM above_candidate a CROSS JOIN checkpoints c ON c.session = a.session AND c.key = a.key
+        WHERE +c.namespace <> ''),
+      held AS MATERIALIZED (
+        SELECT rid FROM candidate WHERE (session, key) IN (SELECT session, key FROM needed)
+        UNION SELECT rid FROM above_candidate
+        WHERE (session, key) IN (SELECT session, key FROM needed UNION SELECT session, key FROM kept))
+    UPDATE checkpoints SET pinned = iif(pinned, 0, ${HELD})
+    WHERE rowid IN (SELECT rid FROM candidate WHERE (pinned = ${HELD}) <> (rid IN (SELECT rid FROM held)))`,
   );
 }
