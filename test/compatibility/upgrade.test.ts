@@ -38,7 +38,7 @@ describe.for(versions)("what version %s wrote", (version) => {
     expect(await leftovers(server)).toEqual({});
   });
 
-  test("as an export, imports", async () => {
+  test("as an export, imports and can be built on", async () => {
     const { server, expected } = await open(version);
     const owner = await server.newOwner();
     await owner.ok("POST", "/v1/imports", readFileSync(join(FIXTURES, version, "run.cairn")));
@@ -49,6 +49,10 @@ describe.for(versions)("what version %s wrote", (version) => {
           .map(({ id, parent, expiresAt, ...rest }) => [`${rest.session} ${rest.sequence}`, rest]),
       );
     expect(portable(await everything(owner))).toMatchObject(portable(expected));
+
+    const before = await owner.ok("GET", "/v1/sessions/run/latest?include=parts");
+    const { id } = await owner.save({ session: "run", parts: { history: { text: "more", append: true } } });
+    expect((await owner.part(id, "history")).toString()).toBe(`${before.parts.history.text}more`);
   });
 });
 
