@@ -27,6 +27,8 @@ export interface Expected {
   surplus: boolean;
   /** How many requests to remove it have begun. */
   removals: number;
+  /** True once one of them has succeeded. */
+  deleted?: boolean;
   attachments: Map<string, Buffer | undefined>;
   /** The attachments that came with its save. A later one may have raced with its removal, and outlive it. */
   attachedInSave: Map<string, Buffer>;
@@ -161,7 +163,7 @@ export class OwnerModel {
     const { policies, active } = this.session(session);
     const kept = Math.min(...policies.map(({ maxCount }) => maxCount ?? Infinity));
     if (kept === Infinity) return;
-    const stored = this.checkpointsOf(session).filter((one) => one.state !== "gone" || one.removals === 0);
+    const stored = this.checkpointsOf(session).filter((one) => !one.deleted);
     for (const one of stored.sort((a, b) => b.sequence - a.sequence).slice(Math.max(0, kept - active)))
       one.surplus = true;
   }

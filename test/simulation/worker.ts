@@ -55,6 +55,8 @@ async function simulate(env, { seed, rounds }) {
     world.now += pick([1, 1, DAY, 12 * DAY]);
   }
 
+  // An export that a fault broke off holds its session against the sweep for a while.
+  world.now += DAY / 24;
   await world.run(async () => {
     await sweepFully(world);
     for (const agent of agents) {

@@ -42,6 +42,7 @@ async function requestRemoval(agent: Agent, session: string, path: string, targe
       assert.ok(response.status === 404 || before.state !== "gone", `${one.id} is deleted after it went`);
       assert.ok(response.status === 404 || force || !one.pinned, `${one.id} is deleted in spite of its pin`);
       one.state = "gone";
+      one.deleted ||= response.status === 200;
     }
     if (response.status === 409) return head;
     return response.status === 200 ? response.json().head : undefined;
