@@ -121,7 +121,7 @@ export class Agent {
     this.model.noteSurplus(name);
   }
 
-  /** Saves or forks, checks the answer, and adds the checkpoint to the model. */
+  /** Saves or forks, checks the answer, and adds the checkpoint to the model. Returns it, unless the save was refused. */
   async commit({ session, body, changes, needs = [], excuses, forkOf, attached = new Map() }: Commit) {
     const { model, world } = this;
     const name = this.newName("op");
@@ -150,6 +150,7 @@ export class Agent {
       before.active === 0 && ofSession.begun === before.begun + 1 ? before.head : undefined;
     const request = () =>
       this.requestOnCheckpoints(needs, send, (error) => isExcused(error, liveHead(undisturbedHead())));
+    let added: Expected | undefined;
     await this.requestOnHead(session, request, (response, head) => {
       // A save whose first answer was lost may have moved the head before it failed.
       if (response.status !== 201) return response.retried || mayBeGone() ? undefined : head;
@@ -178,7 +179,9 @@ export class Agent {
           attachedInSave: attached,
         },
       );
+      added = model.checkpoints.get(saved.id);
       return body.moveHead === false ? head : saved.id;
     });
+    return added;
   }
 }

@@ -52,22 +52,27 @@ async function changePolicy(agent: Agent, holder: { policies: Policy[] }, policy
   model.policyChanges++;
 }
 
-export function sessionPolicy(agent: Agent) {
+function setSessionPolicy(agent: Agent, name: string, retention: Policy) {
   const { model } = agent;
-  if (model.policyChanges % 2 === 1) return save(agent);
-  const name = agent.pick(model.sessions);
   const session = model.session(name);
   const { deletions, deleting } = session;
-  const retention = {
-    maxAgeSeconds: agent.pick([null, null, 600, 2 * DAY_SECONDS, 45 * DAY_SECONDS]),
-    maxCount: agent.pick([null, null, 4, 12]),
-  };
   const request = () => {
     model.noteSurplus(name);
     return agent.send("PUT", `/v1/sessions/${name}`, { retention });
   };
   const ifDeleted = () => (deleting > 0 || session.deletions !== deletions ? [NO_POLICY] : []);
   return changePolicy(agent, session, retention, request, ifDeleted);
+}
+
+export async function sessionPolicy(agent: Agent) {
+  const { model } = agent;
+  if (model.policyChanges % 2 === 1) return save(agent);
+  const name = agent.pick(model.sessions);
+  const maxAgeSeconds = agent.pick([null, 600, 600, 2 * DAY_SECONDS, 45 * DAY_SECONDS]);
+  await setSessionPolicy(agent, name, { maxAgeSeconds, maxCount: agent.pick([null, null, 4, 12]) });
+  // What the short window has expired is still stored, and must not come back when the window is long again.
+  if (maxAgeSeconds === 600 && model.policyChanges % 2 === 0 && agent.oneIn(2))
+    await setSessionPolicy(agent, name, { ...NO_POLICY });
 }
 
 export function ownerPolicy(agent: Agent) {

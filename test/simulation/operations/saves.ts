@@ -4,7 +4,7 @@ import { applyDelta, findDelta } from "../../../src/protocol/delta.js";
 import { LIMITS } from "../../../src/protocol/limits.js";
 import { base64, sha256 } from "../../harness/data.js";
 import type { Agent, Commit } from "../agent.js";
-import type { Changes } from "../model.js";
+import type { Changes, Expected } from "../model.js";
 
 export const PART_NAMES = ["history", "state", "files"];
 
@@ -82,17 +82,21 @@ export async function delta(agent: Agent) {
 export async function scatter(agent: Agent) {
   const base = agent.pickCheckpoint(({ parts }) => parts.get("history")?.length > 100);
   if (!base) return save(agent);
-  const old = base.parts.get("history");
-  const ops = Array.from({ length: LIMITS.deltaOps - 1 }, (_, index) => [(7 * index) % 100, 1]).concat([
-    [0, old.length],
-  ]);
-  await agent.commit({
-    session: base.session,
-    body: { parts: { history: { base64: "", delta: { base: base.id, ops } } } },
-    changes: { history: { bytes: Buffer.from(applyDelta(old, { ops, bytes: new Uint8Array() })) } },
-    needs: [base],
-    excuses: isOverLimit,
-  });
+  const rearrange = (from: Expected, ops, added: Buffer) => {
+    const bytes = Buffer.from(applyDelta(from.parts.get("history"), { ops, bytes: added }));
+    return agent.commit({
+      session: from.session,
+      body: { parts: { history: { base64: base64(added), delta: { base: from.id, ops } } } },
+      changes: { history: { bytes } },
+      needs: [from],
+      excuses: isOverLimit,
+    });
+  };
+  // One delta cannot have enough ops, so a second repeats some of the first one's ranges.
+  const singleBytes = Array.from({ length: LIMITS.deltaOps }, (_, index) => [(7 * index) % 100, 1]);
+  const scattered = await rearrange(base, singleBytes, Buffer.alloc(0));
+  if (!agent.model.partsOf(scattered)) return;
+  await rearrange(scattered, [[0, LIMITS.deltaOps], [0, 100], 1], Buffer.from("!"));
   await agent.world.request("admin", "POST", "/v1/admin/sweep");
 }
 
