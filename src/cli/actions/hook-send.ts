@@ -41,13 +41,19 @@ const takeTurn = (queue: Queue, conversation: string): ReturnType<typeof takeLoc
 /** Sends the queue, and leaves in each conversation's remarks what its user should know. */
 async function send(server: Connection, queue: Queue, conversation: string, justQueued?: Entry): Promise<void> {
   const tokenHash = tokenHashOf(server);
-  const { sent, setAside, failures } = await sendQueue(newClient({ ...server, retries: 1 }), queue, {
-    tokenHash,
-    waitMs: LOCK_WAIT_MS,
-    justQueued,
-    complete: (entry) => completeEntry(queue, entry),
-    wanted: (entry) => entry.conversation === conversation || entry.credential === tokenHash,
-  }).catch((error): SendReport => ({ sent: [], setAside: [], failures: [{ session: "", error }] }));
+  let report: SendReport;
+  try {
+    report = await sendQueue(newClient({ ...server, retries: 1 }), queue, {
+      tokenHash,
+      waitMs: LOCK_WAIT_MS,
+      justQueued,
+      complete: (entry) => completeEntry(queue, entry),
+      wanted: (entry) => entry.conversation === conversation || entry.credential === tokenHash,
+    });
+  } catch (error) {
+    report = { sent: [], setAside: [], failures: [{ session: "", error }] };
+  }
+  const { sent, setAside, failures } = report;
 
   for (const one of sent) if (one.onSideBranch) await queue.conversation(one.conversation).remarks.add(SIDE_BRANCH);
   for (const one of setAside) await queue.conversation(one.entry.conversation).remarks.add(describeSetAside(one));

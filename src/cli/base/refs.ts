@@ -69,7 +69,7 @@ export async function resolveRef(
     if (ref === "latest") return findLatest(cairn, session, options);
     const [numbered] = sequence ? await find(cairn, { session, sequence: Number(sequence) }, 1) : [];
     if (numbered && (!options.exact || ref.startsWith("#"))) return numbered;
-    const named = await findNamed(cairn, session, ref, options.scope);
+    const named = await findNamed(cairn, session, ref, options.exact ? undefined : options.scope);
     const matches = numbered ? [numbered, ...named.filter(({ id }) => id !== numbered.id)] : named;
     if (options.exact && matches.length > 1) throw ambiguous(ref, matches);
     const found = numbered ?? chooseNamed(ref, named, options.scope);

@@ -36,7 +36,7 @@ describe("flush", () => {
     expect([code, stdout]).toEqual([0, expect.stringMatching(/\.env \(secret\)[\s\S]*build\/ \(ignored\)/)]);
     expect([await cat("a.txt"), await cat("history")]).toEqual(["by hand", read(agent.transcript, "")]);
     await flush();
-    expect(await names()).toEqual(["turn-1-flush", "turn-1-flush"]);
+    expect(await names()).toEqual(["turn-1-flush~1", "turn-1-flush"]);
   });
 
   it("names each file and commit that is not carried", async () => {
@@ -318,7 +318,7 @@ describe("a checkpoint", () => {
 });
 
 describe("a name", () => {
-  it("means this folder's conversation, and is refused where that does not settle it", async () => {
+  it("means one checkpoint, and in a later conversation's folder stands for that conversation's", async () => {
     const { agent, app, cat, run, ok, cairn, ...machine } = await setUpAgent();
     const other = await startAgent({ ...machine, ok }, write(machine.folder("web"), { "a.txt": "web" }));
     await agent.turn("One");
@@ -329,15 +329,25 @@ describe("a name", () => {
     expect([read(app, "a.txt"), await cat("a.txt")]).toEqual(["0", "0"]);
     for (const ref of ["turn-2", "3"])
       expect((await run(["checkpoint", "restore", ref], { cwd: app })).code).not.toBe(0);
-    expect(await run(["show", "turn-1"])).toMatchObject({ code: 64, stderr: expect.stringContaining("ambiguous") });
-    for (const ref of ["turn-1", "latest"]) expect((await run(["delete", ref], { cwd: app })).code).toBe(64);
+    const text = async (ref: string, cwd?: string) => (await ok(["cat", ref, "a.txt"], { cwd })).stdout;
+    const web = machine.folder("web");
+    expect([await text("turn-1"), await text(`turn-1@${other.id.slice(-6)}`), await text("turn-1", web)]).toEqual([
+      "0",
+      "web",
+      "web",
+    ]);
+    expect((await run(["delete", "turn-1"], { cwd: web })).code).toBe(3);
+    expect((await run(["delete", "latest"], { cwd: app })).code).toBe(64);
 
     await agent.turn("Two", () => write(app, { "a.txt": "2" }));
     await ok(["prev"], { cwd: app });
     expect(read(app, "a.txt")).toBe("0");
 
     await newAgent(machine, app).turn("Again", () => write(app, { "a.txt": "second" }));
-    expect(await cat("a.txt", "turn-1")).toBe("second");
+    expect(await cat("a.txt", "turn-1")).toBe("0");
+    write(app, { "a.txt": "spoilt" });
+    await ok(["checkpoint", "restore", "turn-1"], { cwd: app });
+    expect(read(app, "a.txt")).toBe("second");
     await ok(["checkpoint", "restore", "turn-1", "--claude-session", agent.id]);
     expect(read(app, "a.txt")).toBe("0");
   });

@@ -108,7 +108,7 @@ it("leaves the head resumable when Claude Code is opened and closed without a wo
   await newAgent(machine, app).hook("SessionEnd");
   write(app, { "a.txt": "by hand" });
   await newAgent(machine, app).hook("SessionEnd");
-  expect(await names()).toEqual(["turn-1", "turn-0-exit"]);
+  expect(await names()).toEqual(["turn-1", expect.stringMatching(/^turn-0-exit@/)]);
   expect((await json(["resume", "--dry-run"], { cwd: app })).transcript).toBe(agent.transcript);
 });
 
