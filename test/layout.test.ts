@@ -33,7 +33,7 @@ const ORDER = {
   "src/cli/workspace": ["local", "git", "capture stored", "save", "restore"],
   "src/cli/agents": ["queue", "core", "claude codex gemini opencode"],
   "src/cli/agents/opencode": ["plugin"],
-  "src/cli/commands": ["shared"],
+  "src/cli/commands": ["shared", "mcp"],
 
   "src/web": ["lib", "data", "ui", "actions conversation tree", "compare", "checkpoint", "sessions usage", "app"],
 };

@@ -3,6 +3,13 @@
 import { writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
+/** Takes the MCP SDK from the file that mcp-sdk.mjs builds. */
+const builtMcpSdk = {
+  name: "built-mcp-sdk",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^@modelcontextprotocol\// }, () => ({ path: "./mcp-sdk.cjs", external: true })),
+};
+
 await build({
   entryPoints: { cli: "src/cli/main.ts", hook: "src/cli/plain-hook.ts" },
   outdir: "dist",
@@ -12,6 +19,7 @@ await build({
   platform: "node",
   target: "node20",
   packages: "external",
+  plugins: [builtMcpSdk],
   define: { "import.meta.dirname": "__dirname" },
   minifyWhitespace: true,
   lineLimit: 200,

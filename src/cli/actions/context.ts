@@ -12,6 +12,8 @@ import { folderScope } from "./folder-scope.js";
 export interface Selection {
   url?: string;
   session?: string;
+  /** The conversation that a REF is looked up in, if not the last active one of the current folder. */
+  conversation?: string;
 }
 
 /** What every action is given: the selected server and session, and a reporter for notes, warnings and progress. */
@@ -54,6 +56,7 @@ export class ActionContext {
       this.reporter.note(
         `The head, ${describeCheckpoint(head)}, is another conversation's. This folder's newest is used.`,
       );
-    return resolveRef(cairn, ref, session, { scope: await folderScope(cairn.url, session), exact, onOtherHead });
+    const scope = await folderScope(cairn.url, session, this.selection.conversation);
+    return resolveRef(cairn, ref, session, { scope, exact, onOtherHead });
   }
 }

@@ -14,10 +14,12 @@ import { CliError } from "../base/errors.js";
 import { readableName } from "../base/readable-name.js";
 import { describeCheckpoint, isOutOfScope, resolveRef } from "../base/refs.js";
 import type { VolumeFolder } from "../workspace/capture/capture.js";
-import type { ActionContext } from "./context.js";
+import { ActionContext } from "./context.js";
 import { folderScope } from "./folder-scope.js";
-import { firstItems, PAGE } from "./list.js";
-import { restoreCheckpoint } from "./restore.js";
+import { PAGE } from "./list.js";
+import { planCut, saveCut } from "./messages.js";
+import { redactValue } from "./redaction.js";
+import { restoreCheckpoint, sendQueuedFirst } from "./restore.js";
 import type { RestoreResult } from "./restore-with-undo.js";
 
 export interface ConversationOptions {
@@ -55,19 +57,64 @@ export async function findConversation(
   return { cairn, queue, tokenHash, conversation, named, session };
 }
 
+/** Finds a conversation as `findConversation` does, and sends what is queued for its session. */
+export async function sendConversation(
+  context: ActionContext,
+  options: ConversationOptions,
+): Promise<FoundConversation> {
+  const found = await findConversation(context, options);
+  await sendQueuedFor(found.cairn, found.queue, found.session, found.tokenHash);
+  return found;
+}
+
+/** Resolves a REF in the selected session. If none is selected, `latest` and names are those of the folder's conversation. */
+export async function resolveInConversation(context: ActionContext, ref: string): Promise<Checkpoint> {
+  const { url } = await context.client();
+  const session = (await context.optionalSession()) ?? (await folderScope(url, undefined)).session;
+  const inSession = new ActionContext({ ...context.selection, session }, context.reporter);
+  await sendQueuedFirst(inSession, {});
+  return inSession.resolve(ref);
+}
+
+export interface ListRange {
+  /** 0 lists all. */
+  limit: number;
+  /** Lists only those with a lower sequence number. */
+  before?: number;
+  /** Includes the checkpoints that hooks save after each tool call. */
+  all?: boolean;
+}
+
+/** A session's checkpoints, newest first, of those that `isWanted` accepts. */
+export async function listRange(
+  cairn: Cairn,
+  session: string,
+  { limit, before = Number.POSITIVE_INFINITY, all }: ListRange,
+  isWanted = (_: Checkpoint): boolean => true,
+): Promise<Checkpoint[]> {
+  const items: Checkpoint[] = [];
+  for await (const item of cairn.checkpoints.list({ session, ...PAGE })) {
+    const isRoutine = item.name === null && item.metadata.trigger === "tool";
+    if (item.sequence < before && (all || !isRoutine) && isWanted(item) && items.push(item) === limit) break;
+  }
+  return items;
+}
+
 /** The checkpoints of the conversation's session, without those of other folders' conversations. */
 export async function listConversation(
   context: ActionContext,
-  options: ConversationOptions & { limit: number },
+  options: ConversationOptions & ListRange,
 ): Promise<Checkpoint[]> {
-  const { cairn, queue, tokenHash, conversation, session } = await findConversation(context, options);
-  await sendQueuedFor(cairn, queue, session, tokenHash);
+  const { cairn, conversation, session } = await sendConversation(context, options);
   const scope = await folderScope(cairn.url, session, conversation.id);
-  const items = await firstItems(context.reporter, cairn.checkpoints.list({ session, ...PAGE }), options.limit);
-  const own = items.filter((item) => !isOutOfScope(item, scope));
-  if (own.length < items.length)
-    context.reporter.note("Other conversations share the session. `cairn list` shows theirs.");
-  return own;
+  let isShared = false;
+  const items = await listRange(cairn, session, options, (item) => {
+    const isOwn = !isOutOfScope(item, scope);
+    isShared ||= !isOwn;
+    return isOwn;
+  });
+  if (isShared) context.reporter.note("Other conversations share the session. `cairn list` shows theirs.");
+  return items;
 }
 
 /**
@@ -75,24 +122,39 @@ export async function listConversation(
  */
 export async function saveConversation(
   context: ActionContext,
-  options: ConversationOptions,
+  options: ConversationOptions & { notes?: string; atMessage?: string },
   name: string | undefined,
 ): Promise<{ saved?: Checkpoint; gaps: string[] }> {
   // The name is checked before it is queued, because the server would refuse the checkpoint for good.
   if ([...(name ?? "")].length > LIMITS.nameCharacters)
     throw new CliError("USAGE", `The name is longer than the limit of ${LIMITS.nameCharacters} characters`);
   const { cairn, queue, tokenHash, conversation, named, session } = await findConversation(context, options);
+  const { atMessage, notes } = options;
   const { entry, gaps, leftOut } = await record(queue, conversation.id, {
     agent: agentOf(conversation),
     tokenHash,
     session: named,
-    request: { trigger: "manual", name: name || readableName(), force: true },
+    // A cut is made from the stored conversation, which is first brought up to date.
+    request:
+      atMessage === undefined
+        ? { trigger: "manual", name: name || readableName(), notes, force: true }
+        : { trigger: "flush" },
     update: (known) => known ?? conversation,
   });
   for (const note of leftOut) context.reporter.warn(note);
   for (const setAside of (await sendQueuedFor(cairn, queue, session, tokenHash)).setAside) {
     if (setAside.entry.id === entry?.id) throw new CliError("FAILED", describeSetAside(setAside));
     context.reporter.warn(describeSetAside(setAside));
+  }
+  if (atMessage !== undefined) {
+    const scope = await folderScope(cairn.url, session, conversation.id);
+    const source = await resolveRef(cairn, "latest", session, { scope });
+    const cut = await planCut(cairn, context.reporter, source, { atMessage });
+    if (name) {
+      const metadata = { ...cut.fields.metadata, trigger: "manual" };
+      cut.fields = { ...cut.fields, ...redactValue(context.reporter, conversation.options, { name }), metadata };
+    }
+    return { saved: await saveCut(cairn, source, cut), gaps: [] };
   }
   const saved = entry && (await cairn.checkpoints.list({ session, namespace: "", key: entry.id }).first());
   return { saved, gaps };

@@ -3,9 +3,11 @@ import { LIMITS } from "../../protocol/limits.js";
 import { readableName } from "../base/readable-name.js";
 import { readPartFiles } from "../workspace/save/part-files.js";
 import type { ActionContext } from "./context.js";
+import { planCut } from "./messages.js";
 import { gatherSecrets, type RedactOption, redactorFor, reportRedaction } from "./redaction.js";
 
 export interface ForkOptions extends RedactOption {
+  atMessage?: string;
   name?: string;
   parentSession?: string;
   /** JSON merge patches, by the name of the part. */
@@ -23,6 +25,8 @@ export async function forkCheckpoint(
 ): Promise<{ source: Checkpoint; checkpoint: Checkpoint }> {
   const cairn = await context.client();
   const source = await context.resolve(ref);
+  const { atMessage } = options;
+  const cut = atMessage === undefined ? undefined : await planCut(cairn, context.reporter, source, { atMessage });
   const redactor = redactorFor(options, () => gatherSecrets([], options.part));
   const { name: given, patch } = redactor.value({ name: options.name, patch: options.patch });
   const parts = new Map<string, PartInput>();
@@ -33,11 +37,12 @@ export async function forkCheckpoint(
   }
   reportRedaction(context.reporter, redactor);
   const { token } = await cairn.me();
-  const checkpoint = await cairn.checkpoints.fork(source.id, {
+  const checkpoint = await cairn.checkpoints.fork((cut?.base ?? source).id, {
+    ...cut?.fields,
     session: target ?? `${token.namePrefix ?? `${source.session}-`}${readableName()}`,
     parentSession: options.parentSession ?? token.session ?? undefined,
-    name: given ?? source.name ?? readableName(),
-    parts: Object.fromEntries(parts),
+    name: given ?? cut?.fields.name ?? source.name ?? readableName(),
+    parts: { ...cut?.parts, ...Object.fromEntries(parts) },
     patch,
   });
   return { source, checkpoint };

@@ -28,6 +28,7 @@ import { SAFETY_TAG } from "../workspace/save/save.js";
 import { agentOfCheckpoint } from "./agent-of-checkpoint.js";
 import type { ActionContext } from "./context.js";
 import { PAGE } from "./list.js";
+import { planCut, saveCut } from "./messages.js";
 import { sendQueuedFirst } from "./restore.js";
 import { type WorkspaceRequest, workspaceTargets } from "./restore-targets.js";
 import { type RestoreResult, restoreWithUndo } from "./restore-with-undo.js";
@@ -39,6 +40,7 @@ const MOST_SEARCHED = 200;
 export interface ResumeOptions extends RuleOptions, WorkspaceRequest {
   /** Whose transcript the checkpoint holds, if the user said so. */
   agent?: Agent;
+  atMessage?: string;
   conversationOnly?: boolean;
   keepHead?: boolean;
   dryRun?: boolean;
@@ -67,11 +69,12 @@ export async function resumeConversation(
   const tokenHash = tokenHashOf(await connection(context.selection.url));
   const queue = new Queue(cairn.url);
   await sendQueuedFirst(context, options);
-  const checkpoint = await context.resolve(ref);
-  await sendQueuedFirst(context, options, checkpoint.session);
+  const source = await context.resolve(ref);
+  await sendQueuedFirst(context, options, source.session);
   for (const entry of await queue.refused())
-    if ((entry.session ?? checkpoint.session) === checkpoint.session) reporter.warn(describeRefused(entry));
-  checkHasConversation(checkpoint);
+    if ((entry.session ?? source.session) === source.session) reporter.warn(describeRefused(entry));
+  checkHasConversation(source);
+  const checkpoint = await cutIfAsked(context, source, options);
   const { targets, project } = planFolders(context, checkpoint, options);
   const newer = await newerWork(cairn, checkpoint);
 
@@ -125,6 +128,17 @@ export async function resumeConversation(
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }
+}
+
+/** The checkpoint to resume. A dry run saves none, and looks at the one that would give its files. */
+async function cutIfAsked(context: ActionContext, source: Checkpoint, options: ResumeOptions): Promise<Checkpoint> {
+  const { atMessage, agent, dryRun } = options;
+  if (atMessage === undefined) return source;
+  const cairn = await context.client();
+  const cut = await planCut(cairn, context.reporter, source, { atMessage, agent });
+  if (!dryRun) return saveCut(cairn, source, cut);
+  const kept = Object.entries(cut.base.parts).filter(([name]) => cut.parts[name] !== null);
+  return { ...cut.base, parts: Object.fromEntries(kept), volumes: cut.message.files?.volumes ?? [] };
 }
 
 /** Decides which volume is restored into which folder, and in which folder (`project`) the agent is to be started. */

@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { shellWord } from "../../formats/text/shell.js";
 import {
   type ConversationOptions,
+  type ListRange,
   listConversation,
   restoreConversationFiles,
   saveConversation,
@@ -11,6 +12,7 @@ import { describeCheckpoint } from "../base/refs.js";
 import { formatTime, truncate } from "../base/text.js";
 import type { Context } from "./shared/context.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { atMessageOption } from "./shared/hook-options.js";
 import { limitOption, printItems } from "./shared/lists.js";
 import { dryRunOption, REF_HELP } from "./shared/options.js";
 import { printRestore } from "./shared/restore.js";
@@ -29,8 +31,10 @@ export const checkpoint: Definition = (command) => {
 
   subcommand("create", "Save the conversation and its files now", "cairn checkpoint create before-refactor")
     .argument("[name]", "its name (default: a readable one)")
+    .addOption(atMessageOption())
     .action(withContext(create));
   subcommand("list", "List the conversation's checkpoints", "cairn checkpoint list")
+    .option("--all", "include those that are saved after each tool call")
     .addOption(limitOption(20))
     .action(withContext(list));
   subcommand("restore", "Bring back a checkpoint's files, and keep the conversation", "cairn checkpoint restore turn-3")
@@ -40,15 +44,22 @@ export const checkpoint: Definition = (command) => {
   addExamples(command, ["cairn checkpoint create before-refactor", "cairn checkpoint restore before-refactor"]);
 };
 
-async function create(context: Context, options: ConversationOptions, name: string | undefined): Promise<void> {
+async function create(
+  context: Context,
+  options: ConversationOptions & { atMessage?: string },
+  name: string | undefined,
+): Promise<void> {
   const { saved, gaps } = await saveConversation(context, options, name);
   if (saved) context.out.result(saved, () => [`Saved ${describeCheckpoint(saved)}`]);
   if (gaps.length > 0) throw new CliError("FAILED", `The checkpoint is incomplete. ${gaps.join("; ")}`);
   if (!saved) throw new CliError("NOT_FOUND", "There is no transcript and no workspace to save");
 }
 
-async function list(context: Context, options: ConversationOptions & { limit: number }): Promise<void> {
-  printItems(context.out, await listConversation(context, options), {
+async function list(context: Context, options: ConversationOptions & ListRange): Promise<void> {
+  const { limit } = options;
+  const items = await listConversation(context, { ...options, limit: limit && limit + 1 });
+  if (limit && items.splice(limit).length > 0) context.out.note(`Showing the first ${limit}. Use --limit 0 for all.`);
+  printItems(context.out, items, {
     "#": (item) => String(item.sequence),
     NAME: (item) => item.name ?? "-",
     CREATED: (item) => formatTime(item.createdAt),

@@ -1,6 +1,7 @@
 import { type ForkOptions, forkCheckpoint } from "../actions/fork.js";
 import { describeCheckpoint } from "../base/refs.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
+import { atMessageOption } from "./shared/hook-options.js";
 import { repeatableJsonPair } from "./shared/json-option.js";
 import { REF_HELP, repeatablePair, sessionOption } from "./shared/options.js";
 import { noRedactOption } from "./shared/rule-options.js";
@@ -15,6 +16,7 @@ export const fork: Definition = (command) => {
     .argument("<ref>", REF_HELP)
     .argument("[new-session]", "the new session (default: the source's, with a readable name added)")
     .addOption(sessionOption())
+    .addOption(atMessageOption())
     .option("--name <name>", "the name of the new session's first checkpoint")
     .option("--patch <part=json|@file>", "change a JSON part by a merge patch; repeatable", repeatableJsonPair)
     .option("--part <name=file>", "set a part from a file, or from standard input with -; repeatable", repeatablePair)

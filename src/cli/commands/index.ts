@@ -25,6 +25,8 @@ export const COMMANDS: CommandEntry[] = [
     "What /checkpoint runs inside a coding agent",
     async () => (await import("./checkpoint.js")).checkpoint,
   ],
+  ["messages", "List the prompts of a conversation", async () => (await import("./messages.js")).messages],
+  ["mcp", "Let an agent checkpoint itself, over MCP", async () => (await import("./mcp.js")).mcp],
   ["hook", "What the hooks run", async () => (await import("./hook.js")).hook],
 
   // Checkpoints

@@ -2,7 +2,7 @@ import { type ResumeOptions, resumeConversation } from "../actions/resume.js";
 import { describeCheckpoint } from "../base/refs.js";
 import type { Context } from "./shared/context.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
-import { agentOption } from "./shared/hook-options.js";
+import { agentOption, atMessageOption } from "./shared/hook-options.js";
 import { dryRunOption, REF_HELP, sessionOption } from "./shared/options.js";
 import { checkAllIsBack, describeRestoreResult, forceOption, outcome, restoreJson } from "./shared/restore.js";
 import { addRuleOptions } from "./shared/rule-options.js";
@@ -20,6 +20,7 @@ export const resume: Definition = (command) => {
     .addOption(workspaceOption("restore a volume here; repeatable (default: this folder, if it is empty or related)"))
     .addOption(forceOption())
     .addOption(remoteOption())
+    .addOption(atMessageOption())
     .addOption(agentOption())
     .option("--conversation-only", "leave the files as they are")
     .option("--keep-head", "only look: leave the session to the sandbox that has it");
@@ -27,6 +28,7 @@ export const resume: Definition = (command) => {
   addExamples(command, [
     "cairn resume --session run-42 --workspace ./app",
     "cairn resume turn-12 --session run-42 --workspace ./app",
+    "cairn resume --at-message 7 --session run-42 --workspace ./app",
     "cairn resume --session vm0-run --workspace code=./code --remote code=https://example.com/code.git",
   ]);
 };

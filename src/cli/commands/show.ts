@@ -1,7 +1,5 @@
-import type { Checkpoint } from "../../client/index.js";
-import { formatBytes, formatExpiry, formatTime, table } from "../base/text.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
-import { fieldLines, objectText } from "./shared/lists.js";
+import { describeFully } from "./shared/describe-checkpoint.js";
 import { REF_HELP, sessionOption } from "./shared/options.js";
 
 export const show: Definition = (command) => {
@@ -11,45 +9,8 @@ export const show: Definition = (command) => {
     .action(
       withContext(async (context, _options, ref: string) => {
         const checkpoint = await context.resolve(ref);
-        context.out.result(checkpoint, () => describe(checkpoint));
+        context.out.result(checkpoint, () => describeFully(checkpoint));
       }),
     );
   addExamples(command, ["cairn show --session run-42", "cairn show before-refactor --session run-42 --json"]);
 };
-
-function describe(checkpoint: Checkpoint): string[] {
-  const { id, name, session, sequence, namespace, key, parent, expiresAt } = checkpoint;
-  const parts = Object.entries(checkpoint.parts).map(([name, part]) => [
-    name,
-    formatBytes(part.size),
-    part.contentType,
-  ]);
-  const volumes = checkpoint.volumes.map(({ name, mountPath, snapshot, remote }) =>
-    [name, mountPath, snapshot?.branch, snapshot?.commitId, remote].map((cell) => cell ?? "-"),
-  );
-  return [
-    ...fieldLines({
-      id,
-      name,
-      session,
-      sequence,
-      namespace,
-      key,
-      parent,
-      created: formatTime(checkpoint.createdAt),
-      expires: formatExpiry(expiresAt),
-      pinned: checkpoint.pinned && "yes",
-      tags: checkpoint.tags.join(", "),
-      notes: checkpoint.notes,
-      step: checkpoint.step,
-      trace: checkpoint.traceId,
-      "state version": checkpoint.stateVersion,
-      message: checkpoint.messageId,
-      restores: checkpoint.restoreCount || null,
-      metadata: objectText(checkpoint.metadata),
-      vars: objectText(checkpoint.vars),
-    }),
-    ...(parts.length > 0 ? ["", ...table([["PART", "SIZE", "TYPE"], ...parts])] : []),
-    ...(volumes.length > 0 ? ["", ...table([["VOLUME", "PATH", "BRANCH", "COMMIT", "REMOTE"], ...volumes])] : []),
-  ];
-}

@@ -24,7 +24,7 @@ interface SnapshotFacts {
  */
 export function checkpointFields(
   conversation: Conversation,
-  { trigger, name }: SnapshotRequest,
+  { trigger, name, notes }: SnapshotRequest,
   turn: Turn,
   { changed, sources, captures }: SnapshotFacts,
 ): CheckpointFields {
@@ -34,6 +34,7 @@ export function checkpointFields(
   const projectVolume = captures.find(({ folder }) => pathWithin(folder, project) !== undefined);
   return redactorOf(conversation).value({
     name: name ?? nameOf(trigger, turn.number),
+    notes,
     step: turn.number,
     messageId: turn.lastMessageId,
     metadata: {

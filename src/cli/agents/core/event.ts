@@ -55,6 +55,7 @@ export type Trigger =
 export interface SnapshotRequest extends Pick<Happening, "reply" | "failure"> {
   trigger: Trigger;
   name?: string;
+  notes?: string;
   /** The call that has just finished. Its result is added to the checkpoint once it reaches the transcript. */
   finishedCall?: ToolCall;
   /** Saves even if nothing has changed. */

@@ -14,10 +14,11 @@ function parseAgent(word: string): Agent {
 
 export const agentArgument = (): Argument => new Argument("<agent>", `one of ${AGENT_IDS}`).argParser(parseAgent);
 
-export const agentOption = (): Option =>
-  new Option("--agent <agent>", `whose transcript it is, if the checkpoint does not tell: ${AGENT_IDS}`).argParser(
-    parseAgent,
-  );
+export const agentOption = (help = "whose transcript it is, if the checkpoint does not tell"): Option =>
+  new Option("--agent <agent>", `${help}: ${AGENT_IDS}`).argParser(parseAgent);
+
+export const atMessageOption = (): Option =>
+  new Option("--at-message <message>", "cut the conversation after this message, a number or id from `cairn messages`");
 
 /** Adds the flags of `hook`. `init` takes them too, and writes them into the hooks' command. */
 export function addHookOptions(command: Command): Command {
