@@ -13,7 +13,7 @@ const PASSWORD = "kq83Lm2xVw71Zp0d";
 
 /**
  * The tests that every coding agent must pass, with its real program. Starting one takes seconds, so each test checks
- * several things along one story.
+ * several things along one story. It returns their set-up, for tests of one agent alone.
  */
 export function testAgent(driver: Driver) {
   const server = useServer();
@@ -34,10 +34,13 @@ export function testAgent(driver: Driver) {
     }
 
     /** Throws the sandbox away, resumes `ref` in a new one, and runs the printed line for one more turn. */
-    async function resumeElsewhere(ref: string, ...steps: Step[]) {
+    async function resumeElsewhere(ref: string | string[], ...steps: Step[]) {
       sandbox.destroy();
       const other = newSandbox(driver, model, variables, "other place/my_app.v2");
-      const line = (await other.ok(["resume", ref, "--workspace", other.project])).stdout.trim().split("\n").at(-1);
+      const line = (await other.ok(["resume", ...[ref].flat(), "--workspace", other.project])).stdout
+        .trim()
+        .split("\n")
+        .at(-1);
       await other.run(`cd / && ${driver.resumed(line, turn("Go on elsewhere.", ...steps, { text: "Went on." }))}`);
       return { other, request: model.requestFor("Go on elsewhere.") };
     }
@@ -199,4 +202,6 @@ export function testAgent(driver: Driver) {
     expect([other.read("sub.txt"), other.read("c.txt")]).toEqual(["sub\n", "c\n"]);
     for (const text of [UNSCRIPTED, "Carried on."]) expect(request.body).toContain(text);
   });
+
+  return setUp;
 }

@@ -5,6 +5,7 @@ import { plainJson } from "../../client/json/writer.js";
 import { connect, defaultSessionIfAny, ERASE, unlessMissing } from "../shared/client.js";
 import { KeyedQueue } from "../shared/keyed-queue.js";
 import { mainName, projectPrefix, transcriptName, unescapeSegment } from "./names.js";
+import { Projects } from "./projects.js";
 import { type Transcript, Transcripts } from "./transcripts.js";
 
 export interface CairnSessionStoreOptions extends CairnOptions {
@@ -18,11 +19,15 @@ export interface CairnSessionStoreOptions extends CairnOptions {
 const CACHE_BYTES = 64 * 1024 * 1024;
 const PARALLEL_SUMMARIES = 8;
 
+/** The first entry after a compaction has no parent, like the first of a conversation. */
+const isCompaction = ({ subtype }: SessionStoreEntry): boolean => subtype === "compact_boundary";
+
 /** A `SessionStore` for the Claude Agent SDK. Each transcript is a session, and each append a checkpoint. */
 export class CairnSessionStore implements SessionStore {
   /** The store's client, to fork, export or pin transcripts with. */
   readonly cairn: Cairn;
   private readonly transcripts: Transcripts;
+  private readonly projects: Projects;
   private readonly queue = new KeyedQueue();
   private root: Promise<string | undefined> | undefined;
 
@@ -30,6 +35,7 @@ export class CairnSessionStore implements SessionStore {
     this.cairn = connect("new CairnSessionStore()", options, ["session"]);
     checkNames("new CairnSessionStore()", options, ["session"]);
     this.transcripts = new Transcripts(this.cairn, options.cacheBytes ?? CACHE_BYTES);
+    this.projects = new Projects(this.cairn);
     if (options.session !== undefined) this.root = Promise.resolve(options.session);
   }
 
@@ -37,7 +43,9 @@ export class CairnSessionStore implements SessionStore {
     if (entries.length === 0) return;
     // Copy the entries now: the append may wait in the queue, and meanwhile the caller may change them.
     const batch: SessionStoreEntry[] = JSON.parse(plainJson(entries, "entries"));
-    await this.enqueue(key, (transcript) => this.transcripts.append(transcript, batch));
+    const isNew =
+      key.subpath === undefined && batch.find(({ uuid }) => uuid)?.parentUuid === null && !batch.some(isCompaction);
+    await this.enqueue(key, (transcript) => this.transcripts.append(transcript, batch), isNew);
   }
 
   async load(key: SessionKey): Promise<SessionStoreEntry[] | null> {
@@ -82,13 +90,14 @@ export class CairnSessionStore implements SessionStore {
 
   async listSubkeys(key: { projectKey: string; sessionId: string }): Promise<string[]> {
     const root = await this.findRoot();
-    const main = mainName(root, key);
+    const main = mainName(root, await this.projects.locate(root, key));
     return (await this.listTranscripts(`${main}/`, main, root)).map(({ rest }) => unescapeSegment(rest));
   }
 
   /** The name of the session that holds a transcript, for the SDK and the CLI. */
   async sessionOf(key: SessionKey): Promise<string> {
-    return transcriptName(await this.findRoot(), key);
+    const root = await this.findRoot();
+    return transcriptName(root, await this.projects.locate(root, key));
   }
 
   /**
@@ -129,11 +138,15 @@ export class CairnSessionStore implements SessionStore {
    * Runs `work` after the earlier calls for the same transcript. A main transcript and its subkeys share one queue, so
    * that a delete cannot overtake a subagent's append.
    */
-  private async enqueue<Result>(key: SessionKey, work: (transcript: Transcript) => Promise<Result>): Promise<Result> {
+  private async enqueue<Result>(
+    key: SessionKey,
+    work: (transcript: Transcript) => Promise<Result>,
+    isNew = false,
+  ): Promise<Result> {
     const { projectKey, sessionId, subpath } = key;
-    const fixed = { projectKey, sessionId, subpath };
-    return this.queue.run(mainName(undefined, fixed), async () => {
+    return this.queue.run(mainName(undefined, { projectKey: "", sessionId }), async () => {
       const root = await this.findRoot();
+      const fixed = await this.projects.locate(root, { projectKey, sessionId, subpath }, isNew);
       const ancestors = [root, subpath === undefined ? undefined : mainName(root, fixed)].filter(
         (name) => name !== undefined,
       );
