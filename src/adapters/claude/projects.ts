@@ -19,7 +19,7 @@ const ENTRY_BYTES = 1000;
 export class Projects {
   private readonly cairn: Cairn;
   /** By the name that the key itself would give the transcript. */
-  private readonly found = lruCache<string>(CACHE_BYTES);
+  private readonly found = lruCache<{ projectKey: string }>(CACHE_BYTES);
 
   constructor(cairn: Cairn) {
     this.cairn = cairn;
@@ -29,9 +29,9 @@ export class Projects {
   async locate<Key extends SessionKey>(root: string | undefined, key: Key, isNew = false): Promise<Key> {
     if (!FOLDER_KEY.test(key.projectKey) || !UUID.test(key.sessionId)) return key;
     const name = mainName(root, key);
-    const projectKey = this.found.get(name) ?? (isNew ? key.projectKey : await this.search(root, key));
+    const projectKey = this.found.get(name)?.projectKey ?? (isNew ? key.projectKey : await this.search(root, key));
     if (projectKey === undefined) return key;
-    this.found.set(name, projectKey, { size: ENTRY_BYTES });
+    this.found.set(name, { projectKey }, { size: ENTRY_BYTES });
     return { ...key, projectKey };
   }
 
