@@ -4,13 +4,13 @@ import { randomKey } from "../../client/base/bytes.js";
 import { type Cairn, CairnError, isCairnError } from "../../client/index.js";
 import type { FetchedCheckpoint } from "./read.js";
 import type { Write } from "./records.js";
+import { NULL_TASK } from "./status.js";
 
 /** How long an answer keeps others out, if its run dies or its step takes longer. */
 const LEASE_SECONDS = 30;
 /** LangGraph hands over an answer straight after its read. A run that has handed over nothing by now has none. */
 const ANSWER_WITHIN_MS = 1000;
-/** LangGraph writes a `Command` under this task id, or else under the ids of the interrupts that it answers. */
-const NO_TASK = "00000000-0000-0000-0000-000000000000";
+/** LangGraph writes a `Command` under `NULL_TASK`, or else under the ids of the interrupts that it answers. */
 const INTERRUPT_ID = /^[0-9a-f]{32}$/;
 const NOT_RESULTS = new Set([ERROR, "__error_source_node__", INTERRUPT, RESUME]);
 
@@ -87,7 +87,7 @@ export class Answers {
     if (!run || config.configurable?.checkpoint_ns) return store();
     const has = (wanted: string): boolean => writes.some(([channel]) => channel === wanted);
     const refusal = this.refusals.get(run);
-    if (refusal && has(RESUME) && (task === NO_TASK || INTERRUPT_ID.test(task))) throw refusal;
+    if (refusal && has(RESUME) && (task === NULL_TASK || INTERRUPT_ID.test(task))) throw refusal;
 
     const stored = store();
     const lease = this.leases.get(run);

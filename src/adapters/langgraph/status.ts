@@ -5,7 +5,7 @@ import type { AttachmentContent, SessionStatus } from "../../client/index.js";
 import type { Write } from "./records.js";
 
 /** The task under which LangGraph writes a `Command` that is given as a run's input. */
-const NULL_TASK = "00000000-0000-0000-0000-000000000000";
+export const NULL_TASK = "00000000-0000-0000-0000-000000000000";
 
 /**
  * The thread's status when this checkpoint is its latest, or undefined to leave it as it is. `waitsBefore` has the
