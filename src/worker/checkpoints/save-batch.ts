@@ -10,6 +10,7 @@ import { guardHead, headId } from "../model/heads.js";
 import { pinnedWhenSaved, renewHolds, startsHolding } from "../model/holds.js";
 import { addLabels, copyLabels } from "../model/labels.js";
 import { CHECKPOINT_BYTES, logWriteBytes, SESSION_BYTES, SMALL_ROW_BYTES, textBytes } from "../model/record-bytes.js";
+import { asOfWhenSaved } from "../model/roles.js";
 import { scheduleSweepBy } from "../model/schedule.js";
 import { inheritStatus, keepWhileWaiting, markKeys, statusAfterSave } from "../model/status.js";
 import { PART_BYTES, PARTS_OF, WITH_SIZE } from "../model/stored-parts.js";
@@ -185,7 +186,7 @@ function insertCheckpoint(context: Context, now: number, access: Access, save: S
         pinned, ttl_seconds, created_by, created_at, born_at, role, caller, as_of, fields, vars)
       SELECT ${id}, o.id, o.position + 1, s.id, s.last_sequence + 1, ${namespace}, ${key}, parent.id, parent.sequence,
         ${pinnedWhenSaved(session.id, request)}, ${request.ttlSeconds ?? null}, ${access.token.id}, ${now}, ${now},
-        ${request.role ?? null}, ${request.caller ?? null}, ${request.asOf ?? null},
+        ${request.role ?? null}, ${request.caller ?? null}, ${asOfWhenSaved(session.id, request.asOf)},
         ${encodeFields(context, access.owner, request)}, ${request.vars && !forkOf ? encodeVars(context, access.owner, request.vars) : null}
       FROM sessions s CROSS JOIN owners o ON o.id = s.owner
       LEFT JOIN (SELECT c.id, c.sequence ${fromParent(now, access.owner, save, session)}) parent

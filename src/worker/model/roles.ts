@@ -26,6 +26,13 @@ export const AS_OF = sql`coalesce(c.as_of, iif(
   c.role IS NULL AND (instr(c.fields, '"source":"fork"') OR instr(c.fields, '"source":"update"')),
   (SELECT key FROM checkpoints WHERE session = c.session AND sequence = c.parent_sequence), NULL), c.key)`;
 
+/** The `as_of` to store for a save. A key that names a replay stands for the time that the replay went back to. */
+export function asOfWhenSaved(session: number, asOf: string | undefined): Sql {
+  if (asOf === undefined) return sql`${null}`;
+  return sql`coalesce((SELECT as_of FROM checkpoints
+    WHERE session = ${session} AND key = ${asOf} AND namespace = '' AND replay_of IS NOT NULL), ${asOf})`;
+}
+
 /** A query for the row of the head of a session's default namespace, under the alias `m`. */
 export function mainHead(session: Sql, columns: Sql): Sql {
   return sql`SELECT ${columns} FROM heads mh CROSS JOIN checkpoints m ON m.session = mh.session AND m.sequence = mh.sequence

@@ -23,23 +23,29 @@ const idOf = ({ config }) => config.configurable.checkpoint_id;
 const mainsOf = (saver, config) => all(saver.list({ configurable: { ...config.configurable, checkpoint_ns: "" } }));
 
 /**
- * LangGraph winds back a subgraph that keeps its state only for the run that replays. If that run stops before it gets
- * there, the next one finds the abandoned branch's state. Cairn winds it back for good, and so does this.
+ * LangGraph winds back a subgraph that keeps its state only in the run that replays, and only if that has no new input.
+ * Any other run finds the abandoned branch's state. Cairn winds it back for good, and so does this.
  */
 class Reference extends MemorySaver {
+  /** By namespace: the checkpoint that counts as the latest, until the subgraph saves another. */
   woundBack = new Map();
+  /** For each edit and copy, the id before which its subgraphs' state is taken. */
+  bounds = new Map();
+  copies = new Set();
+  nextBound = undefined;
 
-  windBack({ metadata, config, parentConfig }) {
-    const bound = (["update", "fork"].includes(metadata.source) ? parentConfig : config).configurable.checkpoint_id;
+  windBack(id) {
+    this.nextBound = this.bounds.get(id) ?? id;
     for (const [namespace, byId] of Object.entries(this.storage.t)) {
-      if (namespace !== "" && !namespace.includes(":"))
-        this.woundBack.set(
-          namespace,
-          Object.keys(byId)
-            .sort()
-            .findLast((id) => id < bound) ?? "none",
-        );
+      const earlier = Object.keys(byId).filter((other) => other < this.nextBound);
+      if (namespace !== "" && !namespace.includes(":")) this.woundBack.set(namespace, earlier.sort().at(-1) ?? "0");
     }
+  }
+
+  /** A fork does not have what was wound back. */
+  dropAbandoned() {
+    for (const [namespace, latest] of this.woundBack)
+      for (const id of Object.keys(this.storage.t[namespace])) if (id > latest) delete this.storage.t[namespace][id];
   }
 
   getTuple({ configurable }) {
@@ -47,9 +53,22 @@ class Reference extends MemorySaver {
     return super.getTuple({ configurable: { ...configurable, checkpoint_id } });
   }
 
-  put(config, ...rest) {
-    this.woundBack.delete(config.configurable.checkpoint_ns);
-    return super.put(config, ...rest);
+  async *list(config, options) {
+    if (!this.woundBack.has(config.configurable.checkpoint_ns)) return yield* super.list(config, options);
+    const latest = await this.getTuple(config);
+    if (latest) yield latest;
+  }
+
+  put(config, checkpoint, metadata) {
+    const { checkpoint_ns, checkpoint_id: parent } = config.configurable;
+    this.woundBack.delete(checkpoint_ns);
+    if (checkpoint_ns === "") {
+      const bound = this.nextBound ?? (this.copies.has(parent) ? this.bounds.get(parent) : parent);
+      if (["update", "fork"].includes(metadata.source)) this.bounds.set(checkpoint.id, bound);
+      if (metadata.source === "fork") this.copies.add(checkpoint.id);
+      this.nextBound = undefined;
+    }
+    return super.put(config, checkpoint, metadata);
   }
 }
 
@@ -153,7 +172,8 @@ test.for(Array.from({ length: LAST_SEED - FIRST_SEED + 1 }, (_, index) => FIRST_
       const known = await mainsOf(reference, thread());
       const pair = travel && (await travels[travel](step));
       const hasLeft = pair !== undefined && idOf(pair.twin) !== idOf(known[0]);
-      if (hasLeft) reference.windBack(pair.twin);
+      if (hasLeft) reference.windBack(idOf(pair.twin));
+      if (travel === "fork") reference.dropAbandoned();
       // After a restore, the newest checkpoint is the copy that the thread goes on from.
       const history =
         (hasLeft || travel === "fork") && (await all(saver.list(source))).slice(travel === "fork" ? 0 : 1);
@@ -164,7 +184,7 @@ test.for(Array.from({ length: LAST_SEED - FIRST_SEED + 1 }, (_, index) => FIRST_
         kind: step === 0 ? "input" : pick([...kinds, ...kinds, ...kinds, ...kinds, ...usual, "input", "edit"]),
         text: `t${step}`,
         failing: pick([true, false, false]),
-        durability: pick(["async", "async", "async", "sync"]),
+        durability: pick(["async", "async", "exit", "sync"]),
         asNode: pick(stages).name,
       };
       told.push(JSON.stringify({ travel, to: pair?.twin.metadata, hasLeft, ...action }));
