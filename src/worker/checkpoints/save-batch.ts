@@ -7,7 +7,7 @@ import { type CheckpointRow, fromLiveCheckpoints } from "../model/checkpoints.js
 import { EXPIRES_AT, isLive, WITH_POLICY } from "../model/expiry.js";
 import { encodeFields } from "../model/fields.js";
 import { guardHead, headId } from "../model/heads.js";
-import { pinnedWhenSaved, renewHolds, startsHolding } from "../model/holds.js";
+import { holdEarlyCalls, pinnedWhenSaved, renewHolds, startsHolding } from "../model/holds.js";
 import { addLabels, copyLabels } from "../model/labels.js";
 import { CHECKPOINT_BYTES, logWriteBytes, SESSION_BYTES, SMALL_ROW_BYTES, textBytes } from "../model/record-bytes.js";
 import { asOfWhenSaved } from "../model/roles.js";
@@ -103,6 +103,7 @@ export function saveBatch(
         WHERE session = ${session.id} AND key = ${key} AND namespace = ${namespace} AND +orphan_at IS NOT NULL`,
     ...labels.statements,
     ...marks,
+    request.role === "call" && holdEarlyCalls(id),
     startsHolding(request) && renewHolds(now, sql`SELECT ${session.id} AS id`),
     request.retention && offerRetention(now, access, session.id, request.retention),
     sql`UPDATE sessions SET last_sequence = last_sequence + 1, checkpoints = checkpoints + 1,

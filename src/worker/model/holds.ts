@@ -45,6 +45,17 @@ export function pinnedWhenSaved(session: number, save: SaveRequest): Sql {
   return sql`iif(${callerIsKept}, ${HELD}, 0)`;
 }
 
+/**
+ * A call can be saved before its caller, and is then not held. So a call that is saved as held also holds the calls with
+ * later keys. Any of those that it did not make are released later.
+ */
+export function holdEarlyCalls(id: string): Sql {
+  return sql`UPDATE checkpoints SET pinned = ${HELD} WHERE rowid IN (
+    SELECT c.rowid FROM checkpoints saved
+    CROSS JOIN checkpoints c INDEXED BY checkpoints_by_key ON c.session = saved.session AND c.key > saved.key
+    WHERE saved.id = ${id} AND saved.pinned = ${HELD} AND c.role = 'call' AND NOT c.pinned)`;
+}
+
 /** Whether a save may need checkpoints that came before it. A first main does, since its companions can be saved first. */
 export function startsHolding({ role, pinned, ttlSeconds, parent }: SaveRequest): boolean {
   return role !== undefined && (Boolean(pinned) || (role === "main" && (Boolean(ttlSeconds) || parent === null)));

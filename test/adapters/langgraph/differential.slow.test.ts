@@ -60,7 +60,7 @@ class Reference extends MemorySaver {
   }
 
   put(config, checkpoint, metadata) {
-    const { checkpoint_ns, checkpoint_id: parent } = config.configurable;
+    const { checkpoint_ns = "", checkpoint_id: parent } = config.configurable;
     this.woundBack.delete(checkpoint_ns);
     if (checkpoint_ns === "") {
       const bound = this.nextBound ?? (this.copies.has(parent) ? this.bounds.get(parent) : parent);

@@ -71,6 +71,7 @@ test("a restore of what was left makes one copy, however often it is retried", a
 test("a pin on a call holds its caller and what is called later, against deletes too", async () => {
   const { owner, head, call, save, contents, pin } = await newRun();
   await pin(call);
+  await save("k7", { role: "call", namespace: "saved before its caller", caller: "k6" });
   await save("k6", { role: "call", namespace: "deeper", caller: "k5" });
   expect(await owner.ok("GET", `/v1/checkpoints/${head.id}`)).toMatchObject({
     pinned: false,
@@ -81,7 +82,7 @@ test("a pin on a call holds its caller and what is called later, against deletes
   expectError(await owner.send("DELETE", `/v1/checkpoints/${head.id}`), 409, "PINNED");
   await server.advance(31 * DAY);
   await server.sweep();
-  expect(await contents("s")).toEqual(["k3", "k4 pending", "k5", "k6"]);
+  expect(await contents("s")).toEqual(["k3", "k4 pending", "k5", "k6", "k7"]);
 
   await owner.ok("DELETE", `/v1/checkpoints/${call.id}?force=true`);
   await server.sweep();
