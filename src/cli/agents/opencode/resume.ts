@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { copyFileSync, mkdirSync, rmSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { opencodeDataFolder } from "../../base/agent-folders.js";
@@ -53,14 +53,24 @@ function hasConversation(id: string): boolean {
 
 /** Returns what went wrong, if anything did. */
 function runOpencode(args: string[], folder: string): string | undefined {
+  // Each start of opencode installs packages into its settings' folder, in the background. A short command would leave
+  // that half done and locked, and the next start would wait a minute. So it gets folders that are thrown away.
+  const scratch = mkdtempSync(join(tmpdir(), "cairn-opencode-"));
+  const apart = {
+    XDG_CONFIG_HOME: scratch,
+    XDG_STATE_HOME: scratch,
+    OPENCODE_CONFIG_DIR: undefined,
+    npm_config_offline: "true",
+  };
   // No plugin runs and no project's settings are read, because those may have come with the checkpoint.
   const { error, status, stderr } = spawnSync("opencode", [...args, "--pure"], {
     cwd: folder,
-    env: { ...process.env, PWD: folder, OPENCODE_DISABLE_PROJECT_CONFIG: "1" },
+    env: { ...process.env, ...apart, PWD: folder, OPENCODE_DISABLE_PROJECT_CONFIG: "1" },
     stdio: ["ignore", "ignore", "pipe"],
     encoding: "utf8",
     timeout: TIME_LIMIT_MS,
   });
+  rmSync(scratch, { recursive: true, force: true });
   if (hasCode(error, "ENOENT")) {
     const message = "opencode is not on the PATH, and only it can take the conversation in";
     throw new CliError("FAILED", message, "Install it, and resume again.");
