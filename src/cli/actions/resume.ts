@@ -4,6 +4,7 @@ import type { Cairn, Checkpoint } from "../../client/index.js";
 import { workspacePathFault } from "../../formats/workspace/paths.js";
 import type { Agent } from "../agents/core/agent.js";
 import { hasWorkingHooks } from "../agents/core/hook-scope.js";
+import { PARTS } from "../agents/core/parts.js";
 import {
   checkHasConversation,
   conversationUndoTarget,
@@ -172,9 +173,17 @@ async function newerWork(cairn: Cairn, checkpoint: Checkpoint): Promise<Checkpoi
   const continued = new Set<string | null>();
   for (const other of await cairn.checkpoints.list({ session, namespace, ...PAGE }).toArray(MOST_SEARCHED)) {
     if (other.sequence <= (work ?? checkpoint).sequence) break;
-    const isWork = !isTakeOver(other) && !other.tags.includes(SAFETY_TAG);
+    const isWork = !isTakeOver(other) && !other.tags.includes(SAFETY_TAG) && !onlyExits(other, work ?? checkpoint);
     if (isWork && !continued.has(other.id)) tips.push(other);
     if (isWork || continued.has(other.id)) continued.add(other.parent);
   }
   return tips;
+}
+
+/** Whether a checkpoint adds to its parent only the bookkeeping that an agent writes as it exits. */
+function onlyExits({ metadata, parent, messageId, parts }: Checkpoint, before: Checkpoint): boolean {
+  const hasSameFiles = Object.entries(parts).every(
+    ([name, { sha256 }]) => name === PARTS.history || (sha256 !== undefined && sha256 === before.parts[name]?.sha256),
+  );
+  return metadata.trigger === "exit" && parent === before.id && messageId === before.messageId && hasSameFiles;
 }

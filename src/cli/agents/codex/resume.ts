@@ -1,7 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { appendFileSync } from "node:fs";
 import { asObject, asString, tryParseJson } from "../../../formats/text/json-values.js";
 import { codexFolder } from "../../base/agent-folders.js";
 import type { AgentResume } from "../core/agent.js";
+import { linesOfFile } from "../core/lines.js";
 import { findRollout, rolloutName, rolloutPath } from "./rollouts.js";
 import { placeSubagents } from "./subagents.js";
 
@@ -18,12 +20,33 @@ export const RESUME: AgentResume = {
       return line.replaceAll(`"${savedId}"`, `"${id}"`);
     };
   },
-  register: async ({ id }) => placeSubagents(id),
+  async register({ id }, transcript) {
+    closeAnsweredTurn(transcript);
+    placeSubagents(id);
+  },
 
   variables: (): Record<string, string> => (process.env.CODEX_HOME ? { CODEX_HOME: codexFolder() } : {}),
   // Without --cd, Codex offers to go on in the folder that the conversation was saved in.
   command: ({ id }) => ["codex", "resume", id, "--cd", "."],
 };
+
+/** Codex records a turn's end only after the hook that saves it. Without that record it would call the turn interrupted. */
+function closeAnsweredTurn(transcript: string): void {
+  let [openTurn, lastOrdinal]: unknown[] = [];
+  let isAnswered = false;
+  for (const { record } of linesOfFile(transcript)) {
+    const { type, role, turn_id: turn } = asObject(record.payload);
+    if (type === "task_started") [openTurn, isAnswered] = [turn, false];
+    else if (type === "task_complete" || type === "turn_aborted") openTurn = undefined;
+    else if (record.type === "response_item") isAnswered = role === "assistant";
+    lastOrdinal = record.ordinal;
+  }
+  // A last line with no ordinal is broken, or comes from a version that did not number them.
+  if (openTurn === undefined || !isAnswered || typeof lastOrdinal !== "number") return;
+  const payload = { type: "task_complete", turn_id: openTurn, last_agent_message: null };
+  const end = { timestamp: new Date().toISOString(), ordinal: lastOrdinal + 1, type: "event_msg", payload };
+  appendFileSync(transcript, `${JSON.stringify(end)}\n`);
+}
 
 /** A UUID of version 7, as Codex makes them: the time, and then random digits. */
 function newId(): string {

@@ -43,18 +43,21 @@ export function* readRollout(path: string, size: number): Generator<Buffer, void
   const header = firstRecordOf(path);
   const { history_base: base, ...payload } = asObject(header.payload);
   if (!base) return yield* readChunks(path, size);
-  for (const file of lineageOf(path)) {
+  for (const [index, file] of lineageOf(path).entries()) {
+    // Codex reads back only as far as a header, and expects no gap in the ordinals. So this rollout's header takes the
+    // place of the first, and a record that says nothing takes that of each later one.
+    const { ordinal, timestamp } = file.header;
+    const first = index === 0 ? { ...header, ordinal, payload } : { timestamp, ordinal, ...BLANK_RECORD };
     let offset = 0;
     for (const line of linesOf(chunksOf(file.path))) {
       if (offset >= file.end) break;
-      // Codex expects the ordinals to have no gaps, so each file's header leaves its place to this rollout's.
-      yield offset > 0
-        ? line
-        : Buffer.from(`${JSON.stringify({ ...header, ordinal: file.header.ordinal, payload })}\n`);
+      yield offset > 0 ? line : Buffer.from(`${JSON.stringify(first)}\n`);
       offset += line.length;
     }
   }
 }
+
+const BLANK_RECORD = { type: "event_msg", payload: { type: "token_count", info: null, rate_limits: null } };
 
 interface InheritedFile {
   path: string;
