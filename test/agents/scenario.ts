@@ -20,12 +20,12 @@ export function testAgent(driver: Driver) {
   const shell = (command: string) => ({ call: driver.shell(command) });
 
   /** A repository in which `cairn init` has run, and the means to go on with its session elsewhere. */
-  async function setUp() {
+  async function setUp(flags = "") {
     const [model, owner] = await Promise.all([startModel(), server.newOwner()]);
     const variables = { CAIRN_URL: server.url, CAIRN_TOKEN: owner.token, CAIRN_SESSION: SESSION };
     const sandbox = newSandbox(driver, model, variables);
     sandbox.makeRepository();
-    await sandbox.run(`cairn init ${driver.name}`);
+    await sandbox.run(`cairn init ${driver.name} ${flags}`);
 
     /** Scripts a turn, and returns its prompt for the shell. */
     function turn(prompt: string, ...steps: Step[]) {
@@ -115,7 +115,8 @@ export function testAgent(driver: Driver) {
     expect([other.read("notes.txt"), other.read("old.txt")]).toEqual(["one\ntwo\nfour\n", undefined]);
     // The hooks came along with the files, and save on from there.
     await other.run("cairn flush");
-    expect(await other.cairn("cat", "latest", "turn")).toMatchObject({ prompt: "Go on elsewhere.", reply: "Went on." });
+    const said = JSON.parse(await other.run("cairn cat turn-3 turn"));
+    expect(said).toMatchObject({ prompt: "Go on elsewhere.", reply: "Went on." });
   });
 
   test("a run that is killed in its first turn resumes with every finished tool call, and a long result", async () => {
@@ -201,6 +202,23 @@ export function testAgent(driver: Driver) {
     const { other, request } = await resumeElsewhere("turn-2");
     expect([other.read("sub.txt"), other.read("c.txt")]).toEqual(["sub\n", "c\n"]);
     for (const text of [UNSCRIPTED, "Carried on."]) expect(request.body).toContain(text);
+  });
+
+  test("it checkpoints itself over MCP, and goes back to an earlier message on the same machine", async () => {
+    const { model, sandbox, turn, checkpoints } = await setUp("--mcp");
+    const mark = { call: driver.mcp("create_checkpoint", { name: "good", reason: "It works" }) };
+    const steps = [shell("echo good-$((40 + 2)) | tee a.txt"), mark, shell("echo spoilt > a.txt")];
+    await sandbox.run(driver.first(turn("Try it.", ...steps, { text: "Tried it." })));
+    expect(await checkpoints()).toContainEqual(expect.objectContaining({ name: "good", notes: "It works" }));
+
+    const { message } = (await sandbox.cairn("messages", "--all")).find(({ text }) => text.includes("tee a.txt"));
+    const { command } = await sandbox.cairn("resume", "latest", "--at-message", message);
+    await sandbox.run(driver.resumed(command, turn("Try again.", { text: "Tried again." })));
+    expect(sandbox.read("a.txt")).toBe("good-42\n");
+    const request = model.requestFor("Try again.");
+    expect(resultsIn(request)).toContain("good-42");
+    for (const text of ["spoilt", "Tried it."]) expect(request.body).not.toContain(text);
+    expect((await sandbox.cairn("messages")).map(({ text }) => text)).toEqual(["Try it.", "Try again."]);
   });
 
   return setUp;

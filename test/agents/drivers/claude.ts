@@ -19,6 +19,7 @@ export const CLAUDE: Driver = {
 
   shell: (command) => ({ name: "Bash", input: { command } }),
   write: (file_path, content) => ({ name: "Write", input: { file_path, content } }),
+  mcp: (tool, input) => ({ name: `mcp__cairn__${tool}`, input }),
   subagent: (prompt) => [{ call: { name: "Agent", input: { description: "Help", prompt, run_in_background: false } } }],
   async compactAndRun(sandbox, prompt) {
     await sandbox.run(next("/compact"));

@@ -25,7 +25,7 @@ trust_level = "trusted"
 `;
 
 /** With nobody there to trust the hooks, Codex runs them only with this flag. */
-const EXEC = "codex exec --dangerously-bypass-hook-trust";
+export const EXEC = "codex exec --dangerously-bypass-hook-trust";
 const next = (prompt: string) => `${EXEC} resume --last ${prompt}`;
 const shell = (cmd: string) => ({ name: "exec_command", input: { cmd, login: false, yield_time_ms: 30_000 } });
 
@@ -46,6 +46,7 @@ export const CODEX: Driver = {
     name: "apply_patch",
     input: `*** Begin Patch\n*** Add File: ${path}\n${content.replace(/^(?=.)/gm, "+")}*** End Patch\n`,
   }),
+  mcp: (tool, input) => ({ namespace: "mcp__cairn", name: tool, input }),
   subagent: (message) => [
     { call: { namespace: "multi_agent_v1", name: "spawn_agent", input: { message } } },
     ({ messages }) => {

@@ -25,6 +25,8 @@ export interface Driver {
   shell(command: string): ToolCall;
   /** The model's call that creates a file with the agent's own editing tool. `path` is absolute. */
   write(path: string, content: string): ToolCall;
+  /** The model's call of one of the tools of `cairn mcp`. */
+  mcp(tool: string, input: object): ToolCall;
   /** The model's steps that give `prompt` to a subagent, and wait for its answer. */
   subagent(prompt: string): Step[];
   /** The subagent's last step, if that is not plain text. */

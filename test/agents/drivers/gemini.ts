@@ -31,6 +31,7 @@ export const GEMINI_CLI: Driver = {
 
   shell: (command) => ({ name: "run_shell_command", input: { command } }),
   write: (file_path, content) => ({ name: "write_file", input: { file_path, content } }),
+  mcp: (tool, input) => ({ name: `mcp_cairn_${tool}`, input }),
   subagent: (prompt) => [{ call: { name: "invoke_agent", input: { agent_name: "generalist", prompt } } }],
   subagentReply: (response) => ({ call: { name: "complete_task", input: { result: { response } } } }),
   async compactAndRun(sandbox, prompt) {
@@ -39,6 +40,7 @@ export const GEMINI_CLI: Driver = {
     writeSettings(sandbox.home, SETTINGS);
   },
   compactsUnannounced: true,
+  failsUnannounced: true,
   slashCommand: (args) => next(`'/checkpoint ${args}'`),
   longResultPath: /For full output see: (.+)/,
 };

@@ -43,6 +43,7 @@ export const OPENCODE: Driver = {
 
   shell: (command) => ({ name: "bash", input: { command, description: "Runs a command" } }),
   write: (filePath, content) => ({ name: "write", input: { filePath, content } }),
+  mcp: (tool, input) => ({ name: `cairn_${tool}`, input }),
   subagent: (prompt) => [{ call: { name: "task", input: { description: "Help", prompt, subagent_type: "general" } } }],
   tokensThatCompact: CONTEXT_LIMIT + 1,
   compactAndRun: (sandbox, prompt) => sandbox.run(next(prompt)),

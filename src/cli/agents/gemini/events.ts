@@ -54,7 +54,7 @@ const NO_ANSWER: Happening = {
   failure: { kind: "no_answer", message: "The turn ended without the model's answer" },
 };
 
-/** Gemini CLI ends a turn with the same event if the model's API has failed. Only the transcript shows that. */
+/** In a terminal, Gemini CLI ends a turn with the same event if the model's API has failed. Only the transcript shows that. */
 function endsInAnswer(transcript: string): boolean {
   if (!statIfPresent(transcript)) return true;
   let isAnswered = false;
