@@ -232,3 +232,19 @@ test.each([
   await store.append(KEY, batch);
   expect(await open().load(KEY)).toEqual([...once, ...batch]);
 });
+
+test("finds a conversation from another folder and extends it where it began, but never across tenants", async () => {
+  const newStore = await processes();
+  const sessionId = randomUUID();
+  const key = (projectKey, subpath = undefined) => ({ projectKey, sessionId, subpath });
+  await newStore().append(key("-srv-a"), [entry(1)]);
+  await newStore().append(key("-srv-a", "subagents/agent-1"), [entry(2)]);
+  await newStore().append(key("-srv-b"), [entry(3)]);
+  for (const folder of ["-srv-a", "-srv-b", "C--app"])
+    expect(await newStore().load(key(folder))).toEqual([entry(1), entry(3)]);
+  expect(await newStore().listSubkeys(key("-srv-b"))).toEqual(["subagents/agent-1"]);
+  expect(await newStore().load(key("tenant-1"))).toBeNull();
+  await newStore().delete(key("-srv-b"));
+  await newStore().append(key("tenant-1"), [entry(4)]);
+  expect(await newStore().load(key("-srv-a"))).toBeNull();
+});

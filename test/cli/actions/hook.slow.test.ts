@@ -356,3 +356,31 @@ it("keeps a checkpoint when the file of saved tokens is damaged", async () => {
   await ok(["flush"]);
   expect(await names()).toEqual(["turn-1"]);
 });
+
+it("gives each tool call's checkpoint its result and no more, even if the agent has gone on meanwhile", async () => {
+  const { agent, app, wire, ok, saved, part, status } = await setUpAgent();
+  const release = holdRequests(wire);
+  const byDefault = { CAIRN_HOOK_WAIT_SECONDS: undefined };
+  await agent.hook("UserPromptSubmit", {}, byDefault);
+  agent.add("user", "Go");
+  const histories = [];
+  for (const id of ["a", "b"]) {
+    agent.add("assistant", [{ type: "tool_use", id, name: "Write", input: {} }]);
+    write(app, { "a.txt": id });
+    await agent.hook("PostToolUse", { tool_name: "Write", tool_use_id: id }, byDefault);
+    agent.add("user", [{ type: "tool_result", tool_use_id: id, content: "ok" }]);
+    histories.push(read(agent.transcript, ""));
+  }
+  agent.say("Half a thought");
+  release();
+  await expect.poll(() => saved().catch(() => []), { timeout: 60_000 }).toHaveLength(2);
+  await ok(["flush"]);
+
+  const checkpoints = await saved();
+  expect(checkpoints.map(({ name }) => name)).toEqual([null, null, "turn-1-flush"]);
+  expect(await Promise.all(checkpoints.map(({ id }) => part(id, "history")))).toEqual([
+    ...histories,
+    read(agent.transcript, ""),
+  ]);
+  expect([(await ok(["cat", "1", "a.txt"])).stdout, await status()]).toEqual(["a", "interrupted"]);
+});

@@ -114,3 +114,18 @@ it("replaces the hooks that it wrote on any machine, and spares a line of the us
   await ok(["init", "claude", "--remove"], { cwd });
   expect(JSON.parse(read(cwd, ".claude/settings.json"))).toEqual(settings(theirs));
 });
+
+it.each([
+  [[], "app/.mcp.json", ({ mcpServers }) => mcpServers],
+  [["--user"], "home/.claude.json", ({ mcpServers }) => mcpServers],
+  [["--local"], "home/.claude.json", ({ projects }) => Object.values(projects)[0].mcpServers],
+])("with %j registers the MCP server in %s, and takes only that out again", async (flags, file, serversOf) => {
+  const { ok, folder, root } = newMachine();
+  const cwd = folder("app");
+  const theirs = `${JSON.stringify({ mcpServers: { other: { command: "x" } }, theme: "dark" }, null, 4)}\n`;
+  write(root, { [file]: theirs });
+  await ok([...INIT, ...flags, "--mcp"], { cwd });
+  expect(serversOf(JSON.parse(read(root, file))).cairn.args).toEqual([CLI, "mcp", "--agent", "claude"]);
+  await ok([...INIT, ...flags, "--remove"], { cwd });
+  expect(read(root, file)).toBe(theirs);
+});

@@ -17,7 +17,9 @@ const SLASH_COMMAND =
 
 export function* readMessages(lines: Iterable<TranscriptLine>): Generator<Message, void> {
   for (const { record, start } of lines) {
-    if (record.isSidechain || (record.type !== "user" && record.type !== "assistant")) continue;
+    // The mark of a compaction counts, because a transcript that was cut just after it would resume as empty.
+    const isMessage = record.type === "user" || record.type === "assistant" || record.subtype === "compact_boundary";
+    if (record.isSidechain || !isMessage) continue;
     const items = readClaude(record) ?? [];
     const { id, usage } = asObject(record.message);
     yield {

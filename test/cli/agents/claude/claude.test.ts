@@ -85,3 +85,15 @@ describe("a turn", () => {
     expect(readTurn(CLAUDE_CODE, (offset) => [transcript.subarray(offset)], turn)).toEqual(turn);
   });
 });
+
+it("changes the path of a long result wherever it is quoted, but not in signed thinking", () => {
+  const [old, present] = ["/old home/.claude/projects/-a/id", '/new "$&" home/projects/-b/id'];
+  const rewrite = CLAUDE_CODE.resume.rewriter({ id: "id", project: "/b" }, `${present}.jsonl`);
+  const thinking = { thinking: `See ${old}/tool-results/1.txt`, signature: "s" };
+  const records = (folder: string) => [
+    { text: `Full output saved to: ${folder}/tool-results/1.txt\n` },
+    { command: `ls /tmp; grep x '${folder}/tool-results/1.txt'` },
+    thinking,
+  ];
+  expect(records(old).map((record) => JSON.parse(rewrite(JSON.stringify(record))))).toEqual(records(present));
+});
