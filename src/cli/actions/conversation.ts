@@ -16,7 +16,7 @@ import { describeCheckpoint, isOutOfScope, resolveRef } from "../base/refs.js";
 import type { VolumeFolder } from "../workspace/capture/capture.js";
 import { ActionContext } from "./context.js";
 import { folderScope } from "./folder-scope.js";
-import { PAGE } from "./list.js";
+import { type ListRange, listRange } from "./list.js";
 import { planCut, saveCut } from "./messages.js";
 import { redactValue } from "./redaction.js";
 import { restoreCheckpoint, sendQueuedFirst } from "./restore.js";
@@ -74,30 +74,6 @@ export async function resolveInConversation(context: ActionContext, ref: string)
   const inSession = new ActionContext({ ...context.selection, session }, context.reporter);
   await sendQueuedFirst(inSession, {});
   return inSession.resolve(ref);
-}
-
-export interface ListRange {
-  /** 0 lists all. */
-  limit: number;
-  /** Lists only those with a lower sequence number. */
-  before?: number;
-  /** Includes the checkpoints that hooks save after each tool call. */
-  all?: boolean;
-}
-
-/** A session's checkpoints, newest first, of those that `isWanted` accepts. */
-export async function listRange(
-  cairn: Cairn,
-  session: string,
-  { limit, before = Number.POSITIVE_INFINITY, all }: ListRange,
-  isWanted = (_: Checkpoint): boolean => true,
-): Promise<Checkpoint[]> {
-  const items: Checkpoint[] = [];
-  for await (const item of cairn.checkpoints.list({ session, ...PAGE })) {
-    const isRoutine = item.name === null && item.metadata.trigger === "tool";
-    if (item.sequence < before && (all || !isRoutine) && isWanted(item) && items.push(item) === limit) break;
-  }
-  return items;
 }
 
 /** The checkpoints of the conversation's session, without those of other folders' conversations. */

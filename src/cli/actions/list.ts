@@ -1,5 +1,5 @@
 import { givenFields } from "../../client/base/options.js";
-import type { Checkpoint, CheckpointListParams, List, Session } from "../../client/index.js";
+import type { Cairn, Checkpoint, CheckpointListParams, List, Session } from "../../client/index.js";
 import { undefinedOn } from "../base/errors.js";
 import type { Reporter } from "../base/reporter.js";
 import type { ActionContext } from "./context.js";
@@ -36,6 +36,30 @@ export async function listCheckpoints(
     limit,
   );
   return { session, head, items };
+}
+
+export interface ListRange {
+  /** 0 lists all. */
+  limit: number;
+  /** Lists only those with a lower sequence number. */
+  before?: number;
+  /** Includes the checkpoints that hooks save after each tool call. */
+  all?: boolean;
+}
+
+/** A session's checkpoints, newest first, of those that `isWanted` accepts. */
+export async function listRange(
+  cairn: Cairn,
+  session: string,
+  { limit, before = Number.POSITIVE_INFINITY, all }: ListRange,
+  isWanted = (_: Checkpoint): boolean => true,
+): Promise<Checkpoint[]> {
+  const items: Checkpoint[] = [];
+  for await (const item of cairn.checkpoints.list({ session, ...PAGE })) {
+    const isRoutine = item.name === null && item.metadata.trigger === "tool";
+    if (item.sequence < before && (all || !isRoutine) && isWanted(item) && items.push(item) === limit) break;
+  }
+  return items;
 }
 
 export interface SessionTree {

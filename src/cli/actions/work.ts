@@ -7,14 +7,8 @@ import { Queue } from "../agents/queue/queue.js";
 import { realPath } from "../base/disk.js";
 import { CliError, undefinedOn } from "../base/errors.js";
 import { ActionContext } from "./context.js";
-import {
-  type ListRange,
-  listConversation,
-  listRange,
-  restoreConversationFiles,
-  saveConversation,
-  sendConversation,
-} from "./conversation.js";
+import { listConversation, restoreConversationFiles, saveConversation, sendConversation } from "./conversation.js";
+import { type ListRange, listRange } from "./list.js";
 import { restoreCheckpoint } from "./restore.js";
 import type { RestoreResult } from "./restore-with-undo.js";
 import { saveCheckpoint } from "./save.js";

@@ -2,11 +2,11 @@ import { type Command, Option } from "commander";
 import { shellWord } from "../../formats/text/shell.js";
 import {
   type ConversationOptions,
-  type ListRange,
   listConversation,
   restoreConversationFiles,
   saveConversation,
 } from "../actions/conversation.js";
+import type { ListRange } from "../actions/list.js";
 import { CliError } from "../base/errors.js";
 import { describeCheckpoint } from "../base/refs.js";
 import { formatTime, truncate } from "../base/text.js";

@@ -11,7 +11,7 @@ import { ConversationFolder } from "./conversation-folder.js";
 import type { Copy } from "./copies.js";
 import { DamagedFiles } from "./damage.js";
 
-/** The limit of queued entries for one conversation. At the limit, a new entry replaces the newest one, unless the user asked for that. */
+/** The limit of queued entries for one conversation. At the limit, a new entry replaces another: see `replacedBy`. */
 export const MOST_QUEUED = 1000;
 const IDLE_MS = 7 * 86_400_000;
 
@@ -128,9 +128,7 @@ export class Queue {
     // queue.
     const order = Math.max(Date.now(), Number.parseInt(this.ids("entries").at(-1) ?? "0", 10) + 1);
     const id = `${String(order).padStart(15, "0")}-${randomUUID().slice(0, 8)}-${shortHash(fields.conversation)}`;
-    const newest = own.length >= MOST_QUEUED ? await this.readEntry(this.pathOf(own.at(-1) ?? "")) : undefined;
-    const isManual = newest?.snapshot?.fields.metadata?.trigger === "manual";
-    const replaced = !isManual && (fields.snapshot || !newest?.snapshot) ? newest : undefined;
+    const replaced = own.length >= MOST_QUEUED ? await this.replacedBy(fields, own) : undefined;
     const status = fields.status ?? replaced?.status;
     const entry = { ...fields, status, id, queuedAt: new Date().toISOString(), uptime: await readUptime() };
     await replaceFile(this.pathOf(id), JSON.stringify(entry));
@@ -180,6 +178,21 @@ export class Queue {
       const { transcript = "" } = (await folder.read<{ transcript: string }>("state")) ?? {};
       if ((statIfPresent(transcript)?.mtimeMs ?? 0) <= activeAt) folder.remove();
     }
+  }
+
+  /**
+   * The entry that gives way to a new one in a full queue. That is the newest of those that were saved after a tool call.
+   * If there is none it is the newest of all, unless the user asked for that.
+   */
+  private async replacedBy({ snapshot }: Pick<Entry, "snapshot">, ids: string[]): Promise<Entry | undefined> {
+    const read = (id = ""): Promise<Entry | undefined> => this.readEntry(this.pathOf(id));
+    const triggerOf = (entry: Entry | undefined): unknown => entry?.snapshot?.fields.metadata?.trigger;
+    for (const id of snapshot ? ids.toReversed() : []) {
+      const entry = await read(id);
+      if (triggerOf(entry) === "tool" && !entry?.status) return entry;
+    }
+    const newest = await read(ids.at(-1));
+    return triggerOf(newest) !== "manual" && (snapshot || !newest?.snapshot) ? newest : undefined;
   }
 
   private async readEntries(list: EntryList, conversation?: string): Promise<Entry[]> {

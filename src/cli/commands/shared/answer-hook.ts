@@ -12,8 +12,7 @@ export async function answerHook(agent: Agent, options: HookOptions, url?: strin
   let messages: string[] = [];
   try {
     event = agent.hooks.readEvent(asObject(tryParseJson(process.stdin.isTTY ? "" : await text(process.stdin))));
-    // Most tool calls need no checkpoint. The hook ends here for those, before it loads the SDK and the workspace
-    // code.
+    // Most tool calls need no checkpoint before they run. The hook then ends here, before it loads the workspace code.
     if (!event || (event.tool && !triggerOf(event))) return;
     const { runHook } = await import("../../actions/hook.js");
     messages = await runHook(agent, event, options, url);

@@ -79,6 +79,17 @@ it("lets a new checkpoint take the newest one's place when it is full", async ()
   ]);
 });
 
+it("gives up a tool call's checkpoint before a turn's when it is full", async () => {
+  const { queue, add, entries } = newQueue();
+  const { id, ...turn } = await add("turn-1");
+  const call = { ...turn, snapshot: { ...turn.snapshot, fields: { metadata: { trigger: "tool" } } } };
+  const ids = Array.from({ length: MOST_QUEUED - 1 }, (_, at) => id.replace(/^\d+/, `${at}`.padStart(15, "0")));
+  write(entries, Object.fromEntries(ids.map((older) => [older, JSON.stringify({ ...call, id: older })])));
+  await add("turn-2");
+  const names = (await queue.entries()).map(({ snapshot }) => snapshot.fields.name);
+  expect([names.length, ...names.slice(-2)]).toEqual([MOST_QUEUED, "turn-1", "turn-2"]);
+});
+
 it("gives a lock to one holder at a time, and takes it from one that has died", async () => {
   const folder = write(newMachine().folder("lock"), { [`${spawnSync("true").pid}-ticket`]: "" });
   const held = await takeLock(folder, 0);
