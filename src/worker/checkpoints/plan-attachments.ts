@@ -85,7 +85,7 @@ function countsByKey(session: Sql, namespace: string, given: GivenAttachment[]):
     ) AS count FROM (${keysOf(given)}) keys`;
 }
 
-/** The queries for a request's first D1 call. `session` gives the id of its session. */
+/** The queries for a request's lookup. `session` gives the id of its session. */
 export function attachmentQueries(
   now: number,
   session: Sql,

@@ -61,7 +61,7 @@ export function isStored(source: Source): boolean {
   return "part" in source ? source.checkpoint !== undefined : source.sha256 !== undefined;
 }
 
-/** The queries for a request's first D1 call. `session` gives the id of its session. */
+/** The queries for a request's lookup. `session` gives the id of its session. */
 export function sourceQueries(
   now: number,
   owner: number,
