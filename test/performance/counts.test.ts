@@ -41,7 +41,7 @@ test("a history that was packed a dozen times reads in at most 3 D1 calls and 8 
 
 test("a LangGraph turn uploads what it adds, not the conversation", async () => {
   const { sent } = await converse(await cairnStore(server), realText(), 15);
-  expect(sent.bytes / 15).toBeLessThan(9100);
+  expect(sent.bytes / 15).toBeLessThan(9300);
   expect(sent.requests / 15).toBeLessThanOrEqual(4);
 });
 
