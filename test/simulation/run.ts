@@ -1,36 +1,28 @@
-import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
 import { request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { build } from "esbuild";
-import { Miniflare } from "miniflare";
 import { WORKER_BUILD } from "../../scripts/worker-build.mjs";
-import { COMPATIBILITY, startRuntime } from "../../src/cli/server/runtime.js";
-
-/** A workerd whose simulations use the stores of `direct-stores.ts`. */
-async function startDirect(script: string, data: string) {
-  const names = (await readdir("migrations")).sort();
-  const miniflare = new Miniflare({
-    ...COMPATIBILITY,
-    modules: [{ type: "ESModule", path: "worker.js", contents: await readFile(script, "utf8") }],
-    host: "127.0.0.1",
-    cf: false,
-    bindings: { MIGRATIONS: await Promise.all(names.map((name) => readFile(join("migrations", name), "utf8"))) },
-    durableObjects: { DIRECT: { className: "DirectSimulation", useSQLite: true } },
-    durableObjectsPersist: data,
-  });
-  return { url: (await miniflare.ready).origin, miniflare };
-}
+import { startRuntime } from "../../src/cli/server/runtime.js";
 
 /** Starts a workerd for simulations. After a failure its store is in an unknown state: stop it. */
-export async function startSimulator({ direct = false } = {}) {
-  const data = await mkdtemp(join(tmpdir(), "cairn-simulation-"));
+export async function startSimulator() {
+  // Nothing here has to survive a power cut, and a memory file system spares every commit its sync.
+  const data = await mkdtemp(join(existsSync("/dev/shm") ? "/dev/shm" : tmpdir(), "cairn-simulation-"));
   const script = join(data, "worker.js");
   await build({ ...WORKER_BUILD, entryPoints: ["test/simulation/worker.ts"], outfile: script });
-  const runtime = await (direct
-    ? startDirect(script, data)
-    : startRuntime({ root: ".", script, host: "127.0.0.1", port: 0, data, settings: {}, log: console.error }));
+  const runtime = await startRuntime({
+    root: ".",
+    script,
+    host: "127.0.0.1",
+    port: 0,
+    data,
+    settings: {},
+    log: console.error,
+  });
   return {
     async run(seed: number, rounds: number) {
       // Not fetch, which gives up on a slow machine after five minutes.

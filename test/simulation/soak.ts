@@ -1,4 +1,4 @@
-// npm run soak -- [--from SEED] [--seeds COUNT] [--rounds COUNT] [--jobs COUNT] [--miniflare]
+// npm run soak -- [--from SEED] [--seeds COUNT] [--rounds COUNT] [--jobs COUNT]
 import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { startSimulator } from "./run.js";
@@ -7,16 +7,15 @@ const defaults = { from: 1, seeds: 170, rounds: 8, jobs: availableParallelism() 
 const options = Object.fromEntries(
   Object.entries(defaults).map(([name, value]) => [name, { type: "string", default: String(value) }]),
 );
-const { miniflare, ...numbers } = parseArgs({ options: { ...options, miniflare: { type: "boolean" } } }).values;
 const { from, seeds, rounds, jobs } = Object.fromEntries(
-  Object.entries(numbers).map(([name, value]) => [name, Number(value)]),
+  Object.entries(parseArgs({ options }).values).map(([name, value]) => [name, Number(value)]),
 );
 
 const queue = Array.from({ length: seeds }, (_, index) => from + index);
 const totals = { seeds: 0, failed: 0, operations: 0, calls: 0, faults: 0 };
 
 async function work() {
-  let simulator = await startSimulator({ direct: !miniflare });
+  let simulator = await startSimulator();
   for (let seed = queue.shift(); seed !== undefined; seed = queue.shift()) {
     try {
       const counts = await simulator.run(seed, rounds);
@@ -27,7 +26,7 @@ async function work() {
       totals.failed++;
       console.error(error.message);
       await simulator.stop();
-      simulator = await startSimulator({ direct: !miniflare });
+      simulator = await startSimulator();
     }
   }
   await simulator.stop();

@@ -1,13 +1,11 @@
 // One seed's simulation, run inside workerd. POST { seed, rounds } gives its counts, or its failure.
 
-import { DurableObject } from "cloudflare:workers";
 import assert from "node:assert/strict";
 import { base64, noise } from "../harness/data.js";
 import { leftovers } from "../harness/leftovers.js";
 import { isPack } from "../harness/production.js";
 import { Agent } from "./agent.js";
 import { audit, auditArchives, auditStoredBytes, auditSurplus } from "./audit.js";
-import { directBucket, directDatabase } from "./direct-stores.js";
 import { OwnerModel } from "./model.js";
 import { OPERATIONS } from "./operations/index.js";
 import { Scheduler } from "./scheduler.js";
@@ -23,7 +21,7 @@ async function sweepFully(world: Scheduler) {
 
 async function simulate(env, { seed, rounds }) {
   const world = new Scheduler(env, seed);
-  const sql = async (text) => (await env.DB.batch([env.DB.prepare(text).bind()]))[0].results;
+  const sql = async (text) => (await env.DB.prepare(text).all()).results;
   const pick = (items) => items[Math.floor(world.random() * items.length)];
   const faultRate = pick([0, 0.01, 0.03, 0.06]);
   world.settings.CAIRN_GC_GRACE_SECONDS = pick(["0", "0", "600"]);
@@ -82,30 +80,12 @@ async function simulate(env, { seed, rounds }) {
   return { operations, ...world.counts, trace: world.trace.digest("hex") };
 }
 
-async function answer(env, settings): Promise<Response> {
-  try {
-    return Response.json(await simulate(env, settings));
-  } catch (error) {
-    return new Response(error.stack, { status: 500 });
-  }
-}
-
-/** Runs a simulation on this object's own SQLite, which it first migrates and afterwards empties. */
-export class DirectSimulation extends DurableObject {
-  async fetch(request) {
-    const { storage } = this.ctx;
-    for (const migration of this.env.MIGRATIONS) storage.sql.exec(migration);
-    const env = { CAIRN_DATABASE_ID: "direct", DB: directDatabase(storage), BUCKET: directBucket() };
-    try {
-      return await answer(env, await request.json());
-    } finally {
-      await storage.deleteAll();
-    }
-  }
-}
-
 export default {
   async fetch(request, env) {
-    return env.DIRECT ? env.DIRECT.getByName("simulation").fetch(request) : answer(env, await request.json());
+    try {
+      return Response.json(await simulate(env, await request.json()));
+    } catch (error) {
+      return new Response(error.stack, { status: 500 });
+    }
   },
 };

@@ -34,7 +34,7 @@ export interface Runtime {
 }
 
 /** As in wrangler.toml. */
-export const COMPATIBILITY = {
+const COMPATIBILITY = {
   compatibilityDate: "2026-04-26",
   compatibilityFlags: ["nodejs_compat", "enable_request_signal"],
 };
