@@ -12,6 +12,7 @@ import { langgraph } from "./rows/langgraph.js";
 import { largeFile } from "./rows/large-file.js";
 import { largeSave } from "./rows/large-save.js";
 import { bodies, memory } from "./rows/memory.js";
+import { pythonFile, pythonLanggraph, pythonSave, pythonShapes } from "./rows/python.js";
 import { read } from "./rows/read.js";
 import { save } from "./rows/save.js";
 import { shapes } from "./rows/shapes.js";
@@ -42,6 +43,10 @@ const ROWS: Record<string, Row> = {
   langgraph,
   shapes,
   turn,
+  "python-langgraph": pythonLanggraph,
+  "python-shapes": pythonShapes,
+  "python-save": pythonSave,
+  "python-file": pythonFile,
 };
 
 const choice = (flags: string, description: string, names: string[]): Option =>

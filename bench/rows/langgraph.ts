@@ -11,7 +11,7 @@ const LATE_TURNS = 11;
 const ROUND_TRIP_MS = 30;
 const THREAD = { configurable: { thread_id: "bench" } };
 
-interface Outcome {
+export interface Outcome {
   stored: number;
   lateTurn: number;
   delayedTurn?: number;
@@ -63,7 +63,7 @@ const TARGETS: [saver: string, measure: "stored" | "lateTurn", factor: number][]
   ["sqlite-delta", "lateTurn", 1],
 ];
 
-function* comparisons(outcomes: Record<string, Outcome>, times: boolean): Generator<Finding> {
+export function* comparisons(outcomes: Record<string, Outcome>, times: boolean): Generator<Finding> {
   const { cairn } = outcomes;
   if (!cairn) return;
   yield {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { gzipSync } from "node:zlib";
 import { HumanMessage } from "@langchain/core/messages";
 import { Command } from "@langchain/langgraph";
-import { bytes, number, type Row } from "../report.js";
+import { bytes, type Finding, number, type Row, type Settings } from "../report.js";
 import { SAVERS, type Store } from "../savers.js";
 import { QUESTION, SHAPES, type Shape } from "../shapes.js";
 import { realText } from "../text.js";
@@ -76,8 +76,7 @@ export async function runThread(
       requests: ((store.sent?.requests ?? 0) - before.requests) / turns,
       checkpoints: checkpoints / turns,
       pendingWrites: pendingWrites / turns,
-      mayStore: (1.25 * gzipSync(newText).length + 1000 * checkpoints) / turns,
-      maySend: (1.5 * newText.length + 2000 * checkpoints) / turns,
+      ...targetsOf(newText, checkpoints, turns),
     });
   }
   const contentsOf = ({ messages }) => messages.map(({ content }) => content);
@@ -85,23 +84,43 @@ export async function runThread(
   return costs;
 }
 
+/** What each of some turns may store and send, if together they made this text and so many checkpoints. */
+export function targetsOf(newText: Buffer, checkpoints: number, turns: number): Pick<TurnCost, "mayStore" | "maySend"> {
+  return {
+    mayStore: (1.25 * gzipSync(newText).length + 1000 * checkpoints) / turns,
+    maySend: (1.5 * newText.length + 2000 * checkpoints) / turns,
+  };
+}
+
 /** A late turn may cost this many times an early one. */
 const MAX_GROWTH = 1.2;
 
-export const shapes: Row = async function* (settings) {
-  const { scaled, savers, freshSavers } = settings;
+/** Runs a thread of one graph with one saver, and returns what a turn cost in each stretch. */
+export type RunShape = (shape: string, saver: string, stretches: number[], settings: Settings) => Promise<TurnCost[]>;
+
+export const shapes: Row = (settings) => compareShapes(settings, runShape);
+
+const runShape: RunShape = async (shape, saver, stretches, settings) => {
+  const { delta, withStore } = SAVERS[saver];
+  let costs: TurnCost[] = [];
+  await withStore(async (store) => {
+    costs = await runThread(store, SHAPES[shape], stretches, { delta, freshSavers: settings.freshSavers });
+  }, settings);
+  return costs;
+};
+
+export async function* compareShapes(settings: Settings, run: RunShape): AsyncGenerator<Finding> {
+  const { scaled, savers } = settings;
   // The first turns are left out of the early stretch, because they pay for the thread and its first pages.
   const stretches = [5, 40, 115, 40].map(scaled);
   // The peers' threads are short, because most of them store the square of the length, which would be many gigabytes.
   const peerStretches = [15, 5].map(scaled);
-  for (const shape of settings.shapes.map((name) => SHAPES[name])) {
+  for (const shapeName of settings.shapes) {
+    const shape = SHAPES[shapeName];
     for (const name of savers) {
-      const { title, delta, withStore } = SAVERS[name];
+      const { title, delta } = SAVERS[name];
       if (delta && shape.fixedState) continue;
-      let costs: TurnCost[] = [];
-      await withStore(async (store) => {
-        costs = await runThread(store, shape, name === "cairn" ? stretches : peerStretches, { delta, freshSavers });
-      }, settings);
+      const costs = await run(shapeName, name, name === "cairn" ? stretches : peerStretches, settings);
       const work = `${shape.title}: ${title}`;
       if (name !== "cairn") {
         const [first, next] = peerStretches;
@@ -121,4 +140,4 @@ export const shapes: Row = async function* (settings) {
       };
     }
   }
-};
+}

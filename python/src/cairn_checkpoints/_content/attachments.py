@@ -47,18 +47,25 @@ async def attach(
     sessions: AsyncSessions, session: str, request: Json, attachments: Sequence[Attachment], bases: Bases
 ) -> None:
     """Adds attachments to the checkpoint `request["key"]`. It sends only the bytes that `bases` lack."""
+    namespace = request.get("namespace", "")
     sharing = Sharing({attachment.source: attachment.data for attachment in attachments}, bases)
     while True:
         sharing.plan()
         encoded = encode_attachments(attachments, sharing)[request["key"]]
+        full = request | without_none(attachments=encoded, sources=sharing.sources_in(namespace) or None)
         try:
-            await sessions.attach(session, request | without_none(attachments=encoded, sources=sharing.sources or None))
+            await sessions.attach(session, full, idempotency_key=False if are_repeatable(attachments) else None)
         except BaseGoneError as error:
             if not sharing.drop_refused(error):
                 raise
         else:
-            note_attachments(attachments, sharing, request.get("namespace", ""))
+            note_attachments(attachments, sharing, namespace)
             return
+
+
+def are_repeatable(attachments: Sequence[Attachment]) -> bool:
+    """True if it changes nothing to send these attachments a second time, however late."""
+    return all(attachment.keep == "first" and attachment.status is None for attachment in attachments)
 
 
 def new_bytes_of(attachment: Attachment, sharing: Sharing) -> bytes:

@@ -106,7 +106,7 @@ class _Save:
         return self._request | without_none(
             parts=self._request.get("parts", {}) | in_order,
             attachments=encode_attachments(self._attachments, sharing) or None,
-            sources=sharing.sources or None,
+            sources=sharing.sources_in(self._request.get("namespace", "")) or None,
         )
 
     async def do_without(self, error: BaseGoneError, sent: Json) -> bool:

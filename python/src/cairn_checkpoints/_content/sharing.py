@@ -43,13 +43,15 @@ class Sharing:
         self._bases = bases
         self._refused: set[Source] = set()
 
-    @property
-    def sources(self) -> list[Json]:
-        """The request's field `sources`."""
-        return [without_none(**source._asdict()) for source in self._sources]
+    def sources_in(self, namespace: str) -> list[Json]:
+        """The field `sources` of a request in this namespace, which they need not repeat."""
+        short = (
+            source._replace(namespace=None) if source.namespace == namespace else source for source in self._sources
+        )
+        return [without_none(**source._asdict()) for source in short]
 
     def plan(self) -> None:
-        """Sets `pieced` and `sources` for the next attempt."""
+        """Finds the pieces and the sources of the next attempt."""
         candidates = self._stored_bytes()
         shares_all = self._bases.recent is not None
         found: dict[Source, list[Copy]] = {}

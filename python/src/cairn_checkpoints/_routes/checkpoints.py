@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .._base.options import UNSET, Unset, api_fields, check_names, without_unset
 from .._transport.blocking import Blocking, blocking, blocking_iterator
 from .._transport.download import ReadOptions, download, download_bytes
-from .._transport.http import Json, Routes
+from .._transport.http import IdempotencyKey, Json, Routes
 from .._transport.pages import AsyncPages, blocking_pages
 from .._transport.streams import OnProgress
 from .._transport.url import path
@@ -28,7 +28,7 @@ def head_parameter(expected_head: str | Unset | None) -> str | None:
 
 
 class AsyncCheckpoints(Routes):
-    async def save(self, request: Json, *, idempotency_key: str | None = None) -> Checkpoint:
+    async def save(self, request: Json, *, idempotency_key: IdempotencyKey = None) -> Checkpoint:
         """Sends the API's own JSON as it is. A session handle encodes values and works out deltas."""
         return await self._http.request(
             Checkpoint, "POST", "/v1/checkpoints", json=request, idempotency_key=idempotency_key

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from .._base.options import UNSET, Unset, api_fields, check_names
 from .._transport.blocking import Blocking, blocking, blocking_iterator
-from .._transport.http import Json, Routes
+from .._transport.http import IdempotencyKey, Json, Routes
 from .._transport.pages import AsyncPages, blocking_pages
 from .._transport.streams import OnProgress
 from .._transport.url import path
@@ -90,7 +90,7 @@ class AsyncSessions(Routes):
         """An archive of the session and its sub-sessions, for `import_archive`."""
         return export_archive(self._http, path("/v1/sessions/{}/export", session), on_progress)
 
-    async def attach(self, session: str, request: Json, *, idempotency_key: str | None = None) -> Attachments:
+    async def attach(self, session: str, request: Json, *, idempotency_key: IdempotencyKey = None) -> Attachments:
         """Adds attachments to the checkpoint with a key, before or after it is saved. `request` is the API's JSON."""
         route = path("/v1/sessions/{}/attachments", session)
         return await self._http.request(Attachments, "POST", route, json=request, idempotency_key=idempotency_key)

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import httpx
 
@@ -22,6 +22,9 @@ from .url import base_url, has_private_host, request_url
 
 T = TypeVar("T")
 Json = dict[str, Any]
+IdempotencyKey = str | Literal[False] | None
+"""None makes a random key. False sends none, which spares the server two rows: it is for a write that changes nothing
+when it is repeated. The caller must then cope with the repeat's answer, such as `CONFLICT` for a key that is taken."""
 
 UNCOMPRESSED = {"accept-encoding": "identity"}
 """With this header an answer declares its length, so a download that was cut short is noticed."""
@@ -66,11 +69,11 @@ class Http:
         query: Mapping[str, Any] | None = None,
         json: Json | None = None,
         content: bytes | None = None,
-        idempotency_key: str | None = None,
+        idempotency_key: IdempotencyKey = None,
     ) -> T:
         """Calls a route, and reads its answer as `model`. A write has the same idempotency key in all its attempts."""
         headers = {}
-        if method != "GET":
+        if method != "GET" and idempotency_key is not False:
             headers["idempotency-key"] = _checked_key(random_key() if idempotency_key is None else idempotency_key)
         if json is not None:
             content, headers["content-type"] = plain_json(json), "application/json"

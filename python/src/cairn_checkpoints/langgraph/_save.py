@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import partial
 
 from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata
 from langgraph.checkpoint.serde.types import _TranscriptRef
 
 from .. import models
 from .._base.options import without_none
-from .._content.attachments import Attachment
+from .._content.attachments import Attachment, are_repeatable
 from .._content.held import HeldPart, HeldParts
 from .._content.save import save_parts
 from .._content.sharing import Bases
@@ -76,7 +77,8 @@ class Put:
 
 
 async def save_checkpoint(context: Context, put: Put) -> None:
-    io, cache, address = context.client.http.io, context.memory.cache, put.address
+    client, cache, address = context.client, context.memory.cache, put.address
+    io = client.http.io
     carry: Callable[[Request[_Saved]], Awaitable[_Saved]]
     with context.memory.outbox.saving(io, address.place) as carry:
         parent = cache.get(address._replace(key=put.parent_key)) if put.parent_key else None
@@ -98,7 +100,11 @@ async def save_checkpoint(context: Context, put: Put) -> None:
                 with cache.bases(address.place, base.parts if base else None) as bases:
                     # If the parent's bytes are not at hand, the parts go whole, and the server compares them.
                     known = bases if base or put.parent_key is None else Bases()
-                    return await save_parts(context.client.http, fields, contents, known, attachments=attachments)
+                    # The checkpoint's key already keeps it from being saved twice: see `_is_saved`.
+                    send = partial(
+                        client.checkpoints.save, idempotency_key=False if are_repeatable(attachments) else None
+                    )
+                    return await save_parts(client.http, fields, contents, known, attachments=attachments, send=send)
 
             saved, held = await carry(request)
             kept = {
@@ -121,11 +127,13 @@ async def save_checkpoint(context: Context, put: Put) -> None:
         except NotFoundError as error:
             if error.details.get("reason") != "parent" or put.parent_key is None:
                 raise
+            if await _is_saved(context, put, draft):
+                return
             if not original:
                 raise _parent_gone(address, put.parent_key) from error
             # LangGraph gives a copy the same parent as its original, and that parent has gone. Save the copy as a child
             # of the original instead. If the whole thread was deleted, this save fails too, as it should.
-            del fields["parentKey"]
+            fields.pop("parentKey", None)
             whole: Draft = {name: _as_content(part) for name, part in draft.items()}
             await save(fields | {"parent": original.id, "parts": {}, "replace": True}, whole)
 
@@ -193,7 +201,11 @@ def _fields_of(context: Context, put: Put, draft: Draft, parent: RawCheckpoint |
     source, step, run_id = metadata.get("source"), metadata.get("step"), metadata.get("run_id")
     searchable = without_none(source=source if source in SOURCES else None, runId=str(run_id) if run_id else None)
     fields = put.address._asdict() | put.session_fields | role_of(put.address.namespace, put.parent_key, metadata)
-    fields |= {"parentKey": put.parent_key} if put.parent_key else {"parent": None}
+    if put.parent_key is None:
+        fields["parent"] = None
+    elif not put.exclusive:
+        # The default parent is the head, which is where an exclusive save expects its parent.
+        fields["parentKey"] = put.parent_key
     fields |= without_none(
         parentSession=settings.parent_session,
         # Once in each turn is enough.
@@ -233,7 +245,7 @@ def _as_content(part: PartContent | HeldPart) -> PartContent:
 
 
 async def _is_saved(context: Context, put: Put, draft: Draft) -> bool:
-    """Whether this `put` only repeats an earlier one."""
+    """Whether this `put`, or a retry of its request after a lost answer, only repeats an earlier one."""
     stored = await read(context, put.address.place, put.address.key)
     if not stored:
         return False
