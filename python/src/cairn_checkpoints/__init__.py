@@ -13,6 +13,7 @@ from ._client import AsyncCairn, Cairn
 from ._session.handle import AsyncSessionHandle, SessionHandle
 from ._session.reader import Loaded
 from ._session.resume import FreshStart
+from ._transport.observe import RequestEvent
 from ._transport.pages import AsyncPages, Page, Pages
 from ._transport.streams import Progress
 from ._values.tags import ExactNumber, JsValue
@@ -65,6 +66,7 @@ __all__ = [
     "Progress",
     "QuotaExceededError",
     "RateLimitedError",
+    "RequestEvent",
     "RequestTimeoutError",
     "Session",
     "SessionHandle",

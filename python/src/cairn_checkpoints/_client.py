@@ -22,6 +22,7 @@ from ._session.handle import AsyncSessionHandle, SessionHandle
 from ._transport.blocking import Blocking, blocking, blocking_iterator, run
 from ._transport.http import Http, Json
 from ._transport.io import AsyncIo, BlockingIo, Io
+from ._transport.observe import OnRequest
 from ._transport.streams import OnProgress
 from ._values.parts import Stream
 from .errors import BadRequestError
@@ -44,6 +45,8 @@ class ClientOptions(TypedDict, total=False):
     """The longest silence of the server in one attempt, in seconds. The default is 60."""
     retries: int
     """Further attempts after a network error, a timeout, a 429 or a 5xx. The default is 5."""
+    on_request: OnRequest | None
+    """Called once for each attempt at a request, retries included, when it has ended."""
     cache_bytes: int
     """The most memory for the parts that deltas are made against. The default is 256 MiB."""
 
@@ -62,6 +65,7 @@ class Core:
                 allow_http=options.get("allow_http"),
                 timeout=options.get("timeout", 60),
                 retries=options.get("retries", 5),
+                on_request=options.get("on_request"),
             )
         )
 

@@ -87,6 +87,7 @@ class Checkpoint:
     """On a fork or a restore of a moment that its session had left: the checkpoint whose step is to be done again."""
     held: bool = False
     """True while another checkpoint's moment keeps this one from expiring."""
+    lease_version: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

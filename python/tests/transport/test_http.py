@@ -18,7 +18,7 @@ from cairn_checkpoints import (
     UnauthorizedError,
     UnavailableError,
 )
-from support import listen
+from support import listen, refuse_connection
 
 
 @pytest.mark.parametrize(
@@ -123,3 +123,16 @@ def test_importing_the_sdk_loads_no_framework():
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "httpx" in loaded
     assert not {"langgraph", "langchain_core", "pydantic", "agents", "claude_agent_sdk"} & set(loaded)
+
+
+def test_on_request_hears_of_each_attempt_and_cannot_fail_it(connect):
+    events = []
+    cairn = connect(on_request=lambda event: (events.append(event), 1 / 0))
+    cairn.wire.faults = [refuse_connection]
+    cairn.sessions.put("sessions", agent="me")
+    assert [(event.route, event.attempt, event.status, type(event.error)) for event in events] == [
+        ("/v1/sessions/{session}", 1, 0, NetworkError),
+        ("/v1/sessions/{session}", 2, 200, type(None)),
+    ]
+    assert (events[1].sent_bytes, events[1].received_bytes) == (14, cairn.wire.traffic[1].received)
+    assert events[1].request_id

@@ -33,7 +33,7 @@ async def export_archive(http: Http, path: str, on_progress: OnProgress | None) 
             query = {"id": export.id, "piece": piece, "offset": offset}
             try:
                 async with (
-                    http.attempt("GET", path, query=query, headers=UNCOMPRESSED) as response,
+                    http.attempt(backoff, "GET", path, query=query, headers=UNCOMPRESSED) as response,
                     aclosing(http.io.read(response)) as chunks,
                 ):
                     async for chunk in chunks:
@@ -51,10 +51,11 @@ async def export_archive(http: Http, path: str, on_progress: OnProgress | None) 
 
 async def _small_archive(http: Http, path: str) -> bytes | None:
     """Reads it whole before any is passed on, because the server would not make the same bytes again."""
+    backoff = http.backoff()
     try:
-        async with http.attempt("GET", path, headers={**UNCOMPRESSED, "prefer": "small"}) as response:
+        async with http.attempt(backoff, "GET", path, headers={**UNCOMPRESSED, "prefer": "small"}) as response:
             return await http.body_of(response)
     except CairnError as error:
         if not (isinstance(error, TooLargeError) and error.details.get("reason") == "pieces"):
-            await http.backoff().after(error)
+            await backoff.after(error)
         return None

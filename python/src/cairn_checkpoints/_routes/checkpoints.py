@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._base.options import UNSET, Unset, api_fields, check_names, without_unset
+from .._base.options import UNSET, Unset, api_fields, check_names, without_none, without_unset
 from .._transport.blocking import Blocking, blocking, blocking_iterator
 from .._transport.download import ReadOptions, download, download_bytes
 from .._transport.http import IdempotencyKey, Json, Routes
@@ -56,6 +56,14 @@ class AsyncCheckpoints(Routes):
     async def moment(self, id: str) -> Moment:
         """The checkpoints that a fork, a restore, a share or an export of this one takes together."""
         return await self._http.request(Moment, "GET", path("/v1/checkpoints/{}/moment", id))
+
+    async def lease(self, id: str, *, holder: str, seconds: int, version: int | None = None) -> Json:
+        """Takes or extends the lease of a head, or with 0 seconds ends it.
+
+        It raises `HeadMovedError` if another holder has the lease, or has had it since `version` was read.
+        """
+        json = without_none(holder=holder, seconds=seconds, version=version)
+        return await self._http.request(Json, "PUT", path("/v1/checkpoints/{}/lease", id), json=json)
 
     async def update(
         self,
@@ -161,6 +169,7 @@ class Checkpoints(Blocking[AsyncCheckpoints]):
     ancestors = blocking_pages(AsyncCheckpoints.ancestors)
     children = blocking_pages(AsyncCheckpoints.children)
     moment = blocking(AsyncCheckpoints.moment)
+    lease = blocking(AsyncCheckpoints.lease)
     update = blocking(AsyncCheckpoints.update)
     delete = blocking(AsyncCheckpoints.delete)
     restore = blocking(AsyncCheckpoints.restore)

@@ -44,7 +44,7 @@ async def download(http: Http, path: str, name: str, options: ReadOptions) -> As
         wanted = f"bytes={offset + received}-{'' if length is None else offset + length - 1}"
         headers = {**UNCOMPRESSED, "range": wanted} if is_ranged else UNCOMPRESSED
         try:
-            async with http.attempt("GET", path, headers=headers) as response:
+            async with http.attempt(backoff, "GET", path, headers=headers) as response:
                 if received == 0:
                     etag = response.headers.get("etag")
                 if (is_ranged and response.status_code != 206) or etag != response.headers.get("etag"):

@@ -16,8 +16,9 @@ from .._values.writer import plain_json
 from ..errors import BadRequestError, BadResponseError, CairnError, NetworkError, RequestTimeoutError, UnauthorizedError
 from .answer import error_of, reader_of
 from .io import Io
+from .observe import OnRequest, observe
 from .pages import AsyncPages, Page
-from .retry import Backoff, log
+from .retry import Backoff
 from .url import base_url, has_private_host, request_url
 
 T = TypeVar("T")
@@ -41,10 +42,18 @@ class Http:
     token: str = field(repr=False)
     timeout: float | None
     retries: int
+    on_request: OnRequest | None
 
     @staticmethod
     def connect(
-        io: Io, url: str | None, token: str | None, *, allow_http: bool | None, timeout: float | None, retries: int
+        io: Io,
+        url: str | None,
+        token: str | None,
+        *,
+        allow_http: bool | None,
+        timeout: float | None,
+        retries: int,
+        on_request: OnRequest | None,
     ) -> Http:
         """Takes what was not given from the environment, and refuses to expose the token."""
         url = base_url(os.environ.get("CAIRN_URL") or "http://127.0.0.1:8787" if url is None else url)
@@ -58,7 +67,7 @@ class Http:
                 f"The token is not sent to {url}, because plain http would expose it",
                 hint="Use https. If the network is trusted, set CAIRN_ALLOW_HTTP=1, or the option allow_http.",
             )
-        return Http(io, url, token, timeout, retries)
+        return Http(io, url, token, timeout, retries, on_request)
 
     async def request(
         self,
@@ -82,7 +91,9 @@ class Http:
         backoff = self.backoff()
         while True:
             try:
-                async with self.attempt(method, path, query=query, headers=headers, content=content) as response:
+                async with self.attempt(
+                    backoff, method, path, query=query, headers=headers, content=content
+                ) as response:
                     return _read_as(model, await self.body_of(response), f"{method} {self.url}{path}")
             except CairnError as error:
                 await backoff.after(error)
@@ -97,6 +108,7 @@ class Http:
     @asynccontextmanager
     async def attempt(
         self,
+        backoff: Backoff,
         method: str,
         path: str,
         *,
@@ -110,23 +122,25 @@ class Http:
         headers = {**headers, "user-agent": "cairn-checkpoints-python"}
         if self.token:
             headers["authorization"] = f"Bearer {self.token}"
-        try:
-            timeout = httpx.Timeout(self.timeout, pool=None)
-            response = await self.io.send(method, url, headers=headers, content=content, timeout=timeout)
+        with observe(self.on_request, method, path, backoff.attempt, len(content or b"")) as event:
             try:
-                log.debug("%s with %d bytes: %d", target, len(content or b""), response.status_code)
-                if not response.is_success:
-                    raise error_of(target, response, await self.body_of(response))
-                yield response
-            finally:
-                await self.io.release(response)
-                # A response and its stream refer to each other. That would keep the request's body, such as a piece of
-                # a large file, in memory until the garbage collector next runs.
-                response.stream = httpx.ByteStream(b"")
-        except httpx.TimeoutException as cause:
-            raise RequestTimeoutError(f"{target} got no answer for {self.timeout} s") from cause
-        except httpx.RequestError as cause:
-            raise NetworkError(f"{target} failed: {str(cause) or type(cause).__name__}") from cause
+                timeout = httpx.Timeout(self.timeout, pool=None)
+                response = await self.io.send(method, url, headers=headers, content=content, timeout=timeout)
+                try:
+                    event.status, event.request_id = response.status_code, response.headers.get("x-request-id")
+                    if not response.is_success:
+                        raise error_of(target, response, await self.body_of(response))
+                    yield response
+                finally:
+                    event.received_bytes = response.num_bytes_downloaded
+                    await self.io.release(response)
+                    # A response and its stream refer to each other. That would keep the request's body, such as a
+                    # piece of a large file, in memory until the garbage collector next runs.
+                    response.stream = httpx.ByteStream(b"")
+            except httpx.TimeoutException as cause:
+                raise RequestTimeoutError(f"{target} got no answer for {self.timeout} s") from cause
+            except httpx.RequestError as cause:
+                raise NetworkError(f"{target} failed: {str(cause) or type(cause).__name__}") from cause
 
     async def body_of(self, response: httpx.Response) -> bytes:
         async with aclosing(self.io.read(response)) as chunks:

@@ -9,8 +9,9 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import ssl
+import threading
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from concurrent import futures
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -18,6 +19,7 @@ from typing import Any, Protocol, TypeVar
 import httpx
 
 from .._base.per_process import PerProcess
+from .blocking import run
 
 T = TypeVar("T")
 
@@ -37,6 +39,9 @@ class Io(Protocol):
 
     async def call(self, function: Callable[[], T]) -> T:
         """Calls a function that may block, such as the reading of a file."""
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Starts short work in the background. The process or the event loop does not end without it."""
 
     async def close(self) -> None:
         """Closes the connections that were opened here. A later request opens new ones."""
@@ -73,6 +78,9 @@ class BlockingIo:
     async def call(self, function: Callable[[], T]) -> T:
         return function()
 
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        threading.Thread(target=run, args=(work,), daemon=False).start()
+
     async def close(self) -> None:
         if client := self._own.take():
             client.close()
@@ -87,6 +95,7 @@ class AsyncIo:
     def __init__(self, client: httpx.AsyncClient | None) -> None:
         self._given = client
         self._own: PerProcess[dict[asyncio.AbstractEventLoop, _LoopClient]] = PerProcess(dict)
+        self._tasks: set[asyncio.Task[None]] = set()
 
     async def send(self, method: str, url: str, **request: Any) -> httpx.Response:
         client = self._given or await self._client_of_loop()
@@ -118,6 +127,12 @@ class AsyncIo:
 
     async def call(self, function: Callable[[], T]) -> T:
         return await asyncio.to_thread(function)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        # The loop itself refers to a task only weakly.
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     async def close(self) -> None:
         if own := self._own.get().pop(asyncio.get_running_loop(), None):

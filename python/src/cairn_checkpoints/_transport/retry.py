@@ -31,6 +31,10 @@ class Backoff:
         self._retries = retries
         self._failures = 0
 
+    @property
+    def attempt(self) -> int:
+        return self._failures + 1
+
     async def after(self, error: CairnError) -> None:
         """Waits until it is time for the next attempt, or raises `error` if there should be none."""
         asked = error.retry_after or 0

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -41,6 +42,8 @@ class Memory:
         self.runs = Runs(cache_bytes // 4)
         self.outbox = Outbox()
         self.answers = Turns()
+        self.leases: Lru[str, Future[None]] = Lru(_THREADS_REMEMBERED)
+        """By session, `Lease.decided` of the newest lease."""
         self.sessions: Lru[str, str] = Lru(_THREADS_REMEMBERED)
         """Under `parent_session`, the session that each thread was found in."""
 

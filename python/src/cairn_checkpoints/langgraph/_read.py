@@ -33,6 +33,7 @@ class Fetched:
     writes: list[Write]
     is_replay: bool
     """True if a fork or a rewind made it, to do a step again."""
+    lease_version: int
 
 
 async def find(context: Context, place: Place, key: str | None, include: IncludeOptions) -> Checkpoint | None:
@@ -140,4 +141,6 @@ async def _resolve(
         parts=parts,
     )
     writes = await attached_writes(context, checkpoint, on_attachment)
-    return Fetched(raw, header, writes, is_replay=checkpoint.replay_of is not None)
+    return Fetched(
+        raw, header, writes, is_replay=checkpoint.replay_of is not None, lease_version=checkpoint.lease_version
+    )

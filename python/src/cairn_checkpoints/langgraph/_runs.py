@@ -19,6 +19,7 @@ from langchain_core.runnables import RunnableConfig
 
 from .._base.lru import Lru
 from .._content.held import Place
+from ._leases import Lease
 from ._names import configurable_of
 from ._records import Write
 
@@ -38,6 +39,7 @@ class Run:
     """The checkpoint that it started from, if a fork or a rewind made that to do a step again."""
     delta_channels: set[str] = field(default_factory=set)
     last_save: Future[None] | None = None
+    lease: Lease | None = None
     is_refused: bool = False
     """It brought an answer to a thread that has no checkpoint, so nothing of it is stored."""
 
@@ -69,7 +71,7 @@ class Runs:
         # A run that starts from an id looks at the latest checkpoint too, but does not go on from it.
         if config.get("metadata") is None or (is_latest and earlier and not earlier.is_latest):
             return None
-        identities = (config["metadata"], _control_of(config) if place[1] == "" else None)
+        identities = (config["metadata"], _control_of(config) if is_root_run(config) else None)
         run = Run(identities, key, is_latest)
         for identity in identities:
             if identity is not None:
@@ -107,6 +109,11 @@ class Runs:
 
     def _find(self, identity: object, place: Place) -> Run | None:
         return None if identity is None else self._runs.get((id(identity), place))
+
+
+def is_root_run(config: RunnableConfig) -> bool:
+    """True for a call of `invoke` or `stream`. False for one from inside a node, and for `get_state` and the like."""
+    return _control_of(config) is not None and "__pregel_read" not in configurable_of(config)
 
 
 def _size_of(write: Write) -> int:

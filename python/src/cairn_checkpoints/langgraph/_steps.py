@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import nullcontext
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -20,17 +21,22 @@ from .._base.options import without_none
 from ._context import Context
 from ._inbox import labels_of, nothing_to_resume, starts_with_answer, status_of_checkpoint, status_of_writes
 from ._layout import delta_channels, serialise
+from ._leases import START_WITHIN_SECONDS, Lease, waiting_tasks
 from ._names import Address, config_of, configurable_of, key_of, to_name
 from ._pending_writes import attach_writes
 from ._read import read, to_tuple
 from ._records import Write
 from ._roles import call_afresh_if_replayed
-from ._runs import Run
+from ._runs import Run, is_root_run
 from ._save import Put, save_checkpoint
 
 
 async def get_tuple(context: Context, config: RunnableConfig) -> CheckpointTuple | None:
     place, key, runs = await context.place_of(config), key_of(config), context.memory.runs
+    may_answer = context.settings.fails_on_conflict and key is None and is_root_run(config)
+    if may_answer and (earlier := context.memory.leases.get(place[0])):
+        # LangGraph may have rejected the last answer. The corrected one must not meet its lease.
+        await context.client.http.io.wait(earlier, 2 * START_WITHIN_SECONDS)
     fetched = await read(context, place, key)
     if not fetched:
         runs.start(config, place, None, [], is_latest=key is None)
@@ -39,6 +45,10 @@ async def get_tuple(context: Context, config: RunnableConfig) -> CheckpointTuple
     if run := runs.start(config, place, fetched.raw.address.key, fetched.writes, is_latest=key is None):
         run.delta_channels = delta_channels(found.checkpoint, found.metadata)
         run.replay = run.key if fetched.is_replay else None
+    if may_answer and run and (tasks := waiting_tasks(fetched.writes)):
+        run.lease = Lease(context.client, fetched.raw.id, tasks)
+        await run.lease.take(place[0], fetched.lease_version, config, found.checkpoint)
+        context.memory.leases.set(place[0], run.lease.decided)
     if place[1] != "" and key is None and (root := runs.root_of(config, place[0])) and root.replay:
         call_afresh_if_replayed(config, root.replay, found.metadata)
     return found
@@ -82,6 +92,8 @@ async def put(
     saved: Future[None] = Future()
     if run:
         run.last_save = saved
+        if run.lease:
+            run.lease.use()
         run.delta_channels = delta_channels(checkpoint, metadata)
     try:
         await save_checkpoint(context, request)
@@ -89,7 +101,8 @@ async def put(
         saved.set_exception(error)
         raise
     if run:
-        run.key, run.is_latest = address.key, True
+        # The head has moved on, so the lease of the old one no longer matters.
+        run.key, run.is_latest, run.lease = address.key, True, None
     saved.set_result(None)
     return config_of(address, configurable_of(config)["thread_id"])
 
@@ -117,13 +130,14 @@ async def put_writes(
     # No checkpoint follows a question or an error, and LangGraph holds one back until its delta writes are stored.
     lingers = run is not None and event is None and not channels & run.delta_channels
 
-    if status:
-        # The server takes the last status that it is given, so a question or an error must not overtake an answer.
-        async with memory.answers.take(io, (id(io), address.session)):
-            if status == "running":
-                await attach_writes(context, address, writes, status, lingers=False)
-                return
-    await attach_writes(context, address, writes, status, lingers=lingers)
+    async with run.lease.storing(task_id, channels) if run and run.lease and run.key == key else nullcontext():
+        if status:
+            # The server takes the last status that it is given, so a question or an error must not overtake an answer.
+            async with memory.answers.take(io, (id(io), address.session)):
+                if status == "running":
+                    await attach_writes(context, address, writes, status, lingers=False)
+                    return
+        await attach_writes(context, address, writes, status, lingers=lingers)
 
 
 def _refuse_answer_to_nothing(run: Run | None, address: Address, *, is_answer: bool) -> None:
