@@ -23,10 +23,11 @@ from ._transport.blocking import Blocking, blocking, blocking_iterator, run
 from ._transport.http import Http, Json
 from ._transport.io import AsyncIo, BlockingIo, Io
 from ._transport.observe import OnRequest
+from ._transport.pages import AsyncPages, blocking_pages
 from ._transport.streams import OnProgress
 from ._values.parts import Stream
 from .errors import BadRequestError
-from .models import Identity, Import, Usage, VerifyReport
+from .models import Expiring, Identity, Import, Usage, VerifyReport
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -126,6 +127,10 @@ class Core:
 
     async def usage(self) -> Usage:
         return await self.http.request(Usage, "GET", "/v1/usage")
+
+    def expiring(self, *, limit: int | None = None) -> AsyncPages[Expiring]:
+        """The sessions that lose a checkpoint within a week."""
+        return self.http.pages(Expiring, "/v1/usage/expiring", {"limit": limit})
 
     async def import_archive(
         self,
@@ -238,6 +243,7 @@ class Cairn(Blocking[Core]):
     default_session = blocking(Core.default_session)
     me = blocking(Core.me)
     usage = blocking(Core.usage)
+    expiring = blocking_pages(Core.expiring)
     import_archive = blocking(Core.import_archive)
     verify = blocking_iterator(Core.verify)
     health = blocking(Core.health)

@@ -226,6 +226,7 @@ class EntryChange:
     before: Entry | None = None
     after: Entry | None = None
     changes: list[ValueChange] | None = None
+    more_changes: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -242,6 +243,7 @@ class PartDiff:
     counts: dict[str, int] | None = None
     patch: str | None = None
     patch_offset: int | None = None
+    shortened: bool = False
     cut: str | None = None
     """Why the detail is incomplete, if it is."""
 
@@ -381,9 +383,16 @@ class NewOwner:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Expiry:
+class Expiring:
+    """A session that loses a checkpoint within a week, and the first that it loses."""
+
     session: str
+    status: SessionStatus
+    checkpoint: str
+    sequence: int
     at: datetime
+    cause: Literal["window", "ttl", "maxCount", "ceiling"]
+    ceiling_at: datetime | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -394,7 +403,8 @@ class Usage:
     stored_bytes: int
     record_bytes: int | None = None
     quota: Quota
-    expiring_soon: list[Expiry]
+    expiring_soon: list[Expiring]
+    more_expiring_soon: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -70,6 +70,14 @@ def test_checkpoints_and_sessions_are_changed_and_deleted_with_dry_runs(cairn):
         cairn.checkpoints.get(first.id)
 
 
+def test_what_expires_soon_is_listed(cairn):
+    saved = cairn.session("run").save({"n": 1}, ttl_seconds=3600)
+    assert [(soon.checkpoint, soon.at, soon.cause) for soon in cairn.expiring()] == [
+        (saved.id, saved.expires_at, "ttl")
+    ]
+    assert cairn.usage().expiring_soon == list(cairn.expiring())
+
+
 def test_an_archive_moves_a_session_to_another_owner_though_its_download_breaks(cairn, connect, server):
     parts = {"history": messages(3), "data": noise(50_000)}
     saved = cairn.session("run").save(parts)

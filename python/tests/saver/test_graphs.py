@@ -58,9 +58,12 @@ async def test_sync_and_async_runs_take_turns_and_send_each_text_once(saver, new
     assert texts(await chat(new_saver(), channel).aget_state(thread()))[::2] == said
 
 
-def test_conditional_routing_sends_and_a_join(saver):
+@pytest.mark.parametrize("defer", [False, True])
+def test_conditional_routing_sends_and_a_join(saver, defer):
     builder = StateGraph(Log)
-    builder.add_node("work", lambda n: {"log": [n]}).add_node("beside", logs("beside")).add_node("sum", logs("sum"))
+    builder.add_node("work", lambda n: {"log": [n]}).add_node("beside", logs("beside")).add_node(
+        "sum", logs("sum"), defer=defer
+    )
     builder.add_conditional_edges(START, lambda _: ["beside", *(Send("work", n) for n in range(12))])
     builder.add_edge(["work", "beside"], "sum")
     builder.add_conditional_edges("sum", lambda state: END if state["log"].count("sum") == 2 else "sum")

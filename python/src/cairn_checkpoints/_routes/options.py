@@ -44,6 +44,7 @@ class CheckpointFilters(RelativesOptions, total=False):
     tag: str | Sequence[str]
     """All of them must be present."""
     pinned: bool
+    head: bool
     since: date | str
     until: date | str
     metadata: dict[str, Any]
@@ -60,6 +61,7 @@ class SessionFilters(PageOptions, total=False):
     forked_from: str
     prefix: str
     search: str
+    sort: Literal["creation", "activity"]
     since: date | str
     """Last active at or after this time."""
     until: date | str

@@ -94,20 +94,11 @@ async def prune(context: Context, thread_ids: Sequence[str], strategy: str) -> N
 async def _keep_heads(context: Context, session: str) -> None:
     """Deletes all but the head of each namespace, and what pins keep."""
     checkpoints = context.client.checkpoints
-    # The list comes first, so that it has no checkpoint that a running graph saves after the heads are looked up.
-    listed = [
-        found async for found in checkpoints.list(session=session, metadata=SAVER_METADATA, limit=limits.PAGE_ITEMS)
-    ]
-    kept = set()
-    for namespace in {checkpoint.namespace for checkpoint in listed}:
-        if head := await find(context, (session, namespace), None, {}):
-            kept.add(head.id)
-    has_pins = any(checkpoint.pinned for checkpoint in listed)
-    for checkpoint in listed:
-        if checkpoint.id not in kept and not checkpoint.pinned:
-            # Without a pin, a checkpoint is held only for time travel, which pruning gives up.
-            with suppress(PinnedError):
-                await _delete_checkpoint(context, checkpoint, force=checkpoint.held and not has_pins)
+    has_pins = await checkpoints.list(session=session, pinned=True).first() is not None
+    async for old in checkpoints.list(session=session, metadata=SAVER_METADATA, head=False, limit=limits.PAGE_ITEMS):
+        # Without a pin, a checkpoint is held only for time travel, which pruning gives up.
+        with suppress(PinnedError):
+            await _delete_checkpoint(context, old, force=old.held and not has_pins)
 
 
 async def _delete_checkpoint(context: Context, checkpoint: Checkpoint, *, force: bool) -> None:
