@@ -36,7 +36,7 @@ def example(python, tmp_path, server, token):
 
 
 def test_the_git_url_installs_the_sdk_whose_example_survives_a_kill(python, example):
-    pip("--python", python, "install", f"cairn-checkpoints @ git+{ROOT.as_uri()}#subdirectory=python")
+    pip("--python", python, "install", f"cairn-checkpoints @ git+file://localhost{ROOT}#subdirectory=python")
     with subprocess.Popen(**example("loop.py", step_ms=1000), stdout=subprocess.PIPE) as killed:
         assert "saved step 1\n" in killed.stdout
         killed.kill()
