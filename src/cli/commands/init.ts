@@ -24,7 +24,12 @@ export const init: Definition = (command) => {
     .option("--remove", "take the hooks, /checkpoint and the MCP server out again")
     .addOption(dryRunOption())
     .action(withContext(run));
-  addExamples(command, ["cairn init claude", "cairn init claude --user", "cairn init claude --remove"]);
+  addExamples(command, [
+    "cairn init claude",
+    "cairn init codex --user",
+    "cairn init gemini --mcp",
+    "cairn init opencode --remove",
+  ]);
 };
 
 async function run(context: Context, options: InitOptions, agent: Agent): Promise<void> {

@@ -61,10 +61,12 @@ it.each(["\n", "\r\n"])("Codex's config.toml keeps what is the user's, with the 
   await init("codex", "--remove");
   expect(read(path)).toBe(before + after);
 
-  const extended = installed.replace(after, lines("startup_timeout_sec = 60"));
-  write(path, extended);
-  for (const flag of ["--mcp", "--remove"]) await init("codex", flag);
-  expect(read(path)).toBe(extended);
+  for (const added of ["startup_timeout_sec = 60", "[mcp_servers.cairn.tools.fork_checkpoint]"]) {
+    const extended = installed.replace(after, lines(added));
+    write(path, extended);
+    await init("codex", "--remove");
+    expect(read(path)).toBe(extended);
+  }
 });
 
 it("a plugin of the user's own with Cairn's name is neither replaced nor removed", async () => {

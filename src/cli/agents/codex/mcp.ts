@@ -1,4 +1,5 @@
 import { dirname, join } from "node:path";
+import { statIfPresent } from "../../base/disk.js";
 import { CliError } from "../../base/errors.js";
 import { type FileChange, readTextIfPresent } from "../core/install.js";
 import { MCP_NAME } from "../core/mcp-settings.js";
@@ -28,7 +29,8 @@ export function planMcp(hookFile: string, words: string[] | undefined): FileChan
   const path = join(dirname(hookFile), "config.toml");
   const present = readTextIfPresent(path) ?? "";
   const ours = OUR_TABLE.exec(present)?.[0];
-  if (ours === undefined && (!words || ANY_TABLE.test(present))) return undefined;
+  const [before = "", after = ""] = ours === undefined ? [present] : present.split(ours);
+  if (ANY_TABLE.test(`${before}\n${after}`)) return undefined;
   if (words && /^\s*mcp_servers\s*=/m.test(present))
     throw new CliError(
       "FAILED",
@@ -37,10 +39,11 @@ export function planMcp(hookFile: string, words: string[] | undefined): FileChan
     );
 
   const lineEnd = present.includes("\r\n") ? "\r\n" : "\n";
-  const [before = "", after = ""] = ours === undefined ? [present] : present.split(ours);
   const table = words ? [...(before ? [""] : []), ...tableLines(words), ""].join(lineEnd) : "";
-  const content = before + table + after;
-  return content === present ? undefined : { path, content: content || undefined };
+  // The table may have been all that ended the line before it.
+  const content = before + (table || (after && /[^\n]$/.test(before) ? lineEnd : "")) + after;
+  if (content === present) return undefined;
+  return { path, content: content || statIfPresent(path)?.isSymbolicLink() ? content : undefined };
 }
 
 /** A string or a list of strings is written in TOML as it is in JSON. */

@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { opencodeDataFolder } from "../../../base/agent-folders.js";
 import type { Client, Event, Part, SessionError } from "./api.js";
@@ -110,10 +110,11 @@ export class Recorder {
     const { status, time, metadata } = part.state ?? {};
     if ((status !== "completed" && status !== "error") || time?.compacted) return;
     const name = toolResultName(metadata?.outputPath);
-    if (name !== undefined) {
+    const result = name && join(opencodeDataFolder(), TOOL_RESULTS, name);
+    if (result && existsSync(result)) {
       const folder = join(companionFolder(conversation.id), TOOL_RESULTS);
       mkdirSync(folder, { recursive: true, mode: 0o700 });
-      copyFileSync(join(opencodeDataFolder(), TOOL_RESULTS, name), join(folder, name));
+      copyFileSync(result, join(folder, name));
     }
     await this.runHook(conversation, "after-tool", { call: part });
   }
