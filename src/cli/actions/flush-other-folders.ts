@@ -17,7 +17,7 @@ import { hasSecretName } from "../secrets/files.js";
 import { captureWorkspace, indexOfCapture, releaseCapture } from "../workspace/capture/capture.js";
 import { hasRepository } from "../workspace/capture/listing.js";
 import { scanRulesOf } from "../workspace/capture/rules.js";
-import { tryGit } from "../workspace/git/run.js";
+import { git, tryGit } from "../workspace/git/run.js";
 import { lastSavedAt, lastSavedOfPresentFolder, savedFolders } from "../workspace/local/last-saved.js";
 import { readWorkspaceLook } from "../workspace/local/look.js";
 import { LocalStore } from "../workspace/local/store.js";
@@ -71,12 +71,16 @@ async function findUnsavedWork({ options }: Flush, folder: string, asksGit: bool
   const store = LocalStore.exists(folder) ? new LocalStore(folder) : undefined;
   const lastSaved = store && lastSavedOfPresentFolder(store);
   if (!lastSaved)
-    return asksGit && (await tryGit(folder, ["status", "--porcelain"]))
+    return asksGit &&
+      hasRepository(folder) &&
+      (await git(folder, ["status", "--porcelain", "--untracked-files=normal"]))
       ? "has changes, and was never saved"
       : undefined;
 
   const capture = await captureWorkspace({ name: lastSaved.volume, folder }, scanRulesOf(options));
   try {
+    const lost = capture.notCarried?.find(({ lost }) => lost);
+    if (lost) return `is not safe: ${lost.message}`;
     if (capture.digest === lastSaved.index) return undefined;
     const restored = parseOwnWorkspaceIndex(store.read(lastSaved.index));
     const isNew = await hasNewWork(folder, indexOfCapture(capture), restored);
@@ -86,18 +90,28 @@ async function findUnsavedWork({ options }: Flush, folder: string, asksGit: bool
   }
 }
 
+/** The ids of what the folder's repositories hold besides its files: commits, notes, the stash and staged versions. */
+function gitWorkOf(index: WorkspaceIndex): string[] {
+  return [index, ...(index.nested ?? [])]
+    .map((one) => one.git)
+    .flatMap((state) => [
+      state?.commit,
+      state?.withheld?.head?.base,
+      state?.unpushed?.branches.map(([, tip]) => tip),
+      state?.local?.refs.flatMap(([name, object]) => (name.startsWith("refs/notes/") ? object : [])),
+      state?.local?.stash.map(([commit]) => commit),
+      state?.local?.index?.staged.map(({ object }) => object),
+    ])
+    .flatMap((ids) => ids ?? []);
+}
+
 /**
  * Two indexes differ without any work in between if only the ignored paths do, as after `npm install`, or if a file that
  * the checkpoint left out came back as it was committed.
  */
 async function hasNewWork(folder: string, now: WorkspaceIndex, restored: WorkspaceIndex): Promise<boolean> {
-  const commitsOf = ({ git }: WorkspaceIndex): (string | undefined)[] => [
-    git?.commit,
-    git?.withheld?.head?.base,
-    ...(git?.unpushed?.branches.map(([, tip]) => tip) ?? []),
-  ];
-  const known = commitsOf(restored);
-  if (commitsOf(now).some((commit) => commit && !known.includes(commit))) return true;
+  const known = new Set(gitWorkOf(restored));
+  if (gitWorkOf(now).some((id) => !known.has(id))) return true;
 
   const keyOf = ({ path, sha256 }: WorkspaceEntry): string => `${path}\0${sha256}`;
   const files = new Set(restored.files.map(keyOf));

@@ -20,7 +20,7 @@ export const PATTERN_FILES = ["info/sparse-checkout", "info/exclude", "info/attr
 export const SPARSE_SETTINGS = ["core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse"];
 
 const OTHER_SETTINGS =
-  /^(core\.(autocrlf|eol|filemode)|user\.(name|email)|pull\.(rebase|ff)|push\.default|branch\..+\.(remote|merge)|remote\..+\.url|submodule\..+\.(url|active))$/;
+  /^(core\.(autocrlf|eol|filemode|symlinks|bare)|user\.(name|email)|pull\.(rebase|ff)|push\.default|branch\..+\.(remote|merge)|remote\..+\.(url|pushurl)|submodule\..+\.(url|active))$/;
 
 /** An address such as `ext::COMMAND` names a program, and one that begins with `-` could be taken for an option. */
 export const isCarriedSetting = (key: string, value: string): boolean =>

@@ -1,13 +1,14 @@
 // Finds what a folder holds and its capture does not: the things that go with the sandbox.
 import { type Dirent, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { hasCode } from "../../base/errors.js";
+import { failureOf, hasCode } from "../../base/errors.js";
 import { plural } from "../../base/text.js";
 import { type Capture, indexOfCapture } from "../../workspace/capture/capture.js";
 import { listFolder } from "../../workspace/capture/listing.js";
 import { gitFoldersOf, readShallow } from "../../workspace/git/layout.js";
 import { listStash } from "../../workspace/git/refs.js";
 import { tryGit } from "../../workspace/git/run.js";
+import { findDroppedByRemote } from "../../workspace/git/still-pushed.js";
 
 export interface LeftBehind {
   /** Work that would be lost. */
@@ -37,12 +38,15 @@ export async function leftBehindBy(capture: Capture): Promise<LeftBehind> {
   for (const path of unreadableFolders(folder, "", new Set(listing.ignored)))
     left.lost.push(`${join(folder, path)} ${REASONS.get("unreadable")}`);
   const { git: state, nested = [] } = indexOfCapture(capture);
-  const states = [...(state ? [state] : []), ...nested.map(({ git }) => git)];
+  const repositories = [...(state ? [{ path: "", git: state, linked: false }] : []), ...nested];
+  const states = repositories.map(({ git }) => git);
   const carried = states.flatMap(({ unpushed }) => unpushed?.packs.flatMap(({ tips }) => tips) ?? []);
   const withheld = states.reduce((sum, { withheld }) => sum + (withheld?.count ?? 0), 0);
-  if (state?.local?.index) {
-    left.lost.push(...(await uncarriedCommits(folder, carried, withheld)));
-    left.lost.push(...(await commitsUnderOtherRefs(folder, carried)));
+  for (const { path, git } of repositories.filter(({ git, linked }) => git.local?.index && !linked)) {
+    left.lost.push(...(await uncarriedCommits(join(folder, path), carried, withheld)));
+    left.lost.push(...(await commitsUnderOtherRefs(join(folder, path), carried)));
+    const dropped = await findDroppedByRemote(join(folder, path), git).catch((error) => failureOf(error).message);
+    if (dropped) left.lost.push(`${join(folder, path)}: ${dropped}`);
   }
   if (listing.enclosingRepository) left.lost.push(...(await workInEnclosing(listing.enclosingRepository, folder)));
   left.withheld.push(...(listing.ignored ?? []).map((path) => `${join(folder, path)} (ignored)`));

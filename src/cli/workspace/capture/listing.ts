@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { SkippedFile } from "../../../formats/workspace/types.js";
-import { realPath, statIfPresent } from "../../base/disk.js";
+import { foldersAbove, pathWithin, realPath, statIfPresent } from "../../base/disk.js";
 import { hasCode } from "../../base/errors.js";
 import { gitFoldersOf, readText, worktreesWithin } from "../git/layout.js";
 import { type NotCarried, unreadable } from "../git/not-carried.js";
@@ -18,7 +18,7 @@ export interface Listing {
   paths: Map<string, boolean>;
   /** Submodules and nested repositories, each ending in `/`. */
   nested: string[];
-  /** Those of `nested` that have a `.git`. */
+  /** The folders in it that have a `.git`, each ending in `/`. */
   repositories: string[];
   /** What git could not list. The folder was then walked, by the same ignore rules. */
   notCarried: NotCarried[];
@@ -40,10 +40,14 @@ export async function listFolder(folder: string, withIgnored = false): Promise<L
     skipped: [],
     ignored: withIgnored ? [] : undefined,
   };
-  if (hasRepository(folder)) {
-    await listRepository(folder, "", listing);
-    return listing;
-  }
+  await (hasRepository(folder) ? listRepository(folder, "", listing) : listPlainFolder(folder, listing));
+  addUnlistedRepositories(folder, listing);
+  removeGitFolders(folder, listing);
+  return listing;
+}
+
+/** Lists a folder that is not the top of a repository. It may be a part of one. */
+async function listPlainFolder(folder: string, listing: Listing): Promise<void> {
   let above = dirname(folder);
   while (above !== dirname(above) && !hasRepository(above)) above = dirname(above);
   // The enclosing repository is not used if it ignores the folder itself, as one for dotfiles does, because git would
@@ -56,27 +60,53 @@ export async function listFolder(folder: string, withIgnored = false): Promise<L
     listing.enclosingRepository = above;
     await listRepository(folder, "", listing);
   } else await walk(folder, "", [], listing);
-  return listing;
+}
+
+/**
+ * Git takes a nested repository for an ordinary folder if it tracks a file in it, or if that repository is damaged.
+ * Its files are then listed already, but its commits are work too.
+ */
+function addUnlistedRepositories(root: string, listing: Listing): void {
+  const parents = new Set([...listing.paths.keys()].map((path) => path.slice(0, path.lastIndexOf("/") + 1)));
+  for (const path of new Set([...parents].flatMap(foldersAbove))) {
+    const folder = join(root, path);
+    if (!existsSync(join(folder, ".git")) || listing.repositories.includes(`${path}/`)) continue;
+    if (existsSync(join(gitFoldersOf(folder).common, "objects"))) listing.repositories.push(`${path}/`);
+  }
+}
+
+/**
+ * A `.git` file can name a git folder that lies among the files, such as `.bare`. Saved as files, it would give away
+ * credentials and withheld commits, and a restore would write hooks.
+ */
+function removeGitFolders(root: string, listing: Listing): void {
+  for (const base of ["", ...listing.repositories]) {
+    const inner = pathWithin(root, gitFoldersOf(join(root, base)).common);
+    if (!inner || inner.split("/").includes(".git") || !existsSync(join(root, inner, "objects"))) continue;
+    for (const path of listing.paths.keys()) if (path.startsWith(`${inner}/`)) listing.paths.delete(path);
+  }
 }
 
 /** Lists with git, or without it if git cannot read the repository. */
 async function listRepository(root: string, base: string, listing: Listing): Promise<void> {
   const folder = join(root, base);
   const others = ["ls-files", "-z", "--others", "--exclude-standard"];
-  let outputs: [Buffer, string];
+  let outputs: [Buffer, string, string[]];
   try {
     outputs = await Promise.all([
       gitBytes(folder, [...others, "-t", "--stage"]),
       listing.ignored ? git(folder, [...others, "--ignored", "--directory"]) : "",
+      listHiddenByCase(folder),
     ]);
   } catch (error) {
     if (!(error instanceof GitError)) throw error;
     listing.notCarried.push(unreadable(`git's list of the files${base && ` in ${base}`}`, error.reason));
     return walk(root, base, await excludesOf(folder, base), listing);
   }
-  const [output, ignored] = outputs;
+  const [output, ignored, hiddenByCase] = outputs;
+  for (const path of hiddenByCase) listing.paths.set(base + path, false);
   // A linked worktree holds work even where it is ignored, as those that Claude Code makes are.
-  const nested = new Set(base === "" && hasRepository(folder) ? worktreesWithin(folder) : []);
+  const nested = new Set(hasRepository(folder) ? worktreesWithin(folder).map((path) => base + path) : []);
   for (const { line, isText } of linesOf(output)) {
     // An untracked file's line is "? path". A tracked file's is "H mode object stage<tab>path", and mode 160000 is a
     // submodule.
@@ -90,6 +120,19 @@ async function listRepository(root: string, base: string, listing: Listing): Pro
   }
   for (const path of ignored.split("\0")) if (path && !nested.has(base + path)) listing.ignored?.push(base + path);
   for (const path of nested) await listNested(root, path, [], listing);
+}
+
+/**
+ * A repository that was made on macOS or Windows has `core.ignorecase` set. Where case does matter, git then passes
+ * over a file whose name differs from a tracked one only by case.
+ */
+async function listHiddenByCase(folder: string): Promise<string[]> {
+  const config = readText(join(gitFoldersOf(folder).common, "config")) ?? "";
+  if (!/^\s*ignorecase\s*=\s*true/im.test(config) || existsSync(join(folder, ".GIT"))) return [];
+  const list = async (...options: string[]): Promise<string[]> =>
+    (await git(folder, ["ls-files", "-z", ...options], { settings: ["core.ignorecase=false"] })).split("\0");
+  const tracked = new Set((await list()).map((path) => path.toLowerCase()));
+  return (await list("--others", "--exclude-standard")).filter((path) => path && tracked.has(path.toLowerCase()));
 }
 
 /** The ignore rules that git has besides `.gitignore` files: the user's own, and the repository's. */

@@ -4,12 +4,21 @@ import type { GitState } from "../../../formats/workspace/types.js";
 import type { LocalStore } from "../local/store.js";
 import { describeWithheld } from "./describe-withheld.js";
 import { gitFoldersOf, readShallow } from "./layout.js";
+import { BRANCHES, presentObjects } from "./refs.js";
 import { findCommit, GitError, git, REMOTE_TIMEOUT_MS, tryGit } from "./run.js";
 
 /**
  * Refs under this prefix keep commits from git's garbage collection, without adding a branch to the user's repository.
  */
 export const KEPT_REFS = "refs/cairn/kept/";
+
+/** How many branches' commits a restore asks a remote for, one by one. */
+const MOST_FETCHES_BY_ID = 20;
+
+/** A remote's address can come from a checkpoint, so transports that run commands, such as `ext::`, are not allowed. */
+export const plainTransports = (): Record<string, string> => ({
+  GIT_ALLOW_PROTOCOL: process.env.GIT_ALLOW_PROTOCOL ?? "file:git:http:https:ssh",
+});
 
 /** Runs `git fetch`. Returns why it failed, if it did. */
 export async function fetchFrom(
@@ -28,12 +37,7 @@ export async function fetchFrom(
     ...refspecs,
   ];
   try {
-    // The address comes from a checkpoint, which is not trusted, so transports that run commands, such as `ext::`, are
-    // not allowed.
-    await git(repository, args, {
-      timeoutMs: REMOTE_TIMEOUT_MS,
-      env: { GIT_ALLOW_PROTOCOL: process.env.GIT_ALLOW_PROTOCOL ?? "file:git:http:https:ssh" },
-    });
+    await git(repository, args, { timeoutMs: REMOTE_TIMEOUT_MS, env: plainTransports() });
     return undefined;
   } catch (error) {
     if (error instanceof GitError) return error.reason;
@@ -118,6 +122,46 @@ export async function obtainCommit(
     }
   }
   return (await has(own)) ? undefined : (failure ?? "no remote has it");
+}
+
+/** The branches that the packs do not hold, because the remote had their commits. */
+export function pushedBranchesOf({ local, unpushed, withheld }: GitState): [name: string, commit: string][] {
+  const others = new Set([...(unpushed?.branches ?? []).map(([name]) => name), ...(withheld?.branches ?? [])]);
+  return (local?.refs ?? [])
+    .filter(([name]) => name.startsWith(BRANCHES))
+    .map(([name, commit]): [string, string] => [name.slice(BRANCHES.length), commit])
+    .filter(([name]) => !others.has(name));
+}
+
+/**
+ * Fetches the commits of those branches. If the remote has deleted a branch since, as after a merged pull request, its
+ * commit is asked for by id. Each is asked for alone, because one that the remote lacks fails the whole fetch.
+ */
+export async function obtainPushedBranches(repository: string, state: GitState, sources: string[]): Promise<void> {
+  const commits = [...new Set(pushedBranchesOf(state).map(([, commit]) => commit))];
+  const missing = async (): Promise<string[]> => {
+    const present = await presentObjects(repository, commits);
+    return commits.filter((commit) => !present.has(commit));
+  };
+  for (const source of sources) {
+    if ((await missing()).length === 0) return;
+    if ((await fetchFrom(repository, source)) !== undefined) continue;
+    for (const id of (await missing()).slice(0, MOST_FETCHES_BY_ID))
+      await fetchFrom(repository, source, [`${id}:${KEPT_REFS}${id}`]);
+  }
+}
+
+/**
+ * Packs that build on no commit of a remote hold a shallow history down to its oldest commits, and git must know that
+ * it ends there before it accepts them. A repository that has one of those also has what it needs of its past.
+ */
+export async function prepareShallow(repository: string, { shallow = [], unpushed }: GitState): Promise<void> {
+  if (!unpushed?.packs.every(({ requires }) => requires.length === 0)) return;
+  const present = await presentObjects(repository, shallow);
+  addShallow(
+    repository,
+    shallow.filter((id) => !present.has(id)),
+  );
 }
 
 /** Tells git that the history ends at these commits. */

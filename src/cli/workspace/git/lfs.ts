@@ -5,7 +5,7 @@ import { readChunks, statIfPresent } from "../../base/disk.js";
 import { hasSecretName, secretCheck } from "../../secrets/files.js";
 import type { LocalStore } from "../local/store.js";
 import type { GitFolders } from "./layout.js";
-import { leftOutByRule, type NotCarried } from "./not-carried.js";
+import { leftOutByRule, type NotCarried, unreadable } from "./not-carried.js";
 import { git } from "./run.js";
 import { MAX_UNPUSHED_BYTES } from "./unpushed.js";
 import { digestOfRules, type LooseObject, type UploadRules } from "./withhold.js";
@@ -34,13 +34,18 @@ export async function readLfsObjects(
     const file = lfsObjectPath(folders, sha256);
     const size = statIfPresent(file)?.size;
     // An object that was never downloaded came from a remote.
-    if (!size) continue;
+    if (size === undefined) continue;
     const isTooLarge = size > Math.min(rules.maxFileSize, room);
     if (isTooLarge || (!stored.has(sha256) && isSecret(file, size, path, rules))) {
       notCarried.push(leftOutByRule(`an LFS object of ${path}`, isTooLarge ? "too-large" : "secret"));
       continue;
     }
-    lfs.push(stored.has(sha256) ? { sha256, size } : store.put(readChunks(file, size)));
+    const copy =
+      stored.has(sha256) && statIfPresent(store.pathOf(sha256))?.size === size
+        ? { sha256, size }
+        : store.put(readChunks(file, size));
+    if (copy.sha256 === sha256) lfs.push(copy);
+    else notCarried.push(unreadable(`an LFS object of ${path}`, "it is damaged"));
     room -= size;
   }
   store.writeJson(JSON_NAME, { rules: digest, stored: lfs.map(({ sha256 }) => sha256) });

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { namesIn, pathWithin } from "../../base/disk.js";
 import { plural } from "../../base/text.js";
-import { type GitFolders, linkedWorktrees, readText } from "./layout.js";
+import { filesUnder, type GitFolders, linkedWorktrees, readText } from "./layout.js";
 import type { NotCarried } from "./not-carried.js";
 import { isCarriedRef, type Ref } from "./refs.js";
 
@@ -11,7 +11,7 @@ const HELD_ELSEWHERE = /^refs\/((remotes|prefetch|cairn)\/|stash$)/;
 
 const onPurpose = (message: string): NotCarried => ({ message, lost: false });
 
-/** The repository's own hooks and filters. They are commands, which a restore must never run. */
+/** The repository's own hooks, filters and merge drivers. They are commands, which a restore must never run. */
 export function commandsNotCarried({ common }: GitFolders, settings: Map<string, string>): NotCarried[] {
   // Those of Git LFS are not named, because a restore has Git LFS set them up again.
   const hooks = namesIn(join(common, "hooks")).filter(
@@ -22,17 +22,25 @@ export function commandsNotCarried({ common }: GitFolders, settings: Map<string,
   );
   const names = [
     ...hooks.map((name) => `the hook ${name}`),
+    ...(settings.has("core.hookspath") ? ["the hooks of core.hooksPath"] : []),
     ...[...new Set(filters)].map((name) => `the filter ${name}`),
+    ...[...settings.keys()]
+      .flatMap((key) => /^merge\.(.+)\.driver$/.exec(key)?.[1] ?? [])
+      .map((name) => `the merge driver ${name}`),
   ];
   if (names.length === 0) return [];
   return [onPurpose(`git's commands are never saved, so set these up again after a restore: ${names.join(", ")}`)];
 }
 
-/** Refs such as those of `git replace` and `git filter-branch`. */
-export function refsNotCarried(refs: Ref[]): NotCarried[] {
-  const others = refs.filter(({ name }) => !isCarriedRef(name) && !HELD_ELSEWHERE.test(name));
+/** Refs such as those of `git replace` and `git filter-branch`, branches that only name another, and grafts. */
+export function refsNotCarried({ common }: GitFolders, refs: Ref[]): NotCarried[] {
+  const others = [
+    ...refs.map(({ name }) => name).filter((name) => !isCarriedRef(name) && !HELD_ELSEWHERE.test(name)),
+    ...filesUnder(common, "refs/heads").filter((name) => readText(join(common, name))?.startsWith("ref:")),
+    ...filesUnder(common, "info/grafts"),
+  ];
   if (others.length === 0) return [];
-  return [onPurpose(`no checkpoint holds ${plural(others.length, "unusual ref")}, such as ${others[0]?.name}`)];
+  return [onPurpose(`no checkpoint holds ${plural(others.length, "unusual ref")}, such as ${others[0]}`)];
 }
 
 /** What `git rerere` has recorded. */

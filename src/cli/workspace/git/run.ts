@@ -21,6 +21,13 @@ const SETTINGS = [
   // Git packs and pushes the real commits, so those must be checked, and not what `git replace` shows in their place.
   "core.useReplaceRefs=false",
 ];
+const VARIABLES = {
+  GIT_OPTIONAL_LOCKS: "0",
+  GIT_TERMINAL_PROMPT: "0",
+  LC_ALL: "C",
+  // `info/grafts` hides a commit's real parents, which a restore needs. No file can have this name.
+  GIT_GRAFT_FILE: join(devNull, "none"),
+};
 
 /** The time limit of a git command that talks to a remote. */
 export const REMOTE_TIMEOUT_MS = 10 * 60_000;
@@ -57,9 +64,13 @@ export class GitError extends CliError {
 /** Runs git in a folder, without the user's hooks and without prompts. */
 export function gitBytes(folder: string, args: string[], options: GitOptions = {}): Promise<Buffer> {
   const inherited = Object.entries(process.env).filter(([name]) => !INHERITED.test(name));
-  const env = { ...Object.fromEntries(inherited), GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0", LC_ALL: "C" };
-  // If a folder's `.git` is damaged, git would go on to use a repository above it.
-  const ceiling = statIfPresent(join(folder, ".git")) && { GIT_CEILING_DIRECTORIES: dirname(folder) };
+  const env = { ...Object.fromEntries(inherited), ...VARIABLES };
+  // Git is held to the folder. It would otherwise use a repository above it if `.git` is damaged, and read and write
+  // another folder's files if `core.worktree` names one, as it does in a copy of a repository.
+  const bounds = statIfPresent(join(folder, ".git")) && {
+    GIT_CEILING_DIRECTORIES: dirname(folder),
+    GIT_WORK_TREE: resolve(folder),
+  };
   const input = options.inputFile === undefined ? "pipe" : openSync(options.inputFile, "r");
   const file = options.outputFile === undefined ? "pipe" : openSync(options.outputFile, "w", 0o600);
   const child = spawn(
@@ -67,7 +78,7 @@ export function gitBytes(folder: string, args: string[], options: GitOptions = {
     [...[...SETTINGS, ...(options.settings ?? [])].flatMap((setting) => ["-c", setting]), ...args],
     {
       cwd: folder,
-      env: { ...env, ...ceiling, ...options.env },
+      env: { ...env, ...bounds, ...options.env },
       stdio: [input, file, "pipe"],
     },
   );

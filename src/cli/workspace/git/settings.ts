@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { isCarriedSetting, PATTERN_FILES } from "../../../formats/workspace/git-names.js";
 import type { GitState } from "../../../formats/workspace/types.js";
-import { type GitFolders, readText } from "./layout.js";
+import { type GitFolders, gitFoldersOf, readText } from "./layout.js";
 import type { NotCarried } from "./not-carried.js";
 import { absoluteRemote, git, withoutCredentials } from "./run.js";
 
@@ -38,9 +38,12 @@ export function chooseRemote(
 }
 
 export function carriedSettings(folder: string, settings: Map<string, string>): [string, string][] {
+  // A worktree of a bare repository sees that setting, but is not bare itself.
+  const { own, common } = gitFoldersOf(folder);
+  const isOurs = (key: string, value: string): boolean => key !== "core.bare" || (value === "true" && own === common);
   return [...settings]
-    .filter(([key, value]) => isCarriedSetting(key, value))
-    .map(([key, value]) => [key, withoutCredentials(key.endsWith(".url") ? absoluteRemote(value, folder) : value)]);
+    .filter(([key, value]) => isCarriedSetting(key, value) && isOurs(key, value))
+    .map(([key, value]) => [key, withoutCredentials(key.endsWith("url") ? absoluteRemote(value, folder) : value)]);
 }
 
 /** Where one of `PATTERN_FILES` is. Each worktree has its own sparse patterns. */

@@ -8,14 +8,16 @@ import { hasCode } from "../../base/errors.js";
 import { privateFolders } from "../../base/folders.js";
 import { hasSecretContent } from "../../secrets/files.js";
 import type { LocalStore } from "../local/store.js";
+import { damagedRefs, damagedStash } from "./damage.js";
 import { describeWithheld } from "./describe-withheld.js";
-import { cachedByFiles, filesUnder, type GitFolders, gitFoldersOf, readShallow } from "./layout.js";
+import { workInDormantSubmodules } from "./dormant-submodules.js";
+import { cachedByFiles, filesUnder, type GitFolders, gitFoldersOf, readShallow, readText } from "./layout.js";
 import { readLfsObjects } from "./lfs.js";
 import { commandsNotCarried, refsNotCarried, resolutionsNotCarried, worktreesNotCarried } from "./never-carried.js";
 import { leftOutByRule, type NotCarried, unreadable } from "./not-carried.js";
 import { packObjects } from "./objects.js";
 import { operationFiles, readOperation } from "./operation.js";
-import { BRANCHES, isCarriedRef, listRefs, listStash } from "./refs.js";
+import { BRANCHES, isCarriedRef, listRefs, listStash, type Ref } from "./refs.js";
 import { findCommit, GitError, git, tryGit } from "./run.js";
 import { carriedSettings, chooseRemote, patternFilePath, readPatternFiles, readSettings } from "./settings.js";
 import { hasContent, readIndex } from "./staged.js";
@@ -94,6 +96,13 @@ export async function readNestedStates(
     if (read.git) nested.push({ path: top, git: read.git, linked: linked || undefined });
     notCarried.push(...read.notCarried.map(({ message, lost }) => ({ message: `in ${top}, ${message}`, lost })));
   }
+  const checkouts = ["", ...paths].map((path) => join(folder, path));
+  try {
+    notCarried.push(...(await workInDormantSubmodules(checkouts, store)));
+  } catch (error) {
+    if (!hasCode(error, "EACCES", "EPERM")) throw error;
+    notCarried.push(unreadable("the list of submodules", (error as Error).message));
+  }
   return { nested: nested.length > 0 ? nested : undefined, notCarried };
 }
 
@@ -103,7 +112,7 @@ function filesOfHistory(folders: GitFolders): string[] {
   const under = (folder: string, names: string[]): string[] =>
     names.flatMap((name) => filesUnder(folder, name)).map((name) => join(folder, name));
   return [
-    ...under(common, ["refs", "packed-refs", "reftable", "logs/refs/stash", "config", "shallow"]),
+    ...under(common, ["refs", "packed-refs", "reftable", "logs/refs/stash", "config", "shallow", "info/grafts"]),
     ...under(own, [
       "HEAD",
       "config.worktree",
@@ -130,10 +139,13 @@ async function readHistory(reading: Reading): Promise<ReadState & { git: GitStat
   // Git takes a branch whose file is damaged for one that has no commit yet. Only `symbolic-ref` tells them apart.
   if (branch === undefined && commit === undefined) await git(folder, ["rev-parse", "--verify", "HEAD^{commit}"]);
   const { remote, upstream, ...ofRemote } = chooseRemote(folder, settings, branch);
+  const stash = !linked && all.some(({ name }) => name === "refs/stash") ? await listStash(folder) : [];
   const ofRepository = [
+    ...damagedRefs(folders),
+    ...damagedStash(folders, stash.length),
     ...ofRemote.notCarried,
     ...commandsNotCarried(folders, settings),
-    ...refsNotCarried(all),
+    ...refsNotCarried(folders, all),
     ...resolutionsNotCarried(folders),
     ...worktreesNotCarried(folder, folders),
   ];
@@ -142,7 +154,6 @@ async function readHistory(reading: Reading): Promise<ReadState & { git: GitStat
   const isOurs = (name: string): boolean =>
     linked ? WORKTREE_REFS.some((prefix) => name.startsWith(prefix)) : isCarriedRef(name);
   const refs = all.filter(({ name }) => isOurs(name));
-  const stash = !linked && all.some(({ name }) => name === "refs/stash") ? await listStash(folder) : [];
   const shallow = readShallow(folders);
   const isElsewhere = (name: string): boolean =>
     (remote !== undefined && name.startsWith(`refs/remotes/${remote.name}/`)) || (linked && name.startsWith(BRANCHES));
@@ -156,8 +167,11 @@ async function readHistory(reading: Reading): Promise<ReadState & { git: GitStat
       ...stash.map(([commit]) => commit),
       ...(operation?.commits ?? []),
     ],
-    // The oldest commits of a shallow clone came from the remote, whether or not one of its branches still reaches them.
-    pushed: [...all.filter(({ name }) => isElsewhere(name)).map(({ object }) => object), ...(remote ? shallow : [])],
+    pushed: [
+      ...all.filter(({ name }) => isElsewhere(name)).map(({ object }) => object),
+      // The oldest commits of a shallow clone came from the remote, whether or not one of its branches still reaches them.
+      ...(remote && wasFetched(folders, remote, all) ? shallow : []),
+    ],
     shallow,
   });
   if (withheld) {
@@ -193,6 +207,14 @@ async function readHistory(reading: Reading): Promise<ReadState & { git: GitStat
     shallow: shallow.length > 0 ? shallow : undefined,
   };
   return { git: { ...state, local }, notCarried };
+}
+
+/** It is false for a remote that was only added, as when a clone of a template is pointed at a new, empty repository. */
+function wasFetched({ own }: GitFolders, { name, url }: { name: string; url: string }, refs: Ref[]): boolean {
+  if (refs.some((ref) => ref.name.startsWith(`refs/remotes/${name}/`))) return true;
+  // Each line of this file ends in the address, without a user's name and without `.git`.
+  const address = url.replace(/^(.*:\/\/)?([^/]*@)?/, "").replace(/(\.git)?\/*$/, "");
+  return readText(join(own, "FETCH_HEAD"))?.includes(`${address}\n`) ?? false;
 }
 
 async function readStaged(

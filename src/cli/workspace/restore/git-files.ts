@@ -60,12 +60,24 @@ export async function setSparseCheckout(
   for (const changed of [path, join(folders.own, "config.worktree")]) rollback.protect(changed);
   if (patterns === undefined) rmSync(path, { force: true });
   else writeGitFile(path, patterns);
-  // Without this extension, the settings would make every worktree of the repository sparse.
-  if (namesIn(join(folders.common, "worktrees")).length > 0)
-    await git(folder, ["config", "extensions.worktreeConfig", "true"]);
+  // In the shared file, the settings would make every worktree of the repository sparse.
+  if (namesIn(join(folders.common, "worktrees")).length > 0) await separateWorktreeSettings(folder, rollback);
   for (const key of SPARSE_SETTINGS)
     for (const scope of ["--worktree", "--local"]) await tryGit(folder, ["config", scope, "--unset-all", key]);
   for (const [key, value] of settings) await git(folder, ["config", "--worktree", key, value]);
+}
+
+/** Gives each worktree settings of its own. Two that describe the main one must move there, or they would hold for all. */
+async function separateWorktreeSettings(folder: string, rollback: Rollback): Promise<void> {
+  const ofMain = join(gitFoldersOf(folder).common, "config.worktree");
+  rollback.protect(ofMain);
+  await git(folder, ["config", "extensions.worktreeConfig", "true"]);
+  for (const key of ["core.bare", "core.worktree"]) {
+    const value = await tryGit(folder, ["config", "--local", key]);
+    if (value === undefined || value === "false") continue;
+    await git(folder, ["config", "--file", ofMain, key, value]);
+    await git(folder, ["config", "--local", "--unset-all", key]);
+  }
 }
 
 /** Gives a new repository its other settings and patterns. One that already exists keeps its own. */

@@ -3,7 +3,15 @@ import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import type { GitState } from "../../../formats/workspace/types.js";
 import { hasRepository } from "../capture/listing.js";
-import { addShallow, createRepository, obtainCommit, withoutWithheld } from "../git/fetch.js";
+import {
+  addShallow,
+  createRepository,
+  obtainCommit,
+  obtainPushedBranches,
+  prepareShallow,
+  pushedBranchesOf,
+  withoutWithheld,
+} from "../git/fetch.js";
 import { gitFoldersOf } from "../git/layout.js";
 import { listStash, presentObjects } from "../git/refs.js";
 import { GitError, tryGit } from "../git/run.js";
@@ -87,8 +95,9 @@ export async function fetchCommits(
 }
 
 /** The commits that a whole restore has: HEAD's, each other branch's newest, the stash's, and those that were withheld. */
-function commitsOf({ branch, commit, unpushed, withheld, local }: GitState): MissingCommit[] {
-  const others = (unpushed?.branches ?? []).filter(([name]) => name !== branch);
+function commitsOf(state: GitState): MissingCommit[] {
+  const { branch, commit, unpushed, withheld, local } = state;
+  const others = [...(unpushed?.branches ?? []), ...pushedBranchesOf(state)].filter(([name]) => name !== branch);
   const named = [
     ...(commit ? [{ branch: branch ?? "HEAD", commit }] : []),
     ...others.map(([branch, commit]) => ({ branch, commit })),
@@ -176,19 +185,15 @@ async function stateToRestore({ report }: GitRestore, repository: string, record
 /** Returns the reason if the commit cannot be had. */
 async function fetchInto(repository: string, restore: GitRestore, recorded: GitState): Promise<FetchedState | string> {
   const state = await stateToRestore(restore, repository, recorded);
-  const { remote, shallow = [] } = state;
+  const { remote } = state;
   // The folder's own remote is tried before the recorded address, because it may have credentials that the address
   // lacks.
   const own = remote && (await tryGit(repository, ["config", `remote.${remote.name}.url`])) && remote.name;
   const sources = [restore.source, own, remote?.url].flatMap((source) => source || []);
-  // Without a remote, the packs end at these commits. A repository that has one of them also has what it needs of its past.
-  const present = await presentObjects(repository, shallow);
-  if (!remote)
-    addShallow(
-      repository,
-      shallow.filter((id) => !present.has(id)),
-    );
-  return (await obtainCommit(repository, state, restore.store, sources)) ?? { state };
+  await prepareShallow(repository, state);
+  const failure = await obtainCommit(repository, state, restore.store, sources);
+  if (failure === undefined) await obtainPushedBranches(repository, state, sources);
+  return failure ?? { state };
 }
 
 /** Returns the reason if the commit cannot be had. */
@@ -198,9 +203,11 @@ async function buildRepository(restore: GitRestore, recorded: GitState): Promise
   const unreachable = source ? undefined : await createRepository(built, recorded);
   const state = await stateToRestore(restore, built, recorded);
   const { remote, shallow = [], local } = state;
-  if (!remote) addShallow(built, shallow);
-  const failure = await obtainCommit(built, state, store, remote && !unreachable ? [remote.name] : []);
+  const sources = remote && !unreachable ? [remote.name] : [];
+  await prepareShallow(built, state);
+  const failure = await obtainCommit(built, state, store, sources);
   if (failure !== undefined) return unreachable ?? failure;
+  await obtainPushedBranches(built, state, sources);
   if (remote) addShallow(built, [...(await presentObjects(built, shallow))]);
   if (unreachable) report.warnings.push(`the remote is out of reach, so its branches are missing (${unreachable})`);
   if (local) await setUpRepository(built, local, remote?.name);

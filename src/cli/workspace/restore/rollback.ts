@@ -1,6 +1,27 @@
-import { cpSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { statIfPresent } from "../../base/disk.js";
+import { cpSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { RESTORE_TEMP_NAME, statIfPresent } from "../../base/disk.js";
+
+const EXACTLY = { recursive: true, preserveTimestamps: true, verbatimSymlinks: true };
+
+const remove = (path: string): void => rmSync(path, { recursive: true, force: true });
+
+/**
+ * The restore may have failed because the disk is full. So a file that it never changed is not written, and nothing is
+ * removed before its copy is whole: without `HEAD`, a folder is no repository.
+ */
+function putBack(copy: string, path: string): void {
+  const areFiles = [copy, path].every((one) => statIfPresent(one)?.isFile());
+  if (areFiles && readFileSync(copy).equals(readFileSync(path))) return;
+  const partial = join(dirname(path), RESTORE_TEMP_NAME);
+  try {
+    cpSync(copy, partial, EXACTLY);
+    if (!areFiles) remove(path);
+    renameSync(partial, path);
+  } finally {
+    remove(partial);
+  }
+}
 
 /** Collects how to take back each change of a restore, so that one that fails midway leaves the folder as it was. */
 export class Rollback {
@@ -18,13 +39,9 @@ export class Rollback {
 
   /** Copies a file or a folder of git's that is about to change, or notes that there is none. */
   protect(path: string): void {
-    const options = { recursive: true, preserveTimestamps: true, verbatimSymlinks: true };
     const copy = statIfPresent(path) && join(this.scratch, `before-${this.steps.length}`);
-    if (copy) cpSync(path, copy, options);
-    this.add(() => {
-      rmSync(path, { recursive: true, force: true });
-      if (copy) cpSync(copy, path, options);
-    });
+    if (copy) cpSync(path, copy, EXACTLY);
+    this.add(() => (copy ? putBack(copy, path) : remove(path)));
   }
 
   /** Runs every step, newest first. Returns whether all of them worked. */

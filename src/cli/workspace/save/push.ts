@@ -5,6 +5,7 @@ import { CliError } from "../../base/errors.js";
 import { type Capture, indexOfCapture, listingOfCapture } from "../capture/capture.js";
 import { filtersNotSetUp, filtersOf, settingsAsVariables } from "../git/filters.js";
 import { CAIRN_IDENTITY, git, REMOTE_TIMEOUT_MS } from "../git/run.js";
+import { listIndex } from "../git/staged.js";
 import { LocalStore } from "../local/store.js";
 import { withVolumeInErrors } from "../local/volume-error.js";
 
@@ -19,6 +20,7 @@ export function pushCapture(capture: Capture, session: string): Promise<void> {
     if (!state?.remote) throw new CliError("USAGE", `--push needs ${state ? "a remote" : "a git repository"}`);
     // Pushing a commit publishes its ancestors, so the snapshot builds on the newest one that is not withheld.
     const base = state.withheld?.head ? state.withheld.head.base : state.commit;
+    const marked = await markedPaths(folder);
     const { nested } = await listingOfCapture(capture);
     const scratch = new LocalStore(folder).makeScratchFolder();
     try {
@@ -36,8 +38,10 @@ export function pushCapture(capture: Capture, session: string): Promise<void> {
       // The commit starts from that commit's tree, so a tracked file that the capture skipped stays as it was committed. The
       // files of nested repositories are not added.
       await run(["read-tree", base ?? "--empty"]);
-      const committed = (await run(["ls-files", "-z"])).split("\0").filter(Boolean);
-      const saved = files.map(({ path }) => path).filter((path) => !nested.some((top) => path.startsWith(top)));
+      const committed = (await run(["ls-files", "-z"])).split("\0").filter((path) => path && !marked.has(path));
+      const saved = files
+        .map(({ path }) => path)
+        .filter((path) => !marked.has(path) && !nested.some((top) => path.startsWith(top)));
       const filters = await checkFilters(folder, [...committed, ...saved], env);
       // Git adds a file as it is if its filter fails, unless the filter is required.
       Object.assign(env, settingsAsVariables(filters.map((name) => [`filter.${name}.required`, "true"])));
@@ -84,6 +88,14 @@ export function pushCapture(capture: Capture, session: string): Promise<void> {
       rmSync(scratch, { recursive: true, force: true });
     }
   });
+}
+
+/**
+ * The files that are marked skip-worktree or assume-unchanged, which stay as they were committed, as with
+ * `git add`. They lie outside a sparse checkout, or hold local edits that are not meant to be published.
+ */
+async function markedPaths(folder: string): Promise<Set<string>> {
+  return new Set((await listIndex(folder)).flatMap(({ path, mark }) => (/[Shs]/.test(mark) ? path : [])));
 }
 
 /**

@@ -97,7 +97,7 @@ describe("a restore elsewhere", () => {
     expect(tree(fresh, { withGit: true })).toEqual({});
   });
 
-  it("brings back the ignored worktree that an agent works in", async () => {
+  it("brings back an ignored worktree in the folder of a conversation", async () => {
     const machine = await start();
     const { work } = machine.clone({ ".gitignore": ".claude/worktrees/\n" });
     const agent = await startAgent(machine, work);
@@ -107,7 +107,7 @@ describe("a restore elsewhere", () => {
     commit(linked, { "done.txt": "committed" });
     git(write(linked, { "staged.txt": "staged", "draft.txt": "draft" }), "add", "staged.txt");
     agent.add("user", "Work in a worktree");
-    await agent.hook("Stop", { cwd: linked }, { CLAUDE_PROJECT_DIR: work });
+    await agent.hook("Stop");
     await machine.ok(["flush"], { cwd: work });
 
     const elsewhere = machine.another();
