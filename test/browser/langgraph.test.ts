@@ -169,4 +169,5 @@ it("shows the head of each namespace after a restore, and offers none that the s
   await shows(pane(page), "a restored copy of #2");
   await shows(selectedRow(page), "head");
   expect(await titled(page, "plan").innerText()).not.toMatch(/head|waiting/);
+  await shows(titled(page, "book"), "asked");
 });

@@ -1,4 +1,4 @@
-import { button, jsonl, pane, row, selectedRow, shows, useBrowser } from "./harness.js";
+import { button, jsonl, link, lookAgain, pane, row, selectedRow, shows, useBrowser } from "./harness.js";
 
 const { newUser } = useBrowser();
 
@@ -18,6 +18,15 @@ it("steps through 5,000 checkpoints with only a screenful of them in the page", 
   await page.keyboard.press("Home");
   await shows(pane(page), "#5000 ");
   await row(page, 4990).waitFor();
+
+  await link(page, "Follow the head").click();
+  await shows(page.getByRole("main"), "Following the head");
+  await page.getByRole("listbox").evaluate((tree) => tree.scrollTo(0, 30_000));
+  const { y } = await row(page, 3990).boundingBox();
+  await cairn.checkpoints.save({ session: "long" });
+  await lookAgain(page);
+  await shows(pane(page), "#5001 ");
+  expect((await row(page, 3990).boundingBox()).y).toBe(y);
 }, 300_000);
 
 it.each([

@@ -19,6 +19,8 @@ export interface RunPosition {
   lastRuns: Map<string, string>;
   /** For a subgraph's checkpoint: the checkpoint of the graph that called it. */
   caller?: { namespace: string; key: string };
+  /** For a subgraph's checkpoint: the key of the root graph's checkpoint under which it runs. */
+  rootKey?: string;
 }
 
 /** The node that an internal channel starts in the next step, if it does. */
@@ -51,12 +53,14 @@ export function readRunPosition(contentType: string, bytes: Uint8Array): RunPosi
     return node !== undefined && asObject(seen[node])[channel] !== versions[channel] ? [node] : [];
   });
   const nodes = Object.keys(seen).filter((node) => !NOT_NODES.includes(node));
+  const parents = asObject(asObject(metadata).parents);
   return {
     source: asString(asObject(metadata).source),
     next: [...sent, ...new Set(started)],
     sent,
     lastRuns: new Map(nodes.map((node) => [node, valueToText(Object.entries(asObject(seen[node])).sort(), 0)])),
-    caller: callerOf(asObject(asObject(metadata).parents)),
+    caller: callerOf(parents),
+    rootKey: asString(parents[""]),
   };
 }
 

@@ -11,7 +11,7 @@ import { contentsOf, type ParentContents } from "../data/contents.js";
 import { errorSummary } from "../data/reported-errors.js";
 import { resumeCommand } from "../data/resume-command.js";
 import { forkLine, invokeLine } from "../data/run-line.js";
-import { isWaiting, type Step } from "../data/step.js";
+import { isWaitingAt, type Step } from "../data/step.js";
 import type { Steps } from "../data/steps.js";
 import { findCaller, takesCallersState } from "../data/thread-steps.js";
 import { isForkedIn, isHead, type Timeline, type TimelineData } from "../data/timeline.js";
@@ -78,7 +78,7 @@ function RunLine({
   // A subgraph runs only through the graph that calls it, and from the end of a run nothing runs.
   if (isThread && (!canWrite || namespace !== "" || step?.run?.next.length === 0)) return null;
   const text = isThread
-    ? invokeLine(checkpoint, stands ? { session, isWaiting: isWaiting(step, true) } : { session, key })
+    ? invokeLine(checkpoint, stands ? { session, isWaiting: isWaitingAt(data, checkpoint, step) } : { session, key })
     : (isFork && forkLine(checkpoint, session)) || resumeCommand(checkpoint, canWrite);
   return <CopyLine text={text} what="command that resumes here" label={isFork ? "Run this fork" : undefined} />;
 }
@@ -93,6 +93,7 @@ export function CheckpointPane({ checkpoint, find, timeline, steps, address: pag
     return () => clearTimeout(timer);
   }, [timeline, steps, checkpoint, data.refreshes]);
   const step = steps.get(checkpoint);
+  const isWaiting = isWaitingAt(data, checkpoint, step);
 
   // A fork's first checkpoint is compared with its source. Usually the timeline has the parent, and no request is needed.
   const isForked = isForkedIn(data, checkpoint);
@@ -127,7 +128,12 @@ export function CheckpointPane({ checkpoint, find, timeline, steps, address: pag
             <h2>
               <span class="sequence">#{checkpoint.sequence}</span> {titleOf(checkpoint, step)}
             </h2>
-            <CheckpointBadges checkpoint={checkpoint} isHead={isHead(data, checkpoint)} step={step} />
+            <CheckpointBadges
+              checkpoint={checkpoint}
+              isHead={isHead(data, checkpoint)}
+              isWaiting={isWaiting}
+              step={step}
+            />
           </div>
           <CheckpointActions
             checkpoint={checkpoint}
@@ -170,7 +176,7 @@ export function CheckpointPane({ checkpoint, find, timeline, steps, address: pag
         </div>
         {errors && <p class="error">Errors in this step: {errors}</p>}
         {checkpoint.notes && <p class="notes">{printable(oneLine(checkpoint.notes, 300))}</p>}
-        {step && isLangGraphCheckpoint(checkpoint) && <RunStatus step={step} isHead={isHead(data, checkpoint)} />}
+        {step && isLangGraphCheckpoint(checkpoint) && <RunStatus step={step} isWaiting={isWaiting} />}
       </div>
       <Loaded load={{ ...load, value: origins }} what="the checkpoint">
         {({ caller }) => (

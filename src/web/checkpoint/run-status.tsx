@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { StoppedTask } from "../../formats/langgraph/tasks.js";
-import { isWaiting, type Step } from "../data/step.js";
+import { isUnanswered, type Step } from "../data/step.js";
 import { nameNodes } from "../data/thread-steps.js";
 import { printable } from "../lib/printable.js";
 import { JsonTree } from "../ui/json-tree.js";
@@ -30,7 +30,7 @@ function Stopped({ task, isWaiting }: { task: StoppedTask; isWaiting: boolean })
 }
 
 /** What a LangGraph thread did on reaching a checkpoint, what runs from there, and any question or error that it met. */
-export function RunStatus({ step, isHead }: { step: Step; isHead: boolean }): VNode {
+export function RunStatus({ step, isWaiting }: { step: Step; isWaiting: boolean }): VNode {
   const { run, changes = [], unread } = step;
   return (
     <>
@@ -47,9 +47,7 @@ export function RunStatus({ step, isHead }: { step: Step; isHead: boolean }): VN
         // biome-ignore lint/a11y/noNoninteractiveTabindex: a box must take the focus for the arrow keys to scroll it
         <section class="stops" aria-label="What stopped here" tabIndex={0}>
           <TruncatedList of={run.stopped} step={5}>
-            {(task, index) => (
-              <Stopped key={index} task={task} isWaiting={isWaiting(step, isHead) && !task.isAnswered} />
-            )}
+            {(task, index) => <Stopped key={index} task={task} isWaiting={isWaiting && isUnanswered(task)} />}
           </TruncatedList>
         </section>
       )}

@@ -17,7 +17,7 @@ import { Tabs } from "./tabs.js";
 function SharedStatus({ contents }: { contents: CheckpointContents }): VNode {
   const load = useLoad(contents.key, (signal) => readSharedStep(contents, signal));
   // A share has pending writes only if its thread stood at the checkpoint when it was made.
-  return load.value ? <RunStatus step={load.value} isHead /> : <InlineError error={load.error} />;
+  return load.value ? <RunStatus step={load.value} isWaiting /> : <InlineError error={load.error} />;
 }
 
 export function SharePage({ address }: { address: ShareAddress }): VNode {

@@ -45,7 +45,7 @@ export function takesCallersState({ namespace }: Checkpoint, parent: Checkpoint 
 function describeStep(own: Reading, parent: Reading | null | undefined, caller: Reading | undefined): Step {
   const { checkpoint, position, messages, stopped } = own;
   if (!position) return { unread: UNDECODED };
-  const run = { next: position.next, stopped };
+  const run = { next: position.next, stopped, rootKey: position.rootKey };
   const sourceTitle = TITLE_BY_SOURCE[position.source ?? ""];
   if (parent === undefined) return { run, title: sourceTitle };
 

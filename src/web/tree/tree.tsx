@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Checkpoint } from "../../client/index.js";
+import { isWaitingAt } from "../data/step.js";
 import type { Steps } from "../data/steps.js";
 import { isHead, type TimelineData } from "../data/timeline.js";
 import type { SessionAddress } from "../lib/address.js";
@@ -153,7 +154,12 @@ export function Tree({ layout, data, steps, address, selected }: TreeProps): VNo
         <span class="row-label">
           <span class={node.name || step?.title ? "row-title" : "row-title muted"}>{titleOf(node, step)}</span>
           {node.id === address.from && <span class="badge base">base</span>}
-          <CheckpointBadges checkpoint={node} isHead={isHead(data, node)} step={step} />
+          <CheckpointBadges
+            checkpoint={node}
+            isHead={isHead(data, node)}
+            isWaiting={isWaitingAt(data, node, step)}
+            step={step}
+          />
           {forkCount && <span class="badge">{formatCount(forkCount, "fork")}</span>}
         </span>
         {parent && edge.row !== row + 1 && <span class="visually-hidden">follows #{parent.sequence}</span>}

@@ -3,7 +3,7 @@ import type { Checkpoint } from "../../client/index.js";
 import { isLangGraphCheckpoint } from "../../formats/langgraph/parts.js";
 import { oneLine } from "../../formats/text/one-line.js";
 import { errorCount } from "../data/reported-errors.js";
-import { isWaiting, type Step } from "../data/step.js";
+import type { Step } from "../data/step.js";
 import { formatCount } from "../lib/numbers.js";
 import { printable } from "../lib/printable.js";
 import { Icon } from "./icon.js";
@@ -20,11 +20,12 @@ function shortNamespace({ namespace = "", parts = {} }: Partial<Checkpoint>): st
 interface CheckpointBadgesProps {
   checkpoint: Pick<Checkpoint, "tags"> & Partial<Checkpoint>;
   isHead?: boolean;
+  isWaiting?: boolean;
   step?: Step;
 }
 
 /** The badges beside a checkpoint's title: what stopped there, its errors, whether it is a head, its pin and its tags. */
-export function CheckpointBadges({ checkpoint, isHead = false, step }: CheckpointBadgesProps): VNode {
+export function CheckpointBadges({ checkpoint, isHead, isWaiting, step }: CheckpointBadgesProps): VNode {
   const { metadata = {}, pinned, tags, namespace } = checkpoint;
   const stopped = step?.run?.stopped ?? [];
   const errors = Math.max(errorCount(metadata), step?.failed ?? 0);
@@ -32,7 +33,7 @@ export function CheckpointBadges({ checkpoint, isHead = false, step }: Checkpoin
     <>
       {isHead && <span class={namespace ? "badge head inner" : "badge head"}>head</span>}
       {stopped.some(({ questions }) => questions.length > 0) &&
-        (isWaiting(step, isHead) ? <span class="badge warn">waiting</span> : <span class="badge">asked</span>)}
+        (isWaiting ? <span class="badge warn">waiting</span> : <span class="badge">asked</span>)}
       {stopped.some(({ error }) => error !== undefined) && <span class="badge bad">threw</span>}
       {errors > 0 && <span class="badge bad">{formatCount(errors, "error")}</span>}
       {step?.unread && (
