@@ -17,6 +17,8 @@ export const DIFF_LIMITS = {
   outputCharacters: MIB,
   /** The most that is compared on each side: of a JSON part, or of one run of differing lines. */
   windowBytes: 16 * MIB,
+  /** The largest MessagePack that is decoded, on each side. It may have twice `items` values. */
+  msgpackBytes: 2 * MIB,
   /**
    * The most lines in such a run, on each side. The JSON values being compared may have twice as many members in all.
    */

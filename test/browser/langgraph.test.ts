@@ -11,7 +11,7 @@ import {
   shows,
   useBrowser,
 } from "./harness.js";
-import { configOf, graphsOf, runThreads } from "./threads.js";
+import { configOf, graphsOf, runPython, runThreads } from "./threads.js";
 
 const { server, open, newUser } = useBrowser();
 const said = (page) => page.locator(".transcript > ol .prose").allInnerTexts();
@@ -21,7 +21,10 @@ const titled = (page, title) => page.locator(".row", { has: page.getByText(title
 const run = (line, graph) =>
   new Function("graph", "Command", "answer", `return (async () => ${line})()`)(graph, Command, "yes");
 
-describe.each([["TypeScript", runThreads]])("a thread that LangGraph for %s saved", (_, runAll) => {
+describe.each([
+  ["TypeScript", runThreads, []],
+  ["Python", runPython, ["transcript"]],
+])("a thread that LangGraph for %s saved", (language, runAll, ownChannels) => {
   let user: Awaited<ReturnType<typeof newUser>>;
   let messages: Record<string, string[]>;
   beforeAll(async () => {
@@ -54,7 +57,7 @@ describe.each([["TypeScript", runThreads]])("a thread that LangGraph for %s save
     await shows(page.locator(".entry.new"), "weather city: Oslo failed city Oslo error No such station");
   });
 
-  it.each(["edited", "delta", "snapshots"])(
+  it.each(["edited", "delta", "snapshots", ...ownChannels])(
     "shows what getState gives, and what each node changed, in %s",
     async (session) => {
       const page = await user.visit({ session });
@@ -104,6 +107,48 @@ describe.each([["TypeScript", runThreads]])("a thread that LangGraph for %s save
     await shows(pane(page), "approve is waiting for an answer");
     await expect.poll(() => added(page)).toEqual(["Booked Paris"]);
   });
+
+  it("is shown by cairn diff as messages and state", async () => {
+    const machine = user.machine();
+    const diff = async (session, ref) => (await machine.ok(["diff", ref, "--session", session])).stdout;
+    const [planned, revised] = await Promise.all([diff("booked", "3"), diff("delta", "4")]);
+    expect(planned).toContain('+ .: "Paris"');
+    expect(planned).toContain("+ assistant: Paris it is");
+    expect(revised).toContain("  - assistant: First draft\n  + assistant: Second draft\n");
+  });
+
+  it("refuses a fork's patch of a delta channel, and says what to do instead", async () => {
+    const fork = user.cairn.checkpoints.fork((await user.cairn.sessions.get("delta")).head, {
+      session: "f",
+      patch: { messages: [] },
+    });
+    await expect(fork).rejects.toMatchObject({ code: "BAD_REQUEST", hint: expect.stringContaining("update_state") });
+  });
+
+  if (language === "Python") {
+    it("forks with a changed field of a model, which stays a model, and gives the line that runs it", async () => {
+      const page = await user.visit({ session: "modelled", tab: "state" });
+      await shows(pane(page), 'city "Paris" budget 1.5');
+      await titled(page, "plan").click();
+      await shows(pane(page), "Next: book");
+      await button(page, "Fork").click();
+      const dialog = page.getByRole("dialog");
+      const edit = async (name, change) => {
+        await dialog.getByLabel("Part to change").selectOption(name);
+        const editor = dialog.getByLabel(`Value of ${name}`);
+        await editor.fill(change(await editor.inputValue()));
+      };
+      await edit("messages", (text) => text.replace("Paris", "Rome"));
+      await shows(dialog.locator(".error"), "plain data would replace a Python object");
+      await edit("messages", (text) => text.replace("Rome", "Paris"));
+      await edit("trip", (text) => text.replace("Paris", "Rome").replace("1.5", "2"));
+      await button(dialog, "Fork").click();
+      await shows(pane(page), "Run this fork graph.invoke(None");
+      const line = await page.locator(".copy-line code").innerText();
+      const { city } = await runPython({ url: server.url, token: user.token }, "modelled", line);
+      expect(city).toBe("Trip(city='Rome', budget=2.0, starts=datetime.date(2027, 5, 1))");
+    });
+  }
 
   it("finds the first checkpoint that has a message", async () => {
     const page = await user.visit({ session: "delta", find: "second DRAFT" });

@@ -1,3 +1,5 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import { AIMessage, RemoveMessage, ToolMessage } from "@langchain/core/messages";
 import {
   Annotation,
@@ -72,4 +74,13 @@ export async function runThreads(connection) {
     return [name, (await graph.getState(configOf(name))).values.messages.map(({ content }) => content)];
   });
   return Object.fromEntries(await Promise.all(runs));
+}
+
+/** Runs `threads.py`, in the environment that `python/check` makes, and returns what it prints. */
+export async function runPython({ url, token }, ...args) {
+  const env = { PATH: process.env.PATH, PYTHONPATH: "python/src", CAIRN_URL: url, CAIRN_TOKEN: token };
+  const { stdout } = await promisify(execFile)("python/.venv/bin/python", ["test/browser/threads.py", ...args], {
+    env,
+  });
+  return JSON.parse(stdout);
 }

@@ -1,5 +1,8 @@
-import type { Cairn, Diff, DiffEntry } from "../../client/index.js";
+import type { Cairn, Diff, DiffEntry, PartDiff } from "../../client/index.js";
+import { messageLines } from "../../formats/langgraph/messages.js";
+import { HEADER } from "../../formats/langgraph/parts.js";
 import { valueToText } from "../../formats/text/json-values.js";
+import { itemsNotIn } from "../../formats/transcripts/compare.js";
 import { firstCopies, type Item } from "../../formats/transcripts/items.js";
 import { itemsOfRecord } from "../../formats/transcripts/readers.js";
 import { decodeRecord } from "../../formats/transcripts/records.js";
@@ -13,10 +16,20 @@ export interface ConversationDiff {
   added: Item[];
 }
 
+const textOf = (item: Item): string => valueToText(item, 0);
+
 /** Reads the changed lines of each part that is a transcript. The keys are the parts' names. */
 export async function diffConversations(cairn: Cairn, diff: Diff): Promise<Map<string, ConversationDiff>> {
   const conversations = new Map<string, ConversationDiff>();
-  for (const { name, entries = [] } of diff.parts) {
+  const isThread = diff.parts.some(({ name }) => name === HEADER);
+  for (const part of diff.parts) {
+    const { name, entries = [] } = part;
+    const isDetailed = part.format !== undefined || part.cut !== undefined;
+    const ofChannel = isThread && isDetailed && name !== HEADER ? await diffChannel(cairn, diff, part) : undefined;
+    if (ofChannel) {
+      conversations.set(name, ofChannel);
+      continue;
+    }
     const itemsOn = (side: "before" | "after"): Promise<Item[]> =>
       readItems(
         cairn,
@@ -26,10 +39,25 @@ export async function diffConversations(cairn: Cairn, diff: Diff): Promise<Map<s
       );
     const [before, after] = await Promise.all([itemsOn("before"), itemsOn("after")]);
     // A line that was rewritten may hold much of what it held before.
-    const [removed, added] = [without(before, after), without(after, before)];
+    const [removed, added] = [itemsNotIn(before, after, textOf), itemsNotIn(after, before, textOf)];
     if ([...removed, ...added].some(({ kind }) => kind !== "raw")) conversations.set(name, { removed, added });
   }
   return conversations;
+}
+
+/** Compares the messages in a LangGraph channel, however it is stored. Undefined if it holds none, or no other ones. */
+async function diffChannel(cairn: Cairn, diff: Diff, part: PartDiff): Promise<ConversationDiff | undefined> {
+  const linesOn = async (side: "before" | "after"): Promise<string[] | undefined> => {
+    const stored = part[side];
+    if (!stored || stored.size > MOST_REREAD_BYTES) return stored ? undefined : [];
+    return messageLines(stored.contentType, await cairn.checkpoints.readPart(diff[side].id, part.name));
+  };
+  const [before, after] = await Promise.all([linesOn("before"), linesOn("after")]);
+  if (!before || !after) return undefined;
+  const itemsOnlyIn = (lines: string[], others: string[]): Item[] =>
+    itemsNotIn(lines, others, String).flatMap((text) => itemsOfRecord({ text }));
+  const [removed, added] = [itemsOnlyIn(before, after), itemsOnlyIn(after, before)];
+  return removed.length + added.length > 0 ? { removed, added } : undefined;
 }
 
 /** The server shortens long lines, which can then not be parsed. If there are any, their range is read from the part. */
@@ -46,14 +74,4 @@ async function readItems(cairn: Cairn, checkpoint: string, part: string, lines: 
     })
     .filter(({ kind }) => kind !== "event")
     .filter(firstCopies());
-}
-
-/** The items that `others` lacks. Each of the others accounts for one item only. */
-function without(items: Item[], others: Item[]): Item[] {
-  const left = others.map((item) => valueToText(item, 0));
-  return items.filter((item) => {
-    const at = left.indexOf(valueToText(item, 0));
-    if (at >= 0) left.splice(at, 1);
-    return at < 0;
-  });
 }

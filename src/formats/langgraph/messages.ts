@@ -1,9 +1,9 @@
 import { asObject, asString, isObject, valueToText } from "../text/json-values.js";
 import { isMessageList } from "../transcripts/readers.js";
 import { asRoleMessage, langChainTypeOf } from "../transcripts/role-messages.js";
-import { HISTORY_TYPE, typeOfPart } from "./parts.js";
+import { isHistoryType } from "./parts.js";
 import { decodeRecords, isWrite } from "./records.js";
-import { decodeValue } from "./values.js";
+import { decodePart, decodeValue } from "./values.js";
 
 const REMOVE_ALL = "__remove_all__";
 const OVERWRITE = "__overwrite__";
@@ -55,8 +55,7 @@ function replay(history: Uint8Array): unknown[] | undefined {
  * undefined if the channel holds anything else, or cannot be decoded.
  */
 export function messageLines(contentType: string, bytes: Uint8Array): string[] | undefined {
-  const value =
-    contentType === HISTORY_TYPE ? replay(bytes) : withoutSnapshot(decodeValue(typeOfPart(contentType), bytes));
+  const value = isHistoryType(contentType) ? replay(bytes) : withoutSnapshot(decodePart(contentType, bytes));
   if (!Array.isArray(value) || (value.length > 0 && !isMessageList(value))) return undefined;
   return value.map(expandShorthand).map((item) => valueToText(asRoleMessage(asObject(item)) ?? item, 0));
 }

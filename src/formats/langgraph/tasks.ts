@@ -1,6 +1,6 @@
 import { asObject, asString, isObject, valueToText } from "../text/json-values.js";
 import type { RunPosition } from "./header.js";
-import { HISTORY_TYPE } from "./parts.js";
+import { isHistoryType } from "./parts.js";
 import type { Write } from "./records.js";
 import { decodeValue } from "./values.js";
 
@@ -38,7 +38,7 @@ function errorText(error: unknown): string {
 export function writesToRead<Attachment extends { name: string; contentType: string }>(
   attachments: Attachment[],
 ): Attachment[] {
-  const writes = attachments.filter(({ name, contentType }) => /^-?\d+:/.test(name) && contentType === HISTORY_TYPE);
+  const writes = attachments.filter(({ name, contentType }) => /^-?\d+:/.test(name) && isHistoryType(contentType));
   const taskOf = ({ name }: Attachment): string => name.slice(name.indexOf(":"));
   const stopped = new Set(writes.filter(({ name }) => name.startsWith("-")).map(taskOf));
   return writes.filter((write) => stopped.has(taskOf(write)));

@@ -11,7 +11,8 @@ import { Dialog } from "../ui/dialog.js";
 import { InlineError } from "../ui/load-states.js";
 import { showToast } from "../ui/toast.js";
 import type { CheckpointDialogProps } from "./dialog-props.js";
-import { type Edits, PartEditor, problemOf, requestOf } from "./part-edits.js";
+import { type Edits, problemOf, requestOf } from "./edits.js";
+import { PartEditor } from "./part-editor.js";
 
 /** Room for the `-from-N-N` that a proposed name ends in. */
 const SUFFIX_CHARACTERS = 24;

@@ -1,8 +1,7 @@
 import type { VNode } from "preact";
 import type { Part } from "../../client/index.js";
-import { HEADER, HISTORY_TYPE, isLangGraphCheckpoint, typeOfPart } from "../../formats/langgraph/parts.js";
-import { decodeRecords, isWrite } from "../../formats/langgraph/records.js";
-import { decodeValue } from "../../formats/langgraph/values.js";
+import { HEADER, isHistoryType, isLangGraphCheckpoint, MSGPACK_TYPE } from "../../formats/langgraph/parts.js";
+import { decodePart } from "../../formats/langgraph/values.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
 import { tryParseJson } from "../../formats/text/json-values.js";
 import { MAX_DOCUMENT_BYTES } from "../../formats/transcripts/open.js";
@@ -29,17 +28,8 @@ const MAX_EXPANDED_PARTS = 8;
 /** How much is shown of a part that is too large to read whole. */
 const PREVIEW_BYTES = 200_000;
 
-/** The value in a LangGraph channel's part. For a delta channel it is the list of writes, each with its task. */
-function channelValue({ contentType }: Part, bytes: Uint8Array): unknown {
-  if (contentType !== HISTORY_TYPE) return decodeValue(typeOfPart(contentType), bytes);
-  return decodeRecords(bytes).map((record) => {
-    const value = decodeValue(record.type, record.bytes) ?? `(${record.bytes.length} bytes of ${record.type})`;
-    return isWrite(record) ? { writtenBy: record.path.replace("~__pregel_pull, ", ""), value } : { snapshot: value };
-  });
-}
-
 function PartValue({ contents, name, part }: { contents: CheckpointContents; name: string; part: Part }): VNode {
-  const isChannel = isLangGraphCheckpoint(contents);
+  const isChannel = isLangGraphCheckpoint(contents) || part.contentType === MSGPACK_TYPE;
   const readsWhole = part.size <= (isJsonPart(part) || isChannel ? MAX_DOCUMENT_BYTES : MAX_DOCUMENT_BYTES / 4);
   const load = useLoad(
     `${contents.key} ${name}`,
@@ -47,7 +37,7 @@ function PartValue({ contents, name, part }: { contents: CheckpointContents; nam
       const bytes = await contents.read(name, readsWhole ? { signal } : { signal, length: PREVIEW_BYTES });
       const decoded = decodeText(bytes, !readsWhole);
       if (!readsWhole) return { decoded };
-      return { decoded, value: isChannel ? channelValue(part, bytes) : tryParseJson(decoded?.text ?? "") };
+      return { decoded, value: isChannel ? decodePart(part.contentType, bytes) : tryParseJson(decoded?.text ?? "") };
     },
     SELECTION_DELAY_MS,
   );
@@ -57,7 +47,7 @@ function PartValue({ contents, name, part }: { contents: CheckpointContents; nam
         if (value !== undefined) {
           return (
             <>
-              {isChannel && part.contentType === HISTORY_TYPE && (
+              {isChannel && isHistoryType(part.contentType) && (
                 <p class="muted">A delta channel. These are its writes, from which its reducer makes the value.</p>
               )}
               <JsonTree value={value} />
@@ -90,7 +80,7 @@ function changeOf(parent: ParentContents, name: string, part: Part): string | un
 export function StateTab({ contents, parent }: { contents: CheckpointContents; parent: ParentContents }): VNode {
   // Values come first, and LangGraph's own header last.
   const isValue = (name: string, part: Part): boolean =>
-    name !== HEADER && (isJsonPart(part) || (isLangGraphCheckpoint(contents) && part.contentType !== HISTORY_TYPE));
+    name !== HEADER && (isJsonPart(part) || (isLangGraphCheckpoint(contents) && !isHistoryType(part.contentType)));
   const rank = ([name, part]: [string, Part]): number => (name === HEADER ? 2 : Number(!isValue(name, part)));
   const parts = nonWorkspaceParts(contents).sort((a, b) => rank(a) - rank(b));
   if (parts.length === 0) {

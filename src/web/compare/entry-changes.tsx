@@ -123,7 +123,8 @@ export function LineChanges({ name, changes, from, to }: Sides & { name: string;
 }
 
 /**
- * Compares the messages that a LangGraph delta channel comes to on each side. The server's diff would list its writes.
+ * Compares the messages that a LangGraph channel holds on each side, if it is not stored as JSON. Of a delta channel, the
+ * server's diff would list the writes.
  * `otherwise` is shown if the channel holds no messages.
  */
 export function ChannelChanges({ name, from, to, otherwise }: Sides & { name: string; otherwise: VNode }): VNode {

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import type { PartDiff } from "../../client/index.js";
-import { HEADER, HISTORY_TYPE, isLangGraphCheckpoint } from "../../formats/langgraph/parts.js";
+import { HEADER, isLangGraphCheckpoint, MSGPACK_TYPE } from "../../formats/langgraph/parts.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
+import { isJsonType } from "../../formats/text/content-type.js";
 import { decodeText } from "../data/text.js";
 import { MAX_FILE_BYTES } from "../data/workspace.js";
 import { printable } from "../lib/printable.js";
@@ -42,7 +43,8 @@ function UnlistedChange(props: PartProps): VNode | null {
     const sameBytes = before && after && before.size === after.size && before.contentType !== after.contentType;
     return sameBytes ? null : <p class="muted">Open the checkpoint to read it.</p>;
   }
-  const isSmall = Math.max(before?.size ?? 0, after?.size ?? 0) <= MAX_FILE_BYTES;
+  const isSmall =
+    Math.max(before?.size ?? 0, after?.size ?? 0) <= MAX_FILE_BYTES && after?.contentType !== MSGPACK_TYPE;
   const kind = notUtf8
     ? "It is not UTF-8 text."
     : before &&
@@ -81,7 +83,7 @@ function ServerDiff(props: PartProps): VNode {
 export function PartChanges(props: PartProps): VNode {
   const { name, change, before, after } = props.part;
   const isChannel = isLangGraphCheckpoint(props.to.contents);
-  const isReplayed = isChannel && [before, after].some((side) => side?.contentType === HISTORY_TYPE);
+  const mayBeMessages = isChannel && [before, after].some((side) => side && !isJsonType(side.contentType));
   const summary = (
     <>
       <span class="card-title">{printable(name)}</span>
@@ -94,7 +96,7 @@ export function PartChanges(props: PartProps): VNode {
   return (
     <Collapsible class="card" summary={summary} startOpen={name !== HEADER}>
       {() =>
-        isReplayed ? (
+        mayBeMessages ? (
           <ChannelChanges {...props} name={name} otherwise={<ServerDiff {...props} />} />
         ) : (
           <>

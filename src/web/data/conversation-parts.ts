@@ -1,5 +1,5 @@
 import type { Part } from "../../client/index.js";
-import { HEADER } from "../../formats/langgraph/parts.js";
+import { HEADER, TRANSCRIPT_TYPE } from "../../formats/langgraph/parts.js";
 import { isJsonLinesType } from "../../formats/text/content-type.js";
 import { type CheckpointContents, isJsonPart, nonWorkspaceParts } from "./contents.js";
 
@@ -18,7 +18,7 @@ function conversationRank([name, part]: [string, Part]): number {
   if (/\.(tar|gz|zip)$/i.test(name)) return Number.MAX_SAFE_INTEGER;
   const named = CONVERSATION_NAMES.findIndex((pattern) => pattern.test(name));
   if (named >= 0) return named;
-  if (isJsonLinesType(part.contentType)) return CONVERSATION_NAMES.length;
+  if (isJsonLinesType(part.contentType) || part.contentType === TRANSCRIPT_TYPE) return CONVERSATION_NAMES.length;
   return CONVERSATION_NAMES.length + (isJsonPart(part) ? 1 : 2);
 }
 

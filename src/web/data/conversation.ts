@@ -1,7 +1,8 @@
 import { isCairnError } from "../../client/index.js";
 import { messageLines } from "../../formats/langgraph/messages.js";
-import { HISTORY_TYPE, isLangGraphCheckpoint } from "../../formats/langgraph/parts.js";
+import { isHistoryType, isLangGraphCheckpoint } from "../../formats/langgraph/parts.js";
 import { formatBytes } from "../../formats/text/byte-size.js";
+import { isJsonLinesType, isJsonType } from "../../formats/text/content-type.js";
 import { compareTranscripts, readRecordsAfter, type TranscriptChange } from "../../formats/transcripts/compare.js";
 import { MAX_DOCUMENT_BYTES, openTranscript, transcriptOfLines } from "../../formats/transcripts/open.js";
 import type { Transcript } from "../../formats/transcripts/records.js";
@@ -22,6 +23,7 @@ export type ConversationChange = TranscriptChange & { shared: number };
 
 const REPLAYED = "Rebuilt from the channel's writes, as LangGraph's reducer for messages does. State lists the writes.";
 const NOT_REPLAYED = `The channel is over ${formatBytes(MAX_DOCUMENT_BYTES)}, so this is what is stored, and not the messages that it comes to. Replaced and removed ones may be among it.`;
+const TOO_LARGE = `The channel is over ${formatBytes(MAX_DOCUMENT_BYTES)}, which is more than the page decodes. Read it with LangGraph.`;
 const ALL_NEW: ConversationChange = { isNew: () => true, removed: [], shared: 0 };
 
 /** Undefined if the checkpoint has no such part, or if the part is a value that holds no messages. */
@@ -35,10 +37,13 @@ export async function openConversation(
   const { size, contentType } = described;
   const source = partSource(contents, part, signal);
   const isChannel = isLangGraphCheckpoint(contents);
-  const isHistory = isChannel && contentType === HISTORY_TYPE;
-  const lines = isChannel && size <= MAX_DOCUMENT_BYTES && messageLines(contentType, await source.read(0, size));
-  if (lines) return { contents, part, transcript: transcriptOfLines(lines), note: isHistory ? REPLAYED : undefined };
-  if (isChannel && size <= MAX_DOCUMENT_BYTES && !contentType.startsWith("application/json")) return undefined;
+  const isHistory = isChannel && isHistoryType(contentType);
+  if (isChannel && size <= MAX_DOCUMENT_BYTES) {
+    const lines = messageLines(contentType, await source.read(0, size));
+    if (lines) return { contents, part, transcript: transcriptOfLines(lines), note: isHistory ? REPLAYED : undefined };
+    // JSON may still have messages further down, as any other part may.
+    if (!isJsonType(contentType)) return undefined;
+  } else if (isChannel && !isJsonType(contentType) && !isJsonLinesType(contentType)) throw new Error(TOO_LARGE);
   const transcript = await openTranscript(source, contentType);
   return transcript && { contents, part, transcript, note: isHistory ? NOT_REPLAYED : undefined };
 }

@@ -1,4 +1,4 @@
-import { concatBytes } from "../../protocol/delta.js";
+import { HEADER } from "../../formats/langgraph/parts.js";
 import { ApiError, quote } from "../../protocol/errors.js";
 import type { ForkRequest } from "../../protocol/fork.js";
 import { describeBytes, LIMITS } from "../../protocol/limits.js";
@@ -14,7 +14,6 @@ import { sessionId, sessionRef } from "../model/sessions.js";
 import { inheritStatus } from "../model/status.js";
 import { PART_JSON, PARTS_OF, parseStoredParts, type StoredPart, WITH_REVISION } from "../model/stored-parts.js";
 import { decodeVars } from "../model/vars.js";
-import { withoutByteOrderMark } from "../platform/bytes.js";
 import { type Context, withMemory } from "../platform/context.js";
 import { randomText } from "../platform/ids.js";
 import { jsonRows } from "../platform/json-rows.js";
@@ -23,8 +22,8 @@ import { readAll, wholeRevision } from "../storage/read.js";
 import { sizeOf } from "../storage/recipes.js";
 import { copyAttachments, copyCheckpoints } from "./copy.js";
 import { hashesOf, type Idempotency, idempotencyOf, idempotencyRecord } from "./idempotency.js";
-import { mergePatch } from "./merge-patch.js";
 import { findMoment } from "./moment.js";
+import { patchPart } from "./patch-part.js";
 import { presentRole } from "./present.js";
 import { ID_CHARACTERS, replay, type Saved, saveCheckpoint } from "./save.js";
 import { WEBHOOK_KEY } from "./webhook.js";
@@ -73,9 +72,10 @@ export async function forkCheckpoint(
   return withMemory(context, 2 * size, async () => {
     const all = new Map(contents);
     for (const [index, bytes] of (await readAll(context, access.owner, patched.map(wholeRevision))).entries()) {
-      const { name, contentType } = patched[index] as StoredPart;
-      all.set(name, concatBytes(mergePatch(withoutByteOrderMark(bytes), patch[name], `The part ${quote(name)}`)));
-      parts.set(name, { base64: "", contentType });
+      const part = patched[index] as StoredPart;
+      const changed = patchPart(part, bytes, patch[part.name], sourceParts.has(HEADER));
+      all.set(part.name, changed.bytes);
+      parts.set(part.name, { base64: "", contentType: changed.contentType });
     }
     const save = {
       ...decodeFields(context, source),

@@ -10,7 +10,7 @@ import { MARGIN, type Pair } from "./pair.js";
  */
 
 const BINARY_TYPE =
-  /^((image(?!\/svg)|audio|video|font)\/|application\/(.*[+.-])?(gzip|zip|zstd|tar|pdf|wasm|sqlite3|msgpack|bundle)\b)/i;
+  /^((image(?!\/svg)|audio|video|font)\/|application\/(.*[+.-])?(gzip|zip|zstd|tar|pdf|wasm|sqlite3|msgpack|bundle|x-langgraph-(records|transcript))\b)/i;
 const JSONL_TYPE = /^[^;]*(ndjson|jsonl|json-?lines|cairn\.workspace-index)/i;
 const JSONL_NAME = /\.(jsonl|ndjson)$/i;
 /** Matches where one line of JSON ends and another begins, which cannot occur inside a single JSON value. */

@@ -8,6 +8,7 @@ import { ChangeList, Cut } from "./budget.js";
 import { guessFormat, isDeclaredBinary, isDeclaredText, NOT_UTF8 } from "./format.js";
 import { diffJson, kindOf } from "./json.js";
 import { diffEntries } from "./jsonl.js";
+import { areMsgpack, diffMsgpack } from "./msgpack.js";
 import { Pair, type Reading, type Side } from "./pair.js";
 import { memoryFor } from "./regions.js";
 import { diffText } from "./text.js";
@@ -53,6 +54,7 @@ async function detailOf(
   b: StoredPart | undefined,
   limit: number,
 ): Promise<Detail> {
+  if (areMsgpack(a, b)) return diffMsgpack(await Pair.open(reading, a, b), reading.budget, limit);
   if (isDeclaredBinary(a) || isDeclaredBinary(b)) return { format: "binary" };
   const pair = await Pair.open(reading, a, b);
   const start = await pair.sharedStart();

@@ -74,9 +74,10 @@ function describePart(
   const tally = Object.entries(counts ?? {}).flatMap(([kind, count]) => (count > 0 ? [`${count} ${kind}`] : []));
   return [
     `part ${name}: ${change === "unknown" ? "too large to compare" : change}, ${sizes}${tally.length > 0 ? `; entries: ${tally.join(", ")}` : ""}`,
-    ...(format === "binary" ? ["  (binary, or text that is not UTF-8)"] : []),
-    ...(changes?.map(describeValue) ?? []),
-    ...(conversation ? describeConversation(conversation) : (entries?.flatMap(describeEntry) ?? [])),
+    ...(format === "binary" && !conversation ? ["  (binary, or text that is not UTF-8)"] : []),
+    ...(conversation
+      ? describeConversation(conversation)
+      : [...(changes?.map(describeValue) ?? []), ...(entries?.flatMap(describeEntry) ?? [])]),
     ...(patchOffset ? [`  (lines are counted from byte ${patchOffset})`] : []),
     ...(patch ? patch.replace(/\n$/, "").split("\n") : []),
     ...(cut ? [`  (${cut})`] : []),
