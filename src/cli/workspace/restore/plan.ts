@@ -79,10 +79,14 @@ async function leftOutOf(
     const top = target.nested?.findLast((nested) => path.startsWith(`${nested.path}/`))?.path;
     return top ? rules.filter(({ base }) => base.startsWith(`${top}/`)) : rules;
   };
+  // Ignore rules do not cover a tracked file, unless git could not say what it tracks when the checkpoint was saved.
+  const ignoredThen = new Set(target.git?.local?.index ? [] : target.ignored);
+  const wasPassedOver = (path: string): boolean =>
+    ignoredThen.has(path) || foldersAbove(path).some((above) => ignoredThen.has(`${above}/`));
   return (path) =>
     skipped.has(path) ||
     foldersAbove(path).some((above) => skipped.has(`${above}/`)) ||
-    (!tracked.get(path) && isIgnored(rulesFor(path), path));
+    ((!tracked.get(path) || wasPassedOver(path)) && isIgnored(rulesFor(path), path));
 }
 
 export function ignoreFilesOf({ files }: WorkspaceIndex): WorkspaceFile[] {

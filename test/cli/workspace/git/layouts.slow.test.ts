@@ -82,6 +82,19 @@ describe("a restore elsewhere", () => {
   });
 });
 
+describe("a restore in place", () => {
+  it("keeps the tracked, ignored files that a save without git's index passed over", async () => {
+    const { folder, save, restore } = await start();
+    const work = repository(folder("work"), { "dist/tracked.js": "built" });
+    commit(work, { ".gitignore": "dist/\n" });
+    const { id } = await save(write(work, { ".git/index": "damaged".repeat(20) }));
+    rmSync(join(work, ".git/index"));
+    git(work, "reset", "-q");
+    await restore(id, work);
+    expect(read(work, "dist/tracked.js")).toBe("built");
+  });
+});
+
 describe("--push", () => {
   it("neither deletes what a sparse checkout lacks nor publishes edits that git is told to disregard", async () => {
     const { clone, save } = await start();
@@ -115,6 +128,19 @@ describe("flush", () => {
       rmSync(join(work, path), { recursive: true });
     git(work, "stash", "clear");
     await ok(["flush"]);
+  });
+
+  it("names each file whose LFS object is cut", async () => {
+    const { folder, ok, run } = await start();
+    const work = repository(folder("work"));
+    git(work, "lfs", "install", "--local");
+    git(work, "lfs", "track", "*.bin");
+    commit(work, { "model.bin": "weights" });
+    const objects = join(work, ".git/lfs/objects");
+    for (const path of Object.keys(tree(objects))) write(objects, { [path]: "wei" });
+    await ok(["save", "-w", work]);
+    const stderr = expect.stringContaining("an LFS object of model.bin could not be read");
+    expect(await run(["flush"])).toMatchObject({ code: 1, stderr });
   });
 
   it("fails if the remote lacks commits that count as pushed, until a fetch lets the save carry them", async () => {
