@@ -8,5 +8,7 @@ it("leaves commander and printing to the commands, so that another front end can
       /"commander"|process\.(stdout|stderr|exit)|console\./.test(readFileSync(`src/cli/${file}`, "utf8")),
   );
   expect(usesTerminal).toContain("commands/shared/output.ts");
-  expect(usesTerminal.filter((file) => !/^(commands\/|main\.ts|program\.ts)/.test(file))).toEqual([]);
+  // The plugin runs inside opencode, and no action imports it.
+  const frontEnds = /^(commands\/|main\.ts|program\.ts|agents\/opencode\/plugin\/main\.ts)/;
+  expect(usesTerminal.filter((file) => !frontEnds.test(file))).toEqual([]);
 });

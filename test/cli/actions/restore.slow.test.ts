@@ -24,7 +24,7 @@ describe("the home folder", () => {
         ["restore", first.id, "-w", "..", "--force"],
         ["restore", first.id, "-w", join(root, "link")],
         ["restore", first.id, "--out", "."],
-        ["resume", first.id],
+        ["resume", first.id, "--agent", "claude"],
         ["prev"],
       ].map((args) => run(args, { cwd: home })),
     );
@@ -55,7 +55,7 @@ describe("an unrelated folder", () => {
     const refused = await Promise.all([
       ...folders.map((path) => run(["restore", id, "-w", path])),
       run(["restore", id], { cwd: other }),
-      run(["resume", id, "-w", other]),
+      run(["resume", id, "-w", other, "--agent", "claude"]),
     ]);
     for (const ran of refused) expect(ran).toMatchObject(failure(64, "--force"));
     expect([folders.map((path) => tree(path, { withGit: true })), await countOf(cairn)]).toEqual([before, 2]);
@@ -126,9 +126,12 @@ describe("looking", () => {
     const aside = await cairn.checkpoints.list({ session: "run" }).first();
     expect([read(cwd, "turn"), aside.parent, await headOf(cairn)]).toEqual(["2", second.id, head]);
 
+    expect(aside.name).toMatch(/^turn-1@/);
     const resumed = await another().run(["resume", "-w", "app"]);
     expect(resumed.stdout).toContain("Resumed turn-3");
-    expect(resumed.stderr).toContain(`Newer work is on another branch: turn-1 (#${aside.sequence}, ${aside.id})`);
+    expect(resumed.stderr).toContain(
+      `Newer work is on another branch: ${aside.name} (#${aside.sequence}, ${aside.id})`,
+    );
   });
 
   it("ends with a save, which goes on from the checkpoint that was looked at", async () => {

@@ -137,12 +137,12 @@ test("a page looks at 1,000 rows and no more, and its cursor goes on from the la
   await owner.ok("PUT", "/v1/sessions/scanned", {});
   await server.sql(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2499)
     INSERT INTO sessions (id, owner, position, name, status, created_at, active_at)
-    SELECT i, owner, position + i, 'n' || i, iif(i IN (999, 1000, 1001), 'failed', 'running'), created_at, active_at
+    SELECT i, owner, position + i, 'n' || i, iif(i IN (999, 1000, 1001), 'completed', 'running'), created_at, active_at
     FROM n, sessions WHERE name = 'scanned'`);
   const pages = async (query) => {
     const found = [];
     for (let cursor = ""; cursor !== null; ) {
-      const page = await owner.ok("GET", `/v1/sessions?status=failed&${query}${cursor && `&cursor=${cursor}`}`);
+      const page = await owner.ok("GET", `/v1/sessions?status=completed&${query}${cursor && `&cursor=${cursor}`}`);
       found.push(page.items.map(({ id }) => id).join());
       cursor = page.nextCursor;
     }
