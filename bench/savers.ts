@@ -27,12 +27,14 @@ type Work = (store: Store) => Promise<void>;
 
 const INSTALLED = "bench/node_modules/.installed";
 
-async function peers() {
-  // By content, not by time: an install may compile SQLite, which takes minutes.
+/** Installs the other savers, and loads them. Tests need no `optimised` SQLite, which takes minutes to compile. */
+export async function peers({ optimised = true } = {}) {
   const lockfile = readFileSync("bench/package-lock.json", "utf8");
-  if (!existsSync(INSTALLED) || readFileSync(INSTALLED, "utf8") !== lockfile) {
-    execSync("npm ci --no-audit --no-fund", { cwd: "bench", stdio: ["ignore", 2, 2] });
-    writeFileSync(INSTALLED, lockfile);
+  const wanted = optimised ? lockfile : `${lockfile}unoptimised`;
+  if (!existsSync(INSTALLED) || ![lockfile, wanted].includes(readFileSync(INSTALLED, "utf8"))) {
+    const env = { ...process.env, ...(!optimised && { CFLAGS: "-O0", CXXFLAGS: "-O0", JOBS: "max" }) };
+    execSync("npm ci --no-audit --no-fund", { cwd: "bench", env, stdio: ["ignore", 2, 2] });
+    writeFileSync(INSTALLED, wanted);
   }
   return import(pathToFileURL("bench/peers.mjs").href);
 }

@@ -52,6 +52,7 @@ export interface CairnSaverOptions extends CairnOptions, InboxOptions {
   retention?: Retention;
 }
 
+export { type CopyOptions, type CopyReport, copyThreads } from "./copy.js";
 export type { ThreadForkOptions };
 
 const CACHE_BYTES = 256 * 1024 * 1024;

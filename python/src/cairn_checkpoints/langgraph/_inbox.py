@@ -19,7 +19,7 @@ from ..models import SessionStatus
 from ._names import configurable_of
 
 _START = "__start__"
-_NULL_TASK = "00000000-0000-0000-0000-000000000000"
+NULL_TASK = "00000000-0000-0000-0000-000000000000"
 """The task under which LangGraph writes a `Command` that is given as a run's input."""
 
 
@@ -48,7 +48,7 @@ def status_of_writes(task: str, channels: set[str]) -> AttachedStatus | None:
         # An error with a source goes to that node's error handler, and the run goes on.
         return None if "__error_source_node__" in channels else "failed"
     # A task that ends repeats the answers that it used, while another task may still be waiting.
-    is_answer = RESUME in channels and (task == _NULL_TASK or channels == {RESUME})
+    is_answer = RESUME in channels and (task == NULL_TASK or channels == {RESUME})
     return "running" if is_answer else None
 
 
