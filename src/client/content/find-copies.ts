@@ -128,9 +128,13 @@ export class CopyFinder {
   }
 }
 
-/** Adds a copy at the end. It replaces the earlier ones that it covers, so one long copy wins over many short ones. */
+/**
+ * Adds a copy at the end. It replaces the earlier ones that it covers, or all but covers, so one long copy wins over many
+ * short ones. A list is then taken from its last version, and not from an older one that has the same wrapping.
+ */
 function addCopy(copies: Copy[], copy: Copy): void {
-  while ((copies.at(-1)?.at ?? -1) >= copy.at) copies.pop();
+  const isCovered = ({ at, length }: Copy): boolean => at > copy.at - MIN_EDITED_COPY && at + length > copy.at;
+  while (copies.length > 0 && isCovered(copies.at(-1) as Copy)) copies.pop();
   const last = copies.at(-1);
   const overlap = last ? Math.max(0, last.at + last.length - copy.at) : 0;
   copies.push({ ...copy, offset: copy.offset + overlap, at: copy.at + overlap, length: copy.length - overlap });

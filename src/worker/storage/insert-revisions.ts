@@ -63,8 +63,11 @@ export function insertRevisions(
   // A base whose allowance is used up is about to be flattened. Its child starts from the allowance that the base will
   // then have. Otherwise every later revision of the chain would be due for flattening too.
   const baseAllowance = sql`iif(base.allowance > 0, base.allowance, max(${MIN_ALLOWANCE}, base.ranges))`;
-  const allowance = sql`iif(base.number IS NULL, max(${MIN_ALLOWANCE}, draft.pieces),
-    ${baseAllowance} - draft.pieces - ${ROW_WEIGHT})`;
+  const allowanceLeft = sql`${baseAllowance} - draft.pieces - ${ROW_WEIGHT}`;
+  // A revision that repeats a flat base is never due itself: flat, it would list the base's ranges for each repeat.
+  const allowance = sql`CASE WHEN base.number IS NULL THEN max(${MIN_ALLOWANCE}, draft.pieces)
+    WHEN base.base IS NULL AND draft.baseCopies > 1 THEN max(1, ${allowanceLeft})
+    ELSE ${allowanceLeft} END`;
   return jsonRowsInGroups(
     [
       "log",

@@ -32,6 +32,14 @@ test("one long copy wins over the short ones that it covers, also in data that r
   }
 });
 
+test("a list is copied from its last version, not from an older one that has the same wrapping", () => {
+  const [wrapping, older, added] = [noise(1, 20), noise(2, 5000), noise(3, 1000)];
+  const sources = [Buffer.concat([older, added]), Buffer.concat([wrapping, older])];
+  expect(new CopyFinder(sources).find(Buffer.concat([wrapping, older, added]), 2)).toEqual([
+    { source: 0, offset: 0, at: 20, length: 6000 },
+  ]);
+});
+
 test("a handle sends no text twice, in whichever part or namespace it comes back, and after a load too", async () => {
   const [options, network] = [await connect(), tap()];
   const newClient = () => new Cairn({ ...options, fetch: network.fetch });

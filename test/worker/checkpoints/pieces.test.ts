@@ -180,6 +180,19 @@ test("a scattered source that a value repeats past the limit of ranges is gather
   expect(await owner.part(id, "b")).toEqual(Buffer.concat(Array(60).fill(even)));
 });
 
+test("a value that repeats a scattered source keeps a short recipe", async () => {
+  const bytes = noise(1, 200);
+  const comb = Array.from({ length: 100 }, (_, index) => [0, 2 * index, 1]);
+  const first = await save({ sources: [{ part: "a" }], parts: { a: whole(bytes), comb: copy(...comb) } });
+  const sources = [{ checkpoint: first.id, part: "comb" }];
+  const { id } = await save({ sources, parts: { b: copy(...Array(400).fill([0, 0, 100])) } });
+  await server.idle();
+  const [{ longest }] = await server.sql("SELECT max(length(recipe)) AS longest FROM revisions");
+  expect(longest).toBeLessThan(5000);
+  const even = bytes.filter((_, index) => index % 2 === 0);
+  expect(await owner.part(id, "b")).toEqual(Buffer.concat(Array(400).fill(even)));
+});
+
 describe("while a save that copies from a source is under way", () => {
   async function racing(source, piece, meanwhile) {
     await server.inject({ mode: "pause", name: "insert-checkpoint" });

@@ -142,8 +142,12 @@ def _continued(copies: list[Copy], target: bytes, sources: Sequence[bytes], suff
 
 
 def _add(copies: list[Copy], copy: Copy) -> None:
-    """Adds a copy at the end. It replaces the earlier ones that it covers, so one long copy wins over many short."""
-    while copies and copies[-1].at >= copy.at:
+    """Adds a copy at the end. It replaces the earlier ones that it covers, so one long copy wins over many short.
+
+    It also replaces one that it all but covers. A list is then taken from its last version, and not from an older one
+    that has the same wrapping.
+    """
+    while copies and copies[-1].at > copy.at - _MIN_EDITED_COPY and copies[-1].end > copy.at:
         copies.pop()
     overlap = max(0, copies[-1].end - copy.at) if copies else 0
     copies.append(Copy(copy.source, copy.offset + overlap, copy.at + overlap, copy.length - overlap))
