@@ -1,6 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
+import { withContract } from "../harness/contract.js";
 import type { TestServer } from "../harness/server.js";
 import { FIXTURES } from "./stored.js";
 
@@ -19,7 +20,7 @@ export async function withOldWorker<Result>(
   await server.runtime.miniflare.dispose();
   await server.start({ script, settings: { ...server.settings, ...settings } });
   try {
-    return await work();
+    return await withContract(await (await fetch(`${server.url}/openapi.json`)).text(), work);
   } finally {
     await server.restart();
   }

@@ -23,8 +23,8 @@ function withBasesInlined(text: string) {
   return JSON.parse(text, (name, value) => (name === "allOf" ? value.flatMap(flat) : value));
 }
 
-function load() {
-  const document = closed(withBasesInlined(readFileSync(OPENAPI_FILE, "utf8")));
+function load(documentText: string) {
+  const document = closed(withBasesInlined(documentText));
   const ajv = addFormats(new Ajv2020({ strict: false, validateSchema: false, inlineRefs: false }));
   ajv.addSchema({ components: document.components }, "api");
   const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
@@ -48,11 +48,22 @@ function load() {
 
 let contract: ReturnType<typeof load>;
 
+/** During `work`, holds responses against the document of another release. */
+export async function withContract<Result>(documentText: string, work: () => Promise<Result>): Promise<Result> {
+  const before = contract;
+  contract = load(documentText);
+  try {
+    return await work();
+  } finally {
+    contract = before;
+  }
+}
+
 /** Throws unless the document describes this response: its status, its error code and every field of its JSON. */
 export function checkResponse(method: string, url: string, status: number, headers: Headers, bytes: Buffer) {
   const { pathname } = new URL(url);
   if (pathname.startsWith("/__test/") || method === "HEAD" || method === "OPTIONS") return;
-  contract ??= load();
+  contract ??= load(readFileSync(OPENAPI_FILE, "utf8"));
   const operation = contract.operations.find(({ pattern }) => pattern.test(`${method} ${pathname}`));
   const fail = (fault: string) => {
     const answer = `${operation?.name ?? `${method} ${pathname}`} answering ${status}`;
