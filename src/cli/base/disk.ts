@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, type Hash } from "node:crypto";
 import { closeSync, constants, lstatSync, openSync, readdirSync, readSync, realpathSync, type Stats } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { MIB } from "../../protocol/limits.js";
@@ -77,6 +77,17 @@ export function hashOfFile(path: string, size: number): string {
   const hash = createHash("sha256");
   for (const chunk of readChunks(path, size)) hash.update(chunk);
   return hash.digest("hex");
+}
+
+/** A hash that has been given the first `size` bytes of `chunks`, and can take more. All chunks are read. */
+export function hashOfStart(chunks: Iterable<Buffer>, size: number): Hash {
+  const hash = createHash("sha256");
+  let left = size;
+  for (const chunk of chunks) {
+    hash.update(chunk.subarray(0, left));
+    left = Math.max(0, left - chunk.length);
+  }
+  return hash;
 }
 
 /** `path` relative to `folder`, or undefined if it lies outside that folder. */

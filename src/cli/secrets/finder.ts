@@ -38,7 +38,9 @@ export class SecretFinder {
 
   constructor(held: HeldSecret[] = []) {
     this.held = held;
-    const values = [...new Set(held.map(({ value }) => value))].sort();
+    // A short value is found only after its name.
+    const sought = held.map(({ name, value, certainty }) => (certainty === "short" ? `${name}=${value}` : value));
+    const values = [...new Set(sought)].sort();
     this.digest = hashOf(JSON.stringify([FORMATS.map(({ pattern }) => pattern.source), values])).slice(0, 8);
   }
 

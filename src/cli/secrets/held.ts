@@ -13,7 +13,7 @@ const MOST_REMEMBERED = 10_000;
 
 /**
  * The secret values that this machine holds, or held when Cairn last looked. Every value is remembered, because a
- * transcript keeps a password after it was changed in `.env`, and each hook copies the whole transcript again.
+ * transcript keeps a password after it was changed in `.env`, and a hook may redact all of it again.
  *
  * The memory is a file that only its owner can read. It is only appended to, so hooks that run at once lose nothing.
  * Each line is JSON in base64, so that an agent's search of the disk does not print the values.

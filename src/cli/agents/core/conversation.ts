@@ -7,6 +7,7 @@ import type { RuleOptions } from "../../workspace/capture/rules.js";
 import { checkVolumeNames } from "../../workspace/capture/volume-names.js";
 import type { Copy } from "../queue/copies.js";
 import type { Agent } from "./agent.js";
+import type { RedactedCopy } from "./redacted-copy.js";
 import type { RunState } from "./status.js";
 import type { TurnStart } from "./turn.js";
 
@@ -56,7 +57,7 @@ export interface LastSnapshot {
   destination: string;
   /** The id of the entry that it was queued as. */
   entry?: string;
-  history?: Copy;
+  history?: RedactedCopy;
   /** Set if the entry holds only the start of `history`. The next snapshot is then saved, changed or not. */
   isPartlySaved?: boolean;
   /** Set if it was taken after a tool call, and so has no name. */

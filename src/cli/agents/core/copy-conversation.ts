@@ -1,12 +1,12 @@
 import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { readChunks, realPath } from "../../base/disk.js";
-import type { Copies, Copy } from "../queue/copies.js";
+import type { Copies } from "../queue/copies.js";
 import type { Agent } from "./agent.js";
 import { findCompanions, packCompanions } from "./companions.js";
 import type { Conversation, LastSnapshot } from "./conversation.js";
 import { redactorOf } from "./conversation-secrets.js";
-import { wholeLines } from "./lines.js";
+import { addRedacted, type RedactedCopy } from "./redacted-copy.js";
 import { readTurn, type Turn } from "./turn.js";
 
 /**
@@ -18,23 +18,20 @@ export async function copyTranscript(
   copies: Copies,
   reply?: string,
   deadline = 0,
-): Promise<{ copy: Copy; turn: Turn } | undefined> {
+): Promise<{ copy: RedactedCopy; turn: Turn } | undefined> {
   const { transcript, last } = conversation;
   const redactor = redactorOf(conversation);
   const expected = reply && redactor.text(reply);
-  let copied: { copy: Copy; turn: Turn } | undefined;
+  let copied: { copy: RedactedCopy; turn: Turn } | undefined;
   for (let seen = ""; ; await sleep(40)) {
     const stats = transcript ? statSync(transcript, { throwIfNoEntry: false }) : undefined;
     const size = stats?.size ?? 0;
     // A transcript that is rewritten may change without growing.
     const version = `${size} ${stats?.mtimeMs}`;
     if (size > 0 && version !== seen) {
-      const read = function* (): Generator<Buffer> {
-        const chunks = (agent.transcript.read ?? readChunks)(realPath(transcript), size);
-        for (const lines of wholeLines(chunks)) yield redactor.bytes(lines);
-      };
+      const read = (): Iterable<Buffer> => (agent.transcript.read ?? readChunks)(realPath(transcript), size);
       const previous = copied?.copy ?? last?.history;
-      const copy = copies.add(read, previous);
+      const copy = addRedacted(copies, read, redactor, previous);
       const from = copy.file === previous?.file ? (copied?.turn ?? last?.turn) : undefined;
       copied = { copy, turn: readTurn(agent, (offset) => copies.read(copy, offset), from) };
     }

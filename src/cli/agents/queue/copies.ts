@@ -1,7 +1,7 @@
 import { createHash, type Hash, randomUUID } from "node:crypto";
 import { closeSync, fdatasyncSync, mkdirSync, openSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readChunks, statIfPresent } from "../../base/disk.js";
+import { hashOfStart, readChunks, statIfPresent } from "../../base/disk.js";
 import { LocalDamageError } from "../../base/errors.js";
 
 /**
@@ -38,6 +38,27 @@ export class Copies {
     );
   }
 
+  /** The version that is `previous` and then `added`. Undefined if `previous` is damaged, or is not its file's newest. */
+  append(previous: Copy, added: Iterable<Uint8Array>): Copy | undefined {
+    const path = join(this.folder, previous.file);
+    if (statIfPresent(path)?.size !== previous.size) return undefined;
+    const hash = hashOfStart(readChunks(path, previous.size), previous.size);
+    if (digest(hash) !== previous.sha256) return undefined;
+    let { size } = previous;
+    const output = openSync(path, "a");
+    try {
+      for (const chunk of added) {
+        writeFileSync(output, chunk);
+        hash.update(chunk);
+        size += chunk.length;
+      }
+      if (size > previous.size) fdatasyncSync(output);
+    } finally {
+      closeSync(output);
+    }
+    return { file: previous.file, size, sha256: digest(hash) };
+  }
+
   /**
    * Yields a copy's bytes from `start`. The hash is checked last, so a damaged copy throws only after its bytes were
    * yielded.
@@ -60,13 +81,7 @@ export class Copies {
   /** The version that is the first `size` bytes of `copy`. */
   prefix(copy: Copy, size: number): Copy {
     if (size === copy.size) return copy;
-    const hash = createHash("sha256");
-    let left = size;
-    for (const chunk of this.read(copy)) {
-      hash.update(chunk.subarray(0, left));
-      left = Math.max(0, left - chunk.length);
-    }
-    return { file: copy.file, size, sha256: digest(hash) };
+    return { file: copy.file, size, sha256: digest(hashOfStart(this.read(copy), size)) };
   }
 
   /** Whether the copy is here and intact. */
