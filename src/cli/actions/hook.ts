@@ -54,7 +54,7 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
     tokenHash,
     session,
     request: trigger && { trigger, reply: event.reply, failure: event.failure, finishedCall },
-    advance: (known) => runStateAfter(event, known),
+    advance: (known, turn) => runStateAfter(event, known, turn),
     repeatStatus: event.kind === "start",
     update: (known) => ({
       ...known,

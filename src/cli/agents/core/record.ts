@@ -12,6 +12,7 @@ import type { SnapshotRequest } from "./event.js";
 import { areHooksUserWide } from "./hook-scope.js";
 import { takeSnapshot } from "./snapshot.js";
 import type { RunState } from "./status.js";
+import type { Turn } from "./turn.js";
 
 /**
  * How long a hook waits for another hook of the same conversation. Hooks run in parallel, and after this long its
@@ -27,8 +28,8 @@ export interface RecordOptions {
   /** Returns the conversation's present state, given the stored one. */
   update(known: Conversation | undefined): Conversation;
   request?: SnapshotRequest;
-  /** Returns the run's new state, given the stored one. Its status is queued if it has changed. */
-  advance?(known: RunState): RunState;
+  /** Returns the run's new state, given the stored one and the snapshot's turn. Its status is queued if it has changed. */
+  advance?(known: RunState, turn?: Turn): RunState;
   /** Queues the status even if it has not changed, because something else may have changed the session's. */
   repeatStatus?: boolean;
   /** Takes the snapshot, and queues nothing. */
@@ -100,7 +101,7 @@ export function record(queue: Queue, id: string, options: RecordOptions): Promis
       return recorded;
     }
 
-    const run = options.advance?.(conversation);
+    const run = options.advance?.(conversation, result?.turn);
     const status = options.repeatStatus || run?.status !== conversation.status ? run?.status : undefined;
     const session = options.session ?? (await cachedTokenSession(tokenHash));
     const fallbackSession = conversation.resumedSession ?? id;

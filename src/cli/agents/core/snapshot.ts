@@ -27,6 +27,8 @@ export interface SnapshotResult {
   captures: Capture[];
   /** The reason for each thing that could not be captured. The rest is saved all the same. */
   gaps: string[];
+  /** The transcript's last turn, if it was read. */
+  turn?: Turn;
 }
 
 /**
@@ -90,7 +92,7 @@ export async function takeSnapshot(
   const needsName = last?.isUnnamed && !["tool", "exit", "flush"].includes(request.trigger);
   if (isEmpty || (!request.force && !needsName && last && fingerprintOf(last) === fingerprintOf(summary))) {
     captures.forEach(releaseCapture);
-    return { summary: { ...summary, isUnnamed: last?.isUnnamed }, captures, gaps };
+    return { summary: { ...summary, isUnnamed: last?.isUnnamed }, captures, gaps, turn };
   }
   Object.assign(summary, { isUnnamed: request.trigger === "tool", isPartlySaved: false });
   const parts: Snapshot["parts"] = {};
@@ -110,7 +112,8 @@ export async function takeSnapshot(
   const fields = checkpointFields(conversation, request, turn, { changed, sources, captures });
   const inheritable = Object.hasOwn(parts, PARTS.history) ? undefined : Object.values(PARTS);
   const awaited = transcript && awaitedResult(turn, request.finishedCall);
-  return { snapshot: { fields, parts, captures, inheritable, awaited, whole: request.whole }, summary, captures, gaps };
+  const snapshot = { fields, parts, captures, inheritable, awaited, whole: request.whole };
+  return { snapshot, summary, captures, gaps, turn };
 }
 
 function awaitedResult({ number, offset, results }: Turn, call: ToolCall | undefined): AwaitedResult | undefined {

@@ -1,5 +1,6 @@
 import type { SessionStatus } from "../../../client/index.js";
 import type { Happening } from "./event.js";
+import type { Turn } from "./turn.js";
 
 /** How far a conversation's run has come. */
 export interface RunState {
@@ -9,7 +10,13 @@ export interface RunState {
   isInTurn?: boolean;
 }
 
-export function runStateAfter({ kind }: Happening, { status, isInTurn }: RunState): RunState {
+/**
+ * The status of a run whose last turn no hook has ended. Only the transcript may tell of an API error: Codex has no event
+ * for one, and `claude -p` exits without waiting for that event's hook.
+ */
+const statusOfOpenTurn = (turn: Turn | undefined): SessionStatus => (turn?.endsInError ? "failed" : "interrupted");
+
+export function runStateAfter({ kind }: Happening, { status, isInTurn }: RunState, turn?: Turn): RunState {
   switch (kind) {
     case "start":
       return { status: "running", isInTurn };
@@ -20,7 +27,7 @@ export function runStateAfter({ kind }: Happening, { status, isInTurn }: RunStat
     case "failure":
       return { status: "failed", isInTurn: false };
     case "exit":
-      if (isInTurn) return { status: "interrupted", isInTurn: false };
+      if (isInTurn) return { status: statusOfOpenTurn(turn), isInTurn: false };
       return { status: status === "failed" || status === "interrupted" ? status : "completed", isInTurn };
     default:
       // This corrects a flush that took a turn for cut short while it was still going on.
@@ -29,7 +36,7 @@ export function runStateAfter({ kind }: Happening, { status, isInTurn }: RunStat
 }
 
 /** An agent that is killed runs no hook. A flush comes last in a sandbox, so a turn that it finds open was cut short. */
-export const runStateAtFlush = ({ status, isInTurn }: RunState): RunState => ({
-  status: isInTurn ? "interrupted" : status,
+export const runStateAtFlush = ({ status, isInTurn }: RunState, turn?: Turn): RunState => ({
+  status: isInTurn ? statusOfOpenTurn(turn) : status,
   isInTurn,
 });

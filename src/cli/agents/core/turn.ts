@@ -26,6 +26,8 @@ export interface Turn extends TurnStart {
   tokens: Tokens;
   durationMs: number;
   errors: { source: string; message: string }[];
+  /** Whether the last thing in it is an error of the model's API. */
+  endsInError?: boolean;
 }
 
 /** A turn in which nothing has been said or done yet. */
@@ -102,6 +104,7 @@ class TurnReader {
 
   private addItem(item: Item): void {
     const { turn } = this;
+    if (item.kind !== "event" && item.kind !== "aside") turn.endsInError = item.kind === "notice" && item.failed;
     if (item.kind === "message" && item.role === "assistant") turn.reply = item.text;
     else if (item.kind === "notice" && item.failed) turn.errors.push({ source: "api", message: item.text });
     else if (item.kind === "call") {
