@@ -67,12 +67,19 @@ export async function sendConversation(
   return found;
 }
 
-/** Resolves a REF in the selected session. If none is selected, `latest` and names are those of the folder's conversation. */
-export async function resolveInConversation(context: ActionContext, ref: string): Promise<Checkpoint> {
+/**
+ * Resolves a REF in the selected session, once what is queued for that is sent. If none is selected, `latest` and names
+ * are those of the folder's conversation.
+ */
+export async function resolveInConversation(
+  context: ActionContext,
+  ref: string,
+  options: { dryRun?: boolean } = {},
+): Promise<Checkpoint> {
   const { url } = await context.client();
   const session = (await context.optionalSession()) ?? (await folderScope(url, undefined)).session;
   const inSession = new ActionContext({ ...context.selection, session }, context.reporter);
-  await sendQueuedFirst(inSession, {});
+  await sendQueuedFirst(inSession, options);
   return inSession.resolve(ref);
 }
 

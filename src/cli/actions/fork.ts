@@ -3,6 +3,7 @@ import { LIMITS } from "../../protocol/limits.js";
 import { readableName } from "../base/readable-name.js";
 import { readPartFiles } from "../workspace/save/part-files.js";
 import type { ActionContext } from "./context.js";
+import { resolveInConversation } from "./conversation.js";
 import { planCut } from "./messages.js";
 import { gatherSecrets, type RedactOption, redactorFor, reportRedaction } from "./redaction.js";
 
@@ -24,8 +25,9 @@ export async function forkCheckpoint(
   options: ForkOptions,
 ): Promise<{ source: Checkpoint; checkpoint: Checkpoint }> {
   const cairn = await context.client();
-  const source = await context.resolve(ref);
   const { atMessage } = options;
+  // A message is looked for in the checkpoint that `cairn messages` listed it from.
+  const source = await (atMessage === undefined ? context.resolve(ref) : resolveInConversation(context, ref));
   const cut = atMessage === undefined ? undefined : await planCut(cairn, context.reporter, source, { atMessage });
   const redactor = redactorFor(options, () => gatherSecrets([], options.part));
   const { name: given, patch } = redactor.value({ name: options.name, patch: options.patch });

@@ -130,12 +130,12 @@ async function lineageOf(cairn: Cairn, checkpoint: Checkpoint): Promise<Checkpoi
  * checkpoint, that one's size tells where it ended. If it was rewritten, the id of its last message does.
  */
 function filesAt(conversation: StoredConversation, { size }: Place): Checkpoint | undefined {
-  const { transcript, starts, startsWith } = conversation;
+  const { transcript, startOf, startsWith } = conversation;
   return conversation.withFiles.find(({ id, parts, messageId }) => {
     const history = parts[PARTS.history];
     if (!history) return false;
     const bySize = history.size <= size;
-    const byId = (starts.get(messageId ?? "") ?? size) < size;
+    const byId = messageId !== null && (startOf(messageId) ?? size) < size;
     if (bySize === byId) return bySize;
     if (!startsWith.has(id)) startsWith.set(id, hashOf(transcript.subarray(0, history.size)) === history.sha256);
     return startsWith.get(id) ? bySize : byId;

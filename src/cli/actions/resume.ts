@@ -28,6 +28,7 @@ import type { RestoreTarget } from "../workspace/restore/target.js";
 import { SAFETY_TAG } from "../workspace/save/save.js";
 import { agentOfCheckpoint } from "./agent-of-checkpoint.js";
 import type { ActionContext } from "./context.js";
+import { resolveInConversation } from "./conversation.js";
 import { PAGE } from "./list.js";
 import { planCut, saveCut } from "./messages.js";
 import { sendQueuedFirst } from "./restore.js";
@@ -69,8 +70,7 @@ export async function resumeConversation(
   const cairn = await context.client();
   const tokenHash = tokenHashOf(await connection(context.selection.url));
   const queue = new Queue(cairn.url);
-  await sendQueuedFirst(context, options);
-  const source = await context.resolve(ref);
+  const source = await resolveInConversation(context, ref, options);
   await sendQueuedFirst(context, options, source.session);
   for (const entry of await queue.refused())
     if ((entry.session ?? source.session) === source.session) reporter.warn(describeRefused(entry));

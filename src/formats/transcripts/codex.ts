@@ -41,6 +41,9 @@ function responseItems(item: UnknownObject): Item[] | undefined {
   return type.endsWith("_call") ? [toolCallOf(item)] : undefined;
 }
 
+/** Whether a record is the first line of a transcript from a version of Codex that did not wrap its records. */
+export const isBareHeader = (record: UnknownObject): boolean => "instructions" in record && "timestamp" in record;
+
 /**
  * Reads a record of a Codex or OpenAI Agents transcript. Codex wraps each record as `{ timestamp, type, payload }`. Its
  * older versions, and OpenAI Agents, store the Responses API's items with no wrapper.
@@ -60,6 +63,6 @@ export const readCodex: FormatReader = (record) => {
     return items ?? [{ kind: "event", label: asString(payload.type) ?? type, value: payload }];
   }
   if (typeof record.record_type === "string") return [{ kind: "event", label: record.record_type, value: record }];
-  if ("instructions" in record && "timestamp" in record) return [{ kind: "event", label: "session", value: record }];
+  if (isBareHeader(record)) return [{ kind: "event", label: "session", value: record }];
   return responseItems(record);
 };

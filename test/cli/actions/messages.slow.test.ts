@@ -68,3 +68,15 @@ it("names an earlier message of the running conversation, and leaves the head", 
   expect([name, await cat("history"), await cat("a.txt")]).toEqual(["early", history, "1"]);
   expect((await cairn.sessions.latest("run")).name).toBe("turn-2-flush");
 });
+
+it("finds the folder's conversation when no session is selected, as `cairn messages` does", async () => {
+  const { cairn, ...machine } = await setUp();
+  delete machine.env.CAIRN_SESSION;
+  const cwd = write(machine.folder("app"), { "a.txt": "1" });
+  const agent = await startAgent(machine, cwd);
+  await agent.turn("One");
+  await agent.turn("Two", () => write(cwd, { "a.txt": "2" }));
+  expect((await machine.json(["fork", "latest", "again", "--at-message", "2"], { cwd })).name).toBe("message-2");
+  await machine.ok(["resume", "--at-message", "2"], { cwd });
+  expect([read(cwd, "a.txt"), (await cairn.sessions.latest(agent.id)).name]).toEqual(["1", "turn-2-resumed"]);
+});

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { isObject } from "../../../formats/text/json-values.js";
+import { isBareHeader } from "../../../formats/transcripts/codex.js";
 import { codexFolder } from "../../base/agent-folders.js";
 import type { Agent } from "../core/agent.js";
 import { hooksInSettings } from "../core/hook-settings.js";
@@ -30,7 +31,7 @@ export const CODEX: Agent = {
   },
   transcript: {
     readMessages,
-    recognises: ({ type, payload }) => type === "session_meta" && isObject(payload),
+    recognises: (record) => (record.type === "session_meta" && isObject(record.payload)) || isBareHeader(record),
     conversationId,
     read: readRollout,
     companions: SUBAGENTS,

@@ -31,7 +31,7 @@ export function findRollout(id: string): string | undefined {
 }
 
 export function conversationId([header]: Iterable<TranscriptLine>): string | undefined {
-  return asString(asObject(header?.record.payload).id);
+  return asString(asObject(header?.record.payload ?? header?.record).id);
 }
 
 /**

@@ -61,6 +61,8 @@ export interface AgentTranscript {
    * lines from the last prompt on.
    */
   needsAllLines?: boolean;
+  /** The part of a message's id that stays when the conversation is resumed under a new id, if not all of it does. */
+  lastingId?(messageId: string): string;
   /** Whether a line is in this agent's format, and in no other's. */
   recognises(record: Record<string, unknown>): boolean;
   /** The id of the conversation, as its transcript gives it. */

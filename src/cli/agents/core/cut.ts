@@ -25,8 +25,8 @@ export interface Place {
 
 export interface Places {
   places: Place[];
-  /** Where each message starts, by its id. */
-  starts: Map<string, number>;
+  /** Where the message starts that has this id, or had it before the conversation was resumed. */
+  startOf(id: string): number | undefined;
 }
 
 export function placesOf(agent: Agent, transcript: Buffer): Places {
@@ -44,8 +44,8 @@ export function placesOf(agent: Agent, transcript: Buffer): Places {
     for (const item of items)
       if (item.kind === "call") lastResult = Math.max(lastResult, resultAt.get(item.id ?? "") ?? 0);
     lastId = id ?? lastId;
-    const said = prompt === undefined ? items.map(describe).find(Boolean) : { kind: "prompt" as const, text: prompt };
-    if (said) {
+    // One message can hold a reply, several calls and their results.
+    for (const said of prompt === undefined ? items.flatMap(describe) : [{ kind: "prompt" as const, text: prompt }]) {
       inTurn = said.kind === "prompt" ? 0 : inTurn + 1;
       open.push({ label: inTurn === 0 ? `${turn}` : `${turn}.${inTurn}`, turn, id, time, ...said });
     }
@@ -55,23 +55,25 @@ export function placesOf(agent: Agent, transcript: Buffer): Places {
     for (const place of open) places.push({ ...place, size, lastId });
     open = [];
   }
-  return { places, starts: new Map(messages.flatMap(({ id, start }) => (id === undefined ? [] : [[id, start]]))) };
+  const { lastingId = (id: string): string => id } = agent.transcript;
+  const starts = new Map(messages.flatMap(({ id, start }) => (id === undefined ? [] : [[lastingId(id), start]])));
+  return { places, startOf: (id) => starts.get(lastingId(id)) };
 }
 
-function describe(item: Item): Pick<Place, "kind" | "text"> | undefined {
+function describe(item: Item): Pick<Place, "kind" | "text"> | [] {
   if (item.kind === "message" && item.role === "assistant") return { kind: "reply", text: item.text };
   if (item.kind === "call") return { kind: "call", text: `${item.name} ${summariseToolInput(item.input)}` };
-  return item.kind === "result" ? { kind: "result", text: item.text } : undefined;
+  return item.kind === "result" ? { kind: "result", text: item.text } : [];
 }
 
 /** The place that a user means by a label, a message's id, or the start of exactly one id. */
 export function findPlace(places: Place[], wanted: string): Place {
   const exact = places.findLast(({ label, id }) => wanted === label || wanted === id);
-  const [found, another] = exact
-    ? [exact]
-    : places.filter(({ id }) => wanted.length >= SHORTEST_ID && id?.startsWith(wanted));
+  const matches = exact ? [exact] : places.filter(({ id }) => wanted.length >= SHORTEST_ID && id?.startsWith(wanted));
+  const found = matches.at(-1);
   const hint = "`cairn messages --all` lists them.";
   if (!found) throw new CliError("NOT_FOUND", `The conversation has no message "${wanted}"`, hint);
-  if (another) throw new CliError("USAGE", `"${wanted}" starts the id of more than one message`, hint);
+  if (matches.some(({ id }) => id !== found.id))
+    throw new CliError("USAGE", `"${wanted}" starts the id of more than one message`, hint);
   return found;
 }

@@ -4,6 +4,7 @@ import { isOpencodeHeader } from "../../../formats/transcripts/opencode.js";
 import { opencodeConfigFolder } from "../../base/agent-folders.js";
 import type { Agent } from "../core/agent.js";
 import { readEvent } from "./events.js";
+import { lastingId } from "./import-document.js";
 import { COMMAND, folderOf, installedCommands, planPlugin, pluginIn } from "./install.js";
 import { readMessages } from "./messages.js";
 import { companionFolder, SUBAGENTS, TOOL_RESULTS } from "./plugin/paths.js";
@@ -25,6 +26,7 @@ export const OPENCODE: Agent = {
   },
   transcript: {
     readMessages,
+    lastingId,
     recognises: isOpencodeHeader,
     conversationId: ([header]) => asString(asObject(header?.record.session).id),
     companions: { folder: (_, id) => companionFolder(id), subfolders: () => [SUBAGENTS, TOOL_RESULTS] },

@@ -11,9 +11,12 @@ import { toolResultName } from "./plugin/paths.js";
 const RANDOM_LENGTH = 14;
 const QUOTED_ID = /(?<=")(?:ses|msg|prt)_[0-9a-f]{12}[0-9A-Za-z]{14}(?=\\?")/g;
 
+/** The kind and the digits, which tell a conversation's messages apart. */
+export const lastingId = (id: string): string => id.slice(0, -RANDOM_LENGTH);
+
 /** Another id that sorts as `id` does. The same `salt` gives the same one. */
 export const newId = (id: string, salt: string = randomUUID()): string =>
-  id.slice(0, -RANDOM_LENGTH) + hashOf(salt + id).slice(0, RANDOM_LENGTH);
+  lastingId(id) + hashOf(salt + id).slice(0, RANDOM_LENGTH);
 
 export const conversationIdOf = (transcript: string): string | undefined =>
   asString(asObject(firstRecordOf(transcript).session).id);

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { CLAUDE_CODE } from "../../../../src/cli/agents/claude/agent.js";
+import { CODEX } from "../../../../src/cli/agents/codex/agent.js";
 import { findPlace, placesOf } from "../../../../src/cli/agents/core/cut.js";
 
 const line = (uuid: string, type: string, content: unknown, more = {}) =>
@@ -36,4 +37,28 @@ describe("a conversation is cut", () => {
     expect([linesKept("call-a"), linesKept("second-p"), findPlace(places, "2").text]).toEqual([5, 7, "/x"]);
     expect(() => findPlace(places, "second")).toThrow("no message");
   });
+});
+
+it("lists each call of a message that has several, all with the same cut", () => {
+  const calls = ["a", "b"].map((id) => ({ type: "tool_use", id, name: id, input: {} }));
+  const transcript = line("both-calls", "assistant", calls) + result("a") + result("b");
+  const { places } = placesOf(CLAUDE_CODE, Buffer.from(line("prompt", "user", "One") + transcript));
+  expect(places.map(({ kind }) => kind)).toEqual(["prompt", "call", "call", "result", "result"]);
+  expect(findPlace(places, "both-cal").size).toBe(places.at(-1).size);
+});
+
+it("keeps with a reply of Codex the count of its tokens, which the turn's checkpoint holds too", () => {
+  const records = [
+    ["response_item", { type: "message", role: "user", content: "One" }],
+    ["response_item", { type: "message", role: "assistant", content: "Done" }],
+    ["token_usage_record", { usage: { input_tokens: 1 } }],
+  ];
+  const transcript = records.map(([type, payload]) => `${JSON.stringify({ timestamp: "", type, payload })}\n`).join("");
+  expect(findPlace(placesOf(CODEX, Buffer.from(transcript)).places, "1.1").size).toBe(transcript.length);
+});
+
+it("knows a rollout from before Codex wrapped its records", () => {
+  const record = { id: "early", timestamp: "2025-08-01T00:00:00Z", instructions: null };
+  expect(CODEX.transcript.recognises(record)).toBe(true);
+  expect(CODEX.transcript.conversationId([{ record, start: 0 }])).toBe("early");
 });
