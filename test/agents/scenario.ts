@@ -162,7 +162,9 @@ export function testAgent(driver: Driver) {
     expect(passed).toMatchObject([{ metadata: { tools: { [driver.shell("").name]: 2 } } }]);
     expect(names).toEqual([...new Set(names)]);
 
-    await sandbox.start(driver.first(turn("Fail.", ...Array(5).fill({ refusal: "No such model" })))).done;
+    // Claude Code tries a refused request a dozen times.
+    const refusals = Array(100).fill({ refusal: "No such model" });
+    expect((await sandbox.start(driver.first(turn("Fail.", ...refusals))).done).output).toContain("No such model");
     await sandbox.run("cairn flush");
     expect(await status()).toBe(driver.failsUnannounced ? "interrupted" : "failed");
   });
@@ -207,7 +209,8 @@ export function testAgent(driver: Driver) {
   test("it checkpoints itself over MCP, and goes back to an earlier message on the same machine", async () => {
     const { model, sandbox, turn, checkpoints } = await setUp("--mcp");
     const mark = { call: driver.mcp("create_checkpoint", { name: "good", reason: "It works" }) };
-    const steps = [shell("echo good-$((40 + 2)) | tee a.txt"), mark, shell("echo spoilt > a.txt")];
+    const together = { call: [driver.shell("ls"), driver.shell("echo good-$((40 + 2)) | tee a.txt")] };
+    const steps = [together, mark, shell("echo spoilt > a.txt")];
     await sandbox.run(driver.first(turn("Try it.", ...steps, { text: "Tried it." })));
     expect(await checkpoints()).toContainEqual(expect.objectContaining({ name: "good", notes: "It works" }));
 
@@ -219,6 +222,9 @@ export function testAgent(driver: Driver) {
     expect(resultsIn(request)).toContain("good-42");
     for (const text of ["spoilt", "Tried it."]) expect(request.body).not.toContain(text);
     expect((await sandbox.cairn("messages")).map(({ text }) => text)).toEqual(["Try it.", "Try again."]);
+    // The messages from before the resume still have their files.
+    await sandbox.run(`cairn fork latest again --at-message ${message}`);
+    expect(await sandbox.run("cairn cat latest a.txt --session again")).toBe("good-42\n");
   });
 
   return setUp;

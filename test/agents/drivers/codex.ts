@@ -50,12 +50,12 @@ export const CODEX: Driver = {
   subagent: (message) => [
     { call: { namespace: "multi_agent_v1", name: "spawn_agent", input: { message } } },
     ({ messages }) => {
-      const targets = [JSON.parse(messages.at(-1).text).agent_id];
+      // If the subagent is quick, the notice of its answer follows the call's result.
+      const targets = [JSON.parse(messages.findLast(({ role }) => role === "tool").text).agent_id];
       return { call: { namespace: "multi_agent_v1", name: "wait_agent", input: { targets, timeout_ms: 120_000 } } };
     },
   ],
   tokensThatCompact: CONTEXT_LIMIT + 1,
   compactAndRun: (sandbox, prompt) => sandbox.run(next(prompt)),
-  failsUnannounced: true,
   slashCommand: (args) => next(`'$checkpoint ${args}'`),
 };

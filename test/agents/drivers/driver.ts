@@ -37,7 +37,7 @@ export interface Driver {
   tokensThatCompact?: number;
   /** Set if the agent has no event for a compaction that it starts by itself. */
   compactsUnannounced?: boolean;
-  /** Set if the agent has no event for a turn that ends in an error. */
+  /** Set if the agent has neither an event nor a record for a turn that ends in an error. */
   failsUnannounced?: boolean;
   /** The command that runs the slash command with these arguments, as the next turn. */
   slashCommand(args: string): string;

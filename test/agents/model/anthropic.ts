@@ -17,27 +17,28 @@ export const ANTHROPIC: Protocol = {
     const usage = { input_tokens: inputTokens, output_tokens: OUTPUT_TOKENS };
     const message = { id: `msg_${id}`, type: "message", role: "assistant", model: body.model, usage };
     const stop = { stop_reason: call ? "tool_use" : "end_turn", stop_sequence: null };
-    const block = call
-      ? { type: "tool_use", id: `toolu_${id}`, name: call.name, input: call.input }
-      : { type: "text", text };
-    if (!body.stream) return { json: { ...message, ...stop, content: [block] } };
-
-    const delta = call
-      ? { type: "input_json_delta", partial_json: JSON.stringify(call.input) }
-      : { type: "text_delta", text };
+    const content = call
+      ? [call].flat().map(({ name, input }, at) => ({ type: "tool_use", id: `toolu_${id}${at}`, name, input }))
+      : [{ type: "text", text }];
+    if (!body.stream) return { json: { ...message, ...stop, content } };
     return {
       events: [
         { type: "message_start", message: { ...message, content: [], stop_reason: null } },
-        {
-          type: "content_block_start",
-          index: 0,
-          content_block: { ...block, ...(call ? { input: {} } : { text: "" }) },
-        },
-        { type: "content_block_delta", index: 0, delta },
-        { type: "content_block_stop", index: 0 },
+        ...content.flatMap(blockEvents),
         { type: "message_delta", delta: stop, usage },
         { type: "message_stop" },
       ],
     };
   },
 };
+
+function blockEvents(block, index: number) {
+  const [empty, delta] = block.input
+    ? [{ input: {} }, { type: "input_json_delta", partial_json: JSON.stringify(block.input) }]
+    : [{ text: "" }, { type: "text_delta", text: block.text }];
+  return [
+    { type: "content_block_start", index, content_block: { ...block, ...empty } },
+    { type: "content_block_delta", index, delta },
+    { type: "content_block_stop", index },
+  ];
+}

@@ -16,10 +16,10 @@ export const GEMINI: Protocol = {
   }),
 
   write({ text, call, inputTokens }, id, { path }) {
-    const part = call ? { functionCall: { name: call.name, args: call.input } } : { text };
+    const parts = call ? [call].flat().map(({ name, input }) => ({ functionCall: { name, args: input } })) : [{ text }];
     const response = {
       responseId: id,
-      candidates: [{ index: 0, content: { role: "model", parts: [part] }, finishReason: "STOP" }],
+      candidates: [{ index: 0, content: { role: "model", parts }, finishReason: "STOP" }],
       usageMetadata: {
         promptTokenCount: inputTokens,
         candidatesTokenCount: OUTPUT_TOKENS,

@@ -14,8 +14,10 @@ export const OPENAI: Protocol = {
 
   write({ text, call, inputTokens }, id, { body }) {
     const message = { type: "message", id: `msg_${id}`, role: "assistant" };
-    const item = call ? callItem(call, id) : { ...message, content: [{ type: "output_text", text, annotations: [] }] };
-    const done = { ...item, status: "completed" };
+    const items = call
+      ? [call].flat().map((one, at) => callItem(one, `${id}${at}`))
+      : [{ ...message, content: [{ type: "output_text", text, annotations: [] }] }];
+    const output = items.map((item) => ({ ...item, status: "completed" }));
     const usage = {
       input_tokens: inputTokens,
       output_tokens: OUTPUT_TOKENS,
@@ -26,14 +28,14 @@ export const OPENAI: Protocol = {
       object: "response",
       model: body.model,
       status: "completed",
-      output: [done],
+      output,
       usage,
     };
     if (!body.stream) return { json: response };
     return {
       events: [
         { type: "response.created", response: { id: response.id } },
-        { type: "response.output_item.done", output_index: 0, item: done },
+        ...output.map((item, output_index) => ({ type: "response.output_item.done", output_index, item })),
         { type: "response.completed", response },
       ],
     };

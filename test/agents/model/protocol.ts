@@ -16,10 +16,11 @@ export interface ToolCall {
   namespace?: string;
 }
 
-/** What the model answers: text, or one call of a tool. */
+/** What the model answers: text, or calls of tools. */
 export interface Reply {
   text?: string;
-  call?: ToolCall;
+  /** A list is of calls that the agent may run at the same time. */
+  call?: ToolCall | ToolCall[];
   /** The message of an error that the API answers with instead. */
   refusal?: string;
   /** The size that is reported for the request. A large one makes an agent compact. */

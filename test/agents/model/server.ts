@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { ANTHROPIC } from "./anthropic.js";
 import { GEMINI } from "./gemini.js";
 import { OPENAI } from "./openai.js";
@@ -12,6 +12,16 @@ import type { ModelRequest, Reply } from "./protocol.js";
 export const UNSCRIPTED = "This is a summary of the work so far.";
 
 export type Step = Reply | ((request: ModelRequest) => Reply | Promise<Reply>);
+
+/** A step that throws still fails the test. It is answered too, or the agent would wait until its time limit. */
+async function replyOf(step: Step, request: ModelRequest): Promise<Reply> {
+  try {
+    return typeof step === "function" ? await step(request) : step;
+  } catch (error) {
+    expect.soft(error).toBeUndefined();
+    return { refusal: `The script failed: ${error}` };
+  }
+}
 
 /** A scripted model on loopback, which speaks every protocol. It stops when the test ends. */
 export async function startModel() {
@@ -40,7 +50,7 @@ export async function startModel() {
     const request = { ...protocol.read(body), body: json };
     requests.push(request);
     const step = nextStep(request) ?? { text: UNSCRIPTED };
-    const reply = { inputTokens: 100, ...(typeof step === "function" ? await step(request) : step) };
+    const reply = { inputTokens: 100, ...(await replyOf(step, request)) };
     if (reply.refusal) {
       const error = { type: "invalid_request_error", code: "400", message: reply.refusal };
       return response.writeHead(400, { "content-type": "application/json" }).end(JSON.stringify({ error }));
