@@ -10,7 +10,7 @@ import { describeSetAside, sendQueuedFor } from "../agents/queue/send.js";
 import { tokenHashOf, tokenSessionOf } from "../agents/queue/token-session.js";
 import { connection } from "../base/config.js";
 import { realPath } from "../base/disk.js";
-import { CliError } from "../base/errors.js";
+import { CliError, hasCode, undefinedOn } from "../base/errors.js";
 import { readableName } from "../base/readable-name.js";
 import { describeCheckpoint, isOutOfScope, resolveRef } from "../base/refs.js";
 import type { VolumeFolder } from "../workspace/capture/capture.js";
@@ -77,10 +77,19 @@ export async function resolveInConversation(
   options: { dryRun?: boolean } = {},
 ): Promise<Checkpoint> {
   const { url } = await context.client();
-  const session = (await context.optionalSession()) ?? (await folderScope(url, undefined)).session;
+  const selected = await context.optionalSession();
+  const session = selected ?? (await folderScope(url, undefined)).session;
   const inSession = new ActionContext({ ...context.selection, session }, context.reporter);
   await sendQueuedFirst(inSession, options);
-  return inSession.resolve(ref);
+  try {
+    return await inSession.resolve(ref);
+  } catch (error) {
+    // The start of an id, as lists show it, may still be that of another session's checkpoint.
+    const mayBeElsewhere = session !== selected && hasCode(error, "NOT_FOUND");
+    const elsewhere = mayBeElsewhere && (await undefinedOn(context.resolve(ref), "NOT_FOUND"));
+    if (elsewhere) return elsewhere;
+    throw error;
+  }
 }
 
 /** The checkpoints of the conversation's session, without those of other folders' conversations. */

@@ -76,7 +76,8 @@ it("finds the folder's conversation when no session is selected, as `cairn messa
   const agent = await startAgent(machine, cwd);
   await agent.turn("One");
   await agent.turn("Two", () => write(cwd, { "a.txt": "2" }));
-  expect((await machine.json(["fork", "latest", "again", "--at-message", "2"], { cwd })).name).toBe("message-2");
+  const fork = await machine.json(["fork", "latest", "again", "--at-message", "2"], { cwd });
+  expect(await machine.json(["messages", fork.id.slice(0, 12)], { cwd })).toHaveLength(2);
   await machine.ok(["resume", "--at-message", "2"], { cwd });
   expect([read(cwd, "a.txt"), (await cairn.sessions.latest(agent.id)).name]).toEqual(["1", "turn-2-resumed"]);
 });
