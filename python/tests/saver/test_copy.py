@@ -177,6 +177,11 @@ async def test_async_and_encrypting_savers(new_database, new_saver):
     assert texts(await chat(cairn).aget_state(thread(1))) == ["in 1", "re in 1"]
 
 
+async def test_a_saver_without_async_methods_is_refused_by_name(open_saver, saver):
+    with pytest.raises(TypeError, match="The source, a PostgresSaver, has no async methods"):
+        await acopy_threads(open_saver("postgres"), saver)
+
+
 def test_a_copy_that_is_stopped_goes_on_and_brings_back_nothing_that_was_pruned(saver):
     def stop(report):
         if report.checkpoints == 2:

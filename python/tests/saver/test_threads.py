@@ -1,10 +1,11 @@
 """What the saver adds to LangGraph: time travel with whole threads, the approval inbox, and threads by user."""
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
 from cairn_checkpoints import BadRequestError, NotFoundError
-from cairn_checkpoints.langgraph import CairnSaver
+from cairn_checkpoints.langgraph import CairnSaver, copy_threads
 from graphs import approval, chat, logs, say, steps, texts, thread
 
 
@@ -66,20 +67,11 @@ def test_a_second_question_leaves_the_thread_waiting(saver, durability):
         assert saver.cairn.sessions.get("thread").status == status
 
 
-def test_a_thread_waits_before_the_nodes_that_the_saver_is_told_of(new_saver):
-    saver = new_saver(waits_before=["b"])
-    steps(saver, a=logs("a"), b=logs("b")).invoke({"log": []}, thread(), interrupt_before=["b"])
+def test_a_copied_thread_waits_before_the_nodes_that_the_saver_is_told_of(new_saver):
+    source, saver = InMemorySaver(), new_saver(waits_before=["b"])
+    steps(source, a=logs("a"), b=logs("b")).invoke({"log": []}, thread(), interrupt_before=["b"])
+    copy_threads(source, saver)
     assert saver.cairn.sessions.get("thread").status == "waiting"
-
-
-@pytest.mark.parametrize("durability", ["sync", "async"])
-@pytest.mark.parametrize("answer", ["yes", {"0" * 32: "yes"}])
-def test_an_answer_to_a_thread_that_is_gone_is_an_error(saver, answer, durability):
-    with pytest.raises(NotFoundError, match="nothing to resume"):
-        steps(saver, ask=lambda _: {"log": [interrupt("Ok?")]}).invoke(
-            Command(resume=answer), thread(), durability=durability
-        )
-    assert list(saver.cairn.sessions.list()) == []
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def status_of_checkpoint(
 ) -> SessionStatus | None:
     """The thread's status when this checkpoint is its latest, or None to leave it as it is.
 
-    `waits_before` has the nodes that the graph stops before, which a checkpoint does not show.
+    `waits_before` has the nodes that the graph stops before, which only a running graph shows.
     """
     values = checkpoint["channel_values"]
     next_nodes = [node for channel, value in values.items() for node in _triggered_by(channel, value)]
@@ -63,12 +63,6 @@ def labels_of(config: RunnableConfig, keys: Sequence[str]) -> dict[str, str]:
         if value not in (None, ""):
             labels[key] = str(value)
     return labels
-
-
-def starts_with_answer(checkpoint: Checkpoint) -> bool:
-    """Whether LangGraph has taken a `Command(resume=...)` for the input of a new run, as it does on an empty thread."""
-    start = checkpoint["channel_values"].get(_START)
-    return type(start).__name__ == "Command" and getattr(start, "resume", None) is not None
 
 
 def nothing_to_resume(session: str) -> NotFoundError:

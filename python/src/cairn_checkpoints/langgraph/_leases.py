@@ -73,7 +73,7 @@ class Lease:
                 # that resumes marks its checkpoint's versions as seen, and such answers are put in its config.
                 has_resumed = checkpoint["versions_seen"].get(INTERRUPT, {}) != seen_before
                 if not (self._used.done() or has_resumed or "__pregel_resume_map" in configurable_of(config)):
-                    await self._end()
+                    await self.end()
                 self.decided.set_result(None)
 
         self._client.http.io.spawn(end_if_unused())
@@ -100,9 +100,9 @@ class Lease:
                 self._writes_under_way -= 1
                 is_over = self._stays and not self._open and self._writes_under_way == 0
             if is_over:
-                await self._end()
+                await self.end()
 
-    async def _end(self) -> None:
+    async def end(self) -> None:
         # If this fails, the lease runs out anyway.
         with suppress(CairnError):
             await self._client.checkpoints.lease(self._checkpoint, holder=self._holder, seconds=0)

@@ -9,6 +9,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from .._base.limits import KIB
 from .._base.options import without_none
@@ -35,13 +36,7 @@ async def attach_writes(
     context: Context, address: Address, writes: Sequence[Write], status: AttachedStatus | None, *, lingers: bool
 ) -> None:
     """Stores one task's writes. Large ones go ahead in pieces, but readers see none until the last request adds all."""
-    client, memory, key = context.client, context.memory, address.key
-
-    async def request(attachments: Sequence[Attachment]) -> None:
-        fields = without_none(namespace=address.namespace, key=key, parentSession=context.settings.parent_session)
-        with memory.cache.bases(address.place) as bases:
-            await attach(client.sessions, address.session, fields, attachments, bases)
-
+    key, request = address.key, partial(_attach, context, address)
     slots = {slot: encode_writes(group) for slot, group in _by_slot(writes).items()}
     fit = sum(map(len, slots.values())) <= REQUEST_BYTES
     attachments: list[Attachment] = []
@@ -58,7 +53,12 @@ async def attach_writes(
         attachments.append(
             Attachment(key, name, data, content_type, "last" if slot < 0 else "first", None if attachments else status)
         )
-    await memory.outbox.send(client.http.io, address.place, attachments, request, lingers=lingers)
+    await context.memory.outbox.send(context.client.http.io, address.place, attachments, request, lingers=lingers)
+
+
+async def attach_breakpoint(context: Context, address: Address) -> None:
+    """Makes the thread `waiting` for as long as this checkpoint is its head. LangGraph itself writes nothing there."""
+    await _attach(context, address, [Attachment(address.key, "breakpoint", b"true", JSON_TYPE, "last", "waiting")])
 
 
 async def attached_writes(
@@ -85,6 +85,12 @@ async def attached_writes(
                 data = b"".join([await read(piece) for piece in json.loads(data)])
             writes += writes_among(decode_records(data))
     return sort_writes(writes)
+
+
+async def _attach(context: Context, address: Address, attachments: Sequence[Attachment]) -> None:
+    fields = without_none(namespace=address.namespace, key=address.key, parentSession=context.settings.parent_session)
+    with context.memory.cache.bases(address.place) as bases:
+        await attach(context.client.sessions, address.session, fields, attachments, bases)
 
 
 def _by_slot(writes: Sequence[Write]) -> dict[int, list[Write]]:

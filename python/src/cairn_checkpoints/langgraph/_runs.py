@@ -19,6 +19,7 @@ from langchain_core.runnables import RunnableConfig
 
 from .._base.lru import Lru
 from .._content.held import Place
+from ._late_values import LateValues
 from ._leases import Lease
 from ._names import configurable_of
 from ._records import Write
@@ -40,8 +41,9 @@ class Run:
     delta_channels: set[str] = field(default_factory=set)
     last_save: Future[None] | None = None
     lease: Lease | None = None
-    is_refused: bool = False
-    """It brought an answer to a thread that has no checkpoint, so nothing of it is stored."""
+    late_values: LateValues = field(default_factory=LateValues)
+    has_asked: bool = False
+    """Whether one of its tasks has called `interrupt()`."""
 
 
 @dataclass

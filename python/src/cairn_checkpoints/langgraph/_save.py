@@ -22,6 +22,7 @@ from ..errors import ConflictError, HeadMovedError, NotFoundError
 from ._cache import RawCheckpoint
 from ._context import Context
 from ._history import histories_after, histories_at
+from ._late_values import LateValues
 from ._layout import (
     HEADER,
     RECORDS_TYPE,
@@ -57,6 +58,7 @@ class Put:
     parent_writes: list[Write] | None
     """The parent's pending writes as the caller saw them, if that is known."""
     checkpoint: Checkpoint
+    late_values: LateValues | None
     metadata: CheckpointMetadata
     new_versions: ChannelVersions
     session_fields: Json
@@ -81,8 +83,11 @@ async def save_checkpoint(context: Context, put: Put) -> None:
     io = client.http.io
     carry: Callable[[Request[_Saved]], Awaitable[_Saved]]
     with context.memory.outbox.saving(io, address.place) as carry:
+        if put.late_values:
+            # This may wait for the graph's thread. The save is announced first, so that no later write overtakes it.
+            put = replace(put, checkpoint=put.late_values.as_it_was(put.checkpoint))
         parent = cache.get(address._replace(key=put.parent_key)) if put.parent_key else None
-        # This comes before any wait, because the running graph may go on to change the values.
+        # This comes before any request, because the running graph may go on to change a value that has no copy.
         draft = _draft_values(context, put, parent)
         if put.after:
             await io.wait(put.after)

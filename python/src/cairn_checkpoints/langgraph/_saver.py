@@ -65,7 +65,8 @@ class CairnSaver(BaseCheckpointSaver[str]):
             parent_session: New threads become sub-sessions of this one, so a token that is limited to it is enough.
             retention: How long a thread keeps its checkpoints, and how many, unless it has a retention of its own.
             labels: Keys of a run's `configurable` or `metadata`, such as `user_id`, that become labels of its thread.
-            waits_before: The graph's `interrupt_before`. A thread that is about to run one of them is `waiting`.
+            waits_before: The graph's `interrupt_before`, for threads that are copied in. One that is about to run one
+                of these nodes is `waiting`. A run that stops at a breakpoint needs no such option.
         """
         super().__init__(serde=serde)
         if on_conflict not in ("fail", "branch"):

@@ -18,12 +18,14 @@ from langgraph.checkpoint.base import (
 )
 
 from .._base.options import without_none
+from .._content.held import Place
 from ._context import Context
-from ._inbox import labels_of, nothing_to_resume, starts_with_answer, status_of_checkpoint, status_of_writes
+from ._inbox import labels_of, nothing_to_resume, status_of_checkpoint, status_of_writes
 from ._layout import delta_channels, serialise
 from ._leases import START_WITHIN_SECONDS, Lease, waiting_tasks
+from ._loop import Loop
 from ._names import Address, config_of, configurable_of, key_of, to_name
-from ._pending_writes import attach_writes
+from ._pending_writes import attach_breakpoint, attach_writes
 from ._read import read, to_tuple
 from ._records import Write
 from ._roles import call_afresh_if_replayed
@@ -37,14 +39,19 @@ async def get_tuple(context: Context, config: RunnableConfig) -> CheckpointTuple
     if may_answer and (earlier := context.memory.leases.get(place[0])):
         # LangGraph may have rejected the last answer. The corrected one must not meet its lease.
         await context.client.http.io.wait(earlier, 2 * START_WITHIN_SECONDS)
-    fetched = await read(context, place, key)
+    fetched, loop = await read(context, place, key), Loop.reading(config)
     if not fetched:
-        runs.start(config, place, None, [], is_latest=key is None)
+        if loop and place[1] == "" and loop.has_answer:
+            raise nothing_to_resume(place[0])
+        if (run := runs.start(config, place, None, [], is_latest=key is None)) and loop:
+            _follow(context, place, run, loop)
         return None
     found = to_tuple(context.serde, fetched, configurable_of(config)["thread_id"])
     if run := runs.start(config, place, fetched.raw.address.key, fetched.writes, is_latest=key is None):
         run.delta_channels = delta_channels(found.checkpoint, found.metadata)
         run.replay = run.key if fetched.is_replay else None
+        if loop:
+            _follow(context, place, run, loop)
     if may_answer and run and (tasks := waiting_tasks(fetched.writes)):
         run.lease = Lease(context.client, fetched.raw.id, tasks)
         await run.lease.take(place[0], fetched.lease_version, config, found.checkpoint)
@@ -66,7 +73,6 @@ async def put(
     parent_key, is_root = key_of(config), address.namespace == ""
     run = runs.of(config, address.place)
     root = None if is_root else runs.root_of(config, address.session)
-    _refuse_answer_to_nothing(run, address, is_answer=is_root and starts_with_answer(checkpoint))
     session_fields = without_none(
         status=status_of_checkpoint(checkpoint, metadata, settings.waits_before) if is_root else None,
         labels=(labels_of(config, settings.labels) or None) if is_root else None,
@@ -76,6 +82,7 @@ async def put(
         parent_key=parent_key,
         parent_writes=runs.take_writes(run, parent_key) if run and parent_key else None,
         checkpoint=checkpoint,
+        late_values=run.late_values if run else None,
         # LangGraph's function adds the run's own metadata. It also takes NULs out, which are no trouble here.
         metadata=get_checkpoint_metadata(config, metadata) | metadata,
         new_versions=new_versions,
@@ -120,13 +127,14 @@ async def put_writes(
     channels = {channel for channel, _ in pending}
     event = status_of_writes(task_id, channels)
     status = event if address.namespace == "" else None
-    _refuse_answer_to_nothing(run, address, is_answer=status == "running")
     writes = [
         Write(task_id, task_path, WRITES_IDX_MAP.get(channel, index), channel, serialise(context.serde, value, channel))
         for index, (channel, value) in enumerate(pending)
     ]
     if run:
         memory.runs.add_writes(run, key, writes)
+        if event == "waiting":
+            run.has_asked = True
     # No checkpoint follows a question or an error, and LangGraph holds one back until its delta writes are stored.
     lingers = run is not None and event is None and not channels & run.delta_channels
 
@@ -140,7 +148,16 @@ async def put_writes(
         await attach_writes(context, address, writes, status, lingers=lingers)
 
 
-def _refuse_answer_to_nothing(run: Run | None, address: Address, *, is_answer: bool) -> None:
-    if run and (run.is_refused or (is_answer and run.key is None and run.last_save is None)):
-        run.is_refused = True
-        raise nothing_to_resume(address.session)
+def _follow(context: Context, place: Place, run: Run, loop: Loop) -> None:
+    """Learns from a run's loop what LangGraph does not hand over."""
+
+    async def end(is_interrupted: bool) -> None:
+        run.late_values.clear()
+        if is_interrupted and place[1] == "" and run.key and not run.has_asked:
+            await attach_breakpoint(context, Address(*place, run.key))
+            if run.lease:
+                # A subgraph was answered and has stopped again, so the thread stays on its checkpoint.
+                await run.lease.end()
+
+    loop.on_checkpoint(run.late_values.keep, run.late_values.lock)
+    loop.on_end(end)

@@ -100,6 +100,8 @@ class _Job:
         for name, saver in {"source": source, "target": target}.items():
             if not isinstance(saver, BaseCheckpointSaver):
                 raise TypeError(f"The {name} must be a saver, not a {type(saver).__name__}. Open one with `with`.")
+            if is_async and type(saver).aget_tuple is BaseCheckpointSaver.aget_tuple:
+                raise TypeError(f"The {name}, a {type(saver).__name__}, has no async methods. Use copy_threads.")
         self._lister = AnySaver(source, is_async)
         self._source = AnySaver(refusing_lost_classes(source), is_async)
         self._target = AnySaver(target, is_async)
