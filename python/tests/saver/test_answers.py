@@ -8,7 +8,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
 
 from cairn_checkpoints import HeadMovedError
-from graphs import Log, steps, thread
+from graphs import Log, logs, steps, thread
 
 
 @pytest.mark.parametrize(("by_id", "durability"), [(False, "async"), (True, "async"), (False, "exit")])
@@ -58,3 +58,19 @@ def test_an_answer_whose_node_fails_can_be_given_again_at_once(new_saver):
     with pytest.raises(ZeroDivisionError):
         steps(new_saver(), divide=lambda _: 1 / interrupt("By?")).invoke(Command(resume=0), thread())
     assert steps(new_saver(), divide=lambda _: {"log": [interrupt("By?")]}).invoke(None, thread())["log"] == [0]
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_only_one_run_passes_a_breakpoint_and_a_failed_one_keeps_nobody_out(saver, new_saver, is_edited):
+    def refund(_):
+        with ThreadPoolExecutor(1) as pool, pytest.raises(HeadMovedError, match="Another run is answering"):
+            pool.submit(steps(new_saver(), refund=logs("twice")).invoke, None, thread()).result()
+        raise ZeroDivisionError
+
+    graph = steps(saver, refund=refund)
+    graph.invoke({"log": []}, thread(), interrupt_before=["refund"])
+    if is_edited:
+        graph.update_state(thread(), {"log": []}, START)
+    with pytest.raises(ZeroDivisionError):
+        graph.invoke(None, thread())
+    assert steps(new_saver(), refund=logs("once")).invoke(None, thread())["log"] == ["once"]

@@ -23,6 +23,10 @@ NULL_TASK = "00000000-0000-0000-0000-000000000000"
 """The task under which LangGraph writes a `Command` that is given as a run's input."""
 
 
+def next_nodes(checkpoint: Checkpoint) -> list[str]:
+    return [node for channel, value in checkpoint["channel_values"].items() for node in _triggered_by(channel, value)]
+
+
 def status_of_checkpoint(
     checkpoint: Checkpoint, metadata: CheckpointMetadata, waits_before: Sequence[str]
 ) -> SessionStatus | None:
@@ -30,11 +34,10 @@ def status_of_checkpoint(
 
     `waits_before` has the nodes that the graph stops before, which only a running graph shows.
     """
-    values = checkpoint["channel_values"]
-    next_nodes = [node for channel, value in values.items() for node in _triggered_by(channel, value)]
-    if not next_nodes:
+    nodes = next_nodes(checkpoint)
+    if not nodes:
         return "completed"
-    if any(node in waits_before for node in next_nodes):
+    if any(node in waits_before for node in nodes):
         return "waiting"
     # A person who edits the state of a waiting thread has not yet answered it.
     return None if metadata.get("source") == "update" else "running"

@@ -8,17 +8,18 @@ its head, and the read fails if another run has that.
 from __future__ import annotations
 
 import threading
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import Checkpoint
+from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
 
 from .._client import Core
 from .._transport.http import random_key
 from ..errors import CairnError, HeadMovedError, NotFoundError
+from ._inbox import next_nodes
 from ._names import configurable_of
 from ._records import Write
 
@@ -29,25 +30,22 @@ START_WITHIN_SECONDS = 1
 _NOT_RESULTS = {ERROR, "__error_source_node__", INTERRUPT, RESUME}
 
 
-def waiting_tasks(writes: Sequence[Write]) -> set[str]:
-    """The tasks that were interrupted, and have no result yet."""
+def is_waiting(head: CheckpointTuple, writes: Sequence[Write]) -> bool:
+    """Whether it was edited with nodes left to run, or has a question without a result."""
+    is_edited = head.metadata.get("source") == "update" and bool(next_nodes(head.checkpoint))
     interrupted = {write.task for write in writes if write.channel == INTERRUPT}
-    return interrupted - {write.task for write in writes if write.channel not in _NOT_RESULTS}
+    finished = {write.task for write in writes if write.channel not in _NOT_RESULTS}
+    return is_edited or bool(interrupted - finished)
 
 
 class Lease:
-    def __init__(self, client: Core, checkpoint: str, tasks: set[str]) -> None:
+    def __init__(self, client: Core, checkpoint: str) -> None:
         self.decided: Future[None] = Future()
         """Done once the run is known to use the lease, or the lease has been given back."""
         self._client = client
         self._checkpoint = checkpoint
         self._holder = random_key()
         self._used: Future[None] = Future()
-        self._open = tasks
-        """The tasks that were waiting, and have not yet come to an end in this run."""
-        self._stays = False
-        """True once a task has failed or waits again, so that the thread will stay on this checkpoint."""
-        self._writes_under_way = 0
         self._lock = threading.Lock()
 
     async def take(self, session: str, version: int, config: RunnableConfig, checkpoint: Checkpoint) -> None:
@@ -79,30 +77,13 @@ class Lease:
         self._client.http.io.spawn(end_if_unused())
 
     def use(self) -> None:
-        """Notes that the run has handed something over."""
+        """Notes that the run has handed something over, or has ended."""
         with self._lock:
             if not self._used.done():
                 self._used.set_result(None)
 
-    @asynccontextmanager
-    async def storing(self, task: str, channels: set[str]) -> AsyncIterator[None]:
-        """Surrounds the storing of a task's writes. If the thread stays on its checkpoint, the last ends the lease."""
-        self.use()
-        with self._lock:
-            self._writes_under_way += 1
-            # When a task fails, LangGraph stops the others.
-            self._open -= self._open if ERROR in channels else {task}
-            self._stays |= ERROR in channels or INTERRUPT in channels
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._writes_under_way -= 1
-                is_over = self._stays and not self._open and self._writes_under_way == 0
-            if is_over:
-                await self.end()
-
     async def end(self) -> None:
+        self.use()
         # If this fails, the lease runs out anyway.
         with suppress(CairnError):
             await self._client.checkpoints.lease(self._checkpoint, holder=self._holder, seconds=0)

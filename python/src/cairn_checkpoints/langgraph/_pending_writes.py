@@ -25,6 +25,8 @@ from ._names import Address, to_name
 from ._outbox import REQUEST_BYTES
 from ._records import Write, decode_records, encode_writes, sort_writes, writes_among
 
+BREAKPOINT = "breakpoint"
+"""The attachment of a root checkpoint at which a run stopped for a breakpoint, its own or a subgraph's."""
 _SHARED_FROM = 64
 """A task's writes from this index on share one attachment, so that any number of writes fits in one atomic request."""
 _SMALL_BYTES = 64 * KIB
@@ -58,7 +60,7 @@ async def attach_writes(
 
 async def attach_breakpoint(context: Context, address: Address) -> None:
     """Makes the thread `waiting` for as long as this checkpoint is its head. LangGraph itself writes nothing there."""
-    await _attach(context, address, [Attachment(address.key, "breakpoint", b"true", JSON_TYPE, "last", "waiting")])
+    await _attach(context, address, [Attachment(address.key, BREAKPOINT, b"true", JSON_TYPE, "last", "waiting")])
 
 
 async def attached_writes(

@@ -18,7 +18,7 @@ from ._cache import RawCheckpoint
 from ._context import Context
 from ._layout import HEADER, Header, read_channels, read_header
 from ._names import Address, config_of, from_name
-from ._pending_writes import attached_writes
+from ._pending_writes import BREAKPOINT, attached_writes
 from ._records import Write
 
 CONTENT: Final[IncludeOptions] = {"include": ["deltas", "attachments"]}
@@ -33,6 +33,7 @@ class Fetched:
     writes: list[Write]
     is_replay: bool
     """True if a fork or a rewind made it, to do a step again."""
+    has_breakpoint: bool
     lease_version: int
 
 
@@ -142,5 +143,10 @@ async def _resolve(
     )
     writes = await attached_writes(context, checkpoint, on_attachment)
     return Fetched(
-        raw, header, writes, is_replay=checkpoint.replay_of is not None, lease_version=checkpoint.lease_version
+        raw,
+        header,
+        writes,
+        is_replay=checkpoint.replay_of is not None,
+        has_breakpoint=BREAKPOINT in checkpoint.attachments,
+        lease_version=checkpoint.lease_version,
     )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import nullcontext
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -22,7 +21,7 @@ from .._content.held import Place
 from ._context import Context
 from ._inbox import labels_of, nothing_to_resume, status_of_checkpoint, status_of_writes
 from ._layout import delta_channels, serialise
-from ._leases import START_WITHIN_SECONDS, Lease, waiting_tasks
+from ._leases import START_WITHIN_SECONDS, Lease, is_waiting
 from ._loop import Loop
 from ._names import Address, config_of, configurable_of, key_of, to_name
 from ._pending_writes import attach_breakpoint, attach_writes
@@ -52,8 +51,8 @@ async def get_tuple(context: Context, config: RunnableConfig) -> CheckpointTuple
         run.replay = run.key if fetched.is_replay else None
         if loop:
             _follow(context, place, run, loop)
-    if may_answer and run and (tasks := waiting_tasks(fetched.writes)):
-        run.lease = Lease(context.client, fetched.raw.id, tasks)
+    if may_answer and run and (fetched.has_breakpoint or is_waiting(found, fetched.writes)):
+        run.lease = Lease(context.client, fetched.raw.id)
         await run.lease.take(place[0], fetched.lease_version, config, found.checkpoint)
         context.memory.leases.set(place[0], run.lease.decided)
     if place[1] != "" and key is None and (root := runs.root_of(config, place[0])) and root.replay:
@@ -133,19 +132,20 @@ async def put_writes(
     ]
     if run:
         memory.runs.add_writes(run, key, writes)
+        if run.lease:
+            run.lease.use()
         if event == "waiting":
             run.has_asked = True
     # No checkpoint follows a question or an error, and LangGraph holds one back until its delta writes are stored.
     lingers = run is not None and event is None and not channels & run.delta_channels
 
-    async with run.lease.storing(task_id, channels) if run and run.lease and run.key == key else nullcontext():
-        if status:
-            # The server takes the last status that it is given, so a question or an error must not overtake an answer.
-            async with memory.answers.take(io, (id(io), address.session)):
-                if status == "running":
-                    await attach_writes(context, address, writes, status, lingers=False)
-                    return
-        await attach_writes(context, address, writes, status, lingers=lingers)
+    if status:
+        # The server takes the last status that it is given, so a question or an error must not overtake an answer.
+        async with memory.answers.take(io, (id(io), address.session)):
+            if status == "running":
+                await attach_writes(context, address, writes, status, lingers=False)
+                return
+    await attach_writes(context, address, writes, status, lingers=lingers)
 
 
 def _follow(context: Context, place: Place, run: Run, loop: Loop) -> None:
@@ -155,9 +155,9 @@ def _follow(context: Context, place: Place, run: Run, loop: Loop) -> None:
         run.late_values.clear()
         if is_interrupted and place[1] == "" and run.key and not run.has_asked:
             await attach_breakpoint(context, Address(*place, run.key))
-            if run.lease:
-                # A subgraph was answered and has stopped again, so the thread stays on its checkpoint.
-                await run.lease.end()
+        if run.lease:
+            # The run failed, was cancelled or stopped again, so the thread stays on its checkpoint.
+            await run.lease.end()
 
     loop.on_checkpoint(run.late_values.keep, run.late_values.lock)
     loop.on_end(end)
