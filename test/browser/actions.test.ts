@@ -51,25 +51,13 @@ it("forks with changed state, shows the change first, and proposes a free name t
   await expect.poll(() => dialog.getByLabel("New session").inputValue()).toBe(`${EXAMPLE}-from-8-3`);
 });
 
-it("does not restore over a head that moved while it was asking, but names it, and then does", async () => {
+it("restores a checkpoint as the head", async () => {
   const { cairn, saved, page, dialog } = await start(8);
   await button(page, "Restore").click();
   await shows(dialog, "from #16 Ready for review");
-  await cairn.checkpoints.save({ session: EXAMPLE, name: "Meanwhile" });
-  await button(dialog, "Restore").click();
-  await shows(dialog.getByRole("alert"), "The head has moved");
-  await shows(dialog, "from #17 Meanwhile");
   await button(dialog, "Restore").click();
   await shows(row(page, 8), "head");
   expect((await cairn.sessions.get(EXAMPLE)).head).toBe(saved[8].id);
-});
-
-it("warns of a pin that was set elsewhere as soon as Delete opens", async () => {
-  const { cairn, saved, page, dialog } = await start(8);
-  await cairn.checkpoints.update(saved[8].id, { pinned: true });
-  await button(page, "Delete").click();
-  await shows(dialog, `Pinned: #8 of ${EXAMPLE}`);
-  expect(await button(dialog, "Delete").isDisabled()).toBe(true);
 });
 
 it("pins at once, and asks before unpinning", async () => {

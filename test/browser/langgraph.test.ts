@@ -19,12 +19,24 @@ const added = (page) => page.locator(".entry.new .prose").allInnerTexts();
 const titled = (page, title) => page.locator(".row", { has: page.getByText(title, { exact: true }) });
 /** Runs a line that the page offers. */
 const run = (line, graph) =>
-  new Function("graph", "Command", "answer", `return (async () => ${line})()`)(graph, Command, "yes");
+  new Function("graph", "Command", "answer", "answers", `return (async () => ${line})()`)(graph, Command, "yes", [
+    "yes",
+    "no",
+  ]);
+
+/** Runs a line on each of the named graphs, and answers as `threads.py` does. */
+async function runInTypeScript(connection, lines) {
+  const runs = Object.entries(lines).map(async ([name, line]) => {
+    const { city, messages } = await run(line, graphsOf(connection)[name]);
+    return [name, { city, said: messages.map(({ content }) => content) }];
+  });
+  return Object.fromEntries(await Promise.all(runs));
+}
 
 describe.each([
-  ["TypeScript", runThreads, []],
-  ["Python", runPython, ["transcript"]],
-])("a thread that LangGraph for %s saved", (language, runAll, ownChannels) => {
+  ["TypeScript", runThreads, runInTypeScript, []],
+  ["Python", runPython, (connection, lines) => runPython(connection, JSON.stringify(lines)), ["transcript"]],
+])("a thread that LangGraph for %s saved", (language, runAll, runLines, ownChannels) => {
   let user: Awaited<ReturnType<typeof newUser>>;
   let messages: Record<string, string[]>;
   beforeAll(async () => {
@@ -40,6 +52,10 @@ describe.each([
     await row(page, 3).click();
     await button(page, "1 new").waitFor();
     await expectAccessible(page);
+    await link(page, "All checkpoints").click();
+    await row(page, 1).click();
+    await shows(pane(page), "The run was started with: messages 1 item");
+    await expectAccessible(page);
   });
 
   it("shows the question to the reader of a share too", async () => {
@@ -51,10 +67,17 @@ describe.each([
 
   it("shows the error that a node threw, and a tool's failure", async () => {
     const page = await user.visit({ session: "failing" });
-    await shows(selectedRow(page), "#3 weather head threw 1 error");
+    await shows(selectedRow(page), "#3 weather head charge threw 1 error");
     await shows(pane(page), "Next: charge charge threw:");
     await shows(page.locator(".stopped"), "The card was declined");
     await shows(page.locator(".entry.new"), "weather city: Oslo failed city Oslo error No such station");
+  });
+
+  it("says of a call that it has no result only where that is so", async () => {
+    const page = await user.visit({ session: "failing" });
+    await button(page, "Compare").click();
+    await shows(pane(page), "No such station");
+    expect(await pane(page).innerText()).not.toContain("no result");
   });
 
   it.each(["edited", "delta", "snapshots", ...ownChannels])(
@@ -93,6 +116,17 @@ describe.each([
     await shows(row(page, 3), "search ×2 head +2 messages");
     await row(page, 2).click();
     await shows(pane(page), "Next: search ×2");
+    await button(page, "Fork").click();
+    await page.getByLabel("Value of messages").fill("[]");
+    await shows(page.getByRole("dialog"), "A Send has already given search ×2 its input");
+  });
+
+  it("gives a line that answers two questions at once, and does not run next what has ended beside them", async () => {
+    const page = await user.visit({ session: "parallel" });
+    await shows(pane(page), "Next: hotel, train hotel is waiting for an answer to: Hotel? train is waiting");
+    const line = await page.locator(".copy-line code").innerText();
+    const { parallel } = await runLines({ url: server.url, token: user.token }, { parallel: line });
+    expect(parallel.said).toEqual(["Plan a trip", "Hotel? yes", "Paris it is", "Train? no"]);
   });
 
   it("marks no message as new that a subgraph was handed, and shows its question", async () => {
@@ -106,6 +140,26 @@ describe.each([
     await shows(selectedRow(page), "head waiting trip +1 message");
     await shows(pane(page), "approve is waiting for an answer");
     await expect.poll(() => added(page)).toEqual(["Booked Paris"]);
+    await shows(pane(page), "in a subgraph of #3");
+    await link(page, "#3").click();
+    await shows(pane(page), "Next: trip");
+    await button(page, "Fork").click();
+    await page.getByLabel("Value of city").fill('"Rome"');
+    await shows(page.getByRole("dialog"), "A subgraph is under way with its own state");
+  });
+
+  it("forks a subgraph's head with changed state, from which the subgraph goes on", async () => {
+    const page = await user.visit({ session: "nested" });
+    await titled(page, "book").click();
+    await shows(pane(page), "Next: approve");
+    await button(page, "Fork").click();
+    const dialog = page.getByRole("dialog");
+    await dialog.getByLabel("Value of city").fill('"Rome"');
+    await button(dialog, "Fork").click();
+    await shows(pane(page), "Run this fork");
+    const line = await page.locator(".copy-line code").innerText();
+    const { nested } = await runLines({ url: server.url, token: user.token }, { nested: line });
+    expect([nested.city, nested.said.at(-1)]).toEqual(["Rome", "Approved: yes"]);
   });
 
   it("is shown by cairn diff as messages and state", async () => {
@@ -125,6 +179,26 @@ describe.each([
     await expect(fork).rejects.toMatchObject({ code: "BAD_REQUEST", hint: expect.stringContaining("update_state") });
   });
 
+  it("forks with an edited message, however its channel is stored, and the graph goes on from that", async () => {
+    const lines = {};
+    for (const session of ["edited", "delta", "snapshots", ...ownChannels]) {
+      const page = await user.visit({ session });
+      const dialog = page.getByRole("dialog");
+      await titled(page, "draft").click();
+      await shows(pane(page), "Next: revise");
+      await button(page, "Fork").click();
+      const editor = dialog.getByLabel("Value of messages");
+      await editor.fill((await editor.inputValue()).replace("Plan a trip", "Plan a fête"));
+      await shows(dialog.locator(".copy-line"), `${session}-from-3`);
+      lines[session] = await dialog.locator(".copy-line code").innerText();
+      await button(dialog, "Fork").click();
+      await shows(pane(page), "Run this fork");
+      await expect.poll(() => added(page)).toEqual(["Plan a fête"]);
+    }
+    const states = await runLines({ url: server.url, token: user.token }, lines);
+    for (const session in lines) expect(states[session].said, session).toEqual(["Plan a fête", "Second draft"]);
+  });
+
   if (language === "Python") {
     it("forks with a changed field of a model, which stays a model, and gives the line that runs it", async () => {
       const page = await user.visit({ session: "modelled", tab: "state" });
@@ -138,15 +212,15 @@ describe.each([
         const editor = dialog.getByLabel(`Value of ${name}`);
         await editor.fill(change(await editor.inputValue()));
       };
-      await edit("messages", (text) => text.replace("Paris", "Rome"));
+      await edit("trip", (text) => text.replace("2027", "2028"));
       await shows(dialog.locator(".error"), "plain data would replace a Python object");
-      await edit("messages", (text) => text.replace("Rome", "Paris"));
+      await edit("trip", (text) => text.replace("2028", "2027"));
       await edit("trip", (text) => text.replace("Paris", "Rome").replace("1.5", "2"));
       await button(dialog, "Fork").click();
       await shows(pane(page), "Run this fork graph.invoke(None");
       const line = await page.locator(".copy-line code").innerText();
-      const { city } = await runPython({ url: server.url, token: user.token }, "modelled", line);
-      expect(city).toBe("Trip(city='Rome', budget=2.0, starts=datetime.date(2027, 5, 1))");
+      const { modelled } = await runLines({ url: server.url, token: user.token }, { modelled: line });
+      expect(modelled.city).toBe("Trip(city='Rome', budget=2.0, starts=datetime.date(2027, 5, 1))");
     });
   }
 
@@ -169,7 +243,7 @@ it("gives the line that answers a question, and then shows it as answered", asyn
   await shows(page.locator(".copy-line"), "resume: answer");
   await run(await page.locator(".copy-line code").innerText(), graph);
   await lookAgain(page);
-  await shows(row(page, 3), "plan asked");
+  await shows(row(page, 3), "plan approve asked");
   await shows(selectedRow(page), "#5 book head");
   await shows(pane(page), "Approved: yes");
 });

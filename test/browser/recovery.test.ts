@@ -1,8 +1,12 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { button, link, lookAgain, pane, row, selectedRow, shows, useBrowser } from "./harness.js";
 import { configOf, graphsOf } from "./threads.js";
 
 const { server, newUser } = useBrowser();
 const titles = (page) => expect.poll(() => page.locator(".row-title").allInnerTexts());
+const checkpointAt = (cairn, sequence) =>
+  cairn.checkpoints.list({ session: "run", beforeSequence: sequence + 1 }).first();
 
 /** Runs a graph of four checkpoints in the thread `run`. */
 async function startRun() {
@@ -38,15 +42,41 @@ it("shows only the new run of a session that was deleted and run again", async (
 });
 
 it("drops a checkpoint that has expired, before any sweep", async () => {
-  const { cairn, visit } = await newUser();
-  for (const [name, ttlSeconds] of [["Kept"], ["Brief", 600], ["Head"]])
-    await cairn.checkpoints.save({ session: "run", name, ttlSeconds });
+  const { machine, visit } = await newUser();
+  const here = machine();
+  writeFileSync(join(here.root, "notes.txt"), "A note");
+  for (const [name, ...more] of [["Kept"], ["Brief", "--ttl", "10m"], ["Head"]])
+    await here.ok(["save", "--session", "run", "--part", "notes=notes.txt", "--name", name, ...more]);
   const page = await visit({ session: "run" });
   await titles(page).toEqual(["Head", "Brief", "Kept"]);
   await server.advance(601);
   await lookAgain(page);
   await titles(page).toEqual(["Head", "Kept"]);
   await shows(page.locator(".session-header"), "2 checkpoints");
+});
+
+it("does not restore over a head that moved while it was asking, but names it, and then does", async () => {
+  const { cairn, run, page, dialog } = await openRun();
+  await row(page, 3).click();
+  await shows(pane(page), "#3 plan");
+  await button(page, "Restore").click();
+  await shows(dialog, "from #4 book");
+  await run("booked");
+  await button(dialog, "Restore").click();
+  await shows(dialog.getByRole("alert"), "The head has moved");
+  await shows(dialog, "from #8");
+  await button(dialog, "Restore").click();
+  await shows(pane(page), "a restored copy of #3");
+  await shows(selectedRow(page), "head");
+  expect((await cairn.sessions.latest("run")).replayOf).toBe((await checkpointAt(cairn, 3)).id);
+});
+
+it("warns of a pin that was set elsewhere as soon as Delete opens", async () => {
+  const { machine, page, dialog } = await openRun();
+  await machine().ok(["pin", "4", "--session", "run"]);
+  await button(page, "Delete").click();
+  await shows(dialog, "Pinned: #4 of run");
+  expect(await button(dialog, "Delete").isDisabled()).toBe(true);
 });
 
 it("says that the tree failed to load, and loads it by itself once it can", async () => {

@@ -8,8 +8,9 @@ const DAY = 86_400;
 async function startRun(name = "booked", owner = {}) {
   const user = await newUser(owner);
   const graph = graphsOf({ url: server.url, token: user.token })[name];
-  await graph.invoke({ messages: [{ role: "user", content: "Go" }] }, configOf("run"));
-  return { ...user, saved: await user.cairn.checkpoints.list({ session: "run", order: "asc" }).toArray() };
+  const run = () => graph.invoke({ messages: [{ role: "user", content: "Go" }] }, configOf("run"));
+  await run();
+  return { ...user, run, saved: await user.cairn.checkpoints.list({ session: "run", order: "asc" }).toArray() };
 }
 
 it("warns that an old checkpoint goes within a minute of being unpinned under maxCount", async () => {
@@ -65,8 +66,7 @@ it("lists all that expires soon and nothing that has, each linked to its checkpo
 });
 
 it("returns to the same place in a list of 300 sessions, refreshed, with the recently active on top", async () => {
-  const { cairn, visit } = await newUser();
-  await cairn.checkpoints.save({ session: "oldest" });
+  const { cairn, run, visit } = await startRun();
   for (let from = 1; from < 300; from += 23)
     await Promise.all(Array.from({ length: 23 }, (_, n) => cairn.sessions.put(`s-${from + n}`)));
   const page = await visit();
@@ -75,15 +75,15 @@ it("returns to the same place in a list of 300 sessions, refreshed, with the rec
     await expect.poll(() => names.count()).toBe(count);
     await button(page, "Show more sessions").click();
   }
-  await link(page, "oldest").scrollIntoViewIfNeeded();
+  await link(page, "run").scrollIntoViewIfNeeded();
   const scrollTop = () => page.getByRole("main").evaluate((main) => main.scrollTop);
   const place = await scrollTop();
-  await link(page, "oldest").click();
-  await shows(selectedRow(page), "#1 ");
-  await cairn.checkpoints.save({ session: "oldest" });
+  await link(page, "run").click();
+  await shows(selectedRow(page), "#4 ");
+  await run();
   await page.goBack();
   await expect.poll(() => names.count()).toBe(300);
-  expect(await names.first().innerText()).toBe("oldest");
+  expect(await names.first().innerText()).toBe("run");
   expect([place > 5000, await scrollTop()]).toEqual([true, place]);
 });
 

@@ -1,7 +1,7 @@
 """The graphs of `threads.ts`, in LangGraph for Python.
 
-It runs each in the thread of its name, and prints the text of each thread's messages as JSON. With the name of a graph
-and a line of code, it runs that line instead, and prints the state that it returns.
+It runs each in the thread of its name, and prints the text of each thread's messages as JSON. With a JSON object that
+has a line of code for some graphs, it runs those lines instead, and prints the state that each returns.
 """
 
 import contextlib
@@ -48,6 +48,10 @@ def approve(state):
     return {"messages": [say("answer", f"Approved: {answer}")]}
 
 
+def ask(question):
+    return lambda _: {"messages": [say(question, f"{question} {interrupt(question)}")]}
+
+
 def book(state):
     return {"messages": [say("booked", f"Booked {state['city']}")]}
 
@@ -79,6 +83,13 @@ BUILDERS = {
     "snapshots": edited(DeltaChannel(_messages_delta_reducer, snapshot_frequency=2)),
     "transcript": edited(TranscriptChannel(list)),
     "nested": chain(state_of(), plan=plan, trip=chain(state_of(), book=book, approve=approve).compile()),
+    "parallel": StateGraph(state_of())
+    .add_node("hotel", ask("Hotel?"))
+    .add_node("plan", plan)
+    .add_node("train", ask("Train?"))
+    .add_edge(START, "hotel")
+    .add_edge(START, "plan")
+    .add_edge(START, "train"),
     "fanned": StateGraph(state_of())
     .add_node("search", lambda sent: {"messages": [say(sent["city"], f"Found {sent['city']}")]})
     .add_conditional_edges(START, lambda _: [Send("search", {"city": city}) for city in ("Oslo", "Rome")]),
@@ -94,9 +105,12 @@ def main():
     saver = CairnSaver()
     graphs = {name: builder.compile(checkpointer=saver) for name, builder in BUILDERS.items()}
     if len(sys.argv) > 1:
-        name, line = sys.argv[1:]
-        state = eval(line, {"graph": graphs[name], "Command": Command, "answer": "yes"})
-        return {"city": state["city"], "said": state["messages"][-1].content}
+        scope = {"Command": Command, "answer": "yes", "answers": ["yes", "no"]}
+        states = {name: eval(line, {**scope, "graph": graphs[name]}) for name, line in json.loads(sys.argv[1]).items()}
+        return {
+            name: {"city": state.get("city"), "said": [message.content for message in state["messages"]]}
+            for name, state in states.items()
+        }
     said = {}
     for name, graph in graphs.items():
         config = {"configurable": {"thread_id": name}}

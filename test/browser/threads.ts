@@ -27,6 +27,7 @@ export function graphsOf(connection) {
   const approve = ({ city }) => ({
     messages: [say("answer", `Approved: ${interrupt({ question: `Book ${city}?` })}`)],
   });
+  const ask = (question) => () => ({ messages: [say(question, `${question} ${interrupt(question)}`)] });
   const book = ({ city }) => ({ messages: [say("booked", `Booked ${city}`)] });
   const edits = {
     draft: () => ({ messages: [say("a", "First draft"), say("b", "A mistake")] }),
@@ -56,6 +57,11 @@ export function graphsOf(connection) {
       edits,
     ),
     nested: chain(stateOf(), { plan, trip: chain(stateOf(), { book, approve }).compile() }),
+    parallel: new StateGraph(stateOf())
+      .addNode({ hotel: ask("Hotel?"), plan, train: ask("Train?") })
+      .addEdge(START, "hotel")
+      .addEdge(START, "plan")
+      .addEdge(START, "train"),
     fanned: new StateGraph(stateOf())
       .addNode("search", ({ city }) => ({ messages: [say(city, `Found ${city}`)] }))
       .addConditionalEdges(START, () => ["Oslo", "Rome"].map((city) => new Send("search", { city }))),

@@ -11,6 +11,8 @@ const NOT_NODES = ["__input__", "__interrupt__"];
 export interface RunPosition {
   /** Why LangGraph made the checkpoint: `input`, `loop`, `update` or `fork`. */
   source?: string;
+  /** What the root graph was invoked with, if this checkpoint starts a run. */
+  input?: unknown;
   /** The nodes that run next, once for each task. */
   next: string[];
   /** The nodes among `next` that a `Send` starts, in the order of the sends. */
@@ -56,6 +58,7 @@ export function readRunPosition(contentType: string, bytes: Uint8Array): RunPosi
   const parents = asObject(asObject(metadata).parents);
   return {
     source: asString(asObject(metadata).source),
+    input: started.includes(START) && parents[""] === undefined ? values[START] : undefined,
     next: [...sent, ...new Set(started)],
     sent,
     lastRuns: new Map(nodes.map((node) => [node, valueToText(Object.entries(asObject(seen[node])).sort(), 0)])),

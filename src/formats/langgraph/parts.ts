@@ -34,6 +34,11 @@ export function isHistoryType(contentType: string): boolean {
   return contentType === HISTORY_TYPE || contentType === PYTHON_HISTORY_TYPE;
 }
 
+/** Whether a channel's part is a list of records, and not one value. */
+export function isRecordsType(contentType: string): boolean {
+  return isHistoryType(contentType) || contentType === TRANSCRIPT_TYPE;
+}
+
 /** Python's None counts too. It is stored as an empty part of a type of its own. */
 export function isMsgpackType(contentType: string): boolean {
   return contentType === MSGPACK_TYPE || contentType === `${OTHER_TYPE}null`;

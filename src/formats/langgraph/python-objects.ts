@@ -2,7 +2,8 @@
 
 import { asArray } from "../text/json-values.js";
 
-const [POSITIONAL, NUMPY_ARRAY, DELTA_SNAPSHOT, TRANSCRIPT_POINTER] = [1, 6, 7, 8];
+const [POSITIONAL, NUMPY_ARRAY, TRANSCRIPT_POINTER] = [1, 6, 8];
+export const DELTA_SNAPSHOT = 7;
 /** The extensions whose arguments are a map of the object's fields: a dataclass or its like, and pydantic's models. */
 export const WITH_FIELDS = [2, 4, 5];
 

@@ -1,6 +1,6 @@
 import { tryParseJson } from "../text/json-values.js";
 import { decodeMsgpack, MsgpackError } from "./msgpack.js";
-import { BOXED_JSON, isHistoryType, TRANSCRIPT_TYPE, typeOfPart } from "./parts.js";
+import { BOXED_JSON, isRecordsType, TRANSCRIPT_TYPE, typeOfPart } from "./parts.js";
 import { dataOfObject } from "./python-objects.js";
 import { decodeRecords, isWrite } from "./records.js";
 
@@ -22,8 +22,7 @@ export function decodeValue(type: string | undefined, bytes: Uint8Array, maxValu
 
 /** What a channel's part holds. For a delta channel's history it is the list of writes, each with its task. */
 export function decodePart(contentType: string, bytes: Uint8Array): unknown {
-  if (!isHistoryType(contentType) && contentType !== TRANSCRIPT_TYPE)
-    return decodeValue(typeOfPart(contentType), bytes);
+  if (!isRecordsType(contentType)) return decodeValue(typeOfPart(contentType), bytes);
   return decodeRecords(bytes).map((record) => {
     const decoded = decodeValue(record.type, record.bytes);
     const value = decoded === undefined ? `(${record.bytes.length} bytes of ${record.type})` : decoded;

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Checkpoint } from "../../client/index.js";
 import { hasScope, useAccount } from "../data/account.js";
+import type { Steps } from "../data/steps.js";
 import { isHead, type Timeline } from "../data/timeline.js";
 import type { SessionAddress } from "../lib/address.js";
 import { navigate } from "../lib/navigation.js";
@@ -25,6 +26,7 @@ interface ActionsProps {
   checkpoint: Checkpoint;
   parent?: Checkpoint;
   timeline: Timeline;
+  steps: Steps;
   address: SessionAddress;
 }
 
@@ -37,7 +39,7 @@ function whyNotRestorable(checkpoint: Checkpoint, timeline: Timeline): string | 
 }
 
 /** The buttons for what the token may do with a checkpoint. */
-export function CheckpointActions({ checkpoint, parent, timeline, address }: ActionsProps): VNode {
+export function CheckpointActions({ checkpoint, parent, timeline, steps, address }: ActionsProps): VNode {
   const account = useAccount();
   const { cairn } = account;
   const write = useWrite();
@@ -86,6 +88,7 @@ export function CheckpointActions({ checkpoint, parent, timeline, address }: Act
         <OpenDialog
           checkpoint={openDialog.checkpoint}
           timeline={timeline}
+          steps={steps}
           address={address}
           onClose={() => setOpenDialog(undefined)}
         />

@@ -15,7 +15,7 @@ import { showToast } from "../ui/toast.js";
 import type { CheckpointDialogProps } from "./dialog-props.js";
 import { usePinnedDelete } from "./pinned-delete.js";
 
-export function RestoreDialog({ checkpoint, timeline, address, onClose }: CheckpointDialogProps): VNode {
+export function RestoreDialog({ checkpoint, timeline, steps, address, onClose }: CheckpointDialogProps): VNode {
   const { cairn } = useAccount();
   const write = useWrite();
   // The restore fails unless the head is still the one that the dialog names. The dialog then names the new one.
@@ -45,7 +45,7 @@ export function RestoreDialog({ checkpoint, timeline, address, onClose }: Checkp
         {head && (
           <>
             {" "}
-            from <strong>{`#${head.sequence} ${titleOf(head)}`}</strong>
+            from <strong>{`#${head.sequence} ${titleOf(head, steps.get(head))}`}</strong>
           </>
         )}
         , so the next agent to load this session carries on from here. Later checkpoints stay, as a branch.

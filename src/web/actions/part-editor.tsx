@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Checkpoint } from "../../client/index.js";
-import { HEADER } from "../../formats/langgraph/parts.js";
+import { HEADER, isHistoryType, isLangGraphCheckpoint } from "../../formats/langgraph/parts.js";
 import { useAccount } from "../data/account.js";
 import { isJsonPart, nonWorkspaceParts } from "../data/contents.js";
 import { conversationParts, hasConversation } from "../data/conversation-parts.js";
@@ -10,7 +10,7 @@ import { printable } from "../lib/printable.js";
 import { useLoad } from "../lib/use-load.js";
 import { Loaded } from "../ui/load-states.js";
 import { TextChanges } from "../ui/text-changes.js";
-import { changedOf, type Edit, type Edits, problemOf, startEdit } from "./edits.js";
+import { changedOf, type Edit, type Edits, problemOf, startEdit, withText } from "./edits.js";
 
 function EditPreview({ name, original, text }: Edit): VNode {
   const sides = useMemo(
@@ -65,12 +65,19 @@ export function PartEditor({ checkpoint, edits, onEdit }: PartEditorProps): VNod
           typeof edit === "string" ? (
             <p class="muted">{edit}</p>
           ) : (
-            <textarea
-              aria-label={`Value of ${name}`}
-              spellcheck={false}
-              value={(edits.get(name) ?? edit).text}
-              onInput={(event) => onEdit(new Map(edits).set(name, { ...edit, text: event.currentTarget.value }))}
-            />
+            <>
+              {isLangGraphCheckpoint(checkpoint) && isHistoryType(edit.contentType) && (
+                <p class="muted">
+                  A delta channel. These are its writes, from which the fork's reducer makes the value.
+                </p>
+              )}
+              <textarea
+                aria-label={`Value of ${name}`}
+                spellcheck={false}
+                value={(edits.get(name) ?? edit).text}
+                onInput={(event) => onEdit(new Map(edits).set(name, withText(edit, event.currentTarget.value)))}
+              />
+            </>
           )
         }
       </Loaded>

@@ -11,7 +11,7 @@ import { contentsOf, type ParentContents } from "../data/contents.js";
 import { errorSummary } from "../data/reported-errors.js";
 import { resumeCommand } from "../data/resume-command.js";
 import { forkLine, invokeLine } from "../data/run-line.js";
-import { isWaitingAt, type Step } from "../data/step.js";
+import { isUnanswered, isWaitingAt, type Step } from "../data/step.js";
 import type { Steps } from "../data/steps.js";
 import { findCaller, takesCallersState } from "../data/thread-steps.js";
 import { isForkedIn, isHead, type Timeline, type TimelineData } from "../data/timeline.js";
@@ -75,10 +75,13 @@ function RunLine({
   const stands = isHead(data, checkpoint);
   const isFork = stands && isForkedIn(data, checkpoint);
   const isThread = isLangGraphCheckpoint(checkpoint);
-  // A subgraph runs only through the graph that calls it, and from the end of a run nothing runs.
-  if (isThread && (!canWrite || namespace !== "" || step?.run?.next.length === 0)) return null;
+  // A subgraph runs only through the graph that calls it, and from the end of a run nothing runs. Which
+  // call goes on is not known until the step has been read.
+  if (isThread && (!canWrite || namespace !== "" || !step || step.run?.next.length === 0)) return null;
+  const waiting = isWaitingAt(data, checkpoint, step) ? step?.run?.stopped.filter(isUnanswered) : undefined;
+  const questions = waiting?.flatMap((task) => task.questions);
   const text = isThread
-    ? invokeLine(checkpoint, stands ? { session, isWaiting: isWaitingAt(data, checkpoint, step) } : { session, key })
+    ? invokeLine(checkpoint, stands ? { session, questions } : { session, key })
     : (isFork && forkLine(checkpoint, session)) || resumeCommand(checkpoint, canWrite);
   return <CopyLine text={text} what="command that resumes here" label={isFork ? "Run this fork" : undefined} />;
 }
@@ -117,6 +120,8 @@ export function CheckpointPane({ checkpoint, find, timeline, steps, address: pag
   const ownForks = data.forks.filter((fork) => fork.forkedFrom?.checkpoint === checkpoint.id);
   const errors = errorSummary(checkpoint.metadata);
   const original = find(checkpoint.replayOf ?? null);
+  const rootKey = step?.run?.rootKey;
+  const root = rootKey && data.checkpoints.find(({ namespace, key }) => namespace === "" && key === rootKey);
   const { maxCount } = data.session.retention;
 
   if (address.from) return <Compare checkpoint={checkpoint} from={address.from} address={address} steps={steps} />;
@@ -139,6 +144,7 @@ export function CheckpointPane({ checkpoint, find, timeline, steps, address: pag
             checkpoint={checkpoint}
             parent={parent ?? undefined}
             timeline={timeline}
+            steps={steps}
             address={address}
           />
         </div>
@@ -153,6 +159,11 @@ export function CheckpointPane({ checkpoint, find, timeline, steps, address: pag
               </span>
             )}
             {parent === null && checkpoint.parent !== null && <span>its parent is gone or out of reach</span>}
+            {root && (
+              <span>
+                in a subgraph of <a href={hrefOf({ ...address, at: root.id })}>#{root.sequence}</a>
+              </span>
+            )}
             {original && (
               <span>
                 a restored copy of <a href={hrefOf({ ...address, at: original.id })}>#{original.sequence}</a>

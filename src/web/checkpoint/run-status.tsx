@@ -11,7 +11,7 @@ function Stopped({ task, isWaiting }: { task: StoppedTask; isWaiting: boolean })
   const node = <strong>{printable(task.node ?? "A node")}</strong>;
   return (
     <>
-      {task.questions.map((question, index) => (
+      {task.questions.map(({ value: question }, index) => (
         <div key={index} class={isWaiting ? "stopped waiting" : "stopped"}>
           <p>
             {node} {isWaiting ? "is waiting for an answer to:" : "asked, and is no longer waiting:"}
@@ -43,9 +43,15 @@ export function RunStatus({ step, isWaiting }: { step: Step; isWaiting: boolean 
           </span>
         </p>
       )}
-      {run && run.stopped.length > 0 && (
+      {run && (run.stopped.length > 0 || run.input !== undefined) && (
         // biome-ignore lint/a11y/noNoninteractiveTabindex: a box must take the focus for the arrow keys to scroll it
-        <section class="stops" aria-label="What stopped here" tabIndex={0}>
+        <section class="stops" aria-label="What happened here" tabIndex={0}>
+          {run.input !== undefined && (
+            <div class="stopped">
+              <p>The run was started with:</p>
+              <JsonTree value={run.input} />
+            </div>
+          )}
           <TruncatedList of={run.stopped} step={5}>
             {(task, index) => <Stopped key={index} task={task} isWaiting={isWaiting && isUnanswered(task)} />}
           </TruncatedList>

@@ -1,7 +1,7 @@
 import { readRunPosition } from "../../formats/langgraph/header.js";
 import { HEADER } from "../../formats/langgraph/parts.js";
 import { decodeRecords, isWrite } from "../../formats/langgraph/records.js";
-import { stoppedTasks, writesToRead } from "../../formats/langgraph/tasks.js";
+import { readRun, writesToRead } from "../../formats/langgraph/tasks.js";
 import { type CheckpointContents, partOf } from "../data/contents.js";
 import type { Step } from "../data/step.js";
 
@@ -21,5 +21,5 @@ export async function readSharedStep(contents: CheckpointContents, signal: Abort
   const own = inMoment.filter(({ kind, sequence }) => kind === "attachments" && !others.has(sequence));
   const records = await Promise.all(writesToRead(own).map(({ path }) => contents.read(path, { signal })));
   const writes = records.flatMap(decodeRecords).filter(isWrite);
-  return { run: { next: position.next, stopped: stoppedTasks(writes, position) } };
+  return { run: readRun(position, own, writes) };
 }

@@ -51,7 +51,7 @@ function Panel({ tab, contents, parent, caller, ancestry, address, details }: Ta
       <EmptyState title="No conversation">
         <p>
           {isLangGraphCheckpoint(contents) ? (
-            "No channel has a value yet. The run's input is in its header, under State."
+            "No channel has a value yet."
           ) : (
             <>
               Save a transcript or a list of messages as a part named <code>history</code> to read it here.

@@ -171,6 +171,7 @@ function EntryList({ conversation, change, notes, newest, ...props }: Conversati
             <EntryView
               key={entry.key}
               entry={entry}
+              reachesEnd={end === transcript.size}
               isCurrent={current !== undefined && [entry.key, entry.resultKey].includes(current)}
             />
           ))}

@@ -35,7 +35,12 @@ function Arguments({ input }: { input: unknown }): VNode {
   );
 }
 
-function ToolView({ call, result, isCurrent }: { call?: ToolCall; result?: ToolResult; isCurrent?: boolean }): VNode {
+function ToolView({
+  call,
+  result,
+  isCurrent,
+  reachesEnd,
+}: { call?: ToolCall; result?: ToolResult } & Omit<EntryProps, "entry">): VNode {
   const summary = (
     <>
       <span class="tool-name">{printable(oneLine(call?.name ?? result?.name ?? "Result", 60))}</span>
@@ -43,7 +48,7 @@ function ToolView({ call, result, isCurrent }: { call?: ToolCall; result?: ToolR
         {printable(call ? summariseToolInput(call.input) : oneLine(result?.text ?? ""))}
       </span>
       {result?.failed && <span class="badge bad">failed</span>}
-      {!result && <span class="badge">no result</span>}
+      {!result && reachesEnd && <span class="badge">no result</span>}
     </>
   );
   return (
@@ -78,9 +83,11 @@ interface EntryProps {
   entry: Entry;
   /** True for the entry that the person has gone to. It is unfolded. */
   isCurrent?: boolean;
+  /** True if all that follows the entry is shown too. Only then is a call that lacks its result known to have none. */
+  reachesEnd?: boolean;
 }
 
-function EntryBody({ entry: { item, result }, isCurrent }: EntryProps): VNode {
+function EntryBody({ entry: { item, result }, isCurrent, reachesEnd }: EntryProps): VNode {
   switch (item.kind) {
     case "message":
       return <Markdown text={item.text} />;
@@ -91,7 +98,7 @@ function EntryBody({ entry: { item, result }, isCurrent }: EntryProps): VNode {
         </Collapsible>
       );
     case "call":
-      return <ToolView call={item} result={result} isCurrent={isCurrent} />;
+      return <ToolView call={item} result={result} isCurrent={isCurrent} reachesEnd={reachesEnd} />;
     case "result":
       return <ToolView result={item} isCurrent={isCurrent} />;
     case "notice":
@@ -114,7 +121,7 @@ function EntryBody({ entry: { item, result }, isCurrent }: EntryProps): VNode {
   }
 }
 
-export function EntryView({ entry, isCurrent }: EntryProps): VNode {
+export function EntryView({ entry, isCurrent, reachesEnd }: EntryProps): VNode {
   const { item, isNew } = entry;
   const role = item.kind === "message" ? item.role : undefined;
   const classes = [role === "user" && "from-user", isNew && "new", hasFailed(entry) && "failed"].filter(Boolean);
@@ -125,7 +132,7 @@ export function EntryView({ entry, isCurrent }: EntryProps): VNode {
         {role && printable(oneLine(role, 24))}
       </span>
       <div class="entry-body">
-        <EntryBody key={isCurrent} entry={entry} isCurrent={isCurrent} />
+        <EntryBody key={isCurrent} entry={entry} isCurrent={isCurrent} reachesEnd={reachesEnd} />
       </div>
     </li>
   );

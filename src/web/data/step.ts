@@ -1,5 +1,5 @@
 import type { Checkpoint } from "../../client/index.js";
-import type { StoppedTask } from "../../formats/langgraph/tasks.js";
+import type { Run, StoppedTask } from "../../formats/langgraph/tasks.js";
 import { isHead, type TimelineData } from "./timeline.js";
 
 /** What happened between a checkpoint and its parent, as far as the page can read it from their contents. */
@@ -10,8 +10,8 @@ export interface Step {
   changes?: string[];
   /** How many of the conversation's new entries are failures. */
   failed?: number;
-  /** For LangGraph: what runs from this checkpoint, and what stopped when it did. `rootKey` is as in `RunPosition`. */
-  run?: { next: string[]; stopped: StoppedTask[]; rootKey?: string };
+  /** For LangGraph: what runs from this checkpoint, and what stopped when it did. */
+  run?: Run;
   /** Why the step could not be read, if it could not. */
   unread?: string;
 }

@@ -3,7 +3,7 @@ import { nodesRun, type RunPosition, readRunPosition, START } from "../../format
 import { messageLines } from "../../formats/langgraph/messages.js";
 import { HEADER } from "../../formats/langgraph/parts.js";
 import { decodeRecords, isWrite } from "../../formats/langgraph/records.js";
-import { type StoppedTask, stoppedTasks, writesToRead } from "../../formats/langgraph/tasks.js";
+import { type Run, readRun, writesToRead } from "../../formats/langgraph/tasks.js";
 import { itemsNotIn } from "../../formats/transcripts/compare.js";
 import { hasFailed } from "../../formats/transcripts/entries.js";
 import { itemsOfRecord } from "../../formats/transcripts/readers.js";
@@ -23,7 +23,7 @@ const UNDECODED = "Only the graph's own serialiser can read this thread's values
 interface Reading {
   checkpoint: Checkpoint;
   position?: RunPosition;
-  stopped: StoppedTask[];
+  run?: Run;
   /** The channel that holds the messages, and those as `messageLines` gives them. */
   messages?: { channel: string; lines: string[] };
 }
@@ -43,9 +43,8 @@ export function takesCallersState({ namespace }: Checkpoint, parent: Checkpoint 
 }
 
 function describeStep(own: Reading, parent: Reading | null | undefined, caller: Reading | undefined): Step {
-  const { checkpoint, position, messages, stopped } = own;
+  const { checkpoint, position, messages, run } = own;
   if (!position) return { unread: UNDECODED };
-  const run = { next: position.next, stopped, rootKey: position.rootKey };
   const sourceTitle = TITLE_BY_SOURCE[position.source ?? ""];
   if (parent === undefined) return { run, title: sourceTitle };
 
@@ -141,7 +140,7 @@ export class ThreadSteps {
     const lines = part && messageLines(part.contentType, part.bytes);
     const messages = channel && lines ? { channel, lines } : undefined;
 
-    if (!position) return { checkpoint, stopped: [] };
+    if (!position) return { checkpoint };
     const attached = Object.entries(checkpoint.attachments ?? {}).map(([name, attachment]) => ({
       ...attachment,
       name,
@@ -149,7 +148,7 @@ export class ThreadSteps {
     const attachments = Object.fromEntries(writesToRead(attached).map((attachment) => [attachment.name, attachment]));
     const contents = await this.cairn.content.attachments({ ...checkpoint, attachments }, { signal: this.signal });
     const writes = [...contents.values()].flatMap(decodeRecords).filter(isWrite);
-    return { checkpoint, position, messages, stopped: stoppedTasks(writes, position) };
+    return { checkpoint, position, messages, run: readRun(position, attached, writes) };
   }
 }
 

@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { editMsgpack } from "../../../src/formats/langgraph/msgpack-edit.js";
 import { patchMsgpack } from "../../../src/formats/langgraph/msgpack-patch.js";
 import { decodeValue } from "../../../src/formats/langgraph/values.js";
 import { stringifyExact } from "../../../src/formats/text/exact-numbers.js";
@@ -60,4 +61,26 @@ it("patches an object's fields, keeps a float a float, and refuses to unmake the
   expect(patched(`82 a178 ${OBJECT} a179 01`, { y: null })).toEqual(bytesOf(`df00000001 a178 ${OBJECT}`));
   expect(() => patched(OBJECT, { b: 1 })).toThrow('no field "b"');
   expect(() => patched(`91 ${OBJECT}`, [{ a: 2 }])).toThrow("would replace a Python object");
+});
+
+it("edits plain data into any other", () => {
+  fc.assert(
+    fc.property(fc.array(fc.json({ maxDepth: 2 }), { minLength: 1, maxLength: 3 }), (texts) => {
+      const values = texts.map((text) => JSON.parse(text));
+      expect(JSON.parse(asJson(values.reduce(editMsgpack, bytesOf("c0"))))).toEqual(values.at(-1));
+    }),
+    { seed: 1, numRuns: 300 },
+  );
+});
+
+it("keeps the class of each object in a list whose items are changed, moved, copied or removed", () => {
+  const other = "c7 09 02 93 a16d a144 81 a162 01";
+  const edited = (value) => Buffer.from(editMsgpack(bytesOf(`92 ${OBJECT} ${other}`), value));
+  expect(edited([{ b: 1 }])).toEqual(bytesOf(`dd00000001 ${other}`));
+  expect(edited([{ b: null }, { a: 1.5 }, { b: 1 }])).toEqual(
+    bytesOf(`dd00000003 c90000000d 02 93 a16d a144 df00000001 a162 c0 ${OBJECT} ${other}`),
+  );
+  expect(() => edited([{ a: 1.5, c: 1 }])).toThrow("item 1 of a list of Python objects lacks");
+  expect(() => edited("text")).toThrow("would replace a Python object");
+  expect(() => editMsgpack(bytesOf(OBJECT), {})).toThrow('needs its field "a"');
 });
