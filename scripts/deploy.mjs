@@ -1,15 +1,23 @@
 // Deploys to Cloudflare. See docs/deployment.md.
 import { fileURLToPath } from "node:url";
-import { Command, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { MOST_DATABASES } from "./deploy/databases.mjs";
+import { DeployError } from "./deploy/error.mjs";
 import { REGIONS } from "./deploy/placement.mjs";
-import { awaitHealth, DeployError, deploy } from "./deploy/steps.mjs";
+import { awaitHealth, deploy } from "./deploy/steps.mjs";
 import { wrangler } from "./deploy/wrangler.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
+function parseCount(text) {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MOST_DATABASES) return Number(text);
+  throw new InvalidArgumentError(`It must be a whole number from 1 to ${MOST_DATABASES}.`);
+}
+
 const options = new Command("npm run deploy --")
-  .description("Create what is missing in a Cloudflare account, migrate the database and deploy the Worker.")
+  .description("Create what is missing in a Cloudflare account, migrate the databases and deploy the Worker.")
   .option("--dry-run", "bundle the Worker and check its config, without reaching Cloudflare")
+  .option("--databases <count>", "add databases up to this many (default: as many as there are)", parseCount)
   .addOption(
     new Option("--location <region>", "where to put a new deployment (default: near this machine)").choices(
       Object.keys(REGIONS),
@@ -22,8 +30,8 @@ const dryRun = options.dryRun || process.env.npm_config_dry_run === "true";
 const configFile = dryRun ? ".wrangler/dry-run.json" : ".wrangler/cloudflare.json";
 
 try {
-  const { location } = options;
-  const deployed = deploy({ wrangler, say: console.log, env: process.env, configFile, location, dryRun });
+  const { location, databases } = options;
+  const deployed = deploy({ wrangler, say: console.log, env: process.env, configFile, location, databases, dryRun });
   if (deployed?.url) await awaitHealth(deployed);
   else if (deployed) console.log(`There is no workers.dev address. /health should show ${deployed.versionId}.`);
   if (deployed) {

@@ -19,6 +19,7 @@ const ORDER = {
     "retention",
     "sessions",
     "owners",
+    "moves",
     "shares diff archive operations",
     "sweep",
     "http",

@@ -3,15 +3,14 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { experimental_readRawConfig as readRawConfig } from "wrangler";
-import { planShorterWindow } from "../../src/cli/server/shorten-window.mjs";
+import { copyWindow, planShorterWindow, READ_WINDOW, sumEffects } from "../../src/cli/server/shorten-window.mjs";
+import { idOf, planDatabases } from "./databases.mjs";
+import { DeployError } from "./error.mjs";
 import { copyWithoutComments } from "./migrations.mjs";
 import { locate, placeWorker } from "./placement.mjs";
 
 const NO_SUCH_BUCKET = /code: 10006/;
 const NO_SUCH_WORKER = /Worker ".*" not found/;
-
-/** A step failed, and the message says which and why. */
-export class DeployError extends Error {}
 
 /**
  * Takes an account to a migrated, deployed service, and returns `{ url, versionId }`. The service may have no `url`. Every
@@ -19,7 +18,7 @@ export class DeployError extends Error {}
  *
  * `wrangler(args, { attended, env })` returns `{ ok, stdout, stderr }`. Only an attended run has the terminal.
  */
-export function deploy({ wrangler, say, env, configFile, location, dryRun }) {
+export function deploy({ wrangler, say, env, configFile, location, databases: count, dryRun }) {
   const run = (args, { tolerate, ...options } = {}) => {
     const { ok, stdout, stderr } = wrangler(args, options);
     if (ok) return stdout;
@@ -27,35 +26,42 @@ export function deploy({ wrangler, say, env, configFile, location, dryRun }) {
     throw new DeployError(`wrangler ${args.join(" ")} failed. Mend the cause and run this again.\n${stderr}`);
   };
   const config = readRawConfig({ config: "wrangler.toml" }).rawConfig;
-  const [database] = config.d1_databases;
   const [bucket] = config.r2_buckets;
   const near = (region) => (region ? ["--location", region] : []);
   // The binding is made here, so that it cannot name another Worker once `name` has been changed.
   config.services = [...(config.services ?? []), { binding: "SELF", service: config.name }];
 
   if (dryRun) {
+    config.d1_databases = planDatabases(config.d1_databases, [], count);
+    const names = config.d1_databases.map(({ database_name }) => `"${database_name}"`).join(", ");
     run(["deploy", "--config", writeConfig(config, configFile), "--dry-run"], { attended: true });
-    say(`A real run would create D1 "${database.database_name}" and R2 "${bucket.bucket_name}" if they are missing.`);
+    say(`A real run would create D1 ${names} and R2 "${bucket.bucket_name}" if they are missing.`);
     return undefined;
   }
   if (!wrangler(["whoami", "--json"], {}).ok) {
     throw new DeployError("Wrangler is not logged in. Run `npx wrangler login`, or set CLOUDFLARE_API_TOKEN.");
   }
 
-  const findDatabase = () => JSON.parse(run(["d1", "list", "--json"])).find((db) => db.name === database.database_name);
-  database.database_id ??= findDatabase()?.uuid;
-  if (!database.database_id) {
+  const listDatabases = () => JSON.parse(run(["d1", "list", "--json"]));
+  const databases = planDatabases(config.d1_databases, listDatabases(), count);
+  const createIfMissing = (database, region) => {
+    if (database.database_id) return;
     say(`Creating the D1 database "${database.database_name}".`);
-    run(["d1", "create", database.database_name, ...near(location)]);
-    database.database_id = findDatabase()?.uuid;
+    run(["d1", "create", database.database_name, ...near(region)]);
+    database.database_id = idOf(database, listDatabases());
     if (!database.database_id) throw new DeployError("The new database is not listed yet. Run this again.");
-  }
-  const probe = ["d1", "execute", database.binding, "--remote", "--json", "--command", "SELECT 1"];
+  };
+  const [first, ...others] = databases;
+  createIfMissing(first, location);
+  config.d1_databases = [first];
+  const probe = ["d1", "execute", first.binding, "--remote", "--json", "--command", "SELECT 1"];
   const place = locate(JSON.parse(run([...probe, "--config", writeConfig(config, configFile)]))[0]?.meta, location);
   say(placeWorker(config, place));
   if (location && place.region !== location) {
     say(`A database cannot be moved, so --location ${location} has no effect. See "The region" in docs/deployment.md.`);
   }
+  for (const database of others) createIfMissing(database, place?.region);
+  config.d1_databases = databases;
 
   const within = bucket.jurisdiction ? ["--jurisdiction", bucket.jurisdiction] : [];
   if (!run(["r2", "bucket", "info", bucket.bucket_name, ...within, "--json"], { tolerate: NO_SUCH_BUCKET })) {
@@ -64,11 +70,15 @@ export function deploy({ wrangler, say, env, configFile, location, dryRun }) {
   }
 
   const present = JSON.parse(run(["secret", "list", "--format", "json"], { tolerate: NO_SUCH_WORKER }) ?? "[]");
-  // The Worker cannot see which database it is bound to. It needs the id to tell a copy from a rewound database.
-  config.vars = { ...config.vars, CAIRN_DATABASE_ID: database.database_id };
+  // The Worker cannot see which databases it is bound to. It needs their ids to tell a copy from a rewound database.
+  config.vars = { ...config.vars, CAIRN_DATABASE_ID: databases.map(({ database_id }) => database_id).join() };
   const withConfig = ["--config", writeConfig(config, configFile)];
   // Unattended, because wrangler would otherwise ask, and succeed without migrating if the answer were no.
-  say(run(["d1", "migrations", "apply", database.binding, "--remote", ...withConfig]));
+  for (const { binding } of databases) say(run(["d1", "migrations", "apply", binding, "--remote", ...withConfig]));
+  const firstRow = ({ binding }, sql) =>
+    JSON.parse(run(["d1", "execute", binding, "--remote", ...withConfig, "--json", "--command", sql]))[0].results[0];
+  const window = others.length > 0 && firstRow(first, READ_WINDOW);
+  if (window) for (const database of others) firstRow(database, copyWindow(window));
 
   const folder = mkdtempSync(join(tmpdir(), "cairn-deploy-"));
   try {
@@ -81,9 +91,7 @@ export function deploy({ wrangler, say, env, configFile, location, dryRun }) {
     const entries = readFileSync(outputFile, "utf8").split("\n").filter(Boolean);
     const deployed = entries.map((line) => JSON.parse(line)).find((entry) => entry.type === "deploy");
     if (!deployed?.version_id) throw new DeployError("Wrangler stopped without deploying.");
-    const execute = (sql) =>
-      run(["d1", "execute", database.binding, "--remote", ...withConfig, "--json", "--command", sql]);
-    shortenWindow(config.vars?.CAIRN_RETENTION_DAYS, execute, say);
+    shortenWindow(config.vars?.CAIRN_RETENTION_DAYS, databases, firstRow, say);
     return { url: deployed.targets?.find((target) => target.startsWith("https://")), versionId: deployed.version_id };
   } finally {
     rmSync(folder, { recursive: true, force: true });
@@ -91,12 +99,12 @@ export function deploy({ wrangler, say, env, configFile, location, dryRun }) {
 }
 
 /** This comes after the upload, because until then the previous version would lengthen the window again. */
-function shortenWindow(days, execute, say) {
+function shortenWindow(days, databases, firstRow, say) {
   const plan = planShorterWindow(days, Date.now());
-  const effect = plan && JSON.parse(execute(plan.measure))[0].results[0];
-  if (!effect) return;
-  for (const line of plan.describe(effect)) say(line);
-  execute(plan.apply.join("; "));
+  if (!plan) return;
+  const effects = databases.map((database) => firstRow(database, plan.measure));
+  for (const line of plan.describe(sumEffects(effects))) say(line);
+  for (const database of databases.filter((_, index) => effects[index])) firstRow(database, plan.apply.join("; "));
 }
 
 /** Wrangler migrates only a database whose id is in its config, and that id does not belong in the repository. */
@@ -104,10 +112,8 @@ function writeConfig(config, file) {
   const copy = structuredClone(config);
   copy.main = resolve(copy.main);
   copy.assets.directory = resolve(copy.assets.directory);
-  copy.d1_databases[0].migrations_dir = copyWithoutComments(
-    copy.d1_databases[0].migrations_dir,
-    resolve(`${file}.migrations`),
-  );
+  const migrations = copyWithoutComments(copy.d1_databases[0].migrations_dir, resolve(`${file}.migrations`));
+  for (const database of copy.d1_databases) database.migrations_dir = migrations;
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, `${JSON.stringify(copy, null, 2)}\n`);
   return file;

@@ -18,6 +18,7 @@ export type {
   Role,
   Volume,
 } from "../protocol/checkpoints.js";
+export type { Move } from "../protocol/databases.js";
 export type { ChangeKind, Diff, Entry as DiffEntry, EntryChange, PartDiff, ValueChange } from "../protocol/diff.js";
 export type { ErrorCode } from "../protocol/errors.js";
 export type { ForkRequest } from "../protocol/fork.js";
@@ -44,7 +45,7 @@ export type {
   SessionUpdate,
 } from "../protocol/sessions.js";
 export type { NewShare, Share, SharedCheckpoint, ShareRequest, ShareRevocation } from "../protocol/shares.js";
-export type { KeyStatus, Status } from "../protocol/status.js";
+export type { DatabaseStatus, KeyStatus, Status } from "../protocol/status.js";
 export type { SweepReport } from "../protocol/sweep.js";
 export type { Identity, NewToken, Scope, Token, TokenRequest, TokenRevocation } from "../protocol/tokens.js";
 export type { Page } from "../protocol/values.js";

@@ -51,6 +51,8 @@ export const LIMITS = {
   /** The labelled sessions that one request erases, not counting their sub-sessions and forks. */
   sessionsErased: 1000,
   tokenDepth: 8,
+  /** Of a deployment. Full, they are the 1 TB that D1 allows an account. */
+  databases: 100,
   /** Any lifetime or retention window: 100 years. */
   seconds: 100 * 365 * 86_400,
   maxCount: 1_000_000,

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { PageQuery } from "./query.js";
+import { DatabaseNumber } from "./databases.js";
+import { numeric, PageQuery } from "./query.js";
 import { SESSION_STATUSES } from "./statuses.js";
 import { Count, Id, Name, Seconds, Time } from "./values.js";
 
@@ -12,6 +13,8 @@ export const Owner = z
     /** `ceilingSeconds` overrides every other window, and pins. */
     retention: z.object({ maxAgeSeconds: Count.nullable(), ceilingSeconds: Count.nullable() }),
     quota: Quota,
+    /** The database that it lives in. */
+    database: DatabaseNumber,
     createdAt: Time,
   })
   .meta({ id: "Owner" });
@@ -25,8 +28,16 @@ export const OwnerUpdate = z.strictObject({
 });
 export type OwnerUpdate = z.output<typeof OwnerUpdate>;
 
-export const OwnerRequest = OwnerUpdate.extend({ name: Name });
+export const OwnerRequest = OwnerUpdate.extend({
+  name: Name,
+  database: DatabaseNumber.optional().meta({ description: "The default is the emptiest." }),
+});
 export type OwnerRequest = z.output<typeof OwnerRequest>;
+
+export const OwnerListQuery = PageQuery.extend({
+  database: numeric(DatabaseNumber).optional().meta({ description: "Only the owners that live in this database." }),
+});
+export type OwnerListQuery = z.output<typeof OwnerListQuery>;
 
 export const NewOwner = z.object({ owner: Owner, token: z.string() }).meta({ id: "NewOwner" });
 export type NewOwner = z.output<typeof NewOwner>;

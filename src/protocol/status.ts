@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { DatabaseNumber, MoveUnderWay } from "./databases.js";
 import { SweepReport } from "./sweep.js";
 import { Count, Time } from "./values.js";
 
@@ -39,7 +40,26 @@ export const BucketStatus = z.object({
 });
 export type BucketStatus = z.output<typeof BucketStatus>;
 
-/** The answer to `GET /v1/admin/status` (the admin token), which takes no parameters. */
+/** One database. If it did not answer, `problem` says why, and the rest is null, false or empty. */
+export const DatabaseStatus = z.object({
+  number: DatabaseNumber,
+  problem: z.string().nullable(),
+  owners: Count.nullable(),
+  bytes: Count.nullable(),
+  full: z.boolean(),
+  /** Its growth over the last day or two. Null until it has been watched for an hour, also after a move. */
+  bytesPerDay: z.int().nullable(),
+  /** The days until it is full at that growth. Null if it is not growing, or has no limit. */
+  daysLeft: z.number().nullable(),
+  lastSweptAt: Time.nullable(),
+  moves: z.array(MoveUnderWay),
+});
+export type DatabaseStatus = z.output<typeof DatabaseStatus>;
+
+/**
+ * The answer to `GET /v1/admin/status` (the admin token), which takes no parameters. Over several databases, counts are
+ * sums, and anything else is that of the database which is worst off.
+ */
 export const Status = z
   .object({
     lastSweep: z.union([SweepReport, z.null()]),
@@ -58,6 +78,7 @@ export const Status = z
     databaseBytes: Count,
     /** True while new data is refused with `STORAGE_FULL`. */
     databaseFull: z.boolean(),
+    databases: z.array(DatabaseStatus),
     /** The deployment's window in force, and what this Worker's CAIRN_RETENTION_DAYS asks for. */
     window: z.object({ seconds: Count, settingSeconds: Count }),
     graceSeconds: Count,

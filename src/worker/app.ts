@@ -7,7 +7,7 @@ import { createContext, createIsolate, describeFailure } from "./platform/contex
 import type { Platform } from "./platform/platform.js";
 import type { Env } from "./platform/settings.js";
 import { ROUTES } from "./routes/index.js";
-import { runCron } from "./sweep/cron.js";
+import { runCron } from "./sweep/databases.js";
 
 export interface Worker {
   fetch(request: Request, env: Env, execution: Pick<ExecutionContext, "waitUntil">): Promise<Response>;
@@ -42,6 +42,7 @@ export function createWorker(platform: Platform): Worker {
         cause: error && ERROR_STATUS[error.code] >= 500 ? describeFailure(error) : undefined,
         owner: access && publicOwnerId(access.owner),
         tokenId: access?.token.id,
+        database: context.db.number > 1 ? context.db.number : undefined,
         ms: platform.now() - startedAt,
         queries: context.db.calls,
         failedGuards: context.db.failedGuards.size > 0 ? [...context.db.failedGuards] : undefined,

@@ -1,18 +1,20 @@
 import type { TestServer } from "./server.js";
 
 /** Tables that hold something even when no owner has any data. */
-const STANDING = ["store", "owners", "tokens", "receipts", "d1_migrations"];
+const STANDING = ["store", "owners", "tokens", "receipts", "moves", "d1_migrations"];
 
-/** What D1 and R2 still hold of anyone's data, by table. Empty if there is nothing. */
-export async function leftovers(server: Pick<TestServer, "sql" | "objects">) {
-  const tables = await server.sql(
+/** What the databases and R2 still hold of anyone's data, by table. Empty if there is nothing. */
+export async function leftovers(server: Pick<TestServer, "sqlInAll" | "objects">) {
+  const tables = await server.sqlInAll(
     "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*' AND name NOT GLOB 'sqlite*'",
   );
-  const counts = tables
-    .filter(({ name }) => !STANDING.includes(name))
-    .map(({ name }) => `(SELECT count(*) FROM ${name}) AS ${name}`);
-  const [rows] = await server.sql(`SELECT ${counts.join(", ")},
-    (SELECT count(*) FROM owners WHERE sessions OR checkpoints OR logical_bytes OR stored_bytes) AS ownersWithUsage`);
+  const counts = [...new Set(tables.map(({ name }) => name))]
+    .filter((name) => !STANDING.includes(name))
+    .map((name) => `(SELECT count(*) FROM ${name}) AS ${name}`);
+  const rows = {};
+  for (const ofDatabase of await server.sqlInAll(`SELECT ${counts.join(", ")},
+    (SELECT count(*) FROM owners WHERE sessions OR checkpoints OR logical_bytes OR stored_bytes) AS ownersWithUsage`))
+    for (const [name, count] of Object.entries(ofDatabase)) rows[name] = (rows[name] ?? 0) + count;
   return Object.fromEntries(
     Object.entries({ ...rows, objects: (await server.objects()).length }).filter(([, count]) => count > 0),
   );
@@ -21,7 +23,7 @@ export async function leftovers(server: Pick<TestServer, "sql" | "objects">) {
 /** Every stored block's bytes, as they lie in packs and tails. Noise is stored raw, and so can be searched for. */
 export async function storedBlocks(server: TestServer) {
   const packs = await Promise.all((await server.objects()).map(({ key }) => server.getObject(key)));
-  const tails = (await server.sql("SELECT data FROM tails")).map(({ data }) => Buffer.from(data, "base64"));
+  const tails = (await server.sqlInAll("SELECT data FROM tails")).map(({ data }) => Buffer.from(data, "base64"));
   return Buffer.concat([...packs, ...tails]);
 }
 

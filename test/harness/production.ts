@@ -5,16 +5,19 @@ const RESULT_BYTES = 50_000_000;
 const QUERIES = 1000;
 const SUBREQUESTS = 10_000;
 const DELETE_KEYS = 1000;
+const INVOCATIONS = 32;
 
 const sizeOf = (value) => (typeof value === "string" ? Buffer.byteLength(value) : 8);
 const rowSize = (values) => values.reduce((size, value) => size + sizeOf(value), 0);
 
-/** False for the objects that stay when no owner has any data: the claim, and the records of revocations. */
-export const isPack = ({ key = "" }) => !/^(claims|revoked)\//.test(key);
+/** False for the objects that stay when no owner has any data: the claims, and the records of revocations and moves. */
+export const isPack = ({ key = "" }) => !/^(claims|revoked|homes)\//.test(key);
+
+export const bindingName = (database: number) => (database === 1 ? "DB" : `DB_${database}`);
 
 /**
  * Bindings for one invocation. `around(call, run)` may observe, delay or fail each call, which is
- * `{ store, op, writes, sql?, names?, key? }`. `refuse(message)` records a violation. `putAt` is shared between invocations.
+ * `{ store, op, writes, database?, sql?, names?, key? }`. `refuse(message)` records a violation. `putAt` is shared between invocations.
  */
 export function asInProduction(env, { around, refuse, putAt, now }) {
   let queries = 0;
@@ -29,7 +32,7 @@ export function asInProduction(env, { around, refuse, putAt, now }) {
     return around(description, run);
   };
 
-  const DB = {
+  const wrapDatabase = (binding) => ({
     prepare: (sql) => ({ bind: (...params) => ({ sql, params }) }),
     async batch(statements) {
       check(++queries <= QUERIES, `more than ${QUERIES} D1 queries in one invocation`);
@@ -39,8 +42,9 @@ export function asInProduction(env, { around, refuse, putAt, now }) {
       const sql = statements.map((statement) => statement.sql);
       const names = sql.flatMap((text) => /^\/\* ([a-z-]+) \*\//.exec(text)?.[1] ?? []);
       const writes = sql.some((text) => /^(\/\*.*?\*\/)?\s*(INSERT|UPDATE|DELETE)/.test(text));
-      const results = await call({ store: "d1", op: "batch", writes, sql, names }, () =>
-        env.DB.batch(statements.map(({ sql, params }) => env.DB.prepare(sql).bind(...params))),
+      const [d1, database] = [env[binding], Number(binding.slice("DB_".length) || 1)];
+      const results = await call({ store: "d1", op: "batch", database, writes, sql, names }, () =>
+        d1.batch(statements.map(({ sql, params }) => d1.prepare(sql).bind(...params))),
       );
       const sizes = results.flatMap((result) => result.results.map((row) => rowSize(Object.values(row))));
       check(
@@ -49,6 +53,15 @@ export function asInProduction(env, { around, refuse, putAt, now }) {
       );
       check(sizes.reduce((sum, size) => sum + size, 0) <= RESULT_BYTES, "a result of over 50 MB");
       return results;
+    },
+  });
+  const databases = Object.keys(env).filter((name) => /^DB(_\d+)?$/.test(name) && env[name]);
+
+  let invocations = 1;
+  const SELF = env.SELF && {
+    fetch(url, init) {
+      check(++invocations <= INVOCATIONS, `more than ${INVOCATIONS} invocations for one request`);
+      return env.SELF.fetch(url, init);
     },
   };
 
@@ -75,5 +88,5 @@ export function asInProduction(env, { around, refuse, putAt, now }) {
       return call({ store: "r2", op: "delete", writes: true }, () => env.BUCKET.delete(keys));
     },
   };
-  return { ...env, DB, BUCKET };
+  return { ...env, ...Object.fromEntries(databases.map((name) => [name, wrapDatabase(name)])), BUCKET, SELF };
 }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import { type Runtime, startRuntime } from "../../src/cli/server/runtime.js";
 import { planShorterWindow } from "../../src/cli/server/shorten-window.mjs";
-import { EMPTY_STORE, TEST_WORKER } from "./build.js";
+import { DATABASES_IN_EMPTY_STORE, EMPTY_STORE, TEST_WORKER } from "./build.js";
 import { httpClient } from "./client.js";
 
 export const ADMIN_TOKEN = "test-admin-token";
@@ -16,6 +16,7 @@ export interface Fault {
   store?: "d1" | "r2";
   op?: string;
   writes?: boolean;
+  database?: number;
   /** The name of a guard or of a named statement in its batch. */
   name?: string;
   /** Text in its R2 key. */
@@ -36,7 +37,11 @@ export class TestServer {
   readonly output: string[] = [];
   readonly settings: Record<string, string>;
 
-  constructor(settings = {}) {
+  /** How many databases the next start binds. */
+  databases: number;
+
+  constructor(settings = {}, { databases = 1 } = {}) {
+    this.databases = databases;
     this.settings = { CAIRN_ADMIN_TOKEN: ADMIN_TOKEN, CAIRN_GC_GRACE_SECONDS: "0", ...settings };
   }
 
@@ -57,7 +62,8 @@ export class TestServer {
       data,
       settings,
       log,
-      migrated: isNew,
+      databases: this.databases,
+      migrated: isNew && this.databases <= DATABASES_IN_EMPTY_STORE,
       ...options,
     });
     this.url = this.runtime.url;
@@ -113,6 +119,10 @@ export class TestServer {
   advance = (seconds: number) => this.control("advance", { milliseconds: seconds * 1000 });
   /** Stops the Worker's clock, except that each storage call moves it on by so many milliseconds. Undefined ends that. */
   delay = (delays?: { d1: number; r2: number }) => this.control("delay", { delays });
+  /** Makes each database take one call at a time, and so many milliseconds of real time for each. */
+  queue = (milliseconds: number) => this.control("queue", { milliseconds });
+  /** Makes the Worker forget all that it remembers between requests. */
+  newIsolate = () => this.control("newIsolate");
   /** Overrides settings until the next restart. */
   configure = (settings: Record<string, string>) => this.control("settings", { settings });
   /** Replaces the faults, and returns how many calls the old ones disturbed. */
@@ -128,6 +138,10 @@ export class TestServer {
   /** What production would have refused, since this was last asked. */
   violations = () => this.control("take", { list: "violations" });
   sql = (text: string, ...params: unknown[]) => this.control("sql", { text, params });
+  sqlIn = (database: number, text: string, ...params: unknown[]) => this.control("sql", { text, params, database });
+  /** The rows that a query gives in all databases. */
+  sqlInAll = async (text: string) =>
+    (await Promise.all(Array.from({ length: this.databases }, (_, index) => this.sqlIn(index + 1, text)))).flat();
   objects = () => this.control("objects");
   getObject = async (key: string) => Buffer.from(await this.control("getObject", { key }), "base64");
   /** Null deletes it. */
@@ -140,8 +154,8 @@ export class TestServer {
 }
 
 /** A server for the tests of a file or a suite. A test fails if the Worker did what production would refuse. */
-export function useServer(settings = {}) {
-  const server = new TestServer(settings);
+export function useServer(settings = {}, options = {}) {
+  const server = new TestServer(settings, options);
   beforeAll(() => server.start().then(() => undefined));
   afterEach(async () => {
     await server.inject();

@@ -1,7 +1,7 @@
 // The real Worker, with its clock, its settings and its storage calls under a test's control through /__test/.
 import { createWorker } from "../../src/worker/app.js";
 import { realPlatform } from "../../src/worker/platform/platform.js";
-import { asInProduction, isPack } from "./production.js";
+import { asInProduction, bindingName, isPack } from "./production.js";
 
 const state = { offset: 0, settings: {}, faults: [], calls: [], lines: [], violations: [], pending: 0, paused: 0 };
 const putAt = new Map();
@@ -10,7 +10,7 @@ const simulated = { delays: undefined, stoppedAt: undefined };
 const now = () => (simulated.stoppedAt ?? Date.now()) + state.offset;
 const sleep = realPlatform.sleep;
 
-const worker = createWorker({
+const platform = {
   ...realPlatform,
   now,
   // A wait moves the clock in full, but takes little real time unless it is for another request.
@@ -19,11 +19,25 @@ const worker = createWorker({
     await sleep(Math.min(milliseconds, 50));
   },
   log: (line) => state.lines.push(line),
-});
+};
+let worker = createWorker(platform);
+
+/** While `milliseconds` is set, each database takes one call at a time, and that long for it. */
+const queues = { milliseconds: 0, freeAt: new Map() };
+
+/** Each call sleeps until its own turn has ended, because workerd does not let one request resolve another's promise. */
+async function inTurn(database, run) {
+  const endsAt = Math.max(Date.now(), queues.freeAt.get(database) ?? 0) + queues.milliseconds;
+  queues.freeAt.set(database, endsAt);
+  await sleep(endsAt - Date.now());
+  return run();
+}
 
 function matches(fault, call) {
   const text = call.key ?? "";
-  const fits = ["store", "op", "writes"].every((field) => fault[field] === undefined || fault[field] === call[field]);
+  const fits = ["store", "op", "writes", "database"].every(
+    (field) => fault[field] === undefined || fault[field] === call[field],
+  );
   const hasName = fault.name === undefined || call.names?.includes(fault.name);
   return fits && hasName && text.includes(fault.match ?? "") && fault.fired < fault.times && fault.skip-- <= 0;
 }
@@ -45,7 +59,7 @@ async function around(call, run) {
   const record = { ...call, sql: undefined, statements: call.sql?.length, rowsRead: 0, rowsWritten: 0 };
   state.calls.push(record);
   const startOffset = state.offset;
-  const result = await run();
+  const result = await (queues.milliseconds && call.store === "d1" ? inTurn(call.database, run) : run());
   // Calls that overlap share their wait.
   if (simulated.delays) state.offset = Math.max(state.offset, startOffset + simulated.delays[call.store]);
   if (call.op === "get") record.bytes = result?.range?.length ?? result?.size ?? 0;
@@ -80,6 +94,10 @@ const controls = {
   delay({ delays }) {
     Object.assign(simulated, { delays, stoppedAt: delays && Date.now() });
   },
+  queue: ({ milliseconds }) => void Object.assign(queues, { milliseconds }),
+  newIsolate() {
+    worker = createWorker(platform);
+  },
   settings: ({ settings }) => Object.assign(state.settings, settings),
   faults({ faults }) {
     const fired = state.faults.reduce((sum, fault) => sum + fault.fired, 0);
@@ -93,9 +111,10 @@ const controls = {
     for (let waited = 0; state.pending > 0 && waited < 10_000; waited += 5) await sleep(5);
   },
   take: ({ list }) => state[list].splice(0),
-  sql: async ({ text, params }, env) =>
+  sql: async ({ text, params, database = 1 }, env) =>
     (
-      await env.DB.prepare(text)
+      await env[bindingName(database)]
+        .prepare(text)
         .bind(...params)
         .all()
     ).results,

@@ -82,13 +82,12 @@ export async function sweepFaults(server: TestServer, { prepare, retryMay }: Sce
   // What the faults leaked has its time to wait, and then only what is in use may be left.
   await server.advance(86_400 + 1);
   await server.sweep();
-  const packs = await server.sql(
-    "SELECT key, size FROM packs p WHERE EXISTS (SELECT 1 FROM blocks WHERE pack = p.id) ORDER BY key",
+  const packs = await server.sqlInAll(
+    "SELECT key, size FROM packs p WHERE EXISTS (SELECT 1 FROM blocks WHERE pack = p.id)",
   );
-  expect(await server.objects()).toEqual(packs);
-  expect(await server.sql("SELECT total(stored_bytes) AS bytes FROM owners")).toEqual([
-    { bytes: packs.reduce((sum, { size }) => sum + size, 0) },
-  ]);
+  expect(new Set(await server.objects())).toEqual(new Set(packs));
+  const total = (rows) => rows.reduce((sum, { size }) => sum + size, 0);
+  expect(total(await server.sqlInAll("SELECT stored_bytes AS size FROM owners"))).toBe(total(packs));
   // The owners stay for now: deleting one would also take what its sessions had leaked.
   for (const owner of owners) {
     for (const { id } of await owner.list("/v1/sessions")) await owner.send("DELETE", `/v1/sessions/${id}`);

@@ -1,8 +1,9 @@
 import { base64, entry, noise } from "../harness/data.js";
+import { move } from "../harness/moves.js";
 import { useServer } from "../harness/server.js";
 import { type Scenario, sweepFaults, WAYS } from "./fault-sweep.js";
 
-const server = useServer();
+const server = useServer({}, { databases: 3 });
 const KEY = { "idempotency-key": "retry" };
 const big = (seed) => ({ base64: base64(noise(seed, 66_000)) });
 const append = (text) => ({ session: "s", parts: { history: { text, append: true } } });
@@ -106,6 +107,14 @@ const SCENARIOS: Record<string, Scenario> = {
       const { id } = await owner.save(append(entry(1)));
       await owner.ok("DELETE", `/v1/checkpoints/${id}`);
       return post(owner, "/v1/checkpoints", append(entry(2)));
+    },
+  },
+  "a save that must follow its owner to another database": {
+    async prepare(owner) {
+      await owner.save({ session: "s", parts: { edited: big(1) } });
+      await move(server, owner.id, (owner.owner.database % 3) + 1);
+      await server.newIsolate();
+      return post(owner, "/v1/checkpoints", { session: "s", parts: { added: big(2) } });
     },
   },
   upload: {

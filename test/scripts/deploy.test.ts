@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { awaitHealth, deploy } from "../../scripts/deploy/steps.mjs";
 import { wrangler as realWrangler } from "../../scripts/deploy/wrangler.mjs";
+import { READ_WINDOW } from "../../src/cli/server/shorten-window.mjs";
 import { listen } from "../client/support.js";
 import { useServer } from "../harness/server.js";
 
@@ -12,8 +13,9 @@ function newAccount() {
     databases: [],
     buckets: [],
     secrets: undefined,
-    migrated: false,
+    migrated: new Set(),
     window: [],
+    windowOfFirst: [],
     calls: [],
     failAt: -1,
   };
@@ -27,7 +29,7 @@ function newAccount() {
     if (is("d1 list")) return said([{ name: "another", uuid: "other" }, ...account.databases]);
     if (is("d1 create")) {
       account.meta ??= { served_by_region: (args[4] ?? "oc").toUpperCase() };
-      return said(account.databases.push({ name: args[2], uuid: UUID }));
+      return said(account.databases.push({ name: args[2], uuid: UUID.replace(/1$/, account.databases.length + 1) }));
     }
     if (is("r2 bucket info")) return account.buckets.includes(args[3]) ? said({}) : failed("[code: 10006]");
     if (is("r2 bucket create")) return said(account.buckets.push(args[3]));
@@ -37,14 +39,14 @@ function newAccount() {
     }
     expect(read("--config").d1_databases[0].database_id).toBe(UUID);
     if (is("d1 execute DB --remote --json --command SELECT 1")) return said([{ results: [], meta: account.meta }]);
-    if (is("d1 migrations apply DB --remote")) {
-      account.migrated = true;
-      return said();
-    }
-    if (is("d1 execute DB --remote"))
+    if (is("d1 migrations apply") && args[4] === "--remote") return said(account.migrated.add(args[3]));
+    if (is("d1 execute") && args[3] === "--remote") {
+      if (args.at(-1) === READ_WINDOW) return said([{ results: account.windowOfFirst }]);
       return said([{ results: args.at(-1).startsWith("SELECT") ? account.window : [] }]);
-    expect([args[0], account.migrated, account.buckets]).toEqual(["deploy", true, ["cairn"]]);
+    }
     account.config = read("--config");
+    const bindings = new Set(account.config.d1_databases.map(({ binding }) => binding));
+    expect([args[0], account.migrated, account.buckets]).toEqual(["deploy", bindings, ["cairn"]]);
     account.secrets = { ...account.secrets, ...read("--secrets-file") };
     const output = { type: "deploy", version_id: "v", targets: [ADDRESS, "schedule: * * * * *"] };
     appendFileSync(env.WRANGLER_OUTPUT_FILE_PATH, `${JSON.stringify(output)}\n`);
@@ -154,27 +156,57 @@ test("a second run creates nothing and replaces no secret, and a given secret is
   expect(JSON.stringify([account.lines, account.calls])).not.toContain("first-");
 });
 
-test("a run that fails at any step says so, and the next one finishes", () => {
-  const whole = newAccount();
-  whole.run();
-  for (const failAt of whole.calls.keys()) {
-    const account = Object.assign(newAccount(), { failAt });
-    expect(() => account.run()).toThrow(failAt === 0 ? "not logged in" : "code: 10013");
-    expect(account.run()).toEqual(DEPLOYED);
-    expect(account).toMatchObject({ databases: [{ name: "cairn" }], buckets: ["cairn"] });
-  }
+test.for([["cairn"], ["cairn", "cairn-db2", "cairn-db3"]].map((names) => ({ names })))(
+  "a run for $names.length databases that fails at any step says so, and the next one finishes",
+  ({ names }) => {
+    const options = { databases: names.length };
+    const whole = newAccount();
+    whole.run(options);
+    for (const failAt of whole.calls.keys()) {
+      const account = Object.assign(newAccount(), { failAt });
+      expect(() => account.run(options)).toThrow(failAt === 0 ? "not logged in" : "code: 10013");
+      expect(account.run(options)).toEqual(DEPLOYED);
+      expect(account).toMatchObject({ databases: names.map((name) => ({ name })), buckets: ["cairn"] });
+    }
+  },
+);
+
+test("databases are added beside the first and with its window, are kept by later deploys, and are never dropped", () => {
+  const account = newAccount();
+  account.run({ location: "weur" });
+  account.windowOfFirst = [{ seconds: 7_776_000 }];
+  account.window = [{ seconds: 7_776_000, chosen: 1, checkpoints: 4 }];
+  account.run({ databases: 3 });
+  expect(account.calls).toContainEqual(["d1", "create", "cairn-db3", "--location", "weur"]);
+  const setTo = (seconds) =>
+    account.calls.filter((call) => call.at(-1).includes(`SET retention_seconds = ${seconds}`)).map((call) => call[2]);
+  expect([setTo(7_776_000), setTo(2_592_000)]).toEqual([
+    ["DB_2", "DB_3"],
+    ["DB", "DB_2", "DB_3"],
+  ]);
+  expect(account.lines.at(-1)).toContain("expires 12 checkpoints");
+
+  account.run();
+  const ids = account.databases.map(({ uuid }) => uuid);
+  expect(account.config).toMatchObject({
+    d1_databases: ["DB", "DB_2", "DB_3"].map((binding, index) => ({ binding, database_id: ids[index] })),
+    vars: { CAIRN_DATABASE_ID: ids.join() },
+  });
+  expect(() => account.run({ databases: 2 })).toThrow("fewer than the 3 in use");
+  account.databases.splice(1, 1);
+  expect(() => account.run()).toThrow('"cairn-db2" is missing');
 });
 
 test("the real wrangler takes the generated config: it migrates locally, and bundles in a dry run", () => {
-  newAccount().run();
+  newAccount().run({ databases: 2 });
   const env = { CLOUDFLARE_CF_FETCH_ENABLED: "false", WRANGLER_HIDE_BANNER: "true", WRANGLER_LOG_PATH: folder };
   const run = (...args) => realWrangler([...args, "--config", configFile], { env });
-  const migrated = run("d1", "migrations", "apply", "DB", "--local", "--persist-to", folder);
+  const migrated = run("d1", "migrations", "apply", "DB_2", "--local", "--persist-to", folder);
   expect(migrated, migrated.stderr).toMatchObject({ ok: true, stdout: expect.stringMatching(/0001_initial.sql.*✅/) });
   const bundled = run("deploy", "--dry-run");
   expect(bundled.ok, bundled.stderr).toBe(true);
   expect(bundled.stderr).not.toContain("Unexpected fields");
-  for (const binding of ["DB", "BUCKET", "ASSETS", "RATE_LIMIT", "SELF", "VERSION"])
+  for (const binding of ["DB", "DB_2", "BUCKET", "ASSETS", "RATE_LIMIT", "SELF", "VERSION"])
     expect(bundled.stdout).toContain(`env.${binding}`);
 });
 

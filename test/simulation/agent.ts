@@ -70,8 +70,15 @@ export class Agent {
     for (let attempt = 0; attempt < 50; attempt++) {
       const response = await this.world.request(token, method, path, body, headers);
       if (response.status !== 503) return { ...response, retried: attempt > 0 };
+      if (response.json().error.details?.reason === "moving") await this.waitForMove();
     }
     throw new Error(`${method} ${path} stays unavailable`);
+  }
+
+  /** Waits a moment. Now and then that is long enough for the cron, which ends a move whose command was killed. */
+  private async waitForMove() {
+    await this.world.sleep(100);
+    if (this.oneIn(6)) await this.world.cron().catch((error) => assert.equal(error.code, "UNAVAILABLE"));
   }
 
   /** Every item of a list. `path` must have a query. */

@@ -87,7 +87,7 @@ export async function auditArchives(agent: Agent) {
 }
 
 export async function auditStoredBytes(sql: (text: string) => Promise<unknown[]>) {
-  const drifted = await sql(`SELECT id FROM owners o WHERE stored_bytes <>
+  const drifted = await sql(`SELECT id FROM owners o WHERE frozen IS NULL AND stored_bytes <>
     (SELECT total(p.size) FROM packs p JOIN logs l ON l.id = p.log WHERE l.owner = o.id) +
     (SELECT total(t.size) FROM tails t JOIN logs l ON l.id = t.log WHERE l.owner = o.id)`);
   assert.deepEqual(drifted, [], "an owner's stored bytes have drifted");

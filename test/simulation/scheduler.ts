@@ -14,10 +14,11 @@ export class Scheduler {
   /** False stops the clock, so that nothing expires during an audit. */
   ticks = true;
   readonly settings = { CAIRN_ADMIN_TOKEN: "admin" };
-  readonly counts = { calls: 0, faults: 0 };
+  readonly counts = { calls: 0, faults: 0, moves: 0 };
   /** A hash of all storage calls in their order. Two runs of one seed must give the same. */
   readonly trace = createHash("sha256");
   readonly random: () => number;
+  readonly databases;
   private readonly env;
   /** Each has its own memory. Most requests go to the first, so what the other remembers is often out of date. */
   private readonly isolates;
@@ -28,15 +29,16 @@ export class Scheduler {
 
   constructor(env, seed: number) {
     this.env = env;
+    this.databases = [env.DB, env.DB_2, env.DB_3];
     this.random = seeded(seed);
     const ids = seeded(~seed);
     const platform = {
       now: () => this.now,
       randomBytes: (count) => Uint8Array.from({ length: count }, () => ids() * 256),
-      sleep: (milliseconds) => this.turn(async () => undefined, this.now + Math.ceil(milliseconds)),
+      sleep: (milliseconds) => this.sleep(milliseconds),
       log: (line) => {
         const expected =
-          /injected|\(10058\)|same data at the same moment|was deleted while|while it was being exported/;
+          /injected|\(10058\)|same data at the same moment|was deleted while|while it was being exported|is being moved|has given it up/;
         if ((line.event === "failure" || line.status >= 500) && !expected.test(line.cause))
           this.fail(new Error(JSON.stringify(line)));
       },
@@ -80,6 +82,10 @@ export class Scheduler {
     return { status: response.status, bytes, json: () => JSON.parse(bytes.toString()) };
   }
 
+  sleep(milliseconds: number) {
+    return this.turn(async () => undefined, this.now + Math.ceil(milliseconds));
+  }
+
   cron() {
     return this.isolates[0].scheduled({}, ...this.invocation());
   }
@@ -107,6 +113,7 @@ export class Scheduler {
         crashed ||= fault === "crash";
         if (crashed || fault === "fail") throw new Error("injected");
         const result = await run();
+        this.counts.moves += Number(call.names?.includes("not-swept-since") ?? false);
         if (fault === "lose") throw new Error("injected");
         // An object's body is read within the turn, or its timing would decide the order of later calls.
         const bytes = call.op === "get" && (await result?.arrayBuffer());

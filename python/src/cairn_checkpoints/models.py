@@ -373,6 +373,7 @@ class OwnerRetention:
 class Owner(OwnerName):
     retention: OwnerRetention
     quota: Quota
+    database: int
     created_at: datetime
 
 

@@ -112,6 +112,8 @@ def test_the_admin_token_manages_owners(cairn, connect):
     assert admin.owners.get(owner.id).name == admin.owners.list().first().name == owner.name
     assert connect(token=admin.owners.create_token(owner.id).token).usage().checkpoints == 1
     assert admin.owners.delete(owner.id, dry_run=True).sessions == 1
-    assert admin.sweep(dry_run=True)["dryRun"]
+    admin.owners.move(owner.id, 1)
+    assert admin.owners.list(database=1).first().database == 1
+    assert admin.sweep(dry_run=True, database=1)["dryRun"]
     assert "bucket" in admin.status()
     assert cairn.health()

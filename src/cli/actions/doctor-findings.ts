@@ -1,5 +1,5 @@
 // What `cairn doctor` makes of the figures that a deployment gives.
-import type { Health, Status } from "../../client/index.js";
+import type { DatabaseStatus, Health, Status } from "../../client/index.js";
 import type { FailureCode } from "../base/errors.js";
 import { formatBytes, plural } from "../base/text.js";
 
@@ -21,8 +21,10 @@ const FAR_DATABASE_MS = 100;
 const LATE_MINUTES = 20;
 /** Four fifths of D1's 10 GB. */
 const NEARLY_FULL_BYTES = 8e9;
+const FEW_DAYS_LEFT = 14;
 
-const MAKE_ROOM = "Shorten the retention window, or delete sessions.";
+const MAKE_ROOM =
+  "Move owners to another database (docs/databases.md), shorten the retention window, or delete sessions.";
 const CHECK_THE_CRON = "Check the Worker's cron trigger and its log. `npm run deploy` sets the trigger.";
 
 const ok = (check: string, message: string): Finding => ({ check, state: "ok", message });
@@ -46,6 +48,8 @@ export function judgeLatency(health: Partial<Health>, roundTripMs: number): Find
 
 /** `now` is the server's time. */
 export function judgeStatus(status: Status, now: number): Finding[] {
+  // The first release gives only the size of its one database.
+  const { databases = [{ number: 1, bytes: status.databaseBytes }] } = status;
   const findings = [judgeSweep(status, now)];
   if (status.damage.logs > 0) {
     const fix = `Run \`cairn verify --deep\` as each of these owners: ${status.damage.owners.join(", ")}.`;
@@ -55,13 +59,27 @@ export function judgeStatus(status: Status, now: number): Finding[] {
     findings.push(failed("encryption", `Stored data needs the key ${id}`, "Put it back in CAIRN_ENCRYPTION_KEYS."));
   if (status.bucket?.problem)
     findings.push(failed("bucket", status.bucket.problem, 'See "Copies of the database" in docs/operations.md.'));
-  const holds = `It holds ${formatBytes(status.databaseBytes)}`;
-  if (status.databaseFull) findings.push(failed("database", `${holds}, and refuses saves`, MAKE_ROOM));
-  else if (status.databaseBytes > NEARLY_FULL_BYTES) findings.push(warning("database", `${holds} of 10 GB`, MAKE_ROOM));
-  return findings;
+  const nameOf = (number: number): string => (databases.length > 1 ? `database ${number}` : "database");
+  return [...findings, ...databases.flatMap((database) => judgeDatabase(nameOf(database.number), database) ?? [])];
 }
 
-function judgeSweep({ lastSweep, oldestOverdue }: Status, now: number): Finding {
+function judgeDatabase(
+  check: string,
+  { problem, bytes, full, daysLeft, moves }: Partial<DatabaseStatus>,
+): Finding | undefined {
+  if (problem) return failed(check, problem, "Its owners are not served. The server's log says why.");
+  const holds = `It holds ${formatBytes(bytes ?? 0)}`;
+  if (full) return failed(check, `${holds}, and refuses saves`, MAKE_ROOM);
+  if (moves?.length) {
+    const fix = "`cairn admin owners move` shows how far it has come, or cancels it.";
+    return warning(check, `Its sweep waits for the move of ${moves.map(({ owner }) => owner).join(", ")}`, fix);
+  }
+  if ((daysLeft ?? Infinity) < FEW_DAYS_LEFT)
+    return warning(check, `${holds}, and is full in ${daysLeft} days`, MAKE_ROOM);
+  return (bytes ?? 0) > NEARLY_FULL_BYTES ? warning(check, `${holds} of 10 GB`, MAKE_ROOM) : undefined;
+}
+
+function judgeSweep({ lastSweep, oldestOverdue, databases }: Status, now: number): Finding {
   const minutesSince = (time: string): number => Math.max(0, Math.floor((now - Date.parse(time)) / 60_000));
   const waited = oldestOverdue ? minutesSince(oldestOverdue.since) : 0;
   if (!lastSweep) {
@@ -70,7 +88,8 @@ function judgeSweep({ lastSweep, oldestOverdue }: Status, now: number): Finding 
   }
   const age = minutesSince(lastSweep.at);
   const last = `It last ran ${age === 0 ? "under a minute" : plural(age, "minute")} ago`;
-  if (age > LATE_MINUTES) return failed("sweep", last, CHECK_THE_CRON);
+  const waitsForMove = databases?.some(({ lastSweptAt, moves }) => lastSweptAt === lastSweep.at && moves.length > 0);
+  if (age > LATE_MINUTES && !waitsForMove) return failed("sweep", last, CHECK_THE_CRON);
   if (lastSweep.failures > 0)
     return failed("sweep", `${last}, with ${plural(lastSweep.failures, "failure")}`, "The server's log says why.");
   if (waited > LATE_MINUTES && lastSweep.more)

@@ -1,12 +1,12 @@
 import type { Command } from "commander";
-import type { Status } from "../../client/index.js";
-import { adminClient, runSweep } from "../actions/admin.js";
+import type { DatabaseStatus, Status } from "../../client/index.js";
+import { adminClient, chosenDatabases, runSweep } from "../actions/admin.js";
 import { CliError } from "../base/errors.js";
 import { formatBytes, formatDuration, formatTime, plural, table } from "../base/text.js";
 import { defineOwners } from "./owners.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
 import { fieldLines } from "./shared/lists.js";
-import { dryRunOption } from "./shared/options.js";
+import { databaseOption, dryRunOption } from "./shared/options.js";
 
 export const admin: Definition = (command) => {
   command
@@ -23,19 +23,20 @@ function defineSweep(command: Command): void {
   command
     .description("Run the cron job now: expire, collect, verify and pack")
     .option("--all", "run it until no work is left")
+    .addOption(databaseOption("only this database"))
     .addOption(dryRunOption().conflicts("all"))
     .action(
-      withContext(async (context, { all, dryRun }: { all?: boolean; dryRun?: boolean }) => {
+      withContext(async (context, options: { all?: boolean; dryRun?: boolean; database?: number }) => {
         const admin = await adminClient(context.options);
-        const { report, totals } = await runSweep(admin, { all, dryRun });
-        const done = [...totals].filter(([, count]) => count > 0);
+        const report = await runSweep(admin, options, (message) => context.out.warn(message));
+        const done = Object.entries(report).filter(([, count]) => typeof count === "number" && count > 0);
         const words = done.map(([name, count]) => [
           name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`),
           count,
         ]);
-        context.out.result({ ...report, ...Object.fromEntries(totals) }, () => [
+        context.out.result(report, () => [
           ...fieldLines(Object.fromEntries(words)),
-          dryRun ? "Nothing was changed." : report.more ? "Work is left for another run." : "No work is left.",
+          options.dryRun ? "Nothing was changed." : report.more ? "Work is left for another run." : "No work is left.",
         ]);
         if (report.failures > 0)
           throw new CliError("FAILED", "Some of the sweep's work failed", "The server's log says why.");
@@ -46,11 +47,15 @@ function defineSweep(command: Command): void {
 
 function defineClaim(command: Command): void {
   command
-    .description("After restoring the database: repeat the revocations, and claim the bucket for it")
+    .description("After restoring a database: repeat the revocations and moves, and claim the bucket for it")
     .option("--force", "claim it although another database still uses it, whose data will then be deleted")
+    .addOption(databaseOption("only this database"))
     .action(
-      withContext(async (context, { force }: { force?: boolean }) => {
-        const bucket = await (await adminClient(context.options)).claim({ force });
+      withContext(async (context, { force, database: asked }: { force?: boolean; database?: number }) => {
+        const admin = await adminClient(context.options);
+        const claims: Status["bucket"][] = [];
+        for (const database of await chosenDatabases(admin, asked)) claims.push(await admin.claim({ force, database }));
+        const bucket = (claims.find(({ problem }) => problem) ?? claims[0]) as Status["bucket"];
         context.out.result(bucket, () => [
           bucket.problem ?? "The revocations are repeated, and the bucket is claimed.",
         ]);
@@ -60,7 +65,7 @@ function defineClaim(command: Command): void {
 }
 
 function defineStatus(command: Command): void {
-  command.description("Show whether the sweep keeps up, what awaits deletion, and which keys are in use").action(
+  command.description("Show how full each database is, whether the sweep keeps up, and which keys are in use").action(
     withContext(async (context) => {
       const status = await (await adminClient(context.options)).status();
       context.out.result(status, () => describeStatus(status));
@@ -72,6 +77,26 @@ function defineStatus(command: Command): void {
 function describeWindow({ seconds, settingSeconds }: Status["window"]): string {
   const differs = seconds === settingSeconds ? "" : `, though the setting is ${formatDuration(settingSeconds)}`;
   return formatDuration(seconds) + differs;
+}
+
+function describeDatabase({
+  number,
+  problem,
+  owners,
+  bytes,
+  full,
+  bytesPerDay,
+  daysLeft,
+  moves,
+}: DatabaseStatus): string[] {
+  const growth = bytesPerDay === null ? "" : `${bytesPerDay < 0 ? "-" : ""}${formatBytes(Math.abs(bytesPerDay))}`;
+  const notes = [
+    ...(problem ? [problem] : []),
+    ...(full ? ["full: saves are refused"] : []),
+    ...moves.map(({ owner, state, startedAt }) => `${owner} ${state}, since ${formatTime(startedAt)}`),
+  ];
+  const size = bytes === null ? "" : formatBytes(bytes);
+  return [String(number), String(owners ?? ""), size, growth, String(daysLeft ?? ""), notes.join("; ")];
 }
 
 function describeStatus(status: Status): string[] {
@@ -91,11 +116,15 @@ function describeStatus(status: Status): string[] {
       "garbage gone at": garbage.goneAt && formatTime(garbage.goneAt),
       damage: damage.logs > 0 ? `${plural(damage.logs, "log")}, of ${damage.owners.join(", ")}` : "none found",
       verified: `${Math.round(all.progress * 100)}% of this round; the last ended ${all.lastEndedAt ? formatTime(all.lastEndedAt) : "never"}`,
-      database: `${formatBytes(status.databaseBytes)}${status.databaseFull ? ", which is full: saves are refused" : ""}`,
       bucket: status.bucket.problem,
       window: describeWindow(status.window),
       "grace period": formatDuration(status.graceSeconds),
     }),
+    "",
+    ...table([
+      ["DATABASE", "OWNERS", "SIZE", "A DAY", "DAYS LEFT", "NOTES"],
+      ...status.databases.map(describeDatabase),
+    ]),
     ...(keys.length > 0 ? ["", ...table([["KEY", "STATE", "PACKS", "TAILS", "RETIRABLE"], ...keys])] : []),
   ];
 }

@@ -2,7 +2,7 @@ import { InvalidArgumentError } from "commander";
 import { adminTokenPath } from "../server/data-folder.js";
 import type { Started } from "../server/serve.js";
 import { addExamples, type Definition, withContext } from "./shared/definition.js";
-import { parseCount } from "./shared/options.js";
+import { parseCount, parseDatabase } from "./shared/options.js";
 
 function parsePort(text: string): number {
   const port = parseCount(text);
@@ -16,8 +16,9 @@ export const serve: Definition = (command) => {
     .option("--port <port>", "the port; 0 takes any free one", parsePort, 8787)
     .option("--host <host>", "the address to listen on", "127.0.0.1")
     .option("--data <folder>", "where the data and the admin token are kept", ".cairn")
+    .option("--databases <count>", "add databases up to this many (default: as many as there are)", parseDatabase)
     .action(
-      withContext(async ({ out }, options: { port: number; host: string; data: string }) => {
+      withContext(async ({ out }, options: { port: number; host: string; data: string; databases?: number }) => {
         const server = await import("../server/serve.js");
         await server.serve({
           ...options,

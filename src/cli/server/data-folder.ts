@@ -34,3 +34,17 @@ export async function readOrCreateAdminToken(data: string): Promise<string> {
   await replaceFile(adminTokenPath(data), `${token}\n`);
   return token;
 }
+
+/** How many databases the folder has from now on. That is recorded before any is made, and never falls. */
+export async function keepDatabaseCount(data: string, asked: number | undefined): Promise<number> {
+  const file = join(data, "databases");
+  const inUse = Number((await undefinedOn(readFile(file, "utf8"), "ENOENT")) ?? 1);
+  if (!Number.isInteger(inUse) || inUse < 1) throw new CliError("FAILED", `${file} must hold the number of databases`);
+  if (asked === undefined || asked === inUse) return inUse;
+  if (asked < inUse) {
+    const hint = "Owners, tokens and shares may need any of them. Leave the option out to keep them all.";
+    throw new CliError("USAGE", `--databases ${asked} is fewer than the ${inUse} that ${data} has`, hint);
+  }
+  await replaceFile(file, `${asked}\n`);
+  return asked;
+}

@@ -2,7 +2,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Miniflare } from "miniflare";
 
-type D1 = Awaited<ReturnType<Miniflare["getD1Database"]>>;
+export type D1 = Awaited<ReturnType<Miniflare["getD1Database"]>>;
 
 /**
  * Splits a migration into statements. This simple split is enough because migrations have no triggers, and no string in

@@ -2,7 +2,7 @@ import { mkdir, readFile, realpath } from "node:fs/promises";
 import { extname, join, relative } from "node:path";
 import * as library from "miniflare";
 import { kCurrentWorker, Miniflare, type MiniflareOptions, Response } from "miniflare";
-import { migrate } from "./migrate.js";
+import { type D1, migrate } from "./migrate.js";
 
 export interface RuntimeOptions {
   /** The package's folder, which has `migrations` and `dist`. */
@@ -16,19 +16,23 @@ export interface RuntimeOptions {
   /** Takes each line that the Worker logs. */
   log(line: string): void;
   inspectorPort?: number;
+  /** How many databases to bind. */
+  databases?: number;
   /** The requests that one token may make in 10 seconds. */
   rateLimit?: number;
   /**
    * Skips the migrations, for data that is known to be up to date. Checking takes miniflare longer than starting does.
    */
   migrated?: boolean;
-  /** Binds the Worker to itself, as a deploy does, so that the cron sweeps through a request. */
+  /** Binds the Worker to itself, as a deploy does, so that each database is swept through a request. */
   bindsSelf?: boolean;
 }
 
 export interface Runtime {
   url: string;
   miniflare: Miniflare;
+  /** The first comes first. */
+  databases(): Promise<D1[]>;
   /** Fires the cron trigger once. */
   cron(): Promise<void>;
 }
@@ -69,7 +73,9 @@ async function databaseId(data: string): Promise<string> {
     await mkdir(join(data, name), { recursive: true });
     return realpath(join(data, name));
   };
-  return relative(await locate("r2"), await locate("d1")).replaceAll("\\", "/");
+  return relative(await locate("r2"), await locate("d1"))
+    .replaceAll("\\", "/")
+    .replaceAll(",", "%2C");
 }
 
 /** Starts miniflare 4 or 5 from version 4's options. Both keep D1 and R2 in the folders `d1` and `r2` of `data`. */
@@ -96,10 +102,13 @@ export async function startRuntime({
   inspectorPort,
   rateLimit = LOCAL_RATE_LIMIT,
   migrated = false,
-  bindsSelf = false,
+  databases: count = 1,
+  bindsSelf = count > 1,
 }: RuntimeOptions): Promise<Runtime> {
   // Only miniflare 5 has `namespace_id`, and requires it.
   const limiter = { namespace_id: "1", simple: { limit: rateLimit, period: 10 as const } };
+  const suffixes = Array.from({ length: count }, (_, index) => (index === 0 ? "" : `_${index + 1}`));
+  const firstId = await databaseId(data);
   const options: MiniflareOptions = {
     ...COMPATIBILITY,
     modules: [{ type: "ESModule", path: "worker.js", contents: await readFile(script, "utf8") }],
@@ -108,8 +117,8 @@ export async function startRuntime({
     inspectorPort,
     // Otherwise miniflare asks Cloudflare where this machine is.
     cf: false,
-    bindings: { CAIRN_DATABASE_ID: await databaseId(data), ...settings },
-    d1Databases: { DB: "cairn" },
+    bindings: { CAIRN_DATABASE_ID: suffixes.map((suffix) => firstId + suffix).join(), ...settings },
+    d1Databases: Object.fromEntries(suffixes.map((suffix) => [`DB${suffix}`, `cairn${suffix}`])),
     r2Buckets: { BUCKET: "cairn" },
     ratelimits: { RATE_LIMIT: limiter },
     serviceBindings: {
@@ -123,7 +132,9 @@ export async function startRuntime({
   const miniflare = newMiniflare(options, data);
   try {
     const { origin } = await miniflare.ready;
-    if (!migrated) await migrate(await miniflare.getD1Database("DB"), join(root, "migrations"));
+    const databases = (): Promise<D1[]> =>
+      Promise.all(suffixes.map((suffix) => miniflare.getD1Database(`DB${suffix}`)));
+    for (const database of migrated ? [] : await databases()) await migrate(database, join(root, "migrations"));
     const cron = async (): Promise<void> => {
       const worker = (await miniflare.getWorker()) as unknown as {
         scheduled(options: object): Promise<{ outcome: string }>;
@@ -131,7 +142,7 @@ export async function startRuntime({
       const { outcome } = await worker.scheduled({ cron: "* * * * *" });
       if (outcome !== "ok") throw new Error(`The sweep ended with the outcome "${outcome}"`);
     };
-    return { url: origin, miniflare, cron };
+    return { url: origin, miniflare, databases, cron };
   } catch (error) {
     await miniflare.dispose().catch(() => undefined);
     throw error;

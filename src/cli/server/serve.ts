@@ -1,14 +1,16 @@
 import { dirname, join, resolve } from "node:path";
 import { Cairn } from "../../client/index.js";
 import { CliError, hasCode } from "../base/errors.js";
-import { lockDataFolder, readOrCreateAdminToken } from "./data-folder.js";
+import { keepDatabaseCount, lockDataFolder, readOrCreateAdminToken } from "./data-folder.js";
 import type { Runtime, RuntimeOptions } from "./runtime.js";
-import { type Effect, planShorterWindow } from "./shorten-window.mjs";
+import { copyWindow, type Effect, planShorterWindow, READ_WINDOW, sumEffects } from "./shorten-window.mjs";
 
 export interface ServeOptions {
   port: number;
   host: string;
   data: string;
+  /** How many databases to have. The default is as many as there are. */
+  databases?: number;
   /** Called once, when the server answers requests. */
   onStarted(started: Started): void;
   /** Takes each line that the Worker logs. */
@@ -43,6 +45,7 @@ const FIRST_OWNER = "local";
 export async function serve({ port, host, onStarted, onLog, ...options }: ServeOptions): Promise<void> {
   const data = resolve(options.data);
   await lockDataFolder(data);
+  const databases = await keepDatabaseCount(data, options.databases);
   const given = SETTINGS.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []));
   const adminToken = process.env.CAIRN_ADMIN_TOKEN?.trim() || (await readOrCreateAdminToken(data));
   const settings = {
@@ -58,9 +61,11 @@ export async function serve({ port, host, onStarted, onLog, ...options }: ServeO
   // bury it.
   let quiet = true;
   const log = (line: string): void => void (quiet && line.startsWith('{"event"') ? undefined : onLog(line));
-  const runtime = await start({ root, script: join(root, "dist", "worker.js"), host, port, data, settings, log });
+  const script = join(root, "dist", "worker.js");
+  const runtime = await start({ root, script, host, port, data, databases, settings, log });
   try {
     await requireHealthy(runtime.url);
+    if (databases > 1) await shareWindow(runtime);
     await shortenWindow(runtime, onLog);
     onStarted({ url: runtime.url, data, ...(await signIn(runtime.url, adminToken)) });
     setTimeout(() => {
@@ -90,15 +95,21 @@ async function start(options: RuntimeOptions): Promise<Runtime> {
   }
 }
 
+async function shareWindow(runtime: Runtime): Promise<void> {
+  const [first, ...others] = await runtime.databases();
+  const window = await first?.prepare(READ_WINDOW).first<{ seconds: number }>();
+  if (window) for (const db of others) await db.prepare(copyWindow(window)).run();
+}
+
 /** Without CAIRN_RETENTION_DAYS the window is never shortened, so a start that forgets the variable deletes nothing. */
-async function shortenWindow({ miniflare }: Runtime, say: (line: string) => void): Promise<void> {
+async function shortenWindow(runtime: Runtime, say: (line: string) => void): Promise<void> {
   const plan = planShorterWindow(process.env.CAIRN_RETENTION_DAYS, Date.now());
   if (!plan) return;
-  const db = await miniflare.getD1Database("DB");
-  const effect: Effect | null = await db.prepare(plan.measure).first();
-  if (!effect) return;
-  for (const line of plan.describe(effect)) say(line);
-  await db.batch(plan.apply.map((statement) => db.prepare(statement)));
+  const databases = await runtime.databases();
+  const effects = await Promise.all(databases.map((db) => db.prepare(plan.measure).first<Effect>()));
+  for (const line of plan.describe(sumEffects(effects))) say(line);
+  for (const db of databases.filter((_, index) => effects[index]))
+    await db.batch(plan.apply.map((statement) => db.prepare(statement)));
 }
 
 async function requireHealthy(url: string): Promise<void> {

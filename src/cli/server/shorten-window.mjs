@@ -1,7 +1,7 @@
 // @ts-check
 /*
  * The only way in which a deployment's window gets shorter. `cairn serve` and the deploy script both run this SQL on
- * the database itself. It is JavaScript because Node runs that script as it is.
+ * each database itself. It is JavaScript because Node runs that script as it is.
  */
 const DAY_SECONDS = 86_400;
 
@@ -52,4 +52,35 @@ export function planShorterWindow(days, now) {
       return [`CAIRN_RETENTION_DAYS shortens the window from ${from} to ${to} days. That expires ${count} now.`];
     },
   };
+}
+
+/**
+ * The effects in all databases as one. Those that `measure` gave no row for are null or undefined.
+ *
+ * @param {(Effect | null | undefined)[]} effects
+ * @returns {Effect}
+ */
+export function sumEffects(effects) {
+  const found = effects.flatMap((effect) => effect ?? []);
+  return {
+    seconds: Math.max(0, ...found.map(({ seconds }) => seconds)),
+    chosen: Math.max(0, ...found.map(({ chosen }) => chosen)),
+    checkpoints: found.reduce((sum, { checkpoints }) => sum + checkpoints, 0),
+  };
+}
+
+/** As in `worker/model/deployment-window.ts`. */
+const IS_NEW = "(NOT retention_chosen AND NOT EXISTS (SELECT 1 FROM sessions))";
+
+/** Gives a database's window as `seconds`, or no row if that is only the default of a new database. */
+export const READ_WINDOW = `SELECT retention_seconds AS seconds FROM store WHERE NOT ${IS_NEW}`;
+
+/**
+ * The SQL that gives a new database the window of the first. That may be longer than the Worker's setting, which the
+ * new one would otherwise take.
+ *
+ * @param {{ seconds: number }} window
+ */
+export function copyWindow({ seconds }) {
+  return `UPDATE store SET retention_seconds = ${seconds}, retention_twin = ${seconds}, retention_chosen = 1 WHERE ${IS_NEW}`;
 }

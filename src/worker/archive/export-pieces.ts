@@ -112,7 +112,7 @@ export async function startExport(context: Context, held: HeldSelection): Promis
     if (id === undefined) {
       throw new ApiError(
         "UNAVAILABLE",
-        `The export could not be started: an owner may have ${EXPORTS_AT_ONCE} under way`,
+        `The export could not be started: an owner may have ${EXPORTS_AT_ONCE} under way, and none while it is being moved`,
         {
           hint: "Try again.",
         },

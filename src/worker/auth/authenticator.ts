@@ -7,14 +7,18 @@ import type { Queries, Rows } from "../platform/database.js";
 import { guard } from "../platform/guards.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { type Access, type Account, requireScope, TOKEN_COLUMNS, type TokenRow } from "./access.js";
-import { bearerOf, claimedOwner, isAdminToken } from "./credentials.js";
+import { bearerOf, claimsOf, isAdminToken } from "./credentials.js";
+import { followOwner } from "./follow-owner.js";
 import { requireNotRestoring } from "./revocations.js";
 
 function unknownToken(hint?: string): ApiError {
   return new ApiError("UNAUTHORIZED", "The token is unknown, expired or revoked", hint ? { hint } : {});
 }
 
-/** Checks an owner's token. The check can share a batch with the request's first queries, which saves a D1 call. */
+/**
+ * Checks an owner's token, and sends the request's D1 calls to that owner's database. The check can share a batch with
+ * the request's first queries, which saves a D1 call.
+ */
 export class Authenticator {
   /**
    * The owner that the token's text names. This is only a claim until the token has been checked. Queries may use it,
@@ -30,14 +34,15 @@ export class Authenticator {
   constructor(context: Context, request: Request, scopes: readonly Scope[]) {
     requireNotRestoring(context);
     const text = bearerOf(request);
-    const owner = claimedOwner(text);
-    if (owner === undefined) {
+    const claims = claimsOf(context, text);
+    if (!claims) {
       const isAdmin = isAdminToken(context, text);
       throw unknownToken(
         isAdmin ? "The admin token works only under /v1/admin. Make an owner there, and use its token." : undefined,
       );
     }
-    this.owner = owner;
+    followOwner(context, claims.owner, claims.database);
+    this.owner = claims.owner;
     this.context = context;
     this.tokenHash = sha256(text);
     this.scopes = scopes;

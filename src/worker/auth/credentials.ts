@@ -6,16 +6,33 @@ import { randomText } from "../platform/ids.js";
 /** 160 random bits: a fast hash is enough for a secret that cannot be guessed. */
 const SECRET_CHARACTERS = 32;
 
-/** A token's text names its owner, so that a request can be routed before any database is asked. */
+/**
+ * The random part of a new token or share's secret, and then its hint: the number of the database that it is made in,
+ * unless that is the first. The hash covers the hint, so a credential with another hint is unknown everywhere.
+ */
+export function newSecretWithHint(context: Context): string {
+  const { number } = context.db;
+  return randomText(context, SECRET_CHARACTERS) + (number === 1 ? "" : number);
+}
+
+/** The database that the end of a credential names. Undefined if it has another shape, or there is no such database. */
+export function hintedDatabase(context: Context, secretWithHint: string): number | undefined {
+  const match = /^[0-9a-z]{32}([1-9][0-9]{0,2})?$/.exec(secretWithHint);
+  const database = Number(match?.[1] ?? 1);
+  return match && context.settings.databases.includes(database) ? database : undefined;
+}
+
+/** A token's text names its owner and a database, so that a request can be routed before any database is asked. */
 export function newTokenText(context: Context, owner: number): { text: string; hash: string } {
-  const text = `cairn_${owner.toString(36)}_${randomText(context, SECRET_CHARACTERS)}`;
+  const text = `cairn_${owner.toString(36)}_${newSecretWithHint(context)}`;
   return { text, hash: sha256(text) };
 }
 
-/** The owner that a token's text claims, or undefined if it is not shaped like a token. */
-export function claimedOwner(text: string): number | undefined {
-  const owner = /^cairn_([0-9a-z]{1,10})_[0-9a-z]{32}$/.exec(text)?.[1];
-  return owner === undefined ? undefined : Number.parseInt(owner, 36);
+/** What a token's text claims, or undefined if it cannot be a token of this deployment. */
+export function claimsOf(context: Context, text: string): { owner: number; database: number } | undefined {
+  const [, owner = "", secretWithHint = ""] = /^cairn_([0-9a-z]{1,10})_([0-9a-z]+)$/.exec(text) ?? [];
+  const database = hintedDatabase(context, secretWithHint);
+  return database === undefined ? undefined : { owner: Number.parseInt(owner, 36), database };
 }
 
 export function bearerOf(request: Request): string {

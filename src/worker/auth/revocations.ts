@@ -7,6 +7,7 @@
  */
 import { ApiError } from "../../protocol/errors.js";
 import { type Context, logFailure } from "../platform/context.js";
+import { inDatabase } from "../platform/databases.js";
 import { jsonList, jsonRows } from "../platform/json-rows.js";
 import { DAY, HOUR, isoTime } from "../platform/platform.js";
 import { type Sql, sql } from "../platform/sql.js";
@@ -23,8 +24,10 @@ export function noteRevocation(entry: string): Sql {
 
 /** The revocation is already in force, so a failure here is only logged, and the sweep tries again. */
 export async function recordRevocationsNow(context: Context): Promise<void> {
+  // The note stays in this database even if the owner leaves it.
+  const noted = inDatabase(context, context.db.number);
   try {
-    await recordRevocations(context, await readClaim(context));
+    await recordRevocations(noted, await readClaim(noted));
   } catch (error) {
     logFailure(context, "revocations", error);
   }
@@ -40,12 +43,16 @@ export async function recordRevocations(context: Context, { standing, store }: C
   await context.db.writeRepeatable([sql`DELETE FROM revocations WHERE entry IN (${jsonList(entries)})`]);
 }
 
-/** Repeats the revocations that a restored database may have missed: those since it last held the claim, or of 30 days. */
-export async function repeatRevocations(context: Context, { store }: Claim): Promise<void> {
-  const prefix = `revoked/${store.id}/`;
+/**
+ * Repeats the revocations that a restored database may have missed: those since it last held the claim, or of 30 days.
+ * `madeIn` is the store id of the database that recorded them, which is another if an owner lived there for a while.
+ */
+export async function repeatRevocations(context: Context, { store }: Claim, madeIn: string): Promise<void> {
+  const prefix = `revoked/${madeIn}/`;
   let after = prefix + isoTime(Math.min(store.claimed_at, context.now() - TIME_TRAVEL) - HOUR);
   for (;;) {
     const { objects, truncated } = await listObjects(context, prefix, after);
+    if (objects.length === 0) return;
     const entries = objects.map(({ key }) => key.slice(key.lastIndexOf("/") + 1));
     const owners = entries
       .filter((entry) => /^\d+-\d+$/.test(entry))

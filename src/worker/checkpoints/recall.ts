@@ -69,7 +69,7 @@ class NeedsLookup extends Error {}
 
 /** Every use of R2 begins with a D1 call, so refusing those keeps the planning from both. */
 class UnreachableDatabase extends Database {
-  override write(): never {
+  protected override send(): never {
     throw new NeedsLookup();
   }
 }
@@ -88,7 +88,7 @@ export function writeToSession<Found, Result>(
   let raced = false;
   const fromMemory = async (recent: RecentSession, { rows, guards }: Recalled<Found>): Promise<Result> => {
     const { access } = recent;
-    const db = new UnreachableDatabase(context.env.DB, context);
+    const db = new UnreachableDatabase(context.db.connections, context.db.number);
     try {
       const allGuards = [authenticator.guardUnchanged(access), ...guardSession(recent), ...guards];
       const result = await write({ access, rows, planning: { ...context, db }, guards: allGuards, raced });

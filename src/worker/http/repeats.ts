@@ -5,7 +5,7 @@ import { bearerOf } from "../auth/credentials.js";
 import { hashesOf } from "../checkpoints/idempotency.js";
 import { sha256 } from "../platform/bytes.js";
 import { stringify } from "../platform/json.js";
-import { findReceipt } from "../platform/receipts.js";
+import { findReceipt, mayLieAnywhere } from "../platform/receipts.js";
 import { validate } from "../platform/validate.js";
 import type { Call, Route } from "./route.js";
 
@@ -26,7 +26,7 @@ export function idempotencyKeyOf(request: Request): string | undefined {
 /**
  * Calls a route's handler, or answers from its receipt if the request is a repeat. The receipt is looked for only after
  * a failure, which saves a first request a D1 call. A repeat always fails: on what the first request changed, or else
- * on the receipt's guard.
+ * on the receipt's guard. Only if it may go to another database than the first did, is the receipt looked for beforehand.
  */
 export async function handleOnce(
   { method, path, auth, receipt, handle }: Route,
@@ -39,12 +39,18 @@ export async function handleOnce(
     const owner = auth === "admin" ? null : call.authenticator.owner;
     context.keyedRequest = { token: bearerOf(request), key, owner, fingerprint };
   }
+  const { keyedRequest } = context;
+  const replay = async (): Promise<{ result: unknown; replayed: true } | undefined> => {
+    const found = keyedRequest && (await findReceipt(context, keyedRequest));
+    return found && { result: typeof receipt === "function" ? await receipt(call) : found.reply, replayed: true };
+  };
+  const earlier = keyedRequest && mayLieAnywhere(context, keyedRequest) && (await replay());
+  if (earlier) return earlier;
   try {
     return { result: await handle(call), replayed: false };
   } catch (error) {
-    if (!context.keyedRequest || hasCode(error, "UNAUTHORIZED")) throw error;
-    const found = await findReceipt(context, context.keyedRequest);
-    if (!found) throw error;
-    return { result: typeof receipt === "function" ? await receipt(call) : found.reply, replayed: true };
+    const replayed = !hasCode(error, "UNAUTHORIZED") && (await replay());
+    if (replayed) return replayed;
+    throw error;
   }
 }

@@ -1,5 +1,7 @@
 import type { KeyStatus, RotaStatus, Status } from "../../protocol/status.js";
 import type { TextRound } from "../model/reencrypt-text.js";
+import { isUnderWay } from "../moves/record.js";
+import { MOVES_UNDER_WAY } from "../moves/resume.js";
 import { publicOwnerId } from "../owners/owners.js";
 import type { Context } from "../platform/context.js";
 import { ID_LIMIT } from "../platform/ids.js";
@@ -9,8 +11,9 @@ import { sql } from "../platform/sql.js";
 import { deadRevisions } from "../storage/dead-revisions.js";
 import type { Round, Rounds } from "../storage/rotas.js";
 import { bucketStatus } from "./bucket.js";
+import { growthOf } from "./growth.js";
 
-const DAMAGED_OWNERS = 100;
+export const DAMAGED_OWNERS = 100;
 
 /** Totals of the packs or tails that have one key id and one state. The state is a pack's, or "tail". */
 interface KeyTotals {
@@ -21,20 +24,24 @@ interface KeyTotals {
   newest: number;
 }
 
-/** One consistent view of the deployment. It counts packs and tails, so its cost grows with the store. */
-export async function getStatus(context: Context): Promise<Status> {
+/** One consistent view of one database, as if it were the only one. It counts packs and tails, so its cost grows with the store. */
+export async function statusOfDatabase(context: Context): Promise<Status> {
   const now = context.now();
   const { graceSeconds } = context.settings;
   const grace = graceSeconds * SECOND;
-  const { store, pending, waiting, keyTotals, damaged } = await context.db.read({
+  const { store, pending, waiting, keyTotals, damaged, moves } = await context.db.read({
     store: sql<{
       last_sweep: string | null;
       tails_deleted_at: string;
       rotas: string;
       retention_seconds: number;
       text_round: string | null;
+      sizes: string | null;
+      owners: number;
     }>`
-      SELECT last_sweep, tails_deleted_at, rotas, retention_seconds, text_round FROM store`,
+      SELECT last_sweep, tails_deleted_at, rotas, retention_seconds, text_round, sizes,
+        (SELECT count(*) FROM owners WHERE deleted_at IS NULL) AS owners FROM store`,
+    moves: MOVES_UNDER_WAY,
     pending: sql<Status["pendingDeletions"]>`SELECT
       (SELECT count(*) FROM owners WHERE deleted_at IS NOT NULL) AS owners,
       (SELECT count(*) FROM sessions WHERE state = 'deleted') AS sessions,
@@ -69,8 +76,9 @@ export async function getStatus(context: Context): Promise<Status> {
     ...[...tailsDeletedAt].flatMap(([id, at]) => (at + grace > now ? [id] : [])),
   ]);
   const rounds: Rounds = JSON.parse(store[0]?.rotas ?? "{}");
+  const lastSweep: Status["lastSweep"] = JSON.parse(store[0]?.last_sweep ?? "null");
   return {
-    lastSweep: JSON.parse(store[0]?.last_sweep ?? "null"),
+    lastSweep,
     oldestOverdue: overdue ? { kind: overdue.kind, since: isoTime(overdue.since) } : null,
     pendingDeletions: pending[0] as Status["pendingDeletions"],
     garbage: {
@@ -86,6 +94,23 @@ export async function getStatus(context: Context): Promise<Status> {
     bucket: await bucketStatus(context),
     databaseBytes: context.db.bytes,
     databaseFull: isFull(context),
+    databases: [
+      {
+        number: context.db.number,
+        problem: null,
+        owners: store[0]?.owners ?? 0,
+        bytes: context.db.bytes,
+        full: isFull(context),
+        ...growthOf(context, store[0]?.sizes ?? null),
+        lastSweptAt: lastSweep?.at ?? null,
+        moves: moves.filter(isUnderWay).map(({ owner, state, other, started_at }) => ({
+          owner: publicOwnerId(owner),
+          state,
+          other,
+          startedAt: isoTime(started_at),
+        })),
+      },
+    ],
     window: { seconds: store[0]?.retention_seconds ?? 0, settingSeconds: context.settings.retentionSeconds },
     graceSeconds,
   };

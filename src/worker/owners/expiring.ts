@@ -5,6 +5,7 @@ import { type Access, requireUnlimited } from "../auth/access.js";
 import { EXPIRES_AT, lastBornPast, POLICY } from "../model/expiry.js";
 import { goesAt, isBeyondMaxCount } from "../model/schedule.js";
 import type { Context } from "../platform/context.js";
+import { unlessMoving } from "../platform/fences.js";
 import { DAY, isoTime } from "../platform/platform.js";
 import { type Sql, sql } from "../platform/sql.js";
 import { reviewSessions } from "../retention/expire.js";
@@ -71,7 +72,8 @@ export async function listExpiring(context: Context, access: Access, query: Expi
   requireUnlimited(access);
   const [dueAt, id] = decodePlace(query.cursor);
   // After a change of policy, the sessions that the sweep has yet to review may be due sooner than they say.
-  for (let step = 0; step < REVIEW_STEPS; step++) if (!(await reviewSessions(context, access.owner))) break;
+  for (let step = 0; step < REVIEW_STEPS; step++)
+    if (!(await reviewSessions(context, access.owner).catch(unlessMoving))) break;
   const now = context.now();
   const sessions = sql<{ id: number; due_at: number }>`SELECT id, due_at FROM sessions INDEXED BY sessions_due_by_owner
     WHERE owner = ${access.owner} AND due_at BETWEEN ${dueAt} AND ${now + SOON} AND (due_at > ${dueAt} OR id > ${id})

@@ -1,9 +1,9 @@
 import { ApiError, quote } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
 import type { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate } from "../../protocol/owners.js";
-import type { DeleteQuery, PageQuery } from "../../protocol/query.js";
+import type { DeleteQuery } from "../../protocol/query.js";
 import type { PolicyPreview } from "../../protocol/sessions.js";
 import { type NewToken, SCOPES, type TokenRequest } from "../../protocol/tokens.js";
-import type { Page } from "../../protocol/values.js";
 import { noteRevocation, recordRevocationsNow } from "../auth/revocations.js";
 import { draftToken, requireNameNotTaken } from "../auth/tokens.js";
 import { policyWith } from "../model/expiry.js";
@@ -12,11 +12,11 @@ import { retryOnConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
 import { randomId } from "../platform/ids.js";
-import { mapPage, scanPage } from "../platform/pages.js";
 import { isoTime } from "../platform/platform.js";
 import { writeReceipt } from "../platform/receipts.js";
 import { named, type Sql, sql } from "../platform/sql.js";
 import { previewPolicy, removeExpiredNow } from "../retention/expire.js";
+import { chooseDatabase, goToOwner } from "./placement.js";
 
 interface OwnerSettings {
   name: string;
@@ -26,24 +26,24 @@ interface OwnerSettings {
   quota_checkpoints: number | null;
 }
 
-interface OwnerRow extends OwnerSettings {
+export interface OwnerRow extends OwnerSettings {
   id: number;
+  database: number;
   sessions: number;
   checkpoints: number;
   created_at: number;
   deployment_seconds: number;
 }
 
-const COLUMNS = sql`o.*, (SELECT retention_seconds FROM store) AS deployment_seconds`;
-
 export const publicOwnerId = (id: number): string => `own_${id.toString(36)}`;
 
-function presentOwner(row: OwnerSettings & { id: number; created_at: number }): Owner {
+export function presentOwner(row: OwnerSettings & Pick<OwnerRow, "id" | "database" | "created_at">): Owner {
   return {
     id: publicOwnerId(row.id),
     name: row.name,
     retention: { maxAgeSeconds: row.retention_seconds, ceilingSeconds: row.ceiling_seconds },
     quota: { bytes: row.quota_bytes, checkpoints: row.quota_checkpoints },
+    database: row.database,
     createdAt: isoTime(row.created_at),
   };
 }
@@ -67,30 +67,43 @@ function asRow(settings: OwnerSettings): Sql {
 }
 const SETTINGS = sql`name, retention_seconds, ceiling_seconds, quota_bytes, quota_checkpoints`;
 
-async function findOwner(context: Context, publicId: string): Promise<OwnerRow> {
+/** Also sends the rest of the request's D1 calls to the owner's database. */
+export async function findOwner(context: Context, publicId: string): Promise<OwnerRow> {
   const id = /^own_[0-9a-z]{1,10}$/.test(publicId) ? Number.parseInt(publicId.slice(4), 36) : 0;
-  const row = await context.db.first(
-    sql<OwnerRow>`SELECT ${COLUMNS} FROM owners o WHERE o.id = ${id} AND o.deleted_at IS NULL`,
-  );
-  if (row) return row;
+  await goToOwner(context, id);
+  const row = await context.db.first(sql<Omit<OwnerRow, "database">>`
+    SELECT o.*, (SELECT retention_seconds FROM store) AS deployment_seconds FROM owners o
+    WHERE o.id = ${id} AND o.deleted_at IS NULL`);
+  if (row) return { ...row, database: context.db.number };
   throw new ApiError("NOT_FOUND", `There is no owner ${quote(publicId)}`, {
     hint: "GET /v1/admin/owners lists their ids.",
   });
 }
 
+/**
+ * Owners are listed by their numbers, which must not clash when one is moved. So a number is a time, or later if that is
+ * needed to follow the database's last, with the database in its last digits.
+ */
+function nextNumber(now: number, database: number): Sql {
+  const base = 10 * LIMITS.databases;
+  return sql`(SELECT max(CAST(coalesce(max(number), 0) / ${base} AS INTEGER) + 1, ${now}) * ${base} + ${database} FROM owners)`;
+}
+
 export async function createOwner(context: Context, request: OwnerRequest): Promise<NewOwner> {
+  const database = await chooseDatabase(context, request.database);
+  context.db.number = database;
   const id = randomId(context);
   const now = context.now();
   const none = { retention_seconds: null, ceiling_seconds: null, quota_bytes: null, quota_checkpoints: null };
   const settings = withUpdate({ name: request.name, ...none }, request);
   const { token, statements } = draftToken(context, id, { name: "first", scopes: [...SCOPES] });
-  const reply = { owner: presentOwner({ ...settings, id, created_at: now }), token: token.token };
+  const reply = { owner: presentOwner({ ...settings, id, database, created_at: now }), token: token.token };
   await context.db.write([
     ...writeReceipt(context, reply),
     named(
       "insert-owner",
       sql`INSERT INTO owners (id, number, created_at, ${SETTINGS})
-      VALUES (${id}, (SELECT coalesce(max(number), 0) + 1 FROM owners), ${now}, ${asRow(settings)})`,
+      VALUES (${id}, ${nextNumber(now, database)}, ${now}, ${asRow(settings)})`,
     ),
     ...statements,
   ]);
@@ -99,19 +112,6 @@ export async function createOwner(context: Context, request: OwnerRequest): Prom
 
 export async function getOwner(context: Context, id: string): Promise<Owner> {
   return presentOwner(await findOwner(context, id));
-}
-
-export async function listOwners(context: Context, query: PageQuery): Promise<Page<Owner>> {
-  const page = await scanPage<OwnerRow>(context, query, {
-    kind: "owners",
-    table: sql`owners o`,
-    range: sql`1`,
-    position: sql`o.number`,
-    alias: sql`o`,
-    columns: COLUMNS,
-    filter: sql`o.deleted_at IS NULL`,
-  });
-  return mapPage(page, presentOwner);
 }
 
 export function updateOwner(

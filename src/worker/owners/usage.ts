@@ -5,6 +5,7 @@ import { countedRecordBytes } from "../auth/quota.js";
 import { dueForRemoval } from "../model/schedule.js";
 import { LOGICAL_BYTES } from "../model/stored-parts.js";
 import type { Context } from "../platform/context.js";
+import { unlessMoving } from "../platform/fences.js";
 import { sql } from "../platform/sql.js";
 import { countRecords } from "./count-records.js";
 import { listExpiring } from "./expiring.js";
@@ -18,7 +19,7 @@ export async function getUsage(context: Context, access: Access): Promise<Usage>
   requireUnlimited(access);
   const { owner, account } = access;
   const hasQuota = account.quota_bytes !== null;
-  if (hasQuota) await countRecords(context, owner);
+  if (hasQuota) await countRecords(context, owner).catch(unlessMoving);
   const expiring = await listExpiring(context, access, { limit: LIMITS.pageItems });
   const now = context.now();
   const reviewing = sql`(SELECT review_after FROM owners WHERE id = ${owner})`;

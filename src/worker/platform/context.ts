@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import { ApiError } from "../../protocol/errors.js";
 import { MIB } from "../../protocol/limits.js";
 import { Database } from "./database.js";
+import { WaitsForMove } from "./fences.js";
 import { randomText } from "./ids.js";
 import { MemoryBudget, type MemoryUser, type Reservation } from "./memory.js";
 import type { Platform } from "./platform.js";
@@ -20,7 +21,9 @@ export interface KeyedRequest {
 /** What all the requests of one isolate share. */
 export interface Isolate {
   memory: MemoryBudget;
-  databaseSize: { bytes: number };
+  databaseSizes: Map<number, number>;
+  /** By owner, the database that it was last seen to have moved to. It may have moved on. */
+  homes: LRUCache<number, number>;
   /** See `checkpoints/recent-sessions.ts`. Sizes are in bytes. */
   recentSessions: LRUCache<string, object>;
 }
@@ -28,7 +31,8 @@ export interface Isolate {
 export function createIsolate(platform: Platform): Isolate {
   return {
     memory: new MemoryBudget(platform),
-    databaseSize: { bytes: 0 },
+    databaseSizes: new Map(),
+    homes: new LRUCache({ max: 10_000 }),
     recentSessions: new LRUCache({ maxSize: 8 * MIB, maxEntrySize: MIB }),
   };
 }
@@ -37,6 +41,7 @@ export function createIsolate(platform: Platform): Isolate {
 export interface Context extends Platform {
   readonly id: string;
   readonly env: Env;
+  /** The first database, until the request's credential or owner has named its own. */
   readonly db: Database;
   /** Throws if a setting is wrong. */
   readonly settings: Settings;
@@ -47,6 +52,7 @@ export interface Context extends Platform {
   /** What the memory budget knows of this request. */
   readonly memoryUser: MemoryUser;
   readonly recentSessions: Isolate["recentSessions"];
+  readonly homes: Isolate["homes"];
   /** Set while a write with an Idempotency-Key is served, for `writeReceipt`. */
   keyedRequest?: KeyedRequest;
   /** Runs work after the response. It may never finish, so the sweep must be able to do it too. */
@@ -55,7 +61,7 @@ export interface Context extends Platform {
 
 export function createContext(
   platform: Platform,
-  { memory, databaseSize, recentSessions }: Isolate,
+  { memory, databaseSizes, homes, recentSessions }: Isolate,
   env: Env,
   execution: Pick<ExecutionContext, "waitUntil">,
 ): Context {
@@ -64,7 +70,7 @@ export function createContext(
     ...platform,
     id: `req_${randomText(platform, 16)}`,
     env,
-    db: new Database(env.DB, platform, databaseSize),
+    db: new Database({ env, platform, sizes: databaseSizes, calls: 0, failedGuards: new Set() }, 1),
     get settings(): Settings {
       settings ??= readSettings(env);
       return settings;
@@ -73,6 +79,7 @@ export function createContext(
     reserveMemory: (bytes) => memory.reserve(context.memoryUser, bytes),
     memoryUser: {},
     recentSessions,
+    homes,
     defer: (name, work) => execution.waitUntil(work().catch((error) => logFailure(context, name, error))),
   };
   return context;
@@ -98,6 +105,8 @@ export function describeFailure(error: unknown): string {
   return error instanceof Error ? (error.stack ?? error.message) : String(error);
 }
 
+/** Having to wait for a move is no failure. */
 export function logFailure(context: Context, job: string, error: unknown): void {
+  if (error instanceof WaitsForMove) return;
   context.log({ event: "failure", requestId: context.id, job, cause: describeFailure(error) });
 }

@@ -1,6 +1,8 @@
 import { ApiError } from "../../protocol/errors.js";
+import { type Fence, fenceReportIn } from "./fences.js";
 import { failedGuardIn, REQUEST_IS_NEW } from "./guards.js";
 import { backOff, type Platform } from "./platform.js";
+import { bindingOf, type Env } from "./settings.js";
 import { compile, type Sql } from "./sql.js";
 
 export type Queries = Record<string, Sql | undefined>;
@@ -41,31 +43,49 @@ const TOO_MUCH =
  */
 const MISTAKE = /SQLITE_(ERROR|TOOBIG|MISMATCH|CONSTRAINT|RANGE|AUTH)|D1_TYPE_ERROR|Wrong number of parameter/;
 
+/** What all the `Database` objects of one invocation share. */
+export interface Connections {
+  env: Env;
+  platform: Platform;
+  /** By database, its size as of the isolate's last call to it. */
+  sizes: Map<number, number>;
+  /** D1 limits the calls of an invocation, whichever databases they go to. */
+  calls: number;
+  failedGuards: Set<string>;
+}
+
 /** The Worker's only way to D1. Every call is a batch, which is one transaction with one consistent view. */
 export class Database {
-  /** Calls made so far, for budgets and the log. */
-  calls = 0;
-  /** The names of the guards and constraints that have aborted a batch, for the log. */
-  readonly failedGuards = new Set<string>();
-  private readonly d1: D1Database;
-  private readonly platform: Platform;
-  private readonly size: { bytes: number };
+  readonly connections: Connections;
+  /** The database that calls go to. It changes if the fence sends them on. */
+  number: number;
+  /** Checked first in every batch. */
+  fence: Fence | undefined;
 
-  /** Each call records the size of the database in `size`, which the requests of an isolate share. */
-  constructor(d1: D1Database, platform: Platform, size = { bytes: 0 }) {
-    this.d1 = d1;
-    this.platform = platform;
-    this.size = size;
+  constructor(connections: Connections, number: number, fence?: Fence) {
+    this.connections = connections;
+    this.number = number;
+    this.fence = fence;
+  }
+
+  /** The invocation's calls so far, for budgets and the log. */
+  get calls(): number {
+    return this.connections.calls;
+  }
+
+  /** The names of the guards and constraints that have aborted a batch of the invocation, for the log. */
+  get failedGuards(): Set<string> {
+    return this.connections.failedGuards;
   }
 
   /** The size of the database, as of the isolate's last call. */
   get bytes(): number {
-    return this.size.bytes;
+    return this.connections.sizes.get(this.number) ?? 0;
   }
 
-  /** Runs queries, and tries again after a passing fault. */
+  /** Runs queries that change nothing, and tries again after a passing fault. */
   read<Named extends Queries>(queries: Named): Promise<Rows<Named>> {
-    return this.writeRepeatable([], queries);
+    return this.retryOnFault(() => this.run([], queries, { writes: false }));
   }
 
   async all<Row>(query: Sql<Row>): Promise<Row[]> {
@@ -77,49 +97,69 @@ export class Database {
   }
 
   /** Runs the statements and then the queries in one transaction. It is not tried again after a fault. */
-  async write<Named extends Queries>(
-    statements: (Sql | false | undefined)[],
-    queries = {} as Named,
-  ): Promise<Rows<Named>> {
-    const named = Object.entries(queries).filter(([, query]) => query);
-    const batch = [...statements, ...named.map(([, query]) => query)].filter((statement) => !!statement);
-    const results = batch.length > 0 ? (await this.send(batch)).slice(batch.length - named.length) : [];
-    return Object.fromEntries([
-      ...Object.keys(queries).map((name) => [name, []]),
-      ...named.map(([name], index) => [name, results[index]?.results]),
-    ]);
+  write<Named extends Queries>(statements: (Sql | false | undefined)[], queries = {} as Named): Promise<Rows<Named>> {
+    return this.run(statements, queries, { writes: true });
   }
 
   /** Like `write`, but tried again after a fault. Only for a batch that does no harm if it is committed twice. */
-  async writeRepeatable<Named extends Queries>(
+  writeRepeatable<Named extends Queries>(
     statements: (Sql | false | undefined)[],
     queries = {} as Named,
   ): Promise<Rows<Named>> {
+    return this.retryOnFault(() => this.write(statements, queries));
+  }
+
+  private async retryOnFault<Result>(call: () => Promise<Result>): Promise<Result> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.write(statements, queries);
+        return await call();
       } catch (error) {
         if (!(error instanceof DatabaseFault) || attempt === 3) throw error;
-        await backOff(this.platform, attempt, 20);
+        await backOff(this.connections.platform, attempt, 20);
       }
     }
   }
 
-  private async send(batch: Sql[]): Promise<D1Result[]> {
-    const prepared = batch.map(compile).map(({ text, params }) => this.d1.prepare(text).bind(...params));
-    this.calls++;
+  private async run<Named extends Queries>(
+    statements: (Sql | false | undefined)[],
+    queries: Named,
+    { writes }: { writes: boolean },
+  ): Promise<Rows<Named>> {
+    const named = Object.entries(queries).filter(([, query]) => query);
+    const batch = [...statements, ...named.map(([, query]) => query)].filter((statement) => !!statement);
+    const results = batch.length > 0 ? await this.send(batch, writes) : [];
+    return Object.fromEntries([
+      ...Object.keys(queries).map((name) => [name, []]),
+      ...named.map(([name], index) => [name, results.at(index - named.length)?.results]),
+    ]);
+  }
+
+  /** A batch that the fence stops has changed nothing, so it can be sent on as it is. */
+  protected async send(batch: Sql[], writes: boolean, hops = 0): Promise<D1Result[]> {
+    const { connections, number, fence } = this;
+    const d1 = bindingOf(connections.env, number);
+    if (!d1) throw new ApiError("UNAVAILABLE", `This Worker is not bound to database ${number}`);
+    const statements = fence ? [fence.statement(writes), ...batch] : batch;
+    const prepared = statements.map(compile).map(({ text, params }) => d1.prepare(text).bind(...params));
+    connections.calls++;
     try {
-      const results = await this.d1.batch(prepared);
-      this.size.bytes = results.at(-1)?.meta.size_after ?? this.bytes;
+      const results = await d1.batch(prepared);
+      connections.sizes.set(number, results.at(-1)?.meta.size_after ?? this.bytes);
+      fence?.passed?.(results[0]?.results[0]);
       return results;
     } catch (error) {
-      const message = String(error);
-      const failedGuard = failedGuardIn(message);
+      const report = fence && fenceReportIn(String(error));
+      if (report) {
+        this.number = fence.stopped(report, hops);
+        return this.send(batch, writes, hops + 1);
+      }
+      const failedGuard = failedGuardIn(String(error));
       if (failedGuard) {
         this.failedGuards.add(failedGuard);
         if (failedGuard === REQUEST_IS_NEW) throw new ApiError("UNAVAILABLE", "The request has been done before");
         throw new WriteConflict(error);
       }
+      this.number = (await fence?.findDetour?.(number)) ?? this.number;
       throw classify(error);
     }
   }

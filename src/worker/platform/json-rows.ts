@@ -32,10 +32,17 @@ export function jsonRowsInGroups<Column extends string>(
   columns: readonly Column[],
   rows: readonly JsonRow<Column>[],
 ): Sql[] {
+  return encodedRowsInGroups(
+    columns,
+    rows.map((row) => encodeRow(columns, row)),
+  );
+}
+
+/** Like `jsonRowsInGroups`, for rows that are JSON arrays already. They are not parsed, so 64-bit integers stay exact. */
+export function encodedRowsInGroups(columns: readonly string[], rows: readonly string[]): Sql[] {
   const groups: string[][] = [];
   let size = Number.POSITIVE_INFINITY;
-  for (const row of rows) {
-    const text = encodeRow(columns, row);
+  for (const text of rows) {
     size += Buffer.byteLength(text) + 1;
     if (size > PARAMETER_BYTES) {
       groups.push([]);

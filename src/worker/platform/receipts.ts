@@ -2,6 +2,7 @@ import { createCipheriv, createDecipheriv, createHmac } from "node:crypto";
 import { ApiError } from "../../protocol/errors.js";
 import { KIB } from "../../protocol/limits.js";
 import type { Context, KeyedRequest } from "./context.js";
+import { inEachDatabase } from "./databases.js";
 import { guard, REQUEST_IS_NEW } from "./guards.js";
 import { DAY } from "./platform.js";
 import { type Sql, sql } from "./sql.js";
@@ -66,9 +67,20 @@ export function writeReceipt(context: Context, reply?: object): Sql[] {
   ];
 }
 
+/** The admin's receipt lies in the database that its write went to, which a repeat cannot know. */
+export const mayLieAnywhere = ({ settings }: Context, { owner }: KeyedRequest): boolean =>
+  owner === null && settings.databases.length > 1;
+
+/** A database that is down is passed over, or it would stop the admin's work in all the others. */
+async function readReceipt(context: Context, request: KeyedRequest): Promise<{ sealed: string } | undefined> {
+  const read = ({ db }: Context): Promise<{ sealed: string } | undefined> => db.first(storedReceipt(context, request));
+  if (!mayLieAnywhere(context, request)) return read(context);
+  return [...(await inEachDatabase(context, read)).results.values()].find(Boolean);
+}
+
 /** Undefined if the key is unused. Throws if it was used for another request. */
 export async function findReceipt(context: Context, request: KeyedRequest): Promise<{ reply?: object } | undefined> {
-  const row = await context.db.first(storedReceipt(context, request));
+  const row = await readReceipt(context, request);
   if (!row) return undefined;
   const sealed = Buffer.from(row.sealed, "base64");
   const decipher = createDecipheriv("aes-256-gcm", derive(request, "seal"), sealed.subarray(0, NONCE_BYTES));

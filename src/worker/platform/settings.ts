@@ -2,7 +2,9 @@ import { ApiError } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 
 export interface Env {
+  /** The first database. Any others are `DB_2`, `DB_3` and so on. */
   DB: D1Database;
+  [database: `DB_${number}`]: D1Database | undefined;
   BUCKET: R2Bucket;
   ASSETS?: Fetcher;
   RATE_LIMIT?: RateLimit;
@@ -28,10 +30,12 @@ export interface Settings {
   /** The id of the key that new blocks are encrypted with, or "" for none. */
   writeKey: string;
   sweepQueries: number;
-  /** Which database the Worker is bound to, if the deploy said so. */
-  databaseId: string | null;
+  /** The numbers of the databases: 1, 2 and so on. */
+  databases: number[];
+  /** Which databases the Worker is bound to, in that order, if the deploy said so. */
+  databaseIds: string[];
   restoring: boolean;
-  /** The size at which D1 refuses to grow. */
+  /** The size at which a database refuses to grow. */
   databaseBytes: number;
 }
 
@@ -58,7 +62,8 @@ export function readSettings(env: Env): Settings {
       0,
       LIMITS.seconds,
     ),
-    databaseId: env.CAIRN_DATABASE_ID || null,
+    databases: boundDatabases(env),
+    databaseIds: env.CAIRN_DATABASE_ID?.split(",") ?? [],
     restoring: Boolean(env.CAIRN_RESTORING),
     keys,
     writeKey: keys.keys().next().value ?? "",
@@ -68,6 +73,16 @@ export function readSettings(env: Env): Settings {
     ),
     databaseBytes: readNumber("CAIRN_DATABASE_BYTES", env.CAIRN_DATABASE_BYTES, D1_BYTES, 1, Number.MAX_SAFE_INTEGER),
   };
+}
+
+export const bindingOf = (env: Env, database: number): D1Database | undefined =>
+  database === 1 ? env.DB : env[`DB_${database}`];
+
+function boundDatabases(env: Env): number[] {
+  const numbers = [1];
+  while (bindingOf(env, numbers.length + 1)) numbers.push(numbers.length + 1);
+  if (numbers.length > LIMITS.databases) throw wrong(`it is bound to more than ${LIMITS.databases} databases`);
+  return numbers;
 }
 
 function wrong(message: string): ApiError {

@@ -68,6 +68,7 @@ export async function expireRecords(context: Context): Promise<number> {
   const uploads = sql`SELECT id FROM uploads WHERE expires_at <= ${now} ORDER BY expires_at LIMIT ${ROWS_AT_ONCE}`;
   const tokens = sql`SELECT id FROM tokens WHERE expires_at <= ${now} LIMIT ${ROWS_AT_ONCE}`;
   const shares = sql`SELECT id FROM shares WHERE expires_at <= ${now} LIMIT ${ROWS_AT_ONCE}`;
+  const movedShares = sql`SELECT hash FROM moved_shares WHERE expires_at <= ${now} LIMIT ${ROWS_AT_ONCE}`;
   const orphans = sql`SELECT rowid FROM attachments WHERE orphan_at <= ${now} ORDER BY orphan_at LIMIT ${ROWS_AT_ONCE}`;
   const keys = forgetOldKeys(context, ROWS_AT_ONCE);
   const exports = sql`SELECT id FROM exports
@@ -77,11 +78,13 @@ export async function expireRecords(context: Context): Promise<number> {
     count: number;
   }>`SELECT (SELECT count(*) FROM (${uploads})) + (SELECT count(*) FROM (${tokens}))
     + (SELECT count(*) FROM (${shares})) + (SELECT count(*) FROM (${orphans})) + (SELECT count(*) FROM (${keys.query}))
-    + (SELECT count(*) FROM (${receipts})) + (SELECT count(*) FROM (${exports})) AS count`);
+    + (SELECT count(*) FROM (${receipts})) + (SELECT count(*) FROM (${exports})) + (SELECT count(*) FROM (${movedShares}))
+    AS count`);
   if (!due?.count) return 0;
   await context.db.writeRepeatable([
     ...discardUploads(uploads),
     sql`DELETE FROM shares WHERE id IN (${shares})`,
+    sql`DELETE FROM moved_shares WHERE hash IN (${movedShares})`,
     sql`DELETE FROM tokens WHERE id IN (${tokens})`,
     ...removeAttachments(orphans),
     keys.statement,

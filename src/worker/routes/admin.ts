@@ -1,14 +1,16 @@
 import { z } from "zod";
-import { NewOwner, Owner, OwnerDeletion, OwnerRequest, OwnerUpdate } from "../../protocol/owners.js";
-import { DeleteQuery, DryRunQuery, Flag, PageQuery } from "../../protocol/query.js";
+import { DatabaseNumber, Move, MoveRequest } from "../../protocol/databases.js";
+import { NewOwner, Owner, OwnerDeletion, OwnerListQuery, OwnerRequest, OwnerUpdate } from "../../protocol/owners.js";
+import { DeleteQuery, DryRunQuery, Flag, numeric } from "../../protocol/query.js";
 import { PolicyPreview } from "../../protocol/sessions.js";
 import { SweepReport } from "../../protocol/sweep.js";
 import { NewToken, TokenRequest } from "../../protocol/tokens.js";
 import { pageOf } from "../../protocol/values.js";
 import { type Route, route } from "../http/route.js";
-import { createOwner, deleteOwner, getOwner, issueOwnerToken, listOwners, updateOwner } from "../owners/owners.js";
-import { previewSweep } from "../sweep/preview.js";
-import { sweep } from "../sweep/sweep.js";
+import { moveOwner } from "../moves/request.js";
+import { listOwners } from "../owners/list.js";
+import { createOwner, deleteOwner, getOwner, issueOwnerToken, updateOwner } from "../owners/owners.js";
+import { sweepOnRequest } from "../sweep/databases.js";
 import { IdParams } from "./params.js";
 
 const admin = { tag: "Admin", auth: "admin" } as const;
@@ -22,6 +24,7 @@ export const adminRoutes: Route[] = [
     summary: "Make an owner, and its first token",
     body: { schema: OwnerRequest },
     responses: { 201: { description: "The owner, and a token with all scopes", schema: NewOwner } },
+    errors: ["STORAGE_FULL"],
     receipt: "reply",
     handle: ({ context, body }) => createOwner(context, body),
   }),
@@ -30,7 +33,7 @@ export const adminRoutes: Route[] = [
     method: "get",
     path: "/v1/admin/owners",
     summary: "List owners",
-    query: PageQuery,
+    query: OwnerListQuery,
     responses: { 200: { description: "A page of owners", schema: pageOf(Owner) } },
     handle: ({ context, query }) => listOwners(context, query),
   }),
@@ -78,14 +81,26 @@ export const adminRoutes: Route[] = [
     handle: ({ context, params, body }) => issueOwnerToken(context, params.id, body),
   }),
   route({
+    ...owner,
+    method: "post",
+    path: `${owner.path}/move`,
+    summary: "Move an owner to another database",
+    description: "One request does a bounded share. Repeat it until `phase` is `done`.",
+    body: { schema: MoveRequest },
+    responses: { 200: { description: "How far the move has come", schema: Move } },
+    errors: ["CONFLICT", "STORAGE_FULL"],
+    handle: ({ context, params, body }) => moveOwner(context, params.id, body.database),
+  }),
+  route({
     ...admin,
     method: "post",
     path: "/v1/admin/sweep",
     summary: "Run the sweep once",
     query: DryRunQuery.extend({
       eager: Flag.default(true).meta({ description: "False makes it wait for logs to go idle, as the cron does." }),
+      database: numeric(DatabaseNumber).optional().meta({ description: "The default is all." }),
     }),
     responses: { 200: { description: "What it did", schema: SweepReport } },
-    handle: ({ context, query }) => (query.dryRun ? previewSweep(context) : sweep(context, { eager: query.eager })),
+    handle: ({ context, query }) => sweepOnRequest(context, query),
   }),
 ];

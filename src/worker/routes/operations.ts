@@ -1,9 +1,10 @@
 import { z } from "zod";
+import { DatabaseNumber } from "../../protocol/databases.js";
 import { BucketStatus, Status } from "../../protocol/status.js";
 import { VerifyReport, VerifyRequest } from "../../protocol/verify.js";
 import { type Route, route } from "../http/route.js";
 import { claimBucket } from "../operations/bucket.js";
-import { getStatus } from "../operations/status.js";
+import { getStatus } from "../operations/deployment-status.js";
 import { verify } from "../operations/verify.js";
 
 export const operationRoutes: Route[] = [
@@ -23,7 +24,7 @@ export const operationRoutes: Route[] = [
     method: "get",
     path: "/v1/admin/status",
     tag: "Admin",
-    summary: "Get the state of the sweep, of deletions, of damage and of the encryption keys",
+    summary: "Get the state of the databases, of the sweep, of deletions, of damage and of the encryption keys",
     auth: "admin",
     responses: { 200: { description: "The status", schema: Status } },
     handle: ({ context }) => getStatus(context),
@@ -32,11 +33,15 @@ export const operationRoutes: Route[] = [
     method: "post",
     path: "/v1/admin/claim",
     tag: "Admin",
-    summary: "After a restore, repeat the revocations and claim the bucket for this database",
+    summary: "After a restore, repeat the revocations and moves, and claim the bucket for the database",
+    description: "A deployment with several databases needs `database`.",
     auth: "admin",
-    body: { schema: z.strictObject({ force: z.boolean().optional() }), optional: true },
+    body: {
+      schema: z.strictObject({ force: z.boolean().optional(), database: DatabaseNumber.optional() }),
+      optional: true,
+    },
     responses: { 200: { description: "Whose the bucket now is", schema: BucketStatus } },
     errors: ["CONFLICT"],
-    handle: ({ context, body }) => claimBucket(context, body.force ?? false),
+    handle: ({ context, body }) => claimBucket(context, body),
   }),
 ];

@@ -12,9 +12,10 @@ import { goesAt } from "../model/schedule.js";
 import { parseStoredParts, type StoredPart } from "../model/stored-parts.js";
 import { sha256 } from "../platform/bytes.js";
 import type { Context } from "../platform/context.js";
+import { ownerFence } from "../platform/databases.js";
 import { isoTime } from "../platform/platform.js";
 import { sql } from "../platform/sql.js";
-import { isSecret } from "./secret.js";
+import { databaseOfSecret } from "./secret.js";
 import { readMoment } from "./shared-moment.js";
 import { isShown, sharedContent } from "./shown-parts.js";
 
@@ -34,14 +35,23 @@ interface SharedRow extends CheckpointRow {
 async function openShare(context: Context, request: Request): Promise<SharedRow> {
   requireNotRestoring(context);
   const secret = bearerOf(request);
+  const hash = sha256(secret);
   const now = context.now();
   const query = sql<SharedRow>`
     SELECT ${CHECKPOINT_COLUMNS}, h.owner, h.moment, t.limits, h.expires_at AS shared_until,
       ${windowIsBehind(context)} AS window_is_behind
     FROM shares h CROSS JOIN tokens t ON t.id = h.token
     CROSS JOIN checkpoints c ON c.id = h.checkpoint AND +c.owner = h.owner ${WITH_POLICY}
-    WHERE h.hash = ${sha256(secret)} AND h.expires_at > ${now} AND o.deleted_at IS NULL AND ${isLive(now)}`;
-  let row = isSecret(secret) ? await context.db.first(query) : undefined;
+    WHERE h.hash = ${hash} AND h.expires_at > ${now} AND o.deleted_at IS NULL AND ${isLive(now)}`;
+  const database = databaseOfSecret(context, secret);
+  context.db.number = database ?? 1;
+  context.db.fence = ownerFence(
+    context,
+    sql`SELECT owner FROM shares WHERE hash = ${hash} UNION ALL SELECT owner FROM moved_shares WHERE hash = ${hash}`,
+  );
+  let row = database === undefined ? undefined : await context.db.first(query);
+  // The share may be revoked while its bytes are read, and its own row could then no longer lead after its owner.
+  if (row) context.db.fence = ownerFence(context, row.owner);
   if (row?.window_is_behind && (await syncDeploymentWindow(context))) {
     row = await context.db.first(query);
   }

@@ -8,6 +8,8 @@
  * A rewound database has an old token too. Its id, which the deploy gives the Worker, tells it from a copy, and it takes
  * the claim back. Where ids cannot settle which is the original, the one without the token contests the claim. Nobody
  * deletes under a claim that was contested or taken back within the last hour, so two that both run never do.
+ *
+ * Each of a deployment's databases has a store id of its own, and so its own claim.
  */
 import type { BucketStatus } from "../../protocol/status.js";
 import type { Context } from "../platform/context.js";
@@ -36,6 +38,7 @@ export interface Claim {
   etag?: string;
 }
 
+const idOfDatabase = ({ settings, db }: Context): string | null => settings.databaseIds[db.number - 1] || null;
 const keyOf = (store: Store): string => `claims/${store.id}`;
 
 export async function readClaim(context: Context): Promise<Claim> {
@@ -50,7 +53,7 @@ export async function readClaim(context: Context): Promise<Claim> {
   // Another sweep of this database may have renewed the claim between the two reads.
   if (!hasToken()) store = await readStore();
   const found = { store, marker, etag: object.etag };
-  const { databaseId } = context.settings;
+  const databaseId = idOfDatabase(context);
   const knowsIds = databaseId !== null && marker.database !== null;
   if (knowsIds && databaseId !== marker.database) return { ...found, standing: "copy" };
   if (hasToken()) return { ...found, standing: "held" };
@@ -94,7 +97,7 @@ export async function writeClaim(context: Context, claim: Claim, contestedAt: nu
     ],
     { stores: sql<{ claim: string }>`SELECT claim FROM store` },
   );
-  const database = context.settings.databaseId ?? (held === null ? null : (marker?.database ?? null));
+  const database = idOfDatabase(context) ?? (held === null ? null : (marker?.database ?? null));
   const next: Marker = { database, token: stores[0]?.claim as string, renewedAt: now, contestedAt };
   return replaceText(context, keyOf(store), JSON.stringify(next), etag);
 }

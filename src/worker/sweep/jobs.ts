@@ -25,7 +25,7 @@ export type Step = (run: SweepRun) => Promise<boolean>;
  */
 export const JOBS: Record<string, Step> = {
   async bucket(run) {
-    run.mayDeleteObjects ??= await tendBucket(run.context);
+    run.mayDeleteObjects ??= await tendBucket(run.unfenced);
     return false;
   },
   window: ({ context }) => syncDeploymentWindow(context),
@@ -77,8 +77,8 @@ export const JOBS: Record<string, Step> = {
   },
   async garbage({ context, counts, mayDeleteObjects }) {
     if (!mayDeleteObjects) return false;
-    const deleted = await deleteGarbage(context);
+    const { found, deleted } = await deleteGarbage(context);
     counts.objectsDeleted += deleted;
-    return deleted > 0;
+    return found;
   },
 };

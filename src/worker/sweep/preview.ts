@@ -1,11 +1,11 @@
 import type { SweepReport } from "../../protocol/sweep.js";
 import { dueForRemoval } from "../model/schedule.js";
+import { noCounts } from "../operations/sweep-reports.js";
 import type { Context } from "../platform/context.js";
 import { isoTime } from "../platform/platform.js";
 import { sql } from "../platform/sql.js";
 import { deadRevisions } from "../storage/dead-revisions.js";
 import { pastGrace } from "../storage/garbage.js";
-import { SweepRun } from "./run.js";
 
 const PREVIEW_ROWS = 10_000;
 
@@ -29,5 +29,5 @@ export async function previewSweep(context: Context): Promise<SweepReport> {
     (SELECT count(*) FROM (SELECT 1 FROM packs WHERE ${pastGrace(context)} LIMIT ${PREVIEW_ROWS}))
       AS objectsDeleted`);
   const more = Object.values(counts ?? {}).some((count) => count > 0);
-  return { at: isoTime(now), dryRun: true, more, ...new SweepRun(context, true).counts, ...counts };
+  return { at: isoTime(now), dryRun: true, more, ...noCounts(), ...counts };
 }

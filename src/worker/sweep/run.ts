@@ -1,7 +1,9 @@
 import { MIB } from "../../protocol/limits.js";
-import { SweepCounts } from "../../protocol/sweep.js";
 import { NEVER } from "../model/expiry.js";
+import { noCounts } from "../operations/sweep-reports.js";
 import { type Context, logFailure } from "../platform/context.js";
+import { inDatabase } from "../platform/databases.js";
+import { sweepFence, WaitsForMove } from "../platform/fences.js";
 import { inParallel } from "../platform/parallel.js";
 import { SECOND } from "../platform/platform.js";
 
@@ -14,15 +16,20 @@ const MAX_WALL_TIME = 45 * SECOND;
 /** The budget is checked only between steps, so this many D1 calls are kept in reserve for each step under way. */
 const QUERIES_PER_STEP = 12;
 
-/** One run of the sweep: its budget, and what it has done. */
+/** One run of the sweep in one database: its budget, and what it has done. */
 export class SweepRun {
+  /** Behind the sweep's fence. */
   readonly context: Context;
+  /** For the work that must go on during a move. */
+  readonly unfenced: Context;
+  /** True once the fence has stopped a job. */
+  hasMetMove = false;
   /**
    * True for a run that an admin asked for. It does not wait for logs to go idle, for the pause between two scrubs of a
    * log, for the daily comparison of the bucket with D1, or for the daily round of verifying.
    */
   readonly eager: boolean;
-  readonly counts = Object.fromEntries(Object.keys(SweepCounts.shape).map((name) => [name, 0])) as SweepCounts;
+  readonly counts = noCounts();
   /** Logs on which a job has failed. The rest of this run leaves them alone. */
   readonly skippedLogs: number[] = [];
   /** Logs that this run has packed. It does not pack them again, however often saves add to them. */
@@ -38,7 +45,8 @@ export class SweepRun {
   private readonly startedAt: number;
 
   constructor(context: Context, eager: boolean) {
-    this.context = context;
+    this.context = inDatabase(context, context.db.number, sweepFence());
+    this.unfenced = context;
     this.eager = eager;
     this.startedAt = context.now();
     this.concurrency = context.settings.sweepQueries >= 500 ? 3 : 1;
@@ -69,9 +77,10 @@ export class SweepRun {
     return inParallel(items, this.concurrency, work, () => this.hasBudget());
   }
 
-  /** Counts and logs a failure. The run goes on with other work. */
+  /** Counts and logs a failure. The run goes on with other work, unless a move is in the way. */
   recordFailure(job: string, error: unknown): void {
-    this.counts.failures++;
+    if (error instanceof WaitsForMove) this.hasMetMove = true;
+    else this.counts.failures++;
     logFailure(this.context, job, error);
   }
 }

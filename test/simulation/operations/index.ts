@@ -2,6 +2,7 @@
 import type { Agent } from "../agent.js";
 import { copySession } from "./imports.js";
 import { forkMoment } from "./moments.js";
+import { move } from "./moves.js";
 import { attach, pieces } from "./pieces.js";
 import { chunks, latest, load, read } from "./reads.js";
 import { remove, removeSession, restore } from "./removals.js";
@@ -10,7 +11,7 @@ import { append, branch, delta, fork, reuseVersion, save, scatter } from "./save
 
 export type Operation = (agent: Agent) => Promise<unknown>;
 
-/** How often each is chosen. A sweep, an import or a scattered part costs as much as dozens of the others. */
+/** How often each is chosen. A sweep, a move, an import or a scattered part costs as much as dozens of the others. */
 const WEIGHTS = new Map<Operation, number>([
   [append, 128],
   [save, 72],
@@ -33,6 +34,7 @@ const WEIGHTS = new Map<Operation, number>([
   [sessionPolicy, 12],
   [ownerPolicy, 4],
   [copySession, 4],
+  [move, 12],
   [sweep, 4],
   [wait, 8],
 ]);

@@ -1,9 +1,10 @@
 import { SCOPES } from "../../../src/protocol/tokens.js";
 import { smallFrames, writeArchive } from "../../harness/archive.js";
 import { expectError } from "../../harness/errors.js";
+import { move } from "../../harness/moves.js";
 import { useServer } from "../../harness/server.js";
 
-const server = useServer();
+const server = useServer({}, { databases: 3 });
 
 /**
  * One row for every route. `request` gives a path and a body that act on the victim's data, `needs` the scopes.
@@ -102,7 +103,8 @@ const TABLE = {
   "PATCH /v1/admin/owners/{id}": admin((v) => [`/v1/admin/owners/${v.owner}`, { name: "changed" }]),
   "DELETE /v1/admin/owners/{id}": admin((v) => [`/v1/admin/owners/${v.owner}`]),
   "POST /v1/admin/owners/{id}/tokens": admin((v) => [`/v1/admin/owners/${v.owner}/tokens`]),
-  "POST /v1/admin/claim": admin(() => ["/v1/admin/claim"]),
+  "POST /v1/admin/owners/{id}/move": admin((v) => [`/v1/admin/owners/${v.owner}/move`, { database: 3 }]),
+  "POST /v1/admin/claim": admin(() => ["/v1/admin/claim", { database: 1 }]),
   "POST /v1/admin/sweep": admin(() => ["/v1/admin/sweep"]),
   "POST /api/webhooks/agent/checkpoints": {
     needs: ["write"],
@@ -127,14 +129,16 @@ const TABLE = {
 
 const SECRET = "the victim's secret";
 
-async function makeVictim() {
-  const owner = await server.newOwner();
+/** The victim lives in the second database. With `from`, it was made in that one, and moved. */
+async function makeVictim(from = 2) {
+  const owner = await server.newOwner({ database: from });
   const mint = (request) => owner.ok("POST", "/v1/tokens", { scopes: SCOPES, ...request });
   await owner.ok("PUT", "/v1/sessions/victim", { vars: { SECRET }, labels: { user: "victim" } });
   await owner.ok("POST", "/v1/sessions/victim/attachments", { key: "k", attachments: { note: { text: SECRET } } });
   const checkpoint = await owner.save({ session: "victim", key: "k", parts: { state: { text: SECRET } } });
   const token = await mint({ name: SECRET });
   const share = await owner.ok("POST", "/v1/shares", { checkpoint: checkpoint.id, name: SECRET });
+  if (from !== 2) await move(server, owner.id, 2);
   const snapshot = async () => [
     await owner.ok("GET", "/v1/shares"),
     await owner.ok("GET", "/v1/sessions/victim"),
@@ -169,8 +173,9 @@ test.for(Object.entries(TABLE))(
     await server.advance(2);
     const before = await victim.snapshot();
 
-    const forged = victim.client.token.replace(/.$/, (last) => (last === "a" ? "b" : "a"));
-    for (const token of [undefined, "nonsense", forged, expired.token, revoked.token])
+    const forged = victim.client.token.replace(/.(?=2$)/, (last) => (last === "a" ? "b" : "a"));
+    const elsewhere = victim.client.token.replace(/2$/, "3");
+    for (const token of [undefined, "nonsense", forged, elsewhere, expired.token, revoked.token])
       expectError(await call(token), 401, "UNAUTHORIZED");
     if (needs !== "share") expectError(await call(victim.secret), 401, "UNAUTHORIZED");
     if (needs === "admin") expectError(await call(victim.client.token), 403, "FORBIDDEN", "admin");
@@ -185,7 +190,8 @@ test.for(Object.entries(TABLE))(
     }
     for (const [token, status] of [
       [(await victim.mint({ session: "other" })).token, limited],
-      [(await server.newOwner()).token, stranger],
+      [(await server.newOwner({ database: 2 })).token, stranger],
+      [(await server.newOwner({ database: 1 })).token, stranger],
     ]) {
       const response = await call(token);
       expect(response.status, response.text).toBe(status);
@@ -206,12 +212,13 @@ test.for(Object.entries(TABLE))(
 );
 
 describe("ids inside a request are authorised like the path", () => {
-  test.for(["another owner", "another session"])("for %s", async (who) => {
-    const victim = await makeVictim();
+  const STRANGERS = { "another owner": 2, "an owner in the database that the victim has left": 1 };
+  test.for([...Object.keys(STRANGERS), "another session"])("for %s", async (who) => {
+    const victim = await makeVictim(1);
     const upload = await victim.client.upload(SECRET);
     const caller =
-      who === "another owner"
-        ? await server.newOwner()
+      who in STRANGERS
+        ? await server.newOwner({ database: STRANGERS[who] })
         : server.client((await victim.mint({ session: "other" })).token);
     const own = await caller.save({ session: "other", parts: { state: { text: "mine" } } });
     const save = (fields) => caller.send("POST", "/v1/checkpoints", { session: "other", ...fields });
@@ -235,7 +242,7 @@ describe("ids inside a request are authorised like the path", () => {
 });
 
 test("a caller without a token learns nothing from a bad request", async () => {
-  const { token } = await server.newOwner();
+  const { token } = await server.newOwner({ database: 1 });
   const forged = server.client(`${token.slice(0, -32)}${"a".repeat(32)}`);
   for (const body of ["{", { sesion: "x" }, Buffer.alloc(17 << 20)])
     expectError(await forged.send("POST", "/v1/checkpoints", body), 401, "UNAUTHORIZED");

@@ -46,3 +46,21 @@ describe("with a binding to its own Worker", () => {
     expect(await cronLines()).toMatchObject([{ event: "sweep" }]);
   });
 });
+
+test("each database is swept in an invocation of its own, in turns if they are many, and broken ones stop no other", async () => {
+  // Only the first three have tables.
+  const server = await new TestServer({}, { databases: 33 }).start({ migrated: true });
+  onTestFinished(() => server.stop());
+  await server.delay({ d1: 0, r2: 0 });
+  const requests = [];
+  for (const _ of ["a minute", "the next"]) {
+    await server.cron();
+    const lines = await server.logLines();
+    requests.push(lines.filter(({ event }) => event === "request").map(({ status }) => status));
+    await server.advance(60);
+  }
+  expect(requests.map(({ length }) => length).sort()).toEqual([16, 17]);
+  expect(requests.flat().filter((status) => status === 200)).toHaveLength(3);
+  expect((await server.admin.send("POST", "/v1/admin/sweep")).status).toBe(400);
+  expect(await server.violations()).toEqual([]);
+});

@@ -11,7 +11,7 @@ from .._transport.http import Http, Json, Routes
 from .._transport.pages import AsyncPages, blocking_pages
 from .._transport.url import path
 from ..models import Deletion, NewOwner, NewToken, Owner, PolicyPreview, Scope
-from .options import OwnerChanges, OwnerPolicy, PageOptions, TokenOptions
+from .options import NewOwnerOptions, OwnerChanges, OwnerListOptions, TokenOptions
 from .tokens import token_request
 
 if TYPE_CHECKING:
@@ -21,14 +21,20 @@ _OWNERS = "/v1/admin/owners"
 _OWNER = "/v1/admin/owners/{}"
 
 
+def _naming(database: int | None) -> dict[str, int]:
+    return {} if database is None else {"database": database}
+
+
 class AsyncOwners(Routes):
-    async def create(self, name: str, *, idempotency_key: str | None = None, **policy: Unpack[OwnerPolicy]) -> NewOwner:
+    async def create(
+        self, name: str, *, idempotency_key: str | None = None, **options: Unpack[NewOwnerOptions]
+    ) -> NewOwner:
         """Returns the owner with a token of all scopes."""
-        json = {"name": name, **api_fields("owners.create()", policy, OwnerPolicy)}
+        json = {"name": name, **api_fields("owners.create()", options, NewOwnerOptions)}
         return await self._http.request(NewOwner, "POST", _OWNERS, json=json, idempotency_key=idempotency_key)
 
-    def list(self, **options: Unpack[PageOptions]) -> AsyncPages[Owner]:
-        return self._http.pages(Owner, _OWNERS, api_fields("owners.list()", options, PageOptions))
+    def list(self, **options: Unpack[OwnerListOptions]) -> AsyncPages[Owner]:
+        return self._http.pages(Owner, _OWNERS, api_fields("owners.list()", options, OwnerListOptions))
 
     async def get(self, id: str) -> Owner:
         return await self._http.request(Owner, "GET", path(_OWNER, id))
@@ -47,6 +53,12 @@ class AsyncOwners(Routes):
     ) -> Deletion:
         route, query = path(_OWNER, id), {"force": force, "dryRun": dry_run}
         return await self._http.request(Deletion, "DELETE", route, query=query, idempotency_key=idempotency_key)
+
+    async def move(self, id: str, database: int) -> None:
+        """Moves the owner to another database, and returns once that is done. It is safe to call again."""
+        route, phase = path(f"{_OWNER}/move", id), None
+        while phase != "done":
+            phase = (await self._http.request(Json, "POST", route, json={"database": database}))["phase"]
 
     async def create_token(
         self,
@@ -67,6 +79,7 @@ class Owners(Blocking[AsyncOwners]):
     update = blocking(AsyncOwners.update)
     preview = blocking(AsyncOwners.preview)
     delete = blocking(AsyncOwners.delete)
+    move = blocking(AsyncOwners.move)
     create_token = blocking(AsyncOwners.create_token)
 
 
@@ -77,13 +90,14 @@ class AsyncAdmin(Routes):
         super().__init__(http)
         self.owners = AsyncOwners(http)
 
-    async def sweep(self, *, dry_run: bool = False) -> Json:
-        """One run of the cron job. Call it again while `more` is true."""
-        return await self._http.request(Json, "POST", "/v1/admin/sweep", query={"dryRun": dry_run})
+    async def sweep(self, *, dry_run: bool = False, database: int | None = None) -> Json:
+        """One run of the cron job, in one database or else in all. Call it again while `more` is true."""
+        query = {"dryRun": dry_run, **_naming(database)}
+        return await self._http.request(Json, "POST", "/v1/admin/sweep", query=query)
 
-    async def claim(self, *, force: bool = False) -> Json:
-        """After a restore: repeats the revocations, and claims the bucket for this database."""
-        return await self._http.request(Json, "POST", "/v1/admin/claim", json={"force": force})
+    async def claim(self, *, force: bool = False, database: int | None = None) -> Json:
+        """After a restore: repeats the revocations and moves, and claims the bucket. Of several, name the database."""
+        return await self._http.request(Json, "POST", "/v1/admin/claim", json={"force": force, **_naming(database)})
 
     async def status(self) -> Json:
         return await self._http.request(Json, "GET", "/v1/admin/status")

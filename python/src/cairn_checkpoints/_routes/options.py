@@ -127,5 +127,14 @@ class OwnerPolicy(TypedDict, total=False):
     quota: Mapping[Literal["bytes", "checkpoints"], int | None] | None
 
 
+class NewOwnerOptions(OwnerPolicy, total=False):
+    database: int
+    """The default is the emptiest."""
+
+
+class OwnerListOptions(PageOptions, total=False):
+    database: int
+
+
 class OwnerChanges(OwnerPolicy, total=False):
     name: str

@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
+import { LIMITS } from "../../../protocol/limits.js";
 import { bytesOf, SIZE_EXAMPLE, secondsOf } from "../../base/amounts.js";
 
 export const sessionOption = (): Option =>
@@ -17,6 +18,17 @@ export function parseCount(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
   return Number(text);
 }
+
+/** Parses the number of a database, or a count of them. */
+export function parseDatabase(text: string): number {
+  const number = parseCount(text);
+  if (number < 1 || number > LIMITS.databases)
+    throw new InvalidArgumentError(`It must be from 1 to ${LIMITS.databases}.`);
+  return number;
+}
+
+export const databaseOption = (description: string): Option =>
+  new Option("--database <number>", description).argParser(parseDatabase);
 
 function requireAmount(amount: number | undefined, example: string): number {
   if (amount === undefined) throw new InvalidArgumentError(`Write it like ${example}.`);

@@ -1,0 +1,2 @@
+/** A step failed, and the message says which and why. */
+export class DeployError extends Error {}
