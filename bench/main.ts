@@ -5,6 +5,7 @@ import buildCairn from "../test/harness/build.js";
 import { HEADING, type Row, type Settings, tableLine } from "./report.js";
 import { cost } from "./rows/cost.js";
 import { cron } from "./rows/cron.js";
+import { databases, move } from "./rows/databases.js";
 import { forkRead, forkWorkspace } from "./rows/forks.js";
 import { growth } from "./rows/growth.js";
 import { hook } from "./rows/hook.js";
@@ -38,6 +39,8 @@ const ROWS: Record<string, Row> = {
   growth,
   cron,
   cost,
+  databases,
+  move,
   hook,
   workspace,
   langgraph,

@@ -20,15 +20,16 @@ export async function buildBaseline(): Promise<void> {
 export interface ServerOptions {
   /** Opens the inspector. */
   inspect?: boolean;
+  databases?: number;
 }
 
 /** Gives work an empty store of its own, and fails if the Worker did what production would refuse. */
 async function withServer<Result>(
   script: string,
-  { inspect }: ServerOptions,
+  { inspect, databases }: ServerOptions,
   work: (server: TestServer) => Promise<Result>,
 ): Promise<Result> {
-  const server = new TestServer();
+  const server = new TestServer({}, { databases });
   try {
     await server.start({ script, inspectorPort: inspect ? 0 : undefined });
     const result = await work(server);

@@ -12,7 +12,7 @@ CREATE TABLE moves (
   progress TEXT,
   started_at INTEGER NOT NULL,
   advanced_at INTEGER NOT NULL,
-  -- What the source had in store.retention_seconds and store.last_sweep when the move began.
+  -- What this database had in store.retention_seconds and store.last_sweep when the move began here.
   window_seconds INTEGER,
   last_sweep TEXT
 ) STRICT;
@@ -24,6 +24,8 @@ CREATE INDEX moved_shares_expiring ON moved_shares (expires_at);
 
 -- Raised when a move begins, in both its databases. A sweep that sees it change stops.
 ALTER TABLE store ADD COLUMN moves_begun INTEGER NOT NULL DEFAULT 0;
+-- In the first database: how many the deployment has had. A deploy that finds fewer stops.
+ALTER TABLE store ADD COLUMN databases INTEGER NOT NULL DEFAULT 1;
 -- JSON: the size of the database at two earlier times, from which the status works out its growth.
 ALTER TABLE store ADD COLUMN sizes TEXT;
 

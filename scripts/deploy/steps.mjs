@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { experimental_readRawConfig as readRawConfig } from "wrangler";
 import { copyWindow, planShorterWindow, READ_WINDOW, sumEffects } from "../../src/cli/server/shorten-window.mjs";
-import { idOf, planDatabases } from "./databases.mjs";
+import { idOf, planDatabases, READ_COUNT, recordCount, requireAllFound } from "./databases.mjs";
 import { DeployError } from "./error.mjs";
 import { copyWithoutComments } from "./migrations.mjs";
 import { locate, placeWorker } from "./placement.mjs";
@@ -54,14 +54,15 @@ export function deploy({ wrangler, say, env, configFile, location, databases: co
   const [first, ...others] = databases;
   createIfMissing(first, location);
   config.d1_databases = [first];
-  const probe = ["d1", "execute", first.binding, "--remote", "--json", "--command", "SELECT 1"];
-  const place = locate(JSON.parse(run([...probe, "--config", writeConfig(config, configFile)]))[0]?.meta, location);
+  const withConfig = ["--config", writeConfig(config, configFile)];
+  const execute = ({ binding }, sql) =>
+    JSON.parse(run(["d1", "execute", binding, "--remote", ...withConfig, "--json", "--command", sql]))[0];
+  const firstRow = (database, sql) => execute(database, sql).results[0];
+  const place = locate(execute(first, "SELECT 1")?.meta, location);
   say(placeWorker(config, place));
   if (location && place.region !== location) {
     say(`A database cannot be moved, so --location ${location} has no effect. See "The region" in docs/deployment.md.`);
   }
-  for (const database of others) createIfMissing(database, place?.region);
-  config.d1_databases = databases;
 
   const within = bucket.jurisdiction ? ["--jurisdiction", bucket.jurisdiction] : [];
   if (!run(["r2", "bucket", "info", bucket.bucket_name, ...within, "--json"], { tolerate: NO_SUCH_BUCKET })) {
@@ -70,15 +71,21 @@ export function deploy({ wrangler, say, env, configFile, location, databases: co
   }
 
   const present = JSON.parse(run(["secret", "list", "--format", "json"], { tolerate: NO_SUCH_WORKER }) ?? "[]");
+  // Unattended, because wrangler would otherwise ask, and succeed without migrating if the answer were no.
+  const migrate = ({ binding }) => say(run(["d1", "migrations", "apply", binding, "--remote", ...withConfig]));
+  migrate(first);
+  requireAllFound(databases, firstRow(first, READ_COUNT).databases);
+  for (const database of others) createIfMissing(database, place?.region);
+  config.d1_databases = databases;
   // The Worker cannot see which databases it is bound to. It needs their ids to tell a copy from a rewound database.
   config.vars = { ...config.vars, CAIRN_DATABASE_ID: databases.map(({ database_id }) => database_id).join() };
-  const withConfig = ["--config", writeConfig(config, configFile)];
-  // Unattended, because wrangler would otherwise ask, and succeed without migrating if the answer were no.
-  for (const { binding } of databases) say(run(["d1", "migrations", "apply", binding, "--remote", ...withConfig]));
-  const firstRow = ({ binding }, sql) =>
-    JSON.parse(run(["d1", "execute", binding, "--remote", ...withConfig, "--json", "--command", sql]))[0].results[0];
-  const window = others.length > 0 && firstRow(first, READ_WINDOW);
-  if (window) for (const database of others) firstRow(database, copyWindow(window));
+  writeConfig(config, configFile);
+  if (others.length > 0) {
+    for (const database of others) migrate(database);
+    const window = firstRow(first, READ_WINDOW);
+    if (window) for (const database of others) execute(database, copyWindow(window));
+    execute(first, recordCount(databases.length));
+  }
 
   const folder = mkdtempSync(join(tmpdir(), "cairn-deploy-"));
   try {

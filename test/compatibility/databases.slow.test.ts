@@ -28,14 +28,16 @@ test("the first release's store grows to four databases, and its owner is moved 
   expect(await leftovers(server)).toEqual({});
 });
 
-test("after a rollback, the first release takes no pack of a moved owner, and saves nothing for a frozen one", async () => {
+test("after a rollback, the first release takes no pack of a moved owner, and spoils no move that is under way", async () => {
   const server = await new TestServer({}, { databases: 2 }).start();
   onTestFinished(() => server.stop());
-  const [left, came, frozen, stayed] = await Promise.all([1, 2, 1, 1].map((database) => server.newOwner({ database })));
-  for (const owner of [left, came, frozen, stayed]) owner.saved = await saveInPack(owner);
+  const owners = await Promise.all([1, 2, 1, 2, 1].map((database) => server.newOwner({ database })));
+  const [left, came, frozen, coming, stayed] = owners;
+  for (const owner of owners) owner.saved = await saveInPack(owner);
   await move(server, left.id, 2);
   await move(server, came.id, 1);
   await killMoveAt(server, frozen.id, 2, "clearing");
+  await killMoveAt(server, coming.id, 1, "copied");
 
   await withOldWorker(server, async () => {
     const save = async (owner) => (await owner.send("POST", "/v1/checkpoints", { session: "old" })).status;
@@ -44,10 +46,11 @@ test("after a rollback, the first release takes no pack of a moved owner, and sa
     expect(await server.admin.ok("POST", "/v1/admin/sweep")).toMatchObject({ orphansFound: 0, objectsDeleted: 0 });
   });
   await expect(move(server, frozen.id, 2)).rejects.toThrow("0.1.0 has run");
+  await expect(move(server, coming.id, 1)).rejects.toThrow("0.1.0 has run");
   await move(server, frozen.id, 2);
+  await move(server, coming.id, 1);
   expect((await frozen.ok("GET", `/v1/checkpoints/${frozen.saved.id}`)).pinned).toBe(true);
   await server.sweep();
-  for (const owner of [left, came, frozen, stayed])
-    expect((await owner.part(owner.saved.id, "p")).equals(PACKED)).toBe(true);
+  for (const owner of owners) expect((await owner.part(owner.saved.id, "p")).equals(PACKED)).toBe(true);
   expect((await statusOf(server)).damage.logs).toBe(0);
 });

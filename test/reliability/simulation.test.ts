@@ -9,9 +9,10 @@ async function simulate(seeds: number[], rounds: number) {
   return runs;
 }
 
-test("under seeded interleavings, faults, clock jumps and sweeps, the store agrees with a simple model", async () => {
+test("under seeded interleavings, faults, clock jumps, sweeps and moves, the store agrees with a simple model", async () => {
   const runs = await simulate([1, 4, 7], 3);
   expect(runs.some(({ faults }) => faults > 50)).toBe(true);
+  expect(runs.every(({ moves }) => moves > 0)).toBe(true);
 });
 
 test("a seed replays the same storage calls in the same order", async () => {

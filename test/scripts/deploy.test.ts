@@ -1,6 +1,7 @@
 import { appendFileSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { READ_COUNT, recordCount } from "../../scripts/deploy/databases.mjs";
 import { awaitHealth, deploy } from "../../scripts/deploy/steps.mjs";
 import { wrangler as realWrangler } from "../../scripts/deploy/wrangler.mjs";
 import { READ_WINDOW } from "../../src/cli/server/shorten-window.mjs";
@@ -16,6 +17,7 @@ function newAccount() {
     migrated: new Set(),
     window: [],
     windowOfFirst: [],
+    count: 1,
     calls: [],
     failAt: -1,
   };
@@ -38,9 +40,11 @@ function newAccount() {
       return said(Object.keys(account.secrets).map((name) => ({ name, type: "secret_text" })));
     }
     expect(read("--config").d1_databases[0].database_id).toBe(UUID);
-    if (is("d1 execute DB --remote --json --command SELECT 1")) return said([{ results: [], meta: account.meta }]);
+    if (args.at(-1) === "SELECT 1") return said([{ results: [], meta: account.meta }]);
     if (is("d1 migrations apply") && args[4] === "--remote") return said(account.migrated.add(args[3]));
     if (is("d1 execute") && args[3] === "--remote") {
+      if (args.at(-1) === READ_COUNT) return said([{ results: [{ databases: account.count }] }]);
+      if (args.at(-1) === recordCount(account.databases.length)) account.count = account.databases.length;
       if (args.at(-1) === READ_WINDOW) return said([{ results: account.windowOfFirst }]);
       return said([{ results: args.at(-1).startsWith("SELECT") ? account.window : [] }]);
     }
@@ -195,6 +199,9 @@ test("databases are added beside the first and with its window, are kept by late
   expect(() => account.run({ databases: 2 })).toThrow("fewer than the 3 in use");
   account.databases.splice(1, 1);
   expect(() => account.run()).toThrow('"cairn-db2" is missing');
+  account.databases.splice(1, 1);
+  for (const databases of [undefined, 3]) expect(() => account.run({ databases })).toThrow('there is no "cairn-db2"');
+  expect(account.databases).toHaveLength(1);
 });
 
 test("the real wrangler takes the generated config: it migrates locally, and bundles in a dry run", () => {
@@ -210,8 +217,14 @@ test("the real wrangler takes the generated config: it migrates locally, and bun
     expect(bundled.stdout).toContain(`env.${binding}`);
 });
 
-describe("the last step", () => {
+describe("against a real server", () => {
   const server = useServer();
+  test("the count of databases starts at one, and can be recorded", async () => {
+    expect(await server.sql(READ_COUNT)).toEqual([{ databases: 1 }]);
+    await server.sql(recordCount(3));
+    expect(await server.sql(READ_COUNT)).toEqual([{ databases: 3 }]);
+  });
+
   test("waits while the previous version answers", async () => {
     const answers = [{ status: "ok" }, { status: "ok", versionId: "old" }, { status: "ok", versionId: "v" }];
     const url = await listen((_, response) => response.end(JSON.stringify(answers.shift())));

@@ -22,6 +22,9 @@ export async function startSimulator() {
     data,
     settings: {},
     log: console.error,
+    databases: 3,
+    // A request to itself would not come under the scheduler.
+    bindsSelf: false,
   });
   return {
     async run(seed: number, rounds: number) {

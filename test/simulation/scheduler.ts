@@ -113,7 +113,7 @@ export class Scheduler {
         crashed ||= fault === "crash";
         if (crashed || fault === "fail") throw new Error("injected");
         const result = await run();
-        this.counts.moves += Number(call.names?.includes("not-swept-since") ?? false);
+        this.counts.moves += Number(call.names?.includes("note-arrival") ?? false);
         if (fault === "lose") throw new Error("injected");
         // An object's body is read within the turn, or its timing would decide the order of later calls.
         const bytes = call.op === "get" && (await result?.arrayBuffer());

@@ -12,7 +12,7 @@ const { from, seeds, rounds, jobs } = Object.fromEntries(
 );
 
 const queue = Array.from({ length: seeds }, (_, index) => from + index);
-const totals = { seeds: 0, failed: 0, operations: 0, calls: 0, faults: 0 };
+const totals = { seeds: 0, failed: 0, operations: 0, calls: 0, faults: 0, moves: 0 };
 
 async function work() {
   let simulator = await startSimulator();
@@ -20,7 +20,7 @@ async function work() {
     try {
       const counts = await simulator.run(seed, rounds);
       totals.seeds++;
-      for (const name of ["operations", "calls", "faults"]) totals[name] += counts[name];
+      for (const name of ["operations", "calls", "faults", "moves"]) totals[name] += counts[name];
       console.log(`seed ${seed} passed; so far ${JSON.stringify(totals)}`);
     } catch (error) {
       totals.failed++;
@@ -33,6 +33,8 @@ async function work() {
 }
 
 await Promise.all(Array.from({ length: Math.min(jobs, seeds) }, work));
-console.log(`${totals.operations} operations, ${totals.calls} storage calls, ${totals.faults} faults`);
+console.log(
+  `${totals.operations} operations, ${totals.calls} storage calls, ${totals.faults} faults, ${totals.moves} moves`,
+);
 console.log(`${totals.seeds} passed, ${totals.failed} failed`);
 process.exitCode = totals.failed > 0 ? 1 : 0;

@@ -21,7 +21,10 @@ async function sweepFully(world: Scheduler) {
 
 async function simulate(env, { seed, rounds }) {
   const world = new Scheduler(env, seed);
-  const sql = async (text) => (await env.DB.prepare(text).all()).results;
+  const sqlInAll = async (text) =>
+    (await Promise.all(world.databases.map((database) => database.prepare(text).all()))).flatMap(
+      ({ results }) => results,
+    );
   const pick = (items) => items[Math.floor(world.random() * items.length)];
   const faultRate = pick([0, 0.01, 0.03, 0.06]);
   world.settings.CAIRN_GC_GRACE_SECONDS = pick(["0", "0", "600"]);
@@ -49,7 +52,7 @@ async function simulate(env, { seed, rounds }) {
     await world.run(async () => {
       for (const agent of agents) await audit(agent);
     });
-    await auditStoredBytes(sql);
+    await auditStoredBytes(sqlInAll);
     world.now += pick([1, 1, DAY, 12 * DAY]);
   }
 
@@ -72,11 +75,13 @@ async function simulate(env, { seed, rounds }) {
     }
   });
   const objects = async () => (await env.BUCKET.list({})).objects.filter(isPack);
-  assert.deepEqual(await leftovers({ sql, objects }), {});
+  assert.deepEqual(await leftovers({ sqlInAll, objects }), {});
   await world.run(async () => {
     for (const { model } of agents) await world.request("admin", "DELETE", `/v1/admin/owners/${model.id}?force=true`);
     await sweepFully(world);
   });
+  // A sweep makes other calls in a database that has seen a move, so the next seed could not be replayed alone.
+  await sqlInAll("DELETE FROM moves");
   return { operations, ...world.counts, trace: world.trace.digest("hex") };
 }
 

@@ -26,10 +26,20 @@ import { WriteConflict } from "../platform/database.js";
 import { inDatabase } from "../platform/databases.js";
 import { failedGuardIn, guard } from "../platform/guards.js";
 import { requireRoom } from "../platform/room.js";
-import { raw, type Sql, sql } from "../platform/sql.js";
+import { named, raw, type Sql, sql } from "../platform/sql.js";
 import { recordHome } from "../storage/homes.js";
 import { identityOf, PAGE_MEMORY, progressOf, readPage, type Task } from "./pages.js";
-import { advance, begin, guardUnchanged, isUnderWay, MOVE_UNCHANGED, type MoveRow, readMove, thaw } from "./record.js";
+import {
+  advance,
+  begin,
+  guardNotSwept,
+  guardUnchanged,
+  isUnderWay,
+  MOVE_UNCHANGED,
+  type MoveRow,
+  readMove,
+  thaw,
+} from "./record.js";
 import { readSchema, rowSetsOf } from "./tables.js";
 
 /** One of a move's two databases, and its row as it was last read. */
@@ -105,7 +115,7 @@ function refusal(broken: string, target: number): ApiError {
       `database ${target} has rows of this owner already`,
       "One of the two has been rewound. Run `cairn admin claim`.",
     ],
-    "not-swept-since": ["version 0.1.0 has run on its database meanwhile", "Run it again."],
+    "not-swept-since": ["version 0.1.0 has run on one of its databases meanwhile", "Run it again."],
   };
   // Ids are random, and unique only within a database.
   const clash = [`a row does not fit into database ${target} (${broken})`, "Move it to another database."] as const;
@@ -139,11 +149,7 @@ async function copy(source: Side, target: Side, mayGoOn: () => boolean): Promise
 }
 
 async function handOver({ database, move }: Side, target: Side): Promise<void> {
-  await database.db.write([
-    ...advance(database, move, "clearing"),
-    // Today's sweep is not recorded during a move. That of the first release may have changed rows between two pages.
-    guard("not-swept-since", sql`(SELECT last_sweep FROM store) IS ${move.last_sweep}`),
-  ]);
+  await database.db.write([...advance(database, move, "clearing"), guardNotSwept(move)]);
   await open(target);
 }
 
@@ -154,7 +160,7 @@ async function open({ database, move }: Side): Promise<void> {
   );
   await database.db.write([
     ...advance(database, move, "here"),
-    sql`UPDATE moves SET arrival = number WHERE owner = ${owner}`,
+    named("note-arrival", sql`UPDATE moves SET arrival = number WHERE owner = ${owner}`),
     thaw(owner),
     // A deploy has shortened the window, perhaps after the owner's row was copied, so its sessions may be due sooner.
     sql`UPDATE owners SET review_after = 0 WHERE id = ${owner} AND (SELECT retention_seconds FROM store) <> ${move.window_seconds}`,
@@ -199,6 +205,7 @@ async function forEachPage(
       const text = JSON.stringify(next);
       await database.db.write([
         ...advance(database, move, isLast ? final : move.state, text),
+        final === "copied" && guardNotSwept(move),
         ...statements,
         forgetSizes,
       ]);

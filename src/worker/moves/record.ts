@@ -39,6 +39,14 @@ export function guardUnchanged(owner: number, seen: MoveRow | undefined): Sql {
   );
 }
 
+/**
+ * Aborts its batch if version 0.1.0 has swept this database since the move began there. Today's sweep is not recorded
+ * during a move. That one knows no fences, and may have changed rows between two pages, or taken a part for the whole.
+ */
+export function guardNotSwept({ last_sweep }: MoveRow): Sql {
+  return guard("not-swept-since", sql`(SELECT last_sweep FROM store) IS ${last_sweep}`);
+}
+
 /** Takes the row from what was read to another state or progress. A test can stop the batch by the name `move-STATE`. */
 export function advance(context: Context, seen: MoveRow, state: MoveState, progress: string | null = null): Sql[] {
   return [

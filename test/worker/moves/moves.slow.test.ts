@@ -26,6 +26,8 @@ async function dump(database) {
   const tables = {};
   for (const table of TABLES) {
     const columns = await server.sqlIn(database, "SELECT name FROM pragma_table_info(?)", table);
+    // A row travels as the arguments of one SQL function, of which D1 allows 32.
+    expect(columns.length, table).toBeLessThanOrEqual(32);
     const values = columns.map(({ name }) => `quote("${name}")`).join(" || ',' || ");
     const rows = await server.sqlIn(database, `SELECT ${values} AS row FROM ${table} ORDER BY 1`);
     tables[table] = rows.map(({ row }) => row);
@@ -165,6 +167,20 @@ test("a save that is under way follows its owner, and one that is remembered nee
   expect((await server.calls()).map(({ database }) => database)).toEqual([2]);
 });
 
+test("an owner is moved out of a full database, and saves again", async () => {
+  const owner = await server.newOwner({ database: 1 });
+  await server.sql("UPDATE store SET reconcile_after = hex(zeroblob(500000))");
+  onTestFinished(() => server.configure({ CAIRN_DATABASE_BYTES: "" }));
+  await trySave(owner);
+  await server.configure({ CAIRN_DATABASE_BYTES: (await statusOf(server)).databaseBytes });
+  expectError(await trySave(owner), 507, "STORAGE_FULL");
+  await move(server, owner.id, 2);
+  await owner.upload("uploaded");
+  expect((await trySave(owner)).status).toBe(201);
+  await expect(move(server, owner.id, 1)).rejects.toThrow("STORAGE_FULL");
+  await server.sql("UPDATE store SET reconcile_after = NULL");
+});
+
 test("a moved owner works while the database that its token names is down", async () => {
   const owner = await server.newOwner({ database: 1 });
   await move(server, owner.id, 2);
@@ -221,7 +237,7 @@ test.for(["arriving", "copied", "clearing", "here", "gone"])(
 );
 
 describe("a move is cancelled, and the owner goes on where it was,", () => {
-  let owner;
+  let owner: Awaited<ReturnType<typeof server.newOwner>>;
   beforeEach(async () => {
     owner = await server.newOwner({ database: 1 });
     owner.saved = await saveInPack(owner);
