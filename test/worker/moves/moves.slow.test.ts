@@ -39,7 +39,7 @@ test("a move takes every row exactly, touches no pack, and leaves ids, tokens, s
   const owner = await server.newOwner({ database: 2 });
   const odd = "quote ' \" \\ \u0000 \ud800 😀";
   await owner.ok("PUT", "/v1/sessions/s", { vars: { odd }, metadata: { odd }, labels: { user: "é 😀" } });
-  const attach = { key: "k", attachments: { w: { text: "write" } }, status: "waiting" };
+  const attach = { key: "k", attachments: { w: { text: "write", status: "waiting" } } };
   const keyed = () => saveInPack(owner, "s", { key: "k", notes: odd });
   const first = await keyed();
   await owner.ok("POST", "/v1/sessions/s/attachments", attach);
