@@ -24,6 +24,9 @@ export const ERROR_STATUS = {
 
 export type ErrorCode = keyof typeof ERROR_STATUS;
 
+/** Starts the message of the `NOT_FOUND` for a path that is no route. The SDKs tell it from a missing thing by this. */
+export const NO_ROUTE = "There is no route";
+
 export interface ErrorExtras {
   /** What the caller can do about it. */
   hint?: string;

@@ -3,7 +3,7 @@ import { CairnSessionStore } from "../../src/adapters/claude/index.js";
 import { CairnSaver } from "../../src/adapters/langgraph/index.js";
 import { CairnSession } from "../../src/adapters/openai-agents/index.js";
 import { all, useOwners } from "./helpers.js";
-import { chat, say } from "./langgraph/graphs.js";
+import { chat, say, thread } from "./langgraph/graphs.js";
 
 const { connect } = useOwners();
 const item = (content) => ({ role: "user", content });
@@ -55,4 +55,30 @@ test.each([
   const exposed = { url: "http://cairn.example", token: "token" };
   expect(() => new Adapter(exposed)).toThrow("plain http");
   expect(new Adapter({ ...exposed, allowHttp: true }).cairn.url).toBe(exposed.url);
+});
+
+test.each([
+  ["ends in /v1", ({ url }) => ({ url: `${url}/v1` })],
+  [
+    "is another site's",
+    () => ({ fetch: async () => Response.json({ error: { code: "NOT_FOUND" } }, { status: 404 }) }),
+  ],
+])("a url that %s passes neither for an empty conversation nor for an erased one", async (_, wrong) => {
+  const owner = await connect();
+  const options = { ...owner, ...wrong(owner) };
+  const [saver, store] = [new CairnSaver(options), new CairnSessionStore({ ...options, session: "root" })];
+  const session = new CairnSession({ ...options, sessionId: "chat" });
+  const key = { projectKey: "project", sessionId: "chat" };
+  const results = await Promise.allSettled([
+    chat(saver).getState(thread()),
+    all(chat(saver).getStateHistory(thread())),
+    saver.deleteThread("t"),
+    store.load(key),
+    store.listSessions("project"),
+    store.delete(key),
+    session.getItems(),
+    session.addItems([item("lost")]),
+    session.clearSession(),
+  ]);
+  expect(results.map(({ reason }) => reason?.code ?? reason)).toEqual(results.map(() => "BAD_RESPONSE"));
 });

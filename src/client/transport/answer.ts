@@ -1,7 +1,7 @@
 // Reads the server's answer: its length, its JSON, and the error that it reports.
 
 import { tryParseJson } from "../../formats/text/json-values.js";
-import { ERROR_STATUS, type ErrorBody } from "../../protocol/errors.js";
+import { ERROR_STATUS, type ErrorBody, NO_ROUTE } from "../../protocol/errors.js";
 import { type CairnErrorCode, CairnHttpError } from "../base/errors.js";
 import { describeCloudflareError } from "./cloudflare.js";
 import { collect } from "./streams.js";
@@ -34,6 +34,14 @@ export async function httpError(target: string, answer: Answer): Promise<CairnHt
   const error = (tryParseJson(body) as Partial<ErrorBody> | undefined)?.error;
   if (typeof error?.code === "string" && typeof error.message === "string" && typeof error.requestId === "string") {
     const { code, message, requestId, hint, details } = error;
+    // Callers take `NOT_FOUND` to mean that a session or a checkpoint is missing.
+    if (message.startsWith(NO_ROUTE)) {
+      return new CairnHttpError("BAD_RESPONSE", `${target} is no route of this server`, {
+        ...fields,
+        requestId,
+        hint: "Check the url, which must not end in /v1. If it is right, upgrade the server.",
+      });
+    }
     return new CairnHttpError(code, message, { ...fields, requestId, hint, details });
   }
   const location = headers.get("location");

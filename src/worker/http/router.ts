@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { cors } from "hono/cors";
-import { ApiError } from "../../protocol/errors.js";
+import { ApiError, NO_ROUTE } from "../../protocol/errors.js";
 import type { RequestState } from "./request-state.js";
 import { asApiError, errorResponse } from "./responses.js";
 import type { Route } from "./route.js";
@@ -33,7 +33,7 @@ export function createRouter(routes: readonly Route[]): Hono<{ Bindings: Request
   router.notFound(({ env: state, req }) =>
     answer(state, () => {
       const hint = "GET /openapi.json lists the routes. A session id in a path must be percent-encoded.";
-      throw new ApiError("NOT_FOUND", `There is no route for ${req.method} at this path`, { hint });
+      throw new ApiError("NOT_FOUND", `${NO_ROUTE} for ${req.method} at this path`, { hint });
     }),
   );
   return router;

@@ -37,7 +37,7 @@ test("a failure to load is thrown, never taken for a fresh start", async () => {
     connect({ url: `${server.url}/v1` })
       .session("run")
       .load(),
-  ).rejects.toMatchObject({ status: 404 });
+  ).rejects.toMatchObject({ code: "BAD_RESPONSE", status: 404 });
 });
 
 test("a fresh start inherits nothing from the rejected head, and passes the same guards next time", async () => {
