@@ -144,7 +144,7 @@ export class CairnSaver extends BaseCheckpointSaver {
     metadata: CheckpointMetadata,
     newVersions: ChannelVersions,
   ): Promise<RunnableConfig> {
-    const checkpoint = this.lateValues.asItWas(config, handedOver);
+    const { checkpoint, spoilt } = this.lateValues.asItWas(config, handedOver);
     this.answers.saving(config);
     const address = { ...(await this.threads.placeOf(config)), key: toName(checkpoint.id) };
     const parentKey = keyOf(config);
@@ -157,6 +157,7 @@ export class CairnSaver extends BaseCheckpointSaver {
       checkpoint,
       metadata,
       newVersions,
+      withoutSnapshot: spoilt,
       sessionFields: this.inbox.sessionFields(config, address, checkpoint, metadata),
       needsThread: startsSubgraph && this.runs.hadState(address.session),
       exclusive: this.failsOnConflict && continues,

@@ -62,6 +62,18 @@ export async function readMessages(serde: SerializerProtocol, bytes: Uint8Array)
   return messages;
 }
 
+/** A message as it is now, which nobody will change. Undefined for any other value, and if it cannot be copied. */
+export function snapshotOfMessage(value: unknown): object | undefined {
+  if (!value || !MESSAGES.has(Object.getPrototypeOf(value))) return undefined;
+  const before = written.get(value);
+  if (before && isUnchanged(value, before.snapshot)) {
+    written.set(before.snapshot as object, before);
+    return before.snapshot as object;
+  }
+  const snapshot = copy(value);
+  return snapshot === UNCOPYABLE ? undefined : (snapshot as object);
+}
+
 /** Whether messages are cached for these bytes. Together they then take about three times the bytes' size. */
 export function hasMessages(bytes: Uint8Array): boolean {
   return lists.has(bytes);
@@ -105,7 +117,8 @@ function copy(value: unknown, copies = new Map<object, object>(), depth = 0): un
 }
 
 function isUnchanged(value: unknown, snapshot: unknown): boolean {
-  if (typeof snapshot !== "object" || snapshot === null) return Object.is(value, snapshot);
+  if (Object.is(value, snapshot)) return true;
+  if (typeof snapshot !== "object" || snapshot === null) return false;
   if (typeof value !== "object" || value === null) return false;
   if (Object.getPrototypeOf(value) !== Object.getPrototypeOf(snapshot)) return false;
   if (Array.isArray(snapshot) && (value as unknown[]).length !== snapshot.length) return false;
