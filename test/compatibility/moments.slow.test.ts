@@ -17,7 +17,7 @@ test("the moments of threads that the first release wrote, pinned and restored a
   const beforeSubgraph = async (session) =>
     (await owner.list(`/v1/checkpoints?session=${session}&namespace=&order=asc`)).find(({ step }) => step === 0);
   await withOldWorker(server, async () => {
-    for (const session of ["forked", "pinned", "restored"])
+    for (const session of ["forked", "pinned", "restored", "untouched"])
       await owner.ok("POST", `/v1/imports?session=${session}`, archive);
     await owner.ok("PATCH", `/v1/checkpoints/${(await owner.ok("GET", "/v1/sessions/pinned/latest")).id}`, {
       pinned: true,
@@ -49,9 +49,13 @@ test("the moments of threads that the first release wrote, pinned and restored a
   );
   await expect(saver.cairn.checkpoints.fork(finishedCall.id, { session: "call" })).rejects.toThrow("were not recorded");
 
+  // Only its pin may keep this one.
+  await owner.ok("PUT", "/v1/sessions/pinned", { status: "completed" });
   await server.sweep();
+  expect(await owner.ok("GET", "/v1/sessions/untouched")).toMatchObject({ status: "waiting" });
   await server.advance(31 * 86_400);
   await server.sweep();
   expect(await answer(thread("pinned"))).toBe(6);
+  expect(await answer(thread("untouched"))).toBe(6);
   expect(drafts).toBe(2);
 });

@@ -95,6 +95,27 @@ export function inheritStatus(now: number, fork: number, source: { session: numb
 }
 
 /**
+ * Version 0.1.0 gave a LangGraph thread no status. This marks those of `sessions`, a query for a column `id`, that it left
+ * at an interrupt. It named a task's writes `INDEX:TASK`, with the index -3 for an interrupt, -1 for an error, and 0 for the
+ * first result, or 1 if that follows an answer.
+ */
+export function markOldInterrupts(now: number, sessions: Sql): Sql[] {
+  const hasWrite = (condition: Sql): Sql => sql`EXISTS (SELECT 1 FROM attachments other
+    WHERE other.session = c.session AND other.key = c.key AND other.namespace = '' AND ${condition})`;
+  const interrupted = sql`FROM (${sessions}) e CROSS JOIN sessions s ON s.id = e.id
+    CROSS JOIN heads h ON h.session = s.id AND h.namespace = ''
+    CROSS JOIN checkpoints c ON c.session = h.session AND c.sequence = h.sequence
+    WHERE s.status = 'running' AND s.kept_until IS NULL AND c.role IS NULL AND ${ROLE} = 'main' AND EXISTS (
+      SELECT 1 FROM attachments a WHERE a.session = c.session AND a.key = c.key AND a.namespace = '' AND a.name GLOB '-3:*'
+        AND NOT ${hasWrite(sql`other.name IN ('0' || substr(a.name, 3), '1' || substr(a.name, 3), '-1' || substr(a.name, 3))`)})`;
+  return [
+    sql`INSERT OR IGNORE INTO key_statuses (session, key, status, position) SELECT s.id, c.key, 'waiting', 0 ${interrupted}`,
+    sql`UPDATE sessions SET status = 'waiting' WHERE id IN (SELECT s.id ${interrupted})`,
+    keepWhileWaiting(now, sessions),
+  ];
+}
+
+/**
  * Follows every change of status. `sessions` is an id, or a query for ids. It writes only where a wait starts or ends,
  * or where a run that had waited is completed.
  *

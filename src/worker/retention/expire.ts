@@ -8,6 +8,7 @@ import { isHeldByExport } from "../model/export-holds.js";
 import { releaseHolds, renewHolds, sessionsWithoutHolds } from "../model/holds.js";
 import { IS_KEPT_HEAD } from "../model/roles.js";
 import { dueForRemoval, EMPTY_UNTIL, rescheduleSweep } from "../model/schedule.js";
+import { markOldInterrupts } from "../model/status.js";
 import { succeedsWithoutConflict } from "../platform/conflicts.js";
 import type { Context } from "../platform/context.js";
 import { guard } from "../platform/guards.js";
@@ -94,7 +95,7 @@ export async function expireDue(context: Context): Promise<{ found: boolean; che
 /**
  * When an owner's window or the deployment's gets shorter, the `due_at` of the owner's sessions may be too late. This
  * works it out anew for one batch of one owner's sessions, and returns false if no owner needs that. `review_after`
- * records how far it has come.
+ * records how far it has come. The upgrade from version 0.1.0 asks for a review too, to add what that version did not store.
  */
 export async function reviewSessions(context: Context, only?: number): Promise<boolean> {
   const owner = await context.db.first(sql<{ id: number }>`
@@ -105,6 +106,7 @@ export async function reviewSessions(context: Context, only?: number): Promise<b
   const reviewed = sql`SELECT id ${next} LIMIT ${REVIEWS_AT_ONCE}`;
   await context.db.writeRepeatable([
     renewHolds(context.now(), sessionsWithoutHolds(reviewed)),
+    ...markOldInterrupts(context.now(), reviewed),
     rescheduleSweep(context.now(), reviewed),
     sql`UPDATE owners SET review_after = (SELECT position ${next} LIMIT 1 OFFSET ${REVIEWS_AT_ONCE - 1}) WHERE id = ${owner.id}`,
   ]);
