@@ -2,14 +2,15 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { ERROR, INTERRUPT, type PendingWrite, RESUME } from "@langchain/langgraph-checkpoint";
 import { randomKey } from "../../client/base/bytes.js";
 import { type Cairn, CairnError, isCairnError } from "../../client/index.js";
+import { durabilityOf } from "./durability.js";
 import type { FetchedCheckpoint } from "./read.js";
 import type { Write } from "./records.js";
-import { NULL_TASK } from "./status.js";
+import { NULL_TASK, nextNodes } from "./status.js";
 
 /** How long an answer keeps others out, if its run dies or its step takes longer. */
 const LEASE_SECONDS = 30;
-/** LangGraph hands over an answer straight after its read. A run that has handed over nothing by now has none. */
-const ANSWER_WITHIN_MS = 1000;
+/** LangGraph goes on straight after its read. A run that has neither started a step nor written by now has been rejected. */
+const START_WITHIN_MS = 1000;
 /** LangGraph writes a `Command` under `NULL_TASK`, or else under the ids of the interrupts that it answers. */
 const INTERRUPT_ID = /^[0-9a-f]{32}$/;
 const NOT_RESULTS = new Set([ERROR, "__error_source_node__", INTERRUPT, RESUME]);
@@ -17,7 +18,7 @@ const NOT_RESULTS = new Set([ERROR, "__error_source_node__", INTERRUPT, RESUME])
 /** Taken when the module loads, so that a test which fakes its timers later does not stop the saver. */
 const realSetTimeout = setTimeout;
 
-type RunConfig = RunnableConfig & { writer?: object; durability?: string };
+type RunConfig = RunnableConfig & { writer?: object; control?: object };
 
 interface Lease {
   checkpoint: string;
@@ -27,7 +28,7 @@ interface Lease {
   /** True once a task has failed or waits again, so that the thread will stay on this checkpoint. */
   stays: boolean;
   writes: Promise<unknown>[];
-  /** Called when the run hands something over, which shows that it uses the lease. */
+  /** Called when the run starts a step or hands something over, which shows that it uses the lease. */
   use(): void;
 }
 
@@ -38,13 +39,15 @@ interface Lease {
  * for is the read, which cannot tell whether an answer follows. So every run that reads a waiting thread asks for its
  * lease. A run that is refused is stopped when it hands over an answer, by an error that is thrown at once and not through
  * a promise. A run without an answer goes on, so a thread whose run died can be resumed with `null` without delay.
+ *
+ * At a breakpoint, or after an edit, going on is itself the answer and may hand over nothing. There the read fails.
  */
 export class Answers {
   private readonly cairn: Cairn;
   /** By `config.metadata`, which identifies a run. */
   private readonly leases = new WeakMap<object, Lease>();
   private readonly refusals = new WeakMap<object, CairnError>();
-  /** By session: settles once this saver's newest lease there has been used or given back. */
+  /** By session: settles once this saver's leases there have been used or given back. */
   private readonly undecided = new Map<string, Promise<void>>();
 
   constructor(cairn: Cairn) {
@@ -63,16 +66,18 @@ export class Answers {
     await this.undecided.get(session);
     const head = await readHead();
     const open = waitingTasks(head?.writes ?? []);
-    if (!head || open.size === 0) return head;
+    if (!head || (open.size === 0 && !awaitsGoAhead(head))) return head;
 
     const lease = { checkpoint: head.raw.id, holder: randomKey(), open, stays: false, writes: [], use() {} };
-    // With this durability, LangGraph hands over nothing until the run has ended.
-    const isSilent = config.durability === "exit";
+    // With the durability "exit", LangGraph hands over nothing until the run has ended.
+    const isSilent = open.size === 0 || durabilityOf(config) === "exit";
     try {
       const request = { holder: lease.holder, seconds: LEASE_SECONDS, version: head.leaseVersion };
       await this.cairn.checkpoints.lease(lease.checkpoint, request);
       this.leases.set(run, lease);
-      if (!isSilent) this.endIfUnused(session, lease);
+      // Only through its `control` does a silent run show that it has started: see `Breakpoints`.
+      if (!isSilent || config.control) this.endIfUnused(session, lease);
+      if (config.signal) this.endOnAbort(session, run, config.signal);
     } catch (error) {
       if (!isCairnError(error, "HEAD_MOVED", "NOT_FOUND")) throw error;
       if (isSilent) throw answeredElsewhere(session, error);
@@ -99,10 +104,7 @@ export class Answers {
     lease.open.delete(task);
     lease.stays ||= has(ERROR) || has(INTERRUPT);
     if (lease.open.size > 0 || !lease.stays) return stored;
-    this.leases.delete(run);
-    return Promise.allSettled(lease.writes)
-      .then(() => this.end(lease))
-      .then(() => stored);
+    return this.stopped(config).then(() => stored);
   }
 
   /** Notes that a run saves a checkpoint. The head then moves on, so the lease of the old one no longer matters. */
@@ -112,20 +114,49 @@ export class Answers {
     this.leases.delete(metadata);
   }
 
+  /** Notes that a run starts a step. */
+  stepping({ metadata }: RunConfig): void {
+    if (metadata) this.leases.get(metadata)?.use();
+  }
+
+  /** Notes that a run has stopped, perhaps with the thread still on the leased checkpoint. */
+  async stopped({ metadata }: RunConfig): Promise<void> {
+    const lease = metadata && this.leases.get(metadata);
+    if (!lease) return;
+    this.leases.delete(metadata);
+    lease.use();
+    await Promise.allSettled(lease.writes);
+    await this.end(lease);
+  }
+
+  private endOnAbort(session: string, metadata: RunConfig["metadata"], signal: AbortSignal): void {
+    signal.addEventListener("abort", () => this.holdReadsUntil(session, this.stopped({ metadata })));
+  }
+
   private endIfUnused(session: string, lease: Lease): void {
     const decided = new Promise<void>((resolve) => {
-      const timer = realSetTimeout(() => resolve(this.end(lease)), ANSWER_WITHIN_MS);
+      const timer = realSetTimeout(() => resolve(this.end(lease)), START_WITHIN_MS);
       lease.use = () => resolve(clearTimeout(timer));
-    }).then(() => {
-      if (this.undecided.get(session) === decided) this.undecided.delete(session);
     });
-    this.undecided.set(session, decided);
+    this.holdReadsUntil(session, decided);
+  }
+
+  private holdReadsUntil(session: string, decided: Promise<void>): void {
+    const all = Promise.all([this.undecided.get(session), decided]).then(() => {
+      if (this.undecided.get(session) === all) this.undecided.delete(session);
+    });
+    this.undecided.set(session, all);
   }
 
   /** A failure is ignored, because the lease runs out anyway. */
   private async end({ checkpoint, holder }: Lease): Promise<void> {
     await this.cairn.checkpoints.lease(checkpoint, { holder, seconds: 0 }).catch(() => undefined);
   }
+}
+
+/** Whether a run has stopped at this checkpoint's breakpoint, or someone has edited a thread that has more to run. */
+function awaitsGoAhead({ isAtBreakpoint, header }: FetchedCheckpoint): boolean {
+  return isAtBreakpoint || (header.metadata?.source === "update" && nextNodes(header.checkpoint).length > 0);
 }
 
 /** The tasks that were interrupted, and have no result yet. */

@@ -7,7 +7,10 @@ import { statusOfCheckpoint, statusOfWrites } from "./status.js";
 export interface InboxOptions {
   /** Keys of a run's `configurable` or `metadata`, such as `user_id`, that become labels of its thread. */
   labels?: readonly string[];
-  /** The nodes in the graph's `interruptBefore`. A thread that is about to run one has the status `waiting`. */
+  /**
+   * The nodes in the graph's `interruptBefore`. A thread that is about to run one is saved as `waiting`. Without this, a
+   * run with the durability `sync` is marked only just after it has returned.
+   */
   waitsBefore?: readonly string[];
 }
 
@@ -16,7 +19,7 @@ export class Inbox {
   private readonly labelKeys: readonly string[];
   private readonly waitsBefore: readonly string[];
   /** The runs that found no checkpoint to start from and have saved none, by their `config.metadata`: see `Runs`. */
-  private readonly emptyRuns = new WeakMap<object, { answered: boolean }>();
+  private readonly emptyRuns = new WeakMap<object, { place: Place; answered: boolean }>();
   /** By session, the answers that are on their way to the server. */
   private readonly answers = new Map<string, Promise<unknown>>();
 
@@ -31,10 +34,10 @@ export class Inbox {
   }
 
   /** Notes whether a run has a checkpoint, after it has read or saved. */
-  noteCheckpoint({ metadata }: RunnableConfig, { namespace }: Place, exists: boolean): void {
-    if (!metadata || namespace !== "") return;
+  noteCheckpoint({ metadata }: RunnableConfig, place: Place, exists: boolean): void {
+    if (!metadata || place.namespace !== "") return;
     if (exists) this.emptyRuns.delete(metadata);
-    else this.emptyRuns.set(metadata, { answered: false });
+    else this.emptyRuns.set(metadata, { place, answered: false });
   }
 
   /** What the save of a checkpoint says about its thread. */
@@ -46,10 +49,16 @@ export class Inbox {
   ): Pick<SaveRequest, "status" | "labels"> {
     if (place.namespace !== "") return {};
     const run = config.metadata && this.emptyRuns.get(config.metadata);
-    // With the durability "exit", the empty checkpoint that an answer makes comes before the answer itself.
-    const isEmptyInput = metadata?.source === "input" && Object.keys(checkpoint.channel_versions ?? {}).length === 0;
-    if (run && (run.answered || isEmptyInput)) throw nothingToResume(place);
+    if (run?.answered) throw nothingToResume(place);
     return { status: statusOfCheckpoint(checkpoint, metadata, this.waitsBefore), labels: this.labelsOf(config) };
+  }
+
+  /** Throws if these writes answer a thread that has no checkpoint. Only an error that is thrown at once stops a `goto`. */
+  refuseAnswerToNothing(config: RunnableConfig, task: string, writes: PendingWrite[]): void {
+    const run = config.metadata && this.emptyRuns.get(config.metadata);
+    if (!run || config.configurable?.checkpoint_ns || statusOf(task, writes) !== "running") return;
+    run.answered = true;
+    throw nothingToResume(run.place);
   }
 
   /**
@@ -57,21 +66,15 @@ export class Inbox {
    * error that follows an answer must not overtake it.
    */
   async saveInOrder<Result>(
-    config: RunnableConfig,
     place: Place,
     { task, writes }: { task: string; writes: PendingWrite[] },
     save: () => Promise<Result>,
   ): Promise<Result> {
-    const status = place.namespace === "" ? statusOfWrites(writes.map(([channel]) => ({ task, channel }))) : undefined;
+    const status = place.namespace === "" ? statusOf(task, writes) : undefined;
     if (status === undefined) return save();
     const earlier = this.answers.get(place.session);
     if (status !== "running") return earlier ? earlier.then(save) : save();
 
-    const run = config.metadata && this.emptyRuns.get(config.metadata);
-    if (run) {
-      run.answered = true;
-      throw nothingToResume(place);
-    }
     const saving = save();
     const all = Promise.allSettled([earlier, saving]).then(() => {
       if (this.answers.get(place.session) === all) this.answers.delete(place.session);
@@ -90,6 +93,10 @@ export class Inbox {
     });
     return labels.length > 0 ? Object.fromEntries(labels) : undefined;
   }
+}
+
+function statusOf(task: string, writes: PendingWrite[]): ReturnType<typeof statusOfWrites> {
+  return statusOfWrites(writes.map(([channel]) => ({ task, channel })));
 }
 
 /** LangGraph itself would return an empty state, as if the answer had been acted on. */

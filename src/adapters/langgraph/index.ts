@@ -14,6 +14,7 @@ import { checkNames, checkOptions } from "../../client/base/options.js";
 import type { Cairn, CairnOptions, Retention } from "../../client/index.js";
 import { connect, ERASE } from "../shared/client.js";
 import { Answers } from "./answers.js";
+import { Breakpoints } from "./breakpoints.js";
 import { CheckpointCache, type RawCheckpoint } from "./cache.js";
 import { historiesAt } from "./history.js";
 import { Inbox, type InboxOptions } from "./inbox.js";
@@ -70,6 +71,7 @@ export class CairnSaver extends BaseCheckpointSaver {
   private readonly inbox: Inbox;
   private readonly runs = new Runs();
   private readonly answers: Answers;
+  private readonly breakpoints: Breakpoints;
   private readonly lateValues = new LateValues();
   /**
    * The checkpoint behind each config that the saver has returned. LangGraph passes that same config object when it
@@ -107,6 +109,7 @@ export class CairnSaver extends BaseCheckpointSaver {
     this.context = { cairn, cache, threadBytes, outbox, saver: this, parentSession, retention };
     this.threads = new Threads(this.cairn, parentSession);
     this.answers = new Answers(cairn);
+    this.breakpoints = new Breakpoints(outbox, this.answers);
     this.inbox = new Inbox(options);
     this.failsOnConflict = onConflict === "fail";
   }
@@ -115,10 +118,12 @@ export class CairnSaver extends BaseCheckpointSaver {
     if (config.configurable?.thread_id === undefined) return undefined;
     const key = keyOf(config);
     const place = await this.threads.placeOf(config);
+    if (place.namespace === "") await this.breakpoints.marked(place.session);
     const fetch = (): ReturnType<typeof read> => read(this.context, place, key);
     const mayAnswer = this.failsOnConflict && key === undefined && place.namespace === "";
     const fetched = await (mayAnswer ? this.answers.read(config, place.session, fetch) : fetch());
     this.inbox.noteCheckpoint(config, place, fetched !== undefined);
+    this.breakpoints.watch(config, place, fetched?.header.metadata);
     if (key === undefined) this.runs.readLatest(config, place, fetched?.raw.key, fetched?.writes);
     else this.runs.readById(config, { ...place, key });
     if (!fetched) return undefined;
@@ -167,18 +172,22 @@ export class CairnSaver extends BaseCheckpointSaver {
     this.runs.saving(config, address, save);
     await save;
     this.runs.saved(config, address, continues);
+    await this.breakpoints.saved(config, address, checkpoint, metadata);
     return configOf(address, config.configurable?.thread_id);
   }
 
-  /** Not `async`, because only an error that is thrown at once stops a second answer before its node runs. */
+  /** Not `async`, because only an error that is thrown at once stops a refused answer before its node runs. */
   putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath = ""): Promise<void> {
+    this.inbox.refuseAnswerToNothing(config, taskId, writes);
     this.lateValues.writing(config, writes);
-    return this.answers.write(config, taskId, writes, () => this.storeWrites(config, writes, taskId, taskPath));
+    const stored = this.answers.write(config, taskId, writes, () => this.storeWrites(config, writes, taskId, taskPath));
+    return this.breakpoints.writing(config, writes, stored);
   }
 
   /** Deletes the thread's session, even if it has pinned checkpoints. Its forks stay. */
   async deleteThread(threadId: string): Promise<void> {
     const session = await this.threads.sessionOf(threadId);
+    await this.breakpoints.marked(session);
     await unlessThreadMissing(this.context, session, this.cairn.sessions.delete(session, ERASE));
     this.context.cache.dropSession(session);
     this.context.threadBytes.drop(session);
@@ -247,7 +256,7 @@ export class CairnSaver extends BaseCheckpointSaver {
     if (key === undefined)
       throw new TypeError("configurable.checkpoint_id must name the checkpoint that was written to");
     const address = { ...place, key };
-    const saved = await this.inbox.saveInOrder(config, place, { task: taskId, writes }, () =>
+    const saved = await this.inbox.saveInOrder(place, { task: taskId, writes }, () =>
       saveWrites(this.context, address, writes, { task: taskId, path: taskPath }),
     );
     this.runs.wrote(config, address, saved);

@@ -16,6 +16,7 @@ import {
   type Source,
 } from "../../client/index.js";
 import { unlessMissing } from "../shared/client.js";
+import { BREAKPOINT } from "./breakpoints.js";
 import type { CheckpointCache, RawCheckpoint } from "./cache.js";
 import { deserialise, HEADER, type Header, readChannels, readHeader } from "./layout.js";
 import { type Address, configOf, fromName, type Place } from "./names.js";
@@ -43,6 +44,8 @@ export interface FetchedCheckpoint {
   writes: Write[];
   /** True if a fork or a restore made it, to do a step again. */
   isReplay: boolean;
+  /** True if a run has stopped here at a breakpoint. */
+  isAtBreakpoint: boolean;
   leaseVersion: number | undefined;
 }
 
@@ -196,6 +199,7 @@ async function resolveCheckpoint(
     header,
     writes,
     isReplay: checkpoint.replayOf !== undefined,
+    isAtBreakpoint: Object.hasOwn(checkpoint.attachments ?? {}, BREAKPOINT),
     leaseVersion: checkpoint.leaseVersion,
   };
 }

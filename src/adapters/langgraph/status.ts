@@ -16,13 +16,16 @@ export function statusOfCheckpoint(
   metadata: CheckpointMetadata | undefined,
   waitsBefore: readonly string[],
 ): SessionStatus | undefined {
-  const next = Object.entries(checkpoint.channel_values ?? {}).flatMap(([channel, value]) =>
-    triggeredBy(channel, value),
-  );
+  const next = nextNodes(checkpoint);
   if (next.length === 0) return "completed";
   if (next.some((node) => waitsBefore.includes(node))) return "waiting";
   // A person who edits the state of a waiting thread has not yet answered it.
   return metadata?.source === "update" ? undefined : "running";
+}
+
+/** The nodes that will run from a checkpoint. */
+export function nextNodes({ channel_values }: Pick<Checkpoint, "channel_values">): string[] {
+  return Object.entries(channel_values ?? {}).flatMap(([channel, value]) => triggeredBy(channel, value));
 }
 
 /** The status that one task's writes give the thread, if any. */

@@ -46,6 +46,49 @@ test.each([{}, { nested: true, byId: true }, { durability: "exit" }])(
   },
 );
 
+test.each(["at a breakpoint", "after an edit"])("of two runs that go on %s, only one acts", async (where) => {
+  const owner = await connect();
+  let paid = 0;
+  const pay = () => ({ log: [++paid] });
+  const builder = new StateGraph(Log).addSequence({ plan: () => ({}), pay }).addEdge(START, "plan");
+  const graphOf = (fetch) =>
+    builder.compile({ checkpointer: new CairnSaver({ ...owner, fetch }), interruptBefore: ["pay"] });
+  await graphOf().invoke({}, thread());
+  if (where === "after an edit") await graphOf().updateState(thread(), { log: ["edit"] });
+  const arrived = [];
+  const fetch = leasingAfter(() => new Promise((go) => arrived.push(go) >= 2 && arrived.map((each) => each())));
+  const results = await Promise.allSettled([1, 2].map(() => graphOf(fetch).invoke(null, thread())));
+  expect(results.flatMap(({ reason }) => reason ?? [])).toMatchObject([{ code: "HEAD_MOVED" }]);
+  expect(paid).toBe(1);
+});
+
+test.each(["async", "exit"])(
+  "a run that is rejected or aborted does not keep the next one out, with %s",
+  async (durability) => {
+    const stop = new AbortController();
+    const pay = () => (stop.signal.aborted ? { log: ["paid"] } : new Promise(() => stop.abort()));
+    const graph = new StateGraph(Log)
+      .addNode("pay", pay)
+      .addEdge(START, "pay")
+      .compile({ checkpointer: new CairnSaver(await connect()), interruptBefore: ["pay"] });
+    const config = { ...thread(), durability };
+    await graph.invoke({}, config);
+    await expect(graph.invoke(new Command({}), config)).rejects.toThrow("empty Command");
+    await expect(graph.invoke(null, { ...config, signal: stop.signal })).rejects.toThrow(/abort/i);
+    expect((await graph.invoke(null, config)).log).toEqual(["paid"]);
+  },
+);
+
+test("a run that stops again in a subgraph does not keep the next one out", async () => {
+  const steps = new StateGraph(Log).addSequence({ a: () => ({}), b: () => ({ log: ["b"] }) }).addEdge(START, "a");
+  const graph = new StateGraph(Log)
+    .addNode("sub", steps.compile({ interruptBefore: ["a", "b"] }))
+    .addEdge(START, "sub")
+    .compile({ checkpointer: new CairnSaver(await connect()) });
+  for (const input of [{}, null]) await graph.invoke(input, thread());
+  expect((await graph.invoke(null, thread())).log).toEqual(["b"]);
+});
+
 test("a slow answer to the first question is not taken for the second, which can be answered at once", async () => {
   const { graphOf, acted } = await waiting({ questions: 2 });
   let start = () => {};

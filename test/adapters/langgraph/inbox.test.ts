@@ -1,5 +1,6 @@
+import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Command, END, entrypoint, interrupt, Send, START, StateGraph, task } from "@langchain/langgraph";
+import { Command, END, entrypoint, interrupt, RunControl, Send, START, StateGraph, task } from "@langchain/langgraph";
 import { CairnSaver } from "../../../src/adapters/langgraph/index.js";
 import { tap, useOwners } from "../helpers.js";
 import { Log, thread } from "./graphs.js";
@@ -123,6 +124,70 @@ test("a workflow of the functional API, and a graph that stops before a node, wa
   expect(await status()).toBe("completed");
 });
 
+test.for(DURABILITIES)("a thread waits at a breakpoint, in a subgraph too, with %s", async (durability) => {
+  const { checkpointer, status } = await setUp();
+  const sub = line({ a: says("a"), b: says("b") }, { interruptBefore: ["b"] });
+  const graph = line({ plan: says("plan"), sub, pay: says("paid") }, { checkpointer, interruptAfter: ["plan"] });
+  const config = { ...thread(), durability };
+  for (const input of [{}, null]) {
+    await graph.invoke(input, config);
+    // The mark then comes just after the run, and a read waits for it.
+    if (durability === "sync") await graph.getState(config);
+    expect(await status()).toBe("waiting");
+    await server.advance(40 * DAY);
+  }
+  expect((await graph.invoke(null, config)).log.slice(-3)).toEqual(["a", "b", "paid"]);
+  expect(await status()).toBe("completed");
+
+  await line({ sub }, { checkpointer }).invoke({}, { ...thread("inner"), durability });
+  await expect.poll(() => status("inner"), { timeout: 60_000 }).toBe("waiting");
+});
+
+test.for(DURABILITIES)(
+  "an answer that leads a subgraph to a breakpoint leaves it waiting, with %s",
+  async (durability) => {
+    const { checkpointer, status } = await setUp();
+    const graph = line(
+      { sub: line({ ask: asks("?"), pay: says("paid") }, { interruptBefore: ["pay"] }) },
+      { checkpointer },
+    );
+    for (const input of [{}, resume("yes")]) await graph.invoke(input, { ...thread(), durability });
+    await graph.getState(thread());
+    expect(await status()).toBe("waiting");
+  },
+);
+
+test("a step that is under way does not wait, even if LangGraph has another copy of the checkpoint package", async () => {
+  const required = createRequire(import.meta.url)("@langchain/langgraph");
+  const { requests, fetch } = tap();
+  const { checkpointer } = await setUp({ fetch });
+  const State = required.Annotation.Root({ count: required.Annotation() });
+  const put = vi.spyOn(checkpointer, "put");
+  const outlastsSave = async () => {
+    await vi.waitFor(() => expect(put).toHaveResolvedTimes(2), { timeout: 60_000 });
+    return { count: 1 };
+  };
+  const graph = new required.StateGraph(State).addSequence({ outlastsSave }).addEdge(START, "outlastsSave");
+  // The ids of two copies are in no order within one millisecond.
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => vi.useRealTimers());
+  await graph.compile({ checkpointer }).invoke({ count: 0 }, thread());
+  expect(requests.filter(({ body }) => body.includes("waiting"))).toEqual([]);
+});
+
+test("a run that is drained or meets its recursion limit does not wait", async () => {
+  const { checkpointer, status } = await setUp();
+  const control = new RunControl();
+  const graph = line({ a: says("a"), drain: (_, run) => run.control.requestDrain(), c: says("c") }, { checkpointer });
+  await expect(graph.invoke({}, { ...thread("drained"), control })).rejects.toThrow("shutdown");
+  await expect(graph.invoke({}, { ...thread("limit"), recursionLimit: 1 })).rejects.toThrow("Recursion limit");
+  expect([control.drainRequested, await status("drained"), await status("limit")]).toEqual([
+    true,
+    "running",
+    "running",
+  ]);
+});
+
 test("a thread that waits in a subgraph is approved after a year, and repeats nothing", async () => {
   const { owner, checkpointer } = await setUp();
   const charge = vi.fn(says("charged"));
@@ -171,8 +236,18 @@ test.for(DURABILITIES)("answering an expired thread fails by name and stores not
       details: { reason: "resume" },
     });
   }
+  const withUpdate = new Command({ resume: "yes", update: { log: ["edit"] } });
+  await expect(graph.invoke(withUpdate, { ...thread(), durability })).rejects.toThrow("nothing to resume");
   expect(await sessions.list().toArray()).toMatchObject([{ id: "t", head: null }]);
   expect(await graph.invoke({ log: ["again"] }, { ...thread(), durability })).toMatchObject({ log: ["again"] });
+});
+
+test("an answer to a missing thread does not run the node that it goes to", async () => {
+  const { checkpointer } = await setUp();
+  const pay = vi.fn(says("paid"));
+  const answer = new Command({ resume: "yes", goto: "pay" });
+  await expect(line({ pay }, { checkpointer }).invoke(answer, thread())).rejects.toThrow("nothing to resume");
+  expect(pay).not.toHaveBeenCalled();
 });
 
 test("chosen keys of a run label its thread, and an approver's do not replace them", async () => {
