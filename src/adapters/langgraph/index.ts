@@ -146,10 +146,13 @@ export class CairnSaver extends BaseCheckpointSaver {
   async put(
     config: RunnableConfig,
     handedOver: Checkpoint,
-    metadata: CheckpointMetadata,
+    givenMetadata: CheckpointMetadata,
     newVersions: ChannelVersions,
   ): Promise<RunnableConfig> {
-    const { checkpoint, spoilt } = this.lateValues.asItWas(config, handedOver);
+    const { checkpoint, metadata } = this.lateValues.asItWas(config, {
+      checkpoint: handedOver,
+      metadata: givenMetadata,
+    });
     this.answers.saving(config);
     const address = { ...(await this.threads.placeOf(config)), key: toName(checkpoint.id) };
     const parentKey = keyOf(config);
@@ -162,7 +165,6 @@ export class CairnSaver extends BaseCheckpointSaver {
       checkpoint,
       metadata,
       newVersions,
-      withoutSnapshot: spoilt,
       sessionFields: this.inbox.sessionFields(config, address, checkpoint, metadata),
       needsThread: startsSubgraph && this.runs.hadState(address.session),
       exclusive: this.failsOnConflict && continues,

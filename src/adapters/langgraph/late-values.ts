@@ -1,8 +1,18 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { type Checkpoint, isDeltaSnapshot, type PendingWrite } from "@langchain/langgraph-checkpoint";
+import {
+  type Checkpoint,
+  type CheckpointMetadata,
+  isDeltaSnapshot,
+  type PendingWrite,
+} from "@langchain/langgraph-checkpoint";
 import { snapshotOfMessage } from "./message-lists.js";
 
 type Values = Checkpoint["channel_values"];
+
+interface HandedOver {
+  checkpoint: Checkpoint;
+  metadata: CheckpointMetadata;
+}
 
 interface Graph {
   /** The id of the last checkpoint that was read or handed over. */
@@ -58,12 +68,12 @@ export class LateValues {
   }
 
   /**
-   * The checkpoint with the values that it had when it was made. It has none for the delta channels in `spoilt`, which
-   * must be stored as their writes. Must be called before any `await`.
+   * The checkpoint with the values that it had when it was made. A delta channel's snapshot that cannot be trusted
+   * is left out, so that the channel is stored as its writes. Must be called before any `await`.
    */
-  asItWas(config: RunnableConfig, checkpoint: Checkpoint): { checkpoint: Checkpoint; spoilt: string[] } {
+  asItWas(config: RunnableConfig, { checkpoint, metadata }: HandedOver): HandedOver {
     const graph = this.graphOf(config);
-    if (!graph) return { checkpoint, spoilt: [] };
+    if (!graph) return { checkpoint, metadata };
     const values = { ...checkpoint.channel_values };
     const spoilt = Object.keys(values).filter((channel) => isSpoiltSnapshot(graph, channel, values[channel]));
     for (const channel of spoilt) delete values[channel];
@@ -76,7 +86,10 @@ export class LateValues {
     graph.id = checkpoint.id;
     graph.isOwn = true;
     graph.values = checkpoint.channel_values ?? {};
-    return { checkpoint: { ...checkpoint, channel_values: values }, spoilt };
+    return {
+      checkpoint: { ...checkpoint, channel_values: values },
+      metadata: spoilt.reduce(betweenSnapshots, metadata),
+    };
   }
 
   private graphOf({ metadata, configurable, writer }: RunnableConfig & { writer?: object }): Graph | undefined {
@@ -101,6 +114,14 @@ function isSpoiltSnapshot(graph: Graph, channel: string, snapshot: unknown): boo
   if (applied.length === 0 || applied.some(({ value }) => isOverwrite(value))) return false;
   const later = new Set(writes.flatMap(({ id, value }) => (id === graph.id ? [] : [value, ...membersOf(value)])));
   return membersOf(snapshot.value).some((member) => later.has(member));
+}
+
+/** Readers know a channel that is stored as its writes by its counters, which LangGraph drops when it takes a snapshot. */
+function betweenSnapshots(metadata: CheckpointMetadata, channel: string): CheckpointMetadata {
+  return {
+    ...metadata,
+    counters_since_delta_snapshot: { ...metadata.counters_since_delta_snapshot, [channel]: [1, 1] },
+  };
 }
 
 function isOverwrite(value: unknown): boolean {

@@ -31,8 +31,6 @@ export interface Put {
   checkpoint: Checkpoint;
   metadata: CheckpointMetadata;
   newVersions: ChannelVersions;
-  /** Delta channels whose snapshot was taken out of the checkpoint, so that they are stored as histories. */
-  withoutSnapshot: string[];
   sessionFields: Pick<SaveRequest, "status" | "labels">;
   /** Fail if the thread has moved on from the parent. */
   exclusive: boolean;
@@ -51,7 +49,7 @@ type Draft = Map<string, PartContent | HeldPart>;
 export async function saveCheckpoint(context: SaverContext, put: Put): Promise<void> {
   const { cairn, cache, outbox, threadBytes } = context;
   const { address, parentKey, checkpoint, metadata } = put;
-  const replayed = [...replayedChannels(checkpoint, metadata), ...put.withoutSnapshot];
+  const replayed = replayedChannels(checkpoint, metadata);
   const original = originalOf(context, put);
   let parent = parentKey === undefined ? undefined : cache.get({ ...address, key: parentKey });
   let writes = parent && (put.parentWrites ?? cache.writes(parent));

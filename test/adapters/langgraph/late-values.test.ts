@@ -1,7 +1,7 @@
 import { AIMessage } from "@langchain/core/messages";
 import { Annotation, DeltaChannel, MemorySaver, START, StateGraph } from "@langchain/langgraph";
 import { expect, test } from "vitest";
-import { CairnSaver } from "../../../src/adapters/langgraph/index.js";
+import { CairnSaver, copyThreads } from "../../../src/adapters/langgraph/index.js";
 import { all, useOwners } from "../helpers.js";
 import { thread } from "./graphs.js";
 
@@ -49,13 +49,16 @@ test("a reducer that changes its value in place leaves each checkpoint as it was
   expect(await historyOf(new CairnSaver(await connect()))).toEqual(await historyOf(new MemorySaver()));
 });
 
-test("a delta channel that is changed in place gets no write twice", async () => {
+test("a delta channel that is changed in place gets no write twice, nor does a copy of its thread lose one", async () => {
   const log = () => new DeltaChannel((list, writes) => push(list, writes.flat()), { snapshotFrequency: 2 });
-  const graph = new StateGraph(Annotation.Root({ log }))
+  const builder = new StateGraph(Annotation.Root({ log }))
     .addSequence([..."abcd"].map((name) => [name, () => ({ log: [name] })]))
-    .addEdge(START, "a")
-    .compile({ checkpointer: new CairnSaver(await connect()) });
-  await graph.invoke({ log: ["0"] }, thread());
-  const history = await all(graph.getStateHistory(thread()));
-  expect(history.map(({ values }) => values.log.join(""))).toEqual(["0abcd", "0abc", "0ab", "0a", "0", ""]);
+    .addEdge(START, "a");
+  const [source, target] = [new CairnSaver(await connect()), new CairnSaver(await connect())];
+  await builder.compile({ checkpointer: source }).invoke({ log: ["0"] }, thread());
+  await copyThreads(source, target);
+  for (const checkpointer of [source, target]) {
+    const history = await all(builder.compile({ checkpointer }).getStateHistory(thread()));
+    expect(history.map(({ values }) => values.log.join(""))).toEqual(["0abcd", "0abc", "0ab", "0a", "0", ""]);
+  }
 });
