@@ -37,7 +37,7 @@ export function workDone({ pendingWrites = [] }: CheckpointTuple): number {
 /** Names the first thing that differs. */
 export function difference(original: CheckpointTuple, copied: CheckpointTuple): string | undefined {
   // A saver that stores values by version may give a delta channel's snapshot to a neighbour of the same version too.
-  const ignored = replayedChannels(original.checkpoint, original.metadata);
+  const ignored = [original, copied].flatMap(({ checkpoint, metadata }) => replayedChannels(checkpoint, metadata));
   // Such a saver also leaves out a channel that has never been written to. The graph gives that its default again.
   const isCompared = (name: string): boolean =>
     !ignored.includes(name) &&
