@@ -124,6 +124,13 @@ def test_forked_and_rewound_threads_leave_with_what_they_inherited(kind, channel
     assert texts(chat(target, channel).invoke(say("e"), thread()))[::2] == ["a", "e"]
 
 
+def test_a_thread_comes_back_from_a_saver_that_lends_snapshots_between_checkpoints(open_saver, saver):
+    for text in "abcdef":
+        chat(saver, "delta").invoke(say(text), thread())
+    copy_threads(saver, postgres := open_saver("postgres"))
+    assert copy_threads(postgres, saver) == CopyReport(1, threads=1)
+
+
 def test_a_pruned_thread_moves_in(open_saver, saver):
     source = open_saver("postgres")
     for text in "abcd":

@@ -35,7 +35,7 @@ def difference(original: CheckpointTuple, copied: CheckpointTuple) -> str | None
     """Names the first thing that differs."""
     values, copied_values = original.checkpoint["channel_values"], copied.checkpoint["channel_values"]
     # A saver that stores values by version may give a delta channel's snapshot to a neighbour of the same version too.
-    ignored = set(original.metadata.get("counters_since_delta_snapshot") or {}) - values.keys()
+    ignored = set(original.metadata.get("counters_since_delta_snapshot") or {}) - (values.keys() & copied_values.keys())
     # Such a saver also leaves out a channel that has never been written to. The graph gives that its default again.
     ignored |= (values.keys() ^ copied_values.keys()) - original.checkpoint["channel_versions"].keys()
     # Before version 4, each saver works out the sends in its own way, from the parent's writes.
