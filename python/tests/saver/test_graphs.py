@@ -58,6 +58,18 @@ async def test_sync_and_async_runs_take_turns_and_send_each_text_once(saver, new
     assert texts(await chat(new_saver(), channel).aget_state(thread()))[::2] == said
 
 
+def test_a_subgraph_that_a_new_saver_resumes_does_not_send_its_earlier_work_again(new_saver):
+    draft = text(30_000, 1)
+    writer = StateGraph(Log).add_node("draft", lambda _: {"log": [draft]}).add_edge(START, "draft")
+    writer.add_node("review", lambda _: interrupt("Send it?") and None).add_edge("draft", "review")
+    builder = StateGraph(Log).add_node("writer", writer.compile()).add_edge(START, "writer")
+    builder.compile(checkpointer=new_saver()).invoke({"log": []}, thread())
+    saver = new_saver()
+    builder.compile(checkpointer=saver).invoke(Command(resume="yes"), thread())
+    assert saver.wire.sent < 10_000
+    assert builder.compile(checkpointer=new_saver()).get_state(thread()).values["log"] == [draft]
+
+
 @pytest.mark.parametrize("defer", [False, True])
 def test_conditional_routing_sends_and_a_join(saver, defer):
     builder = StateGraph(Log)

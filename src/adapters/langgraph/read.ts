@@ -105,7 +105,11 @@ async function fetchCheckpoint(
   // A run that resumes from this checkpoint puts its pending writes into the next one.
   const onRead = (source: Source, bytes: Uint8Array): void =>
     context.threadBytes.update(session, (recent) => recent.add(source, namespace, bytes));
-  return resolveCheckpoint(context, checkpoint, base?.parts, onRead);
+  const fetched = await resolveCheckpoint(context, checkpoint, base?.parts, onRead);
+  // A subgraph hands its channels to its caller when it ends, also those that it filled in another process.
+  if (namespace !== "" && checkpoint.id !== base?.id)
+    context.threadBytes.update(session, (recent) => recent.addRead(namespace, fetched.raw.parts));
+  return fetched;
 }
 
 /**

@@ -1,6 +1,7 @@
 import type { PieceOp } from "../../protocol/delta.js";
 import { KIB } from "../../protocol/limits.js";
 import type { Source } from "../../protocol/save.js";
+import type { HeldParts } from "./cache.js";
 import { MIN_COPY } from "./find-copies.js";
 
 /** Bytes that the server has, at `offset` in `source`. */
@@ -60,6 +61,11 @@ export class RecentValues {
     const large = others.filter((entry) => entry.pieces && (entry.held[0]?.bytes.length ?? 0) > LARGE_BYTES);
     for (const entry of large.slice(0, -LARGE_VALUES)) keepOnlyNewBytes(entry);
     this.entries = others.filter((entry) => entry.held.length > 0).slice(-MAX_VALUES);
+  }
+
+  /** Adds parts that were read. Which of their bytes were new is not known, so each is held whole or not at all. */
+  addRead(namespace: string, parts: HeldParts): void {
+    for (const [part, { checkpoint, bytes }] of parts) this.add({ checkpoint, part }, namespace, bytes, []);
   }
 
   /** Forgets sources that the server has refused. Retention takes the oldest first, so all older ones go too. */

@@ -1,9 +1,10 @@
 import { HumanMessage } from "@langchain/core/messages";
+import { Command, interrupt, START, StateGraph } from "@langchain/langgraph";
 import { SHAPES } from "../../../bench/shapes.js";
 import { CairnSaver } from "../../../src/adapters/langgraph/index.js";
 import { Cairn } from "../../../src/client/index.js";
 import { prose, tap, useOwners } from "../helpers.js";
-import { chat, put, say, texts, thread } from "./graphs.js";
+import { chat, Log, put, say, texts, thread } from "./graphs.js";
 
 const { server, connect } = useOwners();
 
@@ -36,6 +37,24 @@ test("a slow node's turn is four requests too, and a fork's first turn sends onl
   await say(chat(saver), "two", thread("fork"));
   expect(wire.sent()).toBeLessThan(6000);
   expect(await texts(chat(saver), thread("fork"))).toEqual(["one", prose(1, 30_000), "two", "re two"]);
+});
+
+test("a subgraph that a new saver resumes hands its earlier work to its caller without sending it again", async () => {
+  const [options, wire] = [await connect(), tap()];
+  const draft = prose(1, 30_000);
+  const writer = new StateGraph(Log)
+    .addNode("draft", () => ({ log: [draft] }))
+    .addNode("review", () => void interrupt("Send it?"))
+    .addEdge(START, "draft")
+    .addEdge("draft", "review")
+    .compile();
+  const builder = new StateGraph(Log).addNode("writer", writer).addEdge(START, "writer");
+  const newGraph = () => builder.compile({ checkpointer: new CairnSaver({ ...options, fetch: wire.fetch }) });
+  await newGraph().invoke({ log: [] }, thread());
+  wire.reset();
+  await newGraph().invoke(new Command({ resume: "yes" }), thread());
+  expect(wire.sent()).toBeLessThan(10_000);
+  expect((await newGraph().getState(thread())).values.log).toEqual([draft]);
 });
 
 test("writes and a checkpoint that travel together each succeed or fail by themselves", async () => {

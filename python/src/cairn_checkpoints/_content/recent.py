@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .._base.limits import KIB
 from .delta import Op
 from .find_copies import MIN_COPY
+from .held import HeldParts
 
 _MAX_VALUES = 512
 _LARGE_VALUES = 4
@@ -80,6 +81,7 @@ class RecentValues:
         """Adds a value that the server has stored. `pieces` are those that it was sent as, if that is known."""
         if len(data) < MIN_COPY:
             return
+        pieces = [len(data)] if pieces is None else pieces
         name = (namespace, source.part, source.key, source.attachment)
         with self._lock:
             # An attachment's earlier bytes are gone. Those of a part are still in an earlier checkpoint.
@@ -87,11 +89,16 @@ class RecentValues:
             for entry in entries:
                 if entry.name == name:
                     entry.keep_only_new_bytes()
-            entries.append(_Entry(source, name, [HeldBytes(source, 0, data)], pieces or [len(data)]))
-            large = [entry for entry in entries if entry.pieces and len(entry.held[0].data) > _LARGE_BYTES]
+            entries.append(_Entry(source, name, [HeldBytes(source, 0, data)], pieces))
+            large = [entry for entry in entries if entry.pieces is not None and len(entry.held[0].data) > _LARGE_BYTES]
             for entry in large[:-_LARGE_VALUES]:
                 entry.keep_only_new_bytes()
             self._entries = [entry for entry in entries if entry.held][-_MAX_VALUES:]
+
+    def add_read(self, namespace: str, parts: HeldParts) -> None:
+        """Adds parts that were read. What was new in them is not known, so each is held whole or not at all."""
+        for name, part in parts.items():
+            self.add(Source(part.checkpoint, name), namespace, part.data, [])
 
     def forget(self, sources: Collection[Source]) -> None:
         """Forgets sources that the server has refused. Retention takes the oldest first, so all older ones go too."""

@@ -77,6 +77,10 @@ async def read(context: Context, place: Place, key: str | None) -> Fetched | Non
 
     fetched = await _resolve(context, checkpoint, held.parts if held else {}, remember)
     cache.add(fetched.raw)
+    if namespace and (held is None or held.id != checkpoint.id):
+        # A subgraph hands its channels to its caller when it ends, also those that it filled in another process.
+        with cache.recent(session) as recent:
+            recent.add_read(namespace, fetched.raw.parts)
     return fetched
 
 
