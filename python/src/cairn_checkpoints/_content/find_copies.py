@@ -26,6 +26,8 @@ _MAX_COPIES = limits.DELTA_OPS // 2 - 1
 _SAMPLE_BYTES = 32
 _MIN_STRIDE = 64
 _PROBES_AT_ONCE = 4096
+_MIN_SOURCES = 48
+_GAP_BYTES_PER_SOURCE = 24
 
 
 class Copy(NamedTuple):
@@ -108,7 +110,8 @@ def _add_inner_copies(
 def _sample(sources: Sequence[bytes], gap: int, base: int | None, edited: range) -> dict[bytes, tuple[int, int]]:
     """The source and the offset of each sample. Of equal samples, the first of the last source stays.
 
-    The effort is in proportion to the bytes that could be saved. It halves with every fourth source from the last.
+    The effort is in proportion to the bytes that could be saved. It halves with every fourth source from the last, and
+    for a short gap the oldest sources are left out.
     """
     samples: dict[bytes, tuple[int, int]] = {}
 
@@ -119,9 +122,9 @@ def _sample(sources: Sequence[bytes], gap: int, base: int | None, edited: range)
         samples.update(zip(_cut(sources[source], offsets), zip(repeat(source), offsets, strict=False), strict=True))
 
     effort = max(1 << 10, min(gap, 1 << 14))
-    for source, data in enumerate(sources):
-        if len(data) >= MIN_COPY:
-            add(source, range(len(data)), max(8, effort >> ((len(sources) - 1 - source) // 4)))
+    searched = [source for source, data in enumerate(sources) if len(data) >= MIN_COPY]
+    for source in searched[-max(_MIN_SOURCES, gap // _GAP_BYTES_PER_SOURCE) :]:
+        add(source, range(len(sources[source])), max(8, effort >> ((len(sources) - 1 - source) // 4)))
     if base is not None:
         add(base, edited, 4 * effort)
     return samples
