@@ -6,6 +6,7 @@ import { durabilityOf } from "./durability.js";
 import type { FetchedCheckpoint } from "./read.js";
 import type { Write } from "./records.js";
 import { NULL_TASK, nextNodes } from "./status.js";
+import { realSetTimeout, WorkUnderWay } from "./under-way.js";
 
 /** How long an answer keeps others out, if its run dies or its step takes longer. */
 const LEASE_SECONDS = 30;
@@ -14,9 +15,6 @@ const START_WITHIN_MS = 1000;
 /** LangGraph writes a `Command` under `NULL_TASK`, or else under the ids of the interrupts that it answers. */
 const INTERRUPT_ID = /^[0-9a-f]{32}$/;
 const NOT_RESULTS = new Set([ERROR, "__error_source_node__", INTERRUPT, RESUME]);
-
-/** Taken when the module loads, so that a test which fakes its timers later does not stop the saver. */
-const realSetTimeout = setTimeout;
 
 type RunConfig = RunnableConfig & { writer?: object; control?: object };
 
@@ -47,8 +45,8 @@ export class Answers {
   /** By `config.metadata`, which identifies a run. */
   private readonly leases = new WeakMap<object, Lease>();
   private readonly refusals = new WeakMap<object, CairnError>();
-  /** By session: settles once this saver's leases there have been used or given back. */
-  private readonly undecided = new Map<string, Promise<void>>();
+  /** This saver's leases, until they have been used or given back. Reads wait for them. */
+  private readonly undecided = new WorkUnderWay();
 
   constructor(cairn: Cairn) {
     this.cairn = cairn;
@@ -63,7 +61,7 @@ export class Answers {
     const run = config.metadata;
     if (!run || !config.writer) return readHead();
     // LangGraph may have rejected an answer before handing it over. The corrected one must not meet that lease.
-    await this.undecided.get(session);
+    await this.undecided.ended(session);
     const head = await readHead();
     const open = waitingTasks(head?.writes ?? []);
     if (!head || (open.size === 0 && !awaitsGoAhead(head))) return head;
@@ -130,7 +128,7 @@ export class Answers {
   }
 
   private endOnAbort(session: string, metadata: RunConfig["metadata"], signal: AbortSignal): void {
-    signal.addEventListener("abort", () => this.holdReadsUntil(session, this.stopped({ metadata })));
+    signal.addEventListener("abort", () => this.undecided.add(session, this.stopped({ metadata })));
   }
 
   private endIfUnused(session: string, lease: Lease): void {
@@ -138,14 +136,7 @@ export class Answers {
       const timer = realSetTimeout(() => resolve(this.end(lease)), START_WITHIN_MS);
       lease.use = () => resolve(clearTimeout(timer));
     });
-    this.holdReadsUntil(session, decided);
-  }
-
-  private holdReadsUntil(session: string, decided: Promise<void>): void {
-    const all = Promise.all([this.undecided.get(session), decided]).then(() => {
-      if (this.undecided.get(session) === all) this.undecided.delete(session);
-    });
-    this.undecided.set(session, all);
+    this.undecided.add(session, decided);
   }
 
   /** A failure is ignored, because the lease runs out anyway. */

@@ -12,15 +12,13 @@ import type { Address, Place } from "./names.js";
 import type { Outbox } from "./outbox.js";
 import { rootKeyOf } from "./roles.js";
 import { nextNodes } from "./status.js";
+import { realSetTimeout, WorkUnderWay } from "./under-way.js";
 
 /** The attachment of a root checkpoint at which, or in one of whose subgraphs, a run has stopped at a breakpoint. */
 export const BREAKPOINT = "breakpoint";
 
 /** The step that LangGraph gives a graph with no checkpoint. */
 const NO_STEP = -2;
-
-/** Taken when the module loads, so that a test which fakes its timers later does not stop the saver. */
-const realSetTimeout = setTimeout;
 
 type RunConfig = RunnableConfig & { control?: object };
 
@@ -59,8 +57,8 @@ export class Breakpoints {
   private readonly listener: RunListener;
   /** By the `control` that `watch` gave them. */
   private readonly runs = new WeakMap<object, GraphRun>();
-  /** By session, the marks that no run waits for. */
-  private readonly lateMarks = new Map<string, Promise<void>>();
+  /** The marks that no run waits for. */
+  private readonly lateMarks = new WorkUnderWay();
 
   constructor(outbox: Outbox, listener: RunListener) {
     this.outbox = outbox;
@@ -126,15 +124,12 @@ export class Breakpoints {
     // This run goes on only when the save has returned and its writes are stored. So it can neither wait for the mark nor
     // be told that the mark has failed.
     const mark = run.writes.then(() => new Promise((resolve) => realSetTimeout(resolve, 0))).then(markIfStopped);
-    const all = Promise.allSettled([this.lateMarks.get(run.session), mark]).then(() => {
-      if (this.lateMarks.get(run.session) === all) this.lateMarks.delete(run.session);
-    });
-    this.lateMarks.set(run.session, all);
+    this.lateMarks.add(run.session, mark);
   }
 
   /** Resolves once the marks of the thread's earlier runs have been made, so that what comes next does not race them. */
   async marked(session: string): Promise<void> {
-    await this.lateMarks.get(session);
+    await this.lateMarks.ended(session);
   }
 
   private mark(session: string, key: string): Promise<void> {

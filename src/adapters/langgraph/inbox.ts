@@ -3,6 +3,7 @@ import type { Checkpoint, CheckpointMetadata, PendingWrite } from "@langchain/la
 import { CairnError, LIMITS, type SaveRequest } from "../../client/index.js";
 import type { Place } from "./names.js";
 import { statusOfCheckpoint, statusOfWrites } from "./status.js";
+import { WorkUnderWay } from "./under-way.js";
 
 export interface InboxOptions {
   /** Keys of a run's `configurable` or `metadata`, such as `user_id`, that become labels of its thread. */
@@ -20,8 +21,8 @@ export class Inbox {
   private readonly waitsBefore: readonly string[];
   /** The runs that found no checkpoint to start from and have saved none, by their `config.metadata`: see `Runs`. */
   private readonly emptyRuns = new WeakMap<object, { place: Place; answered: boolean }>();
-  /** By session, the answers that are on their way to the server. */
-  private readonly answers = new Map<string, Promise<unknown>>();
+  /** The answers that are on their way to the server. */
+  private readonly answers = new WorkUnderWay();
 
   constructor({ labels = [], waitsBefore = [] }: InboxOptions) {
     for (const [option, names] of Object.entries({ labels, waitsBefore })) {
@@ -72,14 +73,11 @@ export class Inbox {
   ): Promise<Result> {
     const status = place.namespace === "" ? statusOf(task, writes) : undefined;
     if (status === undefined) return save();
-    const earlier = this.answers.get(place.session);
+    const earlier = this.answers.ended(place.session);
     if (status !== "running") return earlier ? earlier.then(save) : save();
 
     const saving = save();
-    const all = Promise.allSettled([earlier, saving]).then(() => {
-      if (this.answers.get(place.session) === all) this.answers.delete(place.session);
-    });
-    this.answers.set(place.session, all);
+    this.answers.add(place.session, saving);
     return saving;
   }
 

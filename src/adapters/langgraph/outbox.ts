@@ -2,6 +2,7 @@ import { type AttachmentContent, isCairnError } from "../../client/index.js";
 import { isTransient } from "../../client/transport/retry.js";
 import { LIMITS, MIB } from "../../protocol/limits.js";
 import { type Address, type Place, placeIdOf } from "./names.js";
+import { realSetTimeout } from "./under-way.js";
 
 /** The most bytes of attachments that one request carries. JSON escaping at most doubles them. */
 export const REQUEST_BYTES = 6 * MIB;
@@ -9,9 +10,6 @@ export const REQUEST_BYTES = 6 * MIB;
 const REQUEST_ATTACHMENTS = 256;
 /** Writes wait no longer than this for a request that is under way. */
 const MAX_WAIT_MS = 1000;
-
-/** Taken when the module loads, so that a test which fakes its timers later does not stop the saver. */
-const realSetTimeout = setTimeout;
 
 /** True if it changes nothing to send these attachments a second time, however late. */
 export function areRepeatable(attachments: readonly AttachmentContent[]): boolean {
