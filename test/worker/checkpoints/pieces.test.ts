@@ -170,27 +170,24 @@ test("pieces that do not fit, go in a circle or describe too much are refused", 
   }
 });
 
-test("a scattered source that a value repeats past the limit of ranges is gathered", async () => {
-  const bytes = noise(1, 2000);
-  const comb = Array.from({ length: 1000 }, (_, index) => [0, 2 * index, 1]);
+/** Saves a part that repeats a source of so many one-byte ranges, and checks that it reads back. */
+async function saveRepeatsOfComb(ranges, repeats) {
+  const bytes = noise(1, 2 * ranges);
+  const comb = Array.from({ length: ranges }, (_, index) => [0, 2 * index, 1]);
   const first = await save({ sources: [{ part: "a" }], parts: { a: whole(bytes), comb: copy(...comb) } });
   const sources = [{ checkpoint: first.id, part: "comb" }];
-  const { id } = await save({ sources, parts: { b: copy(...Array(60).fill([0, 0, 1000])) } });
+  const { id } = await save({ sources, parts: { b: copy(...Array(repeats).fill([0, 0, ranges])) } });
   const even = bytes.filter((_, index) => index % 2 === 0);
-  expect(await owner.part(id, "b")).toEqual(Buffer.concat(Array(60).fill(even)));
-});
+  expect(await owner.part(id, "b")).toEqual(Buffer.concat(Array(repeats).fill(even)));
+}
+
+test("a scattered source that a value repeats past the limit of ranges is gathered", () => saveRepeatsOfComb(1000, 60));
 
 test("a value that repeats a scattered source keeps a short recipe", async () => {
-  const bytes = noise(1, 200);
-  const comb = Array.from({ length: 100 }, (_, index) => [0, 2 * index, 1]);
-  const first = await save({ sources: [{ part: "a" }], parts: { a: whole(bytes), comb: copy(...comb) } });
-  const sources = [{ checkpoint: first.id, part: "comb" }];
-  const { id } = await save({ sources, parts: { b: copy(...Array(400).fill([0, 0, 100])) } });
+  await saveRepeatsOfComb(100, 400);
   await server.idle();
   const [{ longest }] = await server.sql("SELECT max(length(recipe)) AS longest FROM revisions");
   expect(longest).toBeLessThan(5000);
-  const even = bytes.filter((_, index) => index % 2 === 0);
-  expect(await owner.part(id, "b")).toEqual(Buffer.concat(Array(400).fill(even)));
 });
 
 describe("while a save that copies from a source is under way", () => {
