@@ -1,6 +1,6 @@
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -33,13 +33,6 @@ export function newSandbox(driver: Driver, model: Model, variables: Record<strin
     SHELL: "/bin/bash",
     ...driver.configure({ home: machine.home, project, modelUrl: model.url }),
   });
-
-  /** Ends what outlives a command, such as a hook's background process. Only this machine's have its home. */
-  function killLeftovers() {
-    for (const pid of readdirSync("/proc").filter((name) => /^\d+$/.test(name)))
-      if (environmentOf(pid).includes(`HOME=${machine.home}`)) killTree(Number(pid));
-  }
-  onTestFinished(killLeftovers);
 
   /** Starts a command in the project. It is killed at the time limit, or when the test ends. */
   function start(command: string, env = {}) {
@@ -88,11 +81,6 @@ export function newSandbox(driver: Driver, model: Model, variables: Record<strin
     cairn: (...args: string[]) => machine.json(args, { cwd: project }),
     /** The text of a file in the project, or undefined if there is none. */
     read: (path: string) => (existsSync(join(project, path)) ? readFileSync(join(project, path), "utf8") : undefined),
-    /** Deletes the project and the home, as when a sandbox is thrown away. */
-    destroy() {
-      killLeftovers();
-      rmSync(machine.root, { recursive: true, force: true, maxRetries: 3 });
-    },
   };
 }
 export type Sandbox = ReturnType<typeof newSandbox>;
@@ -111,13 +99,4 @@ function killTree(pid: number) {
 function childrenOf(pid: number): number[] {
   const { stdout } = spawnSync("ps", ["-o", "pid=", "--ppid", String(pid)], { encoding: "utf8" });
   return (stdout.match(/\d+/g) ?? []).map(Number);
-}
-
-function environmentOf(pid: string): string[] {
-  try {
-    return readFileSync(`/proc/${pid}/environ`, "utf8").split("\0");
-  } catch {
-    // The process has ended.
-    return [];
-  }
 }

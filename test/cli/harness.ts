@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -30,7 +30,13 @@ export function newMachine(variables: Env = {}) {
   const temporary = join(root, "tmp");
   for (const path of [home, temporary]) mkdirSync(path);
   const env: Env = { PATH: process.env.PATH, HOME: home, TMPDIR: temporary, GIT_CONFIG_NOSYSTEM: "1", ...variables };
-  onTestFinished(() => rmSync(root, { recursive: true, force: true, maxRetries: 3 }));
+  onTestFinished(destroy);
+
+  /** Ends the machine's processes and deletes its files, as when a sandbox is thrown away. */
+  function destroy() {
+    killProcessesWithHomeIn(root);
+    rmSync(root, { recursive: true, force: true, maxRetries: 3 });
+  }
 
   /** Starts any program. `child` is there for tests that kill it. */
   function start(program: string, args: string[], options: RunOptions = {}) {
@@ -70,6 +76,31 @@ export function newMachine(variables: Env = {}) {
     return path;
   }
 
-  return { root, home, env, start, run, ok, json, folder };
+  return { root, home, env, start, run, ok, json, folder, destroy };
 }
 export type Machine = ReturnType<typeof newMachine>;
+
+/** Ends what has outlived its command, such as a hook's background process, which would go on writing under `root`. */
+function killProcessesWithHomeIn(root: string) {
+  const isLeftOver = (pid: string) => environmentOf(pid).some((variable) => variable.startsWith(`HOME=${root}/`));
+  while (existsSync("/proc")) {
+    const pids = readdirSync("/proc").filter((name) => /^\d+$/.test(name) && isLeftOver(name));
+    if (pids.length === 0) return;
+    for (const pid of pids) {
+      try {
+        process.kill(Number(pid), "SIGKILL");
+      } catch (error) {
+        if (error.code !== "ESRCH") throw error;
+      }
+    }
+  }
+}
+
+function environmentOf(pid: string): string[] {
+  try {
+    return readFileSync(`/proc/${pid}/environ`, "utf8").split("\0");
+  } catch {
+    // The process has ended.
+    return [];
+  }
+}

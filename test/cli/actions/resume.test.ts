@@ -50,7 +50,7 @@ it("resumes turn 12 of 20 under another path, after the folder and every cache a
   }
   await sandbox.ok(["flush"]);
   expect((await cairn.sessions.get("run")).checkpointCount).toBe(20);
-  for (const folder of [work, sandbox.home]) rmSync(folder, { recursive: true });
+  sandbox.destroy();
 
   const elsewhere = newMachine({ CAIRN_URL: wire.url, CAIRN_TOKEN: token });
   const config = elsewhere.folder("claude config");
