@@ -1,6 +1,12 @@
 // The part of a flush that captures this machine's conversations, sends the queue, and reads the result back.
 import type { Conversation } from "../agents/core/conversation.js";
-import { knownConversations, routeOf, sessionOf, withCaptureOptions } from "../agents/core/known-conversations.js";
+import {
+  knownConversations,
+  routeOf,
+  sessionOf,
+  volumesIfValid,
+  withCaptureOptions,
+} from "../agents/core/known-conversations.js";
 import { PARTS } from "../agents/core/parts.js";
 import { readBack } from "../agents/core/read-back.js";
 import { record } from "../agents/core/record.js";
@@ -12,6 +18,7 @@ import { describeSetAside, sendQueue } from "../agents/queue/send.js";
 import { statIfPresent } from "../base/disk.js";
 import { CliError, failureOf, hasCode } from "../base/errors.js";
 import { plural } from "../base/text.js";
+import { checkRemotes } from "./flush-remotes.js";
 import { type Flush, withRules } from "./flush-report.js";
 import { completeEntry } from "./hook-send.js";
 
@@ -108,6 +115,8 @@ async function captureAll({ options, report, tokenHash }: Flush, known: Known[],
     const isDeleted = !statIfPresent(conversation.project);
     const followsOlder = isCurrent && changed.some((other) => other.conversation.project === conversation.project);
     try {
+      for (const { folder } of isCurrent ? volumesIfValid(withCaptureOptions(conversation)) : [])
+        await checkRemotes(report, folder);
       const { hasChanged, captures, gaps } = await record(queue, conversation.id, {
         agent: agentOf(conversation),
         tokenHash: credential,

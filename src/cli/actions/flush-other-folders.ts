@@ -1,29 +1,26 @@
 // The part of a flush that looks for work in folders that no hook and no `cairn save` captures. It uploads none of them,
 // because nobody has asked for that.
 import { join } from "node:path";
-import { parseOwnWorkspaceIndex } from "../../formats/workspace/index-file.js";
-import type { WorkspaceEntry, WorkspaceIndex } from "../../formats/workspace/types.js";
 import { repositoryAround } from "../agents/core/conversation.js";
 import { projectHooks } from "../agents/core/hook-scope.js";
 import { knownConversations } from "../agents/core/known-conversations.js";
-import { readBack } from "../agents/core/read-back.js";
-import { gitStateOf } from "../agents/core/withheld-work.js";
 import { AGENTS } from "../agents/index.js";
 import { Queue } from "../agents/queue/queue.js";
 import { pathsOf, readSaves } from "../agents/queue/saves.js";
 import { pathWithin, statIfPresent } from "../base/disk.js";
 import { failureOf } from "../base/errors.js";
-import { hasSecretName } from "../secrets/files.js";
-import { captureWorkspace, indexOfCapture, releaseCapture } from "../workspace/capture/capture.js";
-import { hasRepository } from "../workspace/capture/listing.js";
-import { scanRulesOf } from "../workspace/capture/rules.js";
-import { git, tryGit } from "../workspace/git/run.js";
-import { lastSavedAt, lastSavedOfPresentFolder, savedFolders } from "../workspace/local/last-saved.js";
-import { readWorkspaceLook } from "../workspace/local/look.js";
+import { hasRepository, listFolder } from "../workspace/capture/listing.js";
+import { workInDormantSubmodules } from "../workspace/git/dormant-submodules.js";
+import { gitFoldersOf } from "../workspace/git/layout.js";
+import { tryGit } from "../workspace/git/run.js";
+import { capturedRepositories } from "../workspace/git/state.js";
+import { workInCheckout, workInHistory } from "../workspace/git/unsaved.js";
+import { type LastSaved, lastSavedOfPresentFolder, savedFolders } from "../workspace/local/last-saved.js";
 import { LocalStore } from "../workspace/local/store.js";
 import type { Flush } from "./flush-report.js";
+import { findWorkSinceRestore, verifyRestored } from "./flush-restored.js";
 
-/** Reports work in the current folder, in folders that were restored, and in the worktrees of captured repositories. */
+/** Reports work in the current folder, in folders that were restored, and in the other worktrees of all of these. */
 export async function checkOtherFolders(flush: Flush, here: string): Promise<void> {
   const { options, report } = flush;
   const projects = (await Promise.all(Queue.all().map(knownConversations))).flat().map(({ project }) => project);
@@ -32,7 +29,7 @@ export async function checkOtherFolders(flush: Flush, here: string): Promise<voi
     projects.includes(folder) || [...report.folders].some((outer) => pathWithin(outer, folder) !== undefined);
 
   const hooks = (await Promise.all(AGENTS.map((agent) => projectHooks(agent, here)))).flat();
-  const worktrees = (await Promise.all([...report.folders].filter(hasRepository).map(worktreesOf))).flat();
+  const worktrees = await worktreesOf([...report.repositories]);
   // A conversation that has moved to another worktree was started here.
   if (!isCaptured(here) && !worktrees.includes(here) && hooks.length > 0)
     report.lost.add(`${here} has Cairn's hooks, but none is known to have run there`);
@@ -41,83 +38,73 @@ export async function checkOtherFolders(flush: Flush, here: string): Promise<voi
   const repository = repositoryAround(here);
   const isChosen = repository && [...projects, ...saved].some((path) => pathWithin(repository, path) !== undefined);
   const restored = options.thisToken ? [] : savedFolders().filter((folder) => !saved.includes(folder));
-  for (const folder of new Set([here, ...restored, ...worktrees, ...(repository && !isChosen ? [repository] : [])])) {
-    if (isCaptured(folder) || !statIfPresent(folder)) continue;
-    const mayHoldWork = worktrees.includes(folder) || (folder === repository && !isChosen);
-    const fault = await findUnsavedWork(flush, folder, mayHoldWork).catch(
-      (error) => `could not be checked: ${failureOf(error).message}`,
-    );
+  const asRestored = new Map<string, LastSaved>();
+  for (const folder of [here, ...restored, ...worktrees]) {
+    const lastSaved = LocalStore.exists(folder) ? lastSavedOfPresentFolder(new LocalStore(folder)) : undefined;
+    if (lastSaved && !isCaptured(folder) && statIfPresent(folder)) asRestored.set(folder, lastSaved);
+  }
+  const check = async (folder: string, finding: Promise<string | undefined>): Promise<void> => {
+    const fault = await finding.catch((error) => `could not be checked: ${failureOf(error).message}`);
     if (fault) report.lost.add(`${folder} ${fault}. Run \`cairn save --workspace .\` there`);
+  };
+  for (const [folder, lastSaved] of asRestored) await check(folder, findWorkSinceRestore(flush, folder, lastSaved));
+
+  const current = repository && !isChosen ? [repository] : [];
+  const histories = new Set([...report.repositories, ...asRestored.keys()].map((one) => gitFoldersOf(one).common));
+  const checked = [...asRestored.keys()];
+  for (const folder of [...current, ...worktrees, ...(await worktreesOf([...current, ...asRestored.keys()]))]) {
+    if (isCaptured(folder) || !hasRepository(folder) || (await isPartOfAny(folder, checked))) continue;
+    checked.push(folder);
+    await check(folder, findWorkNeverSaved(flush, folder, histories));
   }
   if (report.lost.size + report.verified.size === 0) for (const folder of restored) await verifyRestored(flush, folder);
 }
 
-/** On a machine that has only restored, the checkpoints that it restored are what the server must be able to give back. */
-async function verifyRestored({ cairn, report }: Flush, folder: string): Promise<void> {
-  const lastSaved = lastSavedAt(folder);
-  const checkpoint = lastSaved && readWorkspaceLook(folder, lastSaved.session)?.checkpoint;
-  if (!lastSaved || !checkpoint) return;
-  const fault = await readBack(cairn, { checkpoint, parts: {}, volumes: { [lastSaved.volume]: lastSaved.index } });
-  if (fault) report.lost.add(`${folder} is not safe: ${fault}`);
-  else report.verified.add(checkpoint);
+async function worktreesOf(folders: string[]): Promise<string[]> {
+  const lists: (string | undefined)[] = [];
+  for (const folder of folders.filter(hasRepository))
+    lists.push(await tryGit(folder, ["worktree", "list", "--porcelain"]));
+  return [...new Set(lists.flatMap((list) => list?.match(/(?<=^worktree ).+/gm) ?? []))];
 }
 
-async function worktreesOf(repository: string): Promise<string[]> {
-  return (await tryGit(repository, ["worktree", "list", "--porcelain"]))?.match(/(?<=^worktree ).+/gm) ?? [];
+/** The folders of the repositories that a capture of `folder` would hold, with itself first. */
+async function repositoriesIn(folder: string): Promise<string[]> {
+  const nested = capturedRepositories(folder, (await listFolder(folder)).repositories);
+  return ["", ...nested].map((path) => join(folder, path));
 }
 
-/** A folder that was restored is compared with its checkpoint. Of another, git is asked if `asksGit` is set. */
-async function findUnsavedWork({ options }: Flush, folder: string, asksGit: boolean): Promise<string | undefined> {
-  const store = LocalStore.exists(folder) ? new LocalStore(folder) : undefined;
-  const lastSaved = store && lastSavedOfPresentFolder(store);
-  if (!lastSaved)
-    return asksGit &&
-      hasRepository(folder) &&
-      (await git(folder, ["status", "--porcelain", "--untracked-files=normal"]))
-      ? "has changes, and was never saved"
-      : undefined;
-
-  const capture = await captureWorkspace({ name: lastSaved.volume, folder }, scanRulesOf(options));
-  try {
-    const lost = capture.notCarried?.find(({ lost }) => lost);
-    if (lost) return `is not safe: ${lost.message}`;
-    if (capture.digest === lastSaved.index) return undefined;
-    const restored = parseOwnWorkspaceIndex(store.read(lastSaved.index));
-    const isNew = await hasNewWork(folder, indexOfCapture(capture), restored);
-    return isNew ? `differs from its last checkpoint in ${lastSaved.session}` : undefined;
-  } finally {
-    releaseCapture(capture);
-  }
-}
-
-/** The ids of what the folder's repositories hold besides its files: commits, notes, the stash and staged versions. */
-function gitWorkOf(index: WorkspaceIndex): string[] {
-  return [index, ...(index.nested ?? [])]
-    .map((one) => one.git)
-    .flatMap((state) => [
-      state?.commit,
-      state?.withheld?.head?.base,
-      state?.unpushed?.branches.map(([, tip]) => tip),
-      state?.local?.refs.flatMap(([name, object]) => (name.startsWith("refs/notes/") ? object : [])),
-      state?.local?.stash.map(([commit]) => commit),
-      state?.local?.index?.staged.map(({ object }) => object),
-    ])
-    .flatMap((ids) => ids ?? []);
+/** Whether checking one of `folders` has covered the repository. One that merely lies in an ignored folder is not covered. */
+async function isPartOfAny(repository: string, folders: string[]): Promise<boolean> {
+  for (const outer of folders.filter((folder) => pathWithin(folder, repository) !== undefined))
+    if ((await repositoriesIn(outer)).includes(repository)) return true;
+  return false;
 }
 
 /**
- * Two indexes differ without any work in between if only the ignored paths do, as after `npm install`, or if a file that
- * the checkpoint left out came back as it was committed.
+ * Says what work a repository and those in it hold, in words that can follow its name. Worktrees share their history, so
+ * `histories` has the git folders whose history is accounted for, and this adds to it.
  */
-async function hasNewWork(folder: string, now: WorkspaceIndex, restored: WorkspaceIndex): Promise<boolean> {
-  const known = new Set(gitWorkOf(restored));
-  if (gitWorkOf(now).some((id) => !known.has(id))) return true;
-
-  const keyOf = ({ path, sha256 }: WorkspaceEntry): string => `${path}\0${sha256}`;
-  const files = new Set(restored.files.map(keyOf));
-  const others = [...now.files.filter((file) => !files.has(keyOf(file))), ...now.skipped];
-  for (const { path } of others.filter(({ path }) => !hasSecretName(path)))
-    if ((await gitStateOf(join(folder, path))) !== "pushed") return true;
-  const paths = new Set([...now.files, ...now.skipped].map(({ path }) => path));
-  return restored.files.some(({ path }) => !paths.has(path));
+async function findWorkNeverSaved(
+  { report }: Flush,
+  folder: string,
+  histories: Set<string>,
+): Promise<string | undefined> {
+  const store = new LocalStore(folder);
+  const repositories = await repositoriesIn(folder);
+  const found: string[] = [];
+  for (const repository of repositories) {
+    const phrases = await workInCheckout(repository);
+    const { common } = gitFoldersOf(repository);
+    if (!histories.has(common)) {
+      histories.add(common);
+      const { work, trusted } = await workInHistory(repository, store);
+      phrases.push(...work);
+      for (const clause of trusted) report.trusted.add(`${repository}: ${clause}`);
+    }
+    const where = repository === folder ? "" : `in ${pathWithin(folder, repository)}, `;
+    found.push(...phrases.map((phrase) => where + phrase));
+  }
+  const dormant = await workInDormantSubmodules(repositories, store);
+  if (found.length > 0) return `was never saved, and has ${found.join("; ")}`;
+  return dormant[0] && `is not safe: ${dormant[0].message}`;
 }

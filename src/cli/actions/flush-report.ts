@@ -1,10 +1,12 @@
+import { join } from "node:path";
 import type { Cairn } from "../../client/index.js";
+import { repositoriesOf } from "../../formats/workspace/parts.js";
 import { leftBehindBy } from "../agents/core/left-behind.js";
 import { workWithheldBy } from "../agents/core/withheld-work.js";
 import type { Queue } from "../agents/queue/queue.js";
 import type { SentCheckpoint } from "../agents/queue/send-entry.js";
 import { failureOf } from "../base/errors.js";
-import type { Capture } from "../workspace/capture/capture.js";
+import { type Capture, indexOfCapture } from "../workspace/capture/capture.js";
 import type { RuleOptions } from "../workspace/capture/rules.js";
 import type { ActionContext } from "./context.js";
 
@@ -37,16 +39,22 @@ export class FlushReport {
   readonly lost = new Set<string>();
   /** What is left out on purpose. */
   readonly withheld = new Set<string>();
+  /** What could not be verified, and is taken on trust. */
+  readonly trusted = new Set<string>();
   /** The folders that were captured. */
   readonly folders = new Set<string>();
+  /** The repositories in those folders whose git state was captured. */
+  readonly repositories = new Set<string>();
 
   /** Adds what a capture leaves behind. */
   async addCapture(capture: Capture): Promise<void> {
     this.folders.add(capture.folder);
     try {
-      const { lost, withheld } = await leftBehindBy(capture);
+      for (const path of repositoriesOf(indexOfCapture(capture))) this.repositories.add(join(capture.folder, path));
+      const { lost, withheld, trusted } = await leftBehindBy(capture);
       for (const line of [...lost, ...(await workWithheldBy(capture))]) this.lost.add(line);
       for (const line of withheld) this.withheld.add(line);
+      for (const line of trusted) this.trusted.add(line);
     } catch (error) {
       this.lost.add(`${capture.folder} could not be checked: ${failureOf(error).message}`);
     }

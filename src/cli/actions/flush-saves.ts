@@ -10,6 +10,7 @@ import { readLastSaved } from "../workspace/local/last-saved.js";
 import { LocalStore } from "../workspace/local/store.js";
 import { ActionContext } from "./context.js";
 import { isVisible, OTHER_TOKEN } from "./flush-conversations.js";
+import { checkRemotes } from "./flush-remotes.js";
 import { type Flush, withRules } from "./flush-report.js";
 import { gatherSecrets } from "./redaction.js";
 import { saveCheckpoint } from "./save.js";
@@ -45,8 +46,10 @@ async function flushSave(flush: Flush, saved: SaveRecord): Promise<string | unde
       volumes.map(({ folder }) => folder),
       part,
     );
-    for (const { rules, ...volume } of volumes)
+    for (const { rules, ...volume } of volumes) {
+      await checkRemotes(report, volume.folder);
       captures.push(await captureWorkspace(volume, { ...scanRulesOf(rules ?? {}), secrets }));
+    }
     for (const capture of captures) await report.addCapture(capture);
   } catch (error) {
     return failureOf(error).message;

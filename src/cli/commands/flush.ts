@@ -42,16 +42,18 @@ export const flush: Definition = (command) => {
 async function run(context: Context, options: Options): Promise<void> {
   const report = await flushMachine(context, options);
   const [lost, withheld, verified] = [[...report.lost], [...report.withheld], [...report.verified]];
+  const trusted = [...report.trusted];
   const entries = options.dryRun ? (await Promise.all(Queue.all().map(unsentEntries))).flat() : [];
   const sent = report.sent.map(({ checkpoint }) => checkpoint);
-  context.out.result({ sent, queued: summarise(entries), verified, withheld, lost }, () => [
+  context.out.result({ sent, queued: summarise(entries), verified, withheld, trusted, lost }, () => [
     ...(options.dryRun ? describeEntries("Would send", entries) : []),
     ...report.sent.map(
       ({ checkpoint, onSideBranch }) =>
         `Sent ${describeCheckpoint(checkpoint)}${onSideBranch ? " to a side branch" : ""}`,
     ),
     ...(withheld.length > 0 ? ["Left out on purpose:", ...listed(withheld)] : []),
-    ...(lost.length > 0 ? [] : [`The server has everything${withheld.length > 0 ? " else" : ""}.`]),
+    ...(trusted.length > 0 ? ["Taken on trust:", ...listed(trusted)] : []),
+    ...(lost.length > 0 ? [] : [`The server has everything${withheld.length + trusted.length > 0 ? " else" : ""}.`]),
   ]);
   if (lost.length === 0) return;
   const hint = "Save, move or ignore what is named. `cairn flush --discard` gives up what is queued or set aside.";

@@ -25,6 +25,11 @@ export function isWorkspacePart(checkpoint: Pick<Checkpoint, "parts">, part: str
   return workspaceVolumes(checkpoint).some((volume) => Object.values(workspacePartNames(volume)).includes(part));
 }
 
+/** The paths of the repositories whose state an index has. That of the folder's own is empty. */
+export function repositoriesOf({ git, nested = [] }: Pick<WorkspaceHeader, "git" | "nested">): string[] {
+  return [...(git ? [""] : []), ...nested.map(({ path }) => path)];
+}
+
 /** What a volume's packs part holds, in order. */
 export function packsPartOf({ git, nested = [] }: Pick<WorkspaceHeader, "git" | "nested">): StoredBytes[] {
   const of = ({ unpushed, local }: GitState): StoredBytes[] =>

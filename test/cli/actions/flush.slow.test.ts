@@ -82,15 +82,19 @@ describe("flush", () => {
 
   it("fails on changes in a restored folder, in a worktree, and in a current repository that was never saved", async () => {
     const { clone, ok, run, root, folder } = await setUp();
-    const { work } = clone({ "a.txt": "0", ".gitignore": "build/" });
+    const { work, remote } = clone({ "a.txt": "0", ".gitignore": "build/" });
     await ok(["save", "--workspace", write(work, { "build/out": "", ".env": "A=1" })]);
     await ok(["restore", "latest", "--workspace", folder("look")]);
     git(work, "worktree", "add", "-q", "--detach", "../tree");
-    const cwd = repository(folder("other"));
+    const cwd = folder("other");
+    git(cwd, "clone", "-q", remote, ".");
     await ok(["flush"], { cwd });
     write(root, { "look/a.txt": "1", "tree/a.txt": "1", "other/a.txt": "1" });
     const { code, stderr } = await run(["flush"], { cwd });
-    expect([code, stderr.match(/\w+(?= differs| has changes)/g)]).toEqual([1, ["other", "look", "tree"]]);
+    expect([code, stderr.match(/\w+(?= differs| was never saved, and has changes)/g)]).toEqual([
+      1,
+      ["look", "other", "tree"],
+    ]);
   });
 
   it("passes on a machine that has only restored, for as long as the server has that checkpoint", async () => {

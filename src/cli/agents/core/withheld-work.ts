@@ -1,7 +1,7 @@
 // Tells a secret, which is withheld on purpose, from work that is withheld along with one and would be lost.
 import { readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import type { GitState } from "../../../formats/workspace/types.js";
+import type { GitState, Withheld } from "../../../formats/workspace/types.js";
 import { MIB } from "../../../protocol/limits.js";
 import { statIfPresent } from "../../base/disk.js";
 import { hasSecretName, isOfSecretKind } from "../../secrets/files.js";
@@ -23,19 +23,21 @@ const FILLER = /^\W*$|^\s*#|^(export )?[A-Z][A-Z0-9_]*=\S*\s*$/;
 export async function workWithheldBy(capture: Capture): Promise<string[]> {
   const { folder, skipped } = capture;
   const lost: string[] = [];
+  const { git, nested = [] } = indexOfCapture(capture);
+  const repositories = [...(git ? [{ path: "", git }] : []), ...nested];
   let finder: SecretFinder | undefined;
   for (const { path, reason } of skipped) {
     if (reason !== "secret" || isSecretSource(path)) continue;
     const file = join(folder, path);
-    const state = await gitStateOf(file);
+    const around = repositories.findLast((one) => one.path === "" || path.startsWith(`${one.path}/`));
+    const state = await gitStateOf(file, around?.git.withheld?.head);
     finder ??= new HeldSecrets().finder();
     if (state === "pushed" || (state === "untracked" && isOnlySecrets(file, finder))) continue;
     const advice = "Take the secret out, ignore the file, or give --allow-secret";
     lost.push(`${file} is work that is withheld for a secret in it. ${advice}`);
   }
 
-  const { git, nested = [] } = indexOfCapture(capture);
-  for (const repository of [...(git ? [{ path: "", git }] : []), ...nested])
+  for (const repository of repositories)
     lost.push(...(await workInWithheldCommits(join(folder, repository.path), repository.git)));
   return lost;
 }
@@ -60,13 +62,24 @@ async function workInWithheldCommits(folder: string, { withheld, unpushed, local
   return lost;
 }
 
-/** `pushed` means that a remote has the file as it is now. A file outside a repository is `untracked`. */
-export async function gitStateOf(file: string): Promise<"pushed" | "changed" | "untracked"> {
+/**
+ * `pushed` means that a remote has the file as it is now. A file outside a repository is `untracked`. If HEAD's newest
+ * commits are withheld, they do not count as pushed, whatever the remote-tracking branches say.
+ */
+export async function gitStateOf(
+  file: string,
+  withheldHead?: Withheld["head"],
+): Promise<"pushed" | "changed" | "untracked"> {
   const ask = (...args: string[]): Promise<string | undefined> =>
     tryGit(dirname(file), [...args, "--", `:(literal)${basename(file)}`]);
   const status = await ask("status", "--porcelain", "--ignored", "--untracked-files=all");
   if (status === undefined || /^[?!]/.test(status)) return "untracked";
-  return status === "" && (await ask("rev-list", "-1", "HEAD", "--not", "--remotes")) === "" ? "pushed" : "changed";
+  const isChangedSince = async (...excluded: string[]): Promise<boolean> =>
+    (await ask("rev-list", "-1", "HEAD", "--not", ...excluded)) !== "";
+  if (status !== "" || (await isChangedSince("--remotes"))) return "changed";
+  return withheldHead && (await isChangedSince(...(withheldHead.base ? [withheldHead.base] : [])))
+    ? "changed"
+    : "pushed";
 }
 
 function isOnlySecrets(file: string, finder: SecretFinder): boolean {

@@ -3,7 +3,8 @@
 import { join, relative } from "node:path";
 import { hashOf, namesIn, statIfPresent } from "../../base/disk.js";
 import type { LocalStore } from "../local/store.js";
-import { cachedByFiles, filesUnder, gitFoldersOf, readText } from "./layout.js";
+import { fetchedObjects } from "./fetched.js";
+import { cachedByFiles, filesUnder, gitFoldersOf, readShallow } from "./layout.js";
 import { type NotCarried, unreadable } from "./not-carried.js";
 import { GitError, git } from "./run.js";
 
@@ -30,9 +31,9 @@ function repositoriesUnder(folder: string): string[] {
 
 async function describeWork(repository: string, workspace: string): Promise<NotCarried[]> {
   const what = `the submodule in ${relative(workspace, repository)}`;
-  // A commit that was fetched by its id came from the remote, though no remote branch reaches it.
-  const fetched = ["FETCH_HEAD", "shallow"].flatMap((name) => readText(join(repository, name))?.match(/^\w+/gm) ?? []);
-  const args = ["rev-list", "-1", "--ignore-missing", "--stdin", "--all", "--not", "--remotes", "--tags"];
+  const folders = { own: repository, common: repository };
+  const fetched = [...fetchedObjects(folders), ...readShallow(folders)];
+  const args = ["rev-list", "-1", "--ignore-missing", "--stdin", "--all", "--not", "--remotes"];
   try {
     const commit = await git(repository, args, {
       input: fetched.map((id) => `^${id}\n`).join(""),

@@ -17,23 +17,31 @@ export async function readSettings(folder: string): Promise<Map<string, string>>
   return settings;
 }
 
-/** The remote that a restore fetches from: the one that the branch tracks, else `origin`, else the first. */
+/** The repository's remotes, with URLs that hold no credentials and work from any folder. */
+export function remotesOf(folder: string, settings: Map<string, string>): { name: string; url: string }[] {
+  return [...settings].flatMap(([key, url]) => {
+    const name = /^remote\.(.+)\.url$/.exec(key)?.[1];
+    return name && url ? { name, url: absoluteRemote(withoutCredentials(url), folder) } : [];
+  });
+}
+
+/** The remote that a restore fetches commits from: the one that the branch tracks, else `origin`, else the first. */
 export function chooseRemote(
   folder: string,
   settings: Map<string, string>,
   branch: string | undefined,
 ): Pick<GitState, "remote" | "upstream"> & { notCarried: NotCarried[] } {
-  const remotes = [...settings.keys()].flatMap((key) => /^remote\.(.+)\.url$/.exec(key)?.[1] ?? []);
-  const tracked = settings.get(`branch.${branch}.remote`);
-  const name = [tracked, "origin"].find((name) => name && remotes.includes(name)) ?? remotes[0];
-  const given = settings.get(`remote.${name}.url`);
-  if (!name || !given) return { notCarried: [] };
-  const url = withoutCredentials(given);
-  const message = `the credentials in the URL of the remote ${name} were left out`;
+  const remotes = remotesOf(folder, settings);
+  const named = (name?: string): GitState["remote"] => remotes.find((remote) => remote.name === name);
+  const tracked = named(settings.get(`branch.${branch}.remote`));
+  const remote = tracked ?? named("origin") ?? remotes[0];
+  if (!remote) return { notCarried: [] };
+  const given = settings.get(`remote.${remote.name}.url`) ?? "";
+  const message = `the credentials in the URL of the remote ${remote.name} were left out`;
   return {
-    remote: { name, url: absoluteRemote(url, folder) },
-    upstream: tracked === name ? settings.get(`branch.${branch}.merge`)?.replace("refs/heads/", "") : undefined,
-    notCarried: url === given ? [] : [{ message, lost: false }],
+    remote,
+    upstream: tracked && settings.get(`branch.${branch}.merge`)?.replace("refs/heads/", ""),
+    notCarried: withoutCredentials(given) === given ? [] : [{ message, lost: false }],
   };
 }
 

@@ -11,13 +11,14 @@ import type { LocalStore } from "../local/store.js";
 import { damagedRefs, damagedStash } from "./damage.js";
 import { describeWithheld } from "./describe-withheld.js";
 import { workInDormantSubmodules } from "./dormant-submodules.js";
-import { cachedByFiles, filesUnder, type GitFolders, gitFoldersOf, readShallow, readText } from "./layout.js";
+import { cachedByFiles, filesUnder, type GitFolders, gitFoldersOf, readShallow } from "./layout.js";
 import { readLfsObjects } from "./lfs.js";
 import { commandsNotCarried, refsNotCarried, resolutionsNotCarried, worktreesNotCarried } from "./never-carried.js";
 import { leftOutByRule, type NotCarried, unreadable } from "./not-carried.js";
 import { packObjects } from "./objects.js";
 import { operationFiles, readOperation } from "./operation.js";
-import { BRANCHES, isCarriedRef, listRefs, listStash, type Ref } from "./refs.js";
+import { knownRemote, pushedCommits, readCorrection } from "./pushed.js";
+import { BRANCHES, isCarriedRef, listRefs, listStash } from "./refs.js";
 import { findCommit, GitError, git, tryGit } from "./run.js";
 import { carriedSettings, chooseRemote, patternFilePath, readPatternFiles, readSettings } from "./settings.js";
 import { hasContent, readIndex } from "./staged.js";
@@ -53,7 +54,7 @@ export async function readGitState(
   try {
     const reading = { folder, folders: gitFoldersOf(folder), store, rules, linked };
     const inputs = [digestOfRules(rules), linked];
-    const sources = { files: filesOfHistory(reading.folders), inputs };
+    const sources = { files: filesOfHistory(reading.folders), inputs: [inputs, readCorrection(store)] };
     const history = await cachedByFiles(store, "git-history", sources, () => readHistory(reading));
     read = history;
     const index = {
@@ -74,6 +75,19 @@ export async function readGitState(
   }
 }
 
+/**
+ * Those of a listing's repositories that a capture reads, without the `/` at their ends. One is passed over where its
+ * files are: behind a symlink, and in the folders that are never saved.
+ */
+export function capturedRepositories(folder: string, paths: string[]): string[] {
+  const isPrivate = (top: string): boolean =>
+    privateFolders().some((own) => pathWithin(own, join(folder, top)) !== undefined && pathWithin(folder, own));
+  return paths
+    .toSorted()
+    .map((path) => path.slice(0, -1))
+    .filter((top) => !isPrivate(top) && !workspacePathFault(top) && realPath(join(folder, top)) === join(folder, top));
+}
+
 /** Reads the submodules, nested repositories and linked worktrees at `paths`, each of which ends in `/`. */
 export async function readNestedStates(
   folder: string,
@@ -83,15 +97,9 @@ export async function readNestedStates(
 ): Promise<{ nested?: NestedRepository[]; notCarried: NotCarried[] }> {
   const nested: NestedRepository[] = [];
   const notCarried: NotCarried[] = [];
-  for (const path of paths.toSorted()) {
-    const top = path.slice(0, -1);
-    // A repository is passed over where its files are: behind a symlink, and in the folders that are never saved.
-    const isPrivate = privateFolders().some(
-      (own) => pathWithin(own, join(folder, top)) !== undefined && pathWithin(folder, own),
-    );
-    if (isPrivate || workspacePathFault(top) || realPath(join(folder, top)) !== join(folder, top)) continue;
+  for (const top of capturedRepositories(folder, paths)) {
     const linked = gitFoldersOf(join(folder, top)).common === gitFoldersOf(folder).common;
-    const isAllowed = (inner: string): boolean => rules.isAllowed(path + inner);
+    const isAllowed = (inner: string): boolean => rules.isAllowed(`${top}/${inner}`);
     const read = await readGitState(join(folder, top), store.forNested(top), { ...rules, isAllowed }, linked);
     if (read.git) nested.push({ path: top, git: read.git, linked: linked || undefined });
     notCarried.push(...read.notCarried.map(({ message, lost }) => ({ message: `in ${top}, ${message}`, lost })));
@@ -155,8 +163,6 @@ async function readHistory(reading: Reading): Promise<ReadState & { git: GitStat
     linked ? WORKTREE_REFS.some((prefix) => name.startsWith(prefix)) : isCarriedRef(name);
   const refs = all.filter(({ name }) => isOurs(name));
   const shallow = readShallow(folders);
-  const isElsewhere = (name: string): boolean =>
-    (remote !== undefined && name.startsWith(`refs/remotes/${remote.name}/`)) || (linked && name.startsWith(BRANCHES));
   const { unpushed, withheld, tooLarge } = await packUnpushed(folder, store, rules, {
     head: commit,
     branches: refs
@@ -168,9 +174,8 @@ async function readHistory(reading: Reading): Promise<ReadState & { git: GitStat
       ...(operation?.commits ?? []),
     ],
     pushed: [
-      ...all.filter(({ name }) => isElsewhere(name)).map(({ object }) => object),
-      // The oldest commits of a shallow clone came from the remote, whether or not one of its branches still reaches them.
-      ...(remote && wasFetched(folders, remote, all) ? shallow : []),
+      ...(remote ? pushedCommits(store, await knownRemote(folder, remote, all, settings)) : []),
+      ...(linked ? all.filter(({ name }) => name.startsWith(BRANCHES)).map(({ object }) => object) : []),
     ],
     shallow,
   });
@@ -207,14 +212,6 @@ async function readHistory(reading: Reading): Promise<ReadState & { git: GitStat
     shallow: shallow.length > 0 ? shallow : undefined,
   };
   return { git: { ...state, local }, notCarried };
-}
-
-/** It is false for a remote that was only added, as when a clone of a template is pointed at a new, empty repository. */
-function wasFetched({ own }: GitFolders, { name, url }: { name: string; url: string }, refs: Ref[]): boolean {
-  if (refs.some((ref) => ref.name.startsWith(`refs/remotes/${name}/`))) return true;
-  // Each line of this file ends in the address, without a user's name and without `.git`.
-  const address = url.replace(/^(.*:\/\/)?([^/]*@)?/, "").replace(/(\.git)?\/*$/, "");
-  return readText(join(own, "FETCH_HEAD"))?.includes(`${address}\n`) ?? false;
 }
 
 async function readStaged(

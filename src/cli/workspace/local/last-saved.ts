@@ -13,6 +13,8 @@ export interface LastSaved {
   earlierSessions?: string[];
   /** The folder whose work was restored into this one. Absent if the work began here. */
   origin?: string;
+  /** After a restore, the fingerprint of the git state that it left. */
+  gitAsRestored?: string;
   /** When the folder was created. It tells this folder from a later one at the same path. */
   createdAt?: number;
 }

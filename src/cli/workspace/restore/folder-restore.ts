@@ -186,10 +186,11 @@ export class FolderRestore {
     // The folder is recorded as the session's before its files change, so that a killed restore can be run again. The
     // look comes first, or a kill in between would make it the session's own.
     if (!only || target.look || !readLastSaved(store)) setLook(folder, checkpoint.session, target.look);
+    const origin = originOf(this.savedFrom(checkpoint) ?? folder);
+    const restored = { session: checkpoint.session, volume: target.name, index: digest, origin };
     if (!only) {
       mkdirSync(folder, { recursive: true });
-      const origin = originOf(this.savedFrom(checkpoint) ?? folder);
-      setLastSaved(store, { session: checkpoint.session, volume: target.name, index: digest, origin });
+      setLastSaved(store, restored);
     }
     const left = applyPlan(folder, plan, store);
     const isDone = (path: string): boolean => !left.some((file) => file.path === path);
@@ -207,6 +208,7 @@ export class FolderRestore {
       const paths = report.kept.filter(({ reason }) => reason !== "not-covered").map(({ path }) => path);
       setUnplaced(store, { index: digest, paths, commits: report.missingCommits.length > 0 });
       if (target.lastSaved !== undefined) putBackLastSaved(store, target.lastSaved ?? undefined);
+      else setLastSaved(store, { ...restored, gitAsRestored: await repositories.fingerprint() });
     }
     if (target.was === "absent" && isEmptyOrAbsent(folder) && folder !== realPath(".")) rmdirSync(folder);
   }

@@ -1,8 +1,11 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { repositoriesOf } from "../../../formats/workspace/parts.js";
 import type { GitState, NestedRepository, WorkspaceIndex } from "../../../formats/workspace/types.js";
 import { foldersAbove, hashOf, namesIn, statIfPresent } from "../../base/disk.js";
+import { undefinedOn } from "../../base/errors.js";
 import { hasRepository } from "../capture/listing.js";
+import { fingerprintOfGitState } from "../git/fingerprint.js";
 import { gitFoldersOf, readText } from "../git/layout.js";
 import { BRANCHES } from "../git/refs.js";
 import { readHead } from "../git/state.js";
@@ -104,6 +107,14 @@ export class RepositoriesRestore {
     }
     for (const path of added) changes.set(path, { addedRepository: await fingerprintOf(join(this.folder, path)) });
     return { ...changes.get(""), nested: [...changes].filter(([path]) => path !== "") };
+  }
+
+  /** The fingerprint of the git state that `apply` has left, unless git cannot read that. */
+  fingerprint(): Promise<string | undefined> {
+    const { source, present } = this.context;
+    const paths = new Set([source.index, present ?? {}].flatMap(repositoriesOf));
+    const existing = [...paths].filter((path) => hasRepository(join(this.folder, path)));
+    return undefinedOn(fingerprintOfGitState(this.folder, existing), "FAILED", "EACCES", "EPERM");
   }
 
   private repositoryOf({ path, git: state, linked }: NestedRepository): Repository {

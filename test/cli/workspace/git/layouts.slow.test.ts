@@ -143,25 +143,6 @@ describe("flush", () => {
     expect(await run(["flush"])).toMatchObject({ code: 1, stderr });
   });
 
-  it("fails if the remote lacks commits that count as pushed, until a fetch lets the save carry them", async () => {
-    const { clone, folder, save, restore, ok, run } = await start();
-    const { work, remote } = clone();
-    git(folder("other"), "clone", "-q", remote, ".");
-    commit(folder("other"), { "theirs.txt": "never fetched" });
-    git(folder("other"), "push", "-q");
-    await save(work);
-    await ok(["flush"]);
-
-    git(work, "remote", "set-url", "origin", folder("new.git"));
-    expect(await run(["flush"])).toMatchObject({ code: 1, stderr: expect.stringContaining("origin cannot be read") });
-    git(folder("new.git"), "init", "-q", "--bare");
-    expect(await run(["flush"])).toMatchObject({ code: 1, stderr: expect.stringContaining("git fetch --prune") });
-    git(work, "fetch", "--prune");
-    await ok(["flush"]);
-    await restore("latest", folder("fresh"));
-    expect(reportOf(folder("fresh"))).toEqual(reportOf(work));
-  });
-
   it("fails on a stash or a staged version in a folder that was only restored", async () => {
     const { folder, save, another } = await start();
     const { id } = await save(repository(folder("work")));
