@@ -21,5 +21,7 @@ test.for(Object.entries(SHAPES))(
     // The target allows nothing for pending writes, each of which has a name, a hash, a record and JSON around its text.
     expect(late.sent).toBeLessThan(late.maySend + 500 * late.pendingWrites);
     expect(late.stored).toBeLessThan(0.7 * late.maySend + 300 * late.pendingWrites);
+    // All their text goes into the state, so no turn should spend a request on reading more.
+    expect(await server.sql("SELECT fields FROM checkpoints WHERE fields LIKE '%byProducts%'")).toEqual([]);
   },
 );

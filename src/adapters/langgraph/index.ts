@@ -97,7 +97,7 @@ export class CairnSaver extends BaseCheckpointSaver {
     if (retention !== undefined) checkRetention(retention);
     const { cairn } = this;
     const cache = new CheckpointCache(cacheBytes);
-    const threadBytes = new ThreadBytes(cache, cacheBytes * RECENT_SHARE);
+    const threadBytes = new ThreadBytes(cairn, cache, cacheBytes * RECENT_SHARE);
     const outbox = new Outbox(({ session, namespace, key }, attachments) =>
       threadBytes.share({ session, namespace }, (sharing) =>
         cairn.content.attach(session, { namespace, key, parentSession }, attachments, {

@@ -11,6 +11,9 @@ export interface Address extends Place {
   key: string;
 }
 
+/** What separates a subgraph's namespace from that of the graph that called it. */
+export const NAMESPACE_SEPARATOR = "|";
+
 const NEEDS_QUOTES = /^(?:"|\.{0,2}$)|[\p{Cc}\p{Cs}]/u;
 
 /** LangGraph allows any string as an id. One that Cairn does not allow as a name is written as a JSON string. */

@@ -106,9 +106,10 @@ async function fetchCheckpoint(
   const onRead = (source: Source, bytes: Uint8Array): void =>
     context.threadBytes.update(session, (recent) => recent.add(source, namespace, bytes));
   const fetched = await resolveCheckpoint(context, checkpoint, base?.parts, onRead);
+  if (checkpoint.id === base?.id) return fetched;
+  if (namespace === "") context.threadBytes.adoptByProducts(session, checkpoint.metadata.byProducts);
   // A subgraph hands its channels to its caller when it ends, also those that it filled in another process.
-  if (namespace !== "" && checkpoint.id !== base?.id)
-    context.threadBytes.update(session, (recent) => recent.addRead(namespace, fetched.raw.parts));
+  else context.threadBytes.update(session, (recent) => recent.addRead(namespace, fetched.raw.parts));
   return fetched;
 }
 

@@ -1,6 +1,13 @@
 import type { ChannelVersions, Checkpoint, CheckpointMetadata, PendingWrite } from "@langchain/langgraph-checkpoint";
 import type { Content } from "../../client/content/content.js";
-import { CairnError, type HeldPart, isCairnError, type PartContent, type SaveRequest } from "../../client/index.js";
+import {
+  type AttachmentContent,
+  CairnError,
+  type HeldPart,
+  isCairnError,
+  type PartContent,
+  type SaveRequest,
+} from "../../client/index.js";
 import type { RawCheckpoint } from "./cache.js";
 import { type Histories, historiesAfter, historiesAt } from "./history.js";
 import {
@@ -97,11 +104,17 @@ export async function saveCheckpoint(context: SaverContext, put: Put): Promise<v
       : { parts: Object.fromEntries(dropped.map((name) => [name, null])) }),
   };
   const held = (original ?? parent ?? cache.last(address))?.parts;
+  if (address.namespace === "" && metadata?.source === "input") threadBytes.beginTurn(address.session);
+  const withByProducts = (fields: SaveRequest, attachments: readonly AttachmentContent[]): SaveRequest => {
+    const state = new Map([...draft].map(([name, part]) => [name, bytesOf(part)]));
+    const byProducts = threadBytes.byProductsAt(address, state, attachments);
+    return { ...fields, metadata: { ...fields.metadata, byProducts } };
+  };
   // If the parent's bytes are not at hand, the parts go whole, and the server compares them with the parent's.
   const save = (fields: SaveRequest, parts: Map<string, PartContent>): ReturnType<Content["save"]> =>
     outbox.withWaiting(address, (attachments) =>
       threadBytes.share(address, (sharing) =>
-        cairn.content.save(fields, parts, {
+        cairn.content.save(withByProducts(fields, attachments), parts, {
           ...((held || parentKey === undefined) && sharing),
           held,
           attachments,
@@ -218,13 +231,17 @@ async function isSaved(context: SaverContext, address: Address, draft: Draft): P
   const parts = (await read(context, address, address.key))?.raw.parts;
   return [...draft].every(([name, part]) => {
     const stored = parts?.get(name)?.bytes;
-    const bytes = asContent(part).source as Uint8Array;
+    const bytes = bytesOf(part);
     return stored?.length === bytes.length && stored.every((byte, at) => byte === bytes[at]);
   });
 }
 
 function asContent(part: PartContent | HeldPart): PartContent {
   return "source" in part ? part : { source: part.bytes, contentType: part.contentType };
+}
+
+function bytesOf(part: PartContent | HeldPart): Uint8Array {
+  return asContent(part).source as Uint8Array;
 }
 
 function threadMoved({ address }: Put, cause: CairnError): CairnError {

@@ -11,8 +11,17 @@ export interface HeldBytes {
   bytes: Uint8Array;
 }
 
+/** A part or an attachment of a session, with all its bytes. */
+export interface WholeValue {
+  source: Source;
+  namespace: string;
+  bytes: Uint8Array;
+}
+
 interface Entry {
   source: Source;
+  /** Undefined for a value that this writer has neither saved nor resumed from. */
+  namespace: string | undefined;
   /** The same for all versions of a part, or of an attachment. */
   name: string;
   held: HeldBytes[];
@@ -51,16 +60,26 @@ export class RecentValues {
     return this.entries.flatMap((entry) => entry.held);
   }
 
+  /** The values that were added with a namespace, and are still held whole. */
+  whole(): WholeValue[] {
+    return this.entries.flatMap(({ source, namespace, held: [first], pieces }) =>
+      pieces && first && namespace !== undefined ? { source, namespace, bytes: first.bytes } : [],
+    );
+  }
+
   /** Adds a value that the server has stored. `pieces` are those that it was sent as, if that is known. */
   add(source: Source, namespace: string, bytes: Uint8Array, pieces: PieceOp[] = [bytes.length]): void {
     if (bytes.length < MIN_COPY) return;
     const name = JSON.stringify([namespace, "part" in source ? source.part : [source.key, source.attachment]]);
     const others = this.entries.filter((entry) => "part" in source || entry.name !== name);
     for (const entry of others) if (entry.name === name) keepOnlyNewBytes(entry);
-    others.push({ source, name, held: [{ source, offset: 0, bytes }], pieces });
-    const large = others.filter((entry) => entry.pieces && (entry.held[0]?.bytes.length ?? 0) > LARGE_BYTES);
-    for (const entry of large.slice(0, -LARGE_VALUES)) keepOnlyNewBytes(entry);
-    this.entries = others.filter((entry) => entry.held.length > 0).slice(-MAX_VALUES);
+    this.keep([...others, { source, namespace, name, held: [{ source, offset: 0, bytes }], pieces }]);
+  }
+
+  /** Adds a value that was read only to be copied from. It is no version of any other. */
+  addEarlier(source: Source, bytes: Uint8Array): void {
+    const held = [{ source, offset: 0, bytes }];
+    this.keep([...this.entries, { source, namespace: undefined, name: "", held, pieces: [] }]);
   }
 
   /** Adds parts that were read. Which of their bytes were new is not known, so each is held whole or not at all. */
@@ -91,6 +110,13 @@ export class RecentValues {
       this.requests.delete(request);
       resolve();
     };
+  }
+
+  /** Holds as much of `entries` as the limits allow. */
+  private keep(entries: Entry[]): void {
+    const large = entries.filter((entry) => entry.pieces && (entry.held[0]?.bytes.length ?? 0) > LARGE_BYTES);
+    for (const entry of large.slice(0, -LARGE_VALUES)) keepOnlyNewBytes(entry);
+    this.entries = entries.filter((entry) => entry.held.length > 0).slice(-MAX_VALUES);
   }
 }
 

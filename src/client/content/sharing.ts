@@ -30,6 +30,8 @@ export interface SharingOptions {
    * so that later ones can share their bytes. Without it, only those are that repeat another.
    */
   recent?: RecentValues;
+  /** Is told how many new bytes a plan has. It may add to `recent`, and then returns true to ask for another plan. */
+  readMore?: (newBytes: number) => Promise<boolean>;
 }
 
 /** A request waits for one that is on its way only if it would otherwise send this many of the same bytes again. */
@@ -55,12 +57,13 @@ export class Sharing {
 
   /** Plans an attempt. The caller must call `end` after it, whatever its outcome. */
   async plan(): Promise<void> {
-    const { recent } = this.options;
-    for (let waits = 0; ; waits++) {
+    const { recent, readMore } = this.options;
+    for (let waits = 0; ; ) {
       this.findPieces();
       if (!recent) return;
       const newBytes = concatBytes([...this.pieced.values()].map((pieced) => pieced.newBytes));
-      const earlier = waits < MAX_WAITS && newBytes.length >= WORTH_WAITING ? recent.underWay() : [];
+      if (await readMore?.(newBytes.length)) continue;
+      const earlier = waits++ < MAX_WAITS && newBytes.length >= WORTH_WAITING ? recent.underWay() : [];
       const copies = new CopyFinder(earlier.map((request) => request.newBytes)).find(newBytes, earlier.length);
       if (copies.reduce((sum, copy) => sum + copy.length, 0) < WORTH_WAITING) {
         this.endAttempt = recent.begin(newBytes);

@@ -50,7 +50,7 @@ async def attach(
     namespace = request.get("namespace", "")
     sharing = Sharing({attachment.source: attachment.data for attachment in attachments}, bases)
     while True:
-        sharing.plan()
+        await sharing.plan()
         encoded = encode_attachments(attachments, sharing)[request["key"]]
         full = request | without_none(attachments=encoded, sources=sharing.sources_in(namespace) or None)
         try:

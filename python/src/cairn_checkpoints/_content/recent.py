@@ -35,9 +35,19 @@ class HeldBytes(NamedTuple):
     data: bytes
 
 
+class WholeValue(NamedTuple):
+    """A part or an attachment of a session, with all its bytes."""
+
+    source: Source
+    namespace: str
+    data: bytes
+
+
 @dataclass
 class _Entry:
     source: Source
+    namespace: str | None
+    """None for a value that this writer has neither saved nor resumed from."""
     name: tuple[str | None, ...]
     """The same for all versions of a part, or of an attachment."""
     held: list[HeldBytes]
@@ -77,6 +87,15 @@ class RecentValues:
         with self._lock:
             return [held for entry in self._entries for held in entry.held]
 
+    def whole(self) -> list[WholeValue]:
+        """The values that were added with a namespace, and are still held whole."""
+        with self._lock:
+            return [
+                WholeValue(entry.source, entry.namespace, entry.held[0].data)
+                for entry in self._entries
+                if entry.pieces is not None and entry.namespace is not None
+            ]
+
     def add(self, source: Source, namespace: str, data: bytes, pieces: list[Op] | None = None) -> None:
         """Adds a value that the server has stored. `pieces` are those that it was sent as, if that is known."""
         if len(data) < MIN_COPY:
@@ -89,11 +108,12 @@ class RecentValues:
             for entry in entries:
                 if entry.name == name:
                     entry.keep_only_new_bytes()
-            entries.append(_Entry(source, name, [HeldBytes(source, 0, data)], pieces))
-            large = [entry for entry in entries if entry.pieces is not None and len(entry.held[0].data) > _LARGE_BYTES]
-            for entry in large[:-_LARGE_VALUES]:
-                entry.keep_only_new_bytes()
-            self._entries = [entry for entry in entries if entry.held][-_MAX_VALUES:]
+            self._keep([*entries, _Entry(source, namespace, name, [HeldBytes(source, 0, data)], pieces)])
+
+    def add_earlier(self, source: Source, data: bytes) -> None:
+        """Adds a value that was read only to be copied from. It is no version of any other."""
+        with self._lock:
+            self._keep([*self._entries, _Entry(source, None, (), [HeldBytes(source, 0, data)], [])])
 
     def add_read(self, namespace: str, parts: HeldParts) -> None:
         """Adds parts that were read. What was new in them is not known, so each is held whole or not at all."""
@@ -105,3 +125,10 @@ class RecentValues:
         with self._lock:
             last = max((index for index, entry in enumerate(self._entries) if entry.source in sources), default=-1)
             del self._entries[: last + 1]
+
+    def _keep(self, entries: list[_Entry]) -> None:
+        """Holds as much of `entries` as the limits allow."""
+        large = [entry for entry in entries if entry.pieces is not None and len(entry.held[0].data) > _LARGE_BYTES]
+        for entry in large[:-_LARGE_VALUES]:
+            entry.keep_only_new_bytes()
+        self._entries = [entry for entry in entries if entry.held][-_MAX_VALUES:]

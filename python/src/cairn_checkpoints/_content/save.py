@@ -90,7 +90,7 @@ class _Save:
     async def encode(self) -> Json:
         """The request for the next attempt."""
         sharing = self._sharing
-        sharing.plan()
+        await sharing.plan()
         pieced = {source.part: delta for source, delta in sharing.pieced.items() if source.part is not None}
         for name in self._contents:
             if name not in pieced and name not in self._plain:

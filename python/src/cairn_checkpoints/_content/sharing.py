@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .._base import limits
@@ -29,6 +29,8 @@ class Bases:
     With it every value is sent as pieces, which stores them all together, so that later ones can share their bytes.
     Without it, only those are that repeat another.
     """
+    read_more: Callable[[int], Awaitable[bool]] | None = None
+    """Is told how many new bytes a plan has. It may add to `recent`, and then returns true to ask for another plan."""
 
 
 class Sharing:
@@ -50,8 +52,14 @@ class Sharing:
         )
         return [without_none(**source._asdict()) for source in short]
 
-    def plan(self) -> None:
+    async def plan(self) -> None:
         """Finds the pieces and the sources of the next attempt."""
+        self._find_pieces()
+        read_more = self._bases.read_more
+        while read_more and await read_more(sum(len(delta.new_bytes) for delta in self.pieced.values())):
+            self._find_pieces()
+
+    def _find_pieces(self) -> None:
         candidates = self._stored_bytes()
         shares_all = self._bases.recent is not None
         found: dict[Source, list[Copy]] = {}

@@ -1,9 +1,8 @@
-"""The bytes that the saver knows each thread to hold. It only saves requests and bytes: all are on the server too."""
+"""The checkpoints that the saver lately saved or read. They only save requests and bytes: all are on the server too."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from langgraph.checkpoint.base import ChannelVersions
@@ -11,14 +10,11 @@ from langgraph.checkpoint.serde.types import _TranscriptRef
 
 from .._base.lru import Lru
 from .._content.held import HeldParts, Place
-from .._content.recent import RecentValues
-from .._content.sharing import Bases
 from ._names import Address
 
 _OVERHEAD_BYTES = 512
 """Roughly what a checkpoint or a part takes besides its bytes."""
 _PLACES = 10_000
-_NAMESPACE_SEPARATOR = "|"
 
 
 @dataclass(frozen=True)
@@ -35,12 +31,10 @@ class RawCheckpoint:
     parts: HeldParts
 
 
-class ThreadCache:
+class CheckpointCache:
     def __init__(self, max_bytes: int) -> None:
         self._checkpoints: Lru[Address, RawCheckpoint] = Lru(max_bytes)
         self._last: Lru[Place, Address] = Lru(_PLACES)
-        # Most of the recent values are bytes that the checkpoints have too.
-        self._recent: Lru[str, RecentValues] = Lru(max_bytes // 2)
 
     def get(self, address: Address) -> RawCheckpoint | None:
         return self._checkpoints.get(address)
@@ -63,33 +57,6 @@ class ThreadCache:
         self._checkpoints.delete(address)
 
     def drop_session(self, session: str) -> None:
-        self._recent.delete(session)
         for address, _ in self._checkpoints.items():
             if address.session == session:
                 self.drop(address)
-
-    @contextmanager
-    def recent(self, session: str) -> Iterator[RecentValues]:
-        """A thread's recent values, for work that may add to them."""
-        recent = self._recent.get(session)
-        if recent is None:
-            recent = RecentValues()
-            self._recent.set(session, recent, recent.size)
-        try:
-            yield recent
-        finally:
-            if self._recent.get(session) is recent:
-                self._recent.set(session, recent, recent.size)
-
-    @contextmanager
-    def bases(self, place: Place, held: HeldParts | None = None) -> Iterator[Bases]:
-        """What a request may copy from: the thread's recent values, and the last checkpoint of each graph above it.
-
-        LangGraph hands over the same text many times: as the input, as a node's write, in a channel, in a `Send`, and
-        again in every subgraph. With these it is sent and stored once.
-        """
-        session, namespace = place
-        levels = namespace.split(_NAMESPACE_SEPARATOR) if namespace else []
-        graphs = [self.last((session, _NAMESPACE_SEPARATOR.join(levels[:depth]))) for depth in range(len(levels) + 1)]
-        with self.recent(session) as recent:
-            yield Bases(held or {}, [raw.parts for raw in graphs if raw], recent)

@@ -15,10 +15,11 @@ from .._content.held import Place
 from .._transport.http import Json
 from .._transport.turns import Turns
 from ..errors import BadRequestError, ForbiddenError, NotFoundError
-from ._cache import ThreadCache
+from ._cache import CheckpointCache
 from ._names import configurable_of, namespace_of, thread_name
 from ._outbox import Outbox
 from ._runs import Runs
+from ._thread_bytes import ThreadBytes
 
 T = TypeVar("T")
 
@@ -38,7 +39,9 @@ class Memory:
     """What a saver keeps in one process, for its sync and its async calls alike."""
 
     def __init__(self, cache_bytes: int) -> None:
-        self.cache = ThreadCache(cache_bytes)
+        self.cache = CheckpointCache(cache_bytes)
+        # Most of the recent values are bytes that the checkpoints have too.
+        self.thread_bytes = ThreadBytes(self.cache, cache_bytes // 2)
         self.runs = Runs(cache_bytes // 4)
         self.outbox = Outbox()
         self.answers = Turns()

@@ -12,6 +12,8 @@ from langchain_core.runnables import RunnableConfig
 
 from .._content.held import Place
 
+NAMESPACE_SEPARATOR = "|"
+"""What separates a subgraph's namespace from that of the graph that called it."""
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 

@@ -91,7 +91,7 @@ async def attached_writes(
 
 async def _attach(context: Context, address: Address, attachments: Sequence[Attachment]) -> None:
     fields = without_none(namespace=address.namespace, key=address.key, parentSession=context.settings.parent_session)
-    with context.memory.cache.bases(address.place) as bases:
+    with context.memory.thread_bytes.bases(context.client, address.place) as bases:
         await attach(context.client.sessions, address.session, fields, attachments, bases)
 
 

@@ -58,7 +58,7 @@ async def find(context: Context, place: Place, key: str | None, include: Include
 
 async def read(context: Context, place: Place, key: str | None) -> Fetched | None:
     """Like `find`, with the content. The server sends only the bytes that the cache lacks."""
-    cache, (session, namespace) = context.memory.cache, place
+    cache, thread_bytes, (session, namespace) = context.memory.cache, context.memory.thread_bytes, place
     held = (cache.get(Address(*place, key)) if key else None) or cache.last(place)
     checkpoint = await find(context, place, key, {**CONTENT, "have": held.id if held else None})
     if checkpoint is None:
@@ -72,15 +72,18 @@ async def read(context: Context, place: Place, key: str | None) -> Fetched | Non
 
     def remember(source: Source, data: bytes) -> None:
         # A run that resumes from this checkpoint puts its pending writes into the next one.
-        with cache.recent(session) as recent:
-            recent.add(source, namespace, data)
+        with thread_bytes.of(session) as thread:
+            thread.recent.add(source, namespace, data)
 
     fetched = await _resolve(context, checkpoint, held.parts if held else {}, remember)
     cache.add(fetched.raw)
-    if namespace and (held is None or held.id != checkpoint.id):
-        # A subgraph hands its channels to its caller when it ends, also those that it filled in another process.
-        with cache.recent(session) as recent:
-            recent.add_read(namespace, fetched.raw.parts)
+    if held is None or held.id != checkpoint.id:
+        with thread_bytes.of(session) as thread:
+            if namespace:
+                # A subgraph hands its channels to its caller when it ends, also those that another process filled.
+                thread.recent.add_read(namespace, fetched.raw.parts)
+            else:
+                thread.by_products.adopt(checkpoint.metadata.get("byProducts"))
     return fetched
 
 

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata
 from langgraph.checkpoint.serde.types import _TranscriptRef
@@ -80,7 +81,7 @@ class Put:
 
 async def save_checkpoint(context: Context, put: Put) -> None:
     client, cache, address = context.client, context.memory.cache, put.address
-    io = client.http.io
+    io, thread_bytes = client.http.io, context.memory.thread_bytes
     carry: Callable[[Request[_Saved]], Awaitable[_Saved]]
     with context.memory.outbox.saving(io, address.place) as carry:
         if put.late_values:
@@ -96,20 +97,26 @@ async def save_checkpoint(context: Context, put: Put) -> None:
             raise _parent_gone(address, put.metadata["parents"][""])
         original = _original_of(context, put)
         parent = await _draft_derived(context, put, draft, parent, original)
+        if not address.namespace and put.metadata.get("source") == "input":
+            with thread_bytes.of(address.session) as thread:
+                thread.by_products.begin_turn()
 
         async def save(fields: Json, parts: Draft) -> None:
             contents = {name: part for name, part in parts.items() if isinstance(part, PartContent)}
             base = original or parent or cache.last(address.place)
 
             async def request(attachments: Sequence[Attachment]) -> _Saved:
-                with cache.bases(address.place, base.parts if base else None) as bases:
+                state = {name: _bytes_of(part) for name, part in parts.items()}
+                by_products = without_none(byProducts=thread_bytes.by_products_at(address, state, attachments))
+                noted = fields | {"metadata": fields["metadata"] | by_products}
+                with thread_bytes.bases(client, address.place, base.parts if base else None) as bases:
                     # If the parent's bytes are not at hand, the parts go whole, and the server compares them.
                     known = bases if base or put.parent_key is None else Bases()
                     # The checkpoint's key already keeps it from being saved twice: see `_is_saved`.
                     send = partial(
                         client.checkpoints.save, idempotency_key=False if are_repeatable(attachments) else None
                     )
-                    return await save_parts(client.http, fields, contents, known, attachments=attachments, send=send)
+                    return await save_parts(client.http, noted, contents, known, attachments=attachments, send=send)
 
             saved, held = await carry(request)
             kept = {
@@ -247,6 +254,10 @@ def _raw_of(put: Put, saved: models.Checkpoint, parts: HeldParts) -> RawCheckpoi
 
 def _as_content(part: PartContent | HeldPart) -> PartContent:
     return part if isinstance(part, PartContent) else PartContent(part.data, part.content_type)
+
+
+def _bytes_of(part: PartContent | HeldPart) -> bytes:
+    return cast(bytes, _as_content(part).source)
 
 
 async def _is_saved(context: Context, put: Put, draft: Draft) -> bool:

@@ -71,6 +71,7 @@ async def delete(context: Context, thread_id: object) -> None:
     # A framework deletes in order to erase, so a pin must not hold anything back.
     await context.unless_missing(session, context.client.sessions.delete(session, force=True))
     context.memory.cache.drop_session(session)
+    context.memory.thread_bytes.drop(session)
 
 
 async def delete_for_runs(context: Context, run_ids: Sequence[str]) -> None:
