@@ -1,6 +1,6 @@
 // A hook runs after each of an agent's tool calls, so the start counts. Node loads one CommonJS file faster than the same
 // code in many ES modules. What a command does not import is still never run.
-import { writeFileSync } from "node:fs";
+import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 /** Takes the MCP SDK from the file that mcp-sdk.mjs builds. */
@@ -26,6 +26,9 @@ await build({
   logLevel: "warning",
 });
 
+// The launcher runs this bundle as a `vm.Script`: see src/cli/base/code-cache.ts.
+writeFileSync("dist/hook.cjs", readFileSync("dist/hook.cjs", "utf8").replace(/\bimport\((?=\s*")/g, "importModule("));
+
 // `cairn init opencode` copies this into a project, where people may read it.
 await build({
   entryPoints: ["src/cli/agents/opencode/plugin/main.ts"],
@@ -36,14 +39,21 @@ await build({
   logLevel: "warning",
 });
 
-// Importing node:module is slower, but Node 21.0 to 22.2 have no other way. From 22.8 on, Node can keep compiled code.
-// It does so beside the code itself, which only those who can change the code can write to.
-const launcher = `#!/usr/bin/env node
-const { createRequire, enableCompileCache } = process.getBuiltinModule?.("node:module") ?? (await import("node:module"));
-enableCompileCache?.(import.meta.dirname + "/.compiled");
+// To Node the launcher is an ES module, but it takes Node's own modules with `require`, which is faster than `import`.
+// Importing node:module is slower too, but Node 21.0 to 22.2 have no other way.
+const launcherStart = `#!/usr/bin/env node
+const { createRequire } = process.getBuiltinModule?.("node:module") ?? (await import("node:module"));
 const require = createRequire(import.meta.url);
-const [command, agent, ...flags] = process.argv.slice(2);
-const isPlainHook = command === "hook" && agent !== undefined && flags.length === 0;
-if (!(isPlainHook && require("./hook.cjs").startHook(agent))) require("./cli.cjs");
-`;
-writeFileSync("dist/cli.js", launcher, { mode: 0o755 });
+const __dirname = import.meta.dirname;`;
+await build({
+  entryPoints: ["src/cli/launcher.ts"],
+  outfile: "dist/cli.js",
+  bundle: true,
+  format: "cjs",
+  platform: "node",
+  target: "node20",
+  external: ["./cli.cjs"],
+  banner: { js: launcherStart },
+  logLevel: "warning",
+});
+chmodSync("dist/cli.js", 0o755);

@@ -4,8 +4,8 @@ import { findAgent } from "./agents/index.js";
 import { answerHook } from "./commands/shared/answer-hook.js";
 
 /** Starts the hook of the agent that `word` names. Returns false if it names none. */
-export function startHook(word: string): boolean {
+export function startHook(word: string, afterSnapshot: () => void): boolean {
   const agent = findAgent(word);
-  if (agent) void answerHook(agent, {});
+  if (agent) void answerHook(agent, {}, { afterSnapshot });
   return agent !== undefined;
 }

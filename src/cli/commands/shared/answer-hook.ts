@@ -6,8 +6,15 @@ import { type HookEvent, triggerOf } from "../../agents/core/event.js";
 import { failureOf } from "../../base/errors.js";
 import { safeLine, truncate } from "../../base/text.js";
 
+interface Answering {
+  /** The value of `--url`. */
+  url?: string;
+  /** Is called once an event that asks for a snapshot has been dealt with. */
+  afterSnapshot?: () => void;
+}
+
 /** Reads an agent's event from standard input, saves what it asks for, and exits with 0 whatever happens. */
-export async function answerHook(agent: Agent, options: HookOptions, url?: string): Promise<void> {
+export async function answerHook(agent: Agent, options: HookOptions, { url, afterSnapshot }: Answering): Promise<void> {
   let event: HookEvent | undefined;
   let messages: string[] = [];
   try {
@@ -16,6 +23,7 @@ export async function answerHook(agent: Agent, options: HookOptions, url?: strin
     if (!event || (event.tool && !triggerOf(event))) return;
     const { runHook } = await import("../../actions/hook.js");
     messages = await runHook(agent, event, options, url);
+    if (triggerOf(event)) afterSnapshot?.();
   } catch (error) {
     messages = [`No checkpoint was saved. ${failureOf(error).message}`];
   }

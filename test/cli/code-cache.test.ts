@@ -1,0 +1,24 @@
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { newMachine } from "./harness.js";
+import { write } from "./workspace/files.js";
+
+test("a hook keeps its compiled code, and replaces it when it is damaged", async () => {
+  const machine = newMachine();
+  const cwd = write(machine.folder("app"), { "a.txt": "1" });
+  const input = JSON.stringify({ hook_event_name: "PostToolUse", session_id: "one", cwd, tool_name: "Edit" });
+  const hook = async () => expect((await machine.ok(["hook", "claude"], { cwd, input })).stderr).toBe("");
+  await hook();
+  const state = join(machine.home, ".local/state/cairn");
+  const path = join(state, "compiled", readdirSync(join(state, "compiled"))[0]);
+  const [intact, written] = [readFileSync(path), statSync(path).mtimeMs];
+  await hook();
+  expect(statSync(path).mtimeMs).toBe(written);
+
+  for (const damaged of [intact.subarray(0, 1000), Buffer.from(intact).fill(0, 4096, intact.length - 4096)]) {
+    writeFileSync(path, damaged);
+    await hook();
+    expect(readFileSync(path).equals(damaged)).toBe(false);
+  }
+});
