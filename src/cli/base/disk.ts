@@ -1,5 +1,15 @@
 import { createHash, type Hash } from "node:crypto";
-import { closeSync, constants, lstatSync, openSync, readdirSync, readSync, realpathSync, type Stats } from "node:fs";
+import {
+  closeSync,
+  constants,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  realpathSync,
+  type Stats,
+} from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { MIB } from "../../protocol/limits.js";
 import { hasCode } from "./errors.js";
@@ -19,6 +29,16 @@ export function statIfPresent(path: string): Stats | undefined {
     return lstatSync(path, { throwIfNoEntry: false });
   } catch (error) {
     if (hasCode(error, "ENOTDIR")) return undefined;
+    throw error;
+  }
+}
+
+/** A file's content, or undefined if there is no such file. */
+export function readIfThere(path: string): Buffer | undefined {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return undefined;
     throw error;
   }
 }

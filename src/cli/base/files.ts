@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, open, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, open, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { CliError, undefinedOn } from "./errors.js";
+import { readIfThere } from "./disk.js";
+import { CliError } from "./errors.js";
 
 export type Content = string | Uint8Array | AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
@@ -26,7 +27,7 @@ export async function replaceFile(path: string, content: Content, mode = 0o600):
 
 /** A JSON file's value, or undefined if there is no such file or it is blank. */
 export async function readJsonFile(path: string): Promise<unknown> {
-  const text = new TextDecoder().decode(await undefinedOn(readFile(path), "ENOENT"));
+  const text = new TextDecoder().decode(readIfThere(path));
   if (text.trim() === "") return undefined;
   try {
     return JSON.parse(text);

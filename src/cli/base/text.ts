@@ -60,7 +60,8 @@ export function formatDuration(seconds: number): string {
 }
 
 export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  // The first `toLocaleString` of a process takes 20 ms, which a hook would feel.
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** Aligns cells in columns. Control codes are escaped before the widths are measured, because escapes are longer. */

@@ -35,15 +35,31 @@ export function changedFiles(
  * The paths whose lines differ between two indexes. An index is a header followed by one line for each file, so the
  * lines are compared as text, and only those that differ are parsed.
  */
-function differingPaths(before: Buffer, after: Buffer): string[] {
-  const [old = [], now = []] = [before, after].map((index) => index.toString().split("\n"));
-  let first = 1;
-  while (first < old.length && old[first] === now[first]) first++;
-  while (Math.min(old.length, now.length) > first && old.at(-1) === now.at(-1)) {
-    old.pop();
-    now.pop();
-  }
-  const lines = new Set(old.slice(first));
-  for (const line of now.slice(first)) if (!lines.delete(line)) lines.add(line);
+export function differingPaths(before: Buffer, after: Buffer): string[] {
+  const [old, now] = [before.subarray(before.indexOf("\n")), after.subarray(after.indexOf("\n"))];
+  // The bytes that both start and end with are most of them, and are never decoded.
+  const shortest = Math.min(old.length, now.length);
+  const head = largest(shortest, (size) => old.subarray(0, size).equals(now.subarray(0, size)));
+  const tail = largest(shortest - head, (size) => old.subarray(-size).equals(now.subarray(-size)));
+  const linesBetween = (index: Buffer): string[] => {
+    const end = tail === 0 ? index.length : index.indexOf("\n", -tail);
+    return index
+      .toString("utf8", index.lastIndexOf("\n", head - 1), end)
+      .split("\n")
+      .filter(Boolean);
+  };
+  const lines = new Set(linesBetween(old));
+  for (const line of linesBetween(now)) if (!lines.delete(line)) lines.add(line);
   return [...lines].map((line) => (JSON.parse(line) as WorkspaceEntry).path);
+}
+
+/** The largest size up to `most` that `holds` for, or 0. It must hold for every smaller size too. */
+function largest(most: number, holds: (size: number) => boolean): number {
+  let [low, high] = [0, most];
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    if (holds(middle)) low = middle;
+    else high = middle - 1;
+  }
+  return low;
 }

@@ -2,10 +2,9 @@
 // `damaged` folder and then counts as absent, so that hooks go on saving. Its new name says what kind of file it was.
 import { randomUUID } from "node:crypto";
 import { mkdirSync, renameSync, rmSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { namesIn } from "../../base/disk.js";
-import { hasCode, undefinedOn } from "../../base/errors.js";
+import { namesIn, readIfThere } from "../../base/disk.js";
+import { hasCode } from "../../base/errors.js";
 import { isRecord } from "../../base/files.js";
 import { plural } from "../../base/text.js";
 
@@ -32,7 +31,7 @@ export class DamagedFiles {
 
   /** Reads a file that holds a JSON object. It is undefined if the file is absent, or is damaged and so is moved here. */
   async readOrSetAside<Value>(path: string, kind: FileKind): Promise<Value | undefined> {
-    const text = await undefinedOn(readFile(path, "utf8"), "ENOENT");
+    const text = readIfThere(path)?.toString();
     if (text === undefined) return undefined;
     try {
       const value: unknown = JSON.parse(text);

@@ -67,10 +67,11 @@ async function listPlainFolder(folder: string, listing: Listing): Promise<void> 
  * Its files are then listed already, but its commits are work too.
  */
 function addUnlistedRepositories(root: string, listing: Listing): void {
-  const parents = new Set([...listing.paths.keys()].map((path) => path.slice(0, path.lastIndexOf("/") + 1)));
+  const parents = new Set<string>();
+  listing.paths.forEach((_, path) => void parents.add(path.slice(0, path.lastIndexOf("/") + 1)));
   for (const path of new Set([...parents].flatMap(foldersAbove))) {
-    const folder = join(root, path);
-    if (!existsSync(join(folder, ".git")) || listing.repositories.includes(`${path}/`)) continue;
+    const folder = `${root}/${path}`;
+    if (!existsSync(`${folder}/.git`) || listing.repositories.includes(`${path}/`)) continue;
     if (existsSync(join(gitFoldersOf(folder).common, "objects"))) listing.repositories.push(`${path}/`);
   }
 }
@@ -107,13 +108,13 @@ async function listRepository(root: string, base: string, listing: Listing): Pro
   for (const path of hiddenByCase) listing.paths.set(base + path, false);
   // A linked worktree holds work even where it is ignored, as those that Claude Code makes are.
   const nested = new Set(hasRepository(folder) ? worktreesWithin(folder).map((path) => base + path) : []);
-  for (const { line, isText } of linesOf(output)) {
-    // An untracked file's line is "? path". A tracked file's is "H mode object stage<tab>path", and mode 160000 is a
-    // submodule.
+  const { text, notText } = linesOf(output);
+  for (const line of notText) listing.skipped.push({ path: base + pathIn(line), reason: "unsupported" });
+  for (const line of text) {
     const tracked = !line.startsWith("?");
-    const path = base + line.slice(tracked ? line.indexOf("\t") + 1 : 2);
-    if (!isText) listing.skipped.push({ path, reason: "unsupported" });
-    else if (path.endsWith("/")) nested.add(path);
+    const path = base + pathIn(line);
+    if (path.endsWith("/")) nested.add(path);
+    // Mode 160000 is a submodule.
     else if (tracked && line.startsWith("160000", 2) && statIfPresent(join(root, path))?.isDirectory())
       nested.add(`${path}/`);
     else listing.paths.set(path, tracked);
@@ -143,15 +144,17 @@ async function excludesOf(folder: string, base: string): Promise<IgnoreFile[]> {
   return [{ base, patterns: await parsePatterns(texts.join("\n")) }];
 }
 
-/** The lines of git's `-z` output, each with whether it is UTF-8, which a file's name need not be. */
-function linesOf(output: Buffer): { line: string; isText: boolean }[] {
+/** The lines of git's `-z` output, by whether they are UTF-8, which a file's name need not be. */
+function linesOf(output: Buffer): { text: string[]; notText: string[] } {
   const split = (encoding: BufferEncoding): string[] => output.toString(encoding).split("\0").slice(0, -1);
   // Decoding all at once takes a fraction of the time of decoding each line.
-  if (isUtf8(output)) return split("utf8").map((line) => ({ line, isText: true }));
-  return split("latin1")
-    .map((line) => Buffer.from(line, "latin1"))
-    .map((bytes) => ({ line: bytes.toString(), isText: isUtf8(bytes) }));
+  if (isUtf8(output)) return { text: split("utf8"), notText: [] };
+  const lines = split("latin1").map((line) => Buffer.from(line, "latin1"));
+  return { text: lines.filter(isUtf8).map(String), notText: lines.filter((line) => !isUtf8(line)).map(String) };
 }
+
+/** An untracked file's line is "? path". A tracked file's is "H mode object stage<tab>path". */
+const pathIn = (line: string): string => line.slice(line.startsWith("?") ? 2 : line.indexOf("\t") + 1);
 
 async function listNested(root: string, base: string, rules: IgnoreFile[], listing: Listing): Promise<void> {
   const folder = join(root, base);

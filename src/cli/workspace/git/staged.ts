@@ -8,9 +8,9 @@ import { packObjects } from "./objects.js";
 import { git } from "./run.js";
 import type { UploadRules } from "./withhold.js";
 
-/** The id of an empty file, with SHA-1 and with SHA-256. */
+/** Finds the id of an empty file, with SHA-1 and with SHA-256. */
 const EMPTY_FILE =
-  /^(e69de29bb2d1d6434b8b29ae775ad8c2e48c5391|473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813)$/;
+  /e69de29bb2d1d6434b8b29ae775ad8c2e48c5391|473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813/;
 
 export interface IndexEntry extends StagedEntry {
   /** From `git ls-files -v`: `S` for skip-worktree, and in lower case for assume-unchanged. */
@@ -21,10 +21,19 @@ export interface IndexEntry extends StagedEntry {
 export const hasContent = ({ mode }: StagedEntry): boolean => mode.startsWith("10") || mode.startsWith("12");
 
 export async function listIndex(folder: string, settings?: string[]): Promise<IndexEntry[]> {
-  const text = await git(folder, ["ls-files", "-z", "-v", "--stage"], { settings });
-  return [...text.matchAll(/(.) (\d+) (\w+) (\d)\t([^\0]+)\0/g)].map(
-    ([, mark = "", mode = "", object = "", stage, path = ""]) => ({ path, mode, object, stage: Number(stage), mark }),
-  );
+  return (await listIndexLines(folder, settings)).map(parseEntry);
+}
+
+/** Each line is "mark mode object stage<tab>path". The mark of an ordinary entry is `H`. */
+async function listIndexLines(folder: string, settings?: string[]): Promise<string[]> {
+  return (await git(folder, ["ls-files", "-z", "-v", "--stage"], { settings })).split("\0").slice(0, -1);
+}
+
+const pathIn = (line: string): string => line.slice(line.indexOf("\t") + 1);
+
+function parseEntry(line: string): IndexEntry {
+  const [mark = "", mode = "", object = "", stage] = line.slice(0, line.indexOf("\t")).split(" ");
+  return { path: pathIn(line), mode, object, stage: Number(stage), mark };
 }
 
 /** Reads the index, and packs the staged content that the rules allow into the store. */
@@ -35,7 +44,11 @@ export async function readIndex(
   rules: UploadRules,
 ): Promise<{ index: GitIndex; notCarried: NotCarried[] }> {
   const base = head ?? (await git(folder, ["hash-object", "-t", "tree", "--stdin"]));
-  const [entries, changes] = await Promise.all([listIndex(folder), listChanges(folder, base, "visible")]);
+  const [lines, changes] = await Promise.all([listIndexLines(folder), listChanges(folder, base, "visible")]);
+  // Without marks or conflicts only the changed and the empty files matter, and parsing thousands of others takes long.
+  const allMatter = lines.some((line) => !line.startsWith("H"));
+  const matters = (line: string): boolean => allMatter || changes.has(pathIn(line)) || EMPTY_FILE.test(line);
+  const entries = lines.filter(matters).map(parseEntry);
   // A file that was added with `git add -N` looks like an empty one, except that git can be told to disregard it.
   const empty = entries.filter(({ object, stage }) => stage === 0 && EMPTY_FILE.test(object));
   const real = empty.length > 0 ? await listChanges(folder, base, "invisible") : changes;
