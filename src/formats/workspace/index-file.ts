@@ -45,11 +45,30 @@ export function parseOwnWorkspaceIndex(content: Uint8Array): WorkspaceIndex {
   return layOutWorkspace({ git, nested, skipped, ignored }, lines as (Fields & WorkspaceEntry)[]);
 }
 
-export function formatWorkspaceIndex({ git, nested, skipped, ignored, files }: WorkspaceIndex): string {
-  const lines = files.map(({ path, mode, size, sha256, target }) =>
-    JSON.stringify({ path, mode, size, sha256, target }),
-  );
-  return `${[JSON.stringify({ version: VERSION, git, nested, skipped, ignored }), ...lines].join("\n")}\n`;
+export function formatWorkspaceIndex(index: WorkspaceIndex): string {
+  return formatIndexLines(index, index.files.map(fileLineOf));
+}
+
+/** A file's line in an index, with the fields that decide its place there and in the tar. */
+export interface FileLine extends Pick<WorkspaceEntry, "path" | "size" | "target"> {
+  text: string;
+}
+
+export function fileLineOf({ path, mode, size, sha256, target }: WorkspaceEntry): FileLine {
+  return { path, size, target, text: JSON.stringify({ path, mode, size, sha256, target }) };
+}
+
+export const sortedByPath = (lines: FileLine[]): FileLine[] => lines.toSorted((a, b) => (a.path < b.path ? -1 : 1));
+
+/** Like `formatWorkspaceIndex`, for files whose lines are already made and sorted. */
+export function formatIndexLines({ git, nested, skipped, ignored }: WorkspaceHeader, lines: FileLine[]): string {
+  const header = JSON.stringify({ version: VERSION, git, nested, skipped, ignored });
+  return [header]
+    .concat(
+      lines.map(({ text }) => text),
+      "",
+    )
+    .join("\n");
 }
 
 /** Why `path` may not follow the earlier paths of the index, or undefined if it may. */

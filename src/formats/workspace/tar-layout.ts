@@ -3,6 +3,7 @@
 import type { WorkspaceEntry, WorkspaceHeader, WorkspaceIndex } from "./types.js";
 
 export const TAR_BLOCK = 512;
+const END_SIZE = 2 * TAR_BLOCK;
 const PLAIN_NAME = /^[ -~]{0,100}$/;
 
 /** Gives each entry its place in the tar. They must be sorted by path, in UTF-16 order. */
@@ -10,12 +11,21 @@ export function layOutWorkspace(header: WorkspaceHeader, entries: WorkspaceEntry
   let end = 0;
   const files = entries.map(({ path, mode, size, sha256, target }) => {
     const start = end;
-    const extended = paxRecords(path, target);
-    const offset = start + TAR_BLOCK + (extended ? TAR_BLOCK + wholeBlocks(extended.length) : 0);
+    const offset = start + headerSize(path, target);
     end = offset + wholeBlocks(size);
     return { path, mode, size, sha256, target, start, offset };
   });
-  return { ...header, files, tarSize: end + 2 * TAR_BLOCK };
+  return { ...header, files, tarSize: end + END_SIZE };
+}
+
+/** The `tarSize` that `layOutWorkspace` would give. */
+export function tarSizeOf(entries: Pick<WorkspaceEntry, "path" | "size" | "target">[]): number {
+  return entries.reduce((sum, { path, size, target }) => sum + headerSize(path, target) + wholeBlocks(size), END_SIZE);
+}
+
+function headerSize(path: string, target: string | undefined): number {
+  const extended = paxRecords(path, target);
+  return TAR_BLOCK + (extended ? TAR_BLOCK + wholeBlocks(extended.length) : 0);
 }
 
 export function wholeBlocks(size: number): number {

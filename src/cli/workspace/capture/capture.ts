@@ -1,5 +1,5 @@
-import { formatWorkspaceIndex, parseOwnWorkspaceIndex } from "../../../formats/workspace/index-file.js";
-import { layOutWorkspace } from "../../../formats/workspace/tar-layout.js";
+import { formatIndexLines, parseOwnWorkspaceIndex } from "../../../formats/workspace/index-file.js";
+import { tarSizeOf } from "../../../formats/workspace/tar-layout.js";
 import type { SkippedFile, WorkspaceIndex } from "../../../formats/workspace/types.js";
 import type { Volume } from "../../../protocol/checkpoints.js";
 import { quote } from "../../../protocol/errors.js";
@@ -15,7 +15,8 @@ import { withVolumeInErrors } from "../local/volume-error.js";
 import { ignoredPathsForIndex, rememberLeftOut } from "./ignored-paths.js";
 import { hasRepository, type Listing, listFolder } from "./listing.js";
 import { type ScanRules, uploadRulesOf } from "./rules.js";
-import { checkVolumeSize, scanFiles } from "./scan.js";
+import { checkVolumeSize } from "./scan.js";
+import { checkSettled, scanFolder } from "./settled.js";
 import { withUnplaced } from "./unplaced.js";
 
 /** The name of a volume that was given none. */
@@ -59,8 +60,9 @@ export interface Capture extends VolumeFolder {
   notCarried?: NotCarried[];
 }
 
-/** The index and the listing of each capture that this process made. For other captures they are read again. */
-const details = new WeakMap<Capture, { index: WorkspaceIndex; listing: Listing }>();
+/** The listing of each capture that this process made. For other captures the folder is listed again. */
+const listings = new WeakMap<Capture, Listing>();
+const parsedIndexes = new WeakMap<Capture, WorkspaceIndex>();
 
 /** Captures a folder. It needs no server, and changes nothing in the folder or its repository. */
 export function captureWorkspace(
@@ -72,28 +74,30 @@ export function captureWorkspace(
     if (!statIfPresent(folder)?.isDirectory()) throw new CliError("USAGE", `${quote(given)} is not a folder`);
     const store = new LocalStore(folder);
     const secrets = options.secrets ?? new HeldSecrets();
-    // Git lists the files in another process, while this one searches for secrets.
-    const [listing, { rules, state }] = await Promise.all([
+    // Git lists and checks the files in other processes, while this one searches for secrets.
+    const [listing, settled, { rules, state }] = await Promise.all([
       options.list ? options.list(folder) : listFolder(folder, true),
+      checkSettled(store),
       uploadRulesOf(folder, options, secrets.search(folder)).then(async (rules) => ({
         rules,
         state: hasRepository(folder) ? await readGitState(folder, store, rules) : undefined,
       })),
     ]);
     const { nested, ...ofNested } = await readNestedStates(folder, listing.repositories, store, rules);
-    const { read, ...scan } = await scanFiles(folder, listing.paths.keys(), store, rules);
+    // Only hooks, whose captures are queued, come often enough to gain from settling.
+    const maySettle = options.queued === true;
+    const { read, ...scan } = await scanFolder(store, listing.paths.keys(), rules, { settled, maySettle });
     const skipped = [...listing.skipped, ...scan.skipped];
     const withheld = skipped.filter(({ reason }) => reason === "secret").map(({ path }) => `${folder}/${path}`);
     secrets.read(withheld.filter(hasSecretName)).readWithheld(withheld.filter((path) => !hasSecretName(path)));
     const ignored = ignoredPathsForIndex(folder, listing.ignored ?? []);
     rememberLeftOut(store, [...(ignored ?? []), ...skipped.map(({ path }) => path)]);
-    const found = { entries: scan.entries, git: state?.git, warnings: [] };
-    const { entries, git, ...carried } = options.list ? found : await withUnplaced(folder, store, found);
+    const found = { lines: scan.lines, git: state?.git, warnings: [] };
+    const { lines, git, ...carried } = options.list ? found : await withUnplaced(folder, store, found);
     // The index names what was left out, and a name can itself be a secret.
     const header = redactNames({ git, nested, skipped, ignored }, rules.finder);
-    const index = layOutWorkspace(header, entries);
-    checkVolumeSize(index.tarSize);
-    const digest = store.put([Buffer.from(formatWorkspaceIndex(index))]).sha256;
+    checkVolumeSize(tarSizeOf(lines));
+    const digest = store.put([Buffer.from(formatIndexLines(header, lines))]).sha256;
     const hold = store.retain(digest, options.queued);
 
     const ofState = [...(state?.notCarried ?? []), ...ofNested.notCarried];
@@ -111,21 +115,21 @@ export function captureWorkspace(
           remote: header.git?.remote?.url,
         }
       : { name, driver: "files", mountPath: folder };
-    const bytes = entries.reduce((sum, { size }) => sum + size, 0);
+    const bytes = lines.reduce((sum, { size }) => sum + size, 0);
     const capture = {
       name,
       folder,
       digest,
       hold,
       volume,
-      files: entries.length,
+      files: lines.length,
       bytes,
       read,
       skipped,
       warnings,
       notCarried,
     };
-    details.set(capture, { index, listing });
+    listings.set(capture, listing);
     return capture;
   });
 }
@@ -140,9 +144,12 @@ export function releaseCapture({ folder, hold }: Capture): void {
 }
 
 export function indexOfCapture(capture: Capture): WorkspaceIndex {
-  return details.get(capture)?.index ?? parseOwnWorkspaceIndex(new LocalStore(capture.folder).read(capture.digest));
+  const index =
+    parsedIndexes.get(capture) ?? parseOwnWorkspaceIndex(new LocalStore(capture.folder).read(capture.digest));
+  parsedIndexes.set(capture, index);
+  return index;
 }
 
 export async function listingOfCapture(capture: Capture): Promise<Listing> {
-  return details.get(capture)?.listing ?? listFolder(capture.folder);
+  return listings.get(capture) ?? listFolder(capture.folder);
 }

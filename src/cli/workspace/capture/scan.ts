@@ -28,9 +28,9 @@ export interface Scan {
 /**
  * The result of reading one file. It is used again while the file's size, times and inode stay the same. `sha256` is
  * null for a secret that was left out. `mayBeSecret` is also set for a file that was allowed, and so was not checked.
- * `checkedBy` is the digest of the rules that checked it.
+ * `checkedBy` is the digest of the rules that checked it. `seenAt` is a time after those stats were first seen.
  */
-type CachedScan = [
+export type CachedScan = [
   path: string,
   size: number,
   mtimeMs: number,
@@ -39,7 +39,11 @@ type CachedScan = [
   sha256: string | null,
   mayBeSecret: boolean,
   checkedBy?: string,
+  seenAt?: number,
 ];
+
+export const readScanCache = (store: LocalStore): CachedScan[] => store.readJson<CachedScan[]>("scan") ?? [];
+export const writeScanCache = (store: LocalStore, cache: CachedScan[]): void => store.writeJson("scan", cache);
 
 /**
  * A file or a symlink, with its cached scan or else its stats. Stats are kept only for what has to be read, because
@@ -60,7 +64,7 @@ export async function scanFiles(
   const startedAt = Date.now();
   const scan: Scan = { entries: [], skipped: [], read: 0 };
   const digest = secretRulesDigest(finder);
-  const cache = store.readJson<CachedScan[]>("scan") ?? [];
+  const cache = readScanCache(store);
   const before = new Map<string, CachedScan>();
   // A file that other rules checked is searched again, as after a new value in `.env`. It need not be stored again.
   const toCheckAgain = new Map<string, CachedScan>();
@@ -101,12 +105,13 @@ export async function scanFiles(
         scan.read++;
         const { size = stats.size, sha256 = null } = object ?? {};
         const { mtimeMs, ctimeMs, ino } = stats;
-        const cached: CachedScan = [path, size, mtimeMs, ctimeMs, ino, sha256, !object || !check, check && digest];
+        const [mayBeSecret, checkedBy] = [!object || !check, check && digest];
+        const cached: CachedScan = [path, size, mtimeMs, ctimeMs, ino, sha256, mayBeSecret, checkedBy, Date.now()];
         if (size === stats.size && isOldEnoughToCache(stats, startedAt)) after.push(cached);
         take(file, cached);
       }
       if (Date.now() - cacheSavedAt > SAVE_CACHE_EVERY_MS) {
-        store.writeJson("scan", [...after, ...cache.filter((cached) => cached[0] > path)]);
+        writeScanCache(store, [...after, ...cache.filter((cached) => cached[0] > path)]);
         cacheSavedAt = Date.now();
       }
     } catch (error) {
@@ -116,7 +121,7 @@ export async function scanFiles(
       if (!hasCode(error, "ENOENT")) skip(path, "unreadable");
     }
   }
-  if (scan.read > 0 || after.length !== cache.length) store.writeJson("scan", after);
+  if (scan.read > 0 || after.length !== cache.length) writeScanCache(store, after);
   return scan;
 }
 

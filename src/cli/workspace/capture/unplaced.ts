@@ -1,7 +1,12 @@
 // What a restore could not put into a folder stays in that folder's later checkpoints. Without that, the next save would
 // drop it from the head, and it would expire with the checkpoint that was restored.
-import { parseOwnWorkspaceIndex } from "../../../formats/workspace/index-file.js";
-import type { GitState, WorkspaceEntry } from "../../../formats/workspace/types.js";
+import {
+  type FileLine,
+  fileLineOf,
+  parseOwnWorkspaceIndex,
+  sortedByPath,
+} from "../../../formats/workspace/index-file.js";
+import type { GitState } from "../../../formats/workspace/types.js";
 import { foldersAbove } from "../../base/disk.js";
 import { plural } from "../../base/text.js";
 import { tryGit } from "../git/run.js";
@@ -16,7 +21,7 @@ export interface Unplaced {
 }
 
 interface FolderContent {
-  entries: WorkspaceEntry[];
+  lines: FileLine[];
   git?: GitState;
 }
 
@@ -46,8 +51,8 @@ export async function withUnplaced(
   if (!bytes) return { ...found, warnings: [] };
   const restored = parseOwnWorkspaceIndex(bytes);
 
-  const captured = new Set(found.entries.map(({ path }) => path));
-  const capturedFolders = new Set(found.entries.flatMap(({ path }) => foldersAbove(path)));
+  const captured = new Set(found.lines.map(({ path }) => path));
+  const capturedFolders = new Set(found.lines.flatMap(({ path }) => foldersAbove(path)));
   const waiting = new Set(unplaced.paths.filter((path) => !captured.has(path) && !capturedFolders.has(path)));
   const files = restored.files.filter(
     ({ path }) => waiting.has(path) && !foldersAbove(path).some((above) => captured.has(above)),
@@ -60,7 +65,7 @@ export async function withUnplaced(
     ...(git ? ["commits"] : []),
   ];
   return {
-    entries: [...found.entries, ...files].sort((a, b) => (a.path < b.path ? -1 : 1)),
+    lines: sortedByPath([...found.lines, ...files.map(fileLineOf)]),
     git: git ?? found.git,
     warnings: carried.map((what) => `it keeps what the last restore could not place here: ${what}`),
   };

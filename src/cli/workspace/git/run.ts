@@ -49,6 +49,8 @@ export interface GitOptions {
   inputFile?: string;
   /** A file that standard output is written to, instead of being returned. */
   outputFile?: string;
+  /** Takes anything on standard error for a failure, whatever the exit status. */
+  failsOnWarning?: boolean;
 }
 
 export class GitError extends CliError {
@@ -71,7 +73,8 @@ export function gitBytes(folder: string, args: string[], options: GitOptions = {
     GIT_CEILING_DIRECTORIES: dirname(folder),
     GIT_WORK_TREE: resolve(folder),
   };
-  const input = options.inputFile === undefined ? "pipe" : openSync(options.inputFile, "r");
+  const given = options.input === undefined ? "ignore" : "pipe";
+  const input = options.inputFile === undefined ? given : openSync(options.inputFile, "r");
   const file = options.outputFile === undefined ? "pipe" : openSync(options.outputFile, "w", 0o600);
   const child = spawn(
     "git",
@@ -101,7 +104,7 @@ export function gitBytes(folder: string, args: string[], options: GitOptions = {
     child.on("error", (error) => fail(`git could not be run (${error.message})`));
     child.on("close", (status) => {
       clearTimeout(timer);
-      if (status === 0) return resolve(Buffer.concat(output));
+      if (status === 0 && !(options.failsOnWarning && errors.length > 0)) return resolve(Buffer.concat(output));
       const said = Buffer.concat(errors)
         .toString()
         .trim()

@@ -1,18 +1,8 @@
 import { createHash, randomUUID } from "node:crypto";
-import {
-  closeSync,
-  mkdirSync,
-  mkdtempSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { closeSync, mkdirSync, mkdtempSync, openSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { hashOf, hashOfFile, namesIn, readChunks, statIfPresent } from "../../base/disk.js";
-import { hasCode, LocalDamageError } from "../../base/errors.js";
+import { hashOf, hashOfFile, namesIn, readChunks, readIfThere, statIfPresent } from "../../base/disk.js";
+import { LocalDamageError } from "../../base/errors.js";
 import { stateFolder } from "../../base/folders.js";
 
 const MINUTE = 60_000;
@@ -34,6 +24,7 @@ export interface StoredObject {
  * - `objects/` holds the content, in files named by their SHA-256.
  * - `notes/` holds small JSON files. An object is kept while one names its hash, directly or through an index.
  * - `scratch/` holds temporary files.
+ * - `git/` is an empty repository, in which git reads an index of Cairn's own.
  */
 export class LocalStore {
   readonly folder: string;
@@ -63,6 +54,10 @@ export class LocalStore {
   /** The same store, with JSON files of its own for the repository at `path` in the folder. */
   forNested(path: string): LocalStore {
     return new LocalStore(this.folder, `git-${hashOf(path).slice(0, 16)}-`);
+  }
+
+  get emptyRepository(): string {
+    return join(this.root, "git");
   }
 
   pathOf(sha256: string): string {
@@ -223,7 +218,7 @@ export class LocalStore {
     // commit again.
     const notes = join(this.root, "notes");
     for (const name of readdirSync(notes))
-      if (/^(scan|unpushed|git-.*)$/.test(name)) rmSync(join(notes, name), { force: true });
+      if (/^(scan|settled|unpushed|git-.*)$/.test(name)) rmSync(join(notes, name), { force: true });
     throw new LocalDamageError(
       "FAILED",
       `Its local copy in ${this.root} is damaged or incomplete`,
@@ -247,13 +242,4 @@ function readJsonAt<Value>(path: string): Value | undefined {
 function olderThan(path: string, age: number): boolean {
   const changed = statIfPresent(path)?.mtimeMs;
   return changed !== undefined && changed < Date.now() - age;
-}
-
-function readIfThere(path: string): Buffer | undefined {
-  try {
-    return readFileSync(path);
-  } catch (error) {
-    if (hasCode(error, "ENOENT")) return undefined;
-    throw error;
-  }
 }
