@@ -59,6 +59,13 @@ const HINTS: Partial<Record<FailureCode, string>> = {
   QUOTA_EXCEEDED: "`cairn usage` shows the quota.",
 };
 
+const FULL_DISK_HINT =
+  "Make room on the disk. Cairn keeps a copy of the files under XDG_STATE_HOME, which may be on another.";
+
+/** Whether a message of Node's or of git's says that the disk or the user's quota is full. */
+export const isAboutFullDisk = (message: string): boolean =>
+  /no space left on device|out of diskspace|disk quota exceeded/i.test(message);
+
 /** A failure that the CLI itself found. The message names the cause, the hint says what to do. */
 export class CliError extends Error {
   readonly code: FailureCode;
@@ -88,7 +95,8 @@ export function failureOf(error: unknown): Failure {
   if (!(error instanceof Error)) return { code: "FAILED", message: String(error) };
   const { code, hint, requestId, details } = error as Partial<Failure>;
   const known = code !== undefined && Object.hasOwn(EXIT_OF, code) ? code : "FAILED";
-  return { code: known, message: error.message, hint: hint ?? HINTS[known], requestId, details };
+  const usualHint = known === "FAILED" && isAboutFullDisk(error.message) ? FULL_DISK_HINT : HINTS[known];
+  return { code: known, message: error.message, hint: hint ?? usualHint, requestId, details };
 }
 
 export function exitCodeOf(failure: Failure): number {

@@ -5,7 +5,7 @@ import type { LocalStore } from "../local/store.js";
 import { describeWithheld } from "./describe-withheld.js";
 import { gitFoldersOf, readShallow } from "./layout.js";
 import { BRANCHES, presentObjects } from "./refs.js";
-import { findCommit, GitError, git, REMOTE_TIMEOUT_MS, tryGit } from "./run.js";
+import { findCommit, git, isRefusalOfGit, REMOTE_TIMEOUT_MS, tryGit } from "./run.js";
 
 /**
  * Refs under this prefix keep commits from git's garbage collection, without adding a branch to the user's repository.
@@ -40,7 +40,7 @@ export async function fetchFrom(
     await git(repository, args, { timeoutMs: REMOTE_TIMEOUT_MS, env: plainTransports() });
     return undefined;
   } catch (error) {
-    if (error instanceof GitError) return error.reason;
+    if (isRefusalOfGit(error)) return error.reason;
     throw error;
   }
 }

@@ -3,7 +3,7 @@ import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { statIfPresent } from "../../base/disk.js";
-import { CliError } from "../../base/errors.js";
+import { CliError, isAboutFullDisk } from "../../base/errors.js";
 
 /**
  * Variables that are not passed on to git. They are set when Cairn runs in a git hook or under `git rebase --exec`, and
@@ -62,6 +62,10 @@ export class GitError extends CliError {
     this.reason = reason;
   }
 }
+
+/** Whether git ran and said no. A full disk is no answer to what it was asked. */
+export const isRefusalOfGit = (error: unknown): error is GitError =>
+  error instanceof GitError && !isAboutFullDisk(error.reason);
 
 /** Runs git in a folder, without the user's hooks and without prompts. */
 export function gitBytes(folder: string, args: string[], options: GitOptions = {}): Promise<Buffer> {
@@ -125,7 +129,7 @@ export async function tryGit(folder: string, args: string[], options?: GitOption
   try {
     return await git(folder, args, options);
   } catch (error) {
-    if (error instanceof GitError) return undefined;
+    if (isRefusalOfGit(error)) return undefined;
     throw error;
   }
 }

@@ -41,12 +41,15 @@ export function applyPlan(folder: string, plan: FilePlan, store: LocalStore): Ke
 
 /** Takes a plan back, however much of it was carried out. It throws if the store has lost an old file. */
 export function takeBackPlan(folder: string, { remove, write }: FilePlan, store: LocalStore): void {
-  const old = [
+  const old: FilePlan["write"] = [
     ...write.flatMap(({ file, replaces }) => (replaces ? { file: replaces, replaces: file } : [])),
     ...remove.map((file) => ({ file })),
   ];
   const intact = old.filter(({ file }) => file.target !== undefined || store.has(file));
   const added = write.flatMap(({ file, replaces }) => (replaces ? [] : file));
+  // The new versions go first, because a full disk has no room for the old ones beside them.
+  for (const { replaces } of intact)
+    if (replaces && isOnDisk(folder, replaces)) unlinkSync(join(folder, replaces.path));
   applyPlan(folder, { remove: added, write: intact, kept: [] }, store);
   if (intact.length < old.length) throw new Error("The local copy of a replaced file is damaged");
 }

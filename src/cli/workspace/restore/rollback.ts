@@ -1,8 +1,11 @@
-import { cpSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { cpSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RESTORE_TEMP_NAME, statIfPresent } from "../../base/disk.js";
 
 const EXACTLY = { recursive: true, preserveTimestamps: true, verbatimSymlinks: true };
+
+/** Room for the small records that taking a restore back writes. */
+const RESERVE_BYTES = 64 * 1024;
 
 const remove = (path: string): void => rmSync(path, { recursive: true, force: true });
 
@@ -27,9 +30,13 @@ function putBack(copy: string, path: string): void {
 export class Rollback {
   private readonly steps: (() => unknown)[] = [];
   private readonly scratch: string;
+  /** A file that is removed before the steps run, so that they work if the restore has filled the disk. */
+  private readonly reserve: string;
 
   constructor(scratch: string) {
     this.scratch = scratch;
+    this.reserve = join(scratch, "reserve");
+    writeFileSync(this.reserve, Buffer.alloc(RESERVE_BYTES));
   }
 
   /** Call it before the change. The step must also be right if the change is made in part, or not at all. */
@@ -46,6 +53,7 @@ export class Rollback {
 
   /** Runs every step, newest first. Returns whether all of them worked. */
   async run(): Promise<boolean> {
+    remove(this.reserve);
     let isWhole = true;
     for (const step of this.steps.splice(0).reverse()) {
       try {
