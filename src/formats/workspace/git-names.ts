@@ -18,9 +18,11 @@ export const OPERATION_NAMES = [
 
 export const PATTERN_FILES = ["info/sparse-checkout", "info/exclude", "info/attributes"];
 export const SPARSE_SETTINGS = ["core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse"];
+/** The settings that say how a file on disk differs from its committed form. They belong with the files. */
+export const CONVERSION_SETTINGS = ["core.autocrlf", "core.eol", "core.symlinks"];
 
 const OTHER_SETTINGS =
-  /^(core\.(autocrlf|eol|filemode|symlinks|bare)|user\.(name|email)|pull\.(rebase|ff)|push\.default|branch\..+\.(remote|merge)|remote\..+\.(url|pushurl)|submodule\..+\.(url|active))$/;
+  /^(core\.(autocrlf|eol|filemode|symlinks|bare)|user\.(name|email)|pull\.(rebase|ff)|push\.default|branch\..+\.(remote|pushremote|merge)|remote\.(pushdefault|.+\.(url|pushurl))|submodule\..+\.(url|active))$/;
 
 /** An address such as `ext::COMMAND` names a program, and one that begins with `-` could be taken for an option. */
 export const isCarriedSetting = (key: string, value: string): boolean =>

@@ -81,7 +81,7 @@ const isStoredBytes = (value: unknown): boolean =>
   isListOf(value, (one) => isHash(fieldsOf(one).sha256) && isCount(fieldsOf(one).size));
 
 function isLocalState(value: unknown): boolean {
-  const { refs, stash, settings, patterns, tagPacks, operation, index, lfs } = fieldsOf(value);
+  const { refs, stash, settings, fetchedRemotes, patterns, tagPacks, operation, index, lfs } = fieldsOf(value);
   const isRef = (name: string): boolean =>
     CARRIED_REFS.some((prefix) => name.startsWith(prefix)) && !/[ \n]/.test(name);
   const isOperationFile = (name: string): boolean =>
@@ -91,6 +91,7 @@ function isLocalState(value: unknown): boolean {
     isPairs(refs, (name, object) => isRef(name) && isCommit(object)) &&
     isPairs(stash, (commit, message) => isCommit(commit) && !message.includes("\0")) &&
     isPairs(settings, isCarriedSetting) &&
+    absentOr(fetchedRemotes, (all) => isPairs(all, (name, branch) => isWord(name) && isWord(`${name}/${branch}`))) &&
     isPairs(patterns, (name) => PATTERN_FILES.includes(name)) &&
     isStoredBytes(tagPacks) &&
     absentOr(operation, () => isPairs(files, isOperationFile) && isListOf(commits, isCommit)) &&

@@ -56,6 +56,8 @@ export interface LocalGitState {
   /** Newest first. */
   stash: [commit: string, message: string][];
   settings: [key: string, value: string][];
+  /** The remotes that have been fetched, each with the branch that its HEAD names. That is empty if it has no HEAD. */
+  fetchedRemotes?: [name: string, branch: string][];
   /** The files of sparse, exclude and attribute patterns, by their paths in the git folder. */
   patterns: [name: string, text: string][];
   /** Git packs with the annotated tags. */

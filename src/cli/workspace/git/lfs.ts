@@ -1,25 +1,31 @@
 // Git LFS keeps a file's content outside git's objects, and commits only a small pointer to it.
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { StoredBytes, Unpushed } from "../../../formats/workspace/types.js";
 import { readChunks, statIfPresent } from "../../base/disk.js";
 import { hasSecretName, secretCheck } from "../../secrets/files.js";
 import type { LocalStore } from "../local/store.js";
-import type { GitFolders } from "./layout.js";
+import { gitFoldersOf } from "./layout.js";
 import { leftOutByRule, type NotCarried, unreadable } from "./not-carried.js";
-import { git } from "./run.js";
+import { git, tryGit } from "./run.js";
 import { MAX_UNPUSHED_BYTES } from "./unpushed.js";
 import { digestOfRules, type LooseObject, type UploadRules } from "./withhold.js";
 
 const MAX_POINTER_BYTES = 1024;
 const JSON_NAME = "git-lfs";
 
-export const lfsObjectPath = ({ common }: GitFolders, sha256: string): string =>
-  join(common, "lfs/objects", sha256.slice(0, 2), sha256.slice(2, 4), sha256);
+/** The folder in which Git LFS keeps a repository's objects. */
+export async function lfsFolderOf(folder: string): Promise<string> {
+  const storage = await tryGit(folder, ["config", "lfs.storage"]);
+  return resolve(gitFoldersOf(folder).common, storage || "lfs", "objects");
+}
+
+export const lfsObjectPath = (lfsFolder: string, sha256: string): string =>
+  join(lfsFolder, sha256.slice(0, 2), sha256.slice(2, 4), sha256);
 
 /** Copies into the store the LFS objects that the unpushed commits and the staged files point to. */
 export async function readLfsObjects(
   folder: string,
-  folders: GitFolders,
+  lfsFolder: string,
   store: LocalStore,
   { unpushed, staged }: { unpushed?: Unpushed; staged: LooseObject[] },
   rules: UploadRules,
@@ -31,7 +37,7 @@ export async function readLfsObjects(
   const notCarried: NotCarried[] = [];
   let room = MAX_UNPUSHED_BYTES;
   for (const [sha256, path] of await findPointers(folder, [...(await objectsOf(folder, unpushed)), ...staged])) {
-    const file = lfsObjectPath(folders, sha256);
+    const file = lfsObjectPath(lfsFolder, sha256);
     const size = statIfPresent(file)?.size;
     // An object that was never downloaded came from a remote.
     if (size === undefined) continue;

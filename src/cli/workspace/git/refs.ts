@@ -25,6 +25,11 @@ export async function listRefs(folder: string, prefixes = CARRIED_REFS): Promise
   });
 }
 
+/** The branches that remotes' HEADs name, by their full names, as in `refs/remotes/origin/main`. */
+export async function listRemoteHeads(folder: string): Promise<string[]> {
+  return (await git(folder, ["for-each-ref", "--format=%(symref)", "refs/remotes/**/HEAD"])).match(/.+/g) ?? [];
+}
+
 /** The stash's entries, newest first. */
 export async function listStash(folder: string): Promise<[commit: string, message: string][]> {
   const args = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"];

@@ -12,15 +12,22 @@ import { damagedRefs, damagedStash } from "./damage.js";
 import { describeWithheld } from "./describe-withheld.js";
 import { workInDormantSubmodules } from "./dormant-submodules.js";
 import { cachedByFiles, filesUnder, type GitFolders, gitFoldersOf, readShallow } from "./layout.js";
-import { readLfsObjects } from "./lfs.js";
+import { lfsFolderOf, readLfsObjects } from "./lfs.js";
 import { commandsNotCarried, refsNotCarried, resolutionsNotCarried, worktreesNotCarried } from "./never-carried.js";
 import { leftOutByRule, type NotCarried, unreadable } from "./not-carried.js";
 import { packObjects } from "./objects.js";
 import { operationFiles, readOperation } from "./operation.js";
 import { knownRemote, pushedCommits, readCorrection } from "./pushed.js";
-import { BRANCHES, isCarriedRef, listRefs, listStash } from "./refs.js";
+import { BRANCHES, isCarriedRef, listRefs, listRemoteHeads, listStash, type Ref } from "./refs.js";
 import { findCommit, GitError, git, tryGit } from "./run.js";
-import { carriedSettings, chooseRemote, patternFilePath, readPatternFiles, readSettings } from "./settings.js";
+import {
+  carriedSettings,
+  chooseRemote,
+  patternFilePath,
+  readPatternFiles,
+  readSettings,
+  remotesOf,
+} from "./settings.js";
 import { hasContent, readIndex } from "./staged.js";
 import { MAX_UNPUSHED_BYTES, packUnpushed } from "./unpushed.js";
 import { digestOfRules, type UploadRules } from "./withhold.js";
@@ -135,8 +142,9 @@ function filesOfHistory(folders: GitFolders): string[] {
 /** Reads all but the index. */
 async function readHistory(reading: Reading): Promise<ReadState & { git: GitState & { local: LocalGitState } }> {
   const { folder, folders, store, rules, linked } = reading;
-  const [all, settings, { operation, ...underWay }] = await Promise.all([
+  const [all, remoteHeads, settings, { operation, ...underWay }] = await Promise.all([
     listRefs(folder, ["refs/"]),
+    linked ? [] : listRemoteHeads(folder),
     readSettings(folder),
     readOperation(folder, folders, rules),
   ]);
@@ -198,6 +206,7 @@ async function readHistory(reading: Reading): Promise<ReadState & { git: GitStat
     refs: refs.filter(({ name }) => !leftOut.has(name)).map(({ name, object }) => [name, object]),
     stash: stash.map(([commit, message]) => [commit, isSecret(message) ? "(withheld)" : message]),
     settings: carriedSettings(folder, settings).filter(([, value]) => !isSecret(value)),
+    fetchedRemotes: linked ? undefined : fetchedRemotesOf(remotesOf(folder, settings), all, remoteHeads),
     patterns: readPatternFiles(folders).filter(([, text]) => !isSecret(text)),
     tagPacks: tags.packs,
     operation,
@@ -214,15 +223,26 @@ async function readHistory(reading: Reading): Promise<ReadState & { git: GitStat
   return { git: { ...state, local }, notCarried };
 }
 
+function fetchedRemotesOf(remotes: { name: string }[], refs: Ref[], heads: string[]): [string, string][] {
+  return remotes.flatMap(({ name }): [string, string][] => {
+    const prefix = `refs/remotes/${name}/`;
+    const head = heads.find((ref) => ref.startsWith(prefix))?.slice(prefix.length) ?? "";
+    return !name.startsWith("-") && refs.some((ref) => ref.name.startsWith(prefix)) ? [[name, head]] : [];
+  });
+}
+
 async function readStaged(
-  { folder, folders, store, rules }: Reading,
+  { folder, store, rules }: Reading,
   { commit, unpushed }: GitState,
 ): Promise<Pick<LocalGitState, "index" | "lfs"> & { notCarried: NotCarried[] }> {
-  const { index, notCarried } = await readIndex(folder, commit, store, rules);
-  if (!statIfPresent(join(folders.common, "lfs/objects"))) return { index, notCarried };
+  const [{ index, notCarried }, objects] = await Promise.all([
+    readIndex(folder, commit, store, rules),
+    lfsFolderOf(folder),
+  ]);
+  if (!statIfPresent(objects)) return { index, notCarried };
   const found = await readLfsObjects(
     folder,
-    folders,
+    objects,
     store,
     { unpushed, staged: index.staged.filter(hasContent) },
     rules,

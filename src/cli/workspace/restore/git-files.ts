@@ -1,11 +1,11 @@
 // Restores what git keeps in plain files and settings: an operation under way, patterns, and LFS objects.
 import { copyFileSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { OPERATION_NAMES, SPARSE_SETTINGS } from "../../../formats/workspace/git-names.js";
-import type { LocalGitState, Operation } from "../../../formats/workspace/types.js";
+import { CONVERSION_SETTINGS, OPERATION_NAMES, SPARSE_SETTINGS } from "../../../formats/workspace/git-names.js";
+import type { LocalGitState, Operation, StoredBytes } from "../../../formats/workspace/types.js";
 import { namesIn, RESTORE_TEMP_NAME, statIfPresent } from "../../base/disk.js";
-import { type GitFolders, gitFoldersOf } from "../git/layout.js";
-import { lfsObjectPath } from "../git/lfs.js";
+import { type GitFolders, gitFoldersOf, linkedWorktrees } from "../git/layout.js";
+import { lfsFolderOf, lfsObjectPath } from "../git/lfs.js";
 import { operationFiles, withoutCommands } from "../git/operation.js";
 import { git, tryGit } from "../git/run.js";
 import { patternFilePath } from "../git/settings.js";
@@ -81,17 +81,24 @@ async function separateWorktreeSettings(folder: string, rollback: Rollback): Pro
 }
 
 /** Gives a new repository its other settings and patterns. One that already exists keeps its own. */
-export async function setUpRepository(
-  folder: string,
-  { settings, patterns }: LocalGitState,
-  remote?: string,
-): Promise<void> {
+export async function setUpRepository(folder: string, { settings, patterns }: LocalGitState): Promise<void> {
   for (const [name, text] of patterns)
     if (name !== SPARSE_PATTERNS) writeGitFile(patternFilePath(gitFoldersOf(folder), name), text);
-  for (const [key, value] of settings) {
-    const [, otherRemote] = /^remote\.(.+)\.url$/.exec(key) ?? [];
-    if (otherRemote === undefined && !SPARSE_SETTINGS.includes(key)) await git(folder, ["config", key, value]);
-    else if (otherRemote && otherRemote !== remote) await tryGit(folder, ["remote", "add", "--", otherRemote, value]);
+  for (const [key, value] of settings)
+    if (!/^remote\..+\.url$/.test(key) && !SPARSE_SETTINGS.includes(key)) await git(folder, ["config", key, value]);
+}
+
+/**
+ * Gives an existing repository the settings by which the restored files were checked out. Git would otherwise show them as
+ * changed, and commit a symlink as a plain file. If worktrees share the settings, they stay.
+ */
+export async function setConversions(folder: string, local: LocalGitState, present: LocalGitState): Promise<void> {
+  if (linkedWorktrees(gitFoldersOf(folder)).length > 0) return;
+  const [wanted, now] = [new Map(local.settings), new Map(present.settings)];
+  for (const key of CONVERSION_SETTINGS.filter((key) => wanted.get(key) !== now.get(key))) {
+    const value = wanted.get(key);
+    await tryGit(folder, ["config", "--unset-all", key]);
+    if (value !== undefined) await git(folder, ["config", key, value]);
   }
 }
 
@@ -101,9 +108,10 @@ export async function setUpLfs(folder: string): Promise<void> {
   await tryGit(folder, ["lfs", "install", "--local"], { settings });
 }
 
-export function addLfsObjects(folders: GitFolders, { lfs = [] }: LocalGitState, store: LocalStore): void {
+export async function addLfsObjects(folder: string, lfs: StoredBytes[], store: LocalStore): Promise<void> {
+  const lfsFolder = await lfsFolderOf(folder);
   for (const { sha256, size } of lfs) {
-    const path = lfsObjectPath(folders, sha256);
+    const path = lfsObjectPath(lfsFolder, sha256);
     if (statIfPresent(path)?.size === size) continue;
     mkdirSync(dirname(path), { recursive: true });
     copyFileSync(store.pathOf(sha256), join(dirname(path), RESTORE_TEMP_NAME));

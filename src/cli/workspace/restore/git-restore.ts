@@ -14,10 +14,17 @@ import {
 } from "../git/fetch.js";
 import { gitFoldersOf } from "../git/layout.js";
 import { listStash, presentObjects } from "../git/refs.js";
-import { GitError, tryGit } from "../git/run.js";
+import { isRefusalOfGit, tryGit } from "../git/run.js";
 import { rememberPacks } from "../git/unpushed.js";
 import type { LocalStore } from "../local/store.js";
-import { addLfsObjects, setOperation, setSparseCheckout, setUpLfs, setUpRepository } from "./git-files.js";
+import {
+  addLfsObjects,
+  setConversions,
+  setOperation,
+  setSparseCheckout,
+  setUpLfs,
+  setUpRepository,
+} from "./git-files.js";
 import { completeCheckout, setIndex } from "./git-index.js";
 import {
   type ChangedRef,
@@ -30,6 +37,7 @@ import {
   writeRefs,
   writeStash,
 } from "./git-refs.js";
+import { setUpRemotes } from "./git-remotes.js";
 import { installRepository, isSameCheckout, moveHead } from "./repository.js";
 import type { Rollback } from "./rollback.js";
 import type { MissingCommit, RestoreReport } from "./target.js";
@@ -75,7 +83,7 @@ export async function fetchCommits(
     if (existing === folder && !restore.present) fetched = "git cannot read the repository that is there";
     else fetched = await (existing ? fetchInto(existing, restore, state) : buildRepository(restore, state));
   } catch (error) {
-    if (!(error instanceof GitError)) throw error;
+    if (!isRefusalOfGit(error)) throw error;
     fetched = error.reason;
   }
   const repository = typeof fetched === "string" ? undefined : (fetched.built ?? existing);
@@ -133,7 +141,8 @@ export async function applyGitState(restore: GitRestore, { state, built }: Fetch
     ),
   );
 
-  if (local) addLfsObjects(folders, local, store);
+  if (local?.lfs) await addLfsObjects(folder, local.lfs, store);
+  if (local && present?.local) await setConversions(folder, local, present.local);
   // The index is set before HEAD. If the process is killed in between, HEAD still differs, so the next run does both.
   if (!isSameCheckout(present, state)) await setCheckout(restore, state);
   await moveHead(folder, state, report.warnings);
@@ -201,6 +210,7 @@ async function buildRepository(restore: GitRestore, recorded: GitState): Promise
   const { source, store, scratch, report } = restore;
   const built = source ?? mkdtempSync(join(scratch, "repository-"));
   const unreachable = source ? undefined : await createRepository(built, recorded);
+  report.warnings.push(...(await setUpRemotes(built, recorded)));
   const state = await stateToRestore(restore, built, recorded);
   const { remote, shallow = [], local } = state;
   const sources = remote && !unreachable ? [remote.name] : [];
@@ -210,6 +220,6 @@ async function buildRepository(restore: GitRestore, recorded: GitState): Promise
   await obtainPushedBranches(built, state, sources);
   if (remote) addShallow(built, [...(await presentObjects(built, shallow))]);
   if (unreachable) report.warnings.push(`the remote is out of reach, so its branches are missing (${unreachable})`);
-  if (local) await setUpRepository(built, local, remote?.name);
+  if (local) await setUpRepository(built, local);
   return { state, built };
 }

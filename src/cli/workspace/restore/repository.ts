@@ -1,5 +1,6 @@
 import { cpSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { CONVERSION_SETTINGS } from "../../../formats/workspace/git-names.js";
 import type { GitState } from "../../../formats/workspace/types.js";
 import { hashOf, RESTORE_TEMP_NAME, statIfPresent } from "../../base/disk.js";
 import { CliError, hasCode } from "../../base/errors.js";
@@ -10,10 +11,19 @@ import { findCommit, git, tryGit } from "../git/run.js";
 import { readHead } from "../git/state.js";
 import { isAncestor, keepObjects, readWorktrees, writeRefs } from "./git-refs.js";
 
-/** Whether two states have the same HEAD, index and operation under way. */
+/**
+ * Whether two states have the same HEAD, index and operation under way. The index notes each file's size on disk, so it is
+ * another if the files are converted in another way.
+ */
 export function isSameCheckout(a: GitState | undefined, b: GitState): boolean {
   const checkoutOf = ({ branch, commit, local }: GitState): string =>
-    JSON.stringify([branch, commit, local?.operation, { ...local?.index, packs: undefined }]);
+    JSON.stringify([
+      branch,
+      commit,
+      local?.operation,
+      { ...local?.index, packs: undefined },
+      CONVERSION_SETTINGS.map((key) => new Map(local?.settings).get(key)),
+    ]);
   return a?.local?.index !== undefined && checkoutOf(a) === checkoutOf(b);
 }
 
