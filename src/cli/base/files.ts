@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, open, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, open, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { readIfThere } from "./disk.js";
-import { CliError } from "./errors.js";
+import { CliError, undefinedOn } from "./errors.js";
 
 export type Content = string | Uint8Array | AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
@@ -27,7 +26,7 @@ export async function replaceFile(path: string, content: Content, mode = 0o600):
 
 /** A JSON file's value, or undefined if there is no such file or it is blank. */
 export async function readJsonFile(path: string): Promise<unknown> {
-  const text = new TextDecoder().decode(readIfThere(path));
+  const text = new TextDecoder().decode(await undefinedOn(readFile(path), "ENOENT"));
   if (text.trim() === "") return undefined;
   try {
     return JSON.parse(text);
