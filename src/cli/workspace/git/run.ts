@@ -102,6 +102,8 @@ export function gitBytes(folder: string, args: string[], options: GitOptions = {
     const timer = options.timeoutMs
       ? setTimeout(() => {
           child.kill();
+          // Git's helper for HTTP or SSH outlives it and holds these open, which would keep this process from ending.
+          for (const pipe of child.stdio) pipe?.destroy();
           fail("it took too long");
         }, options.timeoutMs).unref()
       : undefined;
