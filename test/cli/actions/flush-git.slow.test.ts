@@ -84,6 +84,20 @@ describe("a repository that was never saved", () => {
     expect((await flush()).code).toBe(0);
   });
 
+  it("passes with a tag that the remote has moved, or that a CI's checkout made of the remote's", async () => {
+    const { work, remote, folder, run, flush } = await setUp();
+    const cwd = folder("ci");
+    git(cwd, "init", "-q");
+    git(cwd, "remote", "add", "origin", `file://${remote}`);
+    git(cwd, "fetch", "-q", "--no-tags", "--depth=1", "origin", `+${git(work, "rev-parse", "HEAD")}:refs/tags/v1`);
+    git(cwd, "checkout", "-q", "v1");
+    expect(await run(["flush"], { cwd })).toMatchObject({ code: 0 });
+    git(remote, "tag", "-f", "v1", "main~");
+    expect(await flush()).toMatchObject({ code: 0 });
+    git(work, "tag", "-fam", "Made here", "v1");
+    expect(await flush()).toMatchObject({ code: 1, stderr: expect.stringContaining("refs/tags/v1") });
+  });
+
   it("fails flush with a tag of its own, if only a part of it was saved", async () => {
     const { clone, save, run, ok } = await start();
     const { work } = clone({ "app/a.txt": "a" });
@@ -191,6 +205,23 @@ describe("commits that count as pushed", () => {
     prune(remote);
     await ok(["flush"]);
     await expectRestorable(shallow);
+  });
+
+  it.each(["an older stash entry", "a merge under way"])("are carried if only %s needs them", async (what) => {
+    const { work, remote, save, ok, expectRestorable } = await setUp();
+    git(work, "checkout", "-qb", "feature");
+    commit(work, { "b.txt": "squashed later" });
+    git(work, "push", "-q", "origin", "feature");
+    if (what === "an older stash entry") git(write(work, { "b.txt": "stashed" }), "stash");
+    git(work, "checkout", "-q", "main");
+    commit(work, { "c.txt": "unpushed" });
+    git(write(work, { "c.txt": "stashed" }), "stash");
+    if (what === "a merge under way") git(work, "merge", "-q", "--no-commit", "feature");
+    for (const where of [work, remote]) git(where, "branch", "-qD", "feature");
+    prune(remote);
+    await save(work);
+    await ok(["flush"]);
+    await expectRestorable();
   });
 
   it("are carried if the remote's folder is gone", async () => {

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { OPERATION_NAMES } from "../../../formats/workspace/git-names.js";
 import type { Operation } from "../../../formats/workspace/types.js";
 import { MIB } from "../../../protocol/limits.js";
-import { statIfPresent } from "../../base/disk.js";
+import { namesIn, statIfPresent } from "../../base/disk.js";
 import { hasSecretContent } from "../../secrets/files.js";
-import { filesUnder, type GitFolders } from "./layout.js";
+import { filesUnder, type GitFolders, gitFoldersOf, readText } from "./layout.js";
 import { leftOutByRule, type NotCarried } from "./not-carried.js";
 import { git } from "./run.js";
 import type { UploadRules } from "./withhold.js";
@@ -37,10 +37,24 @@ export async function readOperation(
   if (contents.some(({ name, bytes }) => hasSecretContent(name, bytes, finder))) return leaveOut("secret");
 
   const files = contents.map(({ name, bytes }): [string, string] => [name, bytes.toString("latin1")]);
+  return { operation: { files, commits: await commitsNamedIn(folder, files) }, notCarried: [] };
+}
+
+/** The commits that the operations under way need, in all of a repository's worktrees. */
+export function commitsOfOperations(folder: string): Promise<string[]> {
+  const { common } = gitFoldersOf(folder);
+  const linked = namesIn(join(common, "worktrees")).map((name) => join(common, "worktrees", name));
+  const files = [common, ...linked].flatMap((own) =>
+    operationFiles({ own, common }).map((name): [string, string] => [name, readText(join(own, name)) ?? ""]),
+  );
+  return commitsNamedIn(folder, files);
+}
+
+async function commitsNamedIn(folder: string, files: Operation["files"]): Promise<string[]> {
   const words = files.flatMap(([name, text]) => (PROSE.test(name) ? [] : (text.match(/\b[0-9a-f]{7,64}\b/g) ?? [])));
   const input = [...new Set(words)].map((word) => `${word}\n`).join("");
   const found = await git(folder, ["cat-file", "--batch-check=%(objectname) %(objecttype)"], { input });
-  return { operation: { files, commits: [...new Set(found.match(/^\w+(?= commit$)/gm))] }, notCarried: [] };
+  return [...new Set(found.match(/^\w+(?= commit$)/gm))];
 }
 
 /**

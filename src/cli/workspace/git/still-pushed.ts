@@ -5,8 +5,9 @@ import { join } from "node:path";
 import type { LocalStore } from "../local/store.js";
 import { plainTransports } from "./fetch.js";
 import { gitFoldersOf } from "./layout.js";
+import { commitsOfOperations } from "./operation.js";
 import { type KnownRemote, lastFetchedTips } from "./pushed.js";
-import { BRANCHES, type Ref } from "./refs.js";
+import { BRANCHES, listStash, type Ref } from "./refs.js";
 import { git, tryGit } from "./run.js";
 
 const LIST_TIMEOUT_MS = 15_000;
@@ -120,7 +121,9 @@ async function narrowTo(
   const dropped = new Set(listed.match(/^\w+$/gm));
   if (dropped.size === 0) return undefined;
   const confirmed = [...presumed.filter((id) => !dropped.has(id)), ...(listed.match(/(?<=^-)\w+$/gm) ?? [])];
+  // No ref reaches the stash's older entries, or the commit that is being merged or picked.
+  const withoutRef = [...(await listStash(folder)).map(([commit]) => commit), ...(await commitsOfOperations(folder))];
   const countBeyond = (ids: string[]): Promise<string> =>
-    git(folder, ["rev-list", "--count", "--stdin", ...LOCAL_COMMITS], { input: lines(ids, "^") });
+    git(folder, ["rev-list", "--count", "--stdin", ...LOCAL_COMMITS], { input: lines(withoutRef) + lines(ids, "^") });
   return (await countBeyond(confirmed)) === (await countBeyond(presumed)) ? undefined : confirmed;
 }

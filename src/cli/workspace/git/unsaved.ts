@@ -7,7 +7,7 @@ import { fetchedObjects } from "./fetched.js";
 import { gitFoldersOf, readShallow } from "./layout.js";
 import { operationFiles } from "./operation.js";
 import { knownRemote } from "./pushed.js";
-import { listRefs, listStash } from "./refs.js";
+import { listRefs, listStash, type Ref } from "./refs.js";
 import { git, tryGit } from "./run.js";
 import { readSettings, remotesOf } from "./settings.js";
 import { listIndex } from "./staged.js";
@@ -60,11 +60,10 @@ export async function workInHistory(
     for (const id of [...(answer.confirmed ?? remote.presumed), ...tips]) held.push(id);
     answers.push(answer);
   }
-  const tags = refs.filter(
-    ({ name, object }) =>
-      name.startsWith("refs/tags/") &&
-      !answers.some((answer) => (answer.refs ? answer.refs.get(name) === object : fetched.includes(object))),
-  );
+  // A tag that was fetched may differ from the remote's: that may have moved, and a CI's checkout drops the annotation.
+  const isFrom = ({ refs }: RemoteAnswer, { name, object }: Ref): boolean =>
+    refs?.get(name) === object || (fetched.includes(object) && (!refs || refs.has(name)));
+  const tags = refs.filter((ref) => ref.name.startsWith("refs/tags/") && !answers.some((one) => isFrom(one, ref)));
   const hasNotes = (await listCommits(repository, ["--glob=refs/notes/*"], held)).length > 0;
   const work = [
     ...describeCommits(await listCommits(repository, HEADS_AND_BRANCHES, held)),
