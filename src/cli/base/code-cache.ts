@@ -18,7 +18,10 @@ export interface CachedBundle<Exports> {
 export function loadWithCodeCache<Exports>(path: string, require: NodeJS.Require): CachedBundle<Exports> {
   const source = readFileSync(path);
   // V8 notices neither damage to the code nor another source of the same length, and would run it or crash.
-  const checksumOf = (code: Buffer): Buffer => createHash("sha256").update(source).update(code).digest();
+  // The time of installation is in the sum too, so that no file from another machine passes, as one from a checkpoint.
+  const installedAt = String(statSync(path).ctimeMs);
+  const checksumOf = (code: Buffer): Buffer =>
+    createHash("sha256").update(installedAt).update(source).update(code).digest();
   const stored = readCache();
   const code = stored.subarray(CHECKSUM_BYTES);
   const cachedData = checksumOf(code).equals(stored.subarray(0, CHECKSUM_BYTES)) ? code : undefined;
