@@ -30,19 +30,23 @@ export function chooseRemote(
   folder: string,
   settings: Map<string, string>,
   branch: string | undefined,
-): Pick<GitState, "remote" | "upstream"> & { notCarried: NotCarried[] } {
+): Pick<GitState, "remote" | "upstream"> {
   const remotes = remotesOf(folder, settings);
   const named = (name?: string): GitState["remote"] => remotes.find((remote) => remote.name === name);
   const tracked = named(settings.get(`branch.${branch}.remote`));
-  const remote = tracked ?? named("origin") ?? remotes[0];
-  if (!remote) return { notCarried: [] };
-  const given = settings.get(`remote.${remote.name}.url`) ?? "";
-  const message = `the credentials in the URL of the remote ${remote.name} were left out`;
   return {
-    remote,
+    remote: tracked ?? named("origin") ?? remotes[0],
     upstream: tracked && settings.get(`branch.${branch}.merge`)?.replace("refs/heads/", ""),
-    notCarried: withoutCredentials(given) === given ? [] : [{ message, lost: false }],
   };
+}
+
+export function credentialsNotCarried(settings: Map<string, string>): NotCarried[] {
+  return [...settings].flatMap(([key, url]) => {
+    const [, name, kind] = /^remote\.(.+)\.(url|pushurl)$/.exec(key) ?? [];
+    if (name === undefined || withoutCredentials(url) === url) return [];
+    const what = kind === "url" ? "URL" : "push URL";
+    return { message: `the credentials in the ${what} of the remote ${name} were left out`, lost: false };
+  });
 }
 
 export function carriedSettings(folder: string, settings: Map<string, string>): [string, string][] {

@@ -23,6 +23,7 @@ import { findCommit, GitError, git, tryGit } from "./run.js";
 import {
   carriedSettings,
   chooseRemote,
+  credentialsNotCarried,
   patternFilePath,
   readPatternFiles,
   readSettings,
@@ -154,12 +155,12 @@ async function readHistory(reading: Reading): Promise<ReadState & { git: GitStat
     : await readHead(folder);
   // Git takes a branch whose file is damaged for one that has no commit yet. Only `symbolic-ref` tells them apart.
   if (branch === undefined && commit === undefined) await git(folder, ["rev-parse", "--verify", "HEAD^{commit}"]);
-  const { remote, upstream, ...ofRemote } = chooseRemote(folder, settings, branch);
+  const { remote, upstream } = chooseRemote(folder, settings, branch);
   const stash = !linked && all.some(({ name }) => name === "refs/stash") ? await listStash(folder) : [];
   const ofRepository = [
     ...damagedRefs(folders),
     ...damagedStash(folders, stash.length),
-    ...ofRemote.notCarried,
+    ...credentialsNotCarried(settings),
     ...commandsNotCarried(folders, settings),
     ...refsNotCarried(folders, all),
     ...resolutionsNotCarried(folders),

@@ -127,6 +127,9 @@ test("secrets, oversized files and a remote's password are left out and reported
     "data.bin": "",
     "mid.txt": prose(1, 2000),
   });
+  git(work, "remote", "add", "fork", "https://hunter2@git.invalid/fork.git");
+  git(work, "config", "remote.fork.pushurl", "ssh://me:hunter2@git.invalid/fork.git");
+  git(work, "config", "branch.main.pushRemote", "https://git.invalid/fork.git?token=hunter2");
   truncateSync(join(work, "data.bin"), 5e9);
   writeFileSync(Buffer.from([...Buffer.from(`${work}/latin-`), 0xe9]), "hunter2");
 
@@ -134,7 +137,8 @@ test("secrets, oversized files and a remote's password are left out and reported
   expect(stdout).toMatch(/^workspace: 3 files/m);
   for (const line of [".env (looks like", "deploy/key (looks like", "data.bin (too large", "latin-\ufffd (not a plain"])
     expect(stdout).toContain(`skipped ${line}`);
-  expect(stderr).toContain("credentials in the URL of the remote origin were left out");
+  for (const what of ["URL of the remote origin", "URL of the remote fork", "push URL of the remote fork"])
+    expect(stderr).toContain(`credentials in the ${what} were left out`);
   const saved = await cairn.sessions.latest("run");
   expect(saved.volumes[0].remote).toBe("https://git.invalid/app.git");
   for (const name of Object.keys(saved.parts))
