@@ -1,9 +1,9 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { statIfPresent } from "../../base/disk.js";
-import { CliError, isAboutFullDisk } from "../../base/errors.js";
+import { CliError, hasCode, isAboutFullDisk } from "../../base/errors.js";
 
 /**
  * Variables that are not passed on to git. They are set when Cairn runs in a git hook or under `git rebase --exec`, and
@@ -28,7 +28,11 @@ const VARIABLES = {
   // `info/grafts` hides a commit's real parents, which a restore needs. No file can have this name.
   GIT_GRAFT_FILE: join(devNull, "none"),
 };
+/** These keep SSH, git and Git Credential Manager from opening a window that asks for a password. */
+const NO_DIALOGS = { SSH_ASKPASS: "", SSH_ASKPASS_REQUIRE: "never", GCM_INTERACTIVE: "never" };
 
+/** The reason of a `GitError` when the time limit has ended git. */
+export const TOOK_TOO_LONG = "it took too long";
 /** The time limit of a git command that talks to a remote. */
 export const REMOTE_TIMEOUT_MS = 10 * 60_000;
 /** The author of the commits that Cairn makes, so that it works where the user has set no git identity. */
@@ -51,6 +55,8 @@ export interface GitOptions {
   outputFile?: string;
   /** Takes anything on standard error for a failure, whatever the exit status. */
   failsOnWarning?: boolean;
+  /** Runs git without the terminal, on which SSH would ask for a password or about an unknown host. */
+  unattended?: boolean;
 }
 
 export class GitError extends CliError {
@@ -67,10 +73,10 @@ export class GitError extends CliError {
 export const isRefusalOfGit = (error: unknown): error is GitError =>
   error instanceof GitError && !isAboutFullDisk(error.reason);
 
-/** Runs git in a folder, without the user's hooks and without prompts. */
+/** Runs git in a folder, without the user's hooks and without prompts of its own. */
 export function gitBytes(folder: string, args: string[], options: GitOptions = {}): Promise<Buffer> {
   const inherited = Object.entries(process.env).filter(([name]) => !INHERITED.test(name));
-  const env = { ...Object.fromEntries(inherited), ...VARIABLES };
+  const env = { ...Object.fromEntries(inherited), ...VARIABLES, ...(options.unattended && NO_DIALOGS) };
   // Git is held to the folder. It would otherwise use a repository above it if `.git` is damaged, and read and write
   // another folder's files if `core.worktree` names one, as it does in a copy of a repository.
   const bounds = statIfPresent(join(folder, ".git")) && {
@@ -87,6 +93,7 @@ export function gitBytes(folder: string, args: string[], options: GitOptions = {
       cwd: folder,
       env: { ...env, ...bounds, ...options.env },
       stdio: [input, file, "pipe"],
+      detached: options.unattended,
     },
   );
   for (const opened of [input, file]) if (typeof opened === "number") closeSync(opened);
@@ -101,10 +108,11 @@ export function gitBytes(folder: string, args: string[], options: GitOptions = {
     const fail = (reason: string): void => reject(new GitError(args[0] ?? "", reason));
     const timer = options.timeoutMs
       ? setTimeout(() => {
-          child.kill();
-          // Git's helper for HTTP or SSH outlives it and holds these open, which would keep this process from ending.
+          if (options.unattended) killGroup(child);
+          else child.kill();
+          // Git's helper for HTTP or SSH may outlive it and hold these open, which would keep this process from ending.
           for (const pipe of child.stdio) pipe?.destroy();
-          fail("it took too long");
+          fail(TOOK_TOO_LONG);
         }, options.timeoutMs).unref()
       : undefined;
     child.on("error", (error) => fail(`git could not be run (${error.message})`));
@@ -120,6 +128,15 @@ export function gitBytes(folder: string, args: string[], options: GitOptions = {
       fail(said.replace(/(:\/\/)[^\s/]*@/g, "$1") || `exit status ${status}`);
     });
   });
+}
+
+/** Ends a detached process, and those that it has started. */
+function killGroup({ pid }: ChildProcess): void {
+  try {
+    if (pid) process.kill(-pid);
+  } catch (error) {
+    if (!hasCode(error, "ESRCH", "EPERM")) throw error;
+  }
 }
 
 export async function git(folder: string, args: string[], options?: GitOptions): Promise<string> {

@@ -8,9 +8,9 @@ import { gitFoldersOf } from "./layout.js";
 import { commitsOfOperations } from "./operation.js";
 import { type KnownRemote, lastFetchedTips } from "./pushed.js";
 import { BRANCHES, listStash, type Ref } from "./refs.js";
+import { listRemoteRefs } from "./remote-refs.js";
 import { git, tryGit } from "./run.js";
 
-const LIST_TIMEOUT_MS = 15_000;
 const FETCH_TIMEOUT_MS = 60_000;
 /** For `git rev-list`: every commit of the repository's own refs and worktrees, as opposed to those that a fetch keeps. */
 const LOCAL_COMMITS = ["--exclude=refs/remotes/*", "--exclude=refs/prefetch/*", "--exclude=refs/cairn/*", "--all"];
@@ -34,7 +34,7 @@ const isFolder = ({ url }: KnownRemote): boolean => /^(file:\/)?\//.test(url);
  * there still, since it is not work of this machine. One that was only pushed from here is not.
  */
 export async function askRemote(folder: string, remote: KnownRemote, store: LocalStore): Promise<RemoteAnswer> {
-  const refs = await listRemoteRefs(folder, remote);
+  const { refs } = await listRemoteRefs(folder, remote);
   const answer = (confirmed: string[] | undefined, doubt: string | false): RemoteAnswer => ({
     refs,
     confirmed,
@@ -73,12 +73,6 @@ export async function askRemote(folder: string, remote: KnownRemote, store: Loca
   }
 }
 
-async function listRemoteRefs(folder: string, { name }: KnownRemote): Promise<Map<string, string> | undefined> {
-  const text = await tryGit(folder, ["ls-remote", "--", name], { timeoutMs: LIST_TIMEOUT_MS, env: plainTransports() });
-  if (text === undefined) return undefined;
-  return new Map([...text.matchAll(/^(\w+)\t(.+)$/gm)].map(([, id = "", ref = ""]) => [ref, id]));
-}
-
 /** Those of `ids` that are commits of the repository. Unlike `cat-file`, this never makes a partial clone fetch one. */
 export async function knownCommits(folder: string, ids: string[]): Promise<string[]> {
   const args = ["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin"];
@@ -102,6 +96,7 @@ async function fetchAside(
     env,
     input: lines(commits),
     timeoutMs: FETCH_TIMEOUT_MS,
+    unattended: true,
   });
   return said === undefined ? undefined : env;
 }

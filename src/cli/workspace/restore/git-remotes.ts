@@ -1,6 +1,7 @@
 // Gives a new repository the remotes that the saved one had, so that `git status` and `git log origin` work as they did.
 import type { GitState } from "../../../formats/workspace/types.js";
 import { fetchFrom } from "../git/fetch.js";
+import { listRemoteRefs } from "../git/remote-refs.js";
 import { findCommit, tryGit } from "../git/run.js";
 
 /** Call it once the state's own remote is added and fetched. Returns a warning for each other that is out of reach. */
@@ -11,7 +12,9 @@ export async function setUpRemotes(folder: string, { remote: own, local }: GitSt
     const name = /^remote\.(.+)\.url$/.exec(key)?.[1];
     if (name === undefined || name === own?.name) continue;
     await tryGit(folder, ["remote", "add", "--", name, url]);
-    const failure = fetched.has(name) && (await fetchFrom(folder, name));
+    if (!fetched.has(name)) continue;
+    // A restore needs nothing from this remote, so one that is silent or wants a password must not hold it up.
+    const failure = (await listRemoteRefs(folder, { name, url })).failure ?? (await fetchFrom(folder, name));
     if (failure) warnings.push(`the remote ${name} is out of reach, so its branches are missing (${failure})`);
   }
   for (const [name, branch] of fetched) {
