@@ -84,6 +84,17 @@ describe("a repository that was never saved", () => {
     expect((await flush()).code).toBe(0);
   });
 
+  it("tells the tags of a single-branch clone from its own without its server, also after git gc", async () => {
+    const { remote, home, folder, run } = await setUp();
+    const cwd = folder("single");
+    git(cwd, "clone", "-q", "--single-branch", remote, ".");
+    await asServer(cwd, remote, home);
+    expect(await run(["flush"], { cwd })).toMatchObject({ code: 0 });
+    git(cwd, "tag", "mine", "HEAD~");
+    git(cwd, "gc", "-q");
+    expect(await run(["flush"], { cwd })).toMatchObject({ code: 1, stderr: expect.stringContaining("refs/tags/mine") });
+  });
+
   it("passes with a tag that the remote has moved, or that a CI's checkout made of the remote's", async () => {
     const { work, remote, folder, run, flush } = await setUp();
     const cwd = folder("ci");
