@@ -64,15 +64,17 @@ export class ByProducts {
     const due = [...large.values()]
       .filter((value) => !this.compared.has(idOf(value)) && !present.includes(value.bytes) && precedes(value, address))
       .sort((a, b) => Number("part" in b.source) - Number("part" in a.source));
+    for (const value of due) this.compared.add(idOf(value));
+    // A part that stayed unchanged lies in several checkpoints.
+    const distinct = due.filter((value) => value === due.find(({ bytes }) => bytes === value.bytes));
 
-    const finder = new CopyFinder([...present, ...due.map(({ bytes }) => bytes)]);
-    for (const [index, value] of due.entries()) {
-      const next = "part" in value.source ? state.get(value.source.part) : undefined;
-      const copies = finder.find(value.bytes, present.length + index, next && present.indexOf(next));
+    const finder = new CopyFinder([...present, ...distinct.map(({ bytes }) => bytes)]);
+    for (const [index, value] of distinct.entries()) {
+      const nextVersion = "part" in value.source ? state.get(value.source.part) : undefined;
+      const copies = finder.find(value.bytes, present.length + index, nextVersion && present.indexOf(nextVersion));
       const size = copies.reduce((rest, copy) => rest - copy.length, value.bytes.length);
       if (size >= MIN_BYTES && idOf(value).length <= MAX_LOCATION_LENGTH)
         this.all = [{ at: locationOf(value), size }, ...this.all].slice(0, MAX_BY_PRODUCTS);
-      this.compared.add(idOf(value));
     }
   }
 

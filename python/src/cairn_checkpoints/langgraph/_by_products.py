@@ -90,14 +90,16 @@ class ByProducts:
                 for at, value in large.items()
                 if at not in self._compared and id(value.data) not in present and _precedes(value, address)
             ]
+            self._compared.update(at for at, _ in due)
+            # A part that stayed unchanged lies in several checkpoints.
+            distinct = {id(value.data): (at, value) for at, value in due}.values()
             # Of two values with the same bytes the first is noted, and a part is the quicker to read.
-            for at, (source, _, data) in sorted(due, key=lambda item: item[1].source.part is None):
+            for at, (source, _, data) in sorted(distinct, key=lambda item: item[1].source.part is None):
                 copies = find_copies(data, sources, next_versions.get(source.part))
                 size = len(data) - sum(copy.length for copy in copies)
                 if size >= _MIN_BYTES and len(json.dumps(at)) <= _MAX_LOCATION_LENGTH:
                     self._all = [_Note(at, size), *self._all][:_MAX_BY_PRODUCTS]
                     sources.append(data)
-                self._compared.add(at)
 
     async def read_one(self, client: Core, session: str, recent: RecentValues, new_bytes: int) -> bool:
         """Reads into `recent` one by-product that may spare a request its `new_bytes`. False if there is none."""
