@@ -50,6 +50,39 @@ async function fillFirst(owner, admin) {
   await admin.ok("POST", "/v1/admin/sweep");
 }
 
+/** A shared log: a part and an attachment that are made of pieces, in a session with labels that waits. */
+async function fillShared(owner) {
+  const [question, answer] = [entry(8, 400), entry(9, 400)];
+  const first = await owner.save({
+    session: "run/thread",
+    parentSession: "run",
+    labels: { user: "ann" },
+    key: "a",
+    role: "main",
+    parts: { messages: { text: question, pieces: [Buffer.byteLength(question)] } },
+  });
+  const [asked, answered] = [question, answer].map((text) => Buffer.byteLength(text));
+  await owner.save({
+    session: "run/thread",
+    key: "b",
+    role: "main",
+    sources: [
+      { checkpoint: first.id, part: "messages" },
+      { key: "b", attachment: "write" },
+    ],
+    attachments: { b: { write: { text: answer, pieces: [answered], status: "waiting" } } },
+    parts: {
+      messages: {
+        text: "",
+        pieces: [
+          [0, 0, asked],
+          [1, 0, answered],
+        ],
+      },
+    },
+  });
+}
+
 /** Encrypted: tails, a fork and a pack. */
 async function fillSecond(owner) {
   const { id } = await owner.save(append("run", 6));
@@ -78,6 +111,7 @@ async function recordStore(folder: string) {
       retention: { maxAgeSeconds: 100 * 365 * 86_400 },
     });
     await fillFirst(as(made.token), as("admin"));
+    await fillShared(as(made.token));
     return made.token;
   });
   await mkdir(folder, { recursive: true });
