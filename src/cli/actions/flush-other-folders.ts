@@ -52,10 +52,11 @@ export async function checkOtherFolders(flush: Flush, here: string): Promise<voi
   const current = repository && !isChosen ? [repository] : [];
   const histories = new Set([...report.repositories, ...asRestored.keys()].map((one) => gitFoldersOf(one).common));
   const checked = [...asRestored.keys()];
+  const isAccountedFor = (repository: string): boolean => isCaptured(repository) || asRestored.has(repository);
   for (const folder of [...current, ...worktrees, ...(await worktreesOf([...current, ...asRestored.keys()]))]) {
     if (isCaptured(folder) || !hasRepository(folder) || (await isPartOfAny(folder, checked))) continue;
     checked.push(folder);
-    await check(folder, findWorkNeverSaved(flush, folder, histories));
+    await check(folder, findWorkNeverSaved(flush, folder, histories, isAccountedFor));
   }
   if (report.lost.size + report.verified.size === 0) for (const folder of restored) await verifyRestored(flush, folder);
 }
@@ -81,16 +82,17 @@ async function isPartOfAny(repository: string, folders: string[]): Promise<boole
 }
 
 /**
- * Says what work a repository and those in it hold, in words that can follow its name. Worktrees share their history, so
- * `histories` has the git folders whose history is accounted for, and this adds to it.
+ * Says what work a repository holds, with those in it that are not accounted for, in words that can follow its name.
+ * Worktrees share their history, so `histories` has the git folders whose history has been seen to, and this adds to it.
  */
 async function findWorkNeverSaved(
   { report }: Flush,
   folder: string,
   histories: Set<string>,
+  isAccountedFor: (repository: string) => boolean,
 ): Promise<string | undefined> {
   const store = new LocalStore(folder);
-  const repositories = await repositoriesIn(folder);
+  const repositories = (await repositoriesIn(folder)).filter((repository) => !isAccountedFor(repository));
   const found: string[] = [];
   for (const repository of repositories) {
     const phrases = await workInCheckout(repository);
@@ -101,8 +103,8 @@ async function findWorkNeverSaved(
       phrases.push(...work);
       for (const clause of trusted) report.trusted.add(`${repository}: ${clause}`);
     }
-    const where = repository === folder ? "" : `in ${pathWithin(folder, repository)}, `;
-    found.push(...phrases.map((phrase) => where + phrase));
+    const where = repository === folder ? "" : ` (in ${pathWithin(folder, repository)})`;
+    found.push(...phrases.map((phrase) => phrase + where));
   }
   const dormant = await workInDormantSubmodules(repositories, store);
   if (found.length > 0) return `was never saved, and has ${found.join("; ")}`;

@@ -62,13 +62,23 @@ describe("a repository that was never saved", () => {
     for (const name of [
       "has changes",
       `1 commit, such as ${own.slice(0, 12)}`,
-      `in lib, 1 commit, such as ${ofLib.slice(0, 12)}`,
+      `1 commit, such as ${ofLib.slice(0, 12)}, that no remote or checkpoint holds (in lib)`,
       "1 tag, such as refs/tags/mine",
       "notes",
       "stash@{0}",
       "beside was never saved, and has a merge, rebase or other operation",
     ])
       expect(stderr).toContain(name);
+  });
+
+  it("passes with work in a worktree inside it that is saved by itself", async () => {
+    const { work, flush, save } = await setUp();
+    write(work, { ".git/info/exclude": ".claude/worktrees\n" });
+    git(work, "worktree", "add", "-q", ".claude/worktrees/try");
+    const inside = write(join(work, ".claude/worktrees/try"), { "a.txt": "apart" });
+    expect((await flush()).stderr).toContain("changes (in .claude/worktrees/try)");
+    await save(inside);
+    expect(await flush()).toMatchObject({ code: 0 });
   });
 
   it("passes without its server only while all that it holds came from there", async () => {
