@@ -10,7 +10,7 @@ async function simulate(seeds: number[], rounds: number) {
 }
 
 test("under seeded interleavings, faults, clock jumps, sweeps and moves, the store agrees with a simple model", async () => {
-  const runs = await simulate([1, 4, 7], 3);
+  const runs = await simulate([3, 4, 5], 3);
   expect(runs.some(({ faults }) => faults > 50)).toBe(true);
   expect(runs.every(({ moves }) => moves > 0)).toBe(true);
 });

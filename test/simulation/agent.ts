@@ -6,6 +6,10 @@ import type { Scheduler } from "./scheduler.js";
 /** Contents are cut from this, because making each anew would take longer than saving it. */
 const TEXT = Buffer.from(prose(1, 500_000));
 
+const MAX_FAILURES = 50;
+/** About 50 runs of the cron, since faults cut most of them short. */
+const MAX_WAITS_FOR_MOVE = 300;
+
 export interface Commit {
   session: string;
   body: Record<string, unknown>;
@@ -67,10 +71,13 @@ export class Agent {
 
   /** Repeats a request until its answer is not 503, as a client would. */
   async send(method: string, path: string, body?: unknown, headers = {}, token = this.model.token) {
-    for (let attempt = 0; attempt < 50; attempt++) {
+    for (let [failures, waits] = [0, 0]; failures < MAX_FAILURES && waits < MAX_WAITS_FOR_MOVE; ) {
       const response = await this.world.request(token, method, path, body, headers);
-      if (response.status !== 503) return { ...response, retried: attempt > 0 };
-      if (response.json().error.details?.reason === "moving") await this.waitForMove();
+      if (response.status !== 503) return { ...response, retried: failures + waits > 0 };
+      if (response.json().error.details?.reason === "moving") {
+        waits++;
+        await this.waitForMove();
+      } else failures++;
     }
     throw new Error(`${method} ${path} stays unavailable`);
   }

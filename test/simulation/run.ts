@@ -26,8 +26,11 @@ export async function startSimulator() {
     // A request to itself would not come under the scheduler.
     bindsSelf: false,
   });
+  let firstSeed: number | undefined;
   return {
+    /** A failure says how to replay it, which is right if this store has run consecutive seeds. */
     async run(seed: number, rounds: number) {
+      firstSeed ??= seed;
       // Not fetch, which gives up on a slow machine after five minutes.
       const response = await new Promise((resolve, reject) =>
         request(runtime.url, { method: "POST", agent: false }, resolve)
@@ -36,9 +39,8 @@ export async function startSimulator() {
       );
       const body = await text(response);
       if (response.statusCode === 200) return JSON.parse(body);
-      throw new Error(
-        `Seed ${seed} failed. Replay it: npm run soak -- --from ${seed} --seeds 1 --rounds ${rounds}\n${body}`,
-      );
+      const flags = `--from ${firstSeed} --seeds ${seed - firstSeed + 1} --rounds ${rounds}`;
+      throw new Error(`Seed ${seed} failed. Replay it: npm run soak -- ${flags}\n${body}`);
     },
     async stop() {
       await runtime.miniflare.dispose();

@@ -11,28 +11,34 @@ const { from, seeds, rounds, jobs } = Object.fromEntries(
   Object.entries(parseArgs({ options }).values).map(([name, value]) => [name, Number(value)]),
 );
 
-const queue = Array.from({ length: seeds }, (_, index) => from + index);
+/** So many seeds run one after another on a new store. What a seed leaves there can change the calls of the next. */
+const SEEDS_PER_STORE = 12;
+
+const firstSeeds = Array.from(
+  { length: Math.ceil(seeds / SEEDS_PER_STORE) },
+  (_, index) => from + index * SEEDS_PER_STORE,
+);
 const totals = { seeds: 0, failed: 0, operations: 0, calls: 0, faults: 0, moves: 0 };
 
 async function work() {
-  let simulator = await startSimulator();
-  for (let seed = queue.shift(); seed !== undefined; seed = queue.shift()) {
+  for (let first = firstSeeds.shift(); first !== undefined; first = firstSeeds.shift()) {
+    const simulator = await startSimulator();
     try {
-      const counts = await simulator.run(seed, rounds);
-      totals.seeds++;
-      for (const name of ["operations", "calls", "faults", "moves"]) totals[name] += counts[name];
-      console.log(`seed ${seed} passed; so far ${JSON.stringify(totals)}`);
+      for (let seed = first; seed < Math.min(first + SEEDS_PER_STORE, from + seeds); seed++) {
+        const counts = await simulator.run(seed, rounds);
+        totals.seeds++;
+        for (const name of ["operations", "calls", "faults", "moves"]) totals[name] += counts[name];
+        console.log(`seed ${seed} passed; so far ${JSON.stringify(totals)}`);
+      }
     } catch (error) {
       totals.failed++;
       console.error(error.message);
-      await simulator.stop();
-      simulator = await startSimulator();
     }
+    await simulator.stop();
   }
-  await simulator.stop();
 }
 
-await Promise.all(Array.from({ length: Math.min(jobs, seeds) }, work));
+await Promise.all(Array.from({ length: jobs }, work));
 console.log(
   `${totals.operations} operations, ${totals.calls} storage calls, ${totals.faults} faults, ${totals.moves} moves`,
 );
