@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -101,18 +101,29 @@ class ByProducts:
                     self._all = [_Note(at, size), *self._all][:_MAX_BY_PRODUCTS]
                     sources.append(data)
 
-    async def read_one(self, client: Core, session: str, recent: RecentValues, new_bytes: int) -> bool:
-        """Reads into `recent` one by-product that may spare a request its `new_bytes`. False if there is none."""
-        likely = [at for at, size, _ in self._all if at in self._unread and new_bytes >= _MIN_NEW_SHARE * size]
-        if new_bytes < _MIN_BYTES or not likely:
-            return False
-        async with self._reads.take(client.http.io):
-            if likely[0] in self._unread:
-                # It may have expired. The request then sends those bytes itself.
-                with suppress(CairnError):
-                    await _read_into(recent, client, session, likely[0])
-                self._unread.discard(likely[0])
-        return True
+    def reader(self, client: Core, session: str, recent: RecentValues) -> Callable[[int], Awaitable[bool]]:
+        """For one request, the function that reads into `recent` a by-product that may spare it some new bytes.
+
+        That returns false if there is none left. One that another thread has read since the request began still counts,
+        because the request may have been planned without it.
+        """
+        with self._lock:
+            untried = [note for note in self._all if note.at in self._unread]
+
+        async def read_one(new_bytes: int) -> bool:
+            note = next((note for note in untried if new_bytes >= max(_MIN_BYTES, _MIN_NEW_SHARE * note.size)), None)
+            if note is None:
+                return False
+            untried.remove(note)
+            async with self._reads.take(client.http.io):
+                if note.at in self._unread:
+                    # It may have expired. The request then sends those bytes itself.
+                    with suppress(CairnError):
+                        await _read_into(recent, client, session, note.at)
+                    self._unread.discard(note.at)
+            return True
+
+        return read_one
 
 
 def _precedes(value: WholeValue, address: Address) -> bool:

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 
 from .._base.lru import Lru
 from .._client import Core
@@ -56,7 +55,7 @@ class ThreadBytes:
         session, namespace = place
         related = self._last_parts(session, [*_namespaces_above(namespace), namespace])
         with self.of(session) as thread:
-            read_more = partial(thread.by_products.read_one, client, session, thread.recent)
+            read_more = thread.by_products.reader(client, session, thread.recent)
             yield Bases(held or {}, related, thread.recent, read_more)
 
     def by_products_at(
