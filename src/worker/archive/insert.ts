@@ -187,9 +187,14 @@ const PART_COLUMNS = ["session", "sequence", "name", "log", "revision", "content
 export async function insertCheckpoints(job: Job, inputs: CheckpointInput[]): Promise<Sql[]> {
   const { context, access } = job;
   await checkCheckpoints(job, inputs);
+  // A checkpoint keeps its id if that is free. But ids are unique across owners, so keeping it tells the caller that
+  // nobody has it. That is allowed only if the caller can see every checkpoint: its token has no limit to a session,
+  // and its owner is the only one (see `keepsId`). With several databases no batch can tell whether an id is free, and
+  // one that two of them held would stop a move.
+  const mayKeepIds = access.limits.length === 0 && context.settings.databases.length === 1;
   const rows = inputs.map((input, index) => ({
     ...input,
-    archivedId: access.limits.length === 0 && OWN_ID.test(input.id) ? input.id : null,
+    archivedId: mayKeepIds && OWN_ID.test(input.id) ? input.id : null,
     newId: randomText(context, ID_CHARACTERS),
     fromEnd: inputs.length - 1 - index,
     role: input.role,
@@ -202,9 +207,6 @@ export async function insertCheckpoints(job: Job, inputs: CheckpointInput[]): Pr
   const parts = inputs.flatMap(({ session, sequence, parts }) =>
     Object.entries(parts).map(([name, part]) => ({ ...part, session, sequence, name, version: part.version })),
   );
-  // A checkpoint keeps its id if that is free. But ids are unique across owners, so keeping it tells the caller that
-  // nobody has it. That is allowed only if the caller can see every checkpoint: its token has no limit to a session
-  // (see `archivedId`), and its owner is the only one.
   const keepsId = sql`added.archivedId IS NOT NULL
     AND NOT EXISTS (SELECT 1 FROM owners WHERE id <> ${access.owner})
     AND NOT EXISTS (SELECT 1 FROM checkpoints WHERE id = added.archivedId)`;

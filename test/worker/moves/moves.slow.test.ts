@@ -87,6 +87,18 @@ test("a move takes every row exactly, touches no pack, and leaves ids, tokens, s
   await server.advance(400 * 86_400);
 });
 
+test("an owner that imported another's session while alone in its database can join that owner", async () => {
+  const [source, importer] = [await server.newOwner({ database: 2 }), await server.newOwner({ database: 3 })];
+  expect(await server.sqlIn(3, "SELECT id FROM owners")).toHaveLength(1);
+  const original = await saveInPack(source, "s");
+  const { head } = await importer.ok("POST", "/v1/imports", (await source.send("GET", "/v1/sessions/s/export")).bytes);
+
+  expect(await move(server, importer.id, 2)).toMatchObject({ database: 2, phase: "done" });
+  expect(head).not.toBe(original.id);
+  expect((await importer.part(head, "p")).equals(PACKED)).toBe(true);
+  expect((await source.part(original.id, "p")).equals(PACKED)).toBe(true);
+});
+
 test("a large owner goes in bounded pages, whose cost does not grow, and its neighbours stay", async () => {
   const [owner, neighbour] = [await server.newOwner({ database: 1 }), await server.newOwner({ database: 1 })];
   await neighbour.ok("POST", "/v1/tokens", { scopes: ["read"] }, { "idempotency-key": "a receipt" });
