@@ -122,7 +122,9 @@ export function testAgent(driver: Driver) {
   test("a run that is killed in its first turn resumes with every finished tool call, and a long result", async () => {
     const { model, sandbox, turn, resumeElsewhere, checkpoints } = await setUp();
     const endless = endlessCall(sandbox);
-    const steps = [shell("seq 100000 130000"), shell("echo a > a.txt"), shell("echo b > b.txt; echo made-$((40 + 2))")];
+    // opencode may drop what it has not yet read of a command's output when the command exits.
+    const longCall = shell("seq 100000 130000; sleep 1");
+    const steps = [longCall, shell("echo a > a.txt"), shell("echo b > b.txt; echo made-$((40 + 2))")];
     const agent = sandbox.start(driver.first(turn("Do it all.", ...steps, endless.step)));
     await endless.started(agent);
     agent.killAll();
