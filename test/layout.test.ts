@@ -30,7 +30,7 @@ const ORDER = {
 
   "src/adapters": ["shared", "claude langgraph openai-agents"],
 
-  "src/cli": ["base", "secrets", "workspace server", "agents", "actions", "commands"],
+  "src/cli": ["base", "secrets", "workspace server", "agents", "resident", "actions", "commands"],
   "src/cli/workspace": ["local", "git", "capture stored", "save", "restore"],
   "src/cli/agents": ["queue", "core", "claude codex gemini opencode"],
   "src/cli/agents/opencode": ["plugin"],

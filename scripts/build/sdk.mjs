@@ -66,4 +66,10 @@ rmSync(project);
 
 // TypeScript, like Node, takes a file's module format from the nearest package.json.
 cpSync("dist/types", "dist/cjs/types", { recursive: true });
-writeFileSync("dist/cjs/package.json", JSON.stringify({ type: "commonjs" }));
+for (const [folder, type] of Object.entries({
+  cjs: "commonjs",
+  sdk: "module",
+  "sdk-portable": "module",
+  types: "module",
+}))
+  writeFileSync(`dist/${folder}/package.json`, JSON.stringify({ type }));

@@ -1,18 +1,22 @@
-// This becomes dist/cli.js, which chooses between the two bundles. The build gives it `require` and `__dirname`.
-import { loadWithCodeCache } from "./base/code-cache.js";
-import type * as PlainHook from "./plain-hook.js";
+// This becomes dist/cli.js. It hands a hook to its resident if it can, and only otherwise loads the rest of the CLI.
+import type * as Main from "./main.js";
+import { askResident, mayHaveResident } from "./resident/ask.js";
+import { endHook, readHookInput } from "./resident/streams.js";
 
-function startPlainHook(agent: string): boolean {
-  const { exports, keepCode } = loadWithCodeCache<typeof PlainHook>(`${__dirname}/hook.cjs`, require);
-  // V8 compiles a function when it is first called, so the code is worth keeping only after a snapshot.
-  return exports.startHook(agent, keepCode);
+async function launch(args: string[]): Promise<void> {
+  const [command, agent = ""] = args;
+  const asksForHelp = args.includes("--help") || args.includes("-h");
+  if (command !== "hook" || asksForHelp || !mayHaveResident(agent)) return runInFull(args);
+  const input = await readHookInput();
+  const printout = await askResident(agent, args, input);
+  return printout ? endHook(printout) : runInFull(args, input);
 }
 
-const [command, agent, ...flags] = process.argv.slice(2);
-const isPlainHook = command === "hook" && agent !== undefined && flags.length === 0;
-if (!(isPlainHook && startPlainHook(agent))) {
+function runInFull(args: string[], hookInput?: string): Promise<void> {
   // From 22.8 on, Node can keep compiled code. It does so beside the code itself, which only those who can change the
   // code can write to.
-  require("node:module").enableCompileCache?.(`${__dirname}/.compiled`);
-  require("./cli.cjs");
+  require("node:module").enableCompileCache?.(`${import.meta.dirname}/.compiled`);
+  return (require("./cli.cjs") as typeof Main).main(args, hookInput);
 }
+
+void launch(process.argv.slice(2));

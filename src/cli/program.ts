@@ -7,12 +7,13 @@ import { addExamples } from "./commands/shared/definition.js";
 import { Output } from "./commands/shared/output.js";
 
 /** Runs one command line and gives its exit code. */
-export async function runProgram(argv: string[]): Promise<number> {
+export async function runProgram(argv: string[], hookInput?: string): Promise<number> {
   const program = new Command("cairn")
     .description("Checkpoints for AI agents: save what changed, resume anywhere.")
     .version(manifest.version)
     .option("--json", "print the result, or the error, as JSON")
     .option("--url <url>", "the server (default: CAIRN_URL, else the last login)")
+    .setOptionValue("hookInput", hookInput)
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: () => {} })
     .exitOverride();

@@ -1,5 +1,3 @@
-import { spawn } from "node:child_process";
-import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Agent } from "../agents/core/agent.js";
@@ -12,6 +10,7 @@ import { leaveMarkers } from "../agents/queue/markers.js";
 import { type Entry, Queue } from "../agents/queue/queue.js";
 import { tokenHashOf } from "../agents/queue/token-session.js";
 import { bytesOf } from "../base/amounts.js";
+import { startInBackground } from "../base/background.js";
 import { type Connection, connection, serverUrl } from "../base/config.js";
 import { realPath } from "../base/disk.js";
 import { failureOf } from "../base/errors.js";
@@ -117,8 +116,5 @@ async function stillQueued(queue: Queue, id: string, why: string): Promise<strin
 
 /** Starts a process that sends the queue, and that outlives the hook and the agent. */
 function startSender(url: string, conversation: string): void {
-  const args = [process.argv[1] ?? "", "flush", "--url", url, "--in-background", conversation];
-  spawn(process.execPath, args, { cwd: tmpdir(), detached: true, stdio: "ignore" })
-    .on("error", () => {})
-    .unref();
+  startInBackground(["flush", "--url", url, "--in-background", conversation]);
 }

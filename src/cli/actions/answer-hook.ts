@@ -1,0 +1,32 @@
+import { asObject, tryParseJson } from "../../formats/text/json-values.js";
+import type { Agent } from "../agents/core/agent.js";
+import type { HookOptions } from "../agents/core/conversation.js";
+import { type HookEvent, triggerOf } from "../agents/core/event.js";
+import { failureOf } from "../base/errors.js";
+import { safeLine, truncate } from "../base/text.js";
+import type { Printout } from "../resident/exchange.js";
+
+/** Saves what an agent's event asks for. It never throws: a failure is part of what the hook prints. */
+export async function answerHook(
+  agent: Agent,
+  input: string,
+  options: HookOptions,
+  urlFlag: string | undefined,
+): Promise<{ event?: HookEvent; printout: Printout }> {
+  let event: HookEvent | undefined;
+  let messages: string[] = [];
+  try {
+    event = agent.hooks.readEvent(asObject(tryParseJson(input)));
+    // Most tool calls need no checkpoint before they run, and the workspace's code is then not loaded.
+    if (event && (!event.tool || triggerOf(event))) {
+      const { runHook } = await import("./hook.js");
+      messages = await runHook(agent, event, options, urlFlag);
+    }
+  } catch (error) {
+    messages = [`No checkpoint was saved. ${failureOf(error).message}`];
+  }
+  if (messages.length === 0) return { event, printout: { stdout: "", stderr: "" } };
+  const message = safeLine(`Cairn: ${messages.map((one) => truncate(one, 400)).join(" ")}`);
+  const output = event && agent.hooks.output(event, message);
+  return { event, printout: { stdout: output === undefined ? "" : `${output}\n`, stderr: `${message}\n` } };
+}
