@@ -1,5 +1,5 @@
 // Finds the files that secret values are read from. Ignore rules do not count here: a `.env` is usually ignored.
-import { type Dirent, readdirSync } from "node:fs";
+import type { Dirent } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import {
@@ -10,6 +10,7 @@ import {
   opencodeDataFolder,
 } from "../base/agent-folders.js";
 import { configPath } from "../base/config.js";
+import { entriesOf } from "../base/folder-entries.js";
 import { isHomeOrAbove } from "../base/home.js";
 import { hasSecretName } from "./files.js";
 
@@ -66,13 +67,10 @@ export function sourcesAround(folder: string): string[] {
   const depthIsLimited = isHomeOrAbove(folder);
   let entries = 0;
   for (const parent of folders) {
-    for (const entry of entriesOf(parent)) {
-      const path = `${parent}/${entry.name}`;
-      entries++;
-      if (entry.isDirectory()) {
-        if (!depthIsLimited && !NOT_SEARCHED.test(entry.name)) folders.push(path);
-      } else if (isSecretSource(path.slice(folder.length))) found.push(path);
-    }
+    const { count, sources, subfolders } = searchLevel(folder, parent);
+    for (const path of sources) found.push(path);
+    for (const path of depthIsLimited ? [] : subfolders) folders.push(path);
+    entries += count;
     if (entries > MOST_ENTRIES) break;
   }
   for (let above = dirname(folder); !isHomeOrAbove(above); above = dirname(above))
@@ -80,11 +78,28 @@ export function sourcesAround(folder: string): string[] {
   return found;
 }
 
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    // A folder that is gone or closed to this user has no secret that the user's agent could have read.
-    return [];
+/** What the search of `top` finds directly in one of its folders. */
+interface Level {
+  top: string;
+  count: number;
+  sources: string[];
+  subfolders: string[];
+}
+
+/** Testing thousands of names takes long, so a level is kept for as long as its folder's entries are. */
+const levels = new WeakMap<readonly Dirent[], Level>();
+
+function searchLevel(top: string, folder: string): Level {
+  const entries = entriesOf(folder);
+  const known = levels.get(entries);
+  if (known?.top === top) return known;
+  const level: Level = { top, count: entries.length, sources: [], subfolders: [] };
+  for (const entry of entries) {
+    const path = `${folder}/${entry.name}`;
+    if (entry.isDirectory()) {
+      if (!NOT_SEARCHED.test(entry.name)) level.subfolders.push(path);
+    } else if (isSecretSource(path.slice(top.length))) level.sources.push(path);
   }
+  levels.set(entries, level);
+  return level;
 }

@@ -12,6 +12,7 @@ import type { NotCarried } from "../git/not-carried.js";
 import { readGitState, readNestedStates } from "../git/state.js";
 import { LocalStore } from "../local/store.js";
 import { withVolumeInErrors } from "../local/volume-error.js";
+import { listFolderForHook } from "./hook-listing.js";
 import { ignoredPathsForIndex, rememberLeftOut } from "./ignored-paths.js";
 import { hasRepository, type Listing, listFolder } from "./listing.js";
 import { type ScanRules, uploadRulesOf } from "./rules.js";
@@ -74,19 +75,26 @@ export function captureWorkspace(
     if (!statIfPresent(folder)?.isDirectory()) throw new CliError("USAGE", `${quote(given)} is not a folder`);
     const store = new LocalStore(folder);
     const secrets = options.secrets ?? new HeldSecrets();
+    // Only hooks, whose captures are queued, come often enough to gain from what one capture prepares for the next.
+    const isForHook = options.queued === true;
+    const list = options.list ?? (isForHook ? listFolderForHook : () => listFolder(folder, true));
     // Git lists and checks the files in other processes, while this one searches for secrets.
-    const [listing, settled, { rules, state }] = await Promise.all([
-      options.list ? options.list(folder) : listFolder(folder, true),
-      checkSettled(store),
-      uploadRulesOf(folder, options, secrets.search(folder)).then(async (rules) => ({
-        rules,
-        state: hasRepository(folder) ? await readGitState(folder, store, rules) : undefined,
-      })),
+    const [listed, checked] = [list(folder), checkSettled(store)];
+    const ruled = uploadRulesOf(folder, options, secrets.search(folder));
+    const listedIndex = listed.then(
+      ({ index }) => index,
+      () => undefined,
+    );
+    // It then reads its state, while this process scans the files.
+    const [listing, rules, state, { read, ...scan }] = await Promise.all([
+      listed,
+      ruled,
+      ruled.then((rules) => (hasRepository(folder) ? readGitState(folder, store, rules, { listedIndex }) : undefined)),
+      Promise.all([listed, checked, ruled]).then(([{ paths }, settled, rules]) =>
+        scanFolder(store, paths.keys(), rules, { settled, maySettle: isForHook }),
+      ),
     ]);
     const { nested, ...ofNested } = await readNestedStates(folder, listing.repositories, store, rules);
-    // Only hooks, whose captures are queued, come often enough to gain from settling.
-    const maySettle = options.queued === true;
-    const { read, ...scan } = await scanFolder(store, listing.paths.keys(), rules, { settled, maySettle });
     const skipped = [...listing.skipped, ...scan.skipped];
     const withheld = skipped.filter(({ reason }) => reason === "secret").map(({ path }) => `${folder}/${path}`);
     secrets.read(withheld.filter(hasSecretName)).readWithheld(withheld.filter((path) => !hasSecretName(path)));

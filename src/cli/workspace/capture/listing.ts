@@ -8,6 +8,7 @@ import { hasCode } from "../../base/errors.js";
 import { gitFoldersOf, readText, worktreesWithin } from "../git/layout.js";
 import { type NotCarried, unreadable } from "../git/not-carried.js";
 import { GitError, git, gitBytes, tryGit } from "../git/run.js";
+import type { ListedIndex } from "../git/staged.js";
 import { type IgnoreFile, isIgnored, parsePatterns } from "./ignore-rules.js";
 
 /**
@@ -16,6 +17,8 @@ import { type IgnoreFile, isIgnored, parsePatterns } from "./ignore-rules.js";
 export interface Listing {
   /** Maps each path to whether git tracks it. */
   paths: Map<string, boolean>;
+  /** The folders that those paths lie in, each ending in `/`, and "" for the top. */
+  folders: Set<string>;
   /** Submodules and nested repositories, each ending in `/`. */
   nested: string[];
   /** The folders in it that have a `.git`, each ending in `/`. */
@@ -27,6 +30,8 @@ export interface Listing {
   enclosingRepository?: string;
   /** The ignored paths, if they were asked for. A folder that is ignored as a whole is one path, ending in `/`. */
   ignored?: string[];
+  /** The entries of git's index that lie in the folder. */
+  index?: ListedIndex;
 }
 
 export const hasRepository = (folder: string): boolean => statIfPresent(join(folder, ".git")) !== undefined;
@@ -34,6 +39,7 @@ export const hasRepository = (folder: string): boolean => statIfPresent(join(fol
 export async function listFolder(folder: string, withIgnored = false): Promise<Listing> {
   const listing: Listing = {
     paths: new Map(),
+    folders: new Set([""]),
     nested: [],
     repositories: [],
     notCarried: [],
@@ -41,6 +47,7 @@ export async function listFolder(folder: string, withIgnored = false): Promise<L
     ignored: withIgnored ? [] : undefined,
   };
   await (hasRepository(folder) ? listRepository(folder, "", listing) : listPlainFolder(folder, listing));
+  addFolders(listing);
   addUnlistedRepositories(folder, listing);
   removeGitFolders(folder, listing);
   return listing;
@@ -62,17 +69,22 @@ async function listPlainFolder(folder: string, listing: Listing): Promise<void> 
   } else await walk(folder, "", [], listing);
 }
 
+function addFolders({ paths, folders }: Listing): void {
+  for (const path of paths.keys()) {
+    if (folders.has(path.slice(0, path.lastIndexOf("/") + 1))) continue;
+    for (const above of foldersAbove(path)) folders.add(`${above}/`);
+  }
+}
+
 /**
  * Git takes a nested repository for an ordinary folder if it tracks a file in it, or if that repository is damaged.
  * Its files are then listed already, but its commits are work too.
  */
 function addUnlistedRepositories(root: string, listing: Listing): void {
-  const parents = new Set<string>();
-  listing.paths.forEach((_, path) => void parents.add(path.slice(0, path.lastIndexOf("/") + 1)));
-  for (const path of new Set([...parents].flatMap(foldersAbove))) {
-    const folder = `${root}/${path}`;
-    if (!existsSync(`${folder}/.git`) || listing.repositories.includes(`${path}/`)) continue;
-    if (existsSync(join(gitFoldersOf(folder).common, "objects"))) listing.repositories.push(`${path}/`);
+  for (const base of listing.folders) {
+    const folder = `${root}/${base}`;
+    if (base === "" || !existsSync(`${folder}.git`) || listing.repositories.includes(base)) continue;
+    if (existsSync(join(gitFoldersOf(folder).common, "objects"))) listing.repositories.push(base);
   }
 }
 
@@ -92,10 +104,11 @@ function removeGitFolders(root: string, listing: Listing): void {
 async function listRepository(root: string, base: string, listing: Listing): Promise<void> {
   const folder = join(root, base);
   const others = ["ls-files", "-z", "--others", "--exclude-standard"];
+  const startedAt = Date.now();
   let outputs: [Buffer, string, string[]];
   try {
     outputs = await Promise.all([
-      gitBytes(folder, [...others, "-t", "--stage"]),
+      gitBytes(folder, [...others, "-v", "--stage"]),
       listing.ignored ? git(folder, [...others, "--ignored", "--directory"]) : "",
       listHiddenByCase(folder),
     ]);
@@ -109,6 +122,8 @@ async function listRepository(root: string, base: string, listing: Listing): Pro
   // A linked worktree holds work even where it is ignored, as those that Claude Code makes are.
   const nested = new Set(hasRepository(folder) ? worktreesWithin(folder).map((path) => base + path) : []);
   const { text, notText } = linesOf(output);
+  if (base === "" && notText.length === 0)
+    listing.index = { lines: text.filter((line) => !line.startsWith("?")), startedAt };
   for (const line of notText) listing.skipped.push({ path: base + pathIn(line), reason: "unsupported" });
   for (const line of text) {
     const tracked = !line.startsWith("?");

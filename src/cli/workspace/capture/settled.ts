@@ -76,12 +76,20 @@ export async function scanFolder(
 
 const keyOf = (rules: UploadRules): string => hashOf(JSON.stringify([digestOfRules(rules), privateFolders()]));
 
+/** The lines that were last parsed for each folder, which a resident's next hook usually needs again. */
+const parsedLines = new Map<string, { index: string; lines: FileLine[] }>();
+
 /** Undefined if they are damaged. */
 function readLines(store: LocalStore, { index }: SettledRecord): FileLine[] | undefined {
-  const texts = store.find(index)?.toString().split("\n");
-  if (!texts) return undefined;
+  const bytes = store.find(index);
+  if (!bytes) return undefined;
+  const parsed = parsedLines.get(store.folder);
+  if (parsed?.index === index) return parsed.lines;
+  const texts = bytes.toString().split("\n");
   const { paths, sizes }: { paths: string[]; sizes: number[] } = JSON.parse(texts.shift() as string);
-  return texts.map((text, at) => ({ path: paths[at] as string, size: sizes[at] as number, text }));
+  const lines = texts.map((text, at) => ({ path: paths[at] as string, size: sizes[at] as number, text }));
+  parsedLines.set(store.folder, { index, lines });
+  return lines;
 }
 
 function isWorthSettling(store: LocalStore, outdated: FileLine[]): boolean {

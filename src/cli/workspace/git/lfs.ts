@@ -6,7 +6,8 @@ import { hasSecretName, secretCheck } from "../../secrets/files.js";
 import type { LocalStore } from "../local/store.js";
 import { gitFoldersOf } from "./layout.js";
 import { leftOutByRule, type NotCarried, unreadable } from "./not-carried.js";
-import { git, tryGit } from "./run.js";
+import { git } from "./run.js";
+import type { GitConfig } from "./settings.js";
 import { MAX_UNPUSHED_BYTES } from "./unpushed.js";
 import { digestOfRules, type LooseObject, type UploadRules } from "./withhold.js";
 
@@ -14,8 +15,8 @@ const MAX_POINTER_BYTES = 1024;
 const JSON_NAME = "git-lfs";
 
 /** The folder in which Git LFS keeps a repository's objects. */
-export async function lfsFolderOf(folder: string): Promise<string> {
-  const storage = await tryGit(folder, ["config", "lfs.storage"]);
+export function lfsFolderOf(folder: string, config: GitConfig): string {
+  const storage = config.findLast(({ key }) => key === "lfs.storage")?.value;
   return resolve(gitFoldersOf(folder).common, storage || "lfs", "objects");
 }
 

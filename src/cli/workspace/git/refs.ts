@@ -16,18 +16,21 @@ export interface Ref {
 
 /** The refs under these prefixes, by default those that a checkpoint carries. A symbolic ref is only another name for one. */
 export async function listRefs(folder: string, prefixes = CARRIED_REFS): Promise<Ref[]> {
-  const format = "%(refname) %(objectname) %(objecttype) %(*objectname) %(*objecttype) %(symref) %(HEAD)";
-  const lines = (await git(folder, ["for-each-ref", `--format=${format}`, ...prefixes])).split("\n");
-  return lines.flatMap((line) => {
-    const [name, object = "", type, target, targetType, symbolic, mark] = line.split(" ");
-    const commit = type === "commit" ? object : targetType === "commit" ? target : undefined;
-    return name && !symbolic ? { name, object, commit, isAnnotated: type === "tag", isHead: mark === "*" } : [];
-  });
+  return (await readRefs(folder, prefixes)).refs;
 }
 
-/** The branches that remotes' HEADs name, by their full names, as in `refs/remotes/origin/main`. */
-export async function listRemoteHeads(folder: string): Promise<string[]> {
-  return (await git(folder, ["for-each-ref", "--format=%(symref)", "refs/remotes/**/HEAD"])).match(/.+/g) ?? [];
+/** Also gives the branches that remotes' HEADs name, by their full names, as in `refs/remotes/origin/main`. */
+export async function readRefs(folder: string, prefixes: string[]): Promise<{ refs: Ref[]; remoteHeads: string[] }> {
+  const format = "%(refname) %(objectname) %(objecttype) %(*objectname) %(*objecttype) %(symref) %(HEAD)";
+  const refs: Ref[] = [];
+  const remoteHeads: string[] = [];
+  for (const line of (await git(folder, ["for-each-ref", `--format=${format}`, ...prefixes])).split("\n")) {
+    const [name = "", object = "", type, target, targetType, symbolic, mark] = line.split(" ");
+    const commit = type === "commit" ? object : targetType === "commit" ? target : undefined;
+    if (name && !symbolic) refs.push({ name, object, commit, isAnnotated: type === "tag", isHead: mark === "*" });
+    if (symbolic && name.startsWith("refs/remotes/") && name.endsWith("/HEAD")) remoteHeads.push(symbolic);
+  }
+  return { refs, remoteHeads };
 }
 
 /** The stash's entries, newest first. */

@@ -6,10 +6,21 @@ import type { NotCarried } from "./not-carried.js";
 import { absoluteRemote, git, withoutCredentials } from "./run.js";
 
 /** The repository's own settings, without those of the user and the machine. */
-export async function readSettings(folder: string): Promise<Map<string, string>> {
+export const readSettings = async (folder: string): Promise<Map<string, string>> =>
+  settingsIn(await listConfig(folder));
+
+/** All that git is configured with in a repository, the user's and the system's values too, in the order that git reads. */
+export type GitConfig = { scope: string; key: string; value: string }[];
+
+export async function listConfig(folder: string): Promise<GitConfig> {
   const text = await git(folder, ["config", "-z", "--show-scope", "--list"]);
+  const matches = text.matchAll(/(\w+)\0([^\n\0]+)(?:\n([^\0]*))?\0/g);
+  return Array.from(matches, ([, scope = "", key = "", value = "true"]) => ({ scope, key, value }));
+}
+
+export function settingsIn(config: GitConfig): Map<string, string> {
   const settings = new Map<string, string>();
-  for (const [, scope, key = "", value = "true"] of text.matchAll(/(\w+)\0([^\n\0]+)(?:\n([^\0]*))?\0/g)) {
+  for (const { scope, key, value } of config) {
     // A key's last value counts, except that git fetches from the first of a remote's URLs.
     if ((scope === "local" || scope === "worktree") && !(key.endsWith(".url") && settings.has(key)))
       settings.set(key, value);

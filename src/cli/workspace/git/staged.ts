@@ -1,8 +1,10 @@
 // Reads git's index as its difference from HEAD, so that a checkpoint grows with what is staged and not with the project.
+import { join } from "node:path";
 import { workspacePathFault } from "../../../formats/workspace/paths.js";
 import type { GitIndex, StagedEntry } from "../../../formats/workspace/types.js";
-import { foldersAbove } from "../../base/disk.js";
+import { foldersAbove, isOldEnoughToCache, statIfPresent } from "../../base/disk.js";
 import type { LocalStore } from "../local/store.js";
+import { gitFoldersOf } from "./layout.js";
 import { leftOutByRule, type NotCarried } from "./not-carried.js";
 import { packObjects } from "./objects.js";
 import { git } from "./run.js";
@@ -36,15 +38,22 @@ function parseEntry(line: string): IndexEntry {
   return { path: pathIn(line), mode, object, stage: Number(stage), mark };
 }
 
+/** The lines of `listIndexLines`, which a listing of the folder's files gets too, and a time before git read them. */
+export interface ListedIndex {
+  lines: string[];
+  startedAt: number;
+}
+
 /** Reads the index, and packs the staged content that the rules allow into the store. */
 export async function readIndex(
   folder: string,
   head: string | undefined,
   store: LocalStore,
   rules: UploadRules,
+  listed?: Promise<ListedIndex | undefined>,
 ): Promise<{ index: GitIndex; notCarried: NotCarried[] }> {
   const base = head ?? (await git(folder, ["hash-object", "-t", "tree", "--stdin"]));
-  const [lines, changes] = await Promise.all([listIndexLines(folder), listChanges(folder, base, "visible")]);
+  const [lines, changes] = await Promise.all([presentLines(folder, listed), listChanges(folder, base, "visible")]);
   // Without marks or conflicts only the changed and the empty files matter, and parsing thousands of others takes long.
   const allMatter = lines.some((line) => !line.startsWith("H"));
   const matters = (line: string): boolean => allMatter || changes.has(pathIn(line)) || EMPTY_FILE.test(line);
@@ -76,6 +85,13 @@ export async function readIndex(
     },
     notCarried: [...reasons].map(([path, reason]) => leftOutByRule(`the staged version of ${path}`, reason)),
   };
+}
+
+/** The listed lines, unless the index may have changed since. */
+async function presentLines(folder: string, listed?: Promise<ListedIndex | undefined>): Promise<string[]> {
+  const known = await listed;
+  const stats = statIfPresent(join(gitFoldersOf(folder).own, "index"));
+  return known && stats && isOldEnoughToCache(stats, known.startedAt) ? known.lines : listIndexLines(folder);
 }
 
 /** The status letter of each path at which the index differs from `base`. */

@@ -18,18 +18,20 @@ import { leftOutByRule, type NotCarried, unreadable } from "./not-carried.js";
 import { packObjects } from "./objects.js";
 import { operationFiles, readOperation } from "./operation.js";
 import { knownRemote, pushedCommits, readCorrection } from "./pushed.js";
-import { BRANCHES, isCarriedRef, listRefs, listRemoteHeads, listStash, type Ref } from "./refs.js";
+import { BRANCHES, isCarriedRef, listStash, type Ref, readRefs } from "./refs.js";
 import { findCommit, GitError, git, tryGit } from "./run.js";
 import {
   carriedSettings,
   chooseRemote,
   credentialsNotCarried,
+  type GitConfig,
+  listConfig,
   patternFilePath,
   readPatternFiles,
-  readSettings,
   remotesOf,
+  settingsIn,
 } from "./settings.js";
-import { hasContent, readIndex } from "./staged.js";
+import { hasContent, type ListedIndex, readIndex } from "./staged.js";
 import { MAX_UNPUSHED_BYTES, packUnpushed } from "./unpushed.js";
 import { digestOfRules, type UploadRules } from "./withhold.js";
 
@@ -39,13 +41,20 @@ export interface ReadState {
   notCarried: NotCarried[];
 }
 
-interface Reading {
+interface ReadOptions {
+  /** Set for a linked worktree whose repository is captured too. What they share is then left to that capture. */
+  linked?: boolean;
+  /** Spares a git process, if the folder's files are being listed anyway. */
+  listedIndex?: Promise<ListedIndex | undefined>;
+}
+
+interface Reading extends ReadOptions {
   folder: string;
   folders: GitFolders;
   store: LocalStore;
   rules: UploadRules;
-  /** Set for a linked worktree whose repository is captured too. What they share is then left to that capture. */
-  linked: boolean;
+  /** Asks git only at its first call. */
+  config(): Promise<GitConfig>;
 }
 
 /**
@@ -56,11 +65,13 @@ export async function readGitState(
   folder: string,
   store: LocalStore,
   rules: UploadRules,
-  linked = false,
+  { linked = false, listedIndex }: ReadOptions = {},
 ): Promise<ReadState> {
   let read: ReadState = { notCarried: [] };
   try {
-    const reading = { folder, folders: gitFoldersOf(folder), store, rules, linked };
+    let listedConfig: Promise<GitConfig> | undefined;
+    const config = (): Promise<GitConfig> => (listedConfig ??= listConfig(folder));
+    const reading = { folder, folders: gitFoldersOf(folder), store, rules, linked, listedIndex, config };
     const inputs = [digestOfRules(rules), linked];
     const sources = { files: filesOfHistory(reading.folders), inputs: [inputs, readCorrection(store)] };
     const history = await cachedByFiles(store, "git-history", sources, () => readHistory(reading));
@@ -108,7 +119,7 @@ export async function readNestedStates(
   for (const top of capturedRepositories(folder, paths)) {
     const linked = gitFoldersOf(join(folder, top)).common === gitFoldersOf(folder).common;
     const isAllowed = (inner: string): boolean => rules.isAllowed(`${top}/${inner}`);
-    const read = await readGitState(join(folder, top), store.forNested(top), { ...rules, isAllowed }, linked);
+    const read = await readGitState(join(folder, top), store.forNested(top), { ...rules, isAllowed }, { linked });
     if (read.git) nested.push({ path: top, git: read.git, linked: linked || undefined });
     notCarried.push(...read.notCarried.map(({ message, lost }) => ({ message: `in ${top}, ${message}`, lost })));
   }
@@ -143,10 +154,9 @@ function filesOfHistory(folders: GitFolders): string[] {
 /** Reads all but the index. */
 async function readHistory(reading: Reading): Promise<ReadState & { git: GitState & { local: LocalGitState } }> {
   const { folder, folders, store, rules, linked } = reading;
-  const [all, remoteHeads, settings, { operation, ...underWay }] = await Promise.all([
-    listRefs(folder, ["refs/"]),
-    linked ? [] : listRemoteHeads(folder),
-    readSettings(folder),
+  const [{ refs: all, remoteHeads }, settings, { operation, ...underWay }] = await Promise.all([
+    readRefs(folder, ["refs/"]),
+    reading.config().then(settingsIn),
     readOperation(folder, folders, rules),
   ]);
   const head = all.find(({ isHead }) => isHead);
@@ -233,12 +243,12 @@ function fetchedRemotesOf(remotes: { name: string }[], refs: Ref[], heads: strin
 }
 
 async function readStaged(
-  { folder, store, rules }: Reading,
+  { folder, store, rules, listedIndex, config }: Reading,
   { commit, unpushed }: GitState,
 ): Promise<Pick<LocalGitState, "index" | "lfs"> & { notCarried: NotCarried[] }> {
   const [{ index, notCarried }, objects] = await Promise.all([
-    readIndex(folder, commit, store, rules),
-    lfsFolderOf(folder),
+    readIndex(folder, commit, store, rules, listedIndex),
+    config().then((values) => lfsFolderOf(folder, values)),
   ]);
   if (!statIfPresent(objects)) return { index, notCarried };
   const found = await readLfsObjects(

@@ -8,7 +8,7 @@ import { type GitFolders, gitFoldersOf, linkedWorktrees } from "../git/layout.js
 import { lfsFolderOf, lfsObjectPath } from "../git/lfs.js";
 import { operationFiles, withoutCommands } from "../git/operation.js";
 import { git, tryGit } from "../git/run.js";
-import { patternFilePath } from "../git/settings.js";
+import { listConfig, patternFilePath } from "../git/settings.js";
 import type { LocalStore } from "../local/store.js";
 import type { Rollback } from "./rollback.js";
 
@@ -109,7 +109,7 @@ export async function setUpLfs(folder: string): Promise<void> {
 }
 
 export async function addLfsObjects(folder: string, lfs: StoredBytes[], store: LocalStore): Promise<void> {
-  const lfsFolder = await lfsFolderOf(folder);
+  const lfsFolder = lfsFolderOf(folder, await listConfig(folder));
   for (const { sha256, size } of lfs) {
     const path = lfsObjectPath(lfsFolder, sha256);
     if (statIfPresent(path)?.size === size) continue;
