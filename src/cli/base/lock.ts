@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { readIfThere } from "./disk.js";
 import { hasCode } from "./errors.js";
 
 const HEARTBEAT_MS = 5000;
@@ -50,8 +51,11 @@ function isLiveClaim(folder: string, name: string): boolean {
 
 export function isRunning(pid: number): boolean {
   try {
-    return pid > 0 && process.kill(pid, 0);
+    return pid > 0 && process.kill(pid, 0) && !isZombie(pid);
   } catch (error) {
     return hasCode(error, "EPERM");
   }
 }
+
+/** A background process that has ended keeps its id for ever in a container whose first process does not collect it. */
+const isZombie = (pid: number): boolean => /^State:\s+Z/m.test(readIfThere(`/proc/${pid}/status`)?.toString() ?? "");

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
-import { readdirSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, it, vi } from "vitest";
 import { Copies } from "../../../../src/cli/agents/queue/copies.js";
@@ -97,6 +98,16 @@ it("gives a lock to one holder at a time, and takes it from one that has died", 
   held.release();
   (await takeLock(folder, 0)).release();
   expect(readdirSync(folder)).toEqual([]);
+});
+
+it("takes a lock from a holder that has died, and that its parent does not collect", async () => {
+  const machine = newMachine();
+  const { child } = machine.start("sh", ["-c", "sleep 0.2 & echo $!; exec sleep 100"]);
+  const pid = Number(String(await once(child.stdout, "data")));
+  await expect.poll(() => readFileSync(`/proc/${pid}/status`, "utf8"), { timeout: 20_000 }).toContain("zombie");
+  const held = await takeLock(write(machine.folder("lock"), { [`${pid}-ticket`]: "" }), 0);
+  expect(held).toBeDefined();
+  held.release();
 });
 
 it("fails flush where no hook can have queued anything", async () => {
