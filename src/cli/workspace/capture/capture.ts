@@ -98,7 +98,7 @@ export function captureWorkspace(
     const skipped = [...listing.skipped, ...scan.skipped];
     const withheld = skipped.filter(({ reason }) => reason === "secret").map(({ path }) => `${folder}/${path}`);
     secrets.read(withheld.filter(hasSecretName)).readWithheld(withheld.filter((path) => !hasSecretName(path)));
-    const ignored = ignoredPathsForIndex(folder, listing.ignored ?? []);
+    const ignored = ignoredPathsForIndex(folder, listing);
     rememberLeftOut(store, [...(ignored ?? []), ...skipped.map(({ path }) => path)]);
     const found = { lines: scan.lines, git: state?.git, warnings: [] };
     const { lines, git, ...carried } = options.list ? found : await withUnplaced(folder, store, found);

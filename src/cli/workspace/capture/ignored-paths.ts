@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { foldersAbove, statIfPresent } from "../../base/disk.js";
 import { hasCode } from "../../base/errors.js";
 import type { LocalStore } from "../local/store.js";
+import type { Listing } from "./listing.js";
 
 /** An index names at most this many ignored paths. */
 const MOST_IN_INDEX = 200;
@@ -11,9 +12,9 @@ const MOST_REMEMBERED = 5000;
 const JSON_NAME = "left-out";
 
 /** The ignored paths that an index records: the outermost ones that hold something, those nearest the top first. */
-export function ignoredPathsForIndex(folder: string, ignored: string[]): string[] | undefined {
-  const all = new Set(ignored);
-  const paths = ignored
+export function ignoredPathsForIndex(folder: string, listing: Listing): string[] | undefined {
+  const all = ignoredEntries(listing);
+  const paths = [...all]
     .map((path) => ({ path, above: foldersAbove(path.replace(/\/$/, "")) }))
     .filter(({ above }) => !above.some((parent) => all.has(`${parent}/`)))
     .sort((a, b) => a.above.length - b.above.length || (a.path < b.path ? -1 : 1))
@@ -21,6 +22,15 @@ export function ignoredPathsForIndex(folder: string, ignored: string[]): string[
     .map(({ path }) => path)
     .filter((path) => holdsSomething(folder, path));
   return paths.length > 0 ? paths : undefined;
+}
+
+/**
+ * Git names a folder that has only ignored files as a whole, unless it also has an empty folder. Here it always is, so
+ * that the same files give the same index.
+ */
+export function ignoredEntries({ ignored = [], folders, index }: Listing): Set<string> {
+  const isUnlisted = (above: string): boolean => index !== undefined && !folders.has(`${above}/`);
+  return new Set(ignored.map((path) => foldersAbove(path).find(isUnlisted)?.concat("/") ?? path));
 }
 
 /** Whether there is a file at a path, or a folder that is not empty. What cannot be looked into counts as present. */
