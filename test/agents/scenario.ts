@@ -72,6 +72,18 @@ export function testAgent(driver: Driver) {
     return { step: shell("sh endless.sh"), started };
   }
 
+  test("one resident serves a turn's hooks, and ends with the agent", async () => {
+    const { sandbox, turn, checkpoints } = await setUp();
+    const calls = ["ls", "sleep 1", "mkdir inner && cd inner", "sleep 0.5"].map(shell);
+    const agent = sandbox.start(driver.first(turn("Look around.", ...calls, { text: "Looked." })));
+    const seen = new Set<number>();
+    while (!(await Promise.race([agent.done, sleep(50)]))) for (const pid of sandbox.residents()) seen.add(pid);
+    expect([(await agent.done).code, seen.size]).toEqual([0, 1]);
+    await expect.poll(sandbox.residents, { timeout: 20_000 }).toEqual([]);
+    await sandbox.run("cairn flush");
+    expect((await checkpoints()).filter(({ metadata }) => metadata.trigger === "tool")).toHaveLength(4);
+  });
+
   test("turn 2 of 3 resumes on another machine, with its files and without its secrets", async () => {
     const { sandbox, turn, resumeElsewhere, checkpoints, turnNames, status } = await setUp();
     writeFileSync(join(sandbox.project, ".env"), `DB_PASSWORD=${PASSWORD}\n`);

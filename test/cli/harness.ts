@@ -76,19 +76,19 @@ export function newMachine(variables: Env = {}) {
     return path;
   }
 
-  return { root, home, env, start, run, ok, json, folder, destroy };
+  /** The process ids of the residents that its hooks have started. */
+  const residents = () => processesWithHomeIn(root).filter((pid) => listOf(pid, "cmdline").includes("--resident"));
+
+  return { root, home, env, start, run, ok, json, folder, destroy, residents };
 }
 export type Machine = ReturnType<typeof newMachine>;
 
 /** Ends what has outlived its command, such as a hook's background process, which would go on writing under `root`. */
 function killProcessesWithHomeIn(root: string) {
-  const isLeftOver = (pid: string) => environmentOf(pid).some((variable) => variable.startsWith(`HOME=${root}/`));
-  while (existsSync("/proc")) {
-    const pids = readdirSync("/proc").filter((name) => /^\d+$/.test(name) && isLeftOver(name));
-    if (pids.length === 0) return;
+  for (let pids = processesWithHomeIn(root); pids.length > 0; pids = processesWithHomeIn(root)) {
     for (const pid of pids) {
       try {
-        process.kill(Number(pid), "SIGKILL");
+        process.kill(pid, "SIGKILL");
       } catch (error) {
         if (error.code !== "ESRCH") throw error;
       }
@@ -96,9 +96,14 @@ function killProcessesWithHomeIn(root: string) {
   }
 }
 
-function environmentOf(pid: string): string[] {
+function processesWithHomeIn(root: string) {
+  const pids = (existsSync("/proc") ? readdirSync("/proc") : []).map(Number).filter(Number.isInteger);
+  return pids.filter((pid) => listOf(pid, "environ").some((variable) => variable.startsWith(`HOME=${root}/`)));
+}
+
+function listOf(pid: number, file: "environ" | "cmdline"): string[] {
   try {
-    return readFileSync(`/proc/${pid}/environ`, "utf8").split("\0");
+    return readFileSync(`/proc/${pid}/${file}`, "utf8").split("\0");
   } catch {
     // The process has ended.
     return [];

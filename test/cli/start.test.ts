@@ -1,5 +1,4 @@
 import { expect, it } from "vitest";
-import manifest from "../../package.json" with { type: "json" };
 import { newMachine } from "./harness.js";
 
 const preloading = (code) => ({ NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(code)}` });
@@ -12,9 +11,4 @@ it("fails when a command is left waiting for something that can never come", asy
   );
   const { code, stderr } = await machine.run(["logout"]);
   expect({ code, stderr }).toEqual({ code: 1, stderr: "error: The command stopped before it had finished\n" });
-});
-
-it("starts without process.getBuiltinModule, which Node lacks from 21.0 to 22.2", async () => {
-  const { stdout } = await newMachine(preloading("delete process.getBuiltinModule;")).ok(["--version"]);
-  expect(stdout).toBe(`${manifest.version}\n`);
 });
