@@ -19,8 +19,8 @@ export interface Usage {
 export async function newProject(root: string, server: { url: string; token: string }, files: number, size: number) {
   const [home, folder, report] = ["home", "project", "usage"].map((name) => join(root, name));
   const env = { PATH: process.env.PATH, HOME: home, GIT_CONFIG_NOSYSTEM: "1" };
-  const run = (program: string, args: readonly string[], input = "") => {
-    const options = { cwd: folder, env: { ...env, CAIRN_URL: server.url, CAIRN_TOKEN: server.token } };
+  const run = (program: string, args: readonly string[], input = "", variables = {}) => {
+    const options = { cwd: folder, env: { ...env, CAIRN_URL: server.url, CAIRN_TOKEN: server.token, ...variables } };
     const running = promisify(execFile)(program, args, options);
     running.child.stdin.on("error", () => {}).end(input);
     return running;
