@@ -5,6 +5,7 @@ import { type HookEvent, triggerOf } from "../agents/core/event.js";
 import { failureOf } from "../base/errors.js";
 import { safeLine, truncate } from "../base/text.js";
 import type { Printout } from "../resident/exchange.js";
+import type { HookOutcome } from "./hook.js";
 
 /** Saves what an agent's event asks for. It never throws: a failure is part of what the hook prints. */
 export async function answerHook(
@@ -12,21 +13,25 @@ export async function answerHook(
   input: string,
   options: HookOptions,
   urlFlag: string | undefined,
-): Promise<{ event?: HookEvent; printout: Printout }> {
+): Promise<{ event?: HookEvent; printout: Printout; startSending?: () => void }> {
   let event: HookEvent | undefined;
-  let messages: string[] = [];
+  let outcome: HookOutcome = { messages: [] };
   try {
     event = agent.hooks.readEvent(asObject(tryParseJson(input)));
     // Most tool calls need no checkpoint before they run, and the workspace's code is then not loaded.
     if (event && (!event.tool || triggerOf(event))) {
       const { runHook } = await import("./hook.js");
-      messages = await runHook(agent, event, options, urlFlag);
+      outcome = await runHook(agent, event, options, urlFlag);
     }
   } catch (error) {
-    messages = [`No checkpoint was saved. ${failureOf(error).message}`];
+    outcome = { messages: [`No checkpoint was saved. ${failureOf(error).message}`] };
   }
-  if (messages.length === 0) return { event, printout: { stdout: "", stderr: "" } };
+  return { event, printout: printoutOf(agent, event, outcome.messages), startSending: outcome.startSending };
+}
+
+function printoutOf(agent: Agent, event: HookEvent | undefined, messages: string[]): Printout {
+  if (messages.length === 0) return { stdout: "", stderr: "" };
   const message = safeLine(`Cairn: ${messages.map((one) => truncate(one, 400)).join(" ")}`);
   const output = event && agent.hooks.output(event, message);
-  return { event, printout: { stdout: output === undefined ? "" : `${output}\n`, stderr: `${message}\n` } };
+  return { stdout: output === undefined ? "" : `${output}\n`, stderr: `${message}\n` };
 }

@@ -16,24 +16,33 @@ import { realPath } from "../base/disk.js";
 import { failureOf } from "../base/errors.js";
 import { plural } from "../base/text.js";
 
-/** Queues what a hook's event asks for, and has the queue sent. Returns the messages to show to the user. */
+export interface HookOutcome {
+  /** For the user. */
+  messages: string[];
+  /** Present if the queue is still to be sent. The agent need not wait for this call. */
+  startSending?: () => void;
+}
+
+/** Queues what a hook's event asks for, and sends it if the hook is one that waits for the server. */
 export async function runHook(
   agent: Agent,
   event: HookEvent,
   options: HookOptions,
   urlFlag: string | undefined,
-): Promise<string[]> {
+): Promise<HookOutcome> {
   leaveMarkers(realPath(event.project || event.cwd));
   const queue = new Queue(await serverUrl(urlFlag));
-  const messages = await queueAndSend(agent, event, options, queue);
+  const first = await queueAndSend(agent, event, options, queue);
   // Damage is reported by a hook that saves, because the user is not shown what the others say.
   const damage = triggerOf(event) ? queue.damaged.report({ onlyNew: true }) : [];
-  if (damage.length === 0) return messages;
+  if (damage.length === 0) return first;
   // The damage may have cost this very checkpoint. A second attempt takes it afresh, and otherwise saves nothing.
-  return [...new Set([...damage, ...messages, ...(await queueAndSend(agent, event, options, queue))])];
+  const second = await queueAndSend(agent, event, options, queue);
+  const messages = [...new Set([...damage, ...first.messages, ...second.messages])];
+  return { messages, startSending: first.startSending ?? second.startSending };
 }
 
-async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions, queue: Queue): Promise<string[]> {
+async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions, queue: Queue): Promise<HookOutcome> {
   const id = event.conversation;
   const trigger = triggerOf(event);
   const { url } = queue;
@@ -71,9 +80,11 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
   const messages = reports ? gaps.map((gap) => `The checkpoint is incomplete. ${gap}`) : [];
   if (leftOut.length > 0) messages.push(`Not all of the workspace is saved: ${leftOut.join("; ")}.`);
   // A hook that queued nothing and was not asked for a snapshot, as at a prompt, leaves older entries to the next.
-  if (!entry && !trigger) return messages;
-  if (!server)
-    return [...messages, ...(reports ? await stillQueued(queue, id, `${whyNoToken}: run \`cairn login\``) : [])];
+  if (!entry && !trigger) return { messages };
+  if (!server) {
+    if (reports) messages.push(...(await stillQueued(queue, id, `${whyNoToken}: run \`cairn login\``)));
+    return { messages };
+  }
 
   // The agent writes a call's result only after its hook has ended, so only a background process can wait for that.
   const waitMs = entry?.snapshot?.awaited ? 0 : serverWaitMs(trigger);
@@ -85,8 +96,8 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
   const { notices, failure } = reports ? queue.conversation(id).remarks.take() : { notices: [] };
   const why = isSlow && reports ? "The server is slow, so sending goes on in the background" : failure;
   messages.push(...notices, ...(why ? await stillQueued(queue, id, why) : []));
-  if (isSlow || (!isWaiting && queue.hasEntries())) startSender(url, id);
-  return messages;
+  const isUnsent = isSlow || (!isWaiting && queue.hasEntries());
+  return { messages, startSending: isUnsent ? () => startSender(url, id) : undefined };
 }
 
 /**

@@ -29,11 +29,13 @@ async function run(agent: Agent, { resident, ...options }: Options, command: Com
   const args = process.argv.slice(2);
   if (resident !== undefined) {
     return serveHooks(resident, args.slice(0, -2), async (input) => {
-      const { event, printout } = await answerHook(agent, input, options, url);
-      return { printout, isLast: event?.kind === "exit" };
+      const { event, printout, startSending } = await answerHook(agent, input, options, url);
+      return { printout, afterwards: startSending, isLast: event?.kind === "exit" };
     });
   }
-  const { event, printout } = await answerHook(agent, hookInput ?? (await readHookInput()), options, url);
+  const input = hookInput ?? (await readHookInput());
+  const { event, printout, startSending } = await answerHook(agent, input, options, url);
+  startSending?.();
   // The launcher looks for a resident only if the arguments start like those that `init` writes.
   const canUseResident = args[0] === "hook" && args[1] === agent.id;
   // The hook at the start is passed over, because Claude Code gives it variables that later ones lack.

@@ -3,13 +3,22 @@ import { once } from "node:events";
 import { lutimesSync, renameSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { statIfPresent } from "../base/disk.js";
+import { prepareSpareShells } from "../base/spare-shells.js";
 import { describeSurroundings, type Printout, READY, type Request, socketsFolder } from "./exchange.js";
 import { idleLimitMs } from "./start.js";
 
 const CHECK_EVERY_MS = 1000;
+/** Starting a process slows a hook that is about to exit, so the resident lets it have this long first. */
+const HOOK_EXIT_MS = 10;
 
-type Answer = (input: string) => Promise<{ printout: Printout; isLast: boolean }>;
+type Answer = (input: string) => Promise<{
+  printout: Printout;
+  /** Is called once the hook has been given the printout. */
+  afterwards?: () => void;
+  isLast: boolean;
+}>;
 
 /**
  * Answers the hooks that run as `cairn ARGS`, one at a time. The process ends after the conversation's last hook, when it
@@ -54,10 +63,14 @@ async function serveHook(socket: Socket, surroundings: string, answer: Answer): 
   // Once an agent has killed its hook it goes on changing files, so a snapshot that is under way must not be finished.
   socket.once("close", end);
   process.chdir(request.cwd);
-  const { printout, isLast } = await answer(request.input);
+  const { printout, afterwards, isLast } = await answer(request.input);
   // An idle resident must not keep the project's file system from being unmounted.
   process.chdir("/");
-  socket.off("close", end).end(JSON.stringify(printout), isLast ? end : undefined);
+  socket.off("close", end).end(JSON.stringify(printout));
+  await sleep(HOOK_EXIT_MS);
+  afterwards?.();
+  if (isLast) end();
+  prepareSpareShells();
 }
 
 /** Undefined if the hook has stopped waiting. */

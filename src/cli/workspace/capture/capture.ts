@@ -79,7 +79,7 @@ export function captureWorkspace(
     const isForHook = options.queued === true;
     const list = options.list ?? (isForHook ? listFolderForHook : () => listFolder(folder, true));
     // Git lists and checks the files in other processes, while this one searches for secrets.
-    const [listed, checked] = [list(folder), checkSettled(store)];
+    const [checked, listed] = [checkSettled(store), list(folder)];
     const ruled = uploadRulesOf(folder, options, secrets.search(folder));
     const listedIndex = listed.then(
       ({ index }) => index,

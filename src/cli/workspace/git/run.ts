@@ -4,6 +4,7 @@ import { devNull } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { statIfPresent } from "../../base/disk.js";
 import { CliError, hasCode, isAboutFullDisk } from "../../base/errors.js";
+import { runInSpareShell } from "../../base/spare-shells.js";
 
 /**
  * Variables that are not passed on to git. They are set when Cairn runs in a git hook or under `git rebase --exec`, and
@@ -86,16 +87,12 @@ export function gitBytes(folder: string, args: string[], options: GitOptions = {
   const given = options.input === undefined ? "ignore" : "pipe";
   const input = options.inputFile === undefined ? given : openSync(options.inputFile, "r");
   const file = options.outputFile === undefined ? "pipe" : openSync(options.outputFile, "w", 0o600);
-  const child = spawn(
-    "git",
-    [...[...SETTINGS, ...(options.settings ?? [])].flatMap((setting) => ["-c", setting]), ...args],
-    {
-      cwd: folder,
-      env: { ...env, ...bounds, ...options.env },
-      stdio: [input, file, "pipe"],
-      detached: options.unattended,
-    },
-  );
+  const words = [...SETTINGS, ...(options.settings ?? [])].flatMap((setting) => ["-c", setting]).concat(args);
+  const variables = { ...env, ...bounds, ...options.env };
+  const needsOnlyPipes = input === "ignore" && file === "pipe" && !options.unattended;
+  const child =
+    (needsOnlyPipes ? runInSpareShell(["git", ...words], folder, variables) : undefined) ??
+    spawn("git", words, { cwd: folder, env: variables, stdio: [input, file, "pipe"], detached: options.unattended });
   for (const opened of [input, file]) if (typeof opened === "number") closeSync(opened);
   const [output, errors]: [Buffer[], Buffer[]] = [[], []];
   child.stdout?.on("data", (chunk: Buffer) => output.push(chunk));
