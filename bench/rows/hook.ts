@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { TestServer } from "../../test/harness/server.js";
 import { withFolder } from "../folder.js";
 import { median, meteredClient, millisecondsOf } from "../measures.js";
@@ -12,6 +13,7 @@ import { realText } from "../text.js";
 
 const TURNS = 21;
 const LAST_TURN = 3 * TURNS;
+const RESIDENT_READY_MS = 150;
 const FILE_BYTES = 2000;
 const READ_ONLY = { hook_event_name: "PreToolUse", tool_name: "Bash", tool_input: { command: "ls" } };
 
@@ -27,6 +29,12 @@ async function timeTurns(server: TestServer, root: string, files: number) {
     const { stderr } = await run(process.execPath, [CLI, "hook", "claude"], input, variables);
     assert.equal(stderr, "");
   };
+  /** Times a hook, and then waits while its resident gets ready for the next, which must not slow what is timed then. */
+  const timeHook = async (more = {}, variables = {}): Promise<number> => {
+    const milliseconds = await millisecondsOf(() => runHook(more, variables));
+    await sleep(RESIDENT_READY_MS);
+    return milliseconds;
+  };
   const flush = () => run(process.execPath, [CLI, "flush"]);
   const text = realText();
   const converse = (turn: number): void => {
@@ -40,19 +48,19 @@ async function timeTurns(server: TestServer, root: string, files: number) {
   for (let turn = 0; turn <= TURNS; turn++) {
     project.edit(turn);
     converse(turn);
-    times.hook.push(await millisecondsOf(runHook));
+    times.hook.push(await timeHook());
     // The hook has left a process to send the checkpoint, which must not run beside what is timed next.
     await flush();
-    times.unchanged.push(await millisecondsOf(runHook));
+    times.unchanged.push(await timeHook());
     times.git.push(await millisecondsOf(() => run(...project.commit)));
     await project.markAsPushed();
-    times.idle.push(await millisecondsOf(() => runHook(READ_ONLY)));
+    times.idle.push(await timeHook(READ_ONLY));
     times.node.push(await millisecondsOf(() => run(process.execPath, ["-e", ""])));
   }
   for (let turn = TURNS + 1; turn <= 2 * TURNS; turn++) {
     writeFileSync(join(cwd, `${project.pathOf(turn)}.new`), text(FILE_BYTES));
     converse(turn);
-    times.added.push(await millisecondsOf(runHook));
+    times.added.push(await timeHook());
     await flush();
   }
   const { stdout: resident } = await run("pgrep", ["-f", `claude.${event.session_id}`]);
@@ -60,7 +68,7 @@ async function timeTurns(server: TestServer, root: string, files: number) {
   for (let turn = 2 * TURNS + 1; turn <= LAST_TURN; turn++) {
     project.edit(turn);
     converse(turn);
-    times.alone.push(await millisecondsOf(() => runHook({}, { CAIRN_RESIDENT_SECONDS: "0" })));
+    times.alone.push(await timeHook({}, { CAIRN_RESIDENT_SECONDS: "0" }));
     await flush();
   }
 

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { answerHook } from "../actions/answer-hook.js";
 import type { Agent } from "../agents/core/agent.js";
 import type { HookOptions } from "../agents/core/conversation.js";
-import { socketNameOf } from "../resident/exchange.js";
+import { cardNameOf } from "../resident/card.js";
 import { serveHooks } from "../resident/serve.js";
 import { startResident } from "../resident/start.js";
 import { endHook, readHookInput } from "../resident/streams.js";
@@ -10,14 +10,14 @@ import { addExamples, type Definition } from "./shared/definition.js";
 import { addHookOptions, agentArgument } from "./shared/hook-options.js";
 
 interface Options extends HookOptions {
-  /** The name of the socket to answer hooks at. `startResident` adds it to the end of a hook's arguments. */
+  /** Makes this process a resident, with a card of this name. `startResident` adds it to the end of a hook's arguments. */
   resident?: string;
 }
 
 export const hook: Definition = (command) => {
   addHookOptions(command.addArgument(agentArgument()))
     .description("What the hooks of `cairn init` run. It reads the event from standard input, and always exits with 0.")
-    .addOption(new Option("--resident <socket>").hideHelp())
+    .addOption(new Option("--resident <card>").hideHelp())
     .action(run);
   addExamples(command, [
     `echo '{"hook_event_name":"Stop","session_id":"ID","transcript_path":"ID.jsonl"}' | cairn hook claude`,
@@ -40,6 +40,6 @@ async function run(agent: Agent, { resident, ...options }: Options, command: Com
   const canUseResident = args[0] === "hook" && args[1] === agent.id;
   // The hook at the start is passed over, because Claude Code gives it variables that later ones lack.
   if (canUseResident && event && event.kind !== "start" && event.kind !== "exit")
-    startResident(socketNameOf(agent.id, event.conversation), args);
+    startResident(cardNameOf(agent.id, event.conversation), args);
   await endHook(printout);
 }

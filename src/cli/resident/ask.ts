@@ -1,16 +1,16 @@
 // The hook's side of `exchange.ts`. This file is part of the launcher too.
-import { lstatSync, readdirSync } from "node:fs";
-import { connect, type Socket } from "node:net";
-import { join } from "node:path";
+import { readdirSync } from "node:fs";
+import { connect } from "node:net";
 import { isConversationId } from "../agents/core/event.js";
-import { describeSurroundings, type Printout, READY, type Request, socketNameOf, socketsFolder } from "./exchange.js";
+import { type Card, cardNameOf, cardsFolder, readCard } from "./card.js";
+import { describeSurroundings, type Printout, READY, type Request } from "./exchange.js";
 
 /** How long a hook waits for a resident that is busy with other hooks, or has been stopped. */
 const READY_WAIT_MS = 2000;
 
 export function mayHaveResident(agent: string): boolean {
   try {
-    return readdirSync(socketsFolder()).some((name) => name.startsWith(socketNameOf(agent, "")));
+    return readdirSync(cardsFolder()).some((name) => name.startsWith(cardNameOf(agent, "")));
   } catch {
     return false;
   }
@@ -20,28 +20,19 @@ export function mayHaveResident(agent: string): boolean {
 export async function askResident(agent: string, args: string[], input: string): Promise<Printout | undefined> {
   try {
     const conversation: unknown = JSON.parse(input).session_id;
-    if (!isConversationId(conversation)) return undefined;
-    const name = socketNameOf(agent, conversation);
-    // The request holds the environment, so it never goes to another user, as it would under `sudo` with that user's home.
-    if (lstatSync(join(socketsFolder(), name)).uid !== process.geteuid?.()) return undefined;
+    const card = isConversationId(conversation) && readCard(cardNameOf(agent, conversation));
+    if (!card) return undefined;
     const request: Request = { surroundings: describeSurroundings(args), cwd: process.cwd(), input };
-    return JSON.parse(await exchange(connectTo(name), JSON.stringify(request)));
+    return JSON.parse(await exchange(card, JSON.stringify(request)));
   } catch {
     return undefined;
   }
 }
 
-/** Connects from within the socket's folder, because the full path may be too long for an address. */
-function connectTo(name: string): Socket {
-  const cwd = process.cwd();
-  process.chdir(socketsFolder());
-  const socket = connect({ path: name }).on("error", () => {});
-  process.chdir(cwd);
-  return socket;
-}
-
 /** Sends the request once the resident is ready, and gives what it writes after that. */
-function exchange(socket: Socket, request: string): Promise<string> {
+function exchange({ address, key }: Card, request: string): Promise<string> {
+  const socket = connect({ path: `\0${address}` }).on("error", () => {});
+  socket.write(key);
   const timer = setTimeout(() => socket.destroy(), READY_WAIT_MS);
   let received = "";
   socket.setEncoding("utf8").on("data", (chunk) => (received += chunk));

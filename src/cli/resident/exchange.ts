@@ -1,16 +1,15 @@
 // A hook runs after each of an agent's tool calls, and would spend most of its time loading and compiling code. So a
 // conversation gets a resident: the same `cairn hook` command, left running. Later hooks hand it their input.
 //
-// 1. The hook connects to the resident's socket.
-// 2. The resident writes `READY` when it is free. A hook that has given up waiting has thus sent nothing, and its event
-//    cannot be recorded a second time, after later ones.
+// 1. The hook connects to the address on the resident's card, and writes the card's key.
+// 2. The resident writes `READY` when it is free. A hook that gives up waiting has then not sent its event, so the
+//    resident cannot record that a second time, after later ones.
 // 3. The hook writes a `Request` as one line of JSON.
 // 4. The resident writes a `Printout` as JSON, and closes. If it closes without one, the hook does the work itself.
 //
 // This file is part of the launcher, so what it imports adds to the time of every hook.
 import { readlinkSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { stateFolder } from "../base/folders.js";
 
 export const READY = "\n";
 
@@ -31,12 +30,6 @@ export interface Printout {
 /** A shell changes these as it goes, and Cairn reads none of them. */
 const SHELL_VARIABLES = new Set(["_", "PWD", "OLDPWD", "SHLVL"]);
 
-/** It is not in the temporary or the cache folder, where a sandboxed command could put a socket of its own. */
-export const socketsFolder = (): string => join(stateFolder(), "residents");
-
-/** The conversation's id is cut, because a socket's address holds only about 100 bytes. */
-export const socketNameOf = (agent: string, conversation: string): string => `${agent}.${conversation.slice(-64)}`;
-
 /**
  * All that could make a resident answer otherwise than the hook would. A resident takes no flag and no variable from a
  * request: it only compares this with its own.
@@ -50,9 +43,8 @@ export function describeSurroundings(args: string[]): string {
     variables: Object.entries(process.env)
       .filter(([name]) => !SHELL_VARIABLES.has(name))
       .sort(),
-    // Containers that share a home folder can reach each other's sockets, but not each other's files and servers.
-    namespaces:
-      process.platform === "linux" && ["mnt", "net", "pid"].map((kind) => readlinkSync(`/proc/self/ns/${kind}`)),
+    // Containers may share their network and home folder, and still see other files.
+    mounts: readlinkSync("/proc/self/ns/mnt"),
     root: statSync("/").ino,
   });
 }

@@ -1,12 +1,14 @@
 // The resident's side of `exchange.ts`.
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { lutimesSync, renameSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { statIfPresent } from "../base/disk.js";
+import { replaceFile } from "../base/files.js";
 import { prepareSpareShells } from "../base/spare-shells.js";
-import { describeSurroundings, type Printout, READY, type Request, socketsFolder } from "./exchange.js";
+import { type Card, cardsFolder, readCard, startTimeOf } from "./card.js";
+import { describeSurroundings, type Printout, READY, type Request } from "./exchange.js";
 import { idleLimitMs } from "./start.js";
 
 const CHECK_EVERY_MS = 1000;
@@ -22,36 +24,37 @@ type Answer = (input: string) => Promise<{
 
 /**
  * Answers the hooks that run as `cairn ARGS`, one at a time. The process ends after the conversation's last hook, when it
- * has been idle for long, or when its socket is removed or replaced.
+ * has been idle for long, or when its card is removed or replaced.
  */
-export async function serveHooks(socketName: string, args: string[], answer: Answer): Promise<void> {
+export async function serveHooks(cardName: string, args: string[], answer: Answer): Promise<void> {
   const surroundings = describeSurroundings(args);
-  const path = join(socketsFolder(), socketName);
+  const { pid } = process;
+  const card: Card = { address: `cairn-${randomUUID()}`, key: randomUUID(), pid, startTime: startTimeOf(pid) };
   let turns = Promise.resolve();
   let waiting = 0;
   let activeAt = performance.now();
 
-  const server = createServer((socket) => {
-    socket.setEncoding("utf8").on("error", () => {});
+  function giveTurn(socket: Socket): void {
     waiting++;
     turns = turns.then(async () => {
       await serveHook(socket, surroundings, answer);
       waiting--;
       activeAt = performance.now();
-      if (hasSocket()) lutimesSync(path, new Date(), new Date());
     });
+  }
+  const server = createServer((socket) => {
+    socket.setEncoding("utf8").on("error", () => {});
+    socket.once("data", (key: string) => (key === card.key ? giveTurn(socket) : socket.destroy()));
   });
-  // The address is relative, because the full path may be too long for one. The rename displaces an earlier resident.
-  process.chdir(socketsFolder());
-  const newName = `new.${process.pid}`;
-  await once(server.listen({ path: newName }), "listening");
-  const inode = statIfPresent(newName)?.ino;
-  const hasSocket = (): boolean => statIfPresent(path)?.ino === inode;
-  renameSync(newName, path);
+  await once(server.listen({ path: `\0${card.address}` }), "listening");
+  // This displaces an earlier resident of the conversation.
+  const path = join(cardsFolder(), cardName);
+  await replaceFile(path, JSON.stringify(card));
 
-  process.on("exit", () => hasSocket() && rmSync(path, { force: true }));
+  const hasCard = (): boolean => readCard(cardName)?.key === card.key;
+  process.on("exit", () => hasCard() && rmSync(path, { force: true }));
   setInterval(() => {
-    if (waiting === 0 && (!hasSocket() || performance.now() - activeAt > idleLimitMs())) end();
+    if (waiting === 0 && (!hasCard() || performance.now() - activeAt > idleLimitMs())) end();
   }, CHECK_EVERY_MS);
 }
 

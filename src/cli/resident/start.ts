@@ -1,8 +1,8 @@
-import { mkdirSync, readdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { startInBackground } from "../base/background.js";
-import { statIfPresent } from "../base/disk.js";
-import { socketsFolder } from "./exchange.js";
+import { namesIn } from "../base/disk.js";
+import { cardsFolder, readCard } from "./card.js";
 
 /** The limit for one state folder. The hooks of further conversations do their work themselves. */
 export const MOST_RESIDENTS = 8;
@@ -15,22 +15,14 @@ export function idleLimitMs(): number {
 }
 
 /** Starts a resident for the hooks that run as `cairn ARGS`, if there is room for one. */
-export function startResident(socketName: string, args: string[]): void {
-  if (idleLimitMs() === 0) return;
+export function startResident(cardName: string, args: string[]): void {
+  if (process.platform !== "linux" || idleLimitMs() === 0) return;
   try {
-    mkdirSync(socketsFolder(), { recursive: true, mode: 0o700 });
-    removeIdleSockets();
-    const others = readdirSync(socketsFolder()).filter((name) => name !== socketName);
-    if (others.length < MOST_RESIDENTS) startInBackground([...args, "--resident", socketName]);
+    // A resident that is killed leaves its card behind.
+    for (const name of namesIn(cardsFolder())) if (!readCard(name)) rmSync(join(cardsFolder(), name), { force: true });
+    const others = namesIn(cardsFolder()).filter((name) => name !== cardName);
+    if (others.length < MOST_RESIDENTS) startInBackground([...args, "--resident", cardName]);
   } catch {
     // The next hook is only slower.
-  }
-}
-
-/** A resident touches its socket after each hook, and leaves it behind if it is killed. */
-function removeIdleSockets(): void {
-  for (const name of readdirSync(socketsFolder())) {
-    const path = join(socketsFolder(), name);
-    if ((statIfPresent(path)?.mtimeMs ?? 0) < Date.now() - idleLimitMs()) rmSync(path, { force: true });
   }
 }

@@ -1,6 +1,11 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { appendFileSync, cpSync, existsSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { dirname, join, resolve } from "node:path";
-import { expect, test } from "vitest";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { namesIn } from "../../../src/cli/base/disk.js";
 import { takeLock } from "../../../src/cli/base/lock.js";
 import { MOST_RESIDENTS } from "../../../src/cli/resident/start.js";
 import { newAgent, startAgent } from "../agents/agent.js";
@@ -14,24 +19,24 @@ const eventually = <Value>(look: () => Value) => expect.poll(look, { timeout: 30
 const AS_BY_DEFAULT = { CAIRN_HOOK_WAIT_SECONDS: "" };
 
 /** A conversation whose first prompt has started a resident. */
-async function setUpResident({ flags = [] as string[], state = "state", variables = {} } = {}) {
+async function setUpResident({ flags = [] as string[] } = {}) {
   const machine = await setUp();
-  Object.assign(machine.env, { XDG_STATE_HOME: machine.folder(state), ...variables });
+  Object.assign(machine.env, { XDG_STATE_HOME: machine.folder("state") });
   const app = repository(machine.folder("app"), { "a.txt": "0" });
   const agent = await startAgent(machine, app, ...flags);
-  const socketsFolder = join(machine.folder(state), "cairn/residents");
-  const sockets = () => (existsSync(socketsFolder) ? readdirSync(socketsFolder) : []);
+  const cardsFolder = join(machine.folder("state"), "cairn/residents");
+  const cards = () => namesIn(cardsFolder);
   const hook = (event: string, fields = {}, env = {}) => agent.hook(event, fields, { ...AS_BY_DEFAULT, ...env });
   const edit = (text: string, env = {}) => {
     write(app, { "a.txt": text });
     return hook("PostToolUse", { tool_name: "Edit" }, env);
   };
+  const cardPath = join(cardsFolder, `claude.${agent.id}`);
+  const card = () => JSON.parse(read(cardPath, ""));
   /** Waits until one resident listens, other than `former`. */
   async function resident(former?: number) {
-    const isAlone = () => machine.residents().length === 1 && machine.residents()[0] !== former;
-    const listens = () =>
-      read("/proc", `${machine.residents()[0]}/net/unix`).includes(`new.${machine.residents()[0]}\n`);
-    await eventually(() => isAlone() && listens() && sockets().join() === `claude.${agent.id}`).toBe(true);
+    const isReady = () => card().pid !== former && machine.residents().join() === String(card().pid);
+    await eventually(isReady).toBe(true);
     return machine.residents()[0];
   }
   /** The text of `a.txt` in each checkpoint of a session. */
@@ -43,7 +48,7 @@ async function setUpResident({ flags = [] as string[], state = "state", variable
     return texts;
   }
   await hook("UserPromptSubmit");
-  return { ...machine, app, agent, hook, edit, resident, sockets, socketsFolder, savedTexts };
+  return { ...machine, app, agent, hook, edit, resident, card, cardPath, cards, cardsFolder, savedTexts };
 }
 
 /** Puts a git before the real one, which notes the process that started it. */
@@ -59,8 +64,8 @@ function noteParentsOfGit({ env, folder, root }) {
 }
 
 test("the resident does the work of later hooks, with their flags and remarks, and ends with the agent", async () => {
-  const context = await setUpResident({ flags: ["--max-file-size", "20KB"], state: `${"a long name ".repeat(12)}é` });
-  const { app, hook, edit, resident, residents, sockets, savedTexts } = context;
+  const context = await setUpResident({ flags: ["--max-file-size", "20KB"] });
+  const { app, hook, edit, resident, residents, cards, savedTexts } = context;
   const first = await resident();
   const takeParents = noteParentsOfGit(context);
   await edit("1");
@@ -81,7 +86,7 @@ test("the resident does the work of later hooks, with their flags and remarks, a
   await hook("SessionEnd");
   expect(takeParents()).toEqual([pid]);
   await eventually(residents).toEqual([]);
-  expect(sockets()).toEqual([]);
+  expect(cards()).toEqual([]);
   expect(await savedTexts()).toEqual(["1", "2", "3", "4"]);
 });
 
@@ -111,14 +116,14 @@ test("a hook with another variable, flag or installation does not go by the resi
 });
 
 test("a path in the event is relative to the hook's folder, and not to the resident's", async () => {
-  const { folder, ok, json, residents, sockets } = await setUpResident();
+  const { folder, ok, json, residents, cards } = await setUpResident();
   const run = async (name: string) => {
     const cwd = repository(folder(name), { [name]: "" });
     const event = { hook_event_name: "PostToolUse", session_id: "moves", transcript_path: "t.jsonl" };
     await ok(["hook", "claude"], { cwd, input: JSON.stringify(event), env: { CAIRN_HOOK_WAIT_SECONDS: "50" } });
   };
   await run("one");
-  await eventually(sockets).toContain("claude.moves");
+  await eventually(cards).toContain("claude.moves");
   const before = residents();
   await run("two");
   expect(residents()).toEqual(before);
@@ -170,6 +175,38 @@ test("the resident gives up a snapshot whose hook was killed, and the next hook 
   expect(await savedTexts()).toEqual(["after"]);
 });
 
+test("a resident answers nobody without its key, and a dead one's address gets no hook's request", async () => {
+  const { edit, card, resident, residents, savedTexts } = await setUpResident();
+  const pid = await resident();
+  const path = `\0${card().address}`;
+  const stranger = connect({ path });
+  stranger.write(randomUUID());
+  expect(await text(stranger)).toBe("");
+  expect(residents()).toEqual([pid]);
+
+  process.kill(pid, "SIGKILL");
+  await eventually(residents).toEqual([]);
+  const reached = vi.fn();
+  const successor = createServer(reached);
+  onTestFinished(() => void successor.close());
+  // The address is freed a moment after the process has left the list.
+  await vi.waitFor(() => once(successor.listen({ path }), "listening"), 30_000);
+  await edit("1");
+  expect(reached).not.toHaveBeenCalled();
+  expect(await savedTexts()).toEqual(["1"]);
+});
+
+test("a damaged card is replaced", async () => {
+  const { edit, cardPath, resident, savedTexts } = await setUpResident();
+  let pid = await resident();
+  for (const damaged of ["", "\0".repeat(100), "{}"]) {
+    writeFileSync(cardPath, damaged);
+    expect((await edit(String(damaged.length))).stderr).toBe("");
+    pid = await resident(pid);
+  }
+  expect(await savedTexts()).toEqual(["0", "100", "2"]);
+});
+
 test("hooks that run at once are all answered, and save a change once", async () => {
   const { edit, resident, savedTexts } = await setUpResident();
   await resident();
@@ -179,17 +216,17 @@ test("hooks that run at once are all answered, and save a change once", async ()
   expect(await savedTexts()).toEqual(["1"]);
 });
 
-test("a resident ends when it is idle or its socket is gone, and none starts if that is turned off", async () => {
-  const { hook, resident, residents, sockets, socketsFolder } = await setUpResident();
+test("a resident ends when it is idle or its card is gone, and none starts if that is turned off", async () => {
+  const { hook, resident, residents, cards, cardsFolder } = await setUpResident();
   await resident();
-  rmSync(socketsFolder, { recursive: true });
+  rmSync(cardsFolder, { recursive: true });
   await eventually(residents).toEqual([]);
   await hook("UserPromptSubmit", {}, { CAIRN_RESIDENT_SECONDS: "0" });
   expect(residents()).toEqual([]);
   await hook("UserPromptSubmit", {}, { CAIRN_RESIDENT_SECONDS: "2" });
   await resident();
   await eventually(residents).toEqual([]);
-  expect(sockets()).toEqual([]);
+  expect(cards()).toEqual([]);
 });
 
 test("conversations past the limit get no resident", async () => {
@@ -197,7 +234,7 @@ test("conversations past the limit get no resident", async () => {
   await machine.resident();
   for (let count = 2; count <= MOST_RESIDENTS + 1; count++) {
     await newAgent(machine, machine.app).hook("UserPromptSubmit");
-    await eventually(() => machine.sockets().length).toBe(Math.min(count, MOST_RESIDENTS));
+    await eventually(() => machine.cards().length).toBe(Math.min(count, MOST_RESIDENTS));
   }
   expect(machine.residents()).toHaveLength(MOST_RESIDENTS);
 });
