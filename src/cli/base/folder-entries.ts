@@ -22,10 +22,19 @@ export function entriesOf(folder: string): readonly Dirent[] {
     const known = remembered.get(folder);
     if (known?.version === version) return known.entries;
     const entries = readdirSync(folder, { withFileTypes: true });
-    const canRemember = isOldEnoughToCache(stats, startedAt) && KEEPS_FOLDER_TIMES.has(statfsSync(folder).type);
+    const canRemember = isOldEnoughToCache(stats, startedAt) && keepsFolderTimes(folder);
     if (canRemember && (known || remembered.size < MOST_REMEMBERED)) remembered.set(folder, { version, entries });
     return entries;
   } catch {
     return [];
+  }
+}
+
+function keepsFolderTimes(folder: string): boolean {
+  try {
+    return KEEPS_FOLDER_TIMES.has(statfsSync(folder).type);
+  } catch {
+    // Some mounts and sandboxes do not tell. The folder's entries must not be lost to that.
+    return false;
   }
 }

@@ -67,3 +67,13 @@ test("a new file of secrets is found in a folder that was searched before", asyn
   write(folder, { "local/deep/.env": `DB_PASSWORD=${PASSWORD}\n` });
   expect((await capture(true)).skipped).toEqual([{ path: "notes", reason: "secret" }]);
 });
+
+test("files of secrets are found on a file system that does not tell its kind", async () => {
+  const machine = newMachine();
+  const cwd = write(machine.folder("app"), { ".env": `DB_PASSWORD=${PASSWORD}\n`, notes: `It is ${PASSWORD}` });
+  write(machine.root, { "fault.cjs": 'require("node:fs").statfsSync = () => { throw new Error("ENOSYS"); };' });
+  await letChangesAge();
+  const input = JSON.stringify({ hook_event_name: "PostToolUse", session_id: "one", cwd });
+  const env = { NODE_OPTIONS: `--require ${machine.root}/fault.cjs` };
+  expect((await machine.ok(["hook", "claude"], { cwd, input, env })).stderr).toContain("skipped notes (secret)");
+});
