@@ -13,7 +13,7 @@ export async function answerHook(
   input: string,
   options: HookOptions,
   urlFlag: string | undefined,
-): Promise<{ event?: HookEvent; printout: Printout; startSending?: () => void }> {
+): Promise<HookOutcome & { event?: HookEvent; printout: Printout }> {
   let event: HookEvent | undefined;
   let outcome: HookOutcome = { messages: [] };
   try {
@@ -26,7 +26,7 @@ export async function answerHook(
   } catch (error) {
     outcome = { messages: [`No checkpoint was saved. ${failureOf(error).message}`] };
   }
-  return { event, printout: printoutOf(agent, event, outcome.messages), startSending: outcome.startSending };
+  return { ...outcome, event, printout: printoutOf(agent, event, outcome.messages) };
 }
 
 function printoutOf(agent: Agent, event: HookEvent | undefined, messages: string[]): Printout {

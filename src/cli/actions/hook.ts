@@ -21,6 +21,8 @@ export interface HookOutcome {
   messages: string[];
   /** Present if the queue is still to be sent. The agent need not wait for this call. */
   startSending?: () => void;
+  /** Set if the hook stopped waiting for the server. That attempt goes on until this process ends. */
+  hasLeftAttempt?: boolean;
 }
 
 /** Queues what a hook's event asks for, and sends it if the hook is one that waits for the server. */
@@ -39,7 +41,8 @@ export async function runHook(
   // The damage may have cost this very checkpoint. A second attempt takes it afresh, and otherwise saves nothing.
   const second = await queueAndSend(agent, event, options, queue);
   const messages = [...new Set([...damage, ...first.messages, ...second.messages])];
-  return { messages, startSending: first.startSending ?? second.startSending };
+  const hasLeftAttempt = first.hasLeftAttempt || second.hasLeftAttempt;
+  return { messages, startSending: first.startSending ?? second.startSending, hasLeftAttempt };
 }
 
 async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions, queue: Queue): Promise<HookOutcome> {
@@ -97,7 +100,7 @@ async function queueAndSend(agent: Agent, event: HookEvent, options: HookOptions
   const why = isSlow && reports ? "The server is slow, so sending goes on in the background" : failure;
   messages.push(...notices, ...(why ? await stillQueued(queue, id, why) : []));
   const isUnsent = isSlow || (!isWaiting && queue.hasEntries());
-  return { messages, startSending: isUnsent ? () => startSender(url, id) : undefined };
+  return { messages, startSending: isUnsent ? () => startSender(url, id) : undefined, hasLeftAttempt: isSlow };
 }
 
 /**

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { readIfThere } from "./disk.js";
 import { hasCode } from "./errors.js";
 
 const HEARTBEAT_MS = 5000;
@@ -58,4 +57,10 @@ export function isRunning(pid: number): boolean {
 }
 
 /** A background process that has ended keeps its id for ever in a container whose first process does not collect it. */
-const isZombie = (pid: number): boolean => /^State:\s+Z/m.test(readIfThere(`/proc/${pid}/status`)?.toString() ?? "");
+function isZombie(pid: number): boolean {
+  try {
+    return /^State:\s+Z/m.test(readFileSync(`/proc/${pid}/status`, "utf8"));
+  } catch {
+    return false;
+  }
+}

@@ -29,8 +29,8 @@ async function run(agent: Agent, { resident, ...options }: Options, command: Com
   const args = process.argv.slice(2);
   if (resident !== undefined) {
     return serveHooks(resident, args.slice(0, -2), async (input) => {
-      const { event, printout, startSending } = await answerHook(agent, input, options, url);
-      return { printout, afterwards: startSending, isLast: event?.kind === "exit" };
+      const { event, printout, startSending, hasLeftAttempt = false } = await answerHook(agent, input, options, url);
+      return { printout, afterwards: startSending, isLast: event?.kind === "exit" || hasLeftAttempt };
     });
   }
   const input = hookInput ?? (await readHookInput());

@@ -5,8 +5,8 @@ import { isConversationId } from "../agents/core/event.js";
 import { type Card, cardNameOf, cardsFolder, readCard } from "./card.js";
 import { describeSurroundings, type Printout, READY, type Request } from "./exchange.js";
 
-/** How long a hook waits for a resident that is busy with other hooks, or has been stopped. */
-const READY_WAIT_MS = 2000;
+/** How long a hook waits for a resident that is in a long scan for another hook, or has been stopped. */
+const READY_WAIT_MS = 1000;
 
 export function mayHaveResident(agent: string): boolean {
   try {

@@ -2,7 +2,7 @@
 // conversation gets a resident: the same `cairn hook` command, left running. Later hooks hand it their input.
 //
 // 1. The hook connects to the address on the resident's card, and writes the card's key.
-// 2. The resident writes `READY` when it is free. A hook that gives up waiting has then not sent its event, so the
+// 2. The resident writes `READY`, to show that it runs. A hook that gives up waiting has then not sent its event, so the
 //    resident cannot record that a second time, after later ones.
 // 3. The hook writes a `Request` as one line of JSON.
 // 4. The resident writes a `Printout` as JSON, and closes. If it closes without one, the hook does the work itself.
@@ -31,8 +31,8 @@ export interface Printout {
 const SHELL_VARIABLES = new Set(["_", "PWD", "OLDPWD", "SHLVL"]);
 
 /**
- * All that could make a resident answer otherwise than the hook would. A resident takes no flag and no variable from a
- * request: it only compares this with its own.
+ * The command, installation, user, variables and file systems of this process. A resident takes no flag and no variable
+ * from a request: it only compares this with its own.
  */
 export function describeSurroundings(args: string[]): string {
   const program = join(import.meta.dirname, "cli.cjs");

@@ -14,14 +14,17 @@ export function idleLimitMs(): number {
   return (seconds >= 0 ? seconds : DEFAULT_IDLE_SECONDS) * 1000;
 }
 
+export function hasRoomFor(cardName: string): boolean {
+  return namesIn(cardsFolder()).filter((name) => name !== cardName).length < MOST_RESIDENTS;
+}
+
 /** Starts a resident for the hooks that run as `cairn ARGS`, if there is room for one. */
 export function startResident(cardName: string, args: string[]): void {
   if (process.platform !== "linux" || idleLimitMs() === 0) return;
   try {
     // A resident that is killed leaves its card behind.
     for (const name of namesIn(cardsFolder())) if (!readCard(name)) rmSync(join(cardsFolder(), name), { force: true });
-    const others = namesIn(cardsFolder()).filter((name) => name !== cardName);
-    if (others.length < MOST_RESIDENTS) startInBackground([...args, "--resident", cardName]);
+    if (hasRoomFor(cardName)) startInBackground([...args, "--resident", cardName]);
   } catch {
     // The next hook is only slower.
   }

@@ -153,7 +153,7 @@ test("a hook saves by itself if its resident is dead, stopped, or dies at work",
   expect(await savedTexts()).toEqual(["1", "2", "3", "4"]);
 });
 
-test("the resident gives up a snapshot whose hook was killed, and the next hook saves", async () => {
+test("a hook that waits holds up no other, and its snapshot is dropped when it is killed", async () => {
   const { env, app, agent, edit, resident, residents, savedTexts } = await setUpResident();
   const pid = await resident();
   const state = join(env.XDG_STATE_HOME, "cairn");
@@ -168,6 +168,8 @@ test("the resident gives up a snapshot whose hook was killed, and the next hook 
     AS_BY_DEFAULT,
   );
   await eventually(() => existsSync(`/proc/${pid}/cwd/a.txt`)).toBe(true);
+  await agent.hook("PreToolUse", { tool_name: "Bash", tool_input: { command: "ls" } }, AS_BY_DEFAULT);
+  expect(residents()).toEqual([pid]);
   child.kill("SIGKILL");
   await eventually(residents).toEqual([]);
   lock.release();
@@ -229,14 +231,45 @@ test("a resident ends when it is idle or its card is gone, and none starts if th
   expect(cards()).toEqual([]);
 });
 
-test("conversations past the limit get no resident", async () => {
+test("conversations past the limit get no resident, even if they all start at once", async () => {
   const machine = await setUpResident();
   await machine.resident();
-  for (let count = 2; count <= MOST_RESIDENTS + 1; count++) {
-    await newAgent(machine, machine.app).hook("UserPromptSubmit");
-    await eventually(() => machine.cards().length).toBe(Math.min(count, MOST_RESIDENTS));
+  const prompt = () => newAgent(machine, machine.app).hook("UserPromptSubmit");
+  const haveAllStarted = () => machine.residents().length === machine.cards().length;
+  await Promise.all(Array.from({ length: MOST_RESIDENTS + 3 }, prompt));
+  await eventually(() => haveAllStarted() && machine.cards().length <= MOST_RESIDENTS).toBe(true);
+  while (machine.cards().length < MOST_RESIDENTS) {
+    await prompt();
+    await eventually(haveAllStarted).toBe(true);
   }
+  await prompt();
   expect(machine.residents()).toHaveLength(MOST_RESIDENTS);
+});
+
+test("a resident ends after a hook that stopped waiting for the server, and the checkpoint still arrives", async () => {
+  const { wire, hook, app, resident, residents, savedTexts } = await setUpResident();
+  const patience = { CAIRN_HOOK_WAIT_SECONDS: "0.2" };
+  const first = await resident();
+  await hook("UserPromptSubmit", {}, patience);
+  await resident(first);
+  let release: (value?: undefined) => void;
+  const held = new Promise<undefined>((resolve) => (release = resolve));
+  wire.before = () => held;
+  write(app, { "a.txt": "1" });
+  expect((await hook("Stop", {}, patience)).stderr).toContain("The server is slow");
+  await eventually(residents).toEqual([]);
+  release();
+  expect(await savedTexts()).toEqual(["1"]);
+});
+
+test("a missing git is reported once, whoever does the work", async () => {
+  const { edit, folder, resident } = await setUpResident();
+  symlinkSync("/bin/sh", join(folder("bin"), "sh"));
+  const withoutGit = { PATH: folder("bin") };
+  const first = await resident();
+  expect((await edit("1", withoutGit)).stderr).toContain("git could not be run (not found)");
+  await resident(first);
+  for (const text of ["2", "3"]) expect((await edit(text, withoutGit)).stderr).toBe("");
 });
 
 test("beside a resident, help and bad input are answered as without one", async () => {

@@ -85,7 +85,7 @@ export function captureWorkspace(
       ({ index }) => index,
       () => undefined,
     );
-    // It then reads its state, while this process scans the files.
+    // Git's state is read while this process scans the files.
     const [listing, rules, state, { read, ...scan }] = await Promise.all([
       listed,
       ruled,

@@ -32,6 +32,9 @@ const VARIABLES = {
 /** These keep SSH, git and Git Credential Manager from opening a window that asks for a password. */
 const NO_DIALOGS = { SSH_ASKPASS: "", SSH_ASKPASS_REQUIRE: "never", GCM_INTERACTIVE: "never" };
 
+const NOT_FOUND = "not found";
+const SHELL_FOUND_NO_PROGRAM = 127;
+
 /** The reason of a `GitError` when the time limit has ended git. */
 export const TOOK_TOO_LONG = "it took too long";
 /** The time limit of a git command that talks to a remote. */
@@ -112,10 +115,12 @@ export function gitBytes(folder: string, args: string[], options: GitOptions = {
           fail(TOOK_TOO_LONG);
         }, options.timeoutMs).unref()
       : undefined;
-    child.on("error", (error) => fail(`git could not be run (${error.message})`));
+    const failToRun = (why: string): void => fail(`git could not be run (${why})`);
+    child.on("error", (error) => failToRun(hasCode(error, "ENOENT") ? NOT_FOUND : error.message));
     child.on("close", (status) => {
       clearTimeout(timer);
       if (status === 0 && !(options.failsOnWarning && errors.length > 0)) return resolve(Buffer.concat(output));
+      if (status === SHELL_FOUND_NO_PROGRAM) return failToRun(NOT_FOUND);
       const said = Buffer.concat(errors)
         .toString()
         .trim()
