@@ -30,11 +30,11 @@ const ORDER = {
 
   "src/adapters": ["shared", "claude langgraph openai-agents"],
 
-  "src/cli": ["base", "secrets", "workspace server", "agents", "resident", "actions", "commands"],
+  "src/cli": ["base", "secrets", "workspace server", "agents", "actions", "commands"],
   "src/cli/workspace": ["local", "git", "capture stored", "save", "restore"],
   "src/cli/agents": ["queue", "core", "claude codex gemini opencode"],
   "src/cli/agents/opencode": ["plugin"],
-  "src/cli/commands": ["shared", "mcp"],
+  "src/cli/commands": ["shared", "mcp resident"],
 
   "src/web": ["lib", "data", "ui", "actions conversation tree", "compare", "checkpoint", "sessions usage", "app"],
 };

@@ -1,7 +1,8 @@
 // This becomes dist/cli.js. It hands a hook to its resident if it can, and only otherwise loads the rest of the CLI.
+
+import { askResident, mayHaveResident } from "./commands/resident/ask.js";
+import { endHook, readHookInput } from "./commands/resident/streams.js";
 import type * as Main from "./main.js";
-import { askResident, mayHaveResident } from "./resident/ask.js";
-import { endHook, readHookInput } from "./resident/streams.js";
 
 async function launch(args: string[]): Promise<void> {
   const [command, agent = ""] = args;

@@ -4,8 +4,13 @@ import type { HookOptions } from "../agents/core/conversation.js";
 import { type HookEvent, triggerOf } from "../agents/core/event.js";
 import { failureOf } from "../base/errors.js";
 import { safeLine, truncate } from "../base/text.js";
-import type { Printout } from "../resident/exchange.js";
 import type { HookOutcome } from "./hook.js";
+
+/** What a hook is to print. */
+export interface Printout {
+  stdout: string;
+  stderr: string;
+}
 
 /** Saves what an agent's event asks for. It never throws: a failure is part of what the hook prints. */
 export async function answerHook(

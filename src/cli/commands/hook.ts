@@ -2,10 +2,10 @@ import { type Command, Option } from "commander";
 import { answerHook } from "../actions/answer-hook.js";
 import type { Agent } from "../agents/core/agent.js";
 import type { HookOptions } from "../agents/core/conversation.js";
-import { cardNameOf } from "../resident/card.js";
-import { serveHooks } from "../resident/serve.js";
-import { startResident } from "../resident/start.js";
-import { endHook, readHookInput } from "../resident/streams.js";
+import { cardNameOf } from "./resident/card.js";
+import { serveHooks } from "./resident/serve.js";
+import { startResident } from "./resident/start.js";
+import { endHook, readHookInput } from "./resident/streams.js";
 import { addExamples, type Definition } from "./shared/definition.js";
 import { addHookOptions, agentArgument } from "./shared/hook-options.js";
 

@@ -5,7 +5,7 @@
 // This file is part of the launcher, so what it imports adds to the time of every hook.
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { stateFolder } from "../base/folders.js";
+import { stateFolder } from "../../base/folders.js";
 
 /** A resident writes this as JSON, once it listens. */
 export interface Card {

@@ -21,12 +21,6 @@ export interface Request {
   input: string;
 }
 
-/** What a hook is to print. */
-export interface Printout {
-  stdout: string;
-  stderr: string;
-}
-
 /** A shell changes these as it goes, and Cairn reads none of them. */
 const SHELL_VARIABLES = new Set(["_", "PWD", "OLDPWD", "SHLVL"]);
 

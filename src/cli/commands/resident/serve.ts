@@ -5,10 +5,11 @@ import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { replaceFile } from "../base/files.js";
-import { prepareSpareShells } from "../base/spare-shells.js";
+import type { Printout } from "../../actions/answer-hook.js";
+import { replaceFile } from "../../base/files.js";
+import { prepareSpareShells } from "../../base/spare-shells.js";
 import { type Card, cardsFolder, readCard, startTimeOf } from "./card.js";
-import { describeSurroundings, type Printout, READY, type Request } from "./exchange.js";
+import { describeSurroundings, READY, type Request } from "./exchange.js";
 import { hasRoomFor, idleLimitMs } from "./start.js";
 
 const CHECK_EVERY_MS = 1000;

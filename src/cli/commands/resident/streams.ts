@@ -1,5 +1,5 @@
 // A hook's standard streams. This file is part of the launcher too.
-import type { Printout } from "./exchange.js";
+import type { Printout } from "../../actions/answer-hook.js";
 
 /** Input that cannot be read counts as cut off there, and is then refused as no hook's. */
 export function readHookInput(): Promise<string> {

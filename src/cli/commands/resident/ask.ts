@@ -1,9 +1,10 @@
 // The hook's side of `exchange.ts`. This file is part of the launcher too.
 import { readdirSync } from "node:fs";
 import { connect } from "node:net";
-import { isConversationId } from "../agents/core/event.js";
+import type { Printout } from "../../actions/answer-hook.js";
+import { isConversationId } from "../../agents/core/event.js";
 import { type Card, cardNameOf, cardsFolder, readCard } from "./card.js";
-import { describeSurroundings, type Printout, READY, type Request } from "./exchange.js";
+import { describeSurroundings, READY, type Request } from "./exchange.js";
 
 /** How long a hook waits for a resident that is in a long scan for another hook, or has been stopped. */
 const READY_WAIT_MS = 1000;

@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { namesIn } from "../../../src/cli/base/disk.js";
 import { takeLock } from "../../../src/cli/base/lock.js";
-import { MOST_RESIDENTS } from "../../../src/cli/resident/start.js";
+import { MOST_RESIDENTS } from "../../../src/cli/commands/resident/start.js";
 import { newAgent, startAgent } from "../agents/agent.js";
 import { CLI } from "../harness.js";
 import { read, repository, write } from "../workspace/files.js";

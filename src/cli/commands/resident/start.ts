@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { startInBackground } from "../base/background.js";
-import { namesIn } from "../base/disk.js";
+import { startInBackground } from "../../base/background.js";
+import { namesIn } from "../../base/disk.js";
 import { cardsFolder, readCard } from "./card.js";
 
 /** The limit for one state folder. The hooks of further conversations do their work themselves. */
