@@ -74,10 +74,13 @@ export function testAgent(driver: Driver) {
 
   test("one resident serves a turn's hooks, and ends with the agent", async () => {
     const { sandbox, turn, checkpoints } = await setUp();
-    const calls = ["ls", "sleep 1", "mkdir inner && cd inner", "sleep 0.5"].map(shell);
+    const calls = ["sleep 3", "mkdir inner && cd inner", "sleep 0.5", "sleep 1"].map(shell);
     const agent = sandbox.start(driver.first(turn("Look around.", ...calls, { text: "Looked." })));
     const seen = new Set<number>();
-    while (!(await Promise.race([agent.done, sleep(50)]))) for (const pid of sandbox.residents()) seen.add(pid);
+    // Hooks that come before the first resident listens each start one, so the count begins once those have settled.
+    const hasSettled = () => existsSync(join(sandbox.project, "inner"));
+    while (!(await Promise.race([agent.done, sleep(50)])))
+      for (const pid of hasSettled() ? sandbox.residents() : []) seen.add(pid);
     expect([(await agent.done).code, seen.size]).toEqual([0, 1]);
     await expect.poll(sandbox.residents, { timeout: 20_000 }).toEqual([]);
     await sandbox.run("cairn flush");

@@ -77,7 +77,12 @@ export function newMachine(variables: Env = {}) {
   }
 
   /** The process ids of the residents that its hooks have started. */
-  const residents = () => processesWithHomeIn(root).filter((pid) => listOf(pid, "cmdline").includes("--resident"));
+  function residents() {
+    const parentOf = (pid: number) => Number(/^PPid:\s+(\d+)/m.exec(listOf(pid, "status").join())?.[1]);
+    const isResident = (pid: number) => listOf(pid, "cmdline").includes("--resident");
+    // A resident's child has its command line too, until it has started its own program.
+    return processesWithHomeIn(root).filter((pid) => !isResident(parentOf(pid)) && isResident(pid));
+  }
 
   return { root, home, env, start, run, ok, json, folder, destroy, residents };
 }
@@ -101,7 +106,7 @@ function processesWithHomeIn(root: string) {
   return pids.filter((pid) => listOf(pid, "environ").some((variable) => variable.startsWith(`HOME=${root}/`)));
 }
 
-function listOf(pid: number, file: "environ" | "cmdline"): string[] {
+function listOf(pid: number, file: "environ" | "cmdline" | "status"): string[] {
   try {
     return readFileSync(`/proc/${pid}/${file}`, "utf8").split("\0");
   } catch {
