@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "./errors.js";
+import { statusOfProcess } from "./process-status.js";
 
 const HEARTBEAT_MS = 5000;
 /**
@@ -50,17 +51,8 @@ function isLiveClaim(folder: string, name: string): boolean {
 
 export function isRunning(pid: number): boolean {
   try {
-    return pid > 0 && process.kill(pid, 0) && !isZombie(pid);
+    return pid > 0 && process.kill(pid, 0) && !statusOfProcess(pid)?.hasEnded;
   } catch (error) {
     return hasCode(error, "EPERM");
-  }
-}
-
-/** A background process that has ended keeps its id for ever in a container whose first process does not collect it. */
-function isZombie(pid: number): boolean {
-  try {
-    return /^State:\s+Z/m.test(readFileSync(`/proc/${pid}/status`, "utf8"));
-  } catch {
-    return false;
   }
 }

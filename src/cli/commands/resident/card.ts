@@ -6,13 +6,14 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { stateFolder } from "../../base/folders.js";
+import { statusOfProcess } from "../../base/process-status.js";
 
 /** A resident writes this as JSON, once it listens. */
 export interface Card {
   address: string;
   key: string;
   pid: number;
-  /** From `startTimeOf`. */
+  /** From `statusOfProcess`. */
   startTime: string;
 }
 
@@ -28,16 +29,9 @@ export function readCard(name: string): Card | undefined {
     // A request holds the environment, so it never goes to another user, as it would under `sudo` with that user's home.
     if (statSync(path).uid !== process.geteuid?.()) return undefined;
     const card: Card = JSON.parse(readFileSync(path, "utf8"));
-    return startTimeOf(card.pid) === card.startTime ? card : undefined;
+    const status = statusOfProcess(card.pid);
+    return status && !status.hasEnded && status.startTime === card.startTime ? card : undefined;
   } catch {
     return undefined;
   }
-}
-
-/** Tells a process from a later one with the same id. It is empty for one that has ended, and throws if there is none. */
-export function startTimeOf(pid: number): string {
-  const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-  // These are the fields from the third on. The second is the program's name, which may hold spaces.
-  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return fields[0] === "Z" ? "" : (fields[19] ?? "");
 }

@@ -7,8 +7,9 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Printout } from "../../actions/answer-hook.js";
 import { replaceFile } from "../../base/files.js";
+import { statusOfProcess } from "../../base/process-status.js";
 import { prepareSpareShells } from "../../base/spare-shells.js";
-import { type Card, cardsFolder, readCard, startTimeOf } from "./card.js";
+import { type Card, cardsFolder, readCard } from "./card.js";
 import { describeSurroundings, READY, type Request } from "./exchange.js";
 import { hasRoomFor, idleLimitMs } from "./start.js";
 
@@ -59,7 +60,8 @@ export async function serveHooks(cardName: string, args: string[], answer: Answe
 /** Gives `serveHook` each connection that has the key. Returns a test of whether the card is still this resident's. */
 async function listenUnderCard(name: string, serveHook: (socket: Socket) => Promise<void>): Promise<() => boolean> {
   const { pid } = process;
-  const card: Card = { address: `cairn-${randomUUID()}`, key: randomUUID(), pid, startTime: startTimeOf(pid) };
+  const { startTime } = statusOfProcess(pid) ?? end();
+  const card: Card = { address: `cairn-${randomUUID()}`, key: randomUUID(), pid, startTime };
   const server = createServer((socket) => {
     socket.setEncoding("utf8").on("error", () => {});
     socket.once("data", (key: string) => (key === card.key ? serveHook(socket) : socket.destroy()));
